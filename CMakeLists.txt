@@ -1,0 +1,62 @@
+cmake_minimum_required(VERSION 3.22)
+project(jute LANGUAGES CXX)
+
+option(JUTE_PYTHON "Build the Python extension" ON)
+option(JUTE_TESTS "Build the C++ tests" OFF)
+set(JUTE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
+
+include(tools/cmake/toolchain.cmake)
+include(tools/cmake/dependencies.cmake)
+
+# A static library of every source file under `folder`.
+function(jute_library folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/jit/cpu/llvm/")
+  if(NOT sources)
+    file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+    set(sources ${PROJECT_BINARY_DIR}/empty.cpp)
+  endif()
+  add_library(jute_${folder} STATIC ${sources})
+  target_include_directories(jute_${folder} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(jute_${folder} PUBLIC ${ARGN})
+endfunction()
+
+jute_library(cache fmt::fmt xxhash)
+jute_library(jit jute_cache nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+jute_library(runtime jute_jit sleef Threads::Threads)
+jute_library(ops jute_runtime)
+
+# SLEEF declares a vector function only where its instructions are enabled.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  file(GLOB avx2_sources CONFIGURE_DEPENDS runtime/cpu/*_avx2.cpp)
+  file(GLOB avx512_sources CONFIGURE_DEPENDS runtime/cpu/*_avx512.cpp)
+  set_source_files_properties(${avx2_sources} PROPERTIES COMPILE_OPTIONS -march=x86-64-v3)
+  set_source_files_properties(${avx512_sources} PROPERTIES COMPILE_OPTIONS -march=x86-64-v4)
+endif()
+
+file(GLOB_RECURSE templates CONFIGURE_DEPENDS codegen_templates/*.h codegen_templates/*.cuh)
+add_custom_command(
+  OUTPUT embedded_templates.cpp
+  COMMAND ${CMAKE_COMMAND} -D ROOT=${PROJECT_SOURCE_DIR} -D "FILES=${templates}" -D OUTPUT=embedded_templates.cpp
+          -P ${PROJECT_SOURCE_DIR}/tools/cmake/embed_templates.cmake
+  DEPENDS ${templates} tools/cmake/embed_templates.cmake
+  VERBATIM)
+target_sources(jute_jit PRIVATE embedded_templates.cpp)
+
+if(JUTE_PYTHON AND EXISTS ${PROJECT_SOURCE_DIR}/bindings/CMakeLists.txt)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+  find_package(nanobind CONFIG REQUIRED)
+  add_subdirectory(bindings)
+endif()
+
+if(JUTE_TESTS)
+  find_package(Catch2 CONFIG QUIET)
+  require(Catch2_FOUND Catch2 catch2)
+  file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*.cpp)
+  add_executable(jute_tests ${test_sources})
+  target_link_libraries(jute_tests PRIVATE jute_ops Catch2::Catch2)
+  # Optimising Catch2's macros takes far longer than running them.
+  target_compile_options(jute_tests PRIVATE -O0)
+endif()

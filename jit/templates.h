@@ -1,0 +1,21 @@
+/// The files of codegen_templates/, embedded at build time so that kernels compile with nothing on disk.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace jute::jit {
+
+struct TemplateFile {
+  /// As a kernel includes it: "codegen_templates/cpu/abi.h".
+  std::string_view path;
+  /// Followed by a null byte, which compilers expect.
+  std::string_view text;
+};
+
+std::span<const TemplateFile> template_files();
+
+/// Changes whenever a template's path or text does.
+std::string_view templates_hash();
+
+}  // namespace jute::jit

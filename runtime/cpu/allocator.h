@@ -1,0 +1,18 @@
+/// Tensor memory. Freed blocks are cached, because a loop asks for the same sizes again and fresh pages must be
+/// faulted in. Thread-safe, and usable in a forked child.
+#pragma once
+
+#include <cstddef>
+
+namespace jute {
+
+/// Uninitialised, aligned to 64 bytes, and never null. Throws MemoryError if it fails even with the cache emptied.
+[[nodiscard]] void* allocate(std::size_t bytes);
+
+/// `bytes` is the size that was asked for.
+void deallocate(void* block, std::size_t bytes) noexcept;
+
+/// Returns every cached block to the system.
+void release_cached_memory();
+
+}  // namespace jute

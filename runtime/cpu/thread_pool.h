@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+
+namespace jute {
+
+/// How many threads share a loop, the caller included: JUTE_NUM_THREADS, else OMP_NUM_THREADS, else as many as the
+/// affinity mask and the cgroup's quota allow. Fixed at first use.
+int thread_count();
+
+namespace detail {
+using TaskFunction = void (*)(const void* body, std::int64_t task, int thread);
+void run_tasks(std::int64_t tasks, TaskFunction function, const void* body);
+}  // namespace detail
+
+/// Calls `body(task, thread)` once for each task in [0, tasks), and returns when all have finished. `body` must not
+/// throw. `thread` is below thread_count(), and is 0 for the caller.
+///
+/// Each thread starts on its own contiguous share, in order, so successive loops find their data in the same core's
+/// cache. Then it steals, so a worker that is late or asleep delays nothing. While one loop has the pool, any other
+/// runs on its caller alone.
+template <class Body>
+void parallel_for(std::int64_t tasks, const Body& body) {
+  if (tasks == 1) {
+    body(std::int64_t{0}, 0);
+    return;
+  }
+  const detail::TaskFunction call = [](const void* erased, std::int64_t task, int thread) {
+    (*static_cast<const Body*>(erased))(task, thread);
+  };
+  detail::run_tasks(tasks, call, &body);
+}
+
+}  // namespace jute

@@ -1,0 +1,26 @@
+# Finds the system's libraries, and names the package of any that is missing.
+
+function(require found what package)
+  if(NOT ${found})
+    message(FATAL_ERROR "jute needs ${what}. On Debian or Ubuntu: sudo apt install ${package}")
+  endif()
+endfunction()
+
+# An imported target `name`, for a library that ships no CMake files.
+function(require_library name header package)
+  find_path(${name}_INCLUDE_DIR ${header})
+  find_library(${name}_LIBRARY ${name})
+  require(${name}_INCLUDE_DIR ${header} ${package})
+  require(${name}_LIBRARY lib${name} ${package})
+  add_library(${name} UNKNOWN IMPORTED)
+  set_target_properties(${name} PROPERTIES IMPORTED_LOCATION ${${name}_LIBRARY}
+                                           INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
+endfunction()
+
+find_package(Threads REQUIRED)
+find_package(fmt CONFIG QUIET)
+require(fmt_FOUND fmt libfmt-dev)
+find_package(nlohmann_json CONFIG QUIET)
+require(nlohmann_json_FOUND nlohmann/json nlohmann-json3-dev)
+require_library(xxhash xxhash.h libxxhash-dev)
+require_library(sleef sleef.h libsleef-dev)
