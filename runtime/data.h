@@ -1,0 +1,29 @@
+/// The doors between Vars and the caller's memory. All data are dense and row-major, and a bool is a byte.
+#pragma once
+
+#include <memory>
+
+#include "runtime/var.h"
+
+namespace jute {
+
+struct FreshVar {
+  Var var;
+  void* data;
+};
+
+/// A computed leaf. The caller fills `data` before any operator sees the Var. It may flush the graph first.
+FreshVar make_buffer(Dtype dtype, const Shape& shape);
+
+/// A leaf over the caller's memory, which `data` keeps alive. jute never writes or reuses it, and an operator reads it
+/// when it runs. `data` may be let go on any thread.
+Var borrow(Dtype dtype, const Shape& shape, std::shared_ptr<void> data);
+
+/// Syncs `var` and gives its elements, which stay valid and are not overwritten by jute while the pointer lives.
+std::shared_ptr<const void> read(const Var& var);
+
+/// Syncs `var`, gives it memory that no other Var or earlier operator shares, and lends that for writing. While the
+/// pointer lives, an operator that is recorded on `var` reads the memory when it runs.
+std::shared_ptr<void> lend(Var& var);
+
+}  // namespace jute

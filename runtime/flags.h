@@ -1,0 +1,30 @@
+#pragma once
+
+namespace jute {
+
+/// Switches of the whole process. The Python package reads their first values from the environment.
+struct Flags {
+  /// Off, every operator runs at its call.
+  bool lazy_execution = true;
+  /// Every operator gets a kernel of its own.
+  bool no_fuse = false;
+  /// A kernel that is in no cache is an error.
+  bool forbid_compile = false;
+  /// Each new plan is printed to stderr: its Program, kernels, loops and source.
+  bool dump_stages = false;
+  /// 4, 8 or 16 runs that schedule on this machine, however wide its registers. 0 is the machine's own.
+  int vector_lanes = 0;
+};
+
+inline Flags& flags() {
+  static constinit Flags current;
+  return current;
+}
+
+/// While it is set, this thread records no history, and its new Vars are stopped.
+inline bool& no_grad() {
+  static constinit thread_local bool set = false;
+  return set;
+}
+
+}  // namespace jute

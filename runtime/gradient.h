@@ -1,0 +1,63 @@
+/// The interfaces that gradient rules implement, and the walk over history that calls them.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "jit/ir/operation.h"
+#include "runtime/var.h"
+
+namespace jute {
+
+/// A recorded node, as its gradient rule sees it.
+class Backward {
+ public:
+  Backward(History& history, const Var& upstream) : history_(history), upstream_(upstream) {}
+
+  /// The gradient of the result, with its shape and dtype.
+  const Var& upstream() const { return upstream_; }
+  const Operation& operation() const;
+  const Arguments& arguments() const;
+  int operand_count() const;
+
+  /// Only what the rule's Reads names. They carry their history, so gradients have gradients.
+  Var operand(int position) const;
+  Var result() const;
+
+  /// Of the operand whose gradient is being asked for. Reading them keeps no value alive.
+  const Shape& operand_shape(int position) const;
+  Dtype operand_dtype(int position) const;
+
+ private:
+  History& history_;
+  const Var& upstream_;
+};
+
+struct GradientRule {
+  /// The gradient of one float operand, with its shape and dtype, or no Var for zero.
+  Var (*gradient)(const Backward& node, int position) = nullptr;
+  Reads reads = Reads::nothing;
+};
+
+/// The gradient of several outputs at once, by code that the runtime knows nothing of.
+class CustomGradient {
+ public:
+  virtual ~CustomGradient() = default;
+
+  /// One entry for each input, with its shape and dtype, from one for each output. No Var stands for zero.
+  /// The graph's lock is not held.
+  virtual std::vector<Var> gradients(std::span<const Var> upstream) = 0;
+};
+
+/// New handles on the values of `outputs`, whose gradients reach `inputs` through `rule` alone. The rule is destroyed
+/// with the history, on a thread that is dropping a Var.
+std::vector<Var> with_custom_gradient(std::span<const Var> inputs, std::span<const Var> outputs,
+                                      std::shared_ptr<CustomGradient> rule);
+
+/// Records the gradient of each target, given `seed` as the gradient of `loss`, and summing with `add`. A target that
+/// is stopped or out of reach gets no Var. Unless `retain_history`, the history between loss and targets is cut.
+std::vector<Var> propagate_gradients(const Var& loss, const Var& seed, std::span<const Var> targets,
+                                     Var (*add)(const Var&, const Var&), bool retain_history);
+
+}  // namespace jute

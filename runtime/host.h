@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+namespace jute {
+
+/// What the runtime needs from the language that drives it. The defaults suit C++; the Python module sets its own.
+struct Host {
+  /// The user's file and line, as "train.py:12", or "" if there is none.
+  std::string (*call_site)();
+  /// May throw, where warnings are errors.
+  void (*warn)(const std::string& message);
+  /// These bracket every wait: for the graph's lock, the compiler and kernels. Python lets go of the GIL in between.
+  /// They are also called on threads that do not hold it.
+  void* (*begin_wait)();
+  void (*end_wait)(void* token);
+};
+
+Host& host();
+
+/// Brackets a wait.
+class Waiting {
+ public:
+  Waiting() : token_(host().begin_wait()) {}
+  ~Waiting() { host().end_wait(token_); }
+  Waiting(const Waiting&) = delete;
+  Waiting& operator=(const Waiting&) = delete;
+
+ private:
+  void* token_;
+};
+
+}  // namespace jute

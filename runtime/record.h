@@ -1,0 +1,29 @@
+/// How operators add to the graph.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "jit/ir/operation.h"
+#include "runtime/gradient.h"
+#include "runtime/var.h"
+
+namespace jute {
+
+using Operands = SmallVector<const Var*, 4>;
+
+/// Adds a node, and computes nothing unless the graph is due for a flush. The operator has checked its arguments, and
+/// keeps the contract of the Kind. A shape past kMaxRank or kMaxElements, or with a negative size, throws ValueError.
+///
+/// A float result requires a gradient. Without a `rule`, none flows through it.
+Var record(const Operation& operation, Dtype dtype, const Shape& shape, const Operands& operands,
+           GradientRule rule = {}, const Arguments& arguments = {});
+
+/// A stopped Var whose every element has these bits. It is the cheapest node, and takes no memory until it is read.
+Var record_scalar(Dtype dtype, std::int64_t bits, const Shape& shape = {1});
+
+/// Prim::checked_index of an int32 or int64 Var. A fault raises IndexError with `op`, which must be a literal, and the
+/// user's line of this call. It spoils only the Vars that depend on it.
+Var record_checked_index(std::string_view op, const Var& index, std::int64_t size);
+
+}  // namespace jute

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace jute {
+
+/// Running counters of the whole process. Tests assert structure through them.
+struct Stats {
+  // Guarded by the graph's lock.
+  std::int64_t ops_recorded = 0;
+  std::int64_t kernels_launched = 0;
+  std::int64_t plans_built = 0;
+  std::int64_t plans_reused = 0;
+  std::int64_t live_nodes = 0;
+  /// Operators whose history is being kept for a gradient.
+  std::int64_t history_length = 0;
+
+  std::atomic<std::int64_t> kernels_compiled = 0;
+  /// Kernels that were loaded from the disk cache.
+  std::atomic<std::int64_t> cache_hits = 0;
+  /// Memory of tensors and intermediates, without what the allocator has cached.
+  std::atomic<std::int64_t> live_bytes = 0;
+  std::atomic<std::int64_t> peak_bytes = 0;
+};
+
+inline Stats& stats() {
+  static constinit Stats counters;
+  return counters;
+}
+
+}  // namespace jute

@@ -1,0 +1,26 @@
+/// Running the pending graph.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "runtime/var.h"
+
+namespace jute {
+
+/// Computes `vars`, and every held pending Var that no operator has consumed, so that nothing pins activations.
+/// With no `vars` it is `sync_all`.
+///
+/// An index out of range raises IndexError here, once, and again whenever a Var that depends on it is asked for.
+void sync(std::span<const Var> vars = {});
+
+/// Whether reading `var` would run nothing.
+bool is_computed(const Var& var);
+
+/// The kernels that `vars` would take, their source, and why each boundary is there. Nothing is compiled or run.
+std::string explain(std::span<const Var> vars);
+
+/// Returns cached memory to the system, and forgets cached plans.
+void release_caches();
+
+}  // namespace jute

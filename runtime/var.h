@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "jit/ir/dtype.h"
+#include "jit/ir/error.h"
+#include "jit/ir/shape.h"
+
+namespace jute {
+
+struct Node;
+struct History;
+
+/// A handle on an immutable tensor, computed or pending, and on the history that its gradient flows through.
+/// "In place" means assigning to the handle. A C++ copy is the same tensor to `grad`; `alias` makes another.
+class Var {
+ public:
+  /// No tensor. It stands for an absent operand or gradient.
+  Var() = default;
+  Var(const Var& other);
+  Var(Var&& other) noexcept { swap(other); }
+  Var& operator=(Var other) noexcept {
+    swap(other);
+    return *this;
+  }
+  ~Var() {
+    if (node_ != nullptr) release();
+  }
+
+  bool defined() const { return node_ != nullptr; }
+  const Shape& shape() const;
+  Dtype dtype() const;
+  int rank() const { return shape().rank(); }
+  std::int64_t numel() const { return shape().numel(); }
+
+  /// Whether it yields to the other operand in type promotion, as a number does. Operators set this; the runtime
+  /// only carries it along.
+  bool is_scalar() const { return is_scalar_; }
+  void set_scalar(bool is_scalar) { is_scalar_ = is_scalar; }
+
+  /// True of every float Var that was neither stopped nor made under no_grad.
+  bool requires_grad() const;
+  /// Stops gradients here, also in graphs that were built through this Var already.
+  void stop_grad();
+  /// Makes a float Var a new leaf. Earlier results keep the history that they had.
+  void start_grad();
+
+  /// The same value as a new leaf, or stopped under no_grad. It copies nothing.
+  Var detached() const;
+  /// The same value, stopped. This Var and its history are left alone.
+  Var stopped() const;
+  /// The same value under a handle of its own, through which gradients flow back to this one. It copies nothing.
+  Var alias() const;
+
+  // For the runtime alone.
+  Var(Node* node, History* history);
+  Node* node() const { return node_; }
+  History* history() const { return history_; }
+
+ private:
+  void release();
+  void swap(Var& other) noexcept {
+    std::swap(node_, other.node_);
+    std::swap(history_, other.history_);
+    std::swap(is_scalar_, other.is_scalar_);
+  }
+
+  Node* node_ = nullptr;
+  History* history_ = nullptr;
+  bool is_scalar_ = false;
+};
+
+}  // namespace jute
