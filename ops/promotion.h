@@ -1,0 +1,30 @@
+/// Which dtype a result has. These are Jittor's rules, with NumPy's for unsigned integers.
+#pragma once
+
+#include "ops/operand.h"
+
+namespace jute {
+
+/// Float if either is, and as wide as the wider, even if that is an integer.
+Dtype promote(Dtype a, Dtype b);
+
+/// As above, but a number, or a Var that `is_scalar`, leaves the width to the other operand. It can still make a bool
+/// an integer or an integer a float, of at least 32 bits. A 64-bit Var is narrowed by nothing.
+Dtype promote(const Operand& a, const Operand& b);
+
+/// A float stays as it is. A 64-bit integer gives float64, and all else float32.
+constexpr Dtype float_type(Dtype dtype) {
+  if (is_float(dtype)) return dtype;
+  return size_of(dtype) == 8 ? Dtype::float64 : Dtype::float32;
+}
+
+/// What sums are taken in: at least 32 bits.
+constexpr Dtype accumulator_type(Dtype dtype) {
+  if (size_of(dtype) >= 4) return dtype;
+  return is_float(dtype) ? Dtype::float32 : Dtype::int32;
+}
+
+/// int32, unless it cannot count to `extent`.
+constexpr Dtype index_type(std::int64_t extent) { return extent <= INT32_MAX ? Dtype::int32 : Dtype::int64; }
+
+}  // namespace jute

@@ -1,0 +1,20 @@
+/// Operators whose order or size depends on the data. They sync, and find their indices on the host.
+#pragma once
+
+#include <vector>
+
+#include "ops/operand.h"
+
+namespace jute {
+
+/// The places of the elements that are not 0, as [count, rank].
+Var nonzero(const Var& x, Dtype dtype = Dtype::int32);
+/// The same, as a vector for each axis.
+std::vector<Var> where(const Var& condition, Dtype dtype = Dtype::int32);
+
+/// Stable, with NaN as the largest value. The values have a gradient.
+Found sort(const Var& x, int dim = -1, bool descending = false);
+/// The first `k` of the sorted values, or all if there are fewer.
+Found topk(const Var& x, std::int64_t k, int dim = -1, bool largest = true);
+
+}  // namespace jute
