@@ -1,0 +1,136 @@
+/// Whole and partial accesses to vectors of any length, by the best means that the target has.
+#pragma once
+
+#include "codegen_templates/cpu/vector.h"
+
+namespace jute::kernel {
+
+template <class V>
+struct [[gnu::packed, gnu::may_alias]] Unaligned {
+  V value;
+};
+
+template <class V>
+JUTE_INLINE V read(const void* address) {
+  return static_cast<const Unaligned<V>*>(address)->value;
+}
+
+template <class V>
+JUTE_INLINE void write(void* address, V value) {
+  static_cast<Unaligned<V>*>(address)->value = value;
+}
+
+/// Bit i is set if lane i is true.
+template <int N>
+JUTE_INLINE u32 lane_bits(Vector<i32, N> live) {
+  if constexpr (N == 16) {
+    return bit_cast<u16>(__builtin_convertvector(live < 0, Vector<bool, N>));
+  } else if constexpr (N == 8) {
+    return bit_cast<u8>(__builtin_convertvector(live < 0, Vector<bool, N>));
+  } else {
+    return __builtin_reduce_or(live & (1 << lane_ids<Vector<i32, N>>()));
+  }
+}
+
+#if defined(__AVX512F__)
+
+template <int kFrom, class V, int... kIds>
+JUTE_INLINE auto resized(V v, Sequence<int, kIds...> /*ids*/) {
+  return __builtin_shufflevector(v, v, (kIds < kFrom ? kIds : -1)...);
+}
+
+/// Dead lanes give 0 and touch no memory.
+template <class T, int N>
+JUTE_INLINE Vector<T, N> read_live(const T* p, Vector<i32, N> live) {
+  using Register = Vector<T, 64 / sizeof(T)>;
+  const void* address = p;
+  if constexpr (sizeof(T) * N > 64) {
+    Vector<T, N> both{};
+    both.lo = read_live(p, live.lo);
+    both.hi = read_live(p + (N / 2), live.hi);
+    return both;
+  } else if constexpr (sizeof(T) == 8) {
+    const auto* from = static_cast<const long long*>(address);
+    const auto all = __builtin_ia32_loaddqudi512_mask(from, Vector<long long, 8>{}, lane_bits(live));
+    return resized<N>(bit_cast<Register>(all), Count<N>{});
+  } else if constexpr (sizeof(T) == 4) {
+    const auto all =
+        __builtin_ia32_loaddqusi512_mask(static_cast<const int*>(address), Vector<int, 16>{}, lane_bits(live));
+    return resized<N>(bit_cast<Register>(all), Count<N>{});
+  } else {
+    using Bytes = char __attribute__((vector_size(64)));
+    using Shorts = short __attribute__((vector_size(64)));
+    if constexpr (sizeof(T) == 2) {
+      const auto all = __builtin_ia32_loaddquhi512_mask(static_cast<const Shorts*>(address), Shorts{}, lane_bits(live));
+      return resized<N>(bit_cast<Register>(all), Count<N>{});
+    } else {
+      const auto all = __builtin_ia32_loaddquqi512_mask(static_cast<const Bytes*>(address), Bytes{}, lane_bits(live));
+      return resized<N>(bit_cast<Register>(all), Count<N>{});
+    }
+  }
+}
+
+#else
+
+/// Dead lanes give 0 and touch no memory.
+template <class T, int N>
+JUTE_INLINE Vector<T, N> read_live(const T* p, Vector<i32, N> live) {
+#if defined(__AVX2__)
+  if constexpr (sizeof(T) * N > 32) {
+    Vector<T, N> both{};
+    both.lo = read_live(p, live.lo);
+    both.hi = read_live(p + (N / 2), live.hi);
+    return both;
+  } else if constexpr (sizeof(T) == 8 && N == 4) {
+    using Longs = long long __attribute__((vector_size(32)));
+    const Longs wide = __builtin_convertvector(live, Longs);
+    return bit_cast<Vector<T, N>>(__builtin_ia32_maskloadq256(reinterpret_cast<const Longs*>(p), wide));
+  } else if constexpr (sizeof(T) == 4 && N == 8) {
+    using Ints = int __attribute__((vector_size(32)));
+    return bit_cast<Vector<T, N>>(__builtin_ia32_maskloadd256(reinterpret_cast<const Ints*>(p), live));
+  } else if constexpr (sizeof(T) == 4 && N == 4) {
+    using Ints = int __attribute__((vector_size(16)));
+    return bit_cast<Vector<T, N>>(__builtin_ia32_maskloadd(reinterpret_cast<const Ints*>(p), live));
+  } else
+#endif
+  {
+    u32 bits = lane_bits(live);
+    if (bits == (1U << N) - 1) return read<Vector<T, N>>(p);
+    T lanes[N] = {};
+    for (; bits != 0; bits &= bits - 1) lanes[__builtin_ctz(bits)] = p[__builtin_ctz(bits)];
+    return read<Vector<T, N>>(lanes);
+  }
+}
+
+#endif
+
+/// Writes the first `count` lanes, for 0 <= count < N, in one piece for each bit of the count. AVX2's masked store
+/// takes AMD's processors dozens of micro-operations.
+template <class T, int N>
+JUTE_INLINE void write_part(T* p, Vector<T, N> v, Int count) {
+#if defined(__AVX512F__)
+  if constexpr (sizeof(T) == 4 && N == 16) {
+    return __builtin_ia32_storedqusi512_mask(reinterpret_cast<int*>(p), bit_cast<Vector<int, 16>>(v),
+                                             (1U << count) - 1);
+  }
+#endif
+  auto rest = v.lo;
+  if ((count & (N / 2)) != 0) {
+    write(p, rest);
+    p += N / 2;
+    rest = v.hi;
+  }
+  if constexpr (N > 2) write_part(p, rest, count);
+}
+
+/// Writes the first `count` lanes. The count may exceed N, but may not be negative.
+template <class T, int N>
+JUTE_INLINE void write_first(T* p, Vector<T, N> v, Int count) {
+  if (count >= N) {
+    write(p, v);
+  } else {
+    write_part(p, v, count);
+  }
+}
+
+}  // namespace jute::kernel

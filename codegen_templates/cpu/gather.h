@@ -1,0 +1,108 @@
+/// Loads and stores of elements that are not consecutive. Offsets and strides count elements.
+#pragma once
+
+#include "codegen_templates/cpu/memory.h"
+#include "codegen_templates/cpu/shuffle.h"
+
+namespace jute::kernel {
+
+template <class T, class Offsets>
+JUTE_INLINE auto gather(const T* p, Offsets offsets) {
+  Vector<Bits<T>> bits{};
+#pragma unroll
+  for (int lane = 0; lane < kLanes; ++lane) bits[lane] = static_cast<Bits<T>>(p[offsets[lane]]);
+  return Format<T>::decode(bits);
+}
+
+/// Dead lanes give 0, and their offsets may be anything.
+template <class T, class Offsets>
+JUTE_INLINE auto gather(const T* p, Offsets offsets, Bool live) {
+  using Value = decltype(load(p));
+  const u32 bits = lane_bits(live);
+  if (bits == 0) return Value{};
+  // Dead lanes read a live lane's element again, which takes no branch for each lane.
+  const Offsets safe = select(live, offsets, Offsets(offsets[__builtin_ctz(bits)]));
+  return select(live, gather(p, safe), Value{});
+}
+
+template <class T>
+JUTE_INLINE auto load_strided(const T* p, Int stride) {
+  Vector<Bits<T>> bits{};
+#pragma unroll
+  for (int lane = 0; lane < kLanes; ++lane) bits[lane] = static_cast<Bits<T>>(p[lane * stride]);
+  return Format<T>::decode(bits);
+}
+
+template <class T>
+JUTE_INLINE auto load_strided(const T* p, Int stride, Bool live) {
+  return gather(p, lane_ids<I64>() * stride, live);
+}
+
+/// Picks every kStride-th element out of whole vectors, from the kPiece-th vector on. The last vector is moved back
+/// to end at the last element wanted.
+template <int kStride, int kPiece = 0, class T>
+JUTE_INLINE Vector<T> deinterleave(const T* p, Vector<T> picked = {}) {
+  constexpr int kStart = (kPiece * kLanes) - (kPiece + 1 == kStride ? kStride - 1 : 0);
+  constexpr auto kPick = [](int lane) {
+    const int place = (lane * kStride) - kStart;
+    return place >= 0 && place < kLanes ? kLanes + place : lane;
+  };
+  picked = shuffle<kPick>(picked, read<Vector<T>>(p + kStart));
+  if constexpr (kPiece + 1 < kStride) picked = deinterleave<kStride, kPiece + 1>(p, picked);
+  return picked;
+}
+
+// These overloads are chosen, and cost compile time, only where the stride is a constant expression.
+template <class T>
+JUTE_INLINE auto load_strided(const T* p, Int stride) __attribute__((enable_if(stride == -1, ""))) {
+  const auto forwards = load(p - (kLanes - 1));
+  return shuffle<[](int lane) { return kLanes - 1 - lane; }>(forwards, forwards);
+}
+
+template <class T>
+JUTE_INLINE auto load_strided(const T* p, Int stride) __attribute__((enable_if(stride == 2, ""))) {
+  return Format<T>::decode(deinterleave<2>(reinterpret_cast<const Bits<T>*>(p)));
+}
+
+template <class T>
+JUTE_INLINE auto load_strided(const T* p, Int stride) __attribute__((enable_if(stride == 3, ""))) {
+  return Format<T>::decode(deinterleave<3>(reinterpret_cast<const Bits<T>*>(p)));
+}
+
+template <class T>
+JUTE_INLINE auto load_strided(const T* p, Int stride) __attribute__((enable_if(stride == 4, ""))) {
+  return Format<T>::decode(deinterleave<4>(reinterpret_cast<const Bits<T>*>(p)));
+}
+
+template <class T, class V>
+JUTE_INLINE void store_strided(T* p, Int stride, V v) {
+  const auto bits = Format<T>::encode(v);
+#pragma unroll
+  for (int lane = 0; lane < kLanes; ++lane) p[lane * stride] = static_cast<T>(bits[lane]);
+}
+
+template <class T, class V>
+JUTE_INLINE void store_strided(T* p, Int stride, V v, Bool live) {
+  T elements[kLanes];
+  store(elements, v);
+  for (u32 bits = lane_bits(live); bits != 0; bits &= bits - 1) {
+    const int lane = __builtin_ctz(bits);
+    p[lane * stride] = elements[lane];
+  }
+}
+
+/// p[offset] = combine(p[offset], value) for each live lane in turn, so offsets may repeat. `combine` takes vectors.
+template <class T, class Offsets, class V, class Combine>
+JUTE_INLINE void scatter(T* p, Offsets offsets, V v, Bool live, Combine combine) {
+  Element<Offsets> places[kLanes];
+  Element<V> values[kLanes];
+  write(places, offsets);
+  write(values, v);
+  for (u32 bits = lane_bits(live); bits != 0; bits &= bits - 1) {
+    const int lane = __builtin_ctz(bits);
+    T* place = p + places[lane];
+    store_one(place, combine(load_one(place), V(values[lane])));
+  }
+}
+
+}  // namespace jute::kernel

@@ -1,0 +1,27 @@
+/// The functions that are always calls.
+#pragma once
+
+#include "codegen_templates/cpu/call.h"
+
+#define JUTE_UNARY_ROUTINES(name) JUTE_UNARY_ROUTINE(name, f32) JUTE_UNARY_ROUTINE(name, f64)
+
+namespace jute::kernel {
+
+JUTE_UNARY_ROUTINES(expm1)
+JUTE_UNARY_ROUTINES(log1p)
+JUTE_UNARY_ROUTINES(erfinv)
+JUTE_UNARY_ROUTINES(sin)
+JUTE_UNARY_ROUTINES(cos)
+JUTE_UNARY_ROUTINES(tan)
+JUTE_UNARY_ROUTINES(asin)
+JUTE_UNARY_ROUTINES(acos)
+JUTE_UNARY_ROUTINES(atan)
+JUTE_UNARY_ROUTINES(sinh)
+JUTE_UNARY_ROUTINES(cosh)
+JUTE_UNARY_ROUTINES(asinh)
+JUTE_UNARY_ROUTINES(acosh)
+JUTE_UNARY_ROUTINES(atanh)
+JUTE_BINARY_ROUTINE(atan2, f32)
+JUTE_BINARY_ROUTINE(atan2, f64)
+
+}  // namespace jute::kernel

@@ -1,0 +1,91 @@
+/// Loads and stores of consecutive elements. half.h adds the 16-bit floats.
+#pragma once
+
+#include "codegen_templates/cpu/access.h"
+
+namespace jute::kernel {
+
+/// How elements of type T lie in memory (as `Bits`), and what vectors of them are computed with.
+template <class T>
+struct Format {
+  using Bits = T;
+  JUTE_INLINE static Vector<T> decode(Vector<T> bits) { return bits; }
+  JUTE_INLINE static Vector<T> encode(Vector<T> value) { return value; }
+};
+
+template <>
+struct Format<b8> {
+  using Bits = u8;
+  template <class V>
+  JUTE_INLINE static Bool decode(V bits) {
+    return __builtin_convertvector(bits, I32) != 0;
+  }
+  JUTE_INLINE static U8 encode(Bool value) { return __builtin_convertvector(value & 1, U8); }
+};
+
+template <class T>
+using Bits = typename Format<T>::Bits;
+
+template <class T>
+JUTE_INLINE auto load(const T* p) {
+  return Format<T>::decode(read<Vector<Bits<T>>>(p));
+}
+
+/// Dead lanes give 0 and touch no memory.
+template <class T>
+JUTE_INLINE auto load(const T* p, Bool live) {
+  return Format<T>::decode(read_live(reinterpret_cast<const Bits<T>*>(p), live));
+}
+
+/// One element in every lane.
+template <class T>
+JUTE_INLINE auto load_one(const T* p) {
+  return Format<T>::decode(Vector<Bits<T>>(static_cast<Bits<T>>(*p)));
+}
+
+/// Gives 0, and touches no memory, if no lane is live.
+template <class T>
+JUTE_INLINE auto load_one(const T* p, Bool live) {
+  return Format<T>::decode(Vector<Bits<T>>(any(live) ? static_cast<Bits<T>>(*p) : Bits<T>{}));
+}
+
+template <class T, class V>
+JUTE_INLINE void store(T* p, V v) {
+  write(p, Format<T>::encode(v));
+}
+
+/// Stores the first `count` lanes. The count may exceed kLanes.
+template <class T, class V>
+JUTE_INLINE void store_first(T* p, V v, Int count) {
+  write_first(reinterpret_cast<Bits<T>*>(p), Format<T>::encode(v), count);
+}
+
+/// Stores lane 0.
+template <class T, class V>
+JUTE_INLINE void store_one(T* p, V v) {
+  *p = static_cast<T>(Format<T>::encode(v)[0]);
+}
+
+/// A store that goes past the caches if `p` is aligned for that. Call finish_streaming before the kernel returns.
+template <class T, class V>
+JUTE_INLINE void stream(T* p, V v) {
+  using Stored = Vector<Bits<T>>;
+  if (sizeof(Stored) >= 16 && reinterpret_cast<u64>(p) % sizeof(Stored) == 0) {
+    __builtin_nontemporal_store(Format<T>::encode(v), reinterpret_cast<Stored*>(p));
+  } else {
+    store(p, v);
+  }
+}
+
+JUTE_INLINE void finish_streaming() {
+#if defined(__x86_64__)
+  __builtin_ia32_sfence();
+#else
+  __atomic_thread_fence(__ATOMIC_RELEASE);
+#endif
+}
+
+/// Any address will do.
+JUTE_INLINE void prefetch(const void* p) { __builtin_prefetch(p); }
+
+}  // namespace jute::kernel

@@ -1,0 +1,31 @@
+/// What the inline float32 functions are made of. Their coefficients are minimax fits, rounded one at a time with the
+/// rest fitted again. tests/codegen_templates/math_test.cpp holds them to their error bounds.
+#pragma once
+
+#include "codegen_templates/cpu/vector.h"
+
+namespace jute::kernel {
+
+/// first + x * (second + x * ...).
+template <class... Rest>
+JUTE_INLINE F32 polynomial(F32 x, f32 first, Rest... rest) {
+  const f32 coefficients[] = {first, rest...};
+  F32 sum = coefficients[sizeof...(rest)];
+#pragma unroll
+  for (int i = sizeof...(rest) - 1; i >= 0; --i) sum = fma(sum, x, F32(coefficients[i]));
+  return sum;
+}
+
+/// These two take one instruction, and let NaN through.
+JUTE_INLINE F32 at_most(F32 x, f32 bound) { return bound < x ? F32(bound) : x; }
+JUTE_INLINE F32 at_least(F32 x, f32 bound) { return bound > x ? F32(bound) : x; }
+
+/// The float whose exponent field is the low bits of `biased`.
+JUTE_INLINE F32 power_of_two(U32 biased) { return bit_cast<F32>(biased << 23); }
+
+/// Adding this rounds a small float to an integer, which then lies in the sum's low bits.
+constexpr f32 kRounder = 0x1.8p23F;
+constexpr f32 kLog2E = 1.44269502F;
+constexpr f32 kLn2 = 0.693147182F;
+
+}  // namespace jute::kernel

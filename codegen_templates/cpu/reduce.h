@@ -1,0 +1,15 @@
+#pragma once
+
+#include "codegen_templates/cpu/shuffle.h"
+
+namespace jute::kernel {
+
+/// Folds all lanes of `v` into lane 0, by a fixed tree. `combine` takes vectors.
+template <class V, class Combine, int kDistance = kLanesOf<V> / 2>
+JUTE_INLINE V fold_lanes(V v, Combine combine) {
+  v = combine(v, shuffle<[](int lane) { return lane ^ kDistance; }>(v, v));
+  if constexpr (kDistance > 1) v = fold_lanes<V, Combine, kDistance / 2>(v, combine);
+  return v;
+}
+
+}  // namespace jute::kernel

@@ -1,0 +1,78 @@
+#pragma once
+
+#include "codegen_templates/cpu/access.h"
+#include "codegen_templates/cpu/shuffle.h"
+
+namespace jute::kernel {
+
+/// Transposes 16 bytes from each of several rows. Shuffles that stay within 16 bytes are the cheap ones, so the loads
+/// do the rest: they fill a register's halves from different rows.
+template <class T>
+struct TransposeBlock {
+  static constexpr int kRows = 16 / sizeof(T);
+  static constexpr int kColumns = kRegisterBytes > 16 ? 2 * kRows : kRows;
+  using V = Vector<T, kColumns>;
+
+  JUTE_INLINE static V fetch(const T* from, Int stride) {
+    using Piece = Vector<T, kRows>;
+    if constexpr (kColumns == kRows) {
+      return read<Piece>(from);
+    } else {
+      return join(read<Piece>(from), read<Piece>(from + (kRows * stride)));
+    }
+  }
+
+  /// Interleaves the first or the second half of each 16 bytes of `a` and `b`.
+  template <int kHalf>
+  JUTE_INLINE static V zip(V a, V b) {
+    constexpr auto kPick = [](int lane) {
+      return (lane % 2 * kColumns) + (lane / kRows * kRows) + (kHalf * kRows / 2) + (lane % kRows / 2);
+    };
+    return shuffle<kPick>(a, b);
+  }
+
+  JUTE_INLINE static void run(T* to, Int to_stride, const T* from, Int from_stride) {
+    const V a = fetch(from, from_stride);
+    const V b = fetch(from + from_stride, from_stride);
+    if constexpr (kRows == 2) {
+      write(to, zip<0>(a, b));
+      write(to + to_stride, zip<1>(a, b));
+    } else {
+      const V c = fetch(from + (2 * from_stride), from_stride);
+      const V d = fetch(from + (3 * from_stride), from_stride);
+      const V ac0 = zip<0>(a, c);
+      const V ac1 = zip<1>(a, c);
+      const V bd0 = zip<0>(b, d);
+      const V bd1 = zip<1>(b, d);
+      write(to, zip<0>(ac0, bd0));
+      write(to + to_stride, zip<1>(ac0, bd0));
+      write(to + (2 * to_stride), zip<0>(ac1, bd1));
+      write(to + (3 * to_stride), zip<1>(ac1, bd1));
+    }
+  }
+};
+
+/// to[r * to_stride + c] = from[c * from_stride + r]. Out of line, so that a kernel compiles it once for each type.
+template <class T>
+[[gnu::noinline]] static void transpose_tile(T* to, Int to_stride, const T* from, Int from_stride, Int rows,
+                                             Int columns) {
+  Int block_rows = 0;
+  Int block_columns = 0;
+  if constexpr (sizeof(T) >= 4) {
+    using Block = TransposeBlock<T>;
+    block_rows = rows & -Block::kRows;
+    block_columns = columns & -Block::kColumns;
+    for (Int c = 0; c < block_columns; c += Block::kColumns) {
+      for (Int r = 0; r < block_rows; r += Block::kRows) {
+        Block::run(to + (r * to_stride) + c, to_stride, from + (c * from_stride) + r, from_stride);
+      }
+    }
+  }
+  for (Int c = block_rows == rows ? block_columns : 0; c < columns; ++c) {
+    for (Int r = c < block_columns ? block_rows : 0; r < rows; ++r) {
+      to[(r * to_stride) + c] = from[(c * from_stride) + r];
+    }
+  }
+}
+
+}  // namespace jute::kernel

@@ -1,0 +1,66 @@
+/// Turns SLEEF's functions of vectors into the array routines of math_library.h, once for each vector width.
+#pragma once
+
+#include <sleef.h>
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+#include "runtime/cpu/math_library.h"
+
+namespace jute {
+
+/// JUTE_SLEEF_SYMBOLS at 256 bits. Only processors of x86-64-v3 and up may call it.
+std::span<const KernelSymbol> avx2_sleef_symbols();
+
+/// Static, so that the linker cannot give one instruction set's copy to the other.
+template <auto kVector, auto kScalar, class T, class... Operands>
+static void sleef_routine(T* result, const Operands*... operands, std::int64_t count) {
+  using Vector = decltype(kVector({(static_cast<void>(operands), T{})}...));
+  constexpr std::int64_t kWidth = sizeof(Vector) / sizeof(T);
+  const auto apply = [&](std::int64_t start, std::size_t bytes) {
+    const auto fetch = [&](const T* operand) {
+      Vector v{};
+      std::memcpy(&v, operand + start, bytes);
+      return v;
+    };
+    const Vector y = kVector(fetch(operands)...);
+    std::memcpy(result + start, &y, bytes);
+  };
+  std::int64_t done = 0;
+  for (; done + kWidth <= count; done += kWidth) apply(done, sizeof(Vector));
+  if (done < count) apply(done, (count - done) * sizeof(T));
+
+  // SLEEF gives up on some huge arguments (of sinh, asinh, log1p and fmod, say), always with an infinity or NaN.
+  for (std::int64_t i = 0; i < count; ++i) {
+    if (!__builtin_isfinite(result[i])) result[i] = static_cast<T>(kScalar(operands[i]...));
+  }
+}
+
+template <auto kVector, double (*kScalar)(double), class T>
+static KernelSymbol sleef_symbol(const char* name) {
+  return {name, reinterpret_cast<void*>(sleef_routine<kVector, kScalar, T, T>)};
+}
+
+template <auto kVector, double (*kScalar)(double, double), class T>
+static KernelSymbol sleef_symbol(const char* name) {
+  return {name, reinterpret_cast<void*>(sleef_routine<kVector, kScalar, T, T, T>)};
+}
+
+}  // namespace jute
+
+// `f` and `d` are the parts of SLEEF's names that give the width, such as f8 and d4.
+#define JUTE_SLEEF_F64(name, accuracy, d) sleef_symbol<Sleef_##name##d##accuracy, ::name, double>("jute_" #name "_f64")
+#define JUTE_SLEEF_BOTH(name, accuracy, f, d) \
+  sleef_symbol<Sleef_##name##f##accuracy, ::name, float>("jute_" #name "_f32"), JUTE_SLEEF_F64(name, accuracy, d)
+
+#define JUTE_SLEEF_SYMBOLS(f, d)                                                                                  \
+  JUTE_SLEEF_F64(exp, _u10, d), JUTE_SLEEF_F64(log, _u10, d), JUTE_SLEEF_F64(tanh, _u10, d),                      \
+      JUTE_SLEEF_F64(erf, _u10, d), JUTE_SLEEF_BOTH(expm1, _u10, f, d), JUTE_SLEEF_BOTH(log1p, _u10, f, d),       \
+      JUTE_SLEEF_BOTH(sin, _u10, f, d), JUTE_SLEEF_BOTH(cos, _u10, f, d), JUTE_SLEEF_BOTH(tan, _u10, f, d),       \
+      JUTE_SLEEF_BOTH(asin, _u10, f, d), JUTE_SLEEF_BOTH(acos, _u10, f, d), JUTE_SLEEF_BOTH(atan, _u10, f, d),    \
+      JUTE_SLEEF_BOTH(sinh, _u10, f, d), JUTE_SLEEF_BOTH(cosh, _u10, f, d), JUTE_SLEEF_BOTH(asinh, _u10, f, d),   \
+      JUTE_SLEEF_BOTH(acosh, _u10, f, d), JUTE_SLEEF_BOTH(atanh, _u10, f, d), JUTE_SLEEF_BOTH(atan2, _u10, f, d), \
+      JUTE_SLEEF_BOTH(pow, _u10, f, d), JUTE_SLEEF_BOTH(fmod, , f, d)
