@@ -43,12 +43,17 @@ add_custom_command(
   VERBATIM)
 target_sources(jute_jit PRIVATE embedded_templates.cpp)
 
+include(tools/cmake/llvm_library.cmake)
+set_source_files_properties(jit/cpu/compiler.cpp PROPERTIES COMPILE_DEFINITIONS JUTE_LLVM_VERSION="${llvm_version}")
+
 if(JUTE_PYTHON AND EXISTS ${PROJECT_SOURCE_DIR}/bindings/CMakeLists.txt)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
   execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
   find_package(nanobind CONFIG REQUIRED)
   add_subdirectory(bindings)
+  add_dependencies(_core jute_llvm)
+  install(TARGETS jute_llvm LIBRARY DESTINATION jute)
 endif()
 
 if(JUTE_TESTS)
@@ -57,6 +62,7 @@ if(JUTE_TESTS)
   file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*.cpp)
   add_executable(jute_tests ${test_sources})
   target_link_libraries(jute_tests PRIVATE jute_ops Catch2::Catch2)
+  add_dependencies(jute_tests jute_llvm)
   # Optimising Catch2's macros takes far longer than running them.
   target_compile_options(jute_tests PRIVATE -O0)
 endif()

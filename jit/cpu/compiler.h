@@ -1,6 +1,7 @@
 /// From kernel source to machine code, through Clang in this process. LLVM is loaded by the first call that needs it.
 #pragma once
 
+#include <stdexcept>
 #include <string>
 #include <string_view>
 
@@ -8,14 +9,24 @@
 
 namespace jute::jit {
 
+/// A source that does not compile, or an object that does not link.
+struct CompileError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 /// The object file of `source`, for any target on any host. Thread-safe; throws with Clang's diagnostics.
 ///
 /// The source sees JUTE_LANES and the files of codegen_templates/, and no other header. Signed overflow wraps, any
-/// pointers may alias, and floating-point operations are neither contracted nor reordered.
+/// pointers may alias, and floating-point operations are neither contracted nor reordered. Every function that is not
+/// marked noinline is inlined, short constant loops are unrolled, and nothing is vectorised that was not written so.
 std::string compile(std::string_view source, const CpuTarget& target);
 
 /// All that decides the result of `compile` besides the source: compiler version, flags, target and templates.
 /// Needs no LLVM.
 std::string compiler_identity(const CpuTarget& target);
+
+/// Links an object for the host into this process, for good, and gives the address of its symbol `entry`.
+/// Thread-safe; throws if `resolve` gives null for a function that the object calls.
+void* link(std::string_view object, std::string_view entry, void* (*resolve)(std::string_view name));
 
 }  // namespace jute::jit

@@ -1,0 +1,110 @@
+#include "jit/cpu/compiler.h"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <link.h>
+
+#include <filesystem>
+#include <vector>
+
+#include "jit/cpu/llvm/api.h"
+#include "jit/templates.h"
+
+namespace jute::jit {
+namespace {
+
+/// Raise it when a change under jit/cpu/llvm/ alters the objects that come out.
+constexpr int kBackEndRevision = 1;
+
+/// Kernels arrive vectorised and tiled, so most of -O2 would find nothing to do. What is left is to flatten them,
+/// turn arrays of vectors into registers (the second sroa, after unrolling) and hoist what is invariant.
+constexpr std::string_view kPipeline =
+    "function(sroa,lower-expect),always-inline,globaldce,"
+    "function(sroa,early-cse,simplifycfg,lower-constant-intrinsics,"
+    "loop-mssa(loop-rotate,licm),loop(loop-unroll-full),sroa,early-cse<memssa>,"
+    "instcombine<no-verify-fixpoint>,simplifycfg,"
+    "loop-unroll<O2;no-partial;no-peeling;no-runtime;no-upperbound>,sroa,loop-mssa(licm),adce)";
+
+std::vector<std::string> flags_for(const CpuTarget& target) {
+  // -O2 only tells the front end that its output will be optimised.
+  std::vector<std::string> flags{"-std=c++20",
+                                 "-O2",
+                                 "-w",
+                                 "-ferror-limit",
+                                 "5",
+                                 "-fgnuc-version=4.2.1",
+                                 "-ffreestanding",
+                                 "-fno-rtti",
+                                 "-fno-threadsafe-statics",
+                                 "-fwrapv",
+                                 "-relaxed-aliasing",
+                                 "-ffp-contract=off",
+                                 "-discard-value-names",
+                                 "-disable-lifetime-markers",
+                                 "-pic-level",
+                                 "2",
+                                 fmt::format("-DJUTE_LANES={}", target.lanes)};
+  if (target.isa == Isa::aarch64) {
+    flags.insert(flags.end(), {"-triple=aarch64-unknown-linux-gnu", "-target-feature", "+neon"});
+  } else {
+    flags.insert(flags.end(), {"-triple=x86_64-unknown-linux-gnu", "-target-cpu", std::string(name_of(target.isa))});
+  }
+  // Otherwise each 16-lane operation is split in two.
+  if (target.isa == Isa::x86_64_v4) flags.emplace_back("-mprefer-vector-width=512");
+  return flags;
+}
+
+/// Beside the module or program that holds this code. It is found as that loads, because the loader may know it by
+/// a relative path, and the working folder can change.
+const std::filesystem::path& llvm_library_path() {
+  static const std::filesystem::path path = [] {
+    Dl_info symbol{};
+    link_map* binary = nullptr;
+    dladdr1(&kPipeline, &symbol, reinterpret_cast<void**>(&binary), RTLD_DL_LINKMAP);
+    const bool is_program = binary == nullptr || *binary->l_name == '\0';
+    std::error_code ignored;
+    return std::filesystem::canonical(is_program ? "/proc/self/exe" : binary->l_name, ignored)
+        .replace_filename("libjute_llvm.so");
+  }();
+  return path;
+}
+
+[[gnu::constructor]] void find_llvm_library() { llvm_library_path(); }
+
+const LlvmApi& llvm_api() {
+  static const LlvmApi& api = []() -> const LlvmApi& {
+    void* library = dlopen(llvm_library_path().c_str(), RTLD_LAZY | RTLD_LOCAL);
+    const void* symbol = library != nullptr ? dlsym(library, kLlvmApiSymbol) : nullptr;
+    if (symbol == nullptr) throw std::runtime_error(fmt::format("jute cannot load its compiler: {}", dlerror()));
+    return *static_cast<const LlvmApi*>(symbol);
+  }();
+  return api;
+}
+
+}  // namespace
+
+std::string compile(std::string_view source, const CpuTarget& target) {
+  const std::vector<std::string> flags = flags_for(target);
+  std::string errors;
+  std::string object = llvm_api().compile(
+      {.source = source, .flags = flags, .pipeline = kPipeline, .headers = template_files()}, errors);
+  if (object.empty()) {
+    throw CompileError(fmt::format("a kernel did not compile for {}:\n{}", name_of(target.isa), errors));
+  }
+  return object;
+}
+
+std::string compiler_identity(const CpuTarget& target) {
+  return fmt::format("clang {} revision {}\n{}\n{}\n{}", JUTE_LLVM_VERSION, kBackEndRevision,
+                     fmt::join(flags_for(target), " "), kPipeline, templates_hash());
+}
+
+void* link(std::string_view object, std::string_view entry, void* (*resolve)(std::string_view name)) {
+  std::string errors;
+  void* address = llvm_api().link(object, entry, resolve, errors);
+  if (address == nullptr) throw CompileError(fmt::format("a kernel did not link:\n{}", errors));
+  return address;
+}
+
+}  // namespace jute::jit

@@ -1,0 +1,41 @@
+/// What libjute_llvm.so offers. It holds Clang and LLVM with their symbols hidden, so that it can share a process
+/// with any other copy of them, and is opened only when a CPU kernel is first needed.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "jit/templates.h"
+
+namespace jute::jit {
+
+struct CompileJob {
+  std::string_view source;
+  /// For Clang's front end (cc1), not for its driver.
+  std::span<const std::string> flags;
+  /// The passes to run, as `opt -passes` takes them.
+  std::string_view pipeline;
+  std::span<const TemplateFile> headers;
+};
+
+/// The address of a function that an object calls, or null if it may not.
+using SymbolResolver = void* (*)(std::string_view name);
+
+/// Both functions are thread-safe. LLVM is built without exceptions, so they report failure by their result, and
+/// its cause in `errors`.
+struct LlvmApi {
+  /// The object file, or nothing.
+  std::string (*compile)(const CompileJob& job, std::string& errors);
+  /// Links `object` into this process for good. Gives the address of its symbol `entry`, or null.
+  void* (*link)(std::string_view object, std::string_view entry, SymbolResolver resolve, std::string& errors);
+};
+
+/// The library exports one LlvmApi under this name.
+inline constexpr const char* kLlvmApiSymbol = "jute_llvm_api";
+
+// For the library's own files.
+std::string compile_with_clang(const CompileJob& job, std::string& errors);
+void* link_with_orc(std::string_view object, std::string_view entry, SymbolResolver resolve, std::string& errors);
+
+}  // namespace jute::jit

@@ -1,0 +1,112 @@
+// From a kernel's IR to its object file.
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include <map>
+#include <mutex>
+
+#include "jit/cpu/llvm/api.h"
+#include "jit/cpu/llvm/front_end.h"
+
+namespace jute::jit {
+namespace {
+
+void register_targets() {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+  LLVMInitializeX86AsmParser();
+  LLVMInitializeAArch64TargetInfo();
+  LLVMInitializeAArch64Target();
+  LLVMInitializeAArch64TargetMC();
+  LLVMInitializeAArch64AsmPrinter();
+  LLVMInitializeAArch64AsmParser();
+}
+
+/// A machine serves one thread at a time, and is kept because it caches its tables for each feature level. The level
+/// itself is an attribute of each function.
+llvm::TargetMachine* machine_for(const std::string& triple, std::string& errors) {
+  static std::once_flag registered;
+  std::call_once(registered, register_targets);
+
+  thread_local std::map<std::string, std::unique_ptr<llvm::TargetMachine>> machines;
+  std::unique_ptr<llvm::TargetMachine>& machine = machines[triple];
+  if (machine) return machine.get();
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, errors);
+  if (target == nullptr) return nullptr;
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  machine.reset(target->createTargetMachine(triple, "", "", options, llvm::Reloc::PIC_, llvm::CodeModel::Small));
+  return machine.get();
+}
+
+/// Without a handler, LLVM ends the process at an error such as bad inline assembly.
+void note_error(const llvm::DiagnosticInfo* diagnostic, void* errors) {
+  if (diagnostic->getSeverity() != llvm::DS_Error) return;
+  llvm::raw_string_ostream log(*static_cast<std::string*>(errors));
+  llvm::DiagnosticPrinterRawOStream printer(log);
+  diagnostic->print(printer);
+  log << '\n';
+}
+
+/// Kernels are written to be flattened, so no time goes on weighing each call.
+void inline_all_but_noinline(llvm::Module& module) {
+  for (llvm::Function& function : module) {
+    if (function.isDeclaration() || function.hasFnAttribute(llvm::Attribute::NoInline)) continue;
+    function.addFnAttr(llvm::Attribute::AlwaysInline);
+  }
+}
+
+llvm::Error optimise(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager call_graph;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerLoopAnalyses(loops);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerCGSCCAnalyses(call_graph);
+  builder.registerModuleAnalyses(modules);
+  builder.crossRegisterProxies(loops, functions, call_graph, modules);
+
+  llvm::ModulePassManager passes;
+  if (llvm::Error error = builder.parsePassPipeline(passes, pipeline)) return error;
+  inline_all_but_noinline(module);
+  passes.run(module, modules);
+  return llvm::Error::success();
+}
+
+std::string emit_object(llvm::Module& module, llvm::TargetMachine& machine) {
+  llvm::SmallString<0> object;
+  llvm::raw_svector_ostream stream(object);
+  llvm::legacy::PassManager passes;
+  machine.addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile);
+  passes.run(module);
+  return std::string(object);
+}
+
+}  // namespace
+
+std::string compile_with_clang(const CompileJob& job, std::string& errors) {
+  llvm::LLVMContext context;
+  context.setDiagnosticHandlerCallBack(note_error, &errors);
+  const std::unique_ptr<llvm::Module> module = emit_ir(job, context, errors);
+  if (!module) return {};
+  llvm::TargetMachine* machine = machine_for(module->getTargetTriple(), errors);
+  if (machine == nullptr) return {};
+  if (llvm::Error error = optimise(*module, *machine, job.pipeline)) {
+    errors += llvm::toString(std::move(error));
+    return {};
+  }
+  std::string object = emit_object(*module, *machine);
+  return context.getDiagHandlerPtr()->HasErrors ? std::string() : object;
+}
+
+}  // namespace jute::jit

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "jit/cpu/llvm/api.h"
+
+namespace llvm {
+class LLVMContext;
+class Module;
+}  // namespace llvm
+
+namespace jute::jit {
+
+/// The job's source as unoptimised IR, or null with Clang's diagnostics in `errors`. Reads nothing from disk.
+std::unique_ptr<llvm::Module> emit_ir(const CompileJob& job, llvm::LLVMContext& context, std::string& errors);
+
+}  // namespace jute::jit

@@ -1,0 +1,74 @@
+// From an object file to callable code. It needs only ORC's linking layer, so a warm cache starts no compiler.
+#include <llvm/ExecutionEngine/Orc/Core.h>
+#include <llvm/ExecutionEngine/Orc/ExecutorProcessControl.h>
+#include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
+
+#include <mutex>
+
+#include "jit/cpu/llvm/api.h"
+
+namespace jute::jit {
+namespace {
+
+namespace orc = llvm::orc;
+
+/// Offers an object what the resolver knows, and nothing else of the process.
+class ResolvedSymbols : public orc::DefinitionGenerator {
+ public:
+  explicit ResolvedSymbols(SymbolResolver resolve) : resolve_(resolve) {}
+
+  llvm::Error tryToGenerate(orc::LookupState& /*state*/, orc::LookupKind /*kind*/, orc::JITDylib& library,
+                            orc::JITDylibLookupFlags /*flags*/, const orc::SymbolLookupSet& wanted) override {
+    orc::SymbolMap found;
+    for (const auto& [name, flags] : wanted) {
+      if (void* address = resolve_(*name)) {
+        found[name] = {orc::ExecutorAddr::fromPtr(address), llvm::JITSymbolFlags::Exported};
+      }
+    }
+    return found.empty() ? llvm::Error::success() : library.define(orc::absoluteSymbols(std::move(found)));
+  }
+
+ private:
+  SymbolResolver resolve_;
+};
+
+class Linker {
+ public:
+  Linker()
+      : session_(llvm::cantFail(
+            orc::SelfExecutorProcessControl::Create(nullptr, std::make_unique<orc::InPlaceTaskDispatcher>()))),
+        layer_(session_) {}
+
+  void* link(std::string_view object, std::string_view entry, SymbolResolver resolve, std::string& errors) {
+    const std::scoped_lock lock(mutex_);
+    const auto report = [&errors](llvm::Error error) { errors += llvm::toString(std::move(error)) + '\n'; };
+    session_.setErrorReporter(report);
+
+    // Each object has a library to itself, so that names may repeat.
+    orc::JITDylib& library = session_.createBareJITDylib("kernel" + std::to_string(libraries_++));
+    library.addGenerator(std::make_unique<ResolvedSymbols>(resolve));
+    if (llvm::Error error = layer_.add(library, llvm::MemoryBuffer::getMemBufferCopy(object))) {
+      report(std::move(error));
+      return nullptr;
+    }
+    llvm::Expected<orc::ExecutorSymbolDef> symbol = session_.lookup({&library}, entry);
+    if (symbol) return symbol->getAddress().toPtr<void*>();
+    report(symbol.takeError());
+    return nullptr;
+  }
+
+ private:
+  std::mutex mutex_;
+  orc::ExecutionSession session_;
+  orc::ObjectLinkingLayer layer_;
+  std::size_t libraries_ = 0;
+};
+
+}  // namespace
+
+void* link_with_orc(std::string_view object, std::string_view entry, SymbolResolver resolve, std::string& errors) {
+  static Linker& linker = *new Linker;  // Never destroyed: its code may run until the process ends.
+  return linker.link(object, entry, resolve, errors);
+}
+
+}  // namespace jute::jit

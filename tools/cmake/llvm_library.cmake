@@ -1,0 +1,41 @@
+# The target jute_llvm: Clang and LLVM behind the one symbol of jit/cpu/llvm/api.h. Sets llvm_version.
+#
+# They are linked statically. That loads and compiles faster than their shared libraries do, and no other LLVM in the
+# process can stand in for a symbol.
+
+find_program(LLVM_CONFIG NAMES llvm-config-19 llvm-config DOC "llvm-config of the LLVM that compiles kernels")
+require(LLVM_CONFIG "LLVM 19" "llvm-19-dev libclang-19-dev")
+
+function(llvm_config result)
+  execute_process(COMMAND ${LLVM_CONFIG} ${ARGN} OUTPUT_VARIABLE output COMMAND_ERROR_IS_FATAL ANY)
+  separate_arguments(output UNIX_COMMAND "${output}")
+  set(${result} ${output} PARENT_SCOPE)
+endfunction()
+
+llvm_config(llvm_version --version)
+string(REGEX MATCH "^19\\." llvm_is_supported ${llvm_version})
+if(NOT llvm_is_supported)
+  unset(LLVM_CONFIG CACHE)
+endif()
+require(llvm_is_supported "LLVM 19, and found ${llvm_version}" "llvm-19-dev libclang-19-dev")
+
+llvm_config(llvm_include_dir --includedir)
+llvm_config(llvm_library_dir --libdir)
+llvm_config(llvm_archives --link-static --libfiles x86 aarch64 orcjit passes option coverage frontenddriver
+            frontendhlsl frontendopenmp windowsdriver)
+find_file(CLANG_FRONTEND libclangFrontend.a PATHS ${llvm_library_dir} NO_DEFAULT_PATH)
+require(CLANG_FRONTEND "Clang 19's libraries" libclang-19-dev)
+set(clang_archives CodeGen Frontend Driver Parse Serialization Sema APINotes Analysis ASTMatchers Edit Support AST Lex
+                   Basic)
+list(TRANSFORM clang_archives REPLACE ".+" "${llvm_library_dir}/libclang\\0.a")
+require_library(z zlib.h zlib1g-dev)
+require_library(zstd zstd.h libzstd-dev)
+
+file(GLOB llvm_sources CONFIGURE_DEPENDS jit/cpu/llvm/*.cpp)
+add_library(jute_llvm MODULE ${llvm_sources})
+target_include_directories(jute_llvm PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(jute_llvm SYSTEM PRIVATE ${llvm_include_dir})
+target_compile_options(jute_llvm PRIVATE -fno-rtti -fno-exceptions -fno-sanitize=all)
+target_link_libraries(jute_llvm PRIVATE ${clang_archives} ${llvm_archives} z zstd Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(jute_llvm PRIVATE -s LINKER:--version-script=${PROJECT_SOURCE_DIR}/jit/cpu/llvm/exports.map
+                    LINKER:--wrap=__cxa_atexit,--gc-sections,-z,defs -fno-sanitize=all)
