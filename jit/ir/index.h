@@ -106,7 +106,7 @@ using Point = std::vector<Index>;
 /// The point (i0, i1, ...) that runs over `shape`.
 Point coordinates_of(const Shape& shape);
 
-/// The place of `point` in row-major order, and back. For a place outside the shape, the first index is outside too.
+/// The place of `point` in row-major order, and back. A place outside the shape gives a point outside it.
 Index flatten(const Point& point, const Shape& shape);
 Point unflatten(const Index& place, const Shape& shape);
 

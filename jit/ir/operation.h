@@ -118,6 +118,10 @@ struct Operation {
   void encode(std::vector<std::int64_t>& words) const;
 };
 
+/// Whether a reduce of a source of this shape is so short that it is written out, and then counts as elementwise work.
+/// The first axis never is: it is the batch, whose size must not matter.
+bool is_unrolled(const Operation& reduce, const Shape& source);
+
 /// A node's scalar, as the bits of its dtype in the low bytes, or its map's offsets. No plan depends on them.
 using Arguments = SmallVector<std::int64_t, 2>;
 

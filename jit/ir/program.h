@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,8 @@ struct Value {
   /// Its memory outlives the Program: somebody asked for it or will read it. A buffer that is not kept may be
   /// overwritten.
   bool kept = false;
+  /// The bits of a scalar that a pass made, and that so has no argument.
+  std::optional<std::int64_t> constant = std::nullopt;
 
   Kind kind() const { return operation.kind; }
 };

@@ -10,6 +10,9 @@ namespace jute {
 inline constexpr int kMaxRank = 24;
 inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 56;
 
+/// Inner extents and windows up to this size are compiled into kernels and unrolled. Other sizes are arguments.
+inline constexpr std::int64_t kTinyExtent = 4;
+
 /// Sizes, outermost first. A value has at least one axis: a scalar's shape is [1].
 class Shape : public SmallVector<std::int64_t, 5> {
  public:
