@@ -1,0 +1,202 @@
+"""Races jute against its peers on the same work, in one run, and checks that the answers agree.
+
+    tools/race [--device cuda] [--frontends jute,torch,inductor,jax] [--only NAME_OR_GROUP,...]
+
+Each frontend lives in a process of its own. They take turns, in several rounds, so that a
+noisy machine slows them alike. A time is the median of whole steps: recording, scheduling,
+running and waiting. Steps alternate between two input sets. "speed" is the fastest peer's
+time over jute's: above 1, jute is ahead. "first" is the first step, compilation included:
+with --cold, from empty kernel caches.
+"""
+
+import argparse
+import contextlib
+import json
+import multiprocessing
+import os
+import runpy
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+import workloads
+from frontends import FRONTENDS
+
+SAMPLE = 4096  # elements of each output that are compared
+# Peers run as an expert would set them up: freed memory stays mapped, so no step pays for page faults.
+PEER_SETTINGS = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 33), "MALLOC_ARENA_MAX": "1"}
+
+
+def serve(pipe: Connection, name: str, args: argparse.Namespace) -> None:
+    """A frontend's process: answers ("load", workload) and ("time", seconds)."""
+    if args.extra:
+        runpy.run_path(args.extra)
+    m = FRONTENDS[name](args.device)
+    pipe.send("ready")
+
+    def run(index: int) -> tuple[float, list[Any]]:
+        start = time.perf_counter()
+        outs = step(*inputs[index % 2])
+        m.wait(outs)
+        return time.perf_counter() - start, outs
+
+    def sample(outs: list[Any]) -> list[np.ndarray]:
+        flats = (m.get(out).reshape(-1) for out in outs)
+        return [flat[:: (len(flat) // SAMPLE) | 1].astype(np.float64) for flat in flats]
+
+    for verb, what in iter(pipe.recv, None):
+        try:
+            if verb == "load":
+                build = workloads.WORKLOADS[what][1]
+                built = (build(m, workloads.Data(m, seed), args.device == "cuda") for seed in (1, 2))
+                steps, inputs = zip(*built, strict=True)
+                step = m.prepare(steps[0])
+                first = run(0)[0]
+                for index in range(1, 5):
+                    run(index)
+                pipe.send({"first": first, "answer": sample(run(1)[1])})
+            else:
+                times: list[float] = []
+                end = time.perf_counter() + what
+                while len(times) < 2 or time.perf_counter() < end:
+                    times.append(run(len(times))[0])
+                pipe.send(times)
+        except Exception as error:  # one frontend's failure must not end the race
+            pipe.send(f"{type(error).__name__}: {error}"[:300])
+
+
+def ask(pipe: Connection, request: tuple[str, Any]) -> Any:
+    try:
+        pipe.send(request)
+        return pipe.recv()
+    except (EOFError, OSError):
+        return "its process ended"
+
+
+def distance(answer: list[np.ndarray], reference: list[np.ndarray]) -> float:
+    """The worst output's relative error in the 2-norm; infinite for NaN or another shape."""
+    if [a.shape for a in answer] != [r.shape for r in reference]:
+        return float("inf")
+    errors = [np.linalg.norm(a - r) / (np.linalg.norm(r) + 1e-30) for a, r in zip(answer, reference, strict=True)]
+    return float(np.nan_to_num(np.max(errors), nan=np.inf))
+
+
+def race(pipes: dict[str, Connection], name: str, args: argparse.Namespace) -> dict[str, Any]:
+    group = workloads.WORKLOADS[name][0]
+    loaded = {frontend: ask(pipe, ("load", name)) for frontend, pipe in pipes.items()}
+    failed = {frontend: reply for frontend, reply in loaded.items() if isinstance(reply, str)}
+    if "torch" in failed:
+        sys.exit(f"{name}: the reference failed: {failed['torch']}")
+    tolerance = 1e-4 if group != "model" else 1e-1 if args.device == "cuda" else 1e-2
+    for frontend in loaded.keys() - failed.keys():
+        error = distance(loaded[frontend]["answer"], loaded["torch"]["answer"])
+        if error > tolerance:
+            failed[frontend] = f"differs from torch by {error:.1e}"
+    times: dict[str, list[float]] = {frontend: [] for frontend in pipes if frontend not in failed}
+    for _ in range(args.rounds):
+        for frontend in list(times):
+            time.sleep(0.25)  # lets the last frontend's spinning threads go to sleep
+            reply = ask(pipes[frontend], ("time", args.seconds))
+            if isinstance(reply, str):
+                failed[frontend] = reply
+                del times[frontend]
+            else:
+                times[frontend] += reply
+    ms = {frontend: 1e3 * statistics.median(values) for frontend, values in times.items()}
+    best_peer = min(value for frontend, value in ms.items() if frontend != "jute")
+    return {
+        "workload": name,
+        "group": group,
+        "ms": ms,
+        "first_s": {frontend: loaded[frontend]["first"] for frontend in ms},
+        "speed": best_peer / ms["jute"] if "jute" in ms else 0.0,
+        "failed": failed,
+    }
+
+
+def show(row: dict[str, Any], frontends: list[str]) -> None:
+    cells = (f"{row['ms'][f]:10.3f} ({row['first_s'][f]:6.2f})" if f in row["ms"] else "failed" for f in frontends)
+    speed = f"{row['speed']:7.2f}" if "jute" in frontends else ""
+    print(f"{row['workload']:17}" + "".join(f"{cell:>21}" for cell in cells) + speed, flush=True)
+    for frontend, reason in row["failed"].items():
+        print(f"  {frontend}: {reason}", flush=True)
+
+
+def summarise(rows: list[dict[str, Any]]) -> None:
+    for group in dict.fromkeys(row["group"] for row in rows):
+        speeds = [row["speed"] for row in rows if row["group"] == group]
+        mean = statistics.geometric_mean(speeds) if all(speeds) else 0.0
+        print(f"{group}: speed {mean:.2f} (geometric mean), worst {min(speeds):.2f}")
+
+
+@contextlib.contextmanager
+def started(frontends: list[str], args: argparse.Namespace) -> Iterator[dict[str, Connection]]:
+    """A pipe to each frontend's process."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # they would tie a peer to older kernels
+        os.environ.pop(variable, None)
+    context = multiprocessing.get_context("spawn")
+    pipes: dict[str, Connection] = {}
+    with contextlib.ExitStack() as cleanup:
+        if args.cold:
+            scratch = cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+            for variable in ("JUTE_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):
+                os.environ[variable] = os.path.join(scratch, variable)
+        for frontend in frontends:
+            pipes[frontend], theirs = context.Pipe()
+            process = context.Process(target=serve, args=(theirs, frontend, args))
+            with mock.patch.dict(os.environ, {} if frontend == "jute" else PEER_SETTINGS):
+                process.start()
+            cleanup.callback(process.terminate)
+            theirs.close()
+            try:
+                pipes[frontend].recv()
+            except EOFError:
+                sys.exit(f"{frontend} did not start")
+        yield pipes
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("tools/race", description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+    parser.add_argument("--frontends", default="jute,torch,inductor,jax", help=f"of {', '.join(FRONTENDS)}")
+    parser.add_argument("--only", default="", help="workloads or groups (fusion, overhead, model)")
+    parser.add_argument("--extra", help="a file that registers more workloads")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=0.3, help="per frontend and round")
+    parser.add_argument("--cold", action="store_true", help="start from empty kernel caches")
+    parser.add_argument("--json", type=Path, help="also write the rows here")
+    args = parser.parse_args()
+    if args.extra:
+        runpy.run_path(args.extra)
+    frontends = list(dict.fromkeys([*args.frontends.split(","), "torch"]))
+    only = set(filter(None, args.only.split(",")))
+    names = [name for name, (group, _) in workloads.WORKLOADS.items() if not only or only & {name, group}]
+    if unknown := only - set(names) - {group for group, _ in workloads.WORKLOADS.values()}:
+        parser.error(f"no workload or group is called {', '.join(sorted(unknown))}")
+    if unknown := set(frontends) - set(FRONTENDS):
+        parser.error(f"no frontend is called {', '.join(sorted(unknown))}")
+
+    rows = []
+    with started(frontends, args) as pipes:
+        print(f"{'ms (first, s)':17}" + "".join(f"{f:>21}" for f in frontends) + "  speed" * ("jute" in frontends))
+        for name in names:
+            rows.append(race(pipes, name, args))
+            show(rows[-1], frontends)
+            if args.json:
+                args.json.write_text(json.dumps(rows, indent=1))
+    if "jute" in frontends:
+        summarise(rows)
+    return int(any("jute" in row["failed"] for row in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
