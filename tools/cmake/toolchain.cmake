@@ -28,6 +28,13 @@ if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
 endif()
 
+# LLVM's archives take the default linker several times as long.
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fuse-ld=lld HAVE_LLD)
+if(HAVE_LLD)
+  add_link_options(-fuse-ld=lld)
+endif()
+
 if(JUTE_SANITIZE)
   add_compile_options(-fsanitize=${JUTE_SANITIZE} -fno-omit-frame-pointer -g1)
   add_link_options(-fsanitize=${JUTE_SANITIZE})

@@ -7,6 +7,5 @@ extern "C" {
 
 /// The linker sends here the registration of every static destructor in this library. None may run, because another
 /// thread can still be compiling while the process exits.
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the linker chooses the name.
 int __wrap___cxa_atexit(void (*)(void*), void*, void*) { return 0; }
 }
