@@ -38,7 +38,6 @@ class EmitIr : public clang::ASTFrontendAction {
 
 llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> files_of(const CompileJob& job) {
   auto files = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
-  files->setCurrentWorkingDirectory("/");
   files->addFile(kSourceName, 0, llvm::MemoryBuffer::getMemBufferCopy(job.source));
   for (const TemplateFile& header : job.headers) {
     files->addFile(header.path, 0, llvm::MemoryBuffer::getMemBuffer(header.text));
