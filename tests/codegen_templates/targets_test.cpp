@@ -1,0 +1,60 @@
+#include <set>
+
+#include "jit/cpu/compiler.h"
+#include "jit/ir/primitives.h"
+#include "tests/catch.h"
+#include "tests/codegen_templates/prelude.h"
+#include "tests/codegen_templates/symbols.h"
+
+namespace jute::testing {
+namespace {
+
+/// Every primitive that takes `type`, and every conversion from it.
+std::string arithmetic_of(std::string_view type) {
+  const bool floating = type.front() == 'f';
+  std::string body = fmt::format("{{ {0}* p = ({0}*)arguments[0]; const auto x = load(p), y = load(p + 16);\n", type);
+  for (int id = 0; id < kPrimCount; ++id) {
+    const Primitive& row = primitive(static_cast<Prim>(id));
+    const bool integers_only = row.typing == Typing::integer || row.typing == Typing::bits;
+    if (row.arity > 2 || row.id == Prim::checked_index || (floating ? integers_only : row.typing == Typing::floating)) {
+      continue;
+    }
+    const std::string value = fmt::format(fmt::runtime(row.source), "x", "y");
+    body += fmt::format("store({}p + {}, {});\n", row.typing == Typing::comparison ? "(b8*)" : "", 16 * id, value);
+  }
+  int word = 0;
+  for (const std::string_view to : {"u8", "i32", "u32", "i64", "u64", "f32", "f64"}) {
+    body += fmt::format("store(({0}*)arguments[{1}], convert<Vector<{0}>>(x));\n", to, ++word);
+  }
+  if (floating) body += "store((f16*)p, round_float16(x)); store((bf16*)p + 16, round_bfloat16(y));\n";
+  return body + "}\n";
+}
+
+std::string accesses_of(std::string_view type) {
+  return fmt::format(
+      "{{ {0}* p = ({0}*)arguments[0]; const Int n = arguments[1]; const Bool live = first_lanes(n);\n"
+      "store_first(p, load(p + n, live), n); stream(p + n, load_strided(p, 3)); store_one(p, load_one(p + n));\n"
+      "store_strided(p, n, gather(p, load((i32*)p), live), live); transpose_tile(p, n, p + n, n, n, n); }}\n",
+      type);
+}
+
+TEST_CASE("the prelude compiles for every target, and calls only what jute registers", "[prelude]") {
+  std::set<std::string_view> files{"half", "gather", "transpose"};
+  for (int id = 0; id < kPrimCount; ++id) files.insert(primitive(static_cast<Prim>(id)).prelude);
+  std::string body =
+      "const U64 x = load((u64*)arguments[0]); const I64 i = load((i64*)arguments[1]);\n"
+      "store((u64*)arguments[0], philox(x, x, x)); finish_streaming();\n"
+      "store((i64*)arguments[1], checked_index(i, i >> 3, first_lanes(arguments[2]), (Fault*)arguments[3], 0));\n";
+  for (const std::string_view type : {"i8", "u16", "i32", "u64", "f32", "f64"}) body += arithmetic_of(type);
+  for (const std::string_view type : {"b8", "f16", "f32", "i64"}) body += accesses_of(type);
+  const std::string source = kernel_source({files.begin(), files.end()}, body);
+
+  const auto isa = GENERATE(jit::Isa::x86_64_v2, jit::Isa::x86_64_v3, jit::Isa::x86_64_v4, jit::Isa::aarch64);
+  CAPTURE(name_of(isa));
+  const std::set<std::string> needed = undefined_symbols(jit::compile(source, jit::target_for(isa)));
+  CHECK(needed.contains("jute_sin_f32"));
+  CHECK(unregistered(needed) == std::vector<std::string>{});
+}
+
+}  // namespace
+}  // namespace jute::testing
