@@ -56,22 +56,22 @@ struct TransposeBlock {
 template <class T>
 [[gnu::noinline]] static void transpose_tile(T* to, Int to_stride, const T* from, Int from_stride, Int rows,
                                              Int columns) {
-  Int block_rows = 0;
-  Int block_columns = 0;
   if constexpr (sizeof(T) >= 4) {
     using Block = TransposeBlock<T>;
-    block_rows = rows & -Block::kRows;
-    block_columns = columns & -Block::kColumns;
-    for (Int c = 0; c < block_columns; c += Block::kColumns) {
-      for (Int r = 0; r < block_rows; r += Block::kRows) {
-        Block::run(to + (r * to_stride) + c, to_stride, from + (c * from_stride) + r, from_stride);
+    if (rows >= Block::kRows && columns >= Block::kColumns) {
+      // A block that would cross an edge moves back, and writes some elements again.
+      for (Int column = 0; column < columns; column += Block::kColumns) {
+        const Int c = min(column, columns - Block::kColumns);
+        for (Int row = 0; row < rows; row += Block::kRows) {
+          const Int r = min(row, rows - Block::kRows);
+          Block::run(to + (r * to_stride) + c, to_stride, from + (c * from_stride) + r, from_stride);
+        }
       }
+      return;
     }
   }
-  for (Int c = block_rows == rows ? block_columns : 0; c < columns; ++c) {
-    for (Int r = c < block_columns ? block_rows : 0; r < rows; ++r) {
-      to[(r * to_stride) + c] = from[(c * from_stride) + r];
-    }
+  for (Int c = 0; c < columns; ++c) {
+    for (Int r = 0; r < rows; ++r) to[(r * to_stride) + c] = from[(c * from_stride) + r];
   }
 }
 

@@ -1,0 +1,136 @@
+/// The numbers that heavy kernels sum in, and the copies to and from the stored type T.
+#pragma once
+
+#include "codegen_templates/cpu/half.h"
+#include "codegen_templates/cpu/transpose.h"
+
+/// Routines that several places call are compiled once.
+#define JUTE_ROUTINE [[gnu::noinline]] static
+
+namespace jute::kernel {
+
+/// float64 for itself, and float32 for the other floats.
+template <class T>
+using Real = decltype(Format<T>::decode({})[0] + 0.0F);
+
+/// Unlike other vectors, these are as wide in bytes for float64 as for float32: their tiles must fit the registers.
+template <class T>
+constexpr int kWidth = sizeof(T) == 8 ? kLanes / 2 : kLanes;
+
+template <class T>
+using Reals = Vector<Real<T>, kWidth<T>>;
+
+template <class T>
+constexpr bool kIsHalf = sizeof(T) == 2;
+
+template <class T>
+JUTE_INLINE Reals<T> load_reals(const T* p) {
+  if constexpr (kIsHalf<T>) {
+    return load(p);
+  } else {
+    return read<Reals<T>>(p);
+  }
+}
+
+/// The first `count` elements, then zeros.
+template <class T>
+JUTE_INLINE Reals<T> load_reals(const T* p, Int count) {
+  if constexpr (kIsHalf<T>) {
+    return load(p, first_lanes(count));
+  } else {
+    return read_live(p, first_lanes<kWidth<T>>(count));
+  }
+}
+
+/// `v` as it is stored.
+template <class T>
+JUTE_INLINE auto narrowed(Reals<T> v) {
+  if constexpr (__is_same(T, bf16)) {
+    return Format<T>::encode(round_bfloat16(v));
+  } else if constexpr (__is_same(T, f16)) {
+    return Format<T>::encode(v);
+  } else {
+    return v;
+  }
+}
+
+/// Stores at most `count` lanes.
+template <class T>
+JUTE_INLINE void store_reals(T* p, Reals<T> v, Int count) {
+  write_first(reinterpret_cast<Bits<T>*>(p), narrowed<T>(v), count);
+}
+
+/// Converts `count` consecutive elements, at least one.
+template <class To, class From>
+JUTE_INLINE void copy_row(To* to, const From* from, Int count) {
+  constexpr Int kStep = kWidth<From>;
+  if (count < kStep) return store_reals(to, load_reals(from, count), count);
+  for (Int i = 0; i < count - kStep; i += kStep) write(to + i, narrowed<To>(load_reals(from + i)));
+  write(to + count - kStep, narrowed<To>(load_reals(from + count - kStep)));
+}
+
+/// Elements of any type that lie anywhere.
+template <class T>
+struct Matrix {
+  T* data;
+  Int row_stride, column_stride = 1;
+
+  JUTE_INLINE T* at(Int row, Int column) const { return data + (row * row_stride) + (column * column_stride); }
+  JUTE_INLINE Matrix from(Int row, Int column) const { return {at(row, column), row_stride, column_stride}; }
+  JUTE_INLINE Matrix transposed() const { return {data, column_stride, row_stride}; }
+  JUTE_INLINE operator Matrix<const T>() const { return {data, row_stride, column_stride}; }  // NOLINT(*explicit*)
+};
+
+/// Converts a matrix. It is quick if each side is dense along one of its axes.
+template <class To, class From>
+JUTE_ROUTINE void copy_matrix(Matrix<To> to, Matrix<const From> from, Int rows, Int columns) {
+  if (columns == 1 || (rows > 1 && to.column_stride != 1)) {
+    const Int swapped = rows;
+    rows = columns;
+    columns = swapped;
+    to = to.transposed();
+    from = from.transposed();
+  }
+  if (to.column_stride == 1 && from.column_stride == 1) {
+    for (Int row = 0; row < rows; ++row) copy_row(to.at(row, 0), from.at(row, 0), columns);
+  } else if (to.column_stride == 1 && from.row_stride == 1) {
+    if constexpr (__is_same(To, From)) {
+      transpose_tile(to.data, to.row_stride, from.data, from.column_stride, rows, columns);
+    } else {
+      constexpr Int kSide = 32;
+      f32 before[kSide * kSide];
+      f32 after[kSide * kSide];
+      for (Int column = 0; column < columns; column += kSide) {
+        for (Int row = 0; row < rows; row += kSide) {
+          const Int height = min(kSide, rows - row);
+          const Int width = min(kSide, columns - column);
+          for (Int i = 0; i < width; ++i) copy_row(before + (i * kSide), from.at(row, column + i), height);
+          transpose_tile(after, kSide, before, kSide, height, width);
+          for (Int i = 0; i < height; ++i) copy_row(to.at(row + i, column), after + (i * kSide), width);
+        }
+      }
+    }
+  } else {
+    for (Int row = 0; row < rows; ++row) {
+      for (Int column = 0; column < columns; ++column) {
+        const Reals<From> element = load_one(from.at(row, column))[0];
+        *to.at(row, column) = static_cast<To>(narrowed<To>(element)[0]);
+      }
+    }
+  }
+}
+
+template <class R>
+JUTE_INLINE void clear_matrix(Matrix<R> matrix, Int rows, Int columns) {
+  for (Int row = 0; row < rows; ++row) __builtin_memset(matrix.at(row, 0), 0, columns * sizeof(R));
+}
+
+/// to[i] += from[i]. `from` may be read to the end of its last vector.
+template <class R>
+JUTE_ROUTINE void add_row(R* to, const R* from, Int count) {
+  Int i = 0;
+  for (; i + kWidth<R> <= count; i += kWidth<R>) write(to + i, load_reals(to + i) + load_reals(from + i));
+  if (i < count) write_part(to + i, load_reals(to + i, count - i) + load_reals(from + i), count - i);
+}
+
+}  // namespace jute::kernel

@@ -1,0 +1,98 @@
+/// What the schedules of the heavy kinds share.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "codegen_templates/cpu/heavy/sizes.h"
+#include "jit/cpu/heavy/heavy.h"
+
+namespace jute::jit::heavy {
+
+using abi::Cut;
+using abi::Int;
+
+constexpr Int ceil_div(Int number, Int divisor) { return (number + divisor - 1) / divisor; }
+constexpr Int round_up(Int number, Int multiple) { return ceil_div(number, multiple) * multiple; }
+
+/// The target and the dtype, as a schedule sees them. Sizes count the numbers that are summed in.
+struct Machine {
+  Machine(Dtype dtype, const CpuTarget& target, int threads);
+
+  Dtype dtype;
+  Int threads;
+  Int real_bytes;
+  Int width;
+  Int tile_columns;
+  /// What a block that is read again and again may take: about half of the L2 cache.
+  Int block_elements;
+};
+
+/// `extent` in about `parts` equal parts, each a multiple of `multiple`.
+Cut cut_into(Int extent, Int parts, Int multiple = 1);
+
+/// `extent` in the fewest equal parts of about `size` at most.
+Cut cut_by(Int extent, Int size, Int multiple = 1);
+
+/// Cuts the depth of a product with too small a result to share out, whatever the number of threads.
+Cut cut_depth(Int depth, Int results);
+
+/// One of several products of the same size, for which cut_product finds tasks.
+struct ProductWork {
+  Int rows, columns;
+  /// How many such products there are.
+  Int count;
+  Int depth;
+  Int most_rows, most_columns;
+  /// What a task pays to fetch an element of each operand, in multiply-adds.
+  Int left_cost, right_cost;
+};
+
+/// Sets the rows and columns of `cuts`, so that the slowest thread finishes soonest.
+void cut_product(abi::ProductCuts& cuts, const ProductWork& work, const Machine& machine);
+
+/// Hands out places in a scratch or a workspace, in elements, aligned to cache lines.
+class Places {
+ public:
+  Int take(Int elements) {
+    const Int place = size_;
+    size_ += round_up(elements, 16);
+    return place;
+  }
+  Int bytes(const Machine& machine) const { return size_ * machine.real_bytes; }
+
+ private:
+  Int size_ = 0;
+};
+
+/// The room that pack_strips needs.
+inline Int strips_size(Int depth, Int columns, const Machine& machine) {
+  return (depth + 1) * round_up(columns, machine.tile_columns);
+}
+
+inline Argument workspace_at(Int place, const Machine& machine) {
+  return {.constant = place * machine.real_bytes, .base = Argument::Base::workspace};
+}
+
+/// A Call of the class template `name`, from codegen_templates/cpu/heavy/`file`.h, whose members are `addresses`.
+/// Its plan and its epilogue are still to be appended. Neighbouring tasks share a tile if they are small.
+Call make_call(std::string_view file, std::string_view name, std::initializer_list<Argument> addresses, Int tasks,
+               Int multiply_adds, const Machine& machine);
+
+/// Appends a struct of whole words.
+template <class Words>
+void append(Call& call, const Words& words) {
+  for (const Int word : std::bit_cast<std::array<Int, sizeof(Words) / sizeof(Int)>>(words)) {
+    call.arguments.push_back({.constant = word});
+  }
+}
+
+void append_epilogue(Call& call, const std::optional<Epilogue>& epilogue);
+
+HeavySchedule schedule_matmul(const HeavyNode& node, const Machine& machine);
+
+}  // namespace jute::jit::heavy
