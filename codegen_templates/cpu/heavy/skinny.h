@@ -41,7 +41,8 @@ JUTE_ROUTINE void add_rows(Matrix<Real<T>> sums, Matrix<const Real<T>> left, Mat
       }
       if (whole == columns) continue;
       V sum = factors[0] * load_reals(right.at(k, whole), columns - whole);
-      for (Int i = 1; i < count; ++i) sum = fma(V(factors[i]), load_reals(right.at(k + i, whole), columns - whole), sum);
+      for (Int i = 1; i < count; ++i)
+        sum = fma(V(factors[i]), load_reals(right.at(k + i, whole), columns - whole), sum);
       write_part(sums.at(row, whole), load_reals(sums.at(row, whole), columns - whole) + sum, columns - whole);
     }
     k += count;
@@ -75,7 +76,8 @@ JUTE_ROUTINE void dot_rows(Matrix<Real<T>> sums, Matrix<const Real<T>> left, Mat
       for (Int j = 0; j < count; ++j) {
         V dot = spilled[j];
         if (whole < depth) {
-          dot = fma(load_reals(factors + whole, depth - whole), load_reals(right.at(whole, column + j), depth - whole), dot);
+          dot = fma(load_reals(factors + whole, depth - whole), load_reals(right.at(whole, column + j), depth - whole),
+                    dot);
         }
         *sums.at(row, column + j) += fold_lanes(dot, [](V a, V b) JUTE_LAMBDA { return a + b; })[0];
       }

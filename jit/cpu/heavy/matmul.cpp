@@ -10,7 +10,10 @@ namespace {
 
 using abi::MatmulPlan;
 using Stage = abi::MatmulStage;
-static Int knob(const char* n, Int d) { const char* v = getenv(n); return v ? atol(v) : d; }
+
+/// Up to these many rows, reading the right operand as it lies beats packing it.
+constexpr Int kMostDotRows = 8;
+constexpr Int kMostAddRows = 4;
 
 /// The batch axes, innermost first, with neighbours merged.
 std::vector<abi::BatchAxis> batch_axes(const View& left, const View& right) {
@@ -30,15 +33,15 @@ std::vector<abi::BatchAxis> batch_axes(const View& left, const View& right) {
 
 Stage stage_for(const MatmulPlan& plan, Int rows, Int columns, Int depth, const Machine& machine) {
   const bool along_columns = plan.right.row == 1 && depth >= machine.width;
-  if (along_columns && rows <= knob("DOT", 8)) return Stage::dot_rows;
-  if (plan.right.column == 1 && rows <= knob("ADD", 4) && columns >= machine.width) return Stage::add_rows;
+  if (along_columns && rows <= kMostDotRows) return Stage::dot_rows;
+  if (plan.right.column == 1 && rows <= kMostAddRows && columns >= machine.width) return Stage::add_rows;
   return Stage::tiles;
 }
 
 void plan_skinny(MatmulPlan& plan, Int rows, Int columns, const Machine& machine) {
   abi::ProductCuts& cuts = plan.cuts;
   // Long runs suit the prefetcher, but the sums or the left operand must stay in the L1 cache.
-  const Int run = 4096 * Int{4} / machine.real_bytes;
+  const Int run = kL1Bytes / 2 / machine.real_bytes;
   const Int shares = ceil_div(machine.threads, plan.batches * cuts.depth.parts);
   const Int fewest_parts = plan.stage == Stage::add_rows ? ceil_div(columns * rows, run) : ceil_div(columns, run);
   cuts.rows = cut_into(rows, 1);
@@ -51,22 +54,22 @@ void plan_skinny(MatmulPlan& plan, Int rows, Int columns, const Machine& machine
 void plan_tiles(MatmulPlan& plan, Int rows, Int columns, const Machine& machine) {
   abi::ProductCuts& cuts = plan.cuts;
   const bool half = is_half(machine.dtype);
-  const Int depth_block = cuts.depth_block = cut_by(cuts.depth.size, knob("KC", 320), 16).size;
-  // An operand is read where it lies if it is used too seldom to repay a copy, or spans too little to clash in the cache.
-  const auto is_compact = [&](Int step) { return std::abs(step) * depth_block * machine.real_bytes <= knob("COMPACT", 32768); };
+  const Int depth_block = cuts.depth_block = cut_by(cuts.depth.size, kDepthBlock, 16).size;
+  // An operand is read where it lies if it spans too little to clash with itself in the cache, or is read only once.
+  const auto is_compact = [&](Int step) { return std::abs(step) * depth_block * machine.real_bytes <= kL1Bytes; };
   const bool left_serves = plan.left.column == 1 || is_compact(plan.left.column) || columns <= machine.tile_columns;
-  const bool right_serves = plan.right.column == 1 && plan.right.row != 0 && columns % machine.width == 0 &&
-                            (is_compact(plan.right.row) || rows <= knob("DIRECT", 0));
-  plan.packs_left = half || !left_serves || knob("PL", 0) ? 1 : 0;
+  const bool right_serves =
+      plan.right.column == 1 && plan.right.row != 0 && columns % machine.width == 0 && is_compact(plan.right.row);
+  plan.packs_left = half || !left_serves ? 1 : 0;
   plan.packs_right = half || !right_serves ? 1 : 0;
-  cuts.row_block = knob("MC", 48);
+  cuts.row_block = kRowBlock;
   cut_product(cuts,
               {.rows = rows,
                .columns = columns,
                .count = plan.batches * cuts.depth.parts,
                .depth = cuts.depth.size,
                .most_rows = half ? 512 : rows,
-               .most_columns = std::min<Int>(knob("BLOCK", machine.block_elements) / depth_block, 1024),
+               .most_columns = std::min<Int>(machine.block_elements / depth_block, 1024),
                .left_cost = plan.packs_left != 0 ? 8 : 3,
                .right_cost = plan.packs_right != 0 ? 8 : 3},
               machine);
@@ -87,7 +90,8 @@ HeavySchedule schedule_matmul(const HeavyNode& node, const Machine& machine) {
 
   std::vector<abi::BatchAxis> axes = batch_axes(*left, *right);
   // Batches that share their right operand are more rows.
-  if (!axes.empty() && axes.front().right_stride == 0 && (rows == 1 || axes.front().left_stride == rows * plan.left.row)) {
+  if (!axes.empty() && axes.front().right_stride == 0 &&
+      (rows == 1 || axes.front().left_stride == rows * plan.left.row)) {
     if (rows == 1) plan.left.row = axes.front().left_stride;
     rows *= axes.front().size;
     axes.erase(axes.begin());
@@ -115,8 +119,9 @@ HeavySchedule schedule_matmul(const HeavyNode& node, const Machine& machine) {
 
   HeavySchedule schedule;
   const auto add_call = [&](Int tasks, Int multiply_adds) {
-    Call call = make_call("matmul", "Matmul", {left->address, right->address, node.result.address, workspace_at(0, machine)},
-                          tasks, multiply_adds, machine);
+    Call call =
+        make_call("matmul", "Matmul", {left->address, right->address, node.result.address, workspace_at(0, machine)},
+                  tasks, multiply_adds, machine);
     append(call, plan);
     for (const abi::BatchAxis& axis : axes) append(call, axis);
     append_epilogue(call, node.epilogue);

@@ -16,6 +16,12 @@ namespace jute::jit::heavy {
 using abi::Cut;
 using abi::Int;
 
+constexpr Int kL1Bytes = Int{32} * 1024;
+
+/// Deep enough to hide the load and store of a tile's sums, and shallow enough for its left rows to stay in L1.
+constexpr Int kDepthBlock = 320;
+constexpr Int kRowBlock = 8 * abi::kTileRows;
+
 constexpr Int ceil_div(Int number, Int divisor) { return (number + divisor - 1) / divisor; }
 constexpr Int round_up(Int number, Int multiple) { return ceil_div(number, multiple) * multiple; }
 
