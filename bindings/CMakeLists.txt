@@ -1,0 +1,21 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+nanobind_add_module(_core NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources})
+target_link_libraries(_core PRIVATE jute_ops)
+install(TARGETS _core LIBRARY DESTINATION jute)
+
+# A checkout gets its stub beside the package's source, where editors and mypy look.
+if(SKBUILD)
+  set(stub ${CMAKE_CURRENT_BINARY_DIR}/_core.pyi)
+else()
+  set(stub ${CMAKE_CURRENT_SOURCE_DIR}/jute/_core.pyi)
+endif()
+add_custom_command(
+  OUTPUT ${stub}
+  COMMAND ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/write_stub.py $<TARGET_FILE:_core> ${stub}
+  DEPENDS _core write_stub.py jute/_jittor.py
+  VERBATIM)
+# Writing it imports the extension, which a sanitized one does not allow in a plain interpreter.
+if(NOT JUTE_SANITIZE)
+  add_custom_target(jute_stub ALL DEPENDS ${stub})
+  install(FILES ${stub} DESTINATION jute)
+endif()

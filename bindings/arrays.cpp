@@ -1,0 +1,239 @@
+/// Between Vars and Python's data: copies in and out, and memory that is shared through NumPy or DLPack.
+#include <fmt/core.h>
+#include <nanobind/ndarray.h>
+
+#include <cstring>
+
+#include "bindings/api.h"
+#include "ops/creation.h"
+#include "runtime/data.h"
+
+namespace jute::python {
+namespace {
+
+/// An ndarray, as the stub spells it.
+class Ndarray : public nb::object {
+ public:
+  explicit Ndarray(nb::object array) : nb::object(std::move(array)) {}
+  using nb::object::object;
+  static constexpr auto Name = nb::detail::const_name("numpy.ndarray");
+};
+
+using Dense = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+
+nb::dlpack::dtype dlpack_type(Dtype dtype) {
+  using enum nb::dlpack::dtype_code;
+  auto code = is_float(dtype) ? Float : is_signed(dtype) ? Int : UInt;
+  if (dtype == Dtype::boolean) code = Bool;
+  if (dtype == Dtype::bfloat16) code = Bfloat;
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+}
+
+Dtype dtype_in(std::string_view op, const Dense& array) {
+  for (int number = 0; number < kDtypeCount; ++number) {
+    if (dlpack_type(static_cast<Dtype>(number)) == array.dtype()) return static_cast<Dtype>(number);
+  }
+  throw TypeError(fmt::format("{}: jute has no dtype for the elements of this array", op));
+}
+
+Shape shape_in(const Dense& array) { return array.ndim() == 0 ? Shape{1} : Shape({array.shape_ptr(), array.ndim()}); }
+
+Var copy_in(const Dense& array, Dtype dtype) {
+  FreshVar fresh = make_buffer(dtype, shape_in(array));
+  if (array.size() > 0) std::memcpy(fresh.data, array.data(), array.nbytes());
+  return std::move(fresh.var);
+}
+
+Var borrow_from(std::string_view op, const Dense& array) {
+  const Dtype dtype = dtype_in(op, array);
+  const bool is_aligned = reinterpret_cast<std::uintptr_t>(array.data()) % size_of(dtype) == 0;
+  if (array.size() == 0 || !is_aligned) return copy_in(array, dtype);
+  return borrow(dtype, shape_in(array), {std::make_shared<Dense>(array), const_cast<void*>(array.data())});
+}
+
+/// An array of `Framework` over `memory`, which it keeps alive. It is read-only if `Element` is const.
+template <class Framework, class Element>
+nb::object view_of(std::shared_ptr<Element> memory, Dtype dtype, const Shape& shape) {
+  using Owner = std::shared_ptr<Element>;
+  using View = std::conditional_t<std::is_const_v<Element>, nb::ndarray<Framework, nb::ro>, nb::ndarray<Framework>>;
+  static constinit double nothing = 0;
+  Element* data = memory ? memory.get() : &nothing;
+  const nb::capsule owner(new Owner(std::move(memory)), [](void* held) noexcept { delete static_cast<Owner*>(held); });
+  const std::vector<std::size_t> sizes(shape.begin(), shape.end());
+  return nb::cast(View(data, sizes.size(), sizes.data(), owner, nullptr, dlpack_type(dtype), nb::device::cpu::value));
+}
+
+Ndarray data_of(Handle& self) {
+  const Dtype dtype = self.var().dtype();
+  if (dtype == Dtype::bfloat16) {
+    Ndarray copy(to_numpy(self.var()));
+    copy.attr("setflags")("write"_a = false);  // A write would be lost.
+    return copy;
+  }
+  auto memory = lend(self.var());
+  return Ndarray(view_of<nb::numpy>(std::move(memory), dtype, self.var().shape()));
+}
+
+void set_data(Handle& self, nb::handle data) {
+  const Var value = to_var("data", data, self.var().dtype());
+  if (value.numel() != self.var().numel()) {
+    throw ValueError(fmt::format("data: a value of shape {} cannot fill a Var of shape {}", to_string(value.shape()),
+                                 to_string(self.var().shape())));
+  }
+  const auto source = read(value);
+  const auto target = lend(self.var());
+  if (value.numel() > 0) std::memmove(target.get(), source.get(), value.numel() * size_of(value.dtype()));
+}
+
+nb::object to_dlpack(Handle& self, const nb::kwargs& options) {
+  const nb::object copy = options.attr("pop")("copy", nb::none());
+  Var twin = nb::bool_(copy) ? self.var().stopped() : Var();
+  Var& lent = twin.defined() ? twin : self.var();
+  auto memory = lend(lent);
+  return view_of<nb::array_api>(std::move(memory), lent.dtype(), lent.shape()).attr("__dlpack__")(**options);
+}
+
+Ndarray to_array(const Var& x, nb::handle dtype, std::optional<bool> copy) {
+  if (copy == false) throw ValueError("a Var becomes an ndarray only as a copy; its `data` shares the memory");
+  const nb::object array = to_numpy(x);
+  return Ndarray(dtype.is_none() ? array : array.attr("astype")(dtype, "copy"_a = false));
+}
+
+nb::object dense_array(std::string_view op, nb::handle data, std::optional<Dtype> dtype, bool narrow_arrays) {
+  static const nb::handle convert = imported("jute._convert", "dense_array");
+  return convert(op, data, dtype ? std::optional(name_of(*dtype)) : std::nullopt, narrow_arrays);
+}
+
+void bind_reading(Api& api) {
+  api.var
+      .def(
+          "numpy", [](const Var& x) { return Ndarray(to_numpy(x)); }, "A copy of the elements. bfloat16 gives float32.")
+      .def(
+          "tolist", [](const Var& x) { return nb::borrow<nb::any>(to_numpy(x).attr("tolist")()); },
+          "The elements as nested lists.")
+      .def(
+          "item", [](const Var& x) { return nb::borrow<nb::any>(to_item("item", x)); },
+          "The one element as a Python number.")
+      .def("__bool__", [](const Var& x) { return nb::bool_(to_item("bool", x)); })
+      .def("__int__", [](const Var& x) { return nb::int_(nb::handle(to_item("int", x))); })
+      .def("__float__", [](const Var& x) { return nb::float_(nb::handle(to_item("float", x))); })
+      .def("__index__",
+           [](const Var& x) {
+             if (is_float(x.dtype()) || x.numel() != 1) {
+               throw TypeError(fmt::format("only a Var of one integer can stand for an integer, but this one is {} {}",
+                                           name_of(x.dtype()), to_string(x.shape())));
+             }
+             return nb::int_(nb::handle(to_item("index", x)));
+           })
+      .def("__repr__", [](const Var& x) { return nb::str("jt.Var({}, dtype={})").format(to_numpy(x), x.dtype()); })
+      .def("__format__", [](nb::pointer_and_handle<Handle> self, const nb::str& spec) {
+        if (nb::len(spec) == 0) return nb::str(self.h);
+        return nb::str(to_item("format", self.p->var()).attr("__format__")(spec));
+      });
+}
+
+void bind_sharing(Api& api) {
+  api.var
+      .def_prop_rw("data", data_of, set_data,
+                   "A writable ndarray over this Var's memory: writes reach this Var, and nothing computed from it "
+                   "before. Assigning copies as many elements in. For bfloat16 it is a read-only float32 copy.")
+      .def("__array__", to_array, "dtype"_a = nb::none(), "copy"_a = nb::none())
+      .def("__dlpack__", to_dlpack, "options"_a)
+      .def("__dlpack_device__", [](const Handle& /*self*/) { return std::pair(nb::device::cpu::value, 0); });
+  // NumPy then leaves `ndarray + Var` to the Var.
+  api.var.attr("__array_priority__") = 1000;
+
+  api.function(
+      "from_numpy",
+      [](nb::handle array) {
+        return borrow_from("from_numpy", nb::cast<Dense>(dense_array("from_numpy", array, std::nullopt, false)));
+      },
+      "array"_a,
+      "A Var over the array's own memory, with its dtype. jute never writes there, and an operator reads it when it "
+      "runs. An array that is strided, unaligned or in another byte order is copied.");
+  api.function(
+      "from_dlpack",
+      [](nb::handle tensor) {
+        Dense array;
+        if (!nb::try_cast(tensor, array)) {
+          throw TypeError(
+              fmt::format("from_dlpack: expected a tensor in the CPU's memory that can be exported, but got {}",
+                          nb::inst_name(tensor).c_str()));
+        }
+        return borrow_from("from_dlpack", array);
+      },
+      "tensor"_a, "The same as `from_numpy`, for any tensor on the CPU that has `__dlpack__`.");
+
+  api.internal(
+      "_from_bits",
+      [](nb::handle bits, Dtype dtype) {
+        const auto array = nb::cast<Dense>(bits);
+        ensure(std::cmp_equal(array.itemsize(), size_of(dtype)), "bits come in words of the dtype's size");
+        return copy_in(array, dtype);
+      },
+      "bits"_a, "dtype"_a);
+  api.internal(
+      "_bytes_of",
+      [](const Var& x) { return Ndarray(view_of<nb::numpy>(read(x), Dtype::uint8, {x.numel() * size_of(x.dtype())})); },
+      "x"_a);
+}
+
+}  // namespace
+
+Var to_var(std::string_view op, nb::handle data, std::optional<Dtype> dtype) {
+  if (const Handle* handle = handle_of(data)) return (dtype ? cast(handle->var(), *dtype) : handle->var()).alias();
+
+  // NumPy has no bfloat16.
+  const bool via_float32 = dtype == Dtype::bfloat16;
+  const auto array =
+      nb::cast<Dense>(dense_array(op, data, via_float32 ? Dtype::float32 : dtype, globals().narrow_arrays));
+  Var var = copy_in(array, dtype_in(op, array));
+  if (via_float32) var = cast(var, Dtype::bfloat16).detached();
+  var.set_scalar(var.rank() == 1 && var.numel() == 1);
+  return var;
+}
+
+nb::object to_numpy(const Var& var) {
+  static const nb::handle empty = imported("numpy", "empty");
+  const Var held = var;  // Another thread may repoint the handle while this one waits.
+  const auto memory = read(held);
+  const bool widens = held.dtype() == Dtype::bfloat16;
+  nb::object result = empty(nb::tuple(nb::cast(held.shape())), name_of(widens ? Dtype::float32 : held.dtype()));
+  if (held.numel() == 0) return result;
+
+  Py_buffer target;
+  if (PyObject_GetBuffer(result.ptr(), &target, PyBUF_WRITABLE) != 0) throw nb::python_error();
+  if (widens) {
+    const auto* halves = static_cast<const std::uint16_t*>(memory.get());
+    std::transform(halves, halves + held.numel(), static_cast<std::uint32_t*>(target.buf),
+                   [](std::uint32_t half) { return half << 16; });
+  } else {
+    std::memcpy(target.buf, memory.get(), target.len);
+  }
+  PyBuffer_Release(&target);
+  return result;
+}
+
+nb::object to_item(std::string_view op, const Var& var) {
+  if (var.numel() != 1) {
+    throw ValueError(fmt::format("{}: expected one element, but the shape is {}", op, to_string(var.shape())));
+  }
+  return to_numpy(var).attr("item")();
+}
+
+void bind_arrays(Api& api) {
+  constexpr const char* kDoc =
+      "Copies a number, nested lists or an array. Without a `dtype`, 64-bit types narrow to 32 bits, and an integer "
+      "that would not fit raises OverflowError. A Var gives its clone.";
+  api.var.def(
+      "__init__",
+      [](Handle* self, nb::handle data, std::optional<Dtype> dtype) { new (self) Handle(to_var("Var", data, dtype)); },
+      "data"_a, "dtype"_a = nb::none(), kDoc);
+  api.function(
+      "array", [](nb::handle data, std::optional<Dtype> dtype) { return to_var("array", data, dtype); }, "data"_a,
+      "dtype"_a = nb::none(), kDoc);
+  bind_reading(api);
+  bind_sharing(api);
+}
+
+}  // namespace jute::python

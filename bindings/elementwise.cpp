@@ -1,0 +1,117 @@
+#include "ops/elementwise.h"
+
+#include "bindings/api.h"
+#include "ops/search.h"
+
+namespace jute::python {
+namespace {
+
+template <class Op>
+struct Row {
+  const char* name;
+  Op* op;
+  const char* doc;
+};
+
+constexpr Row<Var(const Var&)> kUnary[] = {
+    {"negative", negative, "-x."},
+    {"abs", abs, "The absolute value. Its gradient at 0 is 1."},
+    {"sign", sign, "-1, 0 or 1."},
+    {"sqr", sqr, "x * x."},
+    {"bitwise_not", bitwise_not, "Flips every bit of an integer, or negates a bool."},
+    {"logical_not", logical_not, "True where x is 0."},
+    {"floor", floor, "Rounds down, and keeps the dtype."},
+    {"ceil", ceil, "Rounds up, and keeps the dtype."},
+    {"round", round, "Rounds halves away from zero, and keeps the dtype."},
+    {"trunc", trunc, "Rounds towards zero, and keeps the dtype."},
+    {"floor_int", floor_int, "Rounds down, to an integer of the same width."},
+    {"ceil_int", ceil_int, "Rounds up, to an integer of the same width."},
+    {"round_int", round_int, "Rounds halves away from zero, to an integer of the same width."},
+    {"reciprocal", reciprocal, "1 / x."},
+    {"sqrt", sqrt, "The square root."},
+    {"rsqrt", rsqrt, "1 / sqrt(x)."},
+    {"exp", exp, "e to the power x, in at least float32."},
+    {"expm1", expm1, "exp(x) - 1, accurate near 0."},
+    {"log", log, "The natural logarithm."},
+    {"log1p", log1p, "log(1 + x), accurate near 0."},
+    {"log2", log2, "The logarithm to base 2."},
+    {"log10", log10, "The logarithm to base 10."},
+    {"sigmoid", sigmoid, "1 / (1 + exp(-x))."},
+    {"erf", erf, "The error function."},
+    {"erfinv", erfinv, "The inverse of the error function."},
+    {"sin", sin, "The sine of radians."},
+    {"cos", cos, "The cosine of radians."},
+    {"tan", tan, "The tangent of radians."},
+    {"asin", asin, "The inverse sine."},
+    {"acos", acos, "The inverse cosine."},
+    {"atan", atan, "The inverse tangent."},
+    {"sinh", sinh, "The hyperbolic sine."},
+    {"cosh", cosh, "The hyperbolic cosine."},
+    {"tanh", tanh, "The hyperbolic tangent."},
+    {"asinh", asinh, "The inverse hyperbolic sine."},
+    {"acosh", acosh, "The inverse hyperbolic cosine."},
+    {"atanh", atanh, "The inverse hyperbolic tangent."},
+    {"isnan", isnan, "True where x is NaN."},
+    {"isinf", isinf, "True where x is infinite."},
+    {"isposinf", isposinf, "True where x is plus infinity."},
+    {"isneginf", isneginf, "True where x is minus infinity."},
+    {"isfinite", isfinite, "True where x is neither infinite nor NaN."},
+};
+
+constexpr Row<Var(const Operand&, const Operand&)> kBinary[] = {
+    {"add", add, "x + y."},
+    {"subtract", subtract, "x - y."},
+    {"multiply", multiply, "x * y."},
+    {"divide", divide, "x / y, a float even for integers."},
+    {"floor_divide", floor_divide, "x // y, an integer even for floats. An integer divided by 0 gives 0."},
+    {"mod", mod, "x % y, which has the sign of y."},
+    {"pow", pow, "x ** y."},
+    {"maximum", maximum, "The larger of each pair. NaN wins, and a tie's gradient goes to y."},
+    {"minimum", minimum, "The smaller of each pair. NaN wins, and a tie's gradient goes to y."},
+    {"bitwise_and", bitwise_and, "x & y."},
+    {"bitwise_or", bitwise_or, "x | y."},
+    {"bitwise_xor", bitwise_xor, "x ^ y."},
+    {"left_shift", left_shift, "x << y."},
+    {"right_shift", right_shift, "x >> y."},
+    {"logical_and", logical_and, "True where neither is 0."},
+    {"logical_or", logical_or, "True where either is not 0."},
+    {"logical_xor", logical_xor, "True where exactly one is not 0."},
+    {"equal", equal, "x == y."},
+    {"not_equal", not_equal, "x != y."},
+    {"less", less, "x < y."},
+    {"less_equal", less_equal, "x <= y."},
+    {"greater", greater, "x > y."},
+    {"greater_equal", greater_equal, "x >= y."},
+};
+
+}  // namespace
+
+void bind_elementwise(Api& api) {
+  for (const auto& [name, op, doc] : kUnary) api.modifier(name, op, "x", doc);
+  for (const auto& [name, op, doc] : kBinary) api.modifier(name, op, "x", "y"_a, doc);
+  api.method("atan2", static_cast<Var (*)(const Operand&, const Operand&)>(atan2), "y", "x"_a,
+             "The angle of the point (x, y), from -pi to pi.");
+
+  api.method("cast", cast, "x", "op"_a, "Converts to a dtype. Floats are cut towards zero.");
+  api.method(
+      "type_as", [](const Var& a, const Var& b) { return cast(a, b.dtype()); }, "a", "b"_a,
+      "Converts to the dtype of b.");
+  api.method("unary", cast, "x", "op"_a, "Converts to a dtype.");
+  api.method("unary", unary, "x", "op"_a, "The operator of one operand that has this name.");
+  api.method("binary", binary, "x", "y"_a, "p"_a, "The operator of two operands that has the name `p`.");
+
+  for (const char* name : {"ternary", "where"}) {
+    api.method(name, ternary, "cond", "x"_a, "y"_a, "x where `cond` is not 0, and y elsewhere.");
+  }
+  api.method(
+      "where", [](const Var& condition, Dtype dtype) { return tuple_of(where(condition, dtype)); }, "cond",
+      "dtype"_a = "int32", "The places of the elements that are not 0, as a vector for each axis. It syncs.");
+  api.modifier("masked_fill", masked_fill, "x", "mask"_a, "value"_a,
+               "`value` where `mask` is true, in the dtype of x.");
+  api.modifier("clamp", clamp, "x", "min_v"_a = nb::none(), "max_v"_a = nb::none(), "Limits x on one side or both.");
+  constexpr double kFar = 1e300;
+  api.method("safe_clip", safe_clip, "x", "left"_a = -kFar, "right"_a = kFar,
+             "A clamp that passes the whole gradient.");
+}
+
+}  // namespace jute::python

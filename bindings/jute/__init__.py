@@ -1,0 +1,33 @@
+"""A lazy tensor runtime that fuses plain array code into kernels, with Jittor's API.
+
+>>> import jute as jt
+>>> x = jt.array([1.0, 2.0])
+>>> jt.grad((x * x).sum(), x)
+jt.Var([2. 4.], dtype=float32)
+"""
+
+from . import _flags
+from . import attention as attention
+from . import init as init
+from . import lr_scheduler as lr_scheduler
+from . import nn as nn
+from . import optim as optim
+from ._core import *  # noqa: F403
+from ._files import load as load
+from ._files import save as save
+from ._flags import enable_grad as enable_grad
+from ._flags import flag_scope as flag_scope
+from ._flags import no_grad as no_grad
+from ._function import Function as Function
+from ._gradients import register_hook as register_hook
+from ._jittor import *  # noqa: F403
+from ._module import Module as Module
+from ._running import fetch as fetch
+from ._running import fetch_sync as fetch_sync
+from ._running import set_global_seed as set_global_seed
+from ._running import sync as sync
+from ._running import sync_all as sync_all
+
+__version__ = "0.1.0"
+
+_flags.read_environment()

@@ -1,0 +1,63 @@
+"""Turns whatever a user gives as data into an ndarray that the extension can copy as it lies."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+_NARROW = {"float64": "float32", "int64": "int32", "uint64": "int32"}
+
+
+def as_ndarray(data: Any) -> np.ndarray:
+    """The values of an array, a number, nested sequences or another library's tensor."""
+    if not isinstance(data, np.ndarray) and hasattr(data, "detach") and hasattr(data, "numpy"):
+        tensor = data.detach().cpu()  # PyTorch refuses to convert a tensor that has a gradient, or bfloat16.
+        return (tensor.float() if "bfloat16" in str(getattr(tensor, "dtype", "")) else tensor).numpy()
+    return np.asarray(data)
+
+
+def dense_array(op: str, data: Any, dtype: str | None, narrow_arrays: bool) -> np.ndarray:
+    """`data` in row-major order and the machine's byte order, with at least one axis.
+
+    Without a `dtype`, 64 bits narrow to 32: always in lists and numbers, and in arrays if `narrow_arrays`.
+    """
+    try:
+        array = as_ndarray(data)
+    except ValueError as error:
+        raise ValueError(f"{op}: {error}") from None
+    if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
+        if array.dtype == object and array.size and all(isinstance(item, int) for item in array.flat):
+            raise OverflowError(f"{op}: {max(array.flat, key=abs)} does not fit in 64 bits")
+        found = f"{type(data).__name__} of {array.dtype}" if array.ndim else type(data).__name__
+        raise TypeError(f"{op}: expected booleans, integers or real numbers, but got {found}")
+
+    is_python_data = isinstance(data, (int, float, list, tuple, range))
+    if dtype is None:
+        dtype = array.dtype.name
+        if dtype in _NARROW and (narrow_arrays or is_python_data):
+            _check_range(op, array, _NARROW[dtype], f'; pass dtype="{dtype}"')
+            dtype = _NARROW[dtype]
+    elif is_python_data:
+        if dtype == "uint64" and array.dtype.kind == "f":
+            array = np.array(data, dtype)  # NumPy guesses floats for integers on both sides of 2**63.
+        _check_range(op, array, dtype, "")
+    return np.ascontiguousarray(array, dtype)
+
+
+def _check_range(op: str, array: np.ndarray, dtype: str, remedy: str) -> None:
+    if array.size and array.dtype.kind in "iu" and "int" in dtype:
+        limits = np.iinfo(dtype)
+        for value in (int(array.min()), int(array.max())):
+            if not limits.min <= value <= limits.max:
+                raise OverflowError(f"{op}: {value} does not fit in {dtype}{remedy}")
+
+
+def array_function(var: Any, function: Callable[..., Any], _: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Runs one of NumPy's functions on copies. Left alone, `np.sum(x)` would call `x.sum` with NumPy's keywords."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, (list, tuple)):
+            return tuple(map(plain, value)) if isinstance(value, tuple) else list(map(plain, value))
+        return value.numpy() if isinstance(value, type(var)) else value
+
+    return function(*plain(args), **{name: plain(value) for name, value in kwargs.items()})

@@ -1,0 +1,58 @@
+"""Jittor's files: a pickle, its SHA-1, and eight bytes that mark that trailer. Without one it is a plain pickle."""
+
+import hashlib
+import os
+import pickle
+from collections.abc import Iterable
+from typing import Any, BinaryIO
+
+from .._core import Var
+from .pickling import Foreign, Reader, Writer
+
+_MARK = b"HCAJSLHD"
+_TRAILER_BYTES = 20 + len(_MARK)
+_CHUNK_BYTES = 1 << 20
+
+
+class _Hashing:
+    def __init__(self, file: BinaryIO) -> None:
+        self.file, self.hash = file, hashlib.sha1(usedforsecurity=False)
+
+    def write(self, data: bytes) -> int:
+        self.hash.update(data)
+        return self.file.write(data)
+
+
+class _VarWriter(Writer):
+    def reducer_override(self, obj: Any) -> Any:
+        if not isinstance(obj, Var):
+            return NotImplemented
+        # The dtype is named only where the array alone would not bring it back in Jittor.
+        named = obj.dtype == "bfloat16" or obj.dtype.dsize() == 8
+        return Foreign("jittor", "jittor_core.Var"), ((obj.numpy(), str(obj.dtype)) if named else (obj.numpy(),))
+
+
+def write(content: Any, file: BinaryIO) -> None:
+    hashing = _Hashing(file)
+    _VarWriter(hashing, protocol=4).dump(content)
+    file.write(hashing.hash.digest() + _MARK)
+
+
+def is_pickle(start: bytes) -> bool:
+    # Before protocol 2 a pickle has no mark of its own: these open a dict or a list.
+    return start.startswith((pickle.PROTO, b"(dp", b"(lp", b"}q", b"]q"))
+
+
+def read(file: BinaryIO, allow: Iterable[Any]) -> Any:
+    length = file.seek(0, os.SEEK_END) - _TRAILER_BYTES
+    file.seek(max(length, 0))
+    trailer = file.read()
+    file.seek(0)
+    if trailer.endswith(_MARK):
+        digest = hashlib.sha1(usedforsecurity=False)
+        for start in range(0, length, _CHUNK_BYTES):
+            digest.update(file.read(min(_CHUNK_BYTES, length - start)))
+        if digest.digest() + _MARK != trailer:
+            raise ValueError("the file is damaged: its checksum does not match")
+        file.seek(0)
+    return Reader(file, allow).load()

@@ -1,0 +1,111 @@
+"""Pickles that name other libraries without importing them, and that can run no code when they are read."""
+
+import argparse
+import collections
+import importlib
+import pickle
+import types
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import IO, Any
+
+import numpy as np
+
+from .. import _core, nn
+
+
+@dataclass(frozen=True)
+class Foreign:
+    """A global of a library that need not be installed."""
+
+    module: str
+    name: str
+
+    def __call__(self, *args: Any) -> None:  # A pickler insists that what it writes as a call be callable.
+        raise NotImplementedError
+
+
+class Writer(pickle._Pickler):
+    """Writes `Foreign` globals, which the C pickler would try to import."""
+
+    write: Any
+
+    def save(self, obj: Any, save_persistent_id: bool = True) -> None:
+        if isinstance(obj, Foreign):
+            self.write(pickle.GLOBAL + f"{obj.module}\n{obj.name}\n".encode())
+        else:
+            super().save(obj, save_persistent_id)  # type: ignore[misc]
+
+
+def _plain_dtype(*args: Any) -> np.dtype:
+    dtype: np.dtype = np.dtype(*args)
+    if dtype.hasobject:  # Its elements would be pointers that the file chooses.
+        raise ValueError('it holds a NumPy array of objects; if you trust the file, pass allow=["numpy.dtype"]')
+    return dtype
+
+
+def _array_from_buffer(buffer: Any, dtype: np.dtype, shape: Any, order: Any, *axes: Any) -> np.ndarray:
+    array = np.frombuffer(buffer, dtype)
+    return array.reshape(shape).transpose(*axes) if order == "K" else array.reshape(shape, order=order)
+
+
+def _var(data: Any, dtype: str | None = None) -> _core.Var:
+    return _core.array(data, dtype or data.dtype)
+
+
+_HARMLESS = (
+    *(set, frozenset, list, tuple, dict, int, float, bool, str, bytes, bytearray, complex, range, slice),
+    *(collections.OrderedDict, collections.defaultdict, collections.Counter, collections.deque),
+    *(argparse.Namespace, types.SimpleNamespace),
+)
+
+_ALLOWED: dict[str, Any] = {
+    **{f"{kind.__module__}.{kind.__name__}": kind for kind in _HARMLESS},
+    "_codecs.encode": lambda text, _: text.encode("latin1"),  # How protocol 2 spells bytes.
+    "numpy.dtype": _plain_dtype,
+    "numpy.ndarray": "ndarray",  # Only ever passed to _reconstruct. The class itself would take any buffer.
+    "numpy._core.multiarray._reconstruct": lambda *_: np.empty(0),
+    "numpy._core.multiarray.scalar": lambda dtype, data: np.frombuffer(data, dtype)[0] if data else dtype.type(),
+    "numpy._core.numeric._frombuffer": _array_from_buffer,
+    "jittor.jittor_core.Var": _var,
+    "jittor_core.Var": _var,
+    "jute._core.Var": _var,
+    "jute._core.DType": _core.DType,
+    "jute._core.NanoVector": _core.NanoVector,
+}
+
+# Python 2's and NumPy 1's names.
+_RENAMED = {
+    "__builtin__": "builtins",
+    "numpy.core.multiarray": "numpy._core.multiarray",
+    "numpy.core.numeric": "numpy._core.numeric",
+}
+_LAYER_MODULES = ("jute.nn", "jute.attention", "jittor.nn", "jittor.pool", "jittor.attention")
+
+
+class Reader(pickle.Unpickler):
+    """Knows only the allow-list, the format's own `extra` globals, and what the caller admits through `allow`."""
+
+    def __init__(self, file: IO[bytes], allow: Iterable[Any], extra: Mapping[str, Any] | None = None) -> None:
+        super().__init__(file, encoding="latin1")
+        admitted = [allow] if isinstance(allow, str) else list(allow)
+        self._admitted_names = {item for item in admitted if isinstance(item, str)}
+        objects = {f"{item.__module__}.{item.__qualname__}": item for item in admitted if not isinstance(item, str)}
+        self._known = {**_ALLOWED, **(extra or {}), **objects}
+
+    def find_class(self, module: str, name: str) -> Any:
+        full_name = f"{_RENAMED.get(module, module)}.{name}"
+        if full_name in self._admitted_names:
+            found = importlib.import_module(_RENAMED.get(module, module))
+            for part in name.split("."):
+                found = getattr(found, part)
+            return found
+        if full_name in self._known:
+            return self._known[full_name]
+        if ".".join(module.split(".")[:2]) in _LAYER_MODULES:
+            layer = getattr(nn, name, None)
+            if isinstance(layer, type) and issubclass(layer, nn.Module):
+                return layer
+        raise ValueError(
+            f"it needs {full_name}, which could run any code; if you trust the file, pass allow=[{full_name!r}]"
+        )

@@ -1,0 +1,59 @@
+"""The safetensors format: a flat dict of tensors."""
+
+from collections.abc import Mapping
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from .. import _core
+from .._core import Var
+
+_DTYPES = {
+    "BOOL": "bool",
+    "BF16": "bfloat16",
+    **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+}
+
+
+def _library() -> Any:
+    try:
+        import safetensors
+    except ImportError as error:
+        raise ImportError("a .safetensors file needs a package: pip install 'jute-tensor[safetensors]'") from error
+    return safetensors
+
+
+def is_safetensors(start: bytes) -> bool:
+    return start[4:9] == b"\0\0\0\0{"  # The header's length in 8 bytes, then its JSON.
+
+
+def read(file: BinaryIO) -> dict[str, Var]:
+    entries = dict(_library().deserialize(file.read()))
+    tensors = {}
+    for name in sorted(entries):
+        entry = entries.pop(name)  # Frees each one's bytes as its Var is made.
+        if entry["dtype"] not in _DTYPES:
+            raise ValueError(f"{name!r} is of type {entry['dtype']}, which jute does not have")
+        dtype = _core.DType(_DTYPES[entry["dtype"]])
+        bits = np.frombuffer(entry["data"], f"<u{dtype.dsize()}").reshape(entry["shape"])
+        tensors[name] = _core._from_bits(bits, dtype)
+    return tensors
+
+
+def write(content: Any, file: BinaryIO) -> None:
+    if not isinstance(content, Mapping):
+        raise TypeError(f"save: a .safetensors file holds a dict of tensors, not a {type(content).__name__}")
+    library, specs, kept_alive = _library(), {}, []
+    for name, tensor in content.items():
+        if not isinstance(name, str) or not isinstance(tensor, (Var, np.ndarray)):
+            found = f"{name!r} is a {type(tensor).__name__}"
+            raise TypeError(f"save: a .safetensors file holds only tensors under strings, but {found}; use .pkl")
+        var = _core.array(tensor, tensor.dtype)
+        data = _core._bytes_of(var)
+        kept_alive.append(data)
+        specs[name] = library.TensorSpec(
+            dtype=str(var.dtype), shape=list(tensor.shape), data_ptr=data.ctypes.data, data_len=data.nbytes
+        )
+    file.write(library.serialize(specs))

@@ -1,0 +1,31 @@
+"""Operators with a gradient of their own."""
+
+from typing import Any
+
+from ._core import Var
+from ._gradients import with_gradient
+from ._module import Module
+
+
+class Function(Module):
+    """An operator with a gradient of its own. Define `execute` and `grad`, and call an instance or `apply`.
+
+    `execute` may keep on `self` what `grad` needs, so use an instance once for each gradient. Several outputs come
+    back as a list.
+    """
+
+    def grad(self, *douts: Any) -> Any:
+        """One gradient for each argument of `execute`, from one for each output. None stands for zero."""
+        raise NotImplementedError(f"{type(self).__name__} defines no `grad` method")
+
+    @classmethod
+    def apply(cls, *args: Any) -> Any:
+        """Calls a new instance."""
+        return cls()(*args)
+
+    def __call__(self, *args: Any) -> Any:
+        # Handles of its own keep what `execute` saves safe from later assignments to the caller's.
+        result = self.execute(*[arg.clone() if isinstance(arg, Var) else arg for arg in args])
+        several = isinstance(result, (tuple, list))
+        outputs = with_gradient(type(self).__name__, args, result if several else [result], self.grad)
+        return outputs if several else outputs[0]

@@ -1,0 +1,70 @@
+"""Running the pending graph, reading its results, and seeding."""
+
+import atexit
+import random
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._core import Var
+
+_MOST_WAITING_FETCHES = 20
+_fetches: deque[tuple[Callable[..., object], list[Any]]] = deque()
+
+
+def sync(vh: Iterable[Var] | Var = (), device_sync: bool = False, weak_sync: bool = True) -> None:
+    """Computes the given Vars, and every held Var that no operator has consumed.
+
+    The CPU has finished when this returns, so `device_sync` and `weak_sync` change nothing there.
+    """
+    _core._sync([vh] if isinstance(vh, Var) else list(vh))
+    if _fetches:
+        _deliver(leave=_MOST_WAITING_FETCHES)
+
+
+def sync_all(device_sync: bool = False) -> None:
+    """Computes every held Var that no operator has consumed, and delivers every `fetch`."""
+    _core._sync([])
+    _deliver(leave=0)
+
+
+def fetch_sync(vh: Iterable[Var]) -> list[np.ndarray]:
+    """Computes the Vars together, and gives their values."""
+    wanted = list(vh)
+    sync(wanted)
+    return [var.numpy() for var in wanted]
+
+
+def fetch(*args: Any) -> None:
+    """`fetch(*values, callback)` calls `callback(*values)`, with ndarrays for Vars, without forcing a sync.
+
+    Callbacks run in order: at once if their Vars are computed, else at a later sync, at the latest at `sync_all` or
+    20 fetches on.
+    """
+    if not args or not callable(args[-1]):
+        raise TypeError("fetch: the last argument must be the callback")
+    _fetches.append((args[-1], [arg.detach().stop_grad() if isinstance(arg, Var) else arg for arg in args[:-1]]))
+    _deliver(leave=_MOST_WAITING_FETCHES)
+
+
+def _deliver(leave: int) -> None:
+    """Runs the callbacks that are ready, and forces more until at most `leave` are waiting."""
+    while _fetches:
+        wanted = [arg for arg in _fetches[0][1] if isinstance(arg, Var)]
+        if len(_fetches) <= leave and not all(map(_core._is_computed, wanted)):
+            return
+        callback, args = _fetches.popleft()
+        callback(*[arg.numpy() if isinstance(arg, Var) else arg for arg in args])
+
+
+atexit.register(_deliver, leave=0)
+
+
+def set_global_seed(seed: int, different_seed_for_mpi: bool = True) -> None:
+    """Seeds jute, `random` and NumPy. There is one process, so `different_seed_for_mpi` changes nothing."""
+    random.seed(seed)
+    np.random.seed(seed)
+    _core.set_seed(seed)

@@ -1,0 +1,17 @@
+"""What arguments may be."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from ._core import DType, Var
+
+# An operand. What is not a Var or a number passes through `jt.array`.
+Data: TypeAlias = "Var | float | np.generic | np.ndarray | Sequence[Any]"
+DTypeLike: TypeAlias = "DType | str | type | np.dtype"
+# Sizes or axes.
+Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+# One number for every spatial axis, or one for all.
+Sizes: TypeAlias = int | Sequence[int]

@@ -1,0 +1,105 @@
+"""Losses as layers. `reduction` is "mean", "sum" or "none"."""
+
+from .. import _core
+from .._core import Var
+from .._module import Module
+
+__all__ = [
+    "BCELoss",
+    "BCEWithLogitsLoss",
+    "CrossEntropyLoss",
+    "KLDivLoss",
+    "L1Loss",
+    "MSELoss",
+    "NLLLoss",
+    "SmoothL1Loss",
+]
+
+
+class CrossEntropyLoss(Module):
+    """The loss of scores [N, C, ...] against class numbers. A class that is out of range counts for nothing."""
+
+    def __init__(self, weight: Var | None = None, ignore_index: int | None = None, reduction: str = "mean") -> None:
+        self.weight = weight
+        self.ignore_index = ignore_index
+        self.reduction = reduction
+
+    def execute(self, output: Var, target: Var) -> Var:
+        return _core.cross_entropy_loss(output, target, self.weight, self.ignore_index, self.reduction)
+
+
+class NLLLoss(Module):
+    """`CrossEntropyLoss` for log-probabilities."""
+
+    def __init__(self, weight: Var | None = None, ignore_index: int = -100, reduction: str = "mean") -> None:
+        self.weight = weight
+        self.ignore_index = ignore_index
+        self.reduction = reduction
+
+    def execute(self, output: Var, target: Var) -> Var:
+        return _core.nll_loss(output, target, self.weight, self.ignore_index, self.reduction)
+
+
+class MSELoss(Module):
+    """The squared difference."""
+
+    def __init__(self, reduction: str = "mean") -> None:
+        self.reduction = reduction
+
+    def execute(self, output: Var, target: Var) -> Var:
+        return _core.mse_loss(output, target, self.reduction)
+
+
+class L1Loss(Module):
+    """The absolute difference."""
+
+    def __init__(self, reduction: str = "mean") -> None:
+        self.reduction = reduction
+
+    def execute(self, output: Var, target: Var) -> Var:
+        return _core.l1_loss(output, target, self.reduction)
+
+
+class SmoothL1Loss(Module):
+    """Quadratic in a difference under `beta`, and linear beyond."""
+
+    def __init__(self, reduction: str = "mean", beta: float = 1.0) -> None:
+        self.reduction = reduction
+        self.beta = beta
+
+    def execute(self, output: Var, target: Var) -> Var:
+        return _core.smooth_l1_loss(output, target, self.reduction, self.beta)
+
+
+class BCELoss(Module):
+    """Binary cross entropy of probabilities: the mean, or else the sum."""
+
+    def __init__(self, weight: Var | None = None, size_average: bool = True) -> None:
+        self.weight = weight
+        self.size_average = size_average
+
+    def execute(self, output: Var, target: Var) -> Var:
+        return _core.bce_loss(output, target, self.weight, self.size_average)
+
+
+class BCEWithLogitsLoss(Module):
+    """`BCELoss` of sigmoid(output), without overflow."""
+
+    def __init__(self, weight: Var | None = None, pos_weight: Var | None = None, size_average: bool = True) -> None:
+        self.weight = weight
+        self.pos_weight = pos_weight
+        self.size_average = size_average
+
+    def execute(self, output: Var, target: Var) -> Var:
+        return _core.binary_cross_entropy_with_logits(output, target, self.weight, self.pos_weight, self.size_average)
+
+
+class KLDivLoss(Module):
+    """The divergence of `target` from log-probabilities. `reduction` may also be "batchmean"."""
+
+    def __init__(self, reduction: str = "mean", log_target: bool = False) -> None:
+        self.reduction = reduction
+        self.log_target = log_target
+
+    def execute(self, input: Var, target: Var) -> Var:
+        return _core.kl_div(input, target, self.reduction, self.log_target)

@@ -1,0 +1,210 @@
+"""Recurrent layers and their cells, with PyTorch's parameter names and order of gates."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .. import _core
+from .._core import Var
+from .._module import Module
+from ._linear import within_fan
+
+__all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNCell"]
+
+# The hidden vector, and for an LSTM the cell's.
+State = tuple[Var, ...]
+
+
+def _lstm_step(from_input: Var, from_hidden: Var, state: State) -> State:
+    admit, forget, candidate, emit = (from_input + from_hidden).chunk(4, -1)
+    cell = forget.sigmoid() * state[1] + admit.sigmoid() * candidate.tanh()
+    return emit.sigmoid() * cell.tanh(), cell
+
+
+def _gru_step(from_input: Var, from_hidden: Var, state: State) -> State:
+    (reset_x, keep_x, new_x), (reset_h, keep_h, new_h) = from_input.chunk(3, -1), from_hidden.chunk(3, -1)
+    candidate = (new_x + (reset_x + reset_h).sigmoid() * new_h).tanh()
+    return (candidate + (keep_x + keep_h).sigmoid() * (state[0] - candidate),)
+
+
+# Each mode's number of gates, and its step.
+_MODES: dict[str, tuple[int, Callable[[Var, Var, State], State]]] = {
+    "tanh": (1, lambda from_input, from_hidden, _: (_core.tanh(from_input + from_hidden),)),
+    "relu": (1, lambda from_input, from_hidden, _: (_core.relu(from_input + from_hidden),)),
+    "GRU": (3, _gru_step),
+    "LSTM": (4, _lstm_step),
+}
+
+
+def _checked_nonlinearity(name: str) -> str:
+    if name not in ("tanh", "relu"):
+        raise ValueError(f'RNN: nonlinearity is {name!r}; expected "tanh" or "relu"')
+    return name
+
+
+class _Recurrence(Module):
+    """Sets of weights, each told apart by the ending of its names."""
+
+    def __init__(self, mode: str, input_size: int, hidden_size: int, bias: bool, proj_size: int = 0) -> None:
+        self.mode = mode
+        self.input_size = input_size
+        self.hidden_size = hidden_size
+        self.bias = bias
+        self.proj_size = proj_size
+
+    def _add_weights(self, ending: str, input_size: int) -> None:
+        rows = _MODES[self.mode][0] * self.hidden_size
+        shapes = {"weight_ih": [rows, input_size], "weight_hh": [rows, self.proj_size or self.hidden_size]}
+        if self.bias:
+            shapes |= {"bias_ih": [rows], "bias_hh": [rows]}
+        if self.proj_size:
+            shapes["weight_hr"] = [self.proj_size, self.hidden_size]
+        for name, shape in shapes.items():
+            setattr(self, name + ending, within_fan(shape, self.hidden_size))
+
+    def _apply_weights(self, name: str, x: Var) -> Var:
+        return _core.linear(x, getattr(self, f"weight_{name}"), getattr(self, f"bias_{name}", None))
+
+    def _step(self, ending: str, from_input: Var, state: State) -> State:
+        state = _MODES[self.mode][1](from_input, self._apply_weights(f"hh{ending}", state[0]), state)
+        return (self._apply_weights(f"hr{ending}", state[0]), state[1]) if self.proj_size else state
+
+    def _first_state(self, hx: Any, leading: list[int], like: Var) -> State:
+        sizes = [self.proj_size or self.hidden_size, self.hidden_size][: 2 if self.mode == "LSTM" else 1]
+        shapes = [[*leading, size] for size in sizes]
+        if hx is None:
+            return tuple(like.new_zeros(shape).stop_grad() for shape in shapes)
+        state = (hx,) if isinstance(hx, Var) else tuple(hx)
+        if [part.shape for part in state] != shapes:
+            found = [list(part.shape) for part in state]
+            raise ValueError(f"{type(self).__name__}: the state has shapes {found}; expected {shapes}")
+        return state
+
+
+class _Cell(_Recurrence):
+    def __init__(self, mode: str, input_size: int, hidden_size: int, bias: bool) -> None:
+        super().__init__(mode, input_size, hidden_size, bias)
+        self._add_weights("", input_size)
+
+    def execute(self, input: Var, hx: Any = None) -> Any:
+        state = self._step("", self._apply_weights("ih", input), self._first_state(hx, [*input.shape[:-1]], input))
+        return state if len(state) > 1 else state[0]
+
+
+class RNNCell(_Cell):
+    """One step of `RNN`: (input [N, input_size], h) gives the next h."""
+
+    def __init__(self, input_size: int, hidden_size: int, bias: bool = True, nonlinearity: str = "tanh") -> None:
+        super().__init__(_checked_nonlinearity(nonlinearity), input_size, hidden_size, bias)
+
+
+class GRUCell(_Cell):
+    """One step of `GRU`: (input [N, input_size], h) gives the next h."""
+
+    def __init__(self, input_size: int, hidden_size: int, bias: bool = True) -> None:
+        super().__init__("GRU", input_size, hidden_size, bias)
+
+
+class LSTMCell(_Cell):
+    """One step of `LSTM`: (input [N, input_size], (h, c)) gives the next (h, c)."""
+
+    def __init__(self, input_size: int, hidden_size: int, bias: bool = True) -> None:
+        super().__init__("LSTM", input_size, hidden_size, bias)
+
+
+class _Stack(_Recurrence):
+    def _add_layers(self, num_layers: int, batch_first: bool, dropout: float, bidirectional: bool) -> None:
+        if num_layers < 1:
+            raise ValueError(f"{type(self).__name__}: num_layers is {num_layers}; expected at least 1")
+        self.num_layers = num_layers
+        self.batch_first = batch_first
+        self.dropout = dropout
+        self.bidirectional = bidirectional
+        inner_size = (self.proj_size or self.hidden_size) * len(self._endings(0))
+        for layer in range(num_layers):
+            for ending in self._endings(layer):
+                self._add_weights(ending, inner_size if layer else self.input_size)
+
+    def _endings(self, layer: int) -> list[str]:
+        return [f"_l{layer}", f"_l{layer}_reverse"] if self.bidirectional else [f"_l{layer}"]
+
+    def _run(self, ending: str, sequence: Var, state: State) -> tuple[Var, State]:
+        # What comes from the input is one large product for all steps.
+        steps = self._apply_weights(f"ih{ending}", sequence).unbind()
+        direction = -1 if ending.endswith("reverse") else 1
+        outputs = []
+        for from_input in steps[::direction]:
+            state = self._step(ending, from_input, state)
+            outputs.append(state[0])
+        return _core.stack(outputs[::direction]), state
+
+    def execute(self, input: Var, hx: Any = None) -> tuple[Var, Any]:
+        if input.ndim != 3:
+            raise ValueError(f"{type(self).__name__}: the input has shape {input.shape}; expected 3 axes")
+        sequence = input.transpose(0, 1) if self.batch_first else input
+        first = self._first_state(hx, [self.num_layers * len(self._endings(0)), sequence.shape[1]], input)
+        last: list[State] = []
+        for layer in range(self.num_layers):
+            outputs = []
+            for ending in self._endings(layer):
+                output, state = self._run(ending, sequence, tuple(part[len(last)] for part in first))
+                outputs.append(output)
+                last.append(state)
+            sequence = _core.concat(outputs, -1)
+        final = tuple(_core.stack(parts) for parts in zip(*last, strict=True))
+        return sequence, final if len(final) > 1 else final[0]
+
+
+class RNN(_Stack):
+    """(input [L, N, input_size], h) gives (output [L, N, hidden_size * directions], h).
+
+    As in Jittor, `batch_first` transposes the input only, and `dropout` does nothing on the CPU.
+    """
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        nonlinearity: str = "tanh",
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0,
+        bidirectional: bool = False,
+    ) -> None:
+        super().__init__(_checked_nonlinearity(nonlinearity), input_size, hidden_size, bias)
+        self._add_layers(num_layers, batch_first, dropout, bidirectional)
+
+
+class GRU(_Stack):
+    """`RNN` with gated units."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0,
+        bidirectional: bool = False,
+    ) -> None:
+        super().__init__("GRU", input_size, hidden_size, bias)
+        self._add_layers(num_layers, batch_first, dropout, bidirectional)
+
+
+class LSTM(_Stack):
+    """`RNN` with long short-term memory. Its state is (h, c). With `proj_size`, h is projected to that size."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+    ) -> None:
+        super().__init__("LSTM", input_size, hidden_size, bias, proj_size)
+        self._add_layers(num_layers, batch_first, dropout, bidirectional)

@@ -1,0 +1,328 @@
+"""Optimizers.
+
+A step records plain elementwise updates and syncs once. Rates are kernel arguments, so a schedule compiles and plans
+nothing, and the planner merges the parameters' equal kernels into a few launches that work in place.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from . import _core
+from ._core import Var
+from ._flags import no_grad
+from ._running import sync
+
+__all__ = ["SGD", "Adam", "AdamW", "LRScheduler", "LambdaLR", "Optimizer", "RMSprop", "opt_grad"]
+
+Group = dict[str, Any]
+Parameters = Iterable[Var] | Iterable[Group]
+
+
+class Optimizer:
+    """The base of optimizers. `params` holds Vars, or dicts with "params" and settings of their own.
+
+    A setting that a group lacks is read from the optimizer at each step, so `optimizer.lr = x` works. A subclass's
+    `step` calls `pre_step(loss)`, updates from `group["grads"]`, and calls `post_step()`.
+    """
+
+    # The lists that each group gets, with a Var of zeros for each parameter.
+    _state_names: tuple[str, ...] = ()
+
+    def __init__(self, params: Parameters, lr: float) -> None:
+        if isinstance(params, Var):
+            raise TypeError(f"{type(self).__name__}: params must be a list of Vars, not one Var")
+        items: list[Any] = list(params)
+        if not items:
+            raise ValueError(f"{type(self).__name__}: params is empty")
+        self.param_groups: list[Group] = []
+        self.lr = lr
+        self.n_step = 0
+        self._overwrite_grads = True
+        for group in items if isinstance(items[0], dict) else [{"params": items}]:
+            Optimizer.add_param_group(self, group)
+
+    def add_param_group(self, group: Group) -> None:
+        """Adds a dict with "params" and any settings of its own."""
+        params = group["params"] = [group["params"]] if isinstance(group["params"], Var) else list(group["params"])
+        for param in params:
+            if not isinstance(param, Var):
+                raise TypeError(f"{type(self).__name__}: params must hold Vars, but one is a {type(param).__name__}")
+        for name in self._state_names:
+            group[name] = [_core.zeros_like(param).stop_grad() for param in params]
+        self.param_groups.append(group)
+        sync(params)  # Or the first step would compile kernels of its own, with the initialisers fused in.
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """Every public attribute."""
+        return {name: value for name, value in vars(self).items() if not name.startswith("_") and not callable(value)}
+
+    def state_dict(self) -> dict[str, Any]:
+        """The settings, the step count and the groups, whose Vars are the live ones."""
+        return {"defaults": self.defaults}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Restores all that `state_dict` gave but the parameters. A state that does not fit changes nothing."""
+        name = f"{type(self).__name__}.load_state_dict"
+        if "defaults" not in state:
+            raise ValueError(f'{name}: the state has no "defaults"; its keys are {list(state)}')
+        settings = dict(state["defaults"])
+        saved_groups = settings.pop("param_groups", self.param_groups)
+        if len(saved_groups) != len(self.param_groups):
+            raise ValueError(f"{name}: the state has {len(saved_groups)} groups; expected {len(self.param_groups)}")
+        restored = [
+            {key: _restore(name, key, value, group["params"]) for key, value in saved.items() if key != "params"}
+            for group, saved in zip(self.param_groups, saved_groups, strict=True)
+        ]
+        for group, entries in zip(self.param_groups, restored, strict=True):
+            group.update(entries)
+        vars(self).update(settings)
+
+    def zero_grad(self) -> None:
+        """Makes the next `backward` overwrite the gradients. Until then they can still be read."""
+        self._overwrite_grads = True
+
+    def backward(self, loss: Var, retain_graph: bool = False) -> None:
+        """Adds the gradients of `loss` to each group's "grads", and counts `n_step`. Stopped parameters are skipped."""
+        live = [param for group in self.param_groups for param in group["params"] if param.requires_grad]
+        with no_grad():
+            gradients = iter(_core.grad(loss, live, retain_graph))
+            for group in self.param_groups:
+                if "grads" not in group:
+                    group["grads"] = [_core.zeros_like(param) for param in group["params"]]
+                for param, total in zip(group["params"], group["grads"], strict=True):
+                    if param.requires_grad:
+                        total._overwrite(next(gradients) if self._overwrite_grads else total + next(gradients))
+        self._overwrite_grads = False
+        self.n_step += 1
+
+    def pre_step(self, loss: Var | None, retain_graph: bool = False) -> None:
+        """Calls `backward` if there is a loss."""
+        if loss is not None:
+            self.backward(loss, retain_graph)
+        elif not any("grads" in group for group in self.param_groups):
+            raise RuntimeError(f"{type(self).__name__}.step: there are no gradients; pass the loss, or call backward")
+
+    def post_step(self) -> None:
+        """Makes each parameter a new leaf, which cuts history, and runs the step."""
+        wanted: list[Var] = []
+        for group in self.param_groups:
+            for param, gradient in self._live(group, "grads"):
+                param.start_grad()
+                wanted += param, gradient
+            for name in self._carried(group):
+                wanted += (state for _, state in self._live(group, name))
+        self.zero_grad()
+        sync(wanted)
+
+    def step(self, loss: Var | None = None, retain_graph: bool = False) -> None:
+        """`backward(loss)` if a loss is given, then the update, then `zero_grad()`."""
+        self.pre_step(loss, retain_graph)
+        with no_grad():
+            for group in self.param_groups:
+                self._update(group)
+        self.post_step()
+
+    def _update(self, group: Group) -> None:
+        rate = self._setting(group, "lr")
+        for param, gradient in self._live(group, "grads"):
+            param._overwrite(param - rate * gradient)
+
+    def _setting(self, group: Group, name: str) -> Any:
+        return group[name] if name in group else getattr(self, name)
+
+    def _carried(self, group: Group) -> list[str]:
+        """The lists of Vars that one step hands to the next. Left pending, they would pin the old parameters."""
+        return [name for name, value in group.items() if name not in ("params", "grads") and _holds_vars(value)]
+
+    @staticmethod
+    def _live(group: Group, *names: str) -> Iterator[tuple[Var, ...]]:
+        """Each parameter that is not stopped, with its entries in the named lists."""
+        rows = zip(group["params"], *[group.get(name, ()) for name in names], strict=False)
+        return (row for row in rows if row[0].requires_grad)
+
+    def find_grad(self, v: Var) -> Var:
+        """The gradient that the last `backward` left for the parameter `v`."""
+        for group in self.param_groups:
+            for param, gradient in zip(group["params"], group.get("grads", ()), strict=False):
+                if param is v:
+                    return gradient
+        raise ValueError("opt_grad: the optimizer has no gradient for this Var; it needs to own it, and a `backward`")
+
+    def clip_grad_norm(self, max_norm: float, norm_type: float = 2) -> None:
+        """Scales the gradients to a joint norm of at most `max_norm`. Call it between `backward` and `step`."""
+        gradients = [gradient for group in self.param_groups for _, gradient in self._live(group, "grads")]
+        if self._overwrite_grads or not gradients:
+            return
+        with no_grad():
+            sizes = [(g.float32() if g.dtype.dsize() < 4 else g).abs() for g in gradients if g.numel()]
+            if norm_type == math.inf:
+                norm = _core.concat([size.max() for size in sizes]).max()
+            else:
+                norm = _core.concat([(size**norm_type).sum() for size in sizes]).sum() ** (1 / norm_type)
+            scale = _core.minimum(max_norm / (norm + 1e-6), 1.0)
+            for gradient in gradients:
+                gradient._overwrite((gradient * scale).cast(gradient.dtype))
+
+
+def _holds_vars(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], Var)
+
+
+def _restore(name: str, key: str, value: Any, params: list[Var]) -> Any:
+    """A group's saved entry. A list of tensors becomes stopped Vars of its own."""
+    if not (isinstance(value, list) and value and hasattr(value[0], "shape")):
+        return value
+    restored = [_core.array(item).detach().stop_grad() for item in value]
+    found, expected = [var.shape for var in restored], [param.shape for param in params]
+    if found != expected:
+        raise ValueError(f"{name}: {key!r} has shapes {found}; the parameters have {expected}")
+    return restored
+
+
+def opt_grad(v: Var, opt: Optimizer) -> Var:
+    """The gradient that `opt.backward` left for the parameter `v`."""
+    return opt.find_grad(v)
+
+
+class SGD(Optimizer):
+    """Stochastic gradient descent, with momentum and weight decay. Dampening applies on the first step too."""
+
+    _state_names = ("values",)
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float,
+        momentum: float = 0,
+        weight_decay: float = 0,
+        dampening: float = 0,
+        nesterov: bool = False,
+    ) -> None:
+        super().__init__(params, lr)
+        self.momentum = momentum
+        self.weight_decay = weight_decay
+        self.dampening = dampening
+        self.nesterov = nesterov
+
+    def _carried(self, group: Group) -> list[str]:
+        return super()._carried(group) if self._setting(group, "momentum") else []
+
+    def _update(self, group: Group) -> None:
+        names = "lr", "momentum", "weight_decay", "dampening", "nesterov"
+        rate, momentum, decay, dampening, nesterov = (self._setting(group, name) for name in names)
+        for param, gradient, velocity in self._live(group, "grads", "values"):
+            slope = gradient + decay * param if decay else gradient
+            direction = (1 - dampening) * slope if dampening else slope
+            if momentum:
+                direction = velocity._overwrite(momentum * velocity + direction)
+            if nesterov:
+                direction = slope + momentum * direction
+            param._overwrite(param - rate * direction)
+
+
+class RMSprop(Optimizer):
+    """Divides each gradient by the root of its running mean square."""
+
+    _state_names = ("values",)
+
+    def __init__(self, params: Parameters, lr: float = 1e-2, eps: float = 1e-8, alpha: float = 0.99) -> None:
+        super().__init__(params, lr)
+        self.eps = eps
+        self.alpha = alpha
+
+    def _update(self, group: Group) -> None:
+        rate, eps, alpha = (self._setting(group, name) for name in ("lr", "eps", "alpha"))
+        for param, gradient, square in self._live(group, "grads", "values"):
+            square._overwrite(alpha * square + (1 - alpha) * gradient * gradient)
+            param._overwrite(param - rate * gradient / (square.sqrt() + eps))
+
+
+class Adam(Optimizer):
+    """Adam as in its paper's second form: `eps` is added to the root of the second moment before bias correction."""
+
+    _state_names = ("values", "m")
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float,
+        eps: float = 1e-8,
+        betas: tuple[float, float] = (0.9, 0.999),
+        weight_decay: float = 0,
+    ) -> None:
+        super().__init__(params, lr)
+        self.eps = eps
+        self.betas = betas
+        self.weight_decay = weight_decay
+
+    def _update(self, group: Group) -> None:
+        self._adam(group, decoupled=False)
+
+    def _adam(self, group: Group, decoupled: bool) -> None:
+        names = "lr", "eps", "betas", "weight_decay"
+        rate, eps, (beta1, beta2), decay = (self._setting(group, name) for name in names)
+        correction = math.sqrt(1 - beta2**self.n_step)
+        size = rate * correction / (1 - beta1**self.n_step)
+        floor = eps * correction if decoupled else eps
+        for param, gradient, square, mean in self._live(group, "grads", "values", "m"):
+            slope = gradient + decay * param if decay and not decoupled else gradient
+            start = param * (1 - rate * decay) if decay and decoupled else param
+            mean._overwrite(beta1 * mean + (1 - beta1) * slope)
+            square._overwrite(beta2 * square + (1 - beta2) * slope * slope)
+            param._overwrite(start - size * mean / (square.sqrt() + floor))
+
+
+class AdamW(Adam):
+    """Adam with decoupled weight decay, by PyTorch's formula. `weight_decay` is 0 unless it is given."""
+
+    def _update(self, group: Group) -> None:
+        self._adam(group, decoupled=True)
+
+
+class LRScheduler:
+    """The base of schedules in PyTorch's manner: define `get_lr`, which gives a rate for each group."""
+
+    def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
+        self.optimizer = optimizer
+        groups = optimizer.param_groups
+        self.base_lrs: list[float] = [
+            group.setdefault("initial_lr", optimizer._setting(group, "lr")) for group in groups
+        ]
+        self.last_epoch = last_epoch
+        self.step()
+
+    def get_lr(self) -> list[float]:
+        """Each group's rate at `last_epoch`."""
+        raise NotImplementedError(f"{type(self).__name__} defines no `get_lr` method")
+
+    def get_last_lr(self) -> list[float]:
+        """The rates that the last `step` set."""
+        return self._last_lr
+
+    def step(self, epoch: int | None = None) -> None:
+        """Moves to the next epoch, or to the given one."""
+        self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
+        self._last_lr = self.get_lr()
+        for group, rate in zip(self.optimizer.param_groups, self._last_lr, strict=True):
+            group["lr"] = rate
+
+
+class LambdaLR(LRScheduler):
+    """Multiplies each group's first rate by `lr_lambda(epoch)`: one function, or one for each group."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        lr_lambda: Callable[[int], float] | Sequence[Callable[[int], float]],
+        last_epoch: int = -1,
+    ) -> None:
+        count = len(optimizer.param_groups)
+        self.lr_lambdas = [lr_lambda] * count if callable(lr_lambda) else list(lr_lambda)
+        if len(self.lr_lambdas) != count:
+            raise ValueError(f"LambdaLR: got {len(self.lr_lambdas)} functions for {count} groups")
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        return [base * factor(self.last_epoch) for base, factor in zip(self.base_lrs, self.lr_lambdas, strict=True)]

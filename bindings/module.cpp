@@ -1,0 +1,51 @@
+/// The extension `jute._core`.
+#include <exception>
+#include <new>
+
+#include "bindings/api.h"
+
+namespace jute::python {
+namespace {
+
+void translate(const std::exception_ptr& error, void* /*payload*/) {
+  // nanobind itself knows the standard classes that the others derive from.
+  try {
+    std::rethrow_exception(error);
+  } catch (const TypeError& caught) {
+    PyErr_SetString(PyExc_TypeError, caught.what());
+  } catch (const MemoryError& caught) {
+    PyErr_SetString(PyExc_MemoryError, caught.what());
+  }
+}
+
+/// A function that throws, so that code outside nanobind's dispatch can have its exceptions translated alike.
+nb::handle rethrower;
+
+}  // namespace
+
+void raise_in_python() noexcept { PyObject_CallNoArgs(rethrower.ptr()); }
+
+VarTuple tuple_of(const std::vector<Var>& vars) { return nb::borrow<VarTuple>(nb::tuple(nb::cast(vars))); }
+
+void Api::publish(const char* name) {
+  const nb::object names = module.attr("__all__");
+  if (PySequence_Contains(names.ptr(), nb::str(name).ptr()) == 0) names.attr("append")(name);
+}
+
+}  // namespace jute::python
+
+NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
+  using namespace jute::python;
+  module.doc() = "The compiled part of jute. Use its names through the package.";
+  module.attr("__all__") = nb::list();
+  // The dtypes live as long as the process, and so may any Var.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate);
+  rethrower = nb::cpp_function([] { std::rethrow_exception(std::current_exception()); }).release();
+
+  Api api(module, declare_var(module));
+  for (const auto bind : {bind_types, bind_var, bind_arrays, bind_subscripts, bind_runtime, bind_creation,
+                          bind_elementwise, bind_reductions, bind_movement, bind_nn}) {
+    bind(api);
+  }
+}

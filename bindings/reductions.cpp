@@ -1,0 +1,137 @@
+/// Reductions, scans and searches. Jittor spells `dim` also as `dims`, and `keepdims` also as `keepdim`.
+#include <fmt/core.h>
+
+#include "bindings/api.h"
+#include "ops/elementwise.h"
+#include "ops/reduce.h"
+#include "ops/search.h"
+
+namespace jute::python {
+namespace {
+
+using Pair = std::pair<Var, Var>;
+using MaybeDim = std::optional<int>;
+
+const Dims& either(std::string_view op, const Dims& dim, const Dims& dims) {
+  if (!dim.empty() && !dims.empty())
+    throw TypeError(fmt::format("{}: dim and dims are one argument; give only one", op));
+  return dim.empty() ? dims : dim;
+}
+
+KeepDims either(Flag keepdims, Flag keepdim) { return keepdims ? keepdims : keepdim; }
+
+Pair values_first(const Found& found) { return {found.values.alias(), found.indices}; }
+Pair indices_first(const Found& found) { return {found.indices, found.values.alias()}; }
+
+template <class Reduce>
+void bind_reduction(Api& api, const char* name, Reduce op, const char* doc) {
+  api.method(
+      name,
+      [name, op](const Var& x, const Dims& dim, Flag keepdims, const Dims& dims, Flag keepdim) {
+        return op(x, either(name, dim, dims), either(keepdims, keepdim));
+      },
+      "x", "dim"_a = nb::none(), "keepdims"_a = false, nb::kw_only(), "dims"_a = nb::none(), "keepdim"_a = false, doc);
+}
+
+void bind_folds(Api& api) {
+  const struct {
+    const char* name;
+    Var (*op)(const Var&, const Dims&, KeepDims);
+    const char* doc;
+  } folds[] = {
+      {"sum", sum, "The sum over `dim`, or over everything. Bools and narrow integers give int32."},
+      {"prod", prod, "The product over `dim`, or over everything."},
+      {"mean", mean, "The mean over `dim`, or over everything."},
+      {"max", max, "The largest values, without their indices. NaN wins, and ties share the gradient."},
+      {"min", min, "The smallest values, without their indices. NaN wins, and ties share the gradient."},
+      {"any", any, "Whether any element is not 0."},
+      {"all", all, "Whether every element is not 0."},
+      {"logsumexp", logsumexp, "log(sum(exp(x))), without overflow."},
+      {"std", stddev, "The unbiased standard deviation, with the variance raised to at least 1e-6."},
+  };
+  for (const auto& [name, op, doc] : folds) bind_reduction(api, name, op, doc);
+
+  for (const char* name :
+       {"reduce_add", "reduce_multiply", "reduce_maximum", "reduce_minimum", "reduce_logical_and", "reduce_logical_or",
+        "reduce_logical_xor", "reduce_bitwise_and", "reduce_bitwise_or", "reduce_bitwise_xor"}) {
+    const char* op = name + std::string_view("reduce_").size();
+    bind_reduction(
+        api, name, [op](const Var& x, const Dims& dims, KeepDims keep) { return reduce(x, op, dims, keep); },
+        "`reduce` with the operator in this name.");
+  }
+  api.method(
+      "reduce",
+      [](const Var& x, std::string_view op, const Dims& dim, Flag keepdims, const Dims& dims, Flag keepdim) {
+        return reduce(x, op, either("reduce", dim, dims), either(keepdims, keepdim));
+      },
+      "x", "op"_a, "dim"_a = nb::none(), "keepdims"_a = false, nb::kw_only(), "dims"_a = nb::none(),
+      "keepdim"_a = false, "Folds by add, multiply, maximum, minimum, mean, or a logical_ or bitwise_ and, or, xor.");
+  api.method(
+      "var",
+      [](const Var& x, const Dims& dim, const Dims& dims, Flag unbiased, Flag keepdims, Flag keepdim) {
+        return var(x, either("var", dim, dims), unbiased, either(keepdims, keepdim));
+      },
+      "x", "dim"_a = nb::none(), "dims"_a = nb::none(), "unbiased"_a = false, "keepdims"_a = false, "keepdim"_a = false,
+      "The variance, which is biased by default.");
+  api.method(
+      "norm",
+      [](const Var& x, double p, const Dims& dim, Flag keepdims, double eps, Flag keepdim) {
+        return norm(x, p, dim, either(keepdims, keepdim), eps);
+      },
+      "x", "p"_a = 2, "dim"_a.none() = -1, "keepdims"_a = false, "eps"_a = 1e-30, "keepdim"_a = false,
+      "The p-norm, along the last axis by default. The sum under the root is raised to at least `eps`.");
+  for (const auto& [name, op] : {std::pair{"cumsum", &cumsum}, std::pair{"cumprod", &cumprod}}) {
+    api.method(
+        name, [op](const Var& x, MaybeDim dim) { return op(x, dim.value_or(-1)); }, "x", "dim"_a = nb::none(),
+        "The running result along `dim`, by default the last axis.");
+  }
+}
+
+void bind_searches(Api& api) {
+  for (const auto& [name, op] : {std::pair{"argmax", &argmax}, std::pair{"argmin", &argmin}}) {
+    api.method(
+        name,
+        [op](const Var& x, MaybeDim dim, Flag keepdims, Flag keepdim) {
+          return indices_first(op(x, dim, either(keepdims, keepdim)));
+        },
+        "x", "dim"_a.none(), "keepdims"_a = false, "keepdim"_a = false,
+        "(indices, values) of the extremes along `dim`, the first of ties. With None, x is flattened.");
+  }
+  api.method(
+      "arg_reduce",
+      [](const Var& x, std::string_view op, MaybeDim dim, Flag keepdims) {
+        return indices_first(arg_reduce(x, op, dim, keepdims));
+      },
+      "x", "op"_a, "dim"_a.none(), "keepdims"_a = false, R"(`argmax` or `argmin`, as `op` is "max" or "min".)");
+  api.method(
+      "argsort",
+      [](const Var& x, int dim, Flag descending, Dtype dtype) {
+        const Found found = sort(x, dim, descending);
+        return indices_first({found.values, cast(found.indices, dtype)});
+      },
+      "x", "dim"_a = -1, "descending"_a = false, "dtype"_a = "int32", "(indices, values) of a stable sort. It syncs.");
+  api.method(
+      "sort",
+      [](const Var& x, int dim, Flag descending, Flag /*stable*/) { return values_first(sort(x, dim, descending)); },
+      "input", "dim"_a = -1, "descending"_a = false, "stable"_a = false,
+      "(values, indices) of a sort that is always stable. It syncs.");
+  api.method(
+      "topk",
+      [](const Var& x, std::int64_t k, MaybeDim dim, Flag largest, Flag /*sorted*/) {
+        return values_first(topk(x, k, dim.value_or(-1), largest));
+      },
+      "input", "k"_a, "dim"_a = nb::none(), "largest"_a = true, "sorted"_a = true,
+      "(values, indices) of the k extremes along `dim`, by default the last axis. They are always sorted. It syncs.");
+  api.method(
+      "nonzero", [](const Var& x) { return nonzero(x); }, "x",
+      "The places of the elements that are not 0, as [count, ndim]. It syncs.");
+}
+
+}  // namespace
+
+void bind_reductions(Api& api) {
+  bind_folds(api);
+  bind_searches(api);
+}
+
+}  // namespace jute::python

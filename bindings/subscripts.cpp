@@ -1,0 +1,131 @@
+/// `x[...]`, and the operators that index by a Var or by an expression.
+#include <fmt/core.h>
+
+#include "bindings/api.h"
+#include "ops/gather.h"
+#include "ops/reindex.h"
+#include "ops/subscript.h"
+
+namespace jute::python {
+namespace {
+
+using Strings = std::vector<std::string>;
+
+/// A Var is an index array even if it has one element, and a bool is not a number here.
+std::optional<std::int64_t> integer_key(nb::handle key) {
+  if (PyTuple_Check(key.ptr()) || PySlice_Check(key.ptr())) return std::nullopt;  // The quick way out.
+  const auto number = number_of(key);
+  if (!number || number->dtype() != Dtype::int64) return std::nullopt;
+  return number->bits_as(Dtype::int64);
+}
+
+std::optional<std::int64_t> slice_bound(PyObject* bound) {
+  if (bound == Py_None) return std::nullopt;
+  // As in Python, a bound past the range of sizes is clipped.
+  const Py_ssize_t value = PyNumber_AsSsize_t(bound, nullptr);
+  if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return std::max(value, -PY_SSIZE_T_MAX);
+}
+
+Subscript subscript_of(std::string_view op, nb::handle key) {
+  if (PySlice_Check(key.ptr())) {
+    const auto* slice = reinterpret_cast<const PySliceObject*>(key.ptr());
+    return Slice{slice_bound(slice->start), slice_bound(slice->stop), slice_bound(slice->step).value_or(1)};
+  }
+  if (key.is_none()) return NewAxis{};
+  if (key.ptr() == Py_Ellipsis) return Ellipsis{};
+  if (const Handle* handle = handle_of(key)) return handle->var();
+  if (const auto integer = integer_key(key)) return *integer;
+  if (is_data(key) && !number_of(key)) return to_var(op, key);
+  throw TypeError(fmt::format("{}: a subscript must be an integer, a slice, None, ... or an array, but one is {}", op,
+                              nb::repr(key).c_str()));
+}
+
+std::vector<Subscript> subscripts_of(std::string_view op, nb::handle key) {
+  std::vector<Subscript> subscripts;
+  if (PyTuple_Check(key.ptr())) {
+    subscripts.reserve(PyTuple_GET_SIZE(key.ptr()));
+    for (const nb::handle item : nb::borrow<nb::tuple>(key)) subscripts.push_back(subscript_of(op, item));
+  } else {
+    subscripts.push_back(subscript_of(op, key));
+  }
+  return subscripts;
+}
+
+Var get(const Var& x, nb::handle key) { return getitem(x, subscripts_of("getitem", key)); }
+
+/// A list or an array goes straight to x's dtype, so that it loses nothing by narrowing.
+Operand value_for(const Var& x, nb::handle value, Var& storage) {
+  if (handle_of(value) != nullptr || number_of(value)) return to_operand(value, storage);
+  return storage = to_var("setitem", value, x.dtype());
+}
+
+Var set(const Var& x, nb::handle key, nb::handle value, std::string_view op) {
+  Var storage;
+  return setitem(x, subscripts_of("setitem", key), value_for(x, value, storage), op);
+}
+
+nb::typed<nb::object, Var> get_from(Handle& self, nb::handle key) {
+  nb::object result = wrap(detail::call(get, self.var(), key));
+  if (const auto row = integer_key(key)) handle_of(result)->descend_from(self, *row);
+  return result;
+}
+
+void set_in(Handle& self, nb::handle key, nb::handle value) {
+  if (const auto row = integer_key(key)) {
+    Var storage;
+    self.assign_row(*row, value_for(self.var(), value, storage));
+  } else {
+    self.assign(set(self.var(), key, value, "void").alias());
+  }
+}
+
+}  // namespace
+
+void bind_subscripts(Api& api) {
+  api.var.def("__getitem__", get_from, nb::arg().none())
+      .def("__setitem__", set_in, nb::arg().none(), nb::arg())
+      .def("__iter__", [](nb::handle self) -> nb::typed<nb::iterator, Var> {
+        const nb::dict builtins = nb::builtins();
+        return nb::iter(builtins["map"](self.attr("__getitem__"), builtins["range"](nb::len(self))));
+      });
+  api.method("getitem", get, "x", "slices"_a.none(), "`x[slices]`.");
+  api.method(
+      "setitem", set, "x", "slices"_a.none(), "y"_a, "op"_a = "void",
+      "A new Var like x after `x[slices] = y`. With a binary `op` such as \"add\", y is combined with x instead.");
+
+  api.method("gather", gather, "x", "dim"_a, "index"_a, "Picks along `dim`. The result has the shape of `index`.");
+  api.modifier("scatter", scatter, "x", "dim"_a, "index"_a, "src"_a, "reduce"_a = "void",
+               "Writes `src` where `gather` would read. `reduce` may be add, multiply, maximum or minimum.");
+  api.method("index_select", index_select, "input", "dim"_a, "indices"_a,
+             "The slices along `dim` that `indices` names.");
+  api.modifier("index_add", index_add, "x", "dim"_a, "index"_a, "tensor"_a,
+               "Adds the slices of `tensor` to those along `dim` that `index` names. Repeats add up.");
+
+  api.method(
+      "reindex",
+      [](const Var& x, const Shape& shape, const Strings& indexes, Scalar overflow_value, const Strings& conditions,
+         const std::vector<Var>& extras) { return reindex(x, shape, indexes, overflow_value, conditions, extras); },
+      "x", "shape"_a, "indexes"_a, "overflow_value"_a = 0, "overflow_conditions"_a = nb::tuple(),
+      "extras"_a = nb::tuple(),
+      "result[i0, i1, ...] = x[indexes...], with a C expression for each axis of x. Where that is out of range or a "
+      "condition holds, the element is `overflow_value`. `@eN(...)` reads `extras[N]`.");
+  for (const char* name : {"reindex", "reindex_var"}) {
+    api.method(
+        name,
+        [](const Var& x, const std::vector<Var>& indexes, Scalar overflow_value, const Strings& conditions) {
+          return reindex_var(x, indexes, overflow_value, conditions);
+        },
+        "x", "indexes"_a, "overflow_value"_a = 0, "overflow_conditions"_a = nb::tuple(),
+        "Gathers by an index Var for each axis of x. An index out of range gives `overflow_value`.");
+  }
+  api.method(
+      "reindex_reduce",
+      [](const Var& y, std::string_view op, const Shape& shape, const Strings& indexes, const Strings& conditions,
+         const std::vector<Var>& extras) { return reindex_reduce(y, op, shape, indexes, conditions, extras); },
+      "y", "op"_a, "shape"_a, "indexes"_a, "overflow_conditions"_a = nb::tuple(), "extras"_a = nb::tuple(),
+      "Combines y[i0, i1, ...] into result[indexes...] by `op`, with a C expression for each axis of the result. An "
+      "element that is out of range, or for which a condition holds, is dropped.");
+}
+
+}  // namespace jute::python
