@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,7 @@ struct Argument {
     value,      ///< The memory of value `id`.
     workspace,  ///< Memory that all Calls of one Step share, aligned to 64 bytes and not cleared.
     kernel,     ///< The entry point of the Step's epilogue, an abi::Kernel.
-    faults,     ///< The Plan's array of abi::Fault.
+    faults,     ///< The abi::Fault of the checked index `id`.
   };
   struct Multiple {
     int argument;
@@ -29,6 +30,9 @@ struct Argument {
   ValueId id = 0;
   std::vector<Multiple> multiples = {};
 };
+
+/// The part of `index` that is known at launch, its constant and its offsets, times `scale`.
+Argument launch_part(const Index& index, std::int64_t scale);
 
 /// Rows by columns, cut into tiles of one size, but for the last ones. The tiles run in any order on any thread.
 /// A thread starts with a run of neighbours, in row-major order.
@@ -49,6 +53,50 @@ struct Call {
   std::int64_t scratch_bytes = 0;
   /// About how many vector instructions all tiles take together. Small Calls stay on the caller's thread.
   std::int64_t work = 0;
+};
+
+/// Combines the partial results of a reduction that was split over tiles, in a fixed order.
+struct Fold {
+  /// `parts` arrays of `count` elements, one after the other.
+  Argument partials;
+  Argument result;
+  std::int64_t parts, count;
+  Dtype dtype;
+  Combine combine;
+};
+
+struct Copy {
+  Argument from, to;
+  std::int64_t bytes;
+};
+
+/// One launch: a fused kernel, several independent ones of one form, or a heavy node.
+struct Step {
+  /// First.
+  std::optional<Copy> copy;
+  std::vector<Call> calls;
+  /// Whether each Call must end before the next starts.
+  bool in_sequence = false;
+  /// The source that Argument::Base::kernel stands for.
+  std::string epilogue;
+  /// Last.
+  std::vector<Fold> folds;
+  std::int64_t workspace_bytes = 0;
+};
+
+/// A kept value's memory: new, or that of a buffer which nobody else can see.
+struct Output {
+  ValueId value;
+  std::int64_t bytes;
+  std::optional<ValueId> donor;
+};
+
+/// In a finished Plan, Argument::Base::value names only buffers and outputs. Every intermediate and every Step's
+/// workspace lies in one arena, which Argument::Base::workspace then stands for.
+struct Plan {
+  std::vector<Step> steps;
+  std::vector<Output> outputs;
+  std::int64_t arena_bytes = 0;
 };
 
 }  // namespace jute::jit

@@ -14,6 +14,8 @@ namespace jute {
 class Backward {
  public:
   Backward(History& history, const Var& upstream) : history_(history), upstream_(upstream) {}
+  Backward(const Backward&) = delete;
+  Backward& operator=(const Backward&) = delete;
 
   /// The gradient of the result, with its shape and dtype.
   const Var& upstream() const { return upstream_; }
@@ -25,13 +27,18 @@ class Backward {
   Var operand(int position) const;
   Var result() const;
 
-  /// Of the operand whose gradient is being asked for. Reading them keeps no value alive.
+  /// Empty at first, and shared by the calls for one node's operands, so that they can record common work once.
+  Var& memo() const { return memo_; }
+
+  /// Of the operand whose gradient is being asked for, and the shape of a scatter's source too. They keep no value
+  /// alive.
   const Shape& operand_shape(int position) const;
   Dtype operand_dtype(int position) const;
 
  private:
   History& history_;
   const Var& upstream_;
+  mutable Var memo_;
 };
 
 struct GradientRule {
@@ -39,6 +46,9 @@ struct GradientRule {
   Var (*gradient)(const Backward& node, int position) = nullptr;
   Reads reads = Reads::nothing;
 };
+
+/// The rule of an identity.
+inline Var pass_through(const Backward& node, int /*position*/) { return node.upstream(); }
 
 /// The gradient of several outputs at once, by code that the runtime knows nothing of.
 class CustomGradient {

@@ -1,6 +1,7 @@
 /// Running the pending graph.
 #pragma once
 
+#include <cstddef>
 #include <span>
 #include <string>
 
@@ -22,5 +23,10 @@ std::string explain(std::span<const Var> vars);
 
 /// Returns cached memory to the system, and forgets cached plans.
 void release_caches();
+
+// For the runtime alone, under the graph's lock. They keep the pending graph bounded when nobody syncs, and are called
+// after recording `node` and before making a buffer.
+void flush_if_due(const Node& node);
+void flush_if_due(std::size_t new_bytes);
 
 }  // namespace jute

@@ -34,11 +34,11 @@ std::strong_ordering compare(const Atom& a, const Atom& b) {
 }
 
 std::strong_ordering compare(const Index& a, const Index& b) {
-  const auto order = std::lexicographical_compare_three_way(
-      a.terms().begin(), a.terms().end(), b.terms().begin(), b.terms().end(), [](const Term& x, const Term& y) {
-        const auto atoms = compare(x.atom, y.atom);
-        return atoms != 0 ? atoms : x.factor <=> y.factor;
-      });
+  const auto order = std::lexicographical_compare_three_way(a.terms().begin(), a.terms().end(), b.terms().begin(),
+                                                            b.terms().end(), [](const Term& x, const Term& y) {
+                                                              const auto atoms = compare(x.atom, y.atom);
+                                                              return atoms != 0 ? atoms : x.factor <=> y.factor;
+                                                            });
   return order != 0 ? order : a.constant() <=> b.constant();
 }
 
@@ -184,6 +184,10 @@ Range Index::range() const {
   }
   if (low <= -Range::kUnbounded || high >= Range::kUnbounded) return {};
   return {wrap(low), wrap(high)};
+}
+
+bool Index::divides() const {
+  return std::ranges::any_of(terms_, [](const Term& term) { return term.atom.inner != nullptr; });
 }
 
 std::int64_t Index::factor_of(int axis) const {

@@ -2,6 +2,7 @@
 /// a reshape followed by its inverse leaves no division behind, and `==` finds accesses that are the same.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -25,6 +26,9 @@ struct Range {
   bool bounded() const { return low > -kUnbounded && high < kUnbounded; }
   bool operator==(const Range&) const = default;
 };
+
+/// The smallest range that holds both.
+inline Range hull(Range a, Range b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
 
 class Index;
 
@@ -69,6 +73,8 @@ class Index {
   std::span<const Term> terms() const { return terms_; }
   bool is_constant() const { return terms_.empty(); }
   Range range() const;
+  /// Whether it holds a quotient or a remainder.
+  bool divides() const;
 
   /// The factor of coordinate `axis` where it stands alone, outside any division.
   std::int64_t factor_of(int axis) const;

@@ -48,9 +48,9 @@ bool can_combine(const Value& value) {
 bool has_valid_map(const Program& program, const Value& value, const Shape& loop, const Shape& indexed) {
   const Value& second = program[value.operands[1]];
   return std::ssize(value.operation.map().point) == indexed.rank() && second.dtype == value.dtype &&
-         broadcasts(second.shape, value.shape) && std::all_of(value.operands.begin() + 2, value.operands.end(), [&](ValueId id) {
-           return is_integer(program[id].dtype) && broadcasts(program[id].shape, loop);
-         });
+         broadcasts(second.shape, value.shape) &&
+         std::all_of(value.operands.begin() + 2, value.operands.end(),
+                     [&](ValueId id) { return is_integer(program[id].dtype) && broadcasts(program[id].shape, loop); });
 }
 
 bool keeps_its_contract(const Program& program, const Value& value) {
@@ -59,27 +59,33 @@ bool keeps_its_contract(const Program& program, const Value& value) {
   if (value.kind() != Kind::elementwise && source.dtype != value.dtype) return false;
   switch (value.kind()) {
     case Kind::elementwise:
-      return is_well_typed(program, value) &&
-             std::ranges::all_of(value.operands, [&](ValueId id) { return broadcasts(program[id].shape, value.shape); });
+      return is_well_typed(program, value) && std::ranges::all_of(value.operands, [&](ValueId id) {
+               return broadcasts(program[id].shape, value.shape);
+             });
     case Kind::reshape: return source.shape.numel() == value.shape.numel();
     case Kind::reduce: {
       std::int64_t kept = 1;
-      for (int axis = 0; axis < source.shape.rank(); ++axis) kept *= value.operation.axes.has(axis) ? 1 : source.shape[axis];
+      for (int axis = 0; axis < source.shape.rank(); ++axis)
+        kept *= value.operation.axes.has(axis) ? 1 : source.shape[axis];
       return can_combine(value) && kept == value.shape.numel();
     }
     case Kind::reindex: return value.operands.size() >= 2 && has_valid_map(program, value, value.shape, source.shape);
     case Kind::reindex_reduce:
-      return value.operands.size() >= 2 && can_combine(value) && has_valid_map(program, value, source.shape, value.shape);
+      return value.operands.size() >= 2 && can_combine(value) &&
+             has_valid_map(program, value, source.shape, value.shape);
     default: return is_heavy(value.kind()) && is_float(value.dtype);
   }
 }
 
-std::string describe(const Program& program, ValueId id) {
+}  // namespace
+
+std::string to_string(const Program& program, ValueId id) {
   const Value& value = program[id];
   const Operation& operation = value.operation;
-  std::string text = fmt::format("%{} = {}", id,
-                                 value.kind() == Kind::elementwise ? primitive(operation.prim).name : name_of(value.kind()));
-  if (value.kind() == Kind::reduce || value.kind() == Kind::reindex_reduce) text += fmt::format(" {}", name_of(operation.combine));
+  std::string text = fmt::format(
+      "%{} = {}", id, value.kind() == Kind::elementwise ? primitive(operation.prim).name : name_of(value.kind()));
+  if (value.kind() == Kind::reduce || value.kind() == Kind::reindex_reduce)
+    text += fmt::format(" {}", name_of(operation.combine));
   for (const ValueId operand : value.operands) text += fmt::format(" %{}", operand);
   for (int axis = 0; axis < kMaxRank; ++axis) {
     if (operation.axes.has(axis)) text += fmt::format(" i{}", axis);
@@ -90,20 +96,18 @@ std::string describe(const Program& program, ValueId id) {
   return fmt::format("{} : {}{}{}", text, name_of(value.dtype), to_string(value.shape), value.kept ? ", kept" : "");
 }
 
-}  // namespace
-
 void verify(const Program& program) {
   for (ValueId id = 0; id < program.size(); ++id) {
     const bool ordered = std::ranges::all_of(program[id].operands, [id](ValueId operand) { return operand < id; });
     if (!ordered || !keeps_its_contract(program, program[id])) {
-      throw InternalError(fmt::format("a malformed node, {}", describe(program, id)));
+      throw InternalError(fmt::format("a malformed node, {}", to_string(program, id)));
     }
   }
 }
 
 std::string to_string(const Program& program) {
   std::string text;
-  for (ValueId id = 0; id < program.size(); ++id) text += describe(program, id) + '\n';
+  for (ValueId id = 0; id < program.size(); ++id) text += to_string(program, id) + '\n';
   return text;
 }
 

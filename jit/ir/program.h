@@ -24,6 +24,8 @@ struct Value {
   bool kept = false;
   /// The bits of a scalar that a pass made, and that so has no argument.
   std::optional<std::int64_t> constant = std::nullopt;
+  /// A pass made it as the base of one scatter, and nothing else reads it.
+  bool is_private_base = false;
 
   Kind kind() const { return operation.kind; }
 };
@@ -41,7 +43,8 @@ struct Program {
 /// Throws InternalError for a value that breaks its Kind's contract.
 void verify(const Program& program);
 
-/// A line for each value.
+/// A line for one value, or for each.
+std::string to_string(const Program& program, ValueId id);
 std::string to_string(const Program& program);
 
 }  // namespace jute

@@ -42,6 +42,11 @@ struct Axes {
   bool has(int axis) const { return ((bits >> axis) & 1) != 0; }
   bool empty() const { return bits == 0; }
   void add(int axis) { bits |= std::uint32_t{1} << axis; }
+  Axes& operator|=(Axes other) {
+    bits |= other.bits;
+    return *this;
+  }
+  bool meets(Axes other) const { return (bits & other.bits) != 0; }
   bool operator==(const Axes&) const = default;
 };
 

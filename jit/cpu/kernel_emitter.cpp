@@ -1,0 +1,149 @@
+#include "jit/cpu/kernel_emitter.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "jit/cpu/nest_emitter.h"
+#include "jit/cpu/schedule.h"
+#include "jit/cpu/vector_code.h"
+#include "jit/passes/reuse_buffers.h"
+
+namespace jute::jit {
+namespace {
+
+std::string source_of(const Loops& loops) {
+  verify(loops);
+  std::string source;
+  for (const std::string_view prelude : loops.preludes)
+    source += fmt::format("#include \"codegen_templates/cpu/{}.h\"\n", prelude);
+  source +=
+      "using namespace jute::kernel;\n\nextern \"C\" void kernel(const Word* arguments, const Tile& tile, char* "
+      "scratch) {\n";
+  return source + to_string(loops) + "}\n";
+}
+
+class KernelEmitter {
+ public:
+  KernelEmitter(const Program& program, const Kernel& kernel, const CpuTarget& target, int threads)
+      : program_(program),
+        kernel_(kernel),
+        lanes_(target.lanes),
+        schedule_(schedule_kernel(program, kernel, target, threads)) {}
+
+  Step emit() && {
+    builder_.need("memory");
+    const Span rows = tile_span("row");
+    const Span columns = schedule_.nests[0].column_axis ? tile_span("column") : Span{};
+    for (std::size_t position = 0; position < kernel_.nests.size(); ++position) {
+      const NestSchedule& loops = schedule_.nests[position];
+      add_partials(kernel_.nests[position].nest, loops);
+      scratch_bytes_ = std::max(scratch_bytes_, std::ssize(loops.transposed) * kTransposeBytes);
+    }
+
+    if (schedule_.has_blocks) {
+      const Code length = builder_.size(schedule_.block_rows);
+      builder_.for_loop("row", rows.begin, rows.end, length, {}, [&](const Code& row) {
+        const Span block{row, builder_.define("Int", "end", code("min({0} + {1}, {2})", row, length, rows.end))};
+        const Code continues = builder_.define("bool", "continues", code("{0} != {1}", row, rows.begin));
+        for (const Local& local : kernel_.locals) add_local(local, row, continues);
+        emit_nests(block, columns, continues);
+      });
+    } else {
+      emit_nests(rows, columns, std::nullopt);
+    }
+
+    auto [loops, arguments] = std::move(builder_).finish();
+    step_.calls.push_back({source_of(loops), std::move(arguments), schedule_.grid, scratch_bytes_, schedule_.work});
+    return std::move(step_);
+  }
+
+ private:
+  Span tile_span(std::string_view side) {
+    return {builder_.define("Int", "begin", {fmt::format("tile.{}_begin", side)}),
+            builder_.define("Int", "end", {fmt::format("tile.{}_end", side)})};
+  }
+
+  std::string pointer_type(ValueId value) {
+    if (is_half(program_[value].dtype)) builder_.need("half");
+    return fmt::format("{}*", element_type(program_[value].dtype));
+  }
+
+  /// Where the grid cuts a reduction, each tile gets a result of its own. With one tile, that is the result itself.
+  void add_partials(const Nest& nest, const NestSchedule& loops) {
+    const bool by_rows = !nest.scatter && loops.row_axis && nest.reduced.has(*loops.row_axis);
+    const bool by_columns = loops.column_axis && nest.reduced.has(*loops.column_axis);
+    const std::int64_t column_parts = by_columns ? schedule_.grid.column_parts() : 1;
+    const std::int64_t parts = column_parts * (by_rows ? schedule_.grid.row_parts() : 1);
+    for (const Store& store : nest.stores) {
+      if (!store.combine || !(by_rows || by_columns)) continue;
+      const Value& value = program_[store.value];
+      Argument first{.base = Argument::Base::value, .id = store.value};
+      if (parts > 1) {
+        const Argument partials{step_.workspace_bytes, Argument::Base::workspace};
+        step_.folds.push_back(
+            {partials, std::exchange(first, partials), parts, value.shape.numel(), value.dtype, *store.combine});
+        step_.workspace_bytes += aligned(parts * bytes_of(value));
+      }
+      Code origin = builder_.pointer(pointer_type(store.value), std::move(first));
+      if (by_rows)
+        origin = code("{0} + tile.row_part * {1}", origin, builder_.size(column_parts * value.shape.numel()));
+      if (by_columns) origin = code("{0} + tile.column_part * {1}", origin, builder_.size(value.shape.numel()));
+      origins_[store.value] = builder_.define(pointer_type(store.value), "partial", origin);
+    }
+  }
+
+  /// A local is addressed as if it were whole, from an origin that moves with the block.
+  void add_local(const Local& local, const Code& row, const Code& continues) {
+    const std::int64_t row_bytes = local.row_elements * size_of(program_[local.value].dtype);
+    const std::int64_t overlap = local.halo.high - local.halo.low;
+    const std::string type = pointer_type(local.value);
+    const Code room = builder_.define("char*", "room", code("scratch + {0}", builder_.size(scratch_bytes_)));
+    scratch_bytes_ += aligned((schedule_.block_rows + overlap) * row_bytes);
+
+    Code first_row = row;
+    if (local.halo != Range{0, 0}) {
+      first_row = code("{0} + {1}", row, builder_.size(local.halo.low));
+      // The window slides: the last block's final rows are this one's first.
+      builder_.branch(continues, {}, [&] {
+        builder_.run(code("__builtin_memmove({0}, {0} + {1}, {2})", room,
+                          builder_.size(schedule_.block_rows * row_bytes), builder_.size(overlap * row_bytes)));
+      });
+    }
+    origins_[local.value] = builder_.define(
+        type, "local", code("(" + type + "){0} - {1} * {2}", room, first_row, builder_.size(local.row_elements)));
+  }
+
+  void emit_nests(const Span& block, const Span& columns, const std::optional<Code>& continues) {
+    for (std::size_t position = 0; position < kernel_.nests.size(); ++position) {
+      const auto& [nest, row_axis, halo] = kernel_.nests[position];
+      Span rows = block;
+      if (row_axis && continues && halo != Range{0, 0}) {
+        const Code high = builder_.size(halo.high);
+        rows.begin = builder_.define(
+            "Int", "begin",
+            code("max({0} + ({1} ? {2} : {3}), 0)", block.begin, *continues, high, builder_.size(halo.low)));
+        rows.end = builder_.define(
+            "Int", "end", code("min({0} + {1}, {2})", block.end, high, builder_.size(nest.extents[*row_axis])));
+      }
+      emit_nest(builder_, program_, nest, schedule_.nests[position], {rows, columns, continues, origins_}, lanes_);
+    }
+  }
+
+  const Program& program_;
+  const Kernel& kernel_;
+  const int lanes_;
+  const Schedule schedule_;
+  LoopBuilder builder_;
+  Origins origins_;
+  std::int64_t scratch_bytes_ = 0;
+  Step step_;
+};
+
+}  // namespace
+
+Step emit_kernel(const Program& program, const Kernel& kernel, const CpuTarget& target, int threads) {
+  return KernelEmitter(program, kernel, target, threads).emit();
+}
+
+}  // namespace jute::jit

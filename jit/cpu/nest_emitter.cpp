@@ -1,0 +1,330 @@
+#include "jit/cpu/nest_emitter.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <functional>
+#include <span>
+
+#include "jit/cpu/vector_code.h"
+
+namespace jute::jit {
+namespace {
+
+/// The terms that one accumulator takes before it is added to the total.
+constexpr int kTermsPerBlock = 64;
+
+using Body = std::function<void()>;
+/// For each store that combines, a vector for each copy. Empty for the others.
+using Totals = std::vector<std::vector<Code>>;
+
+class NestEmitter {
+ public:
+  NestEmitter(LoopBuilder& builder, const Program& program, const Nest& nest, const NestSchedule& schedule,
+              const NestPlace& place, int lanes)
+      : builder_(builder),
+        program_(program),
+        nest_(nest),
+        schedule_(schedule),
+        place_(place),
+        lanes_(lanes),
+        axis_(schedule.vector_axis),
+        points_(builder, program, nest, place.origins, schedule.vector_axis, lanes) {}
+
+  void emit() {
+    const std::span<const int> outer = schedule_.outer;
+    if (!schedule_.transposed.empty()) {
+      loops(outer.first(outer.size() - 1), [&] { transposed_tiles(outer.back()); });
+    } else if (nest_.scatter) {
+      loops(outer, [&] { owned_scatter(); });
+    } else if (nest_.reduced.has(axis_)) {
+      loops(outer, [&] { reduce_across_lanes(); });
+    } else {
+      loops(outer, [&] {
+        vector_loop(span_of(axis_), [&] {
+          loops(schedule_.unrolled, [&] { schedule_.reduced.empty() ? point({}) : reduce_in_lanes(); });
+        });
+      });
+    }
+  }
+
+ private:
+  // Loops
+
+  Span span_of(int axis) {
+    if (axis == schedule_.row_axis) return place_.rows;
+    if (axis == schedule_.column_axis) return place_.columns;
+    const bool is_exact = nest_.is_tiny(axis) && std::ranges::count(schedule_.outer, axis) == 0;
+    return {literal(0), is_exact ? literal(nest_.extents[axis]) : builder_.size(nest_.extents[axis])};
+  }
+
+  void loop(int axis, const Span& span, const Body& body) {
+    builder_.for_loop("i", span.begin, span.end, literal(1), Axes::only(axis), [&](const Code& counter) {
+      points_.set_coordinate(axis, counter);
+      known_.add(axis);
+      body();
+      known_.bits &= ~Axes::only(axis).bits;
+    });
+  }
+
+  void loops(std::span<const int> axes, const Body& body) {
+    if (axes.empty()) return body();
+    loop(axes.front(), span_of(axes.front()), [&] { loops(axes.subspan(1), body); });
+  }
+
+  void blocks(const Span& span, std::int64_t length, const std::function<void(const Span&)>& body) {
+    builder_.for_loop("b", span.begin, span.end, literal(length), {}, [&](const Code& begin) {
+      body({begin, builder_.define("Int", "end", code("min({0} + {1}, {2})", begin, literal(length), span.end))});
+    });
+  }
+
+  void vector_loop(const Span& span, const Body& body) {
+    const Code at = builder_.define_mutable("Int", "i", span.begin);
+    points_.set_coordinate(axis_, at);
+    const Code has_more = code("{0} < {1}", at, span.end);
+    const auto masked = [&] {
+      const Code count = builder_.define("Int", "left", code("{0} - {1}", span.end, at));
+      points_.set_lanes({1, count, builder_.define("Bool", "live", code("first_lanes({0})", count))});
+      body();
+      builder_.assign(at, code("{0} + {1}", at, literal(lanes_)));
+    };
+    const auto unmasked_until = [&](const Code& end) {
+      const Code width = literal(std::int64_t{schedule_.copies} * lanes_);
+      const Code last = builder_.define("Int", "last", code("{0} - {1}", end, width));
+      builder_.while_loop(code("{0} <= {1}", at, last), Axes::only(axis_), [&] {
+        points_.set_lanes({schedule_.copies});
+        body();
+        builder_.assign(at, code("{0} + {1}", at, width));
+      });
+    };
+
+    const std::optional<Span> middle = schedule_.copies > 0 ? within_borders(span) : std::nullopt;
+    if (middle) {
+      builder_.while_loop(has_more, {}, [&] {
+        builder_.branch(code("{0} >= {1}", at, middle->begin), {}, [&] { unmasked_until(middle->end); });
+        builder_.branch(has_more, Axes::only(axis_), masked);
+      });
+    } else {
+      if (schedule_.copies > 0) unmasked_until(span.end);
+      builder_.while_loop(has_more, Axes::only(axis_), masked);
+    }
+    points_.set_lanes({});
+  }
+
+  /// The part of `span` in which every border is kept, whatever the loops inside do. Nothing if there is no border.
+  std::optional<Span> within_borders(const Span& span) {
+    std::optional<Span> middle;
+    for (ExprId id = 0; id < std::ssize(nest_.exprs); ++id) {
+      if (!points_.is_solvable_border(id)) continue;
+      const Expr& border = nest_.exprs[id];
+      Index outer = border.index.constant();
+      Index inner;
+      for (const auto& [atom, factor] : border.index.terms()) {
+        const bool is_known = (points_.dependence().of(atom).bits & ~known_.bits) == 0;
+        if (!atom.is_coordinate(axis_)) (is_known ? outer : inner) += Index(atom) * factor;
+      }
+      // The condition is: -room_below <= step * i <= room_above.
+      const std::int64_t step = border.index.factor_of(axis_);
+      Index room_below = outer + inner.range().low;
+      Index room_above = Index(border.extent - 1 - inner.range().high) - outer;
+      if (step < 0) std::swap(room_below, room_above);
+      if (!middle) middle = span;
+      if (step != 0) {
+        middle->begin = builder_.define(
+            "Int", "from",
+            code("max({0}, {1})", middle->begin, points_.scalar(floor_div(room_below, std::abs(step)) * -1)));
+        middle->end = builder_.define(
+            "Int", "to", code("min({0}, {1})", middle->end, points_.scalar(floor_div(room_above, std::abs(step)) + 1)));
+      } else {
+        middle->end = builder_.define(
+            "Int", "to",
+            code("min({0}, {1}) < 0 ? 0 : {2}", points_.scalar(room_below), points_.scalar(room_above), middle->end));
+      }
+    }
+    return middle;
+  }
+
+  // Elementwise work
+
+  /// Every value comes before the first store, since a store may go to the memory of an operand.
+  void point(const Totals& totals) {
+    const Lanes& lanes = points_.lanes();
+    std::vector<std::vector<Code>> results;
+    for (const Store& store : nest_.stores) {
+      std::vector<Code>& vectors = results.emplace_back();
+      for (int copy = 0; copy < lanes.copies; ++copy) vectors.push_back(points_.value(store.expr, copy));
+    }
+    for (std::size_t position = 0; position < results.size(); ++position) {
+      const Store& store = nest_.stores[position];
+      if (!store.combine) {
+        points_.write(store, results[position]);
+        continue;
+      }
+      for (int copy = 0; copy < lanes.copies; ++copy) {
+        Code term = results[position][copy];
+        // A dead lane loads 0, but exp(0) is 1.
+        if (lanes.live && nest_.reduced.has(axis_))
+          term = code("select({0}, {1}, {2})", *lanes.live, term, identity(store));
+        accumulate(store, totals[position][copy], std::move(term));
+      }
+    }
+  }
+
+  void transposed_tiles(int across) {
+    builder_.need("transpose");
+    blocks(span_of(across), kTransposeRows, [&](const Span& rows) {
+      blocks(span_of(axis_), kTransposeColumns, [&](const Span& columns) {
+        std::vector<Code> tiles;
+        for (const ExprId id : schedule_.transposed)
+          tiles.push_back(transpose(id, across, rows, columns, std::ssize(tiles)));
+        loop(across, rows, [&] {
+          for (std::size_t position = 0; position < tiles.size(); ++position) {
+            const ExprId id = schedule_.transposed[position];
+            const Code row = code("{0} + ({1} - {2}) * {3} - {4}", tiles[position], points_.coordinate(across),
+                                  rows.begin, literal(kTransposeColumns), columns.begin);
+            points_.redirect(id, builder_.define(pointer_type(id), "p", row));
+          }
+          vector_loop(columns, [&] { point({}); });
+        });
+      });
+    });
+  }
+
+  Code transpose(ExprId id, int across, const Span& rows, const Span& columns, std::int64_t number) {
+    const Expr& load = nest_.exprs[id];
+    const std::int64_t stride = load.index.factor_of(axis_);
+    const Index corner = load.index - Index::coordinate(across, nest_.extents[across]) -
+                         Index::coordinate(axis_, nest_.extents[axis_]) * stride;
+    const Code step = builder_.size(stride);
+    const Code from =
+        code("{0} + {1} + {2} * {3}", points_.address(load.value, corner, false), rows.begin, columns.begin, step);
+    const Code room = code("scratch + {0}", literal(number * kTransposeBytes));
+    Code tile = builder_.define(pointer_type(id), "tile", code("(" + pointer_type(id) + ")({0})", room));
+    builder_.run(code("transpose_tile({0}, {1}, {2}, {3}, {4} - {5}, {6} - {7})", tile, literal(kTransposeColumns),
+                      from, step, rows.end, rows.begin, columns.end, columns.begin));
+    return tile;
+  }
+
+  std::string pointer_type(ExprId id) const { return fmt::format("{}*", element_type(nest_.exprs[id].dtype)); }
+
+  void owned_scatter() {
+    const Body all = [&] { vector_loop(span_of(axis_), [&] { points_.scatter(nest_.stores[0]); }); };
+    if (!schedule_.splits_target) return all();
+    const Code owner = builder_.define("Int", "owner", points_.scalar(nest_.scatter->owner));
+    builder_.branch(code("{0} >= {1} && {0} < {2}", owner, place_.rows.begin, place_.rows.end), known_, all);
+  }
+
+  // Reductions
+
+  Code identity(const Store& store) const {
+    return identity_code(store.combine.value_or(Combine::add), program_[store.value].dtype);
+  }
+
+  void accumulate(const Store& store, const Code& total, Code term) {
+    builder_.assign(total, combine_code(builder_, store.combine.value_or(Combine::add), program_[store.value].dtype,
+                                        total, std::move(term)));
+  }
+
+  Totals start_totals(int copies, std::string_view stem) {
+    Totals totals;
+    for (const Store& store : nest_.stores) {
+      std::vector<Code>& vectors = totals.emplace_back();
+      for (int copy = 0; copy < copies && store.combine; ++copy) {
+        vectors.push_back(builder_.define_mutable(vector_type(program_[store.value].dtype), stem, identity(store)));
+      }
+    }
+    return totals;
+  }
+
+  /// Adds each copy of `parts` to the same copy of `totals`, or to its only one.
+  void add_to(const Totals& totals, const Totals& parts) {
+    for (std::size_t position = 0; position < totals.size(); ++position) {
+      for (std::size_t copy = 0; copy < parts[position].size(); ++copy) {
+        accumulate(nest_.stores[position], totals[position][copy % totals[position].size()], parts[position][copy]);
+      }
+    }
+  }
+
+  void finish(const Totals& totals) {
+    for (std::size_t position = 0; position < totals.size(); ++position) {
+      const Store& store = nest_.stores[position];
+      if (!store.combine) continue;
+      if (place_.continues && schedule_.row_axis && nest_.reduced.has(*schedule_.row_axis)) {
+        builder_.branch(*place_.continues, {}, [&] {
+          const std::vector<Code> earlier = points_.read_back(store);
+          for (std::size_t copy = 0; copy < earlier.size(); ++copy)
+            accumulate(store, totals[position][copy], earlier[copy]);
+        });
+      }
+      points_.write(store, totals[position]);
+    }
+  }
+
+  /// Each lane keeps a total of its own.
+  void reduce_in_lanes() {
+    const int copies = points_.lanes().copies;
+    const Totals totals = start_totals(copies, "total");
+    const std::span<const int> reduced = schedule_.reduced;
+    const int last = reduced.back();
+    const bool sums_floats = std::ranges::any_of(nest_.stores, [&](const Store& store) {
+      return store.combine == Combine::add && is_float(program_[store.value].dtype);
+    });
+    loops(reduced.first(reduced.size() - 1), [&] {
+      // The kernel's own blocks of rows are short already.
+      if (!sums_floats || nest_.is_tiny(last) || last == schedule_.row_axis)
+        return loop(last, span_of(last), [&] { point(totals); });
+      blocks(span_of(last), kTermsPerBlock, [&](const Span& block) {
+        const Totals parts = start_totals(copies, "part");
+        loop(last, block, [&] { point(parts); });
+        add_to(totals, parts);
+      });
+    });
+    finish(totals);
+  }
+
+  /// The lanes share the terms, and are folded at the end.
+  void reduce_across_lanes() {
+    const int copies = std::max(schedule_.copies, 1);
+    const Totals totals = start_totals(1, "total");
+    loops(schedule_.reduced, [&] {
+      blocks(span_of(axis_), std::int64_t{kTermsPerBlock} * copies * lanes_, [&](const Span& block) {
+        const Totals parts = start_totals(copies, "part");
+        vector_loop(block, [&] { point(parts); });
+        add_to(totals, parts);
+      });
+    });
+    builder_.need("reduce");
+    for (std::size_t position = 0; position < totals.size(); ++position) {
+      const Store& store = nest_.stores[position];
+      if (!store.combine) continue;
+      const Code& total = totals[position][0];
+      builder_.assign(total, code("fold_lanes({0}, {1})", total,
+                                  combiner_code(builder_, *store.combine, program_[store.value].dtype)));
+    }
+    finish(totals);
+  }
+
+  LoopBuilder& builder_;
+  const Program& program_;
+  const Nest& nest_;
+  const NestSchedule& schedule_;
+  const NestPlace& place_;
+  const int lanes_;
+  /// The vector axis.
+  const int axis_;
+  PointEmitter points_;
+  /// The axes of the open scalar loops.
+  Axes known_;
+};
+
+}  // namespace
+
+void emit_nest(LoopBuilder& builder, const Program& program, const Nest& nest, const NestSchedule& schedule,
+               const NestPlace& place, int lanes) {
+  std::string_view comment = nest.reduced.empty() ? "elementwise" : "reduction";
+  if (nest.scatter) comment = "scatter";
+  builder.block(comment, [&] { NestEmitter(builder, program, nest, schedule, place, lanes).emit(); });
+}
+
+}  // namespace jute::jit

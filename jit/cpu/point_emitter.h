@@ -1,0 +1,115 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "jit/cpu/loop_builder.h"
+#include "jit/ir/nest.h"
+
+namespace jute::jit {
+
+/// The address of element 0 of each value that does not lie in its own memory: locals and partial results.
+using Origins = std::unordered_map<ValueId, Code>;
+
+/// The vectors that one pass of a loop's body handles.
+struct Lanes {
+  int copies = 1;
+  /// In the masked loop, the number of elements that are left and the lanes that hold one. In the other, every lane
+  /// does, and every border is known to be kept.
+  std::optional<Code> count = std::nullopt;
+  std::optional<Code> live = std::nullopt;
+};
+
+/// Writes the work at a nest's points as vector code, for whoever writes the loops around it. Each value is defined
+/// once, in the outermost loop that it varies in.
+class PointEmitter {
+ public:
+  PointEmitter(LoopBuilder& builder, const Program& program, const Nest& nest, const Origins& origins, int vector_axis,
+               int lane_count);
+
+  const Dependence& dependence() const { return dependence_; }
+
+  void set_coordinate(int axis, Code counter) { coordinates_[axis] = std::move(counter); }
+  const Code& coordinate(int axis) const { return coordinates_[axis]; }
+  void set_lanes(Lanes lanes) { lanes_ = std::move(lanes); }
+  const Lanes& lanes() const { return lanes_; }
+
+  /// Whether the unmasked loop may take this condition for granted: its range can be solved for along the vector axis.
+  bool is_solvable_border(ExprId condition) const;
+
+  /// Makes `load` read from `row`, which is indexed by the vector axis alone.
+  void redirect(ExprId load, Code row) { redirected_[load] = std::move(row); }
+
+  Code value(ExprId id, int copy);
+  /// An index that does not vary along the vector axis.
+  Code scalar(const Index& index);
+  /// The address of an element whose index does not vary along the vector axis.
+  Code address(ValueId value, const Index& index, bool is_written);
+
+  /// One vector for each copy.
+  std::vector<Code> read_back(const Store& store);
+  void write(const Store& store, const std::vector<Code>& vectors);
+  void scatter(const Store& store);
+
+ private:
+  /// An index in its parts: what is the same in all lanes, and what is not.
+  struct Access {
+    Code base;
+    Index varying;
+    /// If `varying` is a multiple of the vector axis.
+    std::optional<std::int64_t> stride;
+    Code stride_code;
+  };
+
+  template <class T>
+  struct Scoped {
+    LoopBuilder::Scope scope;
+    T content;
+  };
+
+  bool varies(Axes axes) const { return axes.has(vector_axis_); }
+  std::pair<Index, Index> split(const Index& index) const;
+
+  std::vector<Code> compute(ExprId id, int copies);
+  Code compute_apply(ExprId id, int copy);
+  Code compute_condition(const Expr& expr, int copy);
+  std::optional<Code> guard_mask(ExprId guard, bool per_lane, int copy);
+  std::optional<Code> active_mask(ExprId guard, bool per_lane, int copy);
+
+  Access access(ValueId value, const Index& index, bool is_written);
+  Code first_lane(const Access& access, int copy);
+  Code load(const Access& access, const std::optional<Code>& mask, int copy);
+  Code offsets(const Index& varying, int copy);
+
+  Code add_terms(Code sum, const Index& index);
+  Code scalar_atom(const Atom& atom);
+  Code vector_index(const Index& index, bool is_wide, int copy);
+  Code factor_code(std::int64_t factor);
+  Code times(Code term, std::int64_t factor);
+  Code lane_zero(int copy) const;
+
+  LoopBuilder& builder_;
+  const Program& program_;
+  const Nest& nest_;
+  const Origins& origins_;
+  const Dependence dependence_;
+  const int vector_axis_;
+  const int lane_count_;
+
+  Lanes lanes_;
+  std::vector<Code> coordinates_;
+  std::unordered_map<ExprId, Code> redirected_;
+  std::vector<Scoped<std::vector<Code>>> values_;
+  std::vector<Scoped<std::pair<Atom, Code>>> divisions_;
+  struct KnownAddress {
+    ValueId value;
+    Index index;
+    bool is_written;
+    Code code;
+  };
+  std::vector<Scoped<KnownAddress>> addresses_;
+};
+
+}  // namespace jute::jit

@@ -1,0 +1,205 @@
+#include "jit/passes/choose_roots.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "jit/cpu/heavy/heavy.h"
+#include "jit/ir/nest.h"
+#include "jit/passes/points.h"
+
+namespace jute::jit {
+namespace {
+
+/// Up to this cost, computing a value again is as quick as storing and loading it.
+constexpr int kCheapToRepeat = 8;
+constexpr int kLargestStage = 256;
+constexpr int kLongestViewChain = 16;
+
+int long_axes(const Shape& shape) {
+  return static_cast<int>(std::ranges::count_if(shape, [](std::int64_t size) { return size != 1; }));
+}
+
+bool is_dense_enough(const Index& address, const Shape& shape, Density density) {
+  const int last = shape.rank() - 1;
+  for (int axis = density == Density::whole ? 0 : last; axis <= last && density != Density::any; ++axis) {
+    if (shape[axis] != 1 && address.factor_of(axis) != shape.stride(axis)) return false;
+  }
+  return true;
+}
+
+/// The point of its source that `point` of `value` is, if `value` only moves elements and all of them exist.
+std::optional<Point> look_through(const Program& program, const Value& value, const Point& point) {
+  if (value.kind() == Kind::reshape) return reshaped(point, value.shape, program[value.operands[0]].shape);
+  if (value.kind() != Kind::reindex || value.operands.size() > 2 || !value.operation.map().bounds.empty())
+    return std::nullopt;
+  Point source;
+  for (const Index& index : value.operation.map().point) {
+    const std::int64_t extent = program[value.operands[0]].shape[static_cast<int>(source.size())];
+    if (!source.emplace_back(mapped(value, index, point, nullptr)).range().within(extent)) return std::nullopt;
+  }
+  return source;
+}
+
+/// The earliest value that a heavy kernel can read `operand` from.
+StridedOperand trace(const Program& program, const Layouts& layouts, ValueId operand, Density density, int depth) {
+  const Shape& shape = program[operand].shape;
+  Point point = coordinates_of(shape);
+  StridedOperand best{operand, layouts.address(operand, point)};
+  for (ValueId id = operand; depth > 0; --depth) {
+    std::optional<Point> source = look_through(program, program[id], point);
+    if (!source || program[program[id].operands[0]].kind() == Kind::scalar) break;
+    point = std::move(*source);
+    id = program[id].operands[0];
+    Index address = layouts.address(id, point);
+    if (!address.divides() && is_dense_enough(address, shape, density)) best = {id, std::move(address)};
+  }
+  return best;
+}
+
+/// How a value is used, found before any is decided.
+struct Use {
+  int users = 0;
+  ValueId last_user = -1;
+  /// Some user reads each element several times, and not in a run that it could be hoisted out of.
+  bool is_reread = false;
+  bool is_overwritten = false;
+  Reason demand = Reason::inlined;
+};
+
+bool rereads(const Program& program, const Layouts& layouts, ValueId user, int position) {
+  const Value& value = program[user];
+  const Shape& operand = program[value.operands[position]].shape;
+  if (operand.numel() == 1) return false;
+  if (value.kind() == Kind::reindex && position == 0) {
+    const bool is_gather = value.operands.size() > 2;
+    const bool is_hoisted = std::ranges::none_of(
+        value.operation.map().point, [&](const Index& index) { return index.mentions(layouts.inner_axis(user)); });
+    return is_gather || (!is_hoisted && long_axes(value.shape) > long_axes(operand));
+  }
+  if (value.kind() != Kind::elementwise) return false;
+  const int inner = layouts.inner_axis(user) - (value.shape.rank() - operand.rank());
+  return operand.numel() < value.shape.numel() && inner >= 0 && operand[inner] != 1;
+}
+
+std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool fuse, Roots& roots) {
+  std::vector<Use> uses(program.size());
+  for (ValueId id = 0; id < program.size(); ++id) {
+    const Value& value = program[id];
+    for (int position = 0; position < value.operands.size(); ++position) {
+      const ValueId operand = value.operands[position];
+      if (is_heavy(value.kind())) {
+        const StridedOperand strided =
+            trace(program, layouts, operand, density_wanted(value.kind(), position), fuse ? kLongestViewChain : 0);
+        uses[strided.base].demand = Reason::heavy_operand;
+        roots.heavy_operands[id].push_back(strided);
+        continue;
+      }
+      Use& use = uses[operand];
+      if (std::exchange(use.last_user, id) != id) ++use.users;
+      use.is_reread |= rereads(program, layouts, id, position);
+      if (value.kind() == Kind::reindex_reduce && position == 1) {
+        use.demand = Reason::scatter_base;
+        use.is_overwritten = true;
+      }
+    }
+  }
+  return uses;
+}
+
+Reason reason_by_kind(const Program& program, const Value& value) {
+  if (value.kind() == Kind::buffer) return Reason::buffer;
+  if (value.kept) return Reason::kept;
+  if (is_heavy(value.kind())) return Reason::heavy;
+  if (value.kind() == Kind::reindex_reduce) return Reason::scatter;
+  return is_reduction(program, value) ? Reason::reduction : Reason::inlined;
+}
+
+/// What an element costs where it is read: in work, and in code, which also counts the steps that only move it.
+struct Weight {
+  int work = 0;
+  int code = 0;
+};
+
+Weight weigh(const Program& program, const Value& value, const std::vector<Weight>& weights) {
+  if (value.kind() == Kind::scalar) return {};
+  const bool computes = value.kind() == Kind::elementwise || value.kind() == Kind::coordinate;
+  const int own = computes ? static_cast<int>(primitive(value.operation.prim).cost) : 0;
+  Weight total{own, std::max(own, 1)};
+  for (const auto* operand = value.operands.begin(); operand != value.operands.end(); ++operand) {
+    if (std::find(value.operands.begin(), operand, *operand) != operand) continue;
+    total = {total.work + weights[*operand].work, total.code + weights[*operand].code};
+  }
+  if (value.kind() != Kind::reduce) return total;
+  const auto terms = static_cast<int>(program[value.operands[0]].shape.numel() / value.shape.numel());
+  return {terms * (total.work + 1), terms * total.code};
+}
+
+}  // namespace
+
+std::string_view explain(Reason reason) {
+  switch (reason) {
+    case Reason::kept: return "it was asked for, or will be read after this sync";
+    case Reason::reduction: return "it is a reduction";
+    case Reason::scatter: return "it is a scatter";
+    case Reason::heavy: return "it has a schedule of its own";
+    case Reason::heavy_operand: return "a matmul, convolution or attention reads it";
+    case Reason::scatter_base: return "a scatter writes into it";
+    case Reason::read_before_scatter: return "it is read from memory that a scatter then overwrites";
+    case Reason::shared: return "it has several users, and is dearer to repeat than to store";
+    case Reason::reread: return "each element is read many times, and is dearer to repeat than to store";
+    case Reason::too_long: return "a longer kernel would be slow to compile";
+    case Reason::no_fuse: return "no_fuse is set";
+    default: return "it is an input";
+  }
+}
+
+Roots choose_roots(const Program& program, const Layouts& layouts, bool fuse, const std::vector<bool>& recomputed) {
+  Roots roots;
+  const std::vector<Use> uses = find_uses(program, layouts, fuse, roots);
+  std::vector<Weight> weights;
+  for (ValueId id = 0; id < program.size(); ++id) {
+    const Value& value = program[id];
+    const Use& use = uses[id];
+    Reason reason = reason_by_kind(program, value);
+    if (reason == Reason::inlined) reason = use.demand;
+    const Weight weight = reason == Reason::inlined ? weigh(program, value, weights) : Weight{};
+    if (reason == Reason::inlined && value.kind() != Kind::scalar && use.users > 0) {
+      const bool is_dear = weight.work > kCheapToRepeat && !recomputed[id];
+      const bool is_part =
+          value.kind() == Kind::reindex && value.shape.numel() < program[value.operands[0]].shape.numel();
+      if (!fuse) {
+        reason = Reason::no_fuse;
+      } else if (is_part && uses[value.operands[0]].is_overwritten) {
+        reason = Reason::read_before_scatter;
+      } else if (is_dear && (use.users > 1 || use.is_reread)) {
+        reason = use.is_reread ? Reason::reread : Reason::shared;
+      } else if (weight.code > kLargestStage) {
+        reason = Reason::too_long;
+      }
+    }
+    roots.reasons.push_back(reason);
+    weights.push_back(reason == Reason::inlined ? weight : Weight{kAccessCost, kAccessCost});
+  }
+  return roots;
+}
+
+std::vector<bool> find_expanded(const Program& program) {
+  std::vector<bool> expanded;
+  for (const Value& value : program.values) {
+    const bool is_source = value.operands.empty() || reason_by_kind(program, value) != Reason::inlined ||
+                           value.operation.prim == Prim::philox ||
+                           (value.kind() == Kind::reindex && value.operands.size() > 2);
+    expanded.push_back(!is_source && std::ranges::all_of(value.operands, [&](ValueId id) {
+      const Shape& shape = program[id].shape;
+      return expanded[id] || (long_axes(shape) < long_axes(value.shape) && shape.numel() < value.shape.numel());
+    }));
+  }
+  return expanded;
+}
+
+bool is_reduction(const Program& program, const Value& value) {
+  return value.kind() == Kind::reduce && !is_unrolled(value.operation, program[value.operands[0]].shape);
+}
+
+}  // namespace jute::jit

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "jit/ir/nest.h"
+#include "jit/passes/group_stages.h"
+
+namespace jute::jit {
+
+struct KernelNest {
+  Nest nest;
+  /// The axis that runs over the kernel's block of rows. A kernel of one nest has none, and may be cut in any way.
+  std::optional<int> row_axis = std::nullopt;
+  Range halo = {0, 0};
+};
+
+/// A value that never leaves the kernel. Only the rows of the current block exist, in the thread's scratch.
+struct Local {
+  ValueId value;
+  std::int64_t row_elements;
+  Range halo;
+};
+
+/// What a fused kernel does, for any target.
+struct Kernel {
+  /// If there is one, the nest is its epilogue, over rows and columns.
+  std::optional<ValueId> heavy;
+  /// For each block of rows, one after the other.
+  std::vector<KernelNest> nests;
+  std::int64_t rows = 1;
+  std::vector<Local> locals;
+
+  /// The values in memory.
+  std::vector<ValueId> reads, writes;
+  /// Pairs of a value written and one whose memory it could take, since each element is read before its place is
+  /// written.
+  std::vector<std::pair<ValueId, ValueId>> overwrites;
+};
+
+/// Stages with the same loops share a nest, and pass values in registers. Between nests they pass them in scratch.
+[[nodiscard]] Kernel form_kernel(const Context& context, const Group& group);
+
+}  // namespace jute::jit

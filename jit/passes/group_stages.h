@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "jit/passes/lower_stages.h"
+#include "jit/passes/rows.h"
+
+namespace jute::jit {
+
+/// A stage as part of a kernel.
+struct Member {
+  const Stage* stage;
+  Run run = {};
+  /// The rows that it computes beyond each end of the kernel's block, because later stages read a window of it.
+  Range halo = {0, 0};
+  /// Whether the result is read outside the kernel.
+  bool escapes = true;
+  /// Why a reader is in another kernel, if one is.
+  std::string_view boundary = {};
+};
+
+/// The stages of one kernel, in order. If the first is heavy, the rest are its epilogue.
+using Group = std::vector<Member>;
+
+/// Fuses stages into kernels, and puts those in an order in which they can run.
+///
+/// A stage joins what it reads wherever their rows can be lined up, then stages that read the same memory in the same
+/// way join each other, and last elementwise work joins the matmul or convolution before it. Each group remembers every
+/// choice of rows that still suits all its stages, so an early merge does not rule out a later one by choosing too
+/// soon.
+[[nodiscard]] std::vector<Group> group_stages(const Context& context, const std::vector<Stage>& stages, bool fuse);
+
+}  // namespace jute::jit

@@ -1,0 +1,38 @@
+/// When stages can share an outer loop. Each names a run of its axes as its rows. A kernel then takes a block of rows
+/// through all its stages while that is in cache, which is legal if each row reads only its own row of the others, or a
+/// small window around it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "jit/passes/lower_stages.h"
+
+namespace jute::jit {
+
+/// Axes `first` up to `last` of a stage's nest. With none, the whole stage is one row.
+struct Run {
+  int first = 0, last = 0;
+
+  bool empty() const { return first == last; }
+  auto operator<=>(const Run&) const = default;
+};
+
+/// The runs that can serve. One is either kept, or reduced and outermost: then each block adds to a partial result,
+/// which no other stage of the kernel can read.
+std::vector<Run> runs_of(const Stage& stage);
+
+inline std::int64_t row_count(const Stage& stage, Run run) { return stage.nest.extents.product(run.first, run.last); }
+
+/// Whether each row of the result is one piece of memory.
+bool has_whole_rows(const Program& program, const Stage& stage, Run run);
+
+/// Which rows of `producer`, counted from its own, a row of `consumer` reads. Nothing, if they are not near it.
+std::optional<Range> rows_read(const Program& program, const Stage& consumer, Run consumer_run, const Stage& producer,
+                               Run producer_run);
+
+/// Whether `consumer` reads `producer` nowhere but at `address`.
+bool reads_only_at(const Stage& consumer, ValueId producer, const Index& address);
+
+}  // namespace jute::jit

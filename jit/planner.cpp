@@ -1,0 +1,198 @@
+#include "jit/planner.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+#include <utility>
+
+#include "jit/cpu/heavy/heavy.h"
+#include "jit/cpu/kernel_emitter.h"
+#include "jit/passes/fuse.h"
+#include "jit/passes/reuse_buffers.h"
+#include "jit/passes/simplify.h"
+
+namespace jute::jit {
+namespace {
+
+/// A kernel joins a launch of its own form at most this far back. Farther, its results would take memory too early.
+constexpr int kLaunchesLookedBack = 4;
+
+/// The Steps of a Plan before memory is placed.
+struct Launches {
+  std::vector<Step> steps;
+  std::vector<Traffic> traffic;
+  /// The places in Fusion::kernels of each Step's kernels.
+  std::vector<std::vector<std::size_t>> kernels;
+};
+
+View view_of(const Program& program, const Shape& shape, const StridedOperand& operand) {
+  View view{launch_part(operand.address, size_of(program[operand.base].dtype)), shape, {}};
+  view.address.base = Argument::Base::value;
+  view.address.id = operand.base;
+  for (int axis = 0; axis < shape.rank(); ++axis) view.strides.push_back(operand.address.factor_of(axis));
+  return view;
+}
+
+Step emit_heavy(const Program& program, const Fusion& fusion, const Kernel& kernel, ValueId id,
+                const PlanOptions& options) {
+  const Value& value = program[id];
+  HeavyNode node{value.operation,
+                 value.dtype,
+                 {},
+                 view_of(program, value.shape, {id, flatten(coordinates_of(value.shape), value.shape)}),
+                 {}};
+  for (int position = 0; position < value.operands.size(); ++position) {
+    node.operands.push_back(
+        view_of(program, program[value.operands[position]].shape, fusion.roots().heavy_operands.at(id)[position]));
+  }
+  Step step;
+  if (!kernel.nests.empty()) {
+    Call epilogue = std::move(emit_kernel(program, kernel, options.target, options.threads).calls[0]);
+    step.epilogue = std::move(epilogue.source);
+    node.epilogue = {std::move(epilogue.arguments)};
+  }
+  HeavySchedule schedule = schedule_heavy(node, options.target, options.threads);
+  step.calls = std::move(schedule.calls);
+  step.in_sequence = true;
+  step.workspace_bytes = schedule.workspace_bytes;
+  return step;
+}
+
+Step emit_step(const Program& program, const Fusion& fusion, const Kernel& kernel, const PlanOptions& options) {
+  if (kernel.heavy) return emit_heavy(program, fusion, kernel, *kernel.heavy, options);
+  Step step = emit_kernel(program, kernel, options.target, options.threads);
+  if (kernel.nests[0].nest.scatter) {
+    const ValueId id = kernel.writes[0];
+    step.copy = {
+        {0, Argument::Base::value, program[id].operands[1]}, {0, Argument::Base::value, id}, bytes_of(program[id])};
+  }
+  return step;
+}
+
+bool can_share_a_launch(const Step& step) { return !step.in_sequence && !step.copy && step.workspace_bytes == 0; }
+
+/// Independent kernels of one form, such as an optimizer's updates, become one launch.
+Launches emit_launches(const Program& program, const Fusion& fusion, const PlanOptions& options) {
+  Launches launches;
+  std::vector<int> ready_after(program.size(), -1);
+  for (std::size_t number = 0; number < fusion.kernels().size(); ++number) {
+    const Kernel& kernel = fusion.kernels()[number];
+    Step step = emit_step(program, fusion, kernel, options);
+
+    const int end = static_cast<int>(launches.steps.size());
+    int launch = options.fuse && can_share_a_launch(step) ? std::max(end - kLaunchesLookedBack, 0) : end;
+    for (const ValueId id : kernel.reads) launch = std::max(launch, ready_after[id] + 1);
+    while (launch < end && !(can_share_a_launch(launches.steps[launch]) &&
+                             launches.steps[launch].calls[0].source == step.calls[0].source))
+      ++launch;
+    if (launch == end) {
+      launches.traffic.push_back({{}, {}, {}, step.workspace_bytes});
+      launches.kernels.emplace_back();
+      launches.steps.push_back(std::move(step));
+    } else {
+      launches.steps[launch].calls.push_back(std::move(step.calls[0]));
+    }
+
+    Traffic& traffic = launches.traffic[launch];
+    std::ranges::copy(kernel.reads, std::back_inserter(traffic.reads));
+    std::ranges::copy(kernel.writes, std::back_inserter(traffic.writes));
+    std::ranges::copy(kernel.overwrites, std::back_inserter(traffic.overwrites));
+    launches.kernels[launch].push_back(number);
+    for (const ValueId id : kernel.writes) ready_after[id] = launch;
+  }
+  return launches;
+}
+
+/// Puts each value's home in the place of its name, and names as the first Program does what is left.
+Plan place_in_memory(const Simplified& simplified, Launches launches) {
+  const auto& [program, origin] = simplified;
+  const MemoryLayout memory = reuse_buffers(program, launches.traffic);
+  Plan plan{std::move(launches.steps), {}, memory.arena_bytes};
+  for (std::size_t launch = 0; launch < plan.steps.size(); ++launch) {
+    const auto place = [&](Argument& argument) {
+      if (argument.base == Argument::Base::workspace) {
+        argument.constant += memory.workspace_offsets[launch];
+      } else if (argument.base == Argument::Base::faults) {
+        argument.id = simplified.origin[argument.id];
+      } else if (argument.base == Argument::Base::value) {
+        const Home& home = memory.homes[argument.id];
+        argument.constant += home.offset;
+        argument.base = home.owner ? Argument::Base::value : Argument::Base::workspace;
+        argument.id = home.owner ? simplified.origin[*home.owner] : 0;
+      }
+    };
+    Step& step = plan.steps[launch];
+    if (step.copy && memory.lines[step.copy->from.id] == memory.lines[step.copy->to.id]) step.copy.reset();
+    if (step.copy)
+      std::ranges::for_each(std::array{&step.copy->from, &step.copy->to}, [&](Argument* end) { place(*end); });
+    for (Call& call : step.calls) std::ranges::for_each(call.arguments, place);
+    for (Fold& fold : step.folds) {
+      place(fold.partials);
+      place(fold.result);
+    }
+  }
+  for (ValueId id = 0; id < program.size(); ++id) {
+    if (!program[id].kept || program[id].kind() == Kind::buffer) continue;
+    const ValueId owner = memory.homes[id].owner.value_or(id);
+    plan.outputs.push_back(
+        {origin[id], bytes_of(program[id]), owner == id ? std::nullopt : std::optional(origin[owner])});
+  }
+  return plan;
+}
+
+std::string describe_kernel(const Program& program, const Fusion& fusion, std::size_t number, Depth depth) {
+  const Kernel& kernel = fusion.kernels()[number];
+  std::string text;
+  for (const Member& member : fusion.groups()[number]) {
+    const ValueId id = member.stage->value;
+    text += fmt::format("//   {}\n", to_string(program, id));
+    if (std::ranges::count(kernel.writes, id) == 0) continue;
+    text += fmt::format("//     stored because {}\n", explain(fusion.roots().reasons[id]));
+    if (!member.boundary.empty()) text += fmt::format("//     not fused further because {}\n", member.boundary);
+  }
+  for (const KernelNest& part : kernel.nests) {
+    if (depth == Depth::every_stage) text += fmt::format("/*\n{}*/\n", to_string(part.nest));
+  }
+  return text;
+}
+
+}  // namespace
+
+Plan make_plan(const Program& program, const PlanOptions& options) {
+  verify(program);
+  const Simplified simplified = simplify(program);
+  const Fusion fusion(simplified.program, options.fuse);
+  return place_in_memory(simplified, emit_launches(simplified.program, fusion, options));
+}
+
+std::string describe_plan(const Program& program, const PlanOptions& options, Depth depth) {
+  verify(program);
+  const Program simplified = simplify(program).program;
+  const Fusion fusion(simplified, options.fuse);
+  const Launches launches = emit_launches(simplified, fusion, options);
+
+  const std::size_t count = launches.steps.size();
+  std::string text = fmt::format("// {} kernel{} for {}\n", count, count == 1 ? "" : "s", name_of(options.target.isa));
+  if (depth == Depth::every_stage)
+    text += fmt::format("/* Recorded:\n{}\nSimplified:\n{}*/\n", to_string(program), to_string(simplified));
+  std::map<std::string_view, std::size_t> first_shown;
+  for (std::size_t launch = 0; launch < count; ++launch) {
+    text += fmt::format("\n// Kernel {} computes\n", launch + 1);
+    for (const std::size_t number : launches.kernels[launch])
+      text += describe_kernel(simplified, fusion, number, depth);
+    const auto show = [&](const std::string& source) {
+      const auto [shown, is_new] = first_shown.emplace(source, launch);
+      if (is_new) text += source;
+      if (shown->second != launch && !source.empty())
+        text += fmt::format("// Its source is that of kernel {}.\n", shown->second + 1);
+    };
+    const Step& step = launches.steps[launch];
+    for (const Call& call : std::span(step.calls).first(step.in_sequence ? step.calls.size() : 1)) show(call.source);
+    show(step.epilogue);
+  }
+  return text;
+}
+
+}  // namespace jute::jit

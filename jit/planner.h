@@ -1,0 +1,31 @@
+/// From a Program to a Plan: the list of the compiler's passes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "jit/cpu/target.h"
+#include "jit/plan.h"
+
+namespace jute::jit {
+
+struct PlanOptions {
+  CpuTarget target;
+  /// It shapes grids, but neither sources nor results.
+  int threads = 1;
+  bool fuse = true;
+};
+
+/// A pure function of its arguments, and near linear in the Program's size.
+[[nodiscard]] Plan make_plan(const Program& program, const PlanOptions& options);
+
+enum class Depth : std::uint8_t {
+  /// Each launch, what it stores and why, and its source.
+  kernels,
+  /// Also the Program before and after simplifying, and each kernel's nests.
+  every_stage,
+};
+
+std::string describe_plan(const Program& program, const PlanOptions& options, Depth depth);
+
+}  // namespace jute::jit

@@ -1,0 +1,143 @@
+#include "runtime/cpu/executable.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <string_view>
+#include <unordered_map>
+
+#include "runtime/cpu/fold.h"
+#include "runtime/cpu/kernel_store.h"
+#include "runtime/cpu/thread_pool.h"
+#include "runtime/stats.h"
+
+namespace jute {
+namespace {
+
+/// Less work than this, in vector instructions, ends before a second thread has been woken.
+constexpr std::int64_t kLeastSharedWork = 1 << 14;
+constexpr std::int64_t kCopyTile = 1 << 18;
+
+char* address(abi::Word word) { return std::bit_cast<char*>(word); }
+abi::Word word_of(const void* pointer) { return std::bit_cast<abi::Word>(pointer); }
+
+void copy_bytes(char* to, const char* from, std::int64_t bytes) {
+  parallel_for((bytes + kCopyTile - 1) / kCopyTile, [&](std::int64_t tile, int /*thread*/) {
+    const std::int64_t start = tile * kCopyTile;
+    std::memcpy(to + start, from + start, std::min(kCopyTile, bytes - start));
+  });
+}
+
+abi::Tile tile_of(const jit::Grid& grid, std::int64_t number) {
+  const std::int64_t across = grid.column_parts();
+  const std::int64_t row_part = number / across;
+  const std::int64_t column_part = number % across;
+  const std::int64_t row = row_part * grid.tile_rows;
+  const std::int64_t column = column_part * grid.tile_columns;
+  return {row,      std::min(row + grid.tile_rows, grid.rows),
+          column,   std::min(column + grid.tile_columns, grid.columns),
+          row_part, column_part};
+}
+
+std::unordered_map<std::string_view, abi::Kernel> load_all(const jit::Plan& plan, const jit::CpuTarget& target) {
+  std::unordered_map<std::string_view, abi::Kernel> kernels;
+  std::vector<std::string> sources;
+  const auto add = [&](const std::string& source) {
+    if (kernels.emplace(source, nullptr).second && !source.empty()) sources.push_back(source);
+  };
+  for (const jit::Step& step : plan.steps) {
+    for (const jit::Call& call : step.calls) add(call.source);
+    add(step.epilogue);
+  }
+  const std::vector<abi::Kernel> loaded = load_kernels(sources, target);
+  for (std::size_t position = 0; position < sources.size(); ++position)
+    kernels.find(sources[position])->second = loaded[position];
+  return kernels;
+}
+
+}  // namespace
+
+Executable::Executable(jit::Plan plan, const jit::CpuTarget& target)
+    : outputs_(std::move(plan.outputs)), arena_bytes_(plan.arena_bytes) {
+  const auto kernels = load_all(plan, target);
+  for (const jit::Step& planned : plan.steps) {
+    Step& step = steps_.emplace_back();
+    if (planned.copy)
+      step.copy =
+          add_words(std::array{planned.copy->from, planned.copy->to, jit::Argument{planned.copy->bytes}}, nullptr);
+    for (const jit::Call& call : planned.calls) {
+      if (step.batches.empty() || planned.in_sequence) step.batches.emplace_back();
+      Batch& batch = step.batches.back();
+      const std::int64_t tiles = (batch.calls.empty() ? 0 : batch.calls.back().tiles_end) + call.grid.tiles();
+      batch.calls.push_back(
+          {kernels.at(call.source), add_words(call.arguments, kernels.at(planned.epilogue)), call.grid, tiles});
+      batch.work += call.work;
+      // Whole pages apart, so that one thread's prefetcher never takes another's lines.
+      scratch_bytes_ = std::max(scratch_bytes_, (call.scratch_bytes + 4095) / 4096 * 4096);
+      if (tiles > 1 && batch.work >= kLeastSharedWork) threads_ = thread_count();
+    }
+    for (const jit::Fold& fold : planned.folds)
+      step.folds.emplace_back(fold, add_words(std::array{fold.partials, fold.result}, nullptr));
+  }
+}
+
+std::size_t Executable::add_words(std::span<const jit::Argument> arguments, abi::Kernel epilogue) {
+  const std::size_t first = words_.size();
+  for (const jit::Argument& argument : arguments) {
+    const std::size_t word = words_.size();
+    words_.push_back(argument.constant);
+    for (const auto& [source, factor] : argument.multiples) by_argument_.push_back({word, source, factor});
+    switch (argument.base) {
+      case jit::Argument::Base::none: break;
+      case jit::Argument::Base::value: by_value_.push_back({word, argument.id, 1}); break;
+      case jit::Argument::Base::workspace: by_arena_.push_back({word, 0, 1}); break;
+      case jit::Argument::Base::kernel: words_.back() = std::bit_cast<abi::Word>(epilogue); break;
+      case jit::Argument::Base::faults:
+        by_fault_.push_back({word, static_cast<int>(checked_indices_.size()), 1});
+        checked_indices_.push_back(argument.id);
+        break;
+    }
+  }
+  return first;
+}
+
+std::vector<Executable::Fault> Executable::run(std::span<std::shared_ptr<Storage>> memory,
+                                               std::span<const std::int64_t> arguments) const {
+  for (const auto& [value, bytes, donor] : outputs_)
+    memory[value] = donor ? memory[*donor] : std::make_shared<Storage>(bytes);
+  const Storage arena(arena_bytes_);
+  const Storage scratch(scratch_bytes_ * threads_);
+  std::vector<abi::Fault> reports(checked_indices_.size());
+
+  std::vector<abi::Word> words = words_;
+  for (const Patch& patch : by_value_) words[patch.word] += word_of(memory[patch.source]->data());
+  for (const Patch& patch : by_argument_) words[patch.word] += arguments[patch.source] * patch.factor;
+  for (const Patch& patch : by_arena_) words[patch.word] += word_of(arena.data());
+  for (const Patch& patch : by_fault_) words[patch.word] += word_of(&reports[patch.source]);
+
+  for (const Step& step : steps_) {
+    if (step.copy) copy_bytes(address(words[*step.copy + 1]), address(words[*step.copy]), words[*step.copy + 2]);
+    for (const Batch& batch : step.batches) run(batch, words.data(), scratch.data());
+    for (const auto& [fold, word] : step.folds) fold_partials(fold, address(words[word]), address(words[word + 1]));
+  }
+  stats().kernels_launched += std::ssize(steps_);
+
+  std::vector<Fault> faults;
+  for (std::size_t slot = 0; slot < reports.size(); ++slot) {
+    if (reports[slot].raised != 0) faults.push_back({checked_indices_[slot], reports[slot].index, reports[slot].size});
+  }
+  return faults;
+}
+
+void Executable::run(const Batch& batch, const abi::Word* words, char* scratch) const {
+  const auto run_tile = [&](std::int64_t number, int thread) {
+    const Call& call = *std::ranges::upper_bound(batch.calls, number, {}, &Call::tiles_end);
+    call.kernel(words + call.first_word, tile_of(call.grid, number - (call.tiles_end - call.grid.tiles())),
+                scratch + (thread * scratch_bytes_));
+  };
+  const std::int64_t tiles = batch.calls.back().tiles_end;
+  if (batch.work >= kLeastSharedWork) return parallel_for(tiles, run_tile);
+  for (std::int64_t number = 0; number < tiles; ++number) run_tile(number, 0);
+}
+
+}  // namespace jute

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "jit/plan.h"
+
+namespace jute {
+
+/// Combines the partial results in their order. Floats are added in float64.
+void fold_partials(const jit::Fold& fold, const void* partials, void* result);
+
+}  // namespace jute

@@ -1,0 +1,84 @@
+/// The graph that gradients flow through. It is apart from the graph of values, since their lifetimes differ: a value
+/// forgets its operands once it is stored, and a history keeps only the values that its rule reads.
+/// Everything here needs the graph's lock.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "runtime/gradient.h"
+#include "runtime/node.h"
+#include "runtime/record.h"
+
+namespace jute {
+
+/// One operand of a recorded operator.
+struct Edge {
+  /// Null where no gradient can be asked for.
+  History* parent = nullptr;
+  History* child = nullptr;
+  /// The operand's value, if the rule reads it.
+  Node* saved = nullptr;
+  /// The parent's list of its children.
+  Edge* previous = nullptr;
+  Edge* next = nullptr;
+};
+
+/// How a float Var was made. A gradient needs a held Var at each end of a path, so a History that no handle holds
+/// lives only while it has both a parent and a child.
+struct History {
+  int handles = 0;
+  int parents = 0;
+  Edge* first_child = nullptr;
+  std::span<Edge> edges;
+  bool stopped = false;
+  bool doomed = false;
+  std::int64_t sequence = 0;
+
+  Dtype dtype = Dtype::float32;
+  Shape shape;
+  GradientRule rule;
+  Operation operation;
+  Arguments arguments;
+  Node* saved_result = nullptr;
+  /// Of a scatter.
+  Shape source_shape;
+
+  /// A custom gradient is a History of its own, with no value. Each of its outputs has it as the only parent.
+  std::shared_ptr<CustomGradient> custom;
+  int output_count = 0;
+  int output = 0;
+
+  /// A walk's marks.
+  std::int64_t visited_in = 0;
+  int place = 0;
+
+  Edge inline_edges[3];
+  std::unique_ptr<Edge[]> more_edges;
+};
+
+/// A History with no parents and no handle yet.
+History* make_leaf(Dtype dtype, const Shape& shape);
+
+/// The history of a new Var: null if it needs none, and a leaf if no gradient can flow through it.
+History* make_history(Node& result, const Operands& operands, GradientRule rule = {}, const Operation& operation = {},
+                      const Arguments& arguments = {});
+
+/// Gives a leaf its operands. Null and stopped parents get an edge that leads nowhere.
+void connect(History& child, std::span<History* const> parents);
+
+inline void hold(History& history) { ++history.handles; }
+/// Frees every History that can no longer be on a gradient's path, without recursion.
+void let_go(History& history);
+
+/// Cuts a held History from its parents and its children, for good.
+void stop(History& history);
+
+/// Whether this thread is recording a gradient.
+inline bool& in_gradient_rule() {
+  static constinit thread_local bool inside = false;
+  return inside;
+}
+
+}  // namespace jute

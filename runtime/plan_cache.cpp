@@ -1,0 +1,94 @@
+#include "runtime/plan_cache.h"
+
+#include <fmt/core.h>
+
+#include <list>
+#include <unordered_map>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "jit/ir/error.h"
+#include "runtime/cpu/thread_pool.h"
+#include "runtime/flags.h"
+#include "runtime/stats.h"
+
+namespace jute {
+namespace {
+
+using Key = std::vector<std::int64_t>;
+
+/// A Plan's memory is about proportional to its key's, so the bound is on the words of all keys.
+constexpr std::size_t kMostWords = std::size_t{1} << 21;
+constexpr std::size_t kWordsPerEntry = 256;
+
+class PlanCache {
+ public:
+  std::shared_ptr<const Executable> find(const Key& key) {
+    const auto found = entries_.find(key);
+    if (found == entries_.end()) return nullptr;
+    by_age_.splice(by_age_.end(), by_age_, found->second.age);
+    return found->second.executable;
+  }
+
+  void insert(Key key, std::shared_ptr<const Executable> executable) {
+    words_ += key.size() + kWordsPerEntry;
+    while (words_ > kMostWords && !by_age_.empty()) {
+      words_ -= by_age_.front()->size() + kWordsPerEntry;
+      entries_.erase(entries_.find(*by_age_.front()));
+      by_age_.pop_front();
+    }
+    const auto entry = entries_.emplace(std::move(key), Entry{std::move(executable), {}}).first;
+    entry->second.age = by_age_.insert(by_age_.end(), &entry->first);
+  }
+
+ private:
+  struct Hash {
+    std::size_t operator()(const Key& key) const { return XXH3_64bits(key.data(), key.size() * sizeof(key[0])); }
+  };
+  struct Entry {
+    std::shared_ptr<const Executable> executable;
+    std::list<const Key*>::iterator age;
+  };
+
+  std::unordered_map<Key, Entry, Hash> entries_;
+  /// Least recently used first.
+  std::list<const Key*> by_age_;
+  std::size_t words_ = 0;
+};
+
+PlanCache& cache() {
+  static auto* const never_destroyed = new PlanCache;  // Other threads may still sync at exit.
+  return *never_destroyed;
+}
+
+}  // namespace
+
+jit::PlanOptions current_plan_options() {
+  static const jit::CpuTarget native = jit::target_for(jit::host_isa());
+  const int lanes = flags().vector_lanes == 0 ? native.lanes : flags().vector_lanes;
+  if (lanes != 4 && lanes != 8 && lanes != 16) {
+    throw ValueError(fmt::format("flags.vector_lanes is {}; expected 4, 8, 16, or 0 for this machine's own", lanes));
+  }
+  return {.target = {native.isa, lanes}, .threads = thread_count(), .fuse = !flags().no_fuse};
+}
+
+std::shared_ptr<const Executable> executable_for(const Capture& capture) {
+  const jit::PlanOptions options = current_plan_options();
+  Key key = capture.key();
+  key.insert(key.end(), {options.target.lanes, options.threads, options.fuse ? 1 : 0});
+  if (auto known = cache().find(key)) {
+    ++stats().plans_reused;
+    return known;
+  }
+  const Program program = capture.program();
+  if (flags().dump_stages) fmt::print(stderr, "{}", jit::describe_plan(program, options, jit::Depth::every_stage));
+  auto executable = std::make_shared<const Executable>(jit::make_plan(program, options), options.target);
+  ++stats().plans_built;
+  cache().insert(std::move(key), executable);
+  return executable;
+}
+
+void forget_plans() { cache() = {}; }
+
+}  // namespace jute

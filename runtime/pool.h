@@ -1,0 +1,35 @@
+#pragma once
+
+#include <new>
+#include <utility>
+
+namespace jute {
+
+/// Recycles the memory of graph objects, which come and go by the million. The graph's lock guards it.
+template <class T>
+class Pool {
+ public:
+  T* make() {
+    if (free_ == nullptr) return new T;
+    --free_count_;
+    return new (std::exchange(free_, free_->next)) T;
+  }
+
+  void destroy(T* object) {
+    if (free_count_ == kMostFree) return delete object;
+    object->~T();
+    free_ = new (object) Slot{free_};
+    ++free_count_;
+  }
+
+ private:
+  struct Slot {
+    Slot* next;
+  };
+  static constexpr int kMostFree = 1 << 15;
+
+  Slot* free_ = nullptr;
+  int free_count_ = 0;
+};
+
+}  // namespace jute

@@ -1,0 +1,101 @@
+#include "runtime/record.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "runtime/flags.h"
+#include "runtime/history.h"
+#include "runtime/host.h"
+#include "runtime/lock.h"
+#include "runtime/node.h"
+#include "runtime/stats.h"
+#include "runtime/sync.h"
+
+namespace jute {
+namespace {
+
+/// A derivation this long is no longer cheap, however small its sources.
+constexpr int kDeepestCheapValue = 256;
+constexpr std::int64_t kLongHistory = 500'000;
+
+void note_sources(Node& node) {
+  if (node.operation.kind == Kind::coordinate) node.source_numel = node.shape[__builtin_ctz(node.operation.axes.bits)];
+  if (node.operands.empty() || node.is_costly() || node.operation.prim == Prim::philox) return;
+  std::int64_t largest = 0;
+  int depth = 0;
+  for (const Node* operand : node.operands) {
+    largest = std::max(largest, operand->source_numel);
+    depth = std::max(depth, operand->depth + 1);
+  }
+  if (depth > kDeepestCheapValue) return;
+  node.source_numel = std::min(node.source_numel, largest);
+  node.depth = depth;
+}
+
+Node* make_value(const Operation& operation, Dtype dtype, const Shape& shape, const Operands& operands,
+                 const Arguments& arguments) {
+  Node* node = make_node(operation, dtype, shape);
+  if (node->source_numel == 0) {
+    settle(*node, std::make_shared<Storage>(0));
+  } else if (operation.kind == Kind::reshape && operands[0]->node()->storage && !operands[0]->node()->is_exposed()) {
+    settle(*node, operands[0]->node()->storage);
+  } else {
+    node->arguments = arguments;
+    node->in_gradient = in_gradient_rule();
+    for (const Var* operand : operands) add_operand(*node, *operand->node());
+    note_sources(*node);
+  }
+  return node;
+}
+
+void warn_of_long_history() {
+  static constinit bool warned = false;
+  if (stats().history_length < kLongHistory || std::exchange(warned, true)) return;
+  const std::string site = host().call_site();
+  const GraphUnlock unlock;
+  host().warn(fmt::format(
+      "{}{}the history of {} operators is being kept for a gradient, and memory grows with it. If none is needed, run "
+      "this under jt.no_grad(), or call stop_grad() on the Var that is carried from step to step",
+      site, site.empty() ? "" : ": ", kLongHistory));
+}
+
+void finish_recording(const Var& var) {
+  ++stats().ops_recorded;
+  warn_of_long_history();
+  if (flags().lazy_execution) {
+    flush_if_due(*var.node());
+  } else {
+    sync({&var, 1});
+  }
+}
+
+}  // namespace
+
+Var record(const Operation& operation, Dtype dtype, const Shape& shape, const Operands& operands, GradientRule rule,
+           const Arguments& arguments) {
+  const GraphLock lock;
+  Node* node = make_value(operation, dtype, shape, operands, arguments);
+  Var var(node, make_history(*node, operands, rule, operation, arguments));
+  finish_recording(var);
+  return var;
+}
+
+Var record_scalar(Dtype dtype, std::int64_t bits, const Shape& shape) {
+  const GraphLock lock;
+  return {make_value({.kind = Kind::scalar}, dtype, shape, {}, {bits}), nullptr};
+}
+
+Var record_checked_index(std::string_view op, const Var& index, std::int64_t size) {
+  const std::string site = host().call_site();
+  const GraphLock lock;
+  const Var limit = record_scalar(index.dtype(), size);
+  const Operation operation{.kind = Kind::elementwise, .prim = Prim::checked_index};
+  Var var(make_value(operation, index.dtype(), index.shape(), {&index, &limit}, {}), nullptr);
+  var.node()->note =
+      std::make_shared<const std::string>(site.empty() ? std::string(op) : fmt::format("{} at {}", op, site));
+  finish_recording(var);
+  return var;
+}
+
+}  // namespace jute

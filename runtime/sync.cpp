@@ -1,0 +1,167 @@
+#include "runtime/sync.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/capture.h"
+#include "runtime/host.h"
+#include "runtime/lock.h"
+#include "runtime/plan_cache.h"
+
+namespace jute {
+namespace {
+
+using Error = std::shared_ptr<const std::string>;
+
+constexpr std::int64_t kMostPendingNodes = 1 << 14;
+constexpr std::size_t kMostNewBytes = std::size_t{256} << 20;
+
+/// What has piled up since the graph last ran.
+struct Backlog {
+  std::int64_t nodes = 0;
+  std::size_t bytes = 0;
+  /// The kind of node that the last flush came after.
+  std::int64_t flush_point = 0;
+};
+
+constinit Backlog backlog;
+/// A kernel's fault that no wait has raised yet.
+constinit Error unreported;
+
+/// Spoils every node that depends on one with an entry in `errors`, and those themselves.
+void spoil(const Capture& capture, std::vector<Error> errors) {
+  for (Node* node : capture.nodes()) {
+    Error& error = errors[node->place];
+    for (const Node* operand : node->operands) {
+      if (!error) error = errors[operand->place];
+    }
+    if (error) settle_as_failed(*node, error);
+  }
+}
+
+/// Passes on the errors of earlier runs. Returns whether there were any.
+bool inherit_failures(const Capture& capture) {
+  if (std::ranges::none_of(capture.nodes(), &Node::has_failed)) return false;
+  std::vector<Error> errors;
+  for (const Node* node : capture.nodes()) errors.push_back(node->has_failed() ? node->note : nullptr);
+  spoil(capture, std::move(errors));
+  return true;
+}
+
+void report(const Capture& capture, std::span<const Executable::Fault> faults) {
+  std::vector<Error> errors(capture.nodes().size());
+  for (const auto& [value, index, size] : faults) {
+    errors[value] = std::make_shared<const std::string>(
+        fmt::format("{}: index {} is out of range for an axis of size {}", *capture.nodes()[value]->note, index, size));
+    if (!unreported) unreported = errors[value];
+  }
+  spoil(capture, std::move(errors));
+}
+
+/// If it throws, nothing has run and the graph is as it was.
+void run(const Capture& capture) {
+  const std::span<Node* const> nodes = capture.nodes();
+  std::vector<std::shared_ptr<Storage>> memory(nodes.size());
+  for (const Node* node : nodes) memory[node->place] = node->storage;
+  std::vector<Executable::Fault> faults;
+  {
+    const Waiting waiting;
+    faults = executable_for(capture)->run(memory, capture.arguments());
+  }
+  if (!faults.empty()) report(capture, faults);
+  for (Node* node : nodes) {
+    if (!node->is_pending()) continue;
+    if (capture.is_kept(node->place)) {
+      settle(*node, std::move(memory[node->place]));
+    } else {
+      node->ran_before = true;
+    }
+  }
+}
+
+void compute(std::vector<Node*> wanted) {
+  for (;;) {
+    std::erase_if(wanted, [](const Node* node) { return !node->is_pending(); });
+    if (wanted.empty()) return;
+    const Capture capture(wanted);
+    if (!inherit_failures(capture)) return run(capture);
+  }
+}
+
+/// Computes `asked`, and `bystanders` unless there is no memory for them. Those must not make every later sync fail.
+void compute(const std::vector<Node*>& asked, const std::vector<Node*>& bystanders) {
+  backlog.nodes = 0;
+  backlog.bytes = 0;
+  std::vector<Node*> wanted = bystanders;
+  wanted.insert(wanted.end(), asked.begin(), asked.end());
+  try {
+    compute(std::move(wanted));
+  } catch (const MemoryError&) {
+    for (Node* node : bystanders) mark_consumed(*node);
+    if (asked.empty() || bystanders.empty()) throw;
+    compute(asked);
+  }
+}
+
+void flush() {
+  std::vector<Node*> nodes = unconsumed_nodes();
+  // An operator may be half recorded, and its expanded temporaries are about to be reduced.
+  std::erase_if(nodes, [](const Node* node) { return node->is_expanded(); });
+  compute({}, nodes);
+}
+
+std::vector<Node*> nodes_of(std::span<const Var> vars) {
+  std::vector<Node*> nodes;
+  for (const Var& var : vars) nodes.push_back(var.node());
+  return nodes;
+}
+
+}  // namespace
+
+void sync(std::span<const Var> vars) {
+  const GraphLock lock;
+  const std::vector<Node*> asked = nodes_of(vars);
+  compute(asked, unconsumed_nodes());
+  const Error fault = std::exchange(unreported, nullptr);
+  for (const Node* node : asked) {
+    if (node->has_failed()) throw IndexError(*node->note);
+  }
+  if (fault) throw IndexError(*fault);
+}
+
+bool is_computed(const Var& var) {
+  const GraphLock lock;
+  return !var.node()->is_pending();
+}
+
+std::string explain(std::span<const Var> vars) {
+  const GraphLock lock;
+  std::vector<Node*> wanted = nodes_of(vars);
+  std::erase_if(wanted, [](const Node* node) { return !node->is_pending(); });
+  return jit::describe_plan(Capture(wanted).program(), current_plan_options(), jit::Depth::kernels);
+}
+
+void release_caches() {
+  const GraphLock lock;
+  forget_plans();
+  release_cached_memory();
+}
+
+void flush_if_due(const Node& node) {
+  if (++backlog.nodes < kMostPendingNodes) return;
+  // Waiting for the same kind of node as last time cuts a loop into equal Programs.
+  const std::int64_t point = node.shape.numel() << 7 ^ static_cast<std::int64_t>(node.operation.prim) << 4 ^
+                             static_cast<std::int64_t>(node.operation.kind);
+  if (point != backlog.flush_point && backlog.nodes < kMostPendingNodes + kMostPendingNodes / 4) return;
+  backlog.flush_point = point;
+  flush();
+}
+
+void flush_if_due(std::size_t new_bytes) {
+  if (backlog.bytes > kMostNewBytes) flush();
+  backlog.bytes += new_bytes;
+}
+
+}  // namespace jute

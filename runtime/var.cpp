@@ -1,0 +1,71 @@
+#include "runtime/var.h"
+
+#include "runtime/history.h"
+#include "runtime/lock.h"
+#include "runtime/node.h"
+
+namespace jute {
+namespace {
+
+/// A Var of the same value with the history that `history_of` makes for its node.
+template <class HistoryOf>
+Var with_history(const Var& var, HistoryOf history_of) {
+  const GraphLock lock;
+  // Writes to lent memory must reach one Var only.
+  const Var value = var.node()->is_exposed() ? record({.kind = Kind::reshape}, var.dtype(), var.shape(), {&var}) : var;
+  Var result(value.node(), history_of(*value.node()));
+  result.set_scalar(var.is_scalar());
+  return result;
+}
+
+}  // namespace
+
+Var::Var(Node* node, History* history) : node_(node), history_(history) {
+  if (node_ == nullptr) return;
+  const GraphLock lock;
+  hold(*node_);
+  if (history_ != nullptr) hold(*history_);
+}
+
+Var::Var(const Var& other) : Var(other.node_, other.history_) { is_scalar_ = other.is_scalar_; }
+
+void Var::release() {
+  const GraphLock lock;
+  if (history_ != nullptr) let_go(*history_);
+  let_go(*node_);
+}
+
+const Shape& Var::shape() const { return node_->shape; }
+
+Dtype Var::dtype() const { return node_->dtype; }
+
+bool Var::requires_grad() const {
+  const GraphLock lock;
+  return history_ != nullptr && !history_->stopped;
+}
+
+void Var::stop_grad() {
+  const GraphLock lock;
+  if (history_ != nullptr) stop(*history_);
+}
+
+void Var::start_grad() {
+  if (!is_float(dtype())) return;
+  const GraphLock lock;
+  Var leaf(node_, make_leaf(dtype(), shape()));
+  std::swap(history_, leaf.history_);
+}
+
+Var Var::detached() const {
+  return with_history(*this, [](Node& node) { return make_history(node, {}); });
+}
+
+Var Var::stopped() const {
+  return with_history(*this, [](Node&) -> History* { return nullptr; });
+}
+
+Var Var::alias() const {
+  return with_history(*this, [this](Node& node) { return make_history(node, {this}, {pass_through}); });
+}
+
+}  // namespace jute
