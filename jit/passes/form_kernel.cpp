@@ -115,8 +115,8 @@ void find_overwrites(const Context& context, const Group& group, Kernel& kernel)
     }
   }
   // Taking a buffer's memory saves an allocation that would outlive the Plan.
-  std::ranges::stable_partition(kernel.overwrites,
-                                [&](const auto& pair) { return program[pair.second].kind() == Kind::buffer; });
+  std::ranges::sort(kernel.overwrites, {},
+                    [&](const auto& pair) { return std::pair(program[pair.second].kind() != Kind::buffer, pair); });
 }
 
 }  // namespace
