@@ -1,16 +1,27 @@
 #include "jit/cpu/heavy/heavy.h"
 
+#include "jit/cpu/heavy/convolution.h"
 #include "jit/cpu/heavy/schedule.h"
 #include "jit/ir/error.h"
 
 namespace jute::jit {
 
-Density density_wanted(Kind /*kind*/, int /*position*/) { return Density::any; }
+Density density_wanted(Kind kind, int position) {
+  switch (kind) {
+    case Kind::convolution:
+    case Kind::convolution_image_gradient: return position == 0 ? Density::last_axis : Density::any;
+    case Kind::convolution_weight_gradient: return position == 0 ? Density::last_axis : Density::whole;
+    default: return Density::any;
+  }
+}
 
 HeavySchedule schedule_heavy(const HeavyNode& node, const CpuTarget& target, int threads) {
   const heavy::Machine machine(node.dtype, target, threads);
   switch (node.operation.kind) {
     case Kind::matmul: return heavy::schedule_matmul(node, machine);
+    case Kind::convolution:
+    case Kind::convolution_image_gradient:
+    case Kind::convolution_weight_gradient: return heavy::schedule_convolution(node, machine);
     default: throw InternalError("only heavy nodes have schedules of their own");
   }
 }

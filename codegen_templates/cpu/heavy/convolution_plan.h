@@ -1,0 +1,69 @@
+#pragma once
+
+#include "codegen_templates/cpu/heavy/sizes.h"
+
+namespace jute::abi {
+
+/// Convolutions with fewer get leading axes of size 1.
+constexpr int kSpatialAxes = 3;
+
+/// The source is what taps read: the image, or the upstream for the image's gradient. The target is the other side.
+struct ConvolutionAxis {
+  Int source_size, source_stride, target_size;
+  Int taps, stride, padding, dilation;
+  /// In the image's gradient, places that are equal modulo the stride form a phase, which only one in `tap_skip` taps
+  /// reaches. Otherwise both are 1.
+  Int phases, tap_skip;
+};
+
+/// A filter has taps, channels that are summed over, and columns, which are the target's channels.
+struct FilterStrides {
+  Int taps[kSpatialAxes];
+  Int channel, column, group;
+};
+
+enum class ConvolutionStage : Int {
+  /// Copies the weights into the workspace, as [group, strip, tap, channel, column].
+  pack_filter,
+  /// Patches times the packed filter gives the target.
+  convolve,
+  convolve_depthwise,
+  /// Transposed patches times the upstream gives [depth part, group, tap, channel, column] in the workspace.
+  correlate,
+  correlate_depthwise,
+  /// Adds those up into the weights' gradient.
+  unpack_filter,
+};
+
+/// Its addresses are source, filter, target and workspace. For the weights' gradient, the filter is the result and the
+/// target is the upstream. The target is dense.
+struct ConvolutionPlan {
+  ConvolutionStage stage;
+  ConvolutionAxis axes[kSpatialAxes];
+  Int transposed;
+  Int images, image_stride;
+  /// A depthwise convolution counts as one group of one channel, whose columns each read their own.
+  Int groups, channels, columns;
+  Int taps, phases;
+
+  FilterStrides filter;
+  /// The sizes that go with filter.taps. They are merged into the last where they can be.
+  Int filter_taps[kSpatialAxes];
+  /// The tasks that pack or unpack the filter.
+  Cut filter_channels, strips;
+
+  ProductCuts cuts;
+  /// The step between pixels if the source is the matrix of patches as it lies, else 0.
+  Int pointwise_stride;
+  /// Places in the scratch, in elements. The lists of runs are at 0.
+  Int left_place, right_place, sums_place;
+};
+
+/// Elements that are consecutive both in a patch and in the source.
+struct Run {
+  Int place, length;
+  /// From the patch's origin: in elements, and along each axis.
+  Int offset, shift[kSpatialAxes];
+};
+
+}  // namespace jute::abi

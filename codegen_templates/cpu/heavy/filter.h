@@ -1,0 +1,57 @@
+#pragma once
+
+#include "codegen_templates/cpu/heavy/convolution_plan.h"
+#include "codegen_templates/cpu/heavy/real.h"
+
+namespace jute::kernel {
+
+using abi::FilterStrides;
+using abi::kSpatialAxes;
+
+/// One group's weights, in any layout.
+template <class T>
+struct Filter {
+  T* data;
+  FilterStrides strides;
+
+  JUTE_INLINE Filter from(Int channel, Int column) const {
+    return {data + (channel * strides.channel) + (column * strides.column), strides};
+  }
+  JUTE_INLINE T* line(Int outer, Int inner) const {
+    return data + (outer * strides.taps[0]) + (inner * strides.taps[1]);
+  }
+};
+
+/// Weights that lie as [tap, channel, column].
+template <class R>
+JUTE_INLINE Filter<R> packed_filter(R* data, const Int (&taps)[kSpatialAxes], Int tap_stride, Int channel_stride) {
+  return {data, {{taps[1] * taps[2] * tap_stride, taps[2] * tap_stride, tap_stride}, channel_stride, 1, 0}};
+}
+
+/// Copies a few columns, as matrices of columns and of whichever other axis is dense. Users' weights have their taps
+/// innermost.
+template <class To, class From>
+JUTE_ROUTINE void copy_filter(const Filter<To>& to, const Filter<const From>& from, const Int (&taps)[kSpatialAxes],
+                              Int channels, Int columns) {
+  const bool by_taps = taps[2] > 1 && (channels == 1 || from.strides.taps[2] == 1 || to.strides.taps[2] == 1);
+  const Int rows = by_taps ? taps[2] : channels;
+  const Int matrices = by_taps ? channels : taps[2];
+  const auto matrix = [&]<class T>(const Filter<T>& filter, T* line, Int index) JUTE_LAMBDA {
+    const FilterStrides& s = filter.strides;
+    return Matrix<T>{line + (index * (by_taps ? s.channel : s.taps[2])), by_taps ? s.taps[2] : s.channel, s.column};
+  };
+  for (Int outer = 0; outer < taps[0]; ++outer) {
+    for (Int inner = 0; inner < taps[1]; ++inner) {
+      for (Int i = 0; i < matrices; ++i) {
+        if (from.strides.column != 1) {
+          // The pieces are too short and too many for the processor to see what comes next.
+          const Matrix<const From> later = matrix(from, from.line(outer, inner), i + 8);
+          for (Int column = 0; column < columns; ++column) prefetch(later.at(0, column));
+        }
+        copy_matrix(matrix(to, to.line(outer, inner), i), matrix(from, from.line(outer, inner), i), rows, columns);
+      }
+    }
+  }
+}
+
+}  // namespace jute::kernel

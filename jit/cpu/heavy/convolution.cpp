@@ -1,0 +1,237 @@
+#include "jit/cpu/heavy/convolution.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace jute::jit::heavy {
+namespace {
+
+using abi::ConvolutionPlan;
+using abi::kSpatialAxes;
+using abi::padded_stride;
+using Stage = abi::ConvolutionStage;
+
+void merge_filter_taps(ConvolutionPlan& plan) {
+  constexpr int kLast = kSpatialAxes - 1;
+  Int* const strides = plan.filter.taps;
+  for (int axis = kLast - 1; axis >= 0; --axis) {
+    if (plan.filter_taps[kLast] == 1) strides[kLast] = strides[axis];
+    if (plan.filter_taps[axis] > 1 && strides[axis] != plan.filter_taps[kLast] * strides[kLast]) return;
+    plan.filter_taps[kLast] *= std::exchange(plan.filter_taps[axis], 1);
+  }
+}
+
+ConvolutionProblem problem_of(const HeavyNode& node) {
+  const Convolution& convolution = node.operation.convolution();
+  const bool transposed = node.operation.kind == Kind::convolution_image_gradient;
+  const bool is_weight_gradient = node.operation.kind == Kind::convolution_weight_gradient;
+  const View& source = node.operands[0];
+  const View& filter = is_weight_gradient ? node.result : node.operands[1];
+  const View& target = is_weight_gradient ? node.operands[1] : node.result;
+  const int rank = source.shape.rank() - 2;
+
+  ConvolutionPlan plan{};
+  plan.transposed = transposed ? 1 : 0;
+  plan.images = source.shape[0];
+  plan.image_stride = source.strides[0];
+  plan.groups = convolution.groups;
+  plan.channels = source.shape.back() / plan.groups;
+  plan.columns = target.shape.back() / plan.groups;
+  plan.taps = plan.phases = 1;
+  for (int padded = 0; padded < kSpatialAxes; ++padded) {
+    abi::ConvolutionAxis& axis = plan.axes[padded];
+    axis = {1, 0, 1, 1, 1, 0, 1, 1, 1};
+    if (const int i = padded - (kSpatialAxes - rank); i >= 0) {
+      const Int stride = convolution.stride[i];
+      axis = {.source_size = source.shape[i + 1],
+              .source_stride = source.strides[i + 1],
+              .target_size = target.shape[i + 1],
+              .taps = filter.shape[i],
+              .stride = stride,
+              .padding = convolution.padding[i],
+              .dilation = convolution.dilation[i],
+              .phases = transposed ? std::min(stride, target.shape[i + 1]) : 1,
+              .tap_skip = transposed ? stride / std::gcd(stride, convolution.dilation[i]) : 1};
+      plan.filter.taps[padded] = filter.strides[i];
+    }
+    plan.filter_taps[padded] = axis.taps;
+    plan.taps *= axis.taps;
+    plan.phases *= axis.phases;
+  }
+  merge_filter_taps(plan);
+
+  const Int outputs = filter.shape.back() / plan.groups;
+  plan.filter.channel = filter.strides[transposed ? rank + 1 : rank];
+  plan.filter.column = filter.strides[transposed ? rank : rank + 1];
+  plan.filter.group = outputs * filter.strides[rank + 1];
+  const bool is_depthwise = plan.channels == 1 && plan.columns == 1 && plan.groups > 1;
+  if (is_depthwise) {
+    plan.columns = std::exchange(plan.groups, 1);
+    plan.filter.column = plan.filter.group;
+  }
+  return {source.address,
+          filter.address,
+          target.address,
+          plan,
+          is_weight_gradient,
+          is_depthwise,
+          target.shape.numel() / target.shape.back()};
+}
+
+/// See ConvolutionPlan::pointwise_stride.
+Int pointwise_stride(const ConvolutionPlan& plan) {
+  const Int step = plan.groups * plan.channels;
+  Int expected = step;
+  for (int i = kSpatialAxes - 1; i >= 0; --i) {
+    const abi::ConvolutionAxis& axis = plan.axes[i];
+    if (axis.taps != 1 || axis.stride != 1 || axis.padding != 0 || axis.source_size != axis.target_size) return 0;
+    if (axis.source_size > 1 && axis.source_stride != expected) return 0;
+    expected *= axis.source_size;
+  }
+  return plan.images == 1 || plan.image_stride == expected ? step : 0;
+}
+
+class ConvolutionScheduler {
+ public:
+  ConvolutionScheduler(const ConvolutionProblem& problem, const HeavyNode& node, const Machine& machine)
+      : problem_(problem), epilogue_(node.epilogue), machine_(machine), plan_(problem.plan) {
+    const bool is_one_strip = problem.is_depthwise && !problem.is_weight_gradient;
+    const Int strip = is_one_strip ? padded_stride(plan_.columns) : machine.tile_columns;
+    plan_.strips = {plan_.columns, strip, ceil_div(plan_.columns, strip)};
+    plan_.filter_channels = cut_by(plan_.channels, ceil_div(1024, plan_.taps), 16);
+  }
+
+  HeavySchedule schedule() && {
+    if (problem_.is_weight_gradient) {
+      plan_.cuts.depth = cut_depth(problem_.pixels, weights());
+      problem_.is_depthwise ? correlate_depthwise() : correlate();
+      copy_filter(Stage::unpack_filter, plan_.cuts.depth.parts);
+      reserve(plan_.cuts.depth.parts * plan_.groups * patch_size() * padded_stride(plan_.columns));
+    } else {
+      copy_filter(Stage::pack_filter, 1);
+      problem_.is_depthwise ? convolve_depthwise() : convolve();
+      reserve(plan_.groups * plan_.strips.parts * (patch_size() + 1) * plan_.strips.size);
+    }
+    return std::move(schedule_);
+  }
+
+ private:
+  Int patch_size() const { return plan_.taps * plan_.channels; }
+  Int weights() const { return plan_.groups * patch_size() * plan_.columns; }
+  Int multiply_adds() const {
+    return problem_.pixels / plan_.phases * plan_.groups * patch_size() * round_up(plan_.columns, machine_.width);
+  }
+
+  /// Of the first phase, which has the most.
+  Int phase_pixels() const {
+    Int pixels = plan_.images;
+    for (const abi::ConvolutionAxis& axis : plan_.axes) pixels *= ceil_div(axis.target_size, axis.phases);
+    return pixels;
+  }
+
+  void reserve(Int elements) { schedule_.workspace_bytes = elements * machine_.real_bytes; }
+
+  /// A scratch that starts with the lists of runs for so many columns of the patches.
+  Places scratch_for(Int columns) const {
+    Places scratch;
+    const Int taps = (columns / plan_.channels) + 2;
+    scratch.take(2 * taps * Int{sizeof(abi::Run)} / machine_.real_bytes);
+    return scratch;
+  }
+
+  void add_call(Stage stage, Int tasks, Int multiply_adds, const Places& scratch) {
+    plan_.stage = stage;
+    Call call = make_call("convolution", "Convolution",
+                          {problem_.source, problem_.filter, problem_.target, workspace_at(0, machine_)}, tasks,
+                          multiply_adds, machine_);
+    append(call, plan_);
+    append_epilogue(call, epilogue_);
+    call.scratch_bytes = scratch.bytes(machine_);
+    schedule_.calls.push_back(std::move(call));
+  }
+
+  void copy_filter(Stage stage, Int copies) {
+    add_call(stage, plan_.groups * plan_.strips.parts * plan_.filter_channels.parts, weights() * (8 + copies), {});
+  }
+
+  void convolve() {
+    abi::ProductCuts& cuts = plan_.cuts;
+    const bool half = is_half(machine_.dtype);
+    plan_.pointwise_stride = half ? 0 : pointwise_stride(plan_);
+    cuts.depth_block = cut_by(plan_.phases == 1 ? patch_size() : plan_.channels, kDepthBlock, 16).size;
+    cuts.row_block = 4 * abi::kTileRows;
+    cut_product(cuts,
+                {.rows = phase_pixels(),
+                 .columns = plan_.columns,
+                 .count = plan_.groups,
+                 .depth = patch_size(),
+                 .most_rows = 8 * kRowBlock,
+                 .most_columns = std::min<Int>(machine_.block_elements / cuts.depth_block, 512),
+                 .left_cost = 8,
+                 .right_cost = 4},
+                machine_);
+    Places scratch = scratch_for(cuts.depth_block);
+    plan_.left_place = scratch.take(cuts.row_block * padded_stride(cuts.depth_block + machine_.width));
+    if (half || plan_.phases > 1) plan_.sums_place = scratch.take(cuts.rows.size * padded_stride(cuts.columns.size));
+    add_call(Stage::convolve, plan_.groups * plan_.phases * cuts.columns.parts * cuts.rows.parts, multiply_adds(),
+             scratch);
+  }
+
+  void correlate() {
+    abi::ProductCuts& cuts = plan_.cuts;
+    // The patches are read down their columns, a cache line for each pixel, so fewer pixels fit in L1.
+    cuts.depth_block = cut_by(cuts.depth.size, kDepthBlock / 2).size;
+    cuts.row_block = 4 * kRowBlock;
+    cut_product(cuts,
+                {.rows = patch_size(),
+                 .columns = plan_.columns,
+                 .count = plan_.groups * cuts.depth.parts,
+                 .depth = cuts.depth.size,
+                 .most_rows = patch_size(),
+                 .most_columns = std::min<Int>(machine_.block_elements / 2 / cuts.depth_block, 512),
+                 .left_cost = 8,
+                 .right_cost = 8},
+                machine_);
+    Places scratch = scratch_for(cuts.row_block);
+    plan_.left_place = scratch.take(cuts.depth_block * padded_stride(cuts.row_block + machine_.width));
+    plan_.right_place = scratch.take(strips_size(cuts.depth_block, cuts.columns.size, machine_));
+    add_call(Stage::correlate, cuts.depth.parts * plan_.groups * cuts.rows.parts * cuts.columns.parts, multiply_adds(),
+             scratch);
+  }
+
+  /// So many channels that their filter fills half of L1.
+  Int depthwise_columns() const { return ceil_div(kL1Bytes / 2 / machine_.real_bytes, plan_.taps); }
+
+  void convolve_depthwise() {
+    abi::ProductCuts& cuts = plan_.cuts;
+    cuts.columns = cut_by(plan_.columns, depthwise_columns(), 4 * machine_.width);
+    cuts.rows = cut_by(phase_pixels(), ceil_div(machine_.block_elements / 8, cuts.columns.size));
+    add_call(Stage::convolve_depthwise, plan_.phases * cuts.columns.parts * cuts.rows.parts, 3 * multiply_adds(),
+             scratch_for(plan_.taps));
+  }
+
+  void correlate_depthwise() {
+    abi::ProductCuts& cuts = plan_.cuts;
+    const Int shares = ceil_div(machine_.threads, cuts.depth.parts);
+    cuts.columns =
+        cut_into(plan_.columns, round_up(ceil_div(plan_.columns, depthwise_columns()), shares), 4 * machine_.width);
+    add_call(Stage::correlate_depthwise, cuts.columns.parts * cuts.depth.parts, 3 * multiply_adds(),
+             scratch_for(plan_.taps));
+  }
+
+  const ConvolutionProblem& problem_;
+  const std::optional<Epilogue>& epilogue_;
+  const Machine& machine_;
+  ConvolutionPlan plan_;
+  HeavySchedule schedule_;
+};
+
+}  // namespace
+
+HeavySchedule schedule_convolution(const HeavyNode& node, const Machine& machine) {
+  const ConvolutionProblem problem = problem_of(node);
+  return ConvolutionScheduler(problem, node, machine).schedule();
+}
+
+}  // namespace jute::jit::heavy

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "codegen_templates/cpu/heavy/convolution_plan.h"
+#include "jit/cpu/heavy/schedule.h"
+
+namespace jute::jit::heavy {
+
+/// Any of the three convolution kinds in the terms of convolution_plan.h. The plan has its sizes, but no schedule.
+struct ConvolutionProblem {
+  Argument source, filter, target;
+  abi::ConvolutionPlan plan;
+  bool is_weight_gradient;
+  bool is_depthwise;
+  /// Of the target.
+  Int pixels;
+};
+
+HeavySchedule schedule_convolution(const HeavyNode& node, const Machine& machine);
+
+}  // namespace jute::jit::heavy
