@@ -15,10 +15,13 @@ namespace jute {
 /// JUTE_SLEEF_SYMBOLS at 256 bits. Only processors of x86-64-v3 and up may call it.
 std::span<const KernelSymbol> avx2_sleef_symbols();
 
+template <class Result, class First, class... Rest>
+First first_parameter(Result (*function)(First, Rest...));
+
 /// Static, so that the linker cannot give one instruction set's copy to the other.
 template <auto kVector, auto kScalar, class T, class... Operands>
 static void sleef_routine(T* result, const Operands*... operands, std::int64_t count) {
-  using Vector = decltype(kVector({(static_cast<void>(operands), T{})}...));
+  using Vector = decltype(first_parameter(kVector));
   constexpr std::int64_t kWidth = sizeof(Vector) / sizeof(T);
   const auto apply = [&](std::int64_t start, std::size_t bytes) {
     const auto fetch = [&](const T* operand) {
