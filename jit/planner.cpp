@@ -35,6 +35,16 @@ View view_of(const Program& program, const Shape& shape, const StridedOperand& o
   return view;
 }
 
+/// The convolution kernels see a weight as [kernel..., C, O], wherever it lies.
+void turn_weight(View& weight) {
+  const auto turn = [](auto& axes) {
+    std::swap(axes[0], axes[1]);
+    std::rotate(axes.begin(), axes.begin() + 2, axes.end());
+  };
+  turn(weight.shape);
+  turn(weight.strides);
+}
+
 Step emit_heavy(const Program& program, const Fusion& fusion, const Kernel& kernel, ValueId id,
                 const PlanOptions& options) {
   const Value& value = program[id];
@@ -47,6 +57,9 @@ Step emit_heavy(const Program& program, const Fusion& fusion, const Kernel& kern
     node.operands.push_back(
         view_of(program, program[value.operands[position]].shape, fusion.roots().heavy_operands.at(id)[position]));
   }
+  if (value.kind() == Kind::convolution || value.kind() == Kind::convolution_image_gradient)
+    turn_weight(node.operands[1]);
+  if (value.kind() == Kind::convolution_weight_gradient) turn_weight(node.result);
   Step step;
   if (!kernel.nests.empty()) {
     Call epilogue = std::move(emit_kernel(program, kernel, options.target, options.threads).calls[0]);

@@ -44,7 +44,7 @@ enum class Kind : std::uint8_t {
 
   /// (a [batch..., M, K], b [batch..., K, N]) gives [batch..., M, N]. The batch axes are equal.
   matmul,
-  /// (image [N, spatial..., C], weight [kernel..., C / groups, O]) gives [N, spatial..., O], with 1 to 3 spatial axes.
+  /// (image [N, spatial..., C], weight [O, C / groups, kernel...]) gives [N, spatial..., O], with 1 to 3 spatial axes.
   convolution,
   /// (upstream, weight) gives the image's gradient. It is also the transposed convolution.
   convolution_image_gradient,
