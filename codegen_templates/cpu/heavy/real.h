@@ -2,6 +2,7 @@
 #pragma once
 
 #include "codegen_templates/cpu/half.h"
+#include "codegen_templates/cpu/reduce.h"
 #include "codegen_templates/cpu/transpose.h"
 
 /// Routines that several places call are compiled once.
@@ -58,6 +59,11 @@ JUTE_INLINE auto narrowed(Reals<T> v) {
 template <class T>
 JUTE_INLINE void store_reals(T* p, Reals<T> v, Int count) {
   write_first(reinterpret_cast<Bits<T>*>(p), narrowed<T>(v), count);
+}
+
+template <class V>
+JUTE_INLINE Element<V> sum_lanes(V v) {
+  return fold_lanes(v, [](V a, V b) JUTE_LAMBDA { return a + b; })[0];
 }
 
 /// Converts `count` consecutive elements, at least one.

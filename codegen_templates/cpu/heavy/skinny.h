@@ -3,7 +3,6 @@
 #pragma once
 
 #include "codegen_templates/cpu/heavy/real.h"
-#include "codegen_templates/cpu/reduce.h"
 
 namespace jute::kernel {
 
@@ -79,7 +78,7 @@ JUTE_ROUTINE void dot_rows(Matrix<Real<T>> sums, Matrix<const Real<T>> left, Mat
           dot = fma(load_reals(factors + whole, depth - whole), load_reals(right.at(whole, column + j), depth - whole),
                     dot);
         }
-        *sums.at(row, column + j) += fold_lanes(dot, [](V a, V b) JUTE_LAMBDA { return a + b; })[0];
+        *sums.at(row, column + j) += sum_lanes(dot);
       }
     }
   }

@@ -11,6 +11,8 @@ Density density_wanted(Kind kind, int position) {
     case Kind::convolution:
     case Kind::convolution_image_gradient: return position == 0 ? Density::last_axis : Density::any;
     case Kind::convolution_weight_gradient: return position == 0 ? Density::last_axis : Density::whole;
+    case Kind::attention: return position < 3 ? Density::last_axis : Density::any;
+    case Kind::attention_gradient: return position < 4 || position == 5 ? Density::last_axis : Density::any;
     default: return Density::any;
   }
 }
@@ -22,6 +24,8 @@ HeavySchedule schedule_heavy(const HeavyNode& node, const CpuTarget& target, int
     case Kind::convolution:
     case Kind::convolution_image_gradient:
     case Kind::convolution_weight_gradient: return heavy::schedule_convolution(node, machine);
+    case Kind::attention:
+    case Kind::attention_gradient: return heavy::schedule_attention(node, machine);
     default: throw InternalError("only heavy nodes have schedules of their own");
   }
 }

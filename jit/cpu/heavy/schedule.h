@@ -100,5 +100,6 @@ void append(Call& call, const Words& words) {
 void append_epilogue(Call& call, const std::optional<Epilogue>& epilogue);
 
 HeavySchedule schedule_matmul(const HeavyNode& node, const Machine& machine);
+HeavySchedule schedule_attention(const HeavyNode& node, const Machine& machine);
 
 }  // namespace jute::jit::heavy

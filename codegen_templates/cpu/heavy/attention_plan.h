@@ -1,0 +1,45 @@
+#pragma once
+
+#include "codegen_templates/cpu/heavy/sizes.h"
+
+namespace jute::abi {
+
+/// Of an operand [batch, head, row, column].
+struct HeadStrides {
+  Int batch, head, row, column;
+};
+
+/// Keys whose scores exist at a time, for a block of queries and for a single one.
+constexpr Int kKeyBlock = 16 * kTileRows;
+constexpr Int kLoneQueryKeyBlock = 1024;
+
+enum class AttentionStage : Int {
+  /// A task is a block of one head's queries.
+  attend,
+  /// A task is one query: too few to fill a vector's lanes.
+  attend_alone,
+  /// A task is one head.
+  all_gradients,
+  /// For more threads than heads. A task is a block of queries, or a part of the keys. The scores are then computed
+  /// twice, but every sum keeps its order.
+  query_gradient,
+  key_and_value_gradients,
+};
+
+/// Its addresses are query, key, value, mask (or null), then for the gradient output, log-sum-exp and upstream (else
+/// null), and the result.
+struct AttentionPlan {
+  AttentionStage stage;
+  HeadStrides query, key, value, mask, output, log_sum, upstream;
+  /// `all_heads` counts through the batches.
+  Int heads, all_heads;
+  Int depth, value_depth;
+  Cut queries, keys;
+  Int causal;
+  double scale;
+  /// Places in the scratch, in elements. The transposed queries are at 0.
+  Int scores_place, statistics_place, strips_place;
+  Int upstream_place, score_gradients_place, query_strips_place, upstream_strips_place;
+};
+
+}  // namespace jute::abi
