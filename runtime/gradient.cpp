@@ -11,6 +11,13 @@
 namespace jute {
 namespace {
 
+std::span<const Edge> edges_taken(const History& history, std::span<const Var> targets) {
+  if (history.route != Route::fork && history.route != Route::closed_fork) return history.edges;
+  const auto is_missed = [&](const Var& target) { return target.requires_grad() && skips(history, *target.history()); };
+  return history.edges.subspan(history.route == Route::closed_fork || std::ranges::any_of(targets, is_missed) ? 0 : 1,
+                               1);
+}
+
 /// The histories between a loss and its targets, oldest first. It holds them, since rules may run the user's code.
 class Path {
  public:
@@ -26,7 +33,7 @@ class Path {
     std::vector<History*> ancestors{&loss};
     loss.visited_in = reached;
     for (std::size_t next = 0; next < ancestors.size(); ++next) {
-      for (const Edge& edge : ancestors[next]->edges) {
+      for (const Edge& edge : edges_taken(*ancestors[next], targets)) {
         if (edge.parent == nullptr || edge.parent->sequence < oldest) continue;
         if (std::exchange(edge.parent->visited_in, reached) != reached) ancestors.push_back(edge.parent);
       }

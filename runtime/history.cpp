@@ -1,5 +1,6 @@
 #include "runtime/history.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "runtime/flags.h"
@@ -134,6 +135,21 @@ void connect(History& child, std::span<History* const> parents) {
 void let_go(History& history) {
   if (--history.handles > 0 || (history.parents > 0 && history.first_child != nullptr)) return;
   Demolition().consider(history);
+}
+
+bool skips(const History& fork, const History& history) {
+  return std::ranges::count(fork.arguments, history.sequence) != 0;
+}
+
+void close_shortcuts(History& history) {
+  SmallVector<History*, 16> pending{&history};
+  while (!pending.empty()) {
+    History& current = *pending.back();
+    pending.pop_back();
+    if (current.route == Route::fork && skips(current, history)) current.route = Route::closed_fork;
+    if (current.route != Route::skipped) continue;
+    for (const Edge* edge = current.first_child; edge != nullptr; edge = edge->next) pending.push_back(edge->child);
+  }
 }
 
 void stop(History& history) {

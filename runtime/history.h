@@ -25,6 +25,18 @@ struct Edge {
   Edge* next = nullptr;
 };
 
+/// A History's part in `with_shortcut`.
+enum class Route : std::uint8_t {
+  plain,
+  /// A shortcut goes round it.
+  skipped,
+  /// Its two parents stand for one value: the way that the user spelled, and the shortcut. A gradient takes just one.
+  /// Its arguments are the sequence numbers of what the shortcut skips.
+  fork,
+  /// A fork whose shortcut would miss a stopped Var.
+  closed_fork,
+};
+
 /// How a float Var was made. A gradient needs a held Var at each end of a path, so a History that no handle holds
 /// lives only while it has both a parent and a child.
 struct History {
@@ -34,6 +46,7 @@ struct History {
   std::span<Edge> edges;
   bool stopped = false;
   bool doomed = false;
+  Route route = Route::plain;
   std::int64_t sequence = 0;
 
   Dtype dtype = Dtype::float32;
@@ -74,6 +87,10 @@ void let_go(History& history);
 
 /// Cuts a held History from its parents and its children, for good.
 void stop(History& history);
+
+bool skips(const History& fork, const History& history);
+/// Closes the shortcuts that go round `history`.
+void close_shortcuts(History& history);
 
 /// Whether this thread is recording a gradient.
 inline bool& in_gradient_rule() {

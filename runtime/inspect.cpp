@@ -21,14 +21,18 @@ std::optional<Recipe> recipe_of(const Var& var) {
   return recipe;
 }
 
-bool is_held_elsewhere(const Var& var, int expected_handles) {
+Var with_shortcut(const Var& spelled, const Var& fast, std::span<const Var> skipped) {
   const GraphLock lock;
-  return var.requires_grad() && var.history()->handles > expected_handles;
-}
-
-void mark_consumed(const Var& var) {
-  const GraphLock lock;
-  mark_consumed(*var.node());
+  if (!spelled.requires_grad()) return fast;
+  History* fork = make_history(*fast.node(), {&spelled, &fast}, {pass_through});
+  fork->route = Route::fork;
+  spelled.history()->route = Route::skipped;
+  for (const Var& var : skipped) {
+    if (!var.requires_grad()) continue;
+    var.history()->route = Route::skipped;
+    fork->arguments.push_back(var.history()->sequence);
+  }
+  return {fast.node(), fork};
 }
 
 }  // namespace jute

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "jit/ir/operation.h"
@@ -16,15 +17,13 @@ struct Recipe {
   std::vector<Var> operands;
 };
 
-/// Nothing for a Var that is computed, or whose gradient does not simply follow its operation, as a custom one does not.
+/// Nothing for a Var that is computed, or whose gradient does not simply follow its operation, as a custom one does
+/// not.
 std::optional<Recipe> recipe_of(const Var& var);
 
-/// Whether somebody other than `expected_handles` of the caller's own Vars could ask for a gradient with respect to `var`.
-/// An operator that goes round such a Var must see to it that the gradient still arrives.
-bool is_held_elsewhere(const Var& var, int expected_handles = 1);
-
-/// Tells the runtime that an operator has used `var` without recording it as an operand, so that no sync computes it
-/// merely for being held.
-void mark_consumed(const Var& var);
+/// The value of `fast`, which equals `spelled` but goes round the `skipped` Vars that lead up to it. Both are new, and
+/// `spelled` is never computed. Gradients go through `fast`, unless a skipped Var is a target or has been stopped
+/// since.
+Var with_shortcut(const Var& spelled, const Var& fast, std::span<const Var> skipped);
 
 }  // namespace jute

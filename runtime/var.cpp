@@ -46,7 +46,9 @@ bool Var::requires_grad() const {
 
 void Var::stop_grad() {
   const GraphLock lock;
-  if (history_ != nullptr) stop(*history_);
+  if (history_ == nullptr) return;
+  close_shortcuts(*history_);
+  stop(*history_);
 }
 
 void Var::start_grad() {
