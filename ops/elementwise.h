@@ -60,7 +60,7 @@ Var isposinf(const Var& x);
 Var isneginf(const Var& x);
 Var isfinite(const Var& x);
 
-/// An integer that the result's dtype cannot hold is an OverflowError, except in comparisons.
+/// A number that fits neither the result's dtype nor int32 is an OverflowError, except in comparisons.
 Var add(const Operand& a, const Operand& b);
 Var subtract(const Operand& a, const Operand& b);
 Var multiply(const Operand& a, const Operand& b);

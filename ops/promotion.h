@@ -18,11 +18,20 @@ constexpr Dtype float_type(Dtype dtype) {
   return size_of(dtype) == 8 ? Dtype::float64 : Dtype::float32;
 }
 
+/// The signed integer of `bytes`, or int64 if there is none so wide.
+constexpr Dtype signed_type(int bytes) {
+  if (bytes <= 2) return bytes == 1 ? Dtype::int8 : Dtype::int16;
+  return bytes == 4 ? Dtype::int32 : Dtype::int64;
+}
+
 /// What sums are taken in: at least 32 bits.
 constexpr Dtype accumulator_type(Dtype dtype) {
   if (size_of(dtype) >= 4) return dtype;
   return is_float(dtype) ? Dtype::float32 : Dtype::int32;
 }
+
+/// What a composed function of floats is computed in, so that a 16-bit result is rounded once.
+constexpr Dtype working_type(Dtype dtype) { return accumulator_type(float_type(dtype)); }
 
 /// int32, unless it cannot count to `extent`.
 constexpr Dtype index_type(std::int64_t extent) { return extent <= INT32_MAX ? Dtype::int32 : Dtype::int64; }

@@ -1,0 +1,118 @@
+/// The nodes are channels-last. The permutes around them cancel between layers, since the planner chooses layouts.
+#include "ops/convolution.h"
+
+#include <algorithm>
+
+#include "ops/checks.h"
+#include "ops/elementwise.h"
+#include "ops/heavy.h"
+#include "ops/movement.h"
+#include "ops/nodes.h"
+#include "ops/promotion.h"
+#include "runtime/lock.h"
+
+namespace jute {
+namespace {
+
+/// A call's operands, checked and in the nodes' layouts.
+class Layer {
+ public:
+  Layer(std::string_view op, const Var& x, const Var& weight, const ConvOptions& options)
+      : op_(op), given_(x.shape()), given_weight_(weight.shape()), spatial_(weight.rank() - 2) {
+    if (spatial_ < 1 || spatial_ > 3 || x.rank() < spatial_ + 1 || x.rank() > spatial_ + 2) {
+      mismatch("expected channels and 1 to 3 spatial axes in each");
+    }
+    if (options.groups < 1 || weight.shape()[0] % options.groups != 0) {
+      mismatch(fmt::format("the weight's first axis does not make {} equal groups", options.groups));
+    }
+    if (weight.shape().product(2, weight.rank()) == 0) mismatch("the kernel is empty");
+    geometry.groups = options.groups;
+    std::ranges::copy(checked_per_axis(op, "stride", options.stride, spatial_, 1), geometry.stride.begin());
+    std::ranges::copy(checked_per_axis(op, "padding", options.padding, spatial_, 0), geometry.padding.begin());
+    std::ranges::copy(checked_per_axis(op, "dilation", options.dilation, spatial_, 1), geometry.dilation.begin());
+
+    const Dtype dtype = float_type(promote(x.dtype(), weight.dtype()));
+    image = permute(cast(is_batched() ? x : unsqueeze(x, 0), dtype), spatial_between({0}, 2, {1}));
+    kernel = permute(cast(weight, dtype), spatial_between({}, 2, {1, 0}));
+  }
+
+  [[noreturn]] void mismatch(std::string_view problem) const {
+    refuse(op_, "an input of shape {} does not suit a weight of shape {}: {}", to_string(given_),
+           to_string(given_weight_), problem);
+  }
+
+  int spatial() const { return spatial_; }
+  /// How many places one window covers.
+  std::int64_t reach(int axis) const { return (kernel.shape()[axis] - 1) * geometry.dilation[axis] + 1; }
+
+  void require_channels(std::int64_t channels) const {
+    if (image.shape().back() != channels) mismatch(fmt::format("expected {} channels", channels));
+  }
+
+  /// Records the node, with `channels` and these spatial sizes, and gives its result in the caller's layout.
+  Var apply(Kind kind, Shape shape, std::int64_t channels, const Var& bias) const {
+    if (bias.defined() && bias.numel() != channels) {
+      refuse(op_, "bias has shape {}; expected [{}]", to_string(bias.shape()), channels);
+    }
+    shape.insert(0, image.shape()[0]);
+    shape.push_back(channels);
+    Var result = convolved(kind, image, kernel, checked_shape(op_, shape), geometry);
+    if (bias.defined()) result = result + reshaped(bias, {channels});
+    result = permute(result, spatial_between({0, spatial_ + 1}, 1, {}));
+    return is_batched() ? result : squeeze(result, {0});
+  }
+
+  Var image, kernel;
+  Convolution geometry;
+
+ private:
+  bool is_batched() const { return given_.rank() == spatial_ + 2; }
+
+  /// An order of axes: `before`, the spatial ones from `first` on, and `after`.
+  Dims spatial_between(Dims before, int first, const Dims& after) const {
+    for (int axis = 0; axis < spatial_; ++axis) before.push_back(first + axis);
+    before.append(after);
+    return before;
+  }
+
+  std::string_view op_;
+  Shape given_, given_weight_;
+  int spatial_;
+};
+
+}  // namespace
+
+Var conv(const Var& x, const Var& weight, const Var& bias, const ConvOptions& options) {
+  const GraphLock lock;
+  const Layer layer("conv", x, weight, options);
+  layer.require_channels(weight.shape()[1] * options.groups);
+  Shape sizes;
+  for (int axis = 0; axis < layer.spatial(); ++axis) {
+    const std::int64_t room = layer.image.shape()[1 + axis] + 2 * layer.geometry.padding[axis] - layer.reach(axis);
+    if (room < 0) layer.mismatch("the kernel is larger than the padded input");
+    sizes.push_back(room / layer.geometry.stride[axis] + 1);
+  }
+  return layer.apply(Kind::convolution, sizes, weight.shape()[0], bias);
+}
+
+Var conv_transpose(const Var& x, const Var& weight, const Var& bias, const ConvOptions& options,
+                   const Dims& output_padding) {
+  constexpr std::string_view kOp = "conv_transpose";
+  const GraphLock lock;
+  const Layer layer(kOp, x, weight, options);
+  layer.require_channels(weight.shape()[0]);
+  const Dims extra = checked_per_axis(kOp, "output_padding", output_padding, layer.spatial(), 0);
+  Shape sizes;
+  for (int axis = 0; axis < layer.spatial(); ++axis) {
+    const std::int64_t stride = layer.geometry.stride[axis];
+    if (extra[axis] >= std::max(stride, layer.geometry.dilation[axis])) {
+      refuse(kOp, "output_padding {} should be less than the stride or the dilation", to_string(output_padding));
+    }
+    sizes.push_back((layer.image.shape()[1 + axis] - 1) * stride - 2 * layer.geometry.padding[axis] +
+                    layer.reach(axis) + extra[axis]);
+    if (sizes.back() < 1) layer.mismatch("the padding leaves no output");
+  }
+  return layer.apply(Kind::convolution_image_gradient, sizes, weight.shape()[1] * options.groups, bias);
+}
+
+}  // namespace jute

@@ -1,0 +1,117 @@
+#include "ops/normalization.h"
+
+#include <algorithm>
+
+#include "ops/checks.h"
+#include "ops/elementwise.h"
+#include "ops/nodes.h"
+#include "ops/promotion.h"
+#include "runtime/lock.h"
+
+namespace jute {
+namespace {
+
+struct Moments {
+  Var mean, variance;
+};
+
+/// The variance is taken about a stopped copy of the mean, and `drift`, which is 0, puts back what that copy hides from
+/// second derivatives. So the gradient's sums do not wait for one another, and take one pass over x between them.
+Moments moments_of(const Var& x, Axes axes) {
+  const std::int64_t count = reduced_shape(x.shape(), Axes{~axes.bits}, KeepDims::no).numel();
+  const auto average = [&](const Var& values) { return folded(values, Combine::add, axes, KeepDims::yes) / count; };
+  const Var mean = average(x), centre = mean.stopped(), drift = mean - centre;
+  return {mean, average(sqr(x - centre)) - sqr(drift)};
+}
+
+/// A weight, bias or running statistic in `shape`, which lines it up with x, or no Var if it is absent.
+Var parameter(std::string_view op, std::string_view name, const Var& values, const Shape& shape, Dtype dtype) {
+  if (!values.defined()) return {};
+  if (values.numel() != shape.numel()) {
+    refuse(op, "{} has shape {}; expected {} elements", name, to_string(values.shape()), shape.numel());
+  }
+  return reshaped(cast(values, dtype), shape);
+}
+
+Var times(const Var& x, const Var& weight) { return weight.defined() ? x * weight : x; }
+Var plus(const Var& x, const Var& bias) { return bias.defined() ? x + bias : x; }
+
+/// (x - mean) / deviation * weight + bias, with a weight and bias of `shape` that are far smaller than x.
+Var normalized_channels(std::string_view op, const Var& x, const Moments& moments, const Var& weight, const Var& bias,
+                        const Shape& shape, double eps) {
+  const Var scale = times(rsqrt(moments.variance + eps), parameter(op, "weight", weight, shape, x.dtype()));
+  return plus((x - moments.mean) * scale, parameter(op, "bias", bias, shape, x.dtype()));
+}
+
+std::int64_t checked_channels(std::string_view op, const Var& x) {
+  if (x.rank() < 2) refuse(op, "shape {} has no channels; expected [N, C, ...]", to_string(x.shape()));
+  return x.shape()[1];
+}
+
+Var in_groups(std::string_view op, const Var& x, std::int64_t groups, const Var& weight, const Var& bias, double eps) {
+  const std::int64_t channels = checked_channels(op, x);
+  if (groups < 1 || channels % groups != 0) refuse(op, "{} channels do not make {} equal groups", channels, groups);
+  const GraphLock lock;
+  const Shape shape{x.shape()[0], groups, channels / groups, x.shape().product(2, x.rank())};
+  const Var wide = reshaped(cast(x, working_type(x.dtype())), shape);
+  const Moments moments = moments_of(wide, checked_axes(op, {2, 3}, shape));
+  const Var result = normalized_channels(op, wide, moments, weight, bias, {groups, channels / groups, 1}, eps);
+  return cast(reshaped(result, x.shape()), float_type(x.dtype()));
+}
+
+Var moved_towards(const Var& running, const Var& batch, double momentum) {
+  if (!running.defined()) return {};
+  if (running.numel() != batch.numel()) {
+    refuse("batch_norm", "a running statistic has shape {}; expected {} elements", to_string(running.shape()),
+           batch.numel());
+  }
+  const Var old = cast(running.stopped(), batch.dtype());
+  return cast(old + (reshaped(batch.stopped(), running.shape()) - old) * momentum, running.dtype()).stopped();
+}
+
+}  // namespace
+
+Var layer_norm(const Var& x, const Shape& normalized_shape, const Var& weight, const Var& bias, double eps) {
+  constexpr std::string_view kOp = "layer_norm";
+  const int lead = x.rank() - normalized_shape.rank();
+  if (normalized_shape.empty() || lead < 0 ||
+      !std::equal(normalized_shape.begin(), normalized_shape.end(), x.shape().begin() + lead)) {
+    refuse(kOp, "shape {} does not end in normalized_shape {}", to_string(x.shape()), to_string(normalized_shape));
+  }
+  const GraphLock lock;
+  const Dtype working = working_type(x.dtype());
+  const Var wide = cast(x, working);
+  const Moments moments = moments_of(wide, Axes{Axes::all(x.rank()).bits & ~Axes::all(lead).bits});
+  const Var standard = (wide - moments.mean) * rsqrt(moments.variance + eps);
+  const Var scaled = times(standard, parameter(kOp, "weight", weight, normalized_shape, working));
+  return cast(plus(scaled, parameter(kOp, "bias", bias, normalized_shape, working)), float_type(x.dtype()));
+}
+
+Var group_norm(const Var& x, std::int64_t groups, const Var& weight, const Var& bias, double eps) {
+  return in_groups("group_norm", x, groups, weight, bias, eps);
+}
+
+Var instance_norm(const Var& x, const Var& weight, const Var& bias, double eps) {
+  return in_groups("instance_norm", x, checked_channels("instance_norm", x), weight, bias, eps);
+}
+
+BatchNormed batch_norm(const Var& x, const Var& running_mean, const Var& running_var, const Var& weight,
+                       const Var& bias, bool training, double momentum, double eps) {
+  constexpr std::string_view kOp = "batch_norm";
+  Shape shape{1, checked_channels(kOp, x)};
+  while (shape.rank() < x.rank()) shape.push_back(1);
+  if (!training && !(running_mean.defined() && running_var.defined())) {
+    refuse(kOp, "outside training it needs a running mean and variance");
+  }
+  const GraphLock lock;
+  const Var wide = cast(x, working_type(x.dtype()));
+  const Moments moments = training ? moments_of(wide, Axes{Axes::all(x.rank()).bits & ~Axes::only(1).bits})
+                                   : Moments{parameter(kOp, "running_mean", running_mean, shape, wide.dtype()),
+                                             parameter(kOp, "running_var", running_var, shape, wide.dtype())};
+  const Var output = cast(normalized_channels(kOp, wide, moments, weight, bias, shape, eps), float_type(x.dtype()));
+  if (!training || x.numel() == 0) return {output, running_mean, running_var};
+  return {output, moved_towards(running_mean, moments.mean, momentum),
+          moved_towards(running_var, moments.variance, momentum)};
+}
+
+}  // namespace jute

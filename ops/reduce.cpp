@@ -1,0 +1,191 @@
+#include "ops/reduce.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/checks.h"
+#include "ops/combine.h"
+#include "ops/contraction.h"
+#include "ops/elementwise.h"
+#include "ops/nodes.h"
+#include "ops/promotion.h"
+
+namespace jute {
+namespace {
+
+/// A reduction to one element yields in type promotion, as a number does.
+Var finished(Var result) {
+  result.set_scalar(result.rank() == 1 && result.numel() == 1);
+  return result;
+}
+
+std::int64_t count_along(const Shape& shape, Axes axes) {
+  return reduced_shape(shape, Axes{~axes.bits}, KeepDims::no).numel();
+}
+
+/// What `x` is compared and masked in.
+Var comparable(const Var& x) { return is_integer(x.dtype()) ? x : cast(x, accumulator_type(x.dtype())); }
+
+Var total(const Var& wide, Axes axes, KeepDims keep) {
+  if (Var product = contracted(wide, axes, keep); product.defined()) return product;
+  return folded(wide, Combine::add, axes, keep);
+}
+
+Var average(const Var& wide, Axes axes, KeepDims keep) {
+  return total(wide, axes, keep) / count_along(wide.shape(), axes);
+}
+
+Var extreme(std::string_view op, const Var& x, Combine combine, Axes axes, KeepDims keep, Ties ties = Ties::share) {
+  if (count_along(x.shape(), axes) == 0) {
+    refuse(op, "shape {} has no elements along the reduced axes, so none is the {}", to_string(x.shape()),
+           name_of(combine));
+  }
+  return finished(folded(comparable(x), combine, axes, keep, ties));
+}
+
+Var logical(std::string_view op, const Var& x, Combine combine, const Dims& dims, KeepDims keep) {
+  return finished(folded(cast(x, Dtype::boolean), combine, checked_axes(op, dims, x.shape()), keep));
+}
+
+Var variance(std::string_view op, const Var& x, const Dims& dims, bool unbiased, KeepDims keep) {
+  const Axes axes = checked_axes(op, dims, x.shape());
+  const Var wide = cast(x, working_type(x.dtype()));
+  const std::int64_t freedom = std::max<std::int64_t>(count_along(x.shape(), axes) - (unbiased ? 1 : 0), 0);
+  return total(sqr(wide - average(wide, axes, KeepDims::yes)), axes, keep) / freedom;
+}
+
+Found arg_extreme(std::string_view op, const Var& x, Combine combine, std::optional<int> dim, KeepDims keep) {
+  const Axes axes = dim ? Axes::only(checked_axis(op, *dim, x.shape())) : Axes::all(x.rank());
+  const Var source = comparable(x), values = extreme(op, source, combine, axes, KeepDims::yes, Ties::first);
+  Found found{cast(reshaped(values, reduced_shape(x.shape(), axes, keep)), x.dtype()),
+              first_place_of(source, values, axes, keep)};
+  found.values.set_scalar(false);
+  return found;
+}
+
+/// The running `combine` along the middle axis of x [outer, length, inner]. Each element folds those before it in its
+/// block, and then the blocks before that, whose totals are scanned likewise. So it is parallel, and rounds little.
+Var scanned(const Var& x, Combine combine) {
+  constexpr std::int64_t kBlock = 8;
+  const std::int64_t outer = x.shape()[0], length = x.shape()[1], inner = x.shape()[2];
+  const Var neutral = identity(combine, x.dtype());
+
+  const std::int64_t block = std::min(length, kBlock), blocks = (length + kBlock - 1) / kBlock;
+  const Shape pairs{outer, blocks, block, block, inner};
+  const Point pair = coordinates_of(pairs);
+  const IndexMap earlier{{pair[0], pair[1] * block + pair[2], pair[4]}, {{pair[3] - pair[2], block}}};
+  Var running = folded(gathered(x, pairs, {earlier}, neutral), combine, Axes::only(2), KeepDims::no);
+
+  if (blocks > 1) {
+    const Shape each_block{outer, blocks, inner};
+    const Point at = coordinates_of(each_block);
+    const Var totals_before = gathered(running, each_block, {{{at[0], at[1] - 1, block - 1, at[2]}}}, neutral);
+    const Var carried = reshaped(scanned(totals_before, combine), {outer, blocks, 1, inner});
+    running = elementwise({}, prim_of(combine), x.dtype(), {&running, &carried});
+  }
+  return gathered(reshaped(running, {outer, blocks * block, inner}), x.shape(), {{coordinates_of(x.shape())}});
+}
+
+Var scan(std::string_view op, const Var& x, Combine combine, int dim) {
+  const Shape& shape = x.shape();
+  const int axis = checked_axis(op, dim, shape);
+  const Var wide = cast(x, accumulator_type(x.dtype()));
+  const Shape rows{shape.product(0, axis), shape[axis], shape.product(axis + 1, shape.rank())};
+  const Var running = x.numel() == 0 ? wide.alias() : reshaped(scanned(reshaped(wide, rows), combine), shape);
+  return is_half(x.dtype()) ? cast(running, x.dtype()) : running;
+}
+
+}  // namespace
+
+Var sum(const Var& x, const Dims& dims, KeepDims keep) {
+  const Axes axes = checked_axes("sum", dims, x.shape());
+  const Var result = total(cast(x, accumulator_type(x.dtype())), axes, keep);
+  return finished(is_half(x.dtype()) ? cast(result, x.dtype()) : result);
+}
+
+Var prod(const Var& x, const Dims& dims, KeepDims keep) {
+  const Axes axes = checked_axes("prod", dims, x.shape());
+  return finished(folded(cast(x, accumulator_type(x.dtype())), Combine::multiply, axes, keep));
+}
+
+Var mean(const Var& x, const Dims& dims, KeepDims keep) {
+  const Axes axes = checked_axes("mean", dims, x.shape());
+  return finished(cast(average(cast(x, working_type(x.dtype())), axes, keep), float_type(x.dtype())));
+}
+
+Var max(const Var& x, const Dims& dims, KeepDims keep) {
+  return extreme("max", x, Combine::maximum, checked_axes("max", dims, x.shape()), keep);
+}
+
+Var min(const Var& x, const Dims& dims, KeepDims keep) {
+  return extreme("min", x, Combine::minimum, checked_axes("min", dims, x.shape()), keep);
+}
+
+Var any(const Var& x, const Dims& dims, KeepDims keep) { return logical("any", x, Combine::bitwise_or, dims, keep); }
+Var all(const Var& x, const Dims& dims, KeepDims keep) { return logical("all", x, Combine::bitwise_and, dims, keep); }
+
+Var logsumexp(const Var& x, const Dims& dims, KeepDims keep) {
+  const Axes axes = checked_axes("logsumexp", dims, x.shape());
+  const Var wide = cast(x, working_type(x.dtype()));
+  // The shift keeps exp finite. It cancels, so it needs no gradient; an infinite one would not cancel.
+  const Var top = folded(wide.stopped(), Combine::maximum, axes, KeepDims::yes);
+  const Var shift = where(isinf(top), 0, top).stopped();
+  const Var result = log(total(exp(wide - shift), axes, KeepDims::yes)) + shift;
+  return finished(cast(reshaped(result, reduced_shape(x.shape(), axes, keep)), float_type(x.dtype())));
+}
+
+Var reduce(const Var& x, std::string_view op, const Dims& dims, KeepDims keep) {
+  if (op == "mean") return mean(x, dims, keep);
+  const NamedCombine named = checked_combine("reduce", op, x.dtype());
+  if (named.logical) return cast(logical("reduce", x, named.combine, dims, keep), x.dtype());
+  switch (named.combine) {
+    case Combine::add: return sum(x, dims, keep);
+    case Combine::multiply: return prod(x, dims, keep);
+    case Combine::maximum: return max(x, dims, keep);
+    case Combine::minimum: return min(x, dims, keep);
+    case Combine::assign: refuse("reduce", "'{}' assigns, and combines nothing", op);
+    default: return finished(folded(comparable(x), named.combine, checked_axes("reduce", dims, x.shape()), keep));
+  }
+}
+
+Var var(const Var& x, const Dims& dims, bool unbiased, KeepDims keep) {
+  return finished(cast(variance("var", x, dims, unbiased, keep), float_type(x.dtype())));
+}
+
+Var stddev(const Var& x, const Dims& dims, KeepDims keep) {
+  constexpr double kLeastVariance = 1e-6;
+  return finished(cast(sqrt(maximum(variance("std", x, dims, true, keep), kLeastVariance)), float_type(x.dtype())));
+}
+
+Var norm(const Var& x, double p, const Dims& dims, KeepDims keep, double eps) {
+  const Axes axes = checked_axes("norm", dims, x.shape());
+  const Var wide = cast(x, working_type(x.dtype()));
+  Var result;
+  if (std::isinf(p)) {
+    result = extreme("norm", abs(wide), p > 0 ? Combine::maximum : Combine::minimum, axes, keep);
+  } else if (p == 0) {
+    result = total(cast(not_equal(wide, 0), wide.dtype()), axes, keep);
+  } else if (p == 1) {
+    result = total(abs(wide), axes, keep);
+  } else {
+    result = pow(maximum(total(pow(p == 2 ? wide : abs(wide), p), axes, keep), eps), 1 / p);
+  }
+  return finished(cast(result, float_type(x.dtype())));
+}
+
+Found argmax(const Var& x, std::optional<int> dim, KeepDims keep) {
+  return arg_extreme("argmax", x, Combine::maximum, dim, keep);
+}
+
+Found argmin(const Var& x, std::optional<int> dim, KeepDims keep) {
+  return arg_extreme("argmin", x, Combine::minimum, dim, keep);
+}
+
+Found arg_reduce(const Var& x, std::string_view op, std::optional<int> dim, KeepDims keep) {
+  return arg_extreme("arg_reduce", x, checked_extreme("arg_reduce", op), dim, keep);
+}
+
+Var cumsum(const Var& x, int dim) { return scan("cumsum", x, Combine::add, dim); }
+Var cumprod(const Var& x, int dim) { return scan("cumprod", x, Combine::multiply, dim); }
+
+}  // namespace jute
