@@ -1,0 +1,186 @@
+"""What fuses into how many kernels, and that the fused kernels are right."""
+
+import numpy as np
+import pytest
+
+import jute as jt
+
+pytestmark = pytest.mark.usefixtures("lanes")
+
+
+@pytest.fixture(params=[8, 16])
+def lanes(request):
+    with jt.flag_scope(vector_lanes=request.param):
+        yield
+
+
+@pytest.fixture
+def launches(counting):
+    """Checks the values of `build()`, that it launches nothing by itself, and gives the launches of their sync."""
+
+    def run(build, *expected, tolerance=2e-5):
+        with counting() as recording:
+            results = build()
+            results = [results] if isinstance(results, jt.Var) else list(results)
+        assert recording["kernels_launched"] == 0
+        before = jt.stats()["kernels_launched"]
+        jt.sync(results)
+        launched = jt.stats()["kernels_launched"] - before
+        for got, want in zip(results, expected, strict=True):
+            assert got.shape == want.shape
+            np.testing.assert_allclose(got.numpy(), want, rtol=0, atol=tolerance * np.abs(want).max())
+        return launched
+
+    return run
+
+
+def noise(*shape, seed=0):
+    """A Var, and the same values in float64."""
+    data = np.random.default_rng([seed, *shape]).standard_normal(shape, np.float32)
+    return jt.array(data), data.astype(np.float64)
+
+
+def softmax(x, axis):
+    weights = (x - x.max(axis, keepdims=True)).exp()
+    return weights / weights.sum(axis, keepdims=True)
+
+
+def normalized(x, axes):
+    """For Vars and arrays alike."""
+    centred = x - x.mean(axes, keepdims=True)
+    variance = (centred * centred).mean(axes, keepdims=True) + 1e-5
+    return centred / (variance.sqrt() if isinstance(x, jt.Var) else np.sqrt(variance))
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((300, 1000), -1), ((5, 7, 17), -1), ((1, 50), -1), ((40, 3), 1), ((70, 130), 0), ((6, 9, 20), 1)]
+)
+def test_softmax_from_plain_operators_is_one_kernel(launches, shape, axis):
+    x, a = noise(*shape)
+    assert launches(lambda: softmax(x, axis), np.exp(a) / np.exp(a).sum(axis, keepdims=True)) == 1
+
+
+def test_layer_norm_from_means_is_one_kernel(launches):
+    (x, a), (w, b), (shift, c) = noise(6, 50, 100), noise(100), noise(100, seed=1)
+    assert launches(lambda: normalized(x, (2,)) * w + shift, normalized(a, (2,)) * b + c) == 1
+
+
+@pytest.mark.parametrize("rows", [20, 1000])  # one tile, and partial sums of several
+def test_the_three_gradients_of_layer_norm_are_one_kernel(launches, rows):
+    (x, a), (w, b), (shift, _), (upstream, u) = noise(rows, 100), noise(100), noise(100), noise(rows, 100, seed=1)
+    unit, g = normalized(a, (1,)), u * b
+    spread = np.sqrt(a.var(1, keepdims=True) + 1e-5)
+    expected = (g - g.mean(1, keepdims=True) - unit * (g * unit).mean(1, keepdims=True)) / spread
+
+    def gradients():
+        return jt.grad((normalized(x, (1,)) * w + shift) * upstream, [x, w, shift])
+
+    assert launches(gradients, expected, (u * unit).sum(0), u.sum(0)) == 1
+
+
+def test_batch_norm_over_channels_is_one_kernel(launches):
+    x, a = noise(5, 12, 9, 11)
+    assert launches(lambda: normalized(x, (0, 2, 3)), normalized(a, (0, 2, 3))) == 1
+
+
+def test_gather_scale_and_scatter_add_take_two_kernels(launches):
+    (features, a), (weight, b) = noise(500, 20), noise(30_000, 1)
+    source, target = np.random.default_rng(0).integers(0, 500, (2, 30_000), dtype=np.int32)
+    expected = np.zeros((500, 20))
+    np.add.at(expected, target, a[source] * b)
+
+    def messages():
+        sent = features[jt.array(source)] * weight
+        return sent.reindex_reduce("add", [500, 20], ["@e0(i0)", "i1"], extras=[jt.array(target)])
+
+    assert launches(messages, expected) == 2
+
+
+def test_outputs_with_common_work_share_a_kernel(launches):
+    (x, a), (y, b) = noise(1003), noise(1003, seed=1)
+
+    def both():
+        common = (x * y).tanh()
+        return common + x, common * y
+
+    assert launches(both, np.tanh(a * b) + a, np.tanh(a * b) * b) == 1
+
+
+def test_reductions_of_one_input_share_a_kernel(launches):
+    x, a = noise(2000, 70)
+    assert launches(lambda: (x.sum(0), (x * x).sum(0), x.max(1)), a.sum(0), (a * a).sum(0), a.max(1)) == 1
+
+
+def test_reindexing_fuses_on_the_way_in_and_out(launches):
+    (x, a), (y, b) = noise(70, 200), noise(200, 70)
+    expected = np.exp(a + b.T)[1:, ::-1].reshape(69, 10, 20).transpose(1, 0, 2)
+    assert launches(lambda: (x + y.t()).exp()[1:, ::-1].reshape(69, 10, 20).permute(1, 0, 2), expected) == 1
+
+
+@pytest.mark.parametrize("shape", [(300, 150), (30, 20)])
+def test_a_chain_of_stencils_is_one_kernel(launches, shape):
+    def smooth(u):
+        for _ in range(4):
+            u = 0.2 * (u[1:-1, 1:-1] + u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:])
+        return u
+
+    x, a = noise(*shape)
+    assert launches(lambda: smooth(x), smooth(a)) == 1
+
+
+def test_a_chain_of_padded_stencils_is_one_kernel(launches):
+    x, a = noise(200, 90)
+
+    def smooth(u):
+        for _ in range(3):
+            u = u.reindex([200, 90, 3, 3], ["i0+i2-1", "i1+i3-1"]).sum((2, 3)) / 9
+        return u
+
+    for _ in range(3):
+        a = np.lib.stride_tricks.sliding_window_view(np.pad(a, 1), (3, 3)).mean((2, 3))
+    assert launches(lambda: smooth(x), a) == 1
+
+
+def test_independent_updates_of_one_form_are_one_launch(launches):
+    pairs = [noise(*shape) for shape in [(40, 30), (30,), (7, 5, 9), (1000,)] * 3]
+    assert launches(lambda: [x * 0.9 + 1 for x, _ in pairs], *(a * 0.9 + 1 for _, a in pairs)) == 1
+
+
+def test_the_gradient_of_a_slice_fuses_as_a_gather(launches):
+    x, a = noise(30, 40)
+    expected = np.zeros((30, 40))
+    expected[3:, :-5] = np.exp(a[3:, :-5])
+    assert launches(lambda: jt.grad(x[3:, :-5].exp(), x), expected) == 1
+
+
+def test_all_pairs_of_points_are_never_stored(run_python):
+    run_python("""
+        import numpy as np, jute as jt
+        a = np.random.default_rng(0).standard_normal((2000, 3), np.float32)
+        x = jt.array(a).stop_grad()
+        delta = x.reshape(-1, 1, 3) - x.reshape(1, -1, 3)
+        pull = delta / ((delta * delta).sum(2, keepdims=True) + 1).sqrt()
+        got = pull.sum(1).numpy(), pull.abs().max(0).numpy()
+        assert jt.stats()["peak_bytes"] < 2000 * 2000
+        delta = a[:, None] - a
+        pull = delta / np.sqrt((delta * delta).sum(2, keepdims=True, dtype=np.float64) + 1)
+        np.testing.assert_allclose(got, [pull.sum(1), np.abs(pull).max(0)], atol=2e-3)
+    """)
+
+
+def test_no_fuse_gives_each_operator_a_kernel(launches):
+    x, a = noise(9, 40)
+    with jt.flag_scope(no_fuse=1):
+        assert launches(lambda: softmax(x, 1), np.exp(a) / np.exp(a).sum(1, keepdims=True)) == 5
+
+
+def test_explain_shows_source_and_boundaries_and_runs_nothing(counting):
+    x, _ = noise(30, 30)
+    with counting() as counted:
+        sums = x.exp().sum(1)
+        text = jt.explain(x + sums)
+    assert counted["kernels_launched"] == counted["kernels_compiled"] == 0
+    assert "2 kernels" in text
+    assert 'extern "C" void kernel' in text
+    assert "stored because it is a reduction" in text
+    assert "not fused further because a reader needs elements from beyond its own rows" in text
