@@ -10,7 +10,8 @@ TEST_CASE("a definition is hoisted out of the loops that it does not vary in", "
   const Code size = builder.size(7);
   builder.for_loop("i", literal(0), size, literal(1), Axes::only(0), [&](const Code& i) {
     builder.for_loop("j", literal(0), size, literal(1), Axes::only(1), [&](const Code& j) {
-      const Code row = builder.define_in(builder.scope_for(Axes::only(0)), "Int", "row", code("{0} * {1}", code("{0} - {1}", i, literal(1)), size));
+      const Code row = builder.define_in(builder.scope_for(Axes::only(0)), "Int", "row",
+                                         code("{0} * {1}", code("{0} - {1}", i, literal(1)), size));
       builder.run(code("use({0})", code("{0} + {1}", row, j)));
     });
   });

@@ -1,0 +1,76 @@
+#include "jit/planner.h"
+
+#include <set>
+
+#include "jit/cpu/compiler.h"
+#include "ops/ops.h"
+#include "runtime/capture.h"
+#include "runtime/lock.h"
+#include "tests/catch.h"
+
+namespace jute {
+namespace {
+
+Var input(const Shape& shape) { return array(std::vector<float>(shape.numel(), 1), shape); }
+
+Program program_of(const std::vector<Var>& vars) {
+  const GraphLock lock;
+  std::vector<Node*> nodes;
+  nodes.reserve(vars.size());
+  for (const Var& var : vars) nodes.push_back(var.node());
+  return Capture(nodes).program();
+}
+
+/// Between them, these take every form of loop that the emitter writes.
+std::vector<Var> one_of_each_schedule() {
+  const Var x = input({40, 50});
+  const Var ids = array(std::vector<std::int32_t>(40, 3));
+  const auto smooth = [](const Var& u) { return tanh(sum(reindex(u, {40, 50, 3}, {"i0+i2-1", "i1+1"}), {2})); };
+  return {
+      softmax(input({40, 50}), -1),
+      max(cast(input({40, 50}), Dtype::bfloat16), {0}),
+      add(input({50, 40}), permute(input({40, 50}))),
+      smooth(smooth(x)),
+      reindex_reduce(getitem(x, std::vector<Subscript>{ids}), "add", {9, 50}, {"@e0(i0)", "i1"}, {}, {&ids, 1}),
+      multiply(input({40, 3}), input({40, 1})),
+  };
+}
+
+TEST_CASE("every schedule compiles for every target", "[planner]") {
+  using jit::Isa;
+  const Isa isa = GENERATE(Isa::x86_64_v2, Isa::x86_64_v3, Isa::x86_64_v4, Isa::aarch64);
+  const jit::CpuTarget target = jit::target_for(isa);
+  const jit::Plan plan = jit::make_plan(program_of(one_of_each_schedule()), {target});
+  REQUIRE(plan.steps.size() >= 6);
+  for (const jit::Step& step : plan.steps) CHECK_FALSE(jit::compile(step.calls[0].source, target).empty());
+}
+
+TEST_CASE("no source depends on the number of threads", "[planner]") {
+  const Program program = program_of(one_of_each_schedule());
+  const auto sources = [&](int threads) {
+    std::set<std::string> all;
+    for (const jit::Step& step : jit::make_plan(program, {jit::target_for(jit::Isa::x86_64_v3), threads}).steps) {
+      all.insert(step.calls[0].source);
+    }
+    return all;
+  };
+  CHECK(sources(1) == sources(48));
+}
+
+TEST_CASE("a buffer is overwritten only if nobody can see it and it is read in step", "[planner]") {
+  const auto is_in_place = [](const Var& result) {
+    const jit::Plan plan = jit::make_plan(program_of({result}), {jit::target_for(jit::Isa::x86_64_v3)});
+    return plan.outputs.at(0).donor.has_value();
+  };
+  Var x = input({30, 30});
+  Var y = exp(x);
+  CHECK_FALSE(is_in_place(y));
+  x = input({30, 30});
+  CHECK(is_in_place(y));
+  y = add(x, permute(x));
+  x = {};
+  CHECK_FALSE(is_in_place(y));
+}
+
+}  // namespace
+}  // namespace jute
