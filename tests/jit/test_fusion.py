@@ -177,8 +177,8 @@ def test_no_fuse_gives_each_operator_a_kernel(launches):
 def test_explain_shows_source_and_boundaries_and_runs_nothing(counting):
     x, _ = noise(30, 30)
     with counting() as counted:
-        sums = x.exp().sum(1)
-        text = jt.explain(x + sums)
+        total = x.exp().sum()
+        text = jt.explain(x / total)
     assert counted["kernels_launched"] == counted["kernels_compiled"] == 0
     assert "2 kernels" in text
     assert 'extern "C" void kernel' in text
