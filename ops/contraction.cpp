@@ -137,14 +137,14 @@ class Contraction {
     }
     const auto is_used_again = [&](std::int64_t axis) { return left_.varies_along(static_cast<int>(axis)); };
     const Dims image_axes = joined({rows_, spatial, batch_, depth_}),
-               weight_axes = joined({taps, depth_, batch_, columns_});
+               weight_axes = joined({batch_, columns_, depth_, taps});
     if (places.empty() || std::ranges::any_of(joined({places, taps}), is_used_again) || expands(left_, image_axes)) {
       return {};
     }
 
     const std::int64_t outputs = size(batch_) * size(columns_);
     const Var image = arranged(left_, image_axes, around({size(rows_)}, spatial, {size(batch_) * size(depth_)}));
-    const Var weight = arranged(right_, weight_axes, around({}, taps, {size(depth_), outputs}));
+    const Var weight = arranged(right_, weight_axes, around({outputs, size(depth_)}, taps, {}));
     const Var result = convolved(Kind::convolution, image, weight, around({size(rows_)}, places, {outputs}), geometry);
     return in_loop_order(result, joined({rows_, places, batch_, columns_}));
   }

@@ -1,4 +1,4 @@
-/// The nodes are channels-last. The permutes around them cancel between layers, since the planner chooses layouts.
+/// The nodes' images are channels-last. The permutes around them cancel between layers, since the planner chooses layouts.
 #include "ops/convolution.h"
 
 #include <algorithm>
@@ -33,7 +33,7 @@ class Layer {
 
     const Dtype dtype = float_type(promote(x.dtype(), weight.dtype()));
     image = permute(cast(is_batched() ? x : unsqueeze(x, 0), dtype), spatial_between({0}, 2, {1}));
-    kernel = permute(cast(weight, dtype), spatial_between({}, 2, {1, 0}));
+    kernel = cast(weight, dtype);
   }
 
   [[noreturn]] void mismatch(std::string_view problem) const {
@@ -43,7 +43,7 @@ class Layer {
 
   int spatial() const { return spatial_; }
   /// How many places one window covers.
-  std::int64_t reach(int axis) const { return (kernel.shape()[axis] - 1) * geometry.dilation[axis] + 1; }
+  std::int64_t reach(int axis) const { return (kernel.shape()[2 + axis] - 1) * geometry.dilation[axis] + 1; }
 
   void require_channels(std::int64_t channels) const {
     if (image.shape().back() != channels) mismatch(fmt::format("expected {} channels", channels));
