@@ -147,6 +147,21 @@ TEST_CASE("convolutions and their gradients follow the definition", "[convolutio
   }
 }
 
+TEST_CASE("wide 3x3 convolutions, which take Winograd's method, follow the definition", "[convolution]") {
+  const std::vector<Case> cases{
+      {{1, 1, 1, 32}, {3, 3, 32, 32}, {.padding = kOnes}, 1.1},
+      {{2, 7, 5, 80}, {3, 3, 80, 48}, {.padding = {0, 3}}, 1.1},
+      {{5, 2, 33, 32}, {3, 3, 32, 80}, {.padding = kOnes}, 1.1},
+      {{9, 1, 38, 80}, {3, 3, 80, 32}, {.padding = kOnes}, 1.1},
+  };
+  for (const Case& c : cases) {
+    for (const int layout : {0, 1, 2}) check(c, Dtype::float32, layout);
+  }
+  check(cases[1], Dtype::bfloat16, 0);
+  // So many tiles that the weights' gradient is summed in parts.
+  check({{520, 1, 2, 32}, {3, 3, 32, 32}, {.padding = kOnes}, 1.1}, Dtype::float32, 0);
+}
+
 TEST_CASE("convolutions give the same bits on any number of threads", "[convolution]") {
   const jit::CpuTarget target = jit::target_for(jit::host_isa());
   for (const Case& c : std::vector<Case>{{{2, 9, 9, 40}, {3, 3, 40, 50}, {.stride = kTwos, .padding = kOnes}},

@@ -24,10 +24,7 @@ struct AttentionGradient : AttentionOperands<R> {
       clear_matrix(key_gradient(task).from(keys.begin, 0), 1, keys.size() * plan.depth);
       clear_matrix(value_gradient(task).from(keys.begin, 0), 1, keys.size() * plan.value_depth);
     }
-    for (; part < end; ++part) {
-      Int digits = part;
-      add_block(task, take_part(digits, plan.queries), keys, scratch);
-    }
+    for (; part < end; ++part) add_block(task, part_of(plan.queries, part), keys, scratch);
   }
 
  private:

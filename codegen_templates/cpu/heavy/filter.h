@@ -34,8 +34,10 @@ template <class To, class From>
 JUTE_ROUTINE void copy_filter(const Filter<To>& to, const Filter<const From>& from, const Int (&taps)[kSpatialAxes],
                               Int channels, Int columns) {
   const bool by_taps = taps[2] > 1 && (channels == 1 || from.strides.taps[2] == 1 || to.strides.taps[2] == 1);
-  const Int rows = by_taps ? taps[2] : channels;
-  const Int matrices = by_taps ? channels : taps[2];
+  const bool is_one_matrix = by_taps && from.strides.channel == taps[2] * from.strides.taps[2] &&
+                             to.strides.channel == taps[2] * to.strides.taps[2];
+  const Int rows = by_taps ? taps[2] * (is_one_matrix ? channels : 1) : channels;
+  const Int matrices = taps[2] * channels / rows;
   const auto matrix = [&]<class T>(const Filter<T>& filter, T* line, Int index) JUTE_LAMBDA {
     const FilterStrides& s = filter.strides;
     return Matrix<T>{line + (index * (by_taps ? s.channel : s.taps[2])), by_taps ? s.taps[2] : s.channel, s.column};
@@ -43,7 +45,7 @@ JUTE_ROUTINE void copy_filter(const Filter<To>& to, const Filter<const From>& fr
   for (Int outer = 0; outer < taps[0]; ++outer) {
     for (Int inner = 0; inner < taps[1]; ++inner) {
       for (Int i = 0; i < matrices; ++i) {
-        if (from.strides.column != 1) {
+        if (from.strides.column != 1 && i + 8 < matrices) {
           // The pieces are too short and too many for the processor to see what comes next.
           const Matrix<const From> later = matrix(from, from.line(outer, inner), i + 8);
           for (Int column = 0; column < columns; ++column) prefetch(later.at(0, column));

@@ -25,10 +25,11 @@ JUTE_INLINE Int take_digit(Int& number, Int radix) {
   return digit;
 }
 
-JUTE_INLINE Range take_part(Int& task, const Cut& cut) {
-  const Int part = take_digit(task, cut.parts);
+JUTE_INLINE Range part_of(const Cut& cut, Int part) {
   return {part, part * cut.size, min((part + 1) * cut.size, cut.extent)};
 }
+
+JUTE_INLINE Range take_part(Int& task, const Cut& cut) { return part_of(cut, take_digit(task, cut.parts)); }
 
 JUTE_INLINE Int round_up(Int number, Int multiple) { return (number + multiple - 1) / multiple * multiple; }
 

@@ -231,6 +231,7 @@ class ConvolutionScheduler {
 
 HeavySchedule schedule_convolution(const HeavyNode& node, const Machine& machine) {
   const ConvolutionProblem problem = problem_of(node);
+  if (suits_winograd(problem.plan, node.dtype)) return schedule_winograd(problem, node, machine);
   return ConvolutionScheduler(problem, node, machine).schedule();
 }
 

@@ -17,4 +17,8 @@ struct ConvolutionProblem {
 
 HeavySchedule schedule_convolution(const HeavyNode& node, const Machine& machine);
 
+/// Decided by the weights alone, so that another batch or image size takes the same kernel and rounds alike.
+bool suits_winograd(const abi::ConvolutionPlan& plan, Dtype dtype);
+HeavySchedule schedule_winograd(const ConvolutionProblem& problem, const HeavyNode& node, const Machine& machine);
+
 }  // namespace jute::jit::heavy
