@@ -4,6 +4,8 @@
 
 #include <iterator>
 
+#include "jit/ir/error.h"
+
 namespace jute::jit {
 namespace {
 
@@ -40,6 +42,7 @@ Code LoopBuilder::word_address(std::string_view element, Argument argument) {
 }
 
 Code LoopBuilder::declare(std::string type, std::string_view stem, bool is_mutable) {
+  ensure(stem != "i" && stem != "u" && stem != "f" && stem != "b", "no variable is named like a type, such as i32");
   const int id = static_cast<int>(loops_.variables.size());
   loops_.variables.push_back({std::move(type), fmt::format("{}{}", stem, id), is_mutable});
   return {.pattern = {}, .variable = id};

@@ -60,7 +60,7 @@ class NestEmitter {
   }
 
   void loop(int axis, const Span& span, const Body& body) {
-    builder_.for_loop("i", span.begin, span.end, literal(1), Axes::only(axis), [&](const Code& counter) {
+    builder_.for_loop("j", span.begin, span.end, literal(1), Axes::only(axis), [&](const Code& counter) {
       points_.set_coordinate(axis, counter);
       known_.add(axis);
       body();
@@ -74,13 +74,13 @@ class NestEmitter {
   }
 
   void blocks(const Span& span, std::int64_t length, const std::function<void(const Span&)>& body) {
-    builder_.for_loop("b", span.begin, span.end, literal(length), {}, [&](const Code& begin) {
+    builder_.for_loop("block", span.begin, span.end, literal(length), {}, [&](const Code& begin) {
       body({begin, builder_.define("Int", "end", code("min({0} + {1}, {2})", begin, literal(length), span.end))});
     });
   }
 
   void vector_loop(const Span& span, const Body& body) {
-    const Code at = builder_.define_mutable("Int", "i", span.begin);
+    const Code at = builder_.define_mutable("Int", "at", span.begin);
     points_.set_coordinate(axis_, at);
     const Code has_more = code("{0} < {1}", at, span.end);
     const auto masked = [&] {

@@ -8,7 +8,7 @@ namespace {
 TEST_CASE("a definition is hoisted out of the loops that it does not vary in", "[loops]") {
   LoopBuilder builder;
   const Code size = builder.size(7);
-  builder.for_loop("i", literal(0), size, literal(1), Axes::only(0), [&](const Code& i) {
+  builder.for_loop("k", literal(0), size, literal(1), Axes::only(0), [&](const Code& i) {
     builder.for_loop("j", literal(0), size, literal(1), Axes::only(1), [&](const Code& j) {
       const Code row = builder.define_in(builder.scope_for(Axes::only(0)), "Int", "row",
                                          code("{0} * {1}", code("{0} - {1}", i, literal(1)), size));
@@ -19,8 +19,8 @@ TEST_CASE("a definition is hoisted out of the loops that it does not vary in", "
   verify(loops);
   CHECK(arguments.at(0).constant == 7);
   CHECK(to_string(loops) == R"(  const Int n0 = arguments[0];
-  for (Int i1 = 0; i1 < n0; i1 += 1) {
-    const Int row3 = (i1 - 1) * n0;
+  for (Int k1 = 0; k1 < n0; k1 += 1) {
+    const Int row3 = (k1 - 1) * n0;
     for (Int j2 = 0; j2 < n0; j2 += 1) {
       use(row3 + j2);
     }
