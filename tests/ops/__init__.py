@@ -1,0 +1,1 @@
+"""Operators, through the Python package."""

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+
+import jute as jt
+from jute.attention import scaled_dot_product_attention as attention
+
+from .support import check, check_against_torch, check_gradients, noise, var
+
+
+def operands(batch, dtype="float64"):
+    return noise(*batch, 7, 5, dtype=dtype), noise(*batch, 9, 5, seed=1, dtype=dtype), noise(*batch, 9, 4, dtype=dtype)
+
+
+def reference(q, k, v, mask=0):
+    weights = np.exp(q @ k.swapaxes(-1, -2) / np.sqrt(q.shape[-1]) + mask)
+    return weights / weights.sum(-1, keepdims=True) @ v
+
+
+@pytest.mark.parametrize("batch", [(), (3,), (2, 3), (2, 1, 2)])
+def test_any_batch(batch):
+    q, k, v = operands(batch)
+    check(attention(var(q), var(k), var(v)), reference(q, k, v))
+
+
+def test_masks_and_shared_keys():
+    q, k, v = operands((2, 3))
+    k, v, visible = k[:, :1], v[:, :1], np.tri(7, 9, dtype=bool)
+    expected = reference(q, k, v, np.where(visible, 0, -np.inf))
+    check(attention(var(q), var(k), var(v), var(visible)), expected)
+    check(attention(var(q), var(k), var(v), is_causal=True), expected)
+    check(attention(var(q, "float16"), var(k, "float16"), var(v, "float16"), is_causal=True), expected, "float16")
+
+
+@pytest.mark.parametrize("options", [{}, {"is_causal": True, "scale": 0.3}])
+def test_attention_agrees_with_torch(options):
+    check_against_torch(
+        lambda q, k, v: attention(q, k, v, **options),
+        lambda f, q, k, v: f.scaled_dot_product_attention(q, k, v, **options),
+        *(noise(2, 3, 70, 16, seed=seed, dtype="float32") for seed in range(3)),
+    )
+
+
+def test_first_and_second_derivatives_reach_the_mask_too():
+    check_gradients(lambda *inputs: attention(*inputs, is_causal=True), *operands((2, 2)), noise(7, 9))
+
+
+def test_dropout_keeps_the_mean():
+    jt.set_seed(0)
+    output = attention(jt.zeros(200, 4), jt.zeros(50, 4), jt.ones(50, 1), dropout_p=0.5).numpy()
+    assert output.mean() == pytest.approx(1, abs=0.05)
+    assert output.std() > 0.05
+
+
+def test_no_keys_give_zeros():
+    check(attention(jt.ones(2, 3), jt.ones(0, 3), jt.ones(0, 4)), np.zeros((2, 4)))
+
+
+def test_errors():
+    with pytest.raises(ValueError, match=r"attention: query \[2, 3\], key \[2, 4\]"):
+        attention(jt.ones(2, 3), jt.ones(2, 4), jt.ones(2, 4))
+    with pytest.raises(ValueError, match=r"attention: a mask of shape \[3\]"):
+        attention(jt.ones(2, 3), jt.ones(2, 3), jt.ones(2, 4), jt.ones(3))

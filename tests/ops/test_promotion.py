@@ -1,0 +1,103 @@
+import itertools
+
+import numpy as np
+import pytest
+
+import jute as jt
+
+from .support import INTEGERS, check, var
+
+
+def pair(dtype):
+    return var([1, 0]).cast(dtype)
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "result"),
+    [
+        ("int32", "float16", "float32"),
+        ("int8", "float16", "float16"),
+        ("int64", "float32", "float64"),
+        ("bfloat16", "float16", "bfloat16"),
+        ("bool", "bool", "bool"),
+        ("bool", "uint8", "uint8"),
+        ("float32", "float64", "float64"),
+        ("uint64", "int8", "int64"),
+    ],
+)
+def test_two_vars(left, right, result):
+    a, b = pair(left), pair(right)
+    for got in (a + b, b * a, jt.ternary(pair("bool"), a, b), jt.concat([a, b])):
+        assert got.dtype == result
+
+
+def test_integers_mix_as_in_numpy():
+    for left, right in itertools.product(INTEGERS[:-1], repeat=2):
+        assert (pair(left) + pair(right)).dtype == np.result_type(left, right).name
+
+
+@pytest.mark.parametrize(
+    ("call", "dtype"),
+    [
+        (lambda: pair("float16") * 2.5, "float16"),
+        (lambda: pair("int32") * 0.5, "float32"),
+        (lambda: pair("int64") * 0.5, "float64"),
+        (lambda: pair("int8") * 0.5, "float32"),
+        (lambda: pair("float16") + jt.ones(2), "float16"),
+        (lambda: pair("float16") * pair("float32").sum().sqrt(), "float16"),
+        (lambda: pair("float16") * pair("float32")[0], "float32"),
+        (lambda: 1 - pair("float64").sum(), "float64"),
+        (lambda: pair("float32") - pair("float64").sum(), "float64"),
+        (lambda: jt.zeros(2, dtype="int64") + var([1, 2]), "int64"),
+        (lambda: pair("int32") / pair("int32"), "float32"),
+        (lambda: pair("int64").sqrt(), "float64"),
+        (lambda: pair("float32") // 2, "int32"),
+        (lambda: pair("float16").exp(), "float32"),
+        (lambda: pair("float16") ** 3, "float32"),
+        (lambda: pair("float16") ** 2, "float16"),
+        (lambda: pair("int32") ** 3, "int32"),
+        (lambda: pair("float16").max(), "float32"),
+        (lambda: pair("float16").mean(), "float16"),
+        (lambda: pair("bool").max(), "int32"),
+        (lambda: pair("uint8").max(), "uint8"),
+        (lambda: pair("float16") @ pair("float16"), "float16"),
+    ],
+)
+def test_result_dtypes(call, dtype):
+    assert call().dtype == dtype
+
+
+def test_numbers_keep_their_bits():
+    check(var([200, 100], "uint8") + 1, [201, 101], "uint8")
+    check(var([False, True]) * -1e9, [0, -1e9], "float32")
+    check(var([200], "uint8") / 255, 200 / 255, "float32")
+    check(var([True]) * 300, 300, "int32")
+    assert (var([1], "float64") * 0.1).item() == 0.1
+    check(var([1], "int64") + 2**32, 2**32 + 1, "int64")
+    check(var([1], "uint64") + 2**63, np.uint64(2**63 + 1), "uint64")
+    check(var([60000, 0], "float16") * 1e-9 * 1e5, [6, 0], "float16", tolerance=0.01)
+
+
+def test_a_number_too_wide_for_a_narrow_dtype_does_not_wrap_first():
+    pixels = var([200, 7], "uint8")
+    check(pixels % 256, [200, 7], "uint8")
+    check(pixels.clamp(-1, 300), [200, 7], "uint8")
+    check((pixels < 256) & (pixels > -1) & (pixels < var([300])), [True, True])
+    check(var([5, 2**31 - 1]) < 2**40, [True, True])
+    with pytest.raises(OverflowError, match="add: 4294967296 does not fit in int32"):
+        var([1, 2]) + 2**32
+
+
+@pytest.mark.parametrize("value", [0.1, -65504, 65520, 2049, 2051, 6e-8, 2e-8, 1e300, float("nan")])
+def test_a_number_is_rounded_to_float16_as_in_numpy(value):
+    with np.errstate(over="ignore"):
+        check(jt.full((1,), value, "float16"), np.float16(value), tolerance=0)
+
+
+def test_another_number_takes_the_same_plan():
+    x = var([1.0, 2.0, 3.0])
+    (x * 3.0 + 0.5).sync()
+    before = jt.stats()["plans_built"]
+    for scale, shift in ((1.0, 0.0), (0.0, 1.0), (2, 2)):
+        check(x * scale + shift, np.float32([1, 2, 3]) * scale + shift)
+    assert jt.stats()["plans_built"] == before
