@@ -40,6 +40,22 @@ auto call(const Op& op, const Arguments&... arguments) {
   return result;
 }
 
+/// A parameter as nanobind sees it. A dtype's name is checked only once the operator is known, so that the error can
+/// give both.
+template <class Parameter>
+using Given = std::conditional_t<std::is_same_v<Parameter, Dtype> || std::is_same_v<Parameter, std::optional<Dtype>>,
+                                 Unchecked<Parameter>, Parameter>;
+
+template <class Argument>
+const Argument& checked(std::string_view /*op*/, const Argument& argument) {
+  return argument;
+}
+template <class Parameter>
+Parameter checked(std::string_view op, const Unchecked<Parameter>& argument) {
+  if (argument.spelling.is_none()) return {};
+  return checked_dtype(op, argument.spelling);
+}
+
 template <class Op>
 struct Forms : Forms<decltype(&Op::operator())> {};
 
@@ -48,8 +64,10 @@ struct Forms<Result (Lambda::*)(Arguments...) const> : Forms<Result (*)(Argument
 
 template <class Result, class First, class... Rest>
 struct Forms<Result (*)(First, Rest...)> {
-  static auto pure(auto op) {
-    return [op](First first, Rest... rest) { return call(op, first, rest...); };
+  static auto pure(std::string name, auto op) {
+    return [name = std::move(name), op](First first, Given<Rest>... rest) {
+      return call(op, first, checked(name, rest)...);
+    };
   }
   static auto in_place(auto op) {
     return [op](nb::pointer_and_handle<Handle> self, Rest... rest) {
@@ -70,7 +88,7 @@ class Api {
   /// A function that `jute.nn` or another part of the package hands out.
   template <class Op>
   void internal(const char* name, Op op, const auto&... details) {
-    module.def(name, detail::Forms<Op>::pure(op), details...);
+    module.def(name, detail::Forms<Op>::pure(name, op), details...);
   }
 
   /// `jt.name(...)`.
@@ -83,7 +101,7 @@ class Api {
   template <class Op>
   void method(const char* name, Op op, const char* first, const auto&... details) {
     function(name, op, nb::arg(first), details...);
-    var.def(name, detail::Forms<Op>::pure(op), details...);
+    var.def(name, detail::Forms<Op>::pure(name, op), details...);
   }
 
   /// Those two, and both again as `name_`, which assigns the result to x.

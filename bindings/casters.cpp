@@ -85,6 +85,14 @@ std::optional<Dtype> dtype_of(nb::handle object) noexcept {
   });
 }
 
+Dtype checked_dtype(std::string_view op, nb::handle spelling) {
+  if (const auto dtype = dtype_of(spelling)) return *dtype;
+  throw TypeError(
+      fmt::format("{}: {} is not a dtype; expected bool, int8 to int64, uint8 to uint64, float16, bfloat16, "
+                  "float32 or float64",
+                  op, nb::repr(spelling).c_str()));
+}
+
 bool read_dims(nb::handle object, Dims& dims) noexcept {
   return attempt([&] {
     if (Py_IS_TYPE(object.ptr(), globals().vector_type)) {

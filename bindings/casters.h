@@ -28,6 +28,12 @@ struct Flag {
   // NOLINTEND(google-explicit-constructor)
 };
 
+/// A Dtype or an optional one, as the user spelled it.
+template <class Parameter>
+struct Unchecked {
+  nb::handle spelling;
+};
+
 /// Whether it is a Var, a number, a list, a tuple or an array.
 bool is_data(nb::handle object) noexcept;
 /// A number of Python or NumPy that fits in 64 bits.
@@ -35,6 +41,7 @@ std::optional<Scalar> number_of(nb::handle object) noexcept;
 /// As above, or a one-element Var's value.
 std::optional<Scalar> scalar_of(nb::handle object) noexcept;
 std::optional<Dtype> dtype_of(nb::handle object) noexcept;
+Dtype checked_dtype(std::string_view op, nb::handle spelling);
 /// An integer, or a sequence of them.
 bool read_dims(nb::handle object, Dims& dims) noexcept;
 /// The integers of `f(2, 3)` or `f((2, 3))`.
@@ -174,6 +181,17 @@ struct type_caster<jute::Dtype> {
   }
   static handle from_cpp(jute::Dtype dtype, rv_policy /*policy*/, cleanup_list* /*cleanup*/) noexcept {
     return jute::python::globals().dtypes[static_cast<int>(dtype)].inc_ref();
+  }
+};
+
+template <class Parameter>
+struct type_caster<jute::python::Unchecked<Parameter>> {
+  NB_TYPE_CASTER(jute::python::Unchecked<Parameter>, const_name("jute._typing.DTypeLike"))
+
+  bool from_python(handle object, uint32_t flags, cleanup_list* /*cleanup*/) noexcept {
+    value.spelling = object;
+    if (object.is_none()) return (flags & cast_flags::accepts_none) != 0;
+    return PyUnicode_Check(object.ptr()) || jute::python::dtype_of(object);
   }
 };
 

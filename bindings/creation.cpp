@@ -15,9 +15,9 @@ using MaybeDtype = std::optional<Dtype>;
 /// `make(2, 3)`, `make((2, 3))` or `make((2, 3), "int32")`.
 Var make_from(const char* name, Maker make, const nb::args& arguments, Dtype dtype) {
   const std::size_t count = arguments.size();
-  const bool may_end_in_dtype = count > 1 && !PyLong_Check(arguments[count - 1].ptr());
-  if (const auto last = may_end_in_dtype ? dtype_of(arguments[count - 1]) : std::nullopt) {
-    return make(sizes_of(name, nb::object(nb::handle(arguments)[nb::slice(count - 1)])), *last);
+  const nb::handle last = count > 1 ? nb::handle(arguments[count - 1]) : nb::handle(Py_None);
+  if (!last.is_none() && !is_data(last)) {
+    return make(sizes_of(name, nb::object(nb::handle(arguments)[nb::slice(count - 1)])), checked_dtype(name, last));
   }
   return make(sizes_of(name, arguments), dtype);
 }

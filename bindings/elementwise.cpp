@@ -96,8 +96,8 @@ void bind_elementwise(Api& api) {
   api.method(
       "type_as", [](const Var& a, const Var& b) { return cast(a, b.dtype()); }, "a", "b"_a,
       "Converts to the dtype of b.");
-  api.method("unary", cast, "x", "op"_a, "Converts to a dtype.");
   api.method("unary", unary, "x", "op"_a, "The operator of one operand that has this name.");
+  api.method("unary", cast, "x", "op"_a, "Converts to a dtype.");
   api.method("binary", binary, "x", "y"_a, "p"_a, "The operator of two operands that has the name `p`.");
 
   for (const char* name : {"ternary", "where"}) {

@@ -176,9 +176,9 @@ void bind_handle(Api& api) {
                                    self.h.attr("__dict__"));
            })
       .def("__pos__", [](const Var& x) { return x.alias(); })
-      .def("__neg__", detail::Forms<decltype(&negative)>::pure(&negative))
+      .def("__neg__", [](const Var& x) { return detail::call(negative, x); })
       .def("__abs__", [](const Var& x) { return detail::call([](const Var& y) { return abs(y); }, x); })
-      .def("__invert__", detail::Forms<decltype(&bitwise_not)>::pure(&bitwise_not));
+      .def("__invert__", [](const Var& x) { return detail::call(bitwise_not, x); });
   api.method(
       "detach", [](const Var& x) { return x.detached(); }, "x",
       "The same value as a new leaf, which still requires a gradient. It copies nothing.");

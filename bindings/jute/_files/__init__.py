@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from .refusal import Refusal
+
 
 def save(params_dict: Any, path: str | os.PathLike[str]) -> None:
     """Saves Vars, ndarrays and plain values, nested in any way. The suffix picks the format.
@@ -43,9 +45,9 @@ def load(path: str | os.PathLike[str], allow: Iterable[Any] = ()) -> Any:
         file.seek(0)
         try:
             if not start:
-                raise ValueError("the file is empty")
+                raise Refusal("the file is empty")
             if start.startswith(b"version https://git-lfs"):
-                raise ValueError("this is a Git LFS pointer, not the file itself; run `git lfs pull`")
+                raise Refusal("this is a Git LFS pointer, not the file itself; run `git lfs pull`")
             if safetensors_format.is_safetensors(start):
                 return safetensors_format.read(file)
             if torch_format.is_zip(start):
@@ -54,11 +56,11 @@ def load(path: str | os.PathLike[str], allow: Iterable[Any] = ()) -> Any:
                 return torch_format.read_legacy(file, allow)
             if jittor_format.is_pickle(start):
                 return jittor_format.read(file, allow)
-            raise ValueError(f"this is not a checkpoint that jute knows: it starts with {start[:16]!r}")
+            raise Refusal(f"this is not a checkpoint that jute knows: it starts with {start[:16]!r}")
         except (ImportError, MemoryError):
             raise
         except Exception as error:  # Damaged bytes can make an unpickler raise nearly anything.
-            cause = error if type(error) is ValueError else f"the file is truncated or damaged ({error})"
+            cause = error if isinstance(error, Refusal) else f"the file is truncated or damaged ({error})"
             raise ValueError(f"{os.fspath(path)}: {cause}") from error
 
 

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 
 from .._core import Var
 from .pickling import Foreign, Reader, Writer
+from .refusal import Refusal
 
 _MARK = b"HCAJSLHD"
 _TRAILER_BYTES = 20 + len(_MARK)
@@ -53,6 +54,6 @@ def read(file: BinaryIO, allow: Iterable[Any]) -> Any:
         for start in range(0, length, _CHUNK_BYTES):
             digest.update(file.read(min(_CHUNK_BYTES, length - start)))
         if digest.digest() + _MARK != trailer:
-            raise ValueError("the file is damaged: its checksum does not match")
+            raise Refusal("the file is damaged: its checksum does not match")
         file.seek(0)
     return Reader(file, allow).load()

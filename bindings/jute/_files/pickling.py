@@ -12,6 +12,7 @@ from typing import IO, Any
 import numpy as np
 
 from .. import _core, nn
+from .refusal import Refusal
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Writer(pickle._Pickler):
 def _plain_dtype(*args: Any) -> np.dtype:
     dtype: np.dtype = np.dtype(*args)
     if dtype.hasobject:  # Its elements would be pointers that the file chooses.
-        raise ValueError('it holds a NumPy array of objects; if you trust the file, pass allow=["numpy.dtype"]')
+        raise Refusal('it holds a NumPy array of objects; if you trust the file, pass allow=["numpy.dtype"]')
     return dtype
 
 
@@ -106,6 +107,6 @@ class Reader(pickle.Unpickler):
             layer = getattr(nn, name, None)
             if isinstance(layer, type) and issubclass(layer, nn.Module):
                 return layer
-        raise ValueError(
+        raise Refusal(
             f"it needs {full_name}, which could run any code; if you trust the file, pass allow=[{full_name!r}]"
         )

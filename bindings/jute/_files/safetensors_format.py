@@ -7,6 +7,7 @@ import numpy as np
 
 from .. import _core
 from .._core import Var
+from .refusal import Refusal
 
 _DTYPES = {
     "BOOL": "bool",
@@ -35,7 +36,7 @@ def read(file: BinaryIO) -> dict[str, Var]:
     for name in sorted(entries):
         entry = entries.pop(name)  # Frees each one's bytes as its Var is made.
         if entry["dtype"] not in _DTYPES:
-            raise ValueError(f"{name!r} is of type {entry['dtype']}, which jute does not have")
+            raise Refusal(f"{name!r} is of type {entry['dtype']}, which jute does not have")
         dtype = _core.DType(_DTYPES[entry["dtype"]])
         bits = np.frombuffer(entry["data"], f"<u{dtype.dsize()}").reshape(entry["shape"])
         tensors[name] = _core._from_bits(bits, dtype)

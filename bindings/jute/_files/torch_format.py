@@ -13,6 +13,7 @@ import numpy as np
 from .. import _core
 from .._core import DType, Var
 from .pickling import Foreign, Reader, Writer
+from .refusal import Refusal
 
 _LEGACY_MAGIC = (119547037146038801333356).to_bytes(10, "little")
 _STORAGES = {
@@ -72,7 +73,7 @@ class _TensorReader(Reader):
     def persistent_load(self, pid: Any) -> tuple[str, DType]:
         kind, dtype, key, *rest = pid
         if kind != "storage" or any(rest[2:]):
-            raise ValueError("it holds a whole module or a view of a storage; save its state_dict() instead")
+            raise Refusal("it holds a whole module or a view of a storage; save its state_dict() instead")
         self.widths[key] = dtype.dsize()
         return key, dtype
 
@@ -99,9 +100,9 @@ def read_zip(file: BinaryIO, allow: Iterable[Any]) -> Any:
         names = archive.namelist()
         folder = names[0].split("/")[0]
         if f"{folder}/data.pkl" not in names:
-            raise ValueError("this zip archive is not a PyTorch checkpoint: it has no data.pkl")
+            raise Refusal("this zip archive is not a PyTorch checkpoint: it has no data.pkl")
         if f"{folder}/constants.pkl" in names:
-            raise ValueError("this is a TorchScript program; save its state_dict() instead")
+            raise Refusal("this is a TorchScript program; save its state_dict() instead")
         big = f"{folder}/byteorder" in names and archive.read(f"{folder}/byteorder") == b"big"
         with archive.open(f"{folder}/data.pkl") as description:
             reader = _TensorReader(description, allow)
