@@ -1,0 +1,15 @@
+"""The examples in the pages about the Python package run as they stand."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+
+@pytest.mark.parametrize("page", ["training.md", "files.md"])
+def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text()
+    blocks = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    assert blocks
+    monkeypatch.chdir(tmp_path)
+    exec(compile("\n".join(blocks), page, "exec"), {"__name__": "page"})

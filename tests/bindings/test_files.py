@@ -1,0 +1,201 @@
+"""`jt.save` and `jt.load`: round trips, other readers, unsafe files, damage and failed saves."""
+
+import argparse
+import hashlib
+import os
+import pickle
+import pickletools
+import zipfile
+
+import numpy as np
+import pytest
+
+import jute as jt
+from jute import nn
+
+SUFFIXES = [".pkl", ".pth", ".safetensors"]
+VALUES = {
+    "bool": [True, False],
+    "uint8": [255, 1],
+    "int8": [-128, 1],
+    "uint16": [65535, 1],
+    "int32": [-(2**31), 1],
+    "int64": [2**40 + 1, -5],
+    "uint64": [2**64 - 1, 1],
+    "float16": [65504, -0.5],
+    "bfloat16": [2.0**100, -2.5],
+    "float32": [float("inf"), 0.25],
+    "float64": [1e300, 0.1],
+}
+
+
+def tensors():
+    return {dtype: jt.array([values], dtype) for dtype, values in VALUES.items()} | {"empty": jt.zeros(0, 3)}
+
+
+def described(state):
+    return {name: (str(x.dtype).removeprefix("torch."), tuple(x.shape), x.tolist()) for name, x in state.items()}
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_every_dtype_comes_back(tmp_path, suffix):
+    path = tmp_path / f"état 状态{suffix}"
+    jt.save(tensors(), path)
+    assert described(jt.load(path)) == described(tensors())
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("suffix", [".pkl", ".pth"])
+def test_nesting_and_plain_values_come_back(tmp_path, suffix):
+    plain = {"options": argparse.Namespace(rate=0.5), "ids": {1, 2}, "raw": b"\xff", "shape": jt.zeros(2, 3).shape}
+    pending = jt.array([1.0]) * 2
+    jt.save([plain, (pending, pending), np.arange(3), np.float32(0.5)], tmp_path / f"a{suffix}")
+    loaded, (first, second), array, scalar = jt.load(tmp_path / f"a{suffix}")
+    assert loaded == plain
+    assert first is second and first.requires_grad and first.item() == 2
+    assert (array.dtype, array.tolist(), type(scalar), scalar) == (np.int64, [0, 1, 2], np.float32, 0.5)
+
+
+def test_a_pkl_is_in_jittors_format(tmp_path):
+    jt.save({"x": jt.ones(2)}, tmp_path / "a.pkl")
+    data = (tmp_path / "a.pkl").read_bytes()
+    assert data[-28:] == hashlib.sha1(data[:-28]).digest() + b"HCAJSLHD"
+    assert "jittor jittor_core.Var" in [argument for _, argument, _ in pickletools.genops(data)]
+    assert b"jute" not in data
+
+
+def test_pytorch_and_safetensors_read_what_jute_writes(tmp_path):
+    torch = pytest.importorskip("torch")
+    from safetensors.torch import load_file
+
+    for name, read in (("a.pth", torch.load), ("a.safetensors", load_file)):
+        jt.save(tensors(), tmp_path / name)
+        assert described(read(tmp_path / name)) == described(tensors())
+
+
+@pytest.mark.parametrize("suffix", [".pkl", ".pth"])
+def test_jutes_layers_load_whole(tmp_path, suffix):
+    model, x = nn.Sequential(nn.Linear(2, 3), nn.BatchNorm(3), nn.ReLU()).eval(), jt.ones(4, 2)
+    jt.save(model, tmp_path / f"model{suffix}")
+    assert jt.load(tmp_path / f"model{suffix}")(x).tolist() == model(x).tolist()
+
+
+class MakesFolder:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.makedirs, (str(self.path),)
+
+
+@pytest.mark.parametrize("suffix", [".pkl", ".pth"])
+@pytest.mark.parametrize("allow", ["os.makedirs", os.makedirs])
+def test_a_file_runs_only_the_code_that_the_caller_names(tmp_path, suffix, allow):
+    path, trace = tmp_path / f"a{suffix}", tmp_path / "ran"
+    jt.save({"x": MakesFolder(trace)}, path)
+    with pytest.raises(ValueError, match=rf"a\{suffix}.*allow=\['os.makedirs'\]"):
+        jt.load(path, allow=["os.getcwd"])
+    assert not trace.exists()
+    jt.load(path, allow=[allow])
+    assert trace.exists()
+
+
+@pytest.mark.parametrize("name", ["jute.nn\ninit.uniform", "jute.nn\nLinear.save", "jute\nsave", "builtins\ngetattr"])
+def test_nothing_is_reached_through_an_allowed_module(tmp_path, name):
+    (tmp_path / "a.pkl").write_bytes(f"\x80\x04c{name}\n.".encode("latin1"))
+    with pytest.raises(ValueError, match="could run any code"):
+        jt.load(tmp_path / "a.pkl")
+
+
+def test_an_array_of_objects_needs_trust(tmp_path):
+    jt.save(np.array([{}, 1], object), tmp_path / "a.pkl")
+    with pytest.raises(ValueError, match="array of objects"):
+        jt.load(tmp_path / "a.pkl")
+    assert jt.load(tmp_path / "a.pkl", allow=["numpy.dtype"]).tolist() == [{}, 1]
+
+
+@pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
+def test_a_plain_pickle_loads(tmp_path, protocol):
+    array = np.arange(6.0).reshape(2, 3).T
+    (tmp_path / "a.pkl").write_bytes(pickle.dumps({"a": array, "x": jt.array([1, 2])}, protocol))
+    loaded = jt.load(tmp_path / "a.pkl")
+    assert (loaded["a"].tolist(), loaded["x"].tolist()) == (array.tolist(), [1, 2])
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_truncated_file_is_named(tmp_path, suffix):
+    path = tmp_path / f"cut{suffix}"
+    jt.save({"x": jt.ones(100)}, path)
+    data = path.read_bytes()
+    for length in range(0, len(data) - 28, 13):
+        path.write_bytes(data[:length])
+        with pytest.raises(ValueError, match=rf"cut\{suffix}: the file is (empty|truncated)"):
+            jt.load(path)
+
+
+@pytest.mark.parametrize("suffix", [".pkl", ".pth"])
+def test_a_changed_value_is_noticed(tmp_path, suffix):
+    path = tmp_path / f"a{suffix}"
+    jt.save(jt.array([1.5]), path)
+    path.write_bytes(path.read_bytes().replace(np.float32(1.5).tobytes(), np.float32(2.5).tobytes()))
+    with pytest.raises(ValueError, match="damaged"):
+        jt.load(path)
+
+
+def test_a_view_past_its_storage_is_refused(tmp_path):
+    jt.save(jt.ones(100), tmp_path / "whole.pth")
+    with zipfile.ZipFile(tmp_path / "whole.pth") as whole, zipfile.ZipFile(tmp_path / "short.pth", "w") as short:
+        for name in whole.namelist():
+            short.writestr(name, whole.read(name)[: 8 if "/data/" in name else None])
+    with pytest.raises(ValueError, match=r"short\.pth.*damaged"):
+        jt.load(tmp_path / "short.pth")
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"<!DOCTYPE html><html>", "not a checkpoint"), (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull")],
+)
+def test_a_foreign_file_is_named(tmp_path, suffix, content, cause):
+    (tmp_path / f"other{suffix}").write_bytes(content)
+    with pytest.raises(ValueError, match=rf"other\{suffix}.*{cause}"):
+        jt.load(tmp_path / f"other{suffix}")
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_failed_save_leaves_the_old_file_whole(tmp_path, run_python, suffix, killed):
+    path = tmp_path / f"a{suffix}"
+    jt.save({"x": jt.array([1.0])}, path)
+    # A limit on the size of files stands for a full disk. Unless its signal is ignored, it kills.
+    source = f"""
+        import resource, signal
+        import numpy as np
+        import jute as jt
+
+        signal.signal(signal.SIGXFSZ, signal.{"SIG_DFL" if killed else "SIG_IGN"})
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+        jt.save({{"x": jt.array(np.ones(100_000))}}, "a{suffix}")
+    """
+    done = run_python(source, check=False)
+    assert jt.load(path)["x"].tolist() == [1]
+    if killed:
+        assert done.returncode < 0
+    else:
+        assert f"File too large: 'a{suffix}'" in done.stderr
+        assert list(tmp_path.iterdir()) == [path]
+
+
+def test_saving_follows_a_link_and_keeps_the_mode(tmp_path):
+    real, link = tmp_path / "real.pkl", tmp_path / "latest.pkl"
+    real.touch(0o600)
+    link.symlink_to(real)
+    jt.save([1], link)
+    assert (link.is_symlink(), jt.load(real), real.stat().st_mode & 0o777) == (True, [1], 0o600)
+
+
+def test_safetensors_refuses_nesting(tmp_path):
+    with pytest.raises(TypeError, match="'inner' is a dict"):
+        jt.save({"inner": {}}, tmp_path / "a.safetensors")
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,158 @@
+"""Layers and losses against PyTorch, in values and gradients, from the same weights."""
+
+import numpy as np
+import pytest
+
+import jute as jt
+from jute import nn
+
+torch = pytest.importorskip("torch")
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape).astype(np.float32)
+
+
+def leaves(result):
+    if isinstance(result, (tuple, list)):
+        return [leaf for part in result for leaf in leaves(part)]
+    return [] if result is None else [result]
+
+
+def check(ours, theirs, *arrays, **options):
+    """Compares the outputs, and the gradients of their weighted sum for the first input and each parameter."""
+    state = {name: value for name, value in theirs.state_dict().items() if "num_batches" not in name}
+    assert {name: var.shape for name, var in ours.state_dict().items() if name in dict(theirs.named_parameters())} == {
+        name: tuple(value.shape) for name, value in theirs.named_parameters()
+    }
+    ours.load_state_dict(state)
+
+    def converted(convert):
+        made = {id(array): convert(array) for array in arrays}  # One array given twice is one tensor.
+        named = {name: convert(value) if isinstance(value, np.ndarray) else value for name, value in options.items()}
+        return [made[id(array)] for array in arrays], named
+
+    inputs, named = converted(jt.array)
+    tensors, their_named = converted(torch.tensor)
+    pairs = [(ours.state_dict()[name], value) for name, value in theirs.named_parameters()]
+    if tensors[0].is_floating_point():
+        pairs.append((inputs[0], tensors[0].requires_grad_()))
+    got, expected = leaves(ours(*inputs, **named)), leaves(theirs(*tensors, **their_named))
+
+    weights = [noise(*output.shape, seed=1) for output in got]
+    got += jt.grad(sum((y * w).sum() for y, w in zip(got, weights, strict=True)), [var for var, _ in pairs])
+    total = sum((y * torch.tensor(w)).sum() for y, w in zip(expected, weights, strict=True))
+    expected += torch.autograd.grad(total, [tensor for _, tensor in pairs])
+    for array, tensor in zip(jt.fetch_sync(got), expected, strict=True):
+        assert array.shape == (tensor.shape or (1,))
+        np.testing.assert_allclose(array, tensor.detach().numpy(), rtol=1e-4, atol=2e-5)
+
+
+IMAGE, SEQUENCE, VOLUME = (2, 4, 6, 7), (3, 2, 4), (2, 4, 3, 4, 5)
+
+# The input's shape, the layer, and PyTorch's where it is spelled otherwise.
+LAYERS = [
+    (SEQUENCE, "Linear(4, 5)"),
+    (IMAGE, "Conv2d(4, 6, (3, 2), 2, 1, groups=2)"),
+    (SEQUENCE, "Conv1d(2, 3, 2, dilation=2, bias=False)"),
+    (VOLUME, "Conv3d(4, 2, 2)"),
+    (IMAGE, "ConvTranspose2d(4, 2, 3, 2, 1, 1)"),
+    (IMAGE, "BatchNorm2d(4)"),
+    (IMAGE, "InstanceNorm2d(4)", "InstanceNorm2d(4, affine=True)"),
+    (IMAGE, "GroupNorm(2, 4)"),
+    (IMAGE, "LayerNorm((6, 7))"),
+    (SEQUENCE, "LayerNorm(4, elementwise_affine=False)"),
+    (IMAGE, "MaxPool2d(3, 2, 1, return_indices=True)"),
+    (IMAGE, "AvgPool2d(2, 2, 1, count_include_pad=False)"),
+    (VOLUME, "Pool3d(2, op='mean')", "AvgPool3d(2)"),
+    (IMAGE, "AdaptiveAvgPool2d((2, None))"),
+    (IMAGE, "AdaptiveMaxPool2d(1)"),
+    (IMAGE, "Upsample((2, 2))", "Upsample(scale_factor=2)"),
+    (IMAGE, "Resize((4, 9), 'bilinear', True)", "Upsample((4, 9), mode='bilinear', align_corners=True)"),
+    (IMAGE, "ReflectionPad2d((1, 2, 0, 1))"),
+    (IMAGE, "ReplicationPad2d(1)"),
+    (IMAGE, "ConstantPad2d(1, 2.5)"),
+    (IMAGE, "PReLU(4)"),
+    (IMAGE, "Flatten()"),
+    *[
+        (SEQUENCE, f"{name}()")
+        for name in ["ReLU", "ReLU6", "Sigmoid", "Tanh", "SiLU", "Mish", "Hardsigmoid", "Hardswish", "Softplus"]
+    ],
+    *[(SEQUENCE, layer) for layer in ("GELU()", "GELU('tanh')", "ELU(0.5)", "LeakyReLU(0.2)", "Softmax(1)")],
+    (SEQUENCE, "RNN(4, 5, nonlinearity='relu')"),
+    (SEQUENCE, "GRU(4, 5, bias=False)"),
+    (SEQUENCE, "LSTM(4, 5, 2, bidirectional=True, proj_size=3)"),
+    *[((2, 4), f"{name}Cell(4, 5)") for name in ("RNN", "GRU", "LSTM")],
+]
+
+
+@pytest.mark.filterwarnings("ignore:LSTM with projections")
+@pytest.mark.parametrize("case", LAYERS, ids=lambda case: case[1])
+def test_layer(case):
+    torch.manual_seed(0)
+    check(eval(f"nn.{case[1]}"), eval(f"torch.nn.{case[-1]}"), noise(*case[0]))
+
+
+def test_embedding():
+    check(nn.Embedding(5, 3), torch.nn.Embedding(5, 3), np.array([[4, 0], [4, 2]]))
+    assert nn.Embedding(5, 3, padding_idx=-1).weight.numpy().any(1).tolist() == [True] * 4 + [False]
+
+
+CLASSES, SHARES = np.array([2, 0, 3]), np.random.default_rng(2).random((3, 4), np.float32)
+
+
+@pytest.mark.parametrize(
+    ("loss", "target"),
+    [
+        ("CrossEntropyLoss(ignore_index=0)", CLASSES),
+        ("NLLLoss(reduction='sum')", CLASSES),
+        ("MSELoss(reduction='none')", SHARES),
+        ("L1Loss()", SHARES),
+        ("SmoothL1Loss(beta=0.5)", SHARES),
+        ("BCELoss()", SHARES),
+        ("BCEWithLogitsLoss()", SHARES),
+        ("KLDivLoss(reduction='batchmean')", SHARES),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_loss(loss, target):
+    check(eval(f"nn.{loss}"), eval(f"torch.nn.{loss}"), SHARES[::-1].copy() * 0.9, target)
+
+
+PADDING = np.array([[False] * 5, [False] * 3 + [True] * 2])
+
+
+@pytest.mark.parametrize("need_weights", [False, True])
+def test_self_attention_with_masks(need_weights):
+    x, future = noise(5, 2, 8), np.triu(np.ones((5, 5), bool), 1)
+    layers = jt.attention.MultiheadAttention(8, 2), torch.nn.MultiheadAttention(8, 2)
+    check(*layers, x, x, x, key_padding_mask=PADDING, attn_mask=future, need_weights=need_weights)
+
+
+def test_cross_attention_with_every_option():
+    options = {"add_bias_kv": True, "add_zero_attn": True, "kdim": 3, "vdim": 6, "batch_first": True}
+    layers = nn.MultiheadAttention(8, 2, **options), torch.nn.MultiheadAttention(8, 2, **options)
+    inputs = noise(2, 4, 8), noise(2, 5, 3), noise(2, 5, 6)
+    check(*layers, *inputs, attn_mask=noise(4, 4, 5), average_attn_weights=False)
+
+
+def test_batch_norm_tracks_the_biased_variance_and_uses_it_in_eval():
+    layer = nn.BatchNorm(1)
+    layer(jt.array([[0.0], [4.0]]))
+    assert [layer.running_mean.item(), layer.running_var.item()] == pytest.approx([0.2, 1.3])
+    assert layer.eval()(jt.array([[1.5]])).item() == pytest.approx(1.3**0.5, rel=1e-4)
+
+
+def test_batch_first_transposes_the_input_only():
+    output, (hidden, cell) = nn.LSTM(3, 4, batch_first=True)(jt.zeros(2, 5, 3))
+    assert [output.shape, hidden.shape, cell.shape] == [[5, 2, 4], [1, 2, 4], [1, 2, 4]]
+
+
+@pytest.mark.parametrize(("kind", "shared"), [(nn.Dropout, ()), (nn.Dropout2d, (2, 3)), (nn.DropPath, (1, 2, 3))])
+def test_dropout_is_off_until_train(kind, shared):
+    layer, x = kind(0.75), jt.ones(200, 3, 2, 2)
+    assert layer(x).numpy().min() == 1
+    dropped = layer.train()(x).numpy()
+    assert set(dropped.flat) == {0, 4}
+    assert dropped.mean() == pytest.approx(1, abs=0.4)
+    assert (dropped == dropped.max(shared, keepdims=True)).all()
