@@ -5,6 +5,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 
@@ -17,7 +18,12 @@
 namespace jute::jit {
 namespace {
 
-void register_targets() {
+void start_llvm() {
+  // Kernels already address memory as a row's pointer plus one index. Strength reduction gains nothing on that, and can
+  // take half of the time to compile a kernel with many pointers.
+  const char* options[] = {"jute", "-disable-lsr"};
+  llvm::cl::ParseCommandLineOptions(std::size(options), options);
+
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
@@ -33,8 +39,8 @@ void register_targets() {
 /// A machine serves one thread at a time, and is kept because it caches its tables for each feature level. The level
 /// itself is an attribute of each function.
 llvm::TargetMachine* machine_for(const std::string& triple, std::string& errors) {
-  static std::once_flag registered;
-  std::call_once(registered, register_targets);
+  static std::once_flag started;
+  std::call_once(started, start_llvm);
 
   thread_local std::map<std::string, std::unique_ptr<llvm::TargetMachine>> machines;
   std::unique_ptr<llvm::TargetMachine>& machine = machines[triple];
