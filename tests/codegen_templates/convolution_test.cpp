@@ -147,6 +147,13 @@ TEST_CASE("convolutions and their gradients follow the definition", "[convolutio
   }
 }
 
+TEST_CASE("groups that are narrower than a vector follow the definition", "[convolution]") {
+  for (const int layout : {0, 1}) {
+    check({{1, 5, 13, 44}, {3, 3, 4, 44}, {.stride = {2, 1}, .padding = kOnes, .groups = 11}}, Dtype::float32, layout);
+    check({{1, 3, 15, 40}, {2, 3, 8, 40}, {.stride = {1, 2}, .padding = kOnes, .groups = 5}}, Dtype::float32, layout);
+  }
+}
+
 TEST_CASE("wide 3x3 convolutions, which take Winograd's method, follow the definition", "[convolution]") {
   const std::vector<Case> cases{
       {{1, 1, 1, 32}, {3, 3, 32, 32}, {.padding = kOnes}, 1.1},

@@ -56,5 +56,20 @@ TEST_CASE("the prelude compiles for every target, and calls only what jute regis
   CHECK(unregistered(needed) == std::vector<std::string>{});
 }
 
+TEST_CASE("heavy kernels compile for other targets, and call only what jute registers", "[prelude]") {
+  const auto isa = GENERATE(jit::Isa::x86_64_v4, jit::Isa::aarch64);
+  const std::vector<std::pair<std::string_view, std::string_view>> kernels{
+      {"matmul", "Matmul<bf16>"},         {"convolution", "Convolution<f64>"},
+      {"depthwise", "Depthwise<f16, 2>"}, {"winograd", "Winograd<f32>"},
+      {"attention", "Attention<f64>"},    {"attention_gradient", "AttentionGradient<f32>"}};
+  for (const auto& [file, type] : kernels) {
+    const std::string source = kernel_source(
+        {fmt::format("heavy/{}", file)}, fmt::format("((const {}*)arguments)->run(arguments[0], ({}*)arguments[1]);",
+                                                     type, type.ends_with("f64>") ? "f64" : "f32"));
+    INFO(name_of(isa) << " " << type);
+    CHECK(unregistered(undefined_symbols(jit::compile(source, jit::target_for(isa)))) == std::vector<std::string>{});
+  }
+}
+
 }  // namespace
 }  // namespace jute::testing

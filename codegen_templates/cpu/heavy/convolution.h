@@ -1,7 +1,6 @@
 /// Any convolution and its two gradients, as products with the matrix of patches.
 #pragma once
 
-#include "codegen_templates/cpu/heavy/depthwise.h"
 #include "codegen_templates/cpu/heavy/filter.h"
 #include "codegen_templates/cpu/heavy/patches.h"
 #include "codegen_templates/cpu/heavy/product.h"
@@ -24,9 +23,7 @@ struct Convolution {
     switch (plan.stage) {
       case Stage::pack_filter: return pack_filter(task);
       case Stage::convolve: return convolve(task, scratch);
-      case Stage::convolve_depthwise: return convolve_depthwise(task, scratch);
       case Stage::correlate: return correlate(task, scratch);
-      case Stage::correlate_depthwise: return correlate_depthwise(task, scratch);
       case Stage::unpack_filter: return unpack_filter(task);
     }
   }
@@ -152,39 +149,6 @@ struct Convolution {
                      pixel > pixels.begin});
       }
     }
-  }
-
-  [[gnu::noinline]] void convolve_depthwise(Int task, R* scratch) const {
-    const Patches patches(plan, take_digit(task, plan.phases));
-    const Range columns = take_part(task, plan.cuts.columns);
-    const Range rows = take_part(task, plan.cuts.rows);
-    const Int count = min(rows.end, patches.pixels()) - rows.begin;
-    const Matrix<T> to = target_of(0).from(0, columns.begin);
-    const T* const from = source + columns.begin;
-    const R* const weights = workspace + columns.begin;
-    const bool is_one_tile = plan.phases == 1;
-    for_each_window(scratch, patches, plan.strips.size, rows.begin, count,
-                    [&](const Pixel& pixel, const Run* begin, const Run* end) JUTE_LAMBDA {
-                      const Int row = patches.target_row(pixel);
-                      convolve_pixel(to.at(row, 0), from + patches.origin(pixel), weights, columns.size(), begin, end);
-                      if (!is_one_tile) epilogue(row, row + 1, columns.begin, columns.end);
-                    });
-    if (is_one_tile) epilogue(rows.begin, rows.end, columns.begin, columns.end);
-  }
-
-  [[gnu::noinline]] void correlate_depthwise(Int task, R* scratch) const {
-    const Range columns = take_part(task, plan.cuts.columns);
-    const Range pixels = take_part(task, plan.cuts.depth);
-    const Patches patches(plan, 0);
-    const Matrix<R> sums = partial(pixels.part, 0).from(0, columns.begin);
-    clear_matrix(sums, plan.taps, round_up(columns.size(), kWidth<T>));
-    const T* const from = source + columns.begin;
-    const T* upstream = target_of(0).at(pixels.begin, columns.begin);
-    for_each_window(scratch, patches, sums.row_stride, pixels.begin, pixels.size(),
-                    [&](const Pixel& pixel, const Run* begin, const Run* end) JUTE_LAMBDA {
-                      correlate_pixel(sums.data, from + patches.origin(pixel), upstream, columns.size(), begin, end);
-                      upstream += plan.columns;
-                    });
   }
 };
 

@@ -22,15 +22,14 @@ struct FilterStrides {
   Int channel, column, group;
 };
 
+/// The layouts are those of convolution.h. depthwise.h has the columns of all groups side by side instead.
 enum class ConvolutionStage : Int {
   /// Copies the weights into the workspace, as [group, strip, tap, channel, column].
   pack_filter,
   /// Patches times the packed filter gives the target.
   convolve,
-  convolve_depthwise,
   /// Transposed patches times the upstream gives [depth part, group, tap, channel, column] in the workspace.
   correlate,
-  correlate_depthwise,
   /// Adds those up into the weights' gradient.
   unpack_filter,
 };
@@ -42,7 +41,7 @@ struct ConvolutionPlan {
   ConvolutionAxis axes[kSpatialAxes];
   Int transposed;
   Int images, image_stride;
-  /// A depthwise convolution counts as one group of one channel, whose columns each read their own.
+  /// Channels and columns are those of one group.
   Int groups, channels, columns;
   Int taps, phases;
 

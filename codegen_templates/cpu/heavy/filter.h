@@ -33,6 +33,7 @@ JUTE_INLINE Filter<R> packed_filter(R* data, const Int (&taps)[kSpatialAxes], In
 template <class To, class From>
 JUTE_ROUTINE void copy_filter(const Filter<To>& to, const Filter<const From>& from, const Int (&taps)[kSpatialAxes],
                               Int channels, Int columns) {
+  constexpr Int kAhead = 4;  // A channel's taps are too few for the processor to see what comes next.
   const bool by_taps = taps[2] > 1 && (channels == 1 || from.strides.taps[2] == 1 || to.strides.taps[2] == 1);
   const bool is_one_matrix = by_taps && from.strides.channel == taps[2] * from.strides.taps[2] &&
                              to.strides.channel == taps[2] * to.strides.taps[2];
@@ -45,10 +46,9 @@ JUTE_ROUTINE void copy_filter(const Filter<To>& to, const Filter<const From>& fr
   for (Int outer = 0; outer < taps[0]; ++outer) {
     for (Int inner = 0; inner < taps[1]; ++inner) {
       for (Int i = 0; i < matrices; ++i) {
-        if (from.strides.column != 1 && i + 8 < matrices) {
-          // The pieces are too short and too many for the processor to see what comes next.
-          const Matrix<const From> later = matrix(from, from.line(outer, inner), i + 8);
-          for (Int column = 0; column < columns; ++column) prefetch(later.at(0, column));
+        if (by_taps && i + kAhead < matrices) {
+          prefetch_matrix(matrix(from, from.line(outer, inner), i + kAhead), rows, columns);
+          prefetch_matrix(matrix(to, to.line(outer, inner), i + kAhead), rows, columns);
         }
         copy_matrix(matrix(to, to.line(outer, inner), i), matrix(from, from.line(outer, inner), i), rows, columns);
       }

@@ -34,8 +34,20 @@ JUTE_INLINE Window window_of(const abi::ConvolutionAxis& axis, bool transposed, 
           .tap_step = -axis.tap_skip * axis.dilation / axis.stride};
 }
 
+/// The innermost axis. Pixels that differ only there form a line.
+constexpr int kAcross = kSpatialAxes - 1;
+
 struct Pixel {
   Int image, at[kSpatialAxes];
+};
+
+/// Tells which of one pixel's runs lie inside the source.
+struct Reach {
+  u64 start[kSpatialAxes], size[kSpatialAxes];
+
+  JUTE_INLINE bool has(const Run& run) const {
+    return start[2] + run.shift[2] < size[2] && start[1] + run.shift[1] < size[1] && start[0] + run.shift[0] < size[0];
+  }
 };
 
 /// The pixels and taps of one phase.
@@ -52,21 +64,33 @@ class Patches {
   JUTE_INLINE Int pixels() const { return pixels_; }
   JUTE_INLINE Int taps() const { return taps_; }
 
-  JUTE_INLINE Pixel pixel(Int number) const {
+  [[gnu::noinline]] Pixel pixel(Int number) const {
     Pixel pixel{};
     for (int axis = kSpatialAxes - 1; axis >= 0; --axis) pixel.at[axis] = take_digit(number, windows_[axis].pixels);
     pixel.image = number;
     return pixel;
   }
 
-  JUTE_INLINE void advance(Pixel& pixel) const {
+  /// By at most the rest of its line.
+  JUTE_INLINE void advance(Pixel& pixel, Int count = 1) const {
+    pixel.at[kAcross] += count - 1;
 #pragma unroll
-    for (int axis = kSpatialAxes - 1; axis >= 0; --axis) {
+    for (int axis = kAcross; axis >= 0; --axis) {
       if (++pixel.at[axis] < windows_[axis].pixels) return;
       pixel.at[axis] = 0;
     }
     ++pixel.image;
   }
+
+  /// The pixels of a line for which all shifts across, from `lowest` to `highest`, lead inside the source.
+  JUTE_INLINE Range middle(Int lowest, Int highest) const {
+    const Window& window = windows_[kAcross];
+    const Int last = floor_div(plan_.axes[kAcross].source_size - 1 - highest, window.stride);
+    return {0, -floor_div(lowest, window.stride), min(last + 1, window.pixels)};
+  }
+
+  /// The step in the source from one pixel to the next in its line.
+  JUTE_INLINE Int pixel_step() const { return windows_[kAcross].stride * plan_.axes[kAcross].source_stride; }
 
   JUTE_INLINE Int target_row(const Pixel& pixel) const {
     Int row = pixel.image;
@@ -78,7 +102,7 @@ class Patches {
   }
 
   /// The number in the filter of this phase's `tap`.
-  JUTE_INLINE Int filter_tap(Int tap) const {
+  [[gnu::noinline]] Int filter_tap(Int tap) const {
     Int number = 0;
     Int scale = 1;
     for (int axis = kSpatialAxes - 1; axis >= 0; --axis) {
@@ -97,13 +121,13 @@ class Patches {
     return offset;
   }
 
-  JUTE_INLINE bool is_inside(const Pixel& pixel, const Int (&shift)[kSpatialAxes]) const {
-    bool inside = true;
+  JUTE_INLINE Reach reach(const Pixel& pixel) const {
+    Reach reach{};
     for (int axis = 0; axis < kSpatialAxes; ++axis) {
-      const Int place = (pixel.at[axis] * windows_[axis].stride) + shift[axis];
-      inside &= static_cast<u64>(place) < static_cast<u64>(plan_.axes[axis].source_size);
+      reach.start[axis] = pixel.at[axis] * windows_[axis].stride;
+      reach.size[axis] = plan_.axes[axis].source_size;
     }
-    return inside;
+    return reach;
   }
 
   /// The whole of one tap.
@@ -127,13 +151,14 @@ class Patches {
 struct PatchColumns {
   /// One for each tap.
   Run* runs;
-  /// The same with neighbours joined, for pixels whose taps are all inside.
+  /// The same with neighbours across joined, which serves in the middle of a line.
   Run* joined;
   Int run_count = 0, joined_count = 0;
-  Int lowest[kSpatialAxes] = {}, highest[kSpatialAxes] = {};
+  Range middle = {};
 
-  JUTE_INLINE bool are_inside(const Patches& patches, const Pixel& pixel) const {
-    return patches.is_inside(pixel, lowest) && patches.is_inside(pixel, highest);
+  /// How many pixels from this one on are in the middle of its line. The same taps lie inside for all of them.
+  JUTE_INLINE Int span(const Pixel& pixel) const {
+    return pixel.at[kAcross] < middle.begin ? 0 : max(middle.end - pixel.at[kAcross], 0);
   }
 };
 
@@ -142,6 +167,8 @@ JUTE_ROUTINE PatchColumns patch_columns(void* room, const Patches& patches, Int 
   const Int first_tap = begin / channels;
   const Int taps = ((end + channels - 1) / channels) - first_tap;
   PatchColumns columns{static_cast<Run*>(room), static_cast<Run*>(room) + taps, taps};
+  Int lowest = 0;
+  Int highest = 0;
   for (Int i = 0; i < taps; ++i) {
     Run run = patches.run_of(first_tap + i);
     const Int skipped = max(begin - run.place, 0);
@@ -149,18 +176,17 @@ JUTE_ROUTINE PatchColumns patch_columns(void* room, const Patches& patches, Int 
     run.place += skipped - begin;
     run.offset += skipped;
     columns.runs[i] = run;
-    for (int axis = 0; axis < kSpatialAxes; ++axis) {
-      columns.lowest[axis] = i == 0 ? run.shift[axis] : min(columns.lowest[axis], run.shift[axis]);
-      columns.highest[axis] = i == 0 ? run.shift[axis] : max(columns.highest[axis], run.shift[axis]);
-    }
-    Run* const next = columns.joined + columns.joined_count;
-    if (i > 0 && next[-1].offset + next[-1].length == run.offset) {
-      next[-1].length += run.length;
+    lowest = i == 0 ? run.shift[kAcross] : min(lowest, run.shift[kAcross]);
+    highest = i == 0 ? run.shift[kAcross] : max(highest, run.shift[kAcross]);
+    Run* const last = columns.joined + columns.joined_count - 1;
+    if (i > 0 && last->offset + last->length == run.offset && last->shift[0] == run.shift[0] &&
+        last->shift[1] == run.shift[1]) {
+      last->length += run.length;
     } else {
-      *next = run;
-      ++columns.joined_count;
+      columns.joined[columns.joined_count++] = run;
     }
   }
+  columns.middle = patches.middle(lowest, highest);
   return columns;
 }
 
@@ -168,23 +194,30 @@ JUTE_ROUTINE PatchColumns patch_columns(void* room, const Patches& patches, Int 
 template <class T>
 JUTE_ROUTINE void pack_patches(Matrix<Real<T>> to, const T* source, const Patches& patches, const PatchColumns& columns,
                                Int first, Int count) {
+  const Int step = patches.pixel_step();
   Pixel pixel = patches.pixel(first);
-  for (Int i = 0; i < count; ++i, patches.advance(pixel)) {
-    Real<T>* const row = to.at(i, 0);
+  for (Int done = 0; done < count;) {
+    const Int span = columns.span(pixel);
+    const Int pixels = min(max(span, 1), count - done);
     const T* const origin = source + patches.origin(pixel);
-    const bool all_inside = columns.are_inside(patches, pixel);
-    const Run* run = all_inside ? columns.joined : columns.runs;
-    for (const Run* const end = run + (all_inside ? columns.joined_count : columns.run_count); run != end; ++run) {
-      Real<T>* const place = row + run->place;
+    const Reach reach = patches.reach(pixel);
+    const Run* run = span > 0 ? columns.joined : columns.runs;
+    for (const Run* const end = run + (span > 0 ? columns.joined_count : columns.run_count); run != end; ++run) {
+      const Matrix<Real<T>> place = to.from(done, run->place);
+      const T* const from = origin + run->offset;
       const Int length = run->length;
-      if (!all_inside && !patches.is_inside(pixel, run->shift)) {
-        for (Int k = 0; k < length; k += kWidth<T>) write(place + k, Reals<T>{});
+      if (!reach.has(*run)) {
+        for (Int i = 0; i < pixels; ++i) {
+          for (Int k = 0; k < length; k += kWidth<T>) write(place.at(i, 0) + k, Reals<T>{});
+        }
       } else if (length < kWidth<T>) {
-        write(place, load_reals(origin + run->offset, length));
+        for (Int i = 0; i < pixels; ++i) write(place.at(i, 0), load_reals(from + (i * step), length));
       } else {
-        copy_row(place, origin + run->offset, length);
+        for (Int i = 0; i < pixels; ++i) copy_vectors(place.at(i, 0), from + (i * step), length);
       }
     }
+    done += pixels;
+    patches.advance(pixel, pixels);
   }
 }
 

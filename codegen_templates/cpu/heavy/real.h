@@ -66,13 +66,21 @@ JUTE_INLINE Element<V> sum_lanes(V v) {
   return fold_lanes(v, [](V a, V b) JUTE_LAMBDA { return a + b; })[0];
 }
 
-/// Converts `count` consecutive elements, at least one.
+/// Converts consecutive elements that fill at least one vector.
+template <class To, class From>
+JUTE_INLINE void copy_vectors(To* to, const From* from, Int count) {
+  const Int last = count - kWidth<From>;
+  for (Int i = 0; i < last; i += kWidth<From>) write(to + i, narrowed<To>(load_reals(from + i)));
+  write(to + last, narrowed<To>(load_reals(from + last)));
+}
+
 template <class To, class From>
 JUTE_INLINE void copy_row(To* to, const From* from, Int count) {
-  constexpr Int kStep = kWidth<From>;
-  if (count < kStep) return store_reals(to, load_reals(from, count), count);
-  for (Int i = 0; i < count - kStep; i += kStep) write(to + i, narrowed<To>(load_reals(from + i)));
-  write(to + count - kStep, narrowed<To>(load_reals(from + count - kStep)));
+  if (count < kWidth<From>) {
+    write_part(reinterpret_cast<Bits<To>*>(to), narrowed<To>(load_reals(from, count)), count);
+  } else {
+    copy_vectors(to, from, count);
+  }
 }
 
 /// Elements of any type that lie anywhere.
@@ -124,6 +132,14 @@ JUTE_ROUTINE void copy_matrix(Matrix<To> to, Matrix<const From> from, Int rows, 
       }
     }
   }
+}
+
+/// For a matrix so small that each of its dense runs is about a cache line.
+template <class T>
+JUTE_INLINE void prefetch_matrix(Matrix<T> matrix, Int rows, Int columns) {
+  const bool by_rows = matrix.column_stride == 1;
+  const Int stride = by_rows ? matrix.row_stride : matrix.column_stride;
+  for (Int i = 0; i < (by_rows ? rows : columns); ++i) prefetch(matrix.data + (i * stride));
 }
 
 template <class R>

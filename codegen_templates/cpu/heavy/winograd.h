@@ -211,11 +211,10 @@ struct Winograd {
   }
 
   /// Fetches the `point`-th share of some weights, so that memory is read while the products are computed.
-  JUTE_INLINE void prefetch_filter(Int point, Int channel, Int column) const {
-    const Int channels = plan.channels.size;
+  [[gnu::noinline]] void prefetch_filter(Int point, Int channel, Int channels, Int column, Int columns) const {
+    const Filter<const T> weights = Filter<const T>{filter, plan.filter}.from(channel, column);
     for (Int k = point * channels / kWinogradPoints; k < (point + 1) * channels / kWinogradPoints; ++k) {
-      const T* const weights = Filter<const T>{filter, plan.filter}.from(channel + k, column).data;
-      for (Int i = 0; i < plan.column_block; ++i) __builtin_prefetch(weights + (i * plan.filter.column), 0, 2);
+      for (Int i = 0; i < columns; ++i) __builtin_prefetch(weights.from(k, i).data, 0, 2);
     }
   }
 
@@ -239,7 +238,9 @@ struct Winograd {
         }
         const bool is_last = part + 1 == plan.channels.parts;
         for (Int point = 0; point < kWinogradPoints; ++point) {
-          if (!owns_source) prefetch_filter(point, is_last ? 0 : channels.end, is_last ? columns.end : column);
+          if (!owns_source)
+            prefetch_filter(point, is_last ? 0 : channels.end, channels.size(), is_last ? columns.end : column,
+                            columns.size());
           multiply<f32>({sums[point],
                          left[point],
                          {right[point].data, kStrip, channels.size() * kStrip},
@@ -297,6 +298,9 @@ struct Winograd {
         const Points sums =
             block(scratch + plan.sums_place, keeps_sums ? channel / kWinogradGrain : 0, kWinogradGrain, columns.size());
         for (Int point = 0; point < kWinogradPoints; ++point) {
+          if (plan.tiles.parts == 1 && tiles.end == all_tiles.end) {
+            prefetch_filter(point, channels.begin + channel, kWinogradGrain, columns.begin, columns.size());
+          }
           multiply<f32>({sums[point],
                          left[point].from(0, channel).transposed(),
                          {right[point].data, right.row_stride},

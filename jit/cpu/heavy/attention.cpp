@@ -77,11 +77,11 @@ HeavySchedule schedule_attention(const HeavyNode& node, const Machine& machine) 
   const auto add_call = [&](Stage stage, Int tasks_per_head, Int products) {
     const auto& [query, key, value, mask, output, log_sum, upstream] = operands;
     const Int scores = plan.all_heads * round_up(plan.queries.extent, machine.width) * plan.keys.extent;
-    Call call =
-        make_call(is_gradient ? "attention_gradient" : "attention", is_gradient ? "AttentionGradient" : "Attention",
-                  {query.address, key.address, value.address, mask.address, output.address, log_sum.address,
-                   upstream.address, node.result.address},
-                  plan.all_heads * tasks_per_head, scores * products * plan.depth, machine);
+    Call call = make_call(
+        is_gradient ? Template{"attention_gradient", "AttentionGradient"} : Template{"attention", "Attention"},
+        {query.address, key.address, value.address, mask.address, output.address, log_sum.address, upstream.address,
+         node.result.address},
+        plan.all_heads * tasks_per_head, scores * products * plan.depth, machine);
     plan.stage = stage;
     append(call, plan);
     call.scratch_bytes = scratch.bytes(machine);

@@ -65,18 +65,8 @@ ConvolutionProblem problem_of(const HeavyNode& node) {
   plan.filter.channel = filter.strides[transposed ? rank + 1 : rank];
   plan.filter.column = filter.strides[transposed ? rank : rank + 1];
   plan.filter.group = outputs * filter.strides[rank + 1];
-  const bool is_depthwise = plan.channels == 1 && plan.columns == 1 && plan.groups > 1;
-  if (is_depthwise) {
-    plan.columns = std::exchange(plan.groups, 1);
-    plan.filter.column = plan.filter.group;
-  }
-  return {source.address,
-          filter.address,
-          target.address,
-          plan,
-          is_weight_gradient,
-          is_depthwise,
-          target.shape.numel() / target.shape.back()};
+  return {source.address, filter.address,     target.address,
+          plan,           is_weight_gradient, target.shape.numel() / target.shape.back()};
 }
 
 /// See ConvolutionPlan::pointwise_stride.
@@ -92,27 +82,57 @@ Int pointwise_stride(const ConvolutionPlan& plan) {
   return plan.images == 1 || plan.image_stride == expected ? step : 0;
 }
 
+/// Whether depthwise.h takes it.
+bool has_narrow_groups(const ConvolutionPlan& plan, const Machine& machine) {
+  return plan.groups > 1 && plan.channels == plan.columns && plan.channels <= 8 && machine.width % plan.channels == 0;
+}
+
 class ConvolutionScheduler {
  public:
   ConvolutionScheduler(const ConvolutionProblem& problem, const HeavyNode& node, const Machine& machine)
       : problem_(problem), epilogue_(node.epilogue), machine_(machine), plan_(problem.plan) {
-    const bool is_one_strip = problem.is_depthwise && !problem.is_weight_gradient;
-    const Int strip = is_one_strip ? padded_stride(plan_.columns) : machine.tile_columns;
-    plan_.strips = {plan_.columns, strip, ceil_div(plan_.columns, strip)};
-    plan_.filter_channels = cut_by(plan_.channels, ceil_div(1024, plan_.taps), 16);
+    if (problem.is_weight_gradient) plan_.cuts.depth = cut_depth(problem.pixels, weights());
   }
 
-  HeavySchedule schedule() && {
+  HeavySchedule as_products() && {
+    kernel_ = {"convolution", "Convolution"};
+    plan_.strips = {plan_.columns, machine_.tile_columns, ceil_div(plan_.columns, machine_.tile_columns)};
+    plan_.filter_channels = cut_by(plan_.channels, ceil_div(1024, plan_.taps), 16);
+    const Int copy_tasks = plan_.groups * plan_.strips.parts * plan_.filter_channels.parts;
     if (problem_.is_weight_gradient) {
-      plan_.cuts.depth = cut_depth(problem_.pixels, weights());
-      problem_.is_depthwise ? correlate_depthwise() : correlate();
-      copy_filter(Stage::unpack_filter, plan_.cuts.depth.parts);
+      correlate();
+      copy_filter(Stage::unpack_filter, copy_tasks);
       reserve(plan_.cuts.depth.parts * plan_.groups * patch_size() * padded_stride(plan_.columns));
     } else {
-      copy_filter(Stage::pack_filter, 1);
-      problem_.is_depthwise ? convolve_depthwise() : convolve();
+      copy_filter(Stage::pack_filter, copy_tasks);
+      convolve();
       reserve(plan_.groups * plan_.strips.parts * (patch_size() + 1) * plan_.strips.size);
     }
+    return std::move(schedule_);
+  }
+
+  HeavySchedule across_groups() && {
+    kernel_ = {"depthwise", "Depthwise", ", " + std::to_string(plan_.channels)};
+    const Int columns = plan_.groups * plan_.columns;
+    const Int multiple = 4 * machine_.width;
+    // A task's filter fills half of L1 at most.
+    const Int parts = ceil_div(columns * patch_size() * machine_.real_bytes, kL1Bytes / 2);
+    const Int multiply_adds = 3 * problem_.pixels / plan_.phases * patch_size() * round_up(columns, machine_.width);
+    abi::ProductCuts& cuts = plan_.cuts;
+    plan_.strips = cut_into(columns, parts, multiple);
+    Places scratch = scratch_for(patch_size());
+    if (problem_.is_weight_gradient) {
+      cuts.columns = cut_into(columns, round_up(parts, ceil_div(machine_.threads, cuts.depth.parts)), multiple);
+      plan_.sums_place = scratch.take(patch_size() * padded_stride(cuts.columns.size));
+      add_call(Stage::correlate, cuts.columns.parts * cuts.depth.parts, multiply_adds, scratch);
+      copy_filter(Stage::unpack_filter, plan_.strips.parts);
+    } else {
+      copy_filter(Stage::pack_filter, plan_.strips.parts);
+      cuts.columns = plan_.strips;
+      cuts.rows = cut_by(phase_pixels(), ceil_div(machine_.block_elements / 4, cuts.columns.size));
+      add_call(Stage::convolve, plan_.phases * cuts.columns.parts * cuts.rows.parts, multiply_adds, scratch);
+    }
+    reserve(std::max<Int>(cuts.depth.parts, 1) * patch_size() * padded_stride(columns));
     return std::move(schedule_);
   }
 
@@ -142,18 +162,15 @@ class ConvolutionScheduler {
 
   void add_call(Stage stage, Int tasks, Int multiply_adds, const Places& scratch) {
     plan_.stage = stage;
-    Call call = make_call("convolution", "Convolution",
-                          {problem_.source, problem_.filter, problem_.target, workspace_at(0, machine_)}, tasks,
-                          multiply_adds, machine_);
+    Call call = make_call(kernel_, {problem_.source, problem_.filter, problem_.target, workspace_at(0, machine_)},
+                          tasks, multiply_adds, machine_);
     append(call, plan_);
     append_epilogue(call, epilogue_);
     call.scratch_bytes = scratch.bytes(machine_);
     schedule_.calls.push_back(std::move(call));
   }
 
-  void copy_filter(Stage stage, Int copies) {
-    add_call(stage, plan_.groups * plan_.strips.parts * plan_.filter_channels.parts, weights() * (8 + copies), {});
-  }
+  void copy_filter(Stage stage, Int tasks) { add_call(stage, tasks, weights() * (8 + plan_.cuts.depth.parts), {}); }
 
   void convolve() {
     abi::ProductCuts& cuts = plan_.cuts;
@@ -200,30 +217,11 @@ class ConvolutionScheduler {
              scratch);
   }
 
-  /// So many channels that their filter fills half of L1.
-  Int depthwise_columns() const { return ceil_div(kL1Bytes / 2 / machine_.real_bytes, plan_.taps); }
-
-  void convolve_depthwise() {
-    abi::ProductCuts& cuts = plan_.cuts;
-    cuts.columns = cut_by(plan_.columns, depthwise_columns(), 4 * machine_.width);
-    cuts.rows = cut_by(phase_pixels(), ceil_div(machine_.block_elements / 8, cuts.columns.size));
-    add_call(Stage::convolve_depthwise, plan_.phases * cuts.columns.parts * cuts.rows.parts, 3 * multiply_adds(),
-             scratch_for(plan_.taps));
-  }
-
-  void correlate_depthwise() {
-    abi::ProductCuts& cuts = plan_.cuts;
-    const Int shares = ceil_div(machine_.threads, cuts.depth.parts);
-    cuts.columns =
-        cut_into(plan_.columns, round_up(ceil_div(plan_.columns, depthwise_columns()), shares), 4 * machine_.width);
-    add_call(Stage::correlate_depthwise, cuts.columns.parts * cuts.depth.parts, 3 * multiply_adds(),
-             scratch_for(plan_.taps));
-  }
-
   const ConvolutionProblem& problem_;
   const std::optional<Epilogue>& epilogue_;
   const Machine& machine_;
   ConvolutionPlan plan_;
+  Template kernel_;
   HeavySchedule schedule_;
 };
 
@@ -232,7 +230,9 @@ class ConvolutionScheduler {
 HeavySchedule schedule_convolution(const HeavyNode& node, const Machine& machine) {
   const ConvolutionProblem problem = problem_of(node);
   if (suits_winograd(problem.plan, node.dtype)) return schedule_winograd(problem, node, machine);
-  return ConvolutionScheduler(problem, node, machine).schedule();
+  ConvolutionScheduler scheduler(problem, node, machine);
+  return has_narrow_groups(problem.plan, machine) ? std::move(scheduler).across_groups()
+                                                  : std::move(scheduler).as_products();
 }
 
 }  // namespace jute::jit::heavy

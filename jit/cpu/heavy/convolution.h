@@ -10,7 +10,6 @@ struct ConvolutionProblem {
   Argument source, filter, target;
   abi::ConvolutionPlan plan;
   bool is_weight_gradient;
-  bool is_depthwise;
   /// Of the target.
   Int pixels;
 };

@@ -27,12 +27,14 @@ struct Epilogue {
   std::vector<Argument> arguments;
 };
 
-/// A heavy node with no empty operand. Its Kind says what the operands are.
+/// A heavy node with no empty operand. Its Kind says what the operands are, but a convolution's weights and their
+/// gradient are seen as [kernel..., C / groups, O].
 struct HeavyNode {
   Operation operation;
   Dtype dtype;
   std::vector<View> operands;
-  /// Dense and row-major. It overlaps no operand, and starts with any content.
+  /// Dense and row-major, except that a weight gradient's axes may lie in any order. It overlaps no operand, and starts
+  /// with any content.
   View result;
   /// Only for matmul, convolution and convolution_image_gradient.
   std::optional<Epilogue> epilogue;

@@ -120,7 +120,7 @@ HeavySchedule schedule_matmul(const HeavyNode& node, const Machine& machine) {
   HeavySchedule schedule;
   const auto add_call = [&](Int tasks, Int multiply_adds) {
     Call call =
-        make_call("matmul", "Matmul", {left->address, right->address, node.result.address, workspace_at(0, machine)},
+        make_call({"matmul", "Matmul"}, {left->address, right->address, node.result.address, workspace_at(0, machine)},
                   tasks, multiply_adds, machine);
     append(call, plan);
     for (const abi::BatchAxis& axis : axes) append(call, axis);

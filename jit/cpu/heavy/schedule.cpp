@@ -70,8 +70,8 @@ void cut_product(abi::ProductCuts& cuts, const ProductWork& work, const Machine&
   }
 }
 
-Call make_call(std::string_view file, std::string_view name, std::initializer_list<Argument> addresses, Int tasks,
-               Int multiply_adds, const Machine& machine) {
+Call make_call(const Template& kernel, std::initializer_list<Argument> addresses, Int tasks, Int multiply_adds,
+               const Machine& machine) {
   constexpr Int kLeastTileWork = 4096;
   constexpr Int kTaskWork = 128;
   const Int work = (multiply_adds / machine.width) + (tasks * kTaskWork);
@@ -79,11 +79,11 @@ Call make_call(std::string_view file, std::string_view name, std::initializer_li
 using namespace jute::kernel;
 
 extern "C" void kernel(const Word* arguments, const Tile& tile, char* scratch) {{
-  const auto& node = *reinterpret_cast<const {1}<{2}>*>(arguments);
+  const auto& node = *reinterpret_cast<const {1}<{2}{3}>*>(arguments);
   for (Int task = tile.row_begin; task < tile.row_end; ++task) node.run(task, reinterpret_cast<Real<{2}>*>(scratch));
 }}
 )",
-                                file, name, kernel_type(machine.dtype)),
+                                kernel.file, kernel.name, kernel_type(machine.dtype), kernel.variant),
           .arguments = addresses,
           .grid = {.rows = tasks, .tile_rows = ceil_div(kLeastTileWork, work / tasks)},
           .work = work};

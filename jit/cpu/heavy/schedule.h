@@ -84,10 +84,16 @@ inline Argument workspace_at(Int place, const Machine& machine) {
   return {.constant = place * machine.real_bytes, .base = Argument::Base::workspace};
 }
 
-/// A Call of the class template `name`, from codegen_templates/cpu/heavy/`file`.h, whose members are `addresses`.
-/// Its plan and its epilogue are still to be appended. Neighbouring tasks share a tile if they are small.
-Call make_call(std::string_view file, std::string_view name, std::initializer_list<Argument> addresses, Int tasks,
-               Int multiply_adds, const Machine& machine);
+/// A class template in codegen_templates/cpu/heavy/, whose members are a kernel's words.
+struct Template {
+  std::string_view file, name;
+  /// What follows the stored type in its arguments, from the comma on.
+  std::string variant = {};
+};
+
+/// A Call whose plan and epilogue are still to be appended. Neighbouring tasks share a tile if they are small.
+Call make_call(const Template& kernel, std::initializer_list<Argument> addresses, Int tasks, Int multiply_adds,
+               const Machine& machine);
 
 /// Appends a struct of whole words.
 template <class Words>

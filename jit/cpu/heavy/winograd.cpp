@@ -72,7 +72,7 @@ class WinogradScheduler {
 
   void add_call(Stage stage, Int tasks, Int multiply_adds, const Places& scratch) {
     plan_.stage = stage;
-    Call call = make_call("winograd", "Winograd",
+    Call call = make_call({"winograd", "Winograd"},
                           {problem_.source, problem_.filter, problem_.target, workspace_at(0, machine_)}, tasks,
                           multiply_adds, machine_);
     append(call, plan_);
