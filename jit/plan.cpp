@@ -11,4 +11,18 @@ Argument launch_part(const Index& index, std::int64_t scale) {
   return argument;
 }
 
+void Step::each_argument(const std::function<void(Argument&)>& visit) {
+  if (copy) {
+    visit(copy->from);
+    visit(copy->to);
+  }
+  for (Call& call : calls) {
+    for (Argument& argument : call.arguments) visit(argument);
+  }
+  for (Fold& fold : folds) {
+    visit(fold.partials);
+    visit(fold.result);
+  }
+}
+
 }  // namespace jute::jit

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -82,6 +83,8 @@ struct Step {
   /// Last.
   std::vector<Fold> folds;
   std::int64_t workspace_bytes = 0;
+
+  void each_argument(const std::function<void(Argument&)>& visit);
 };
 
 /// A kept value's memory: new, or that of a buffer which nobody else can see.

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "jit/cpu/heavy/heavy.h"
-#include "jit/cpu/kernel_emitter.h"
+#include "jit/cpu/kernel_memo.h"
 #include "jit/passes/fuse.h"
 #include "jit/passes/reuse_buffers.h"
 #include "jit/passes/simplify.h"
@@ -46,7 +46,7 @@ void turn_weight(View& weight) {
 }
 
 Step emit_heavy(const Program& program, const Fusion& fusion, const Kernel& kernel, ValueId id,
-                const PlanOptions& options) {
+                const PlanOptions& options, KernelMemo& memo) {
   const Value& value = program[id];
   HeavyNode node{value.operation,
                  value.dtype,
@@ -62,7 +62,7 @@ Step emit_heavy(const Program& program, const Fusion& fusion, const Kernel& kern
   if (value.kind() == Kind::convolution_weight_gradient) turn_weight(node.result);
   Step step;
   if (!kernel.nests.empty()) {
-    Call epilogue = std::move(emit_kernel(program, kernel, options.target, options.threads).calls[0]);
+    Call epilogue = std::move(memo.emit(program, kernel, options.target, options.threads).calls[0]);
     step.epilogue = std::move(epilogue.source);
     node.epilogue = {std::move(epilogue.arguments)};
   }
@@ -73,9 +73,10 @@ Step emit_heavy(const Program& program, const Fusion& fusion, const Kernel& kern
   return step;
 }
 
-Step emit_step(const Program& program, const Fusion& fusion, const Kernel& kernel, const PlanOptions& options) {
-  if (kernel.heavy) return emit_heavy(program, fusion, kernel, *kernel.heavy, options);
-  Step step = emit_kernel(program, kernel, options.target, options.threads);
+Step emit_step(const Program& program, const Fusion& fusion, const Kernel& kernel, const PlanOptions& options,
+               KernelMemo& memo) {
+  if (kernel.heavy) return emit_heavy(program, fusion, kernel, *kernel.heavy, options, memo);
+  Step step = memo.emit(program, kernel, options.target, options.threads);
   if (kernel.nests[0].nest.scatter) {
     const ValueId id = kernel.writes[0];
     step.copy = {
@@ -87,12 +88,12 @@ Step emit_step(const Program& program, const Fusion& fusion, const Kernel& kerne
 bool can_share_a_launch(const Step& step) { return !step.in_sequence && !step.copy && step.workspace_bytes == 0; }
 
 /// Independent kernels of one form, such as an optimizer's updates, become one launch.
-Launches emit_launches(const Program& program, const Fusion& fusion, const PlanOptions& options) {
+Launches emit_launches(const Program& program, const Fusion& fusion, const PlanOptions& options, KernelMemo& memo) {
   Launches launches;
   std::vector<int> ready_after(program.size(), -1);
   for (std::size_t number = 0; number < fusion.kernels().size(); ++number) {
     const Kernel& kernel = fusion.kernels()[number];
-    Step step = emit_step(program, fusion, kernel, options);
+    Step step = emit_step(program, fusion, kernel, options, memo);
 
     const int end = static_cast<int>(launches.steps.size());
     int launch = options.fuse && can_share_a_launch(step) ? std::max(end - kLaunchesLookedBack, 0) : end;
@@ -138,13 +139,7 @@ Plan place_in_memory(const Simplified& simplified, Launches launches) {
     };
     Step& step = plan.steps[launch];
     if (step.copy && memory.lines[step.copy->from.id] == memory.lines[step.copy->to.id]) step.copy.reset();
-    if (step.copy)
-      std::ranges::for_each(std::array{&step.copy->from, &step.copy->to}, [&](Argument* end) { place(*end); });
-    for (Call& call : step.calls) std::ranges::for_each(call.arguments, place);
-    for (Fold& fold : step.folds) {
-      place(fold.partials);
-      place(fold.result);
-    }
+    step.each_argument(place);
   }
   for (ValueId id = 0; id < program.size(); ++id) {
     if (!program[id].kept || program[id].kind() == Kind::buffer) continue;
@@ -173,18 +168,19 @@ std::string describe_kernel(const Program& program, const Fusion& fusion, std::s
 
 }  // namespace
 
-Plan make_plan(const Program& program, const PlanOptions& options) {
+Plan make_plan(const Program& program, const PlanOptions& options, KernelMemo& memo) {
   verify(program);
   const Simplified simplified = simplify(program);
   const Fusion fusion(simplified.program, options.fuse);
-  return place_in_memory(simplified, emit_launches(simplified.program, fusion, options));
+  return place_in_memory(simplified, emit_launches(simplified.program, fusion, options, memo));
 }
 
 std::string describe_plan(const Program& program, const PlanOptions& options, Depth depth) {
   verify(program);
   const Program simplified = simplify(program).program;
   const Fusion fusion(simplified, options.fuse);
-  const Launches launches = emit_launches(simplified, fusion, options);
+  KernelMemo memo;
+  const Launches launches = emit_launches(simplified, fusion, options, memo);
 
   const std::size_t count = launches.steps.size();
   std::string text = fmt::format("// {} kernel{} for {}\n", count, count == 1 ? "" : "s", name_of(options.target.isa));

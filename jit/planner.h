@@ -9,6 +9,8 @@
 
 namespace jute::jit {
 
+class KernelMemo;
+
 struct PlanOptions {
   CpuTarget target;
   /// It shapes grids, but neither sources nor results.
@@ -16,8 +18,8 @@ struct PlanOptions {
   bool fuse = true;
 };
 
-/// A pure function of its arguments, and near linear in the Program's size.
-[[nodiscard]] Plan make_plan(const Program& program, const PlanOptions& options);
+/// A pure function of Program and options, and near linear in the Program's size.
+[[nodiscard]] Plan make_plan(const Program& program, const PlanOptions& options, KernelMemo& memo);
 
 enum class Depth : std::uint8_t {
   /// Each launch, what it stores and why, and its source.

@@ -62,7 +62,7 @@ void Capture::keep_held_values() {
       facts.has_run_ancestor |= facts_[operand->place].has_run_ancestor;
     }
     if (is_held && !node->is_expanded()) {
-      facts.kept |= facts.pinned_numel >= node->shape.numel() || (facts.has_run_ancestor && !node->ran_before);
+      facts.kept |= 2 * facts.pinned_numel >= node->shape.numel() || (facts.has_run_ancestor && !node->ran_before);
     }
     facts.has_run_ancestor = !facts.kept && !node->operands.empty() && (facts.has_run_ancestor || node->ran_before);
     if (facts.kept) facts.pinned_numel = 0;

@@ -13,7 +13,8 @@ namespace jute {
 /// The nodes that some wanted nodes depend on, in the order of recording, and which of them must be stored.
 ///
 /// Besides what is wanted, that is a costly value that somebody can still reach, and a held cheap one that would
-/// otherwise pin as much memory as it takes, or lengthen a chain that every sync recomputes. The rest stay pending.
+/// otherwise pin about as much memory as it takes, or lengthen a chain that every sync recomputes. The rest stay
+/// pending.
 class Capture {
  public:
   /// It keeps the nodes alive.

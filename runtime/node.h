@@ -28,7 +28,7 @@ struct Node {
   int handles = 0;
   /// The order of recording.
   std::int64_t sequence = 0;
-  /// The size of the largest value that this one is cheaply derived from, and the length of that derivation.
+  /// The size of what this value is cheaply derived from, and the length of that derivation.
   std::int64_t source_numel = 0;
   int depth = 0;
   bool consumed = false;
@@ -50,9 +50,9 @@ struct Node {
   bool is_exposed() const { return storage && storage->is_exposed(); }
   std::size_t bytes() const { return static_cast<std::size_t>(shape.numel()) * size_of(dtype); }
 
-  /// Whether it is larger than all that it is made from, as the product inside a hand-written convolution is.
+  /// Whether it is much larger than all that it is made from, as the product inside a hand-written convolution is.
   /// Storing such a value can take more memory than there is, so it happens only on request.
-  bool is_expanded() const { return shape.numel() > source_numel; }
+  bool is_expanded() const { return shape.numel() > 2 * source_numel; }
   /// Whether recomputing it costs more than a pass over its operands.
   bool is_costly() const;
 };

@@ -8,6 +8,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "jit/cpu/kernel_memo.h"
 #include "jit/ir/error.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/flags.h"
@@ -42,6 +43,8 @@ class PlanCache {
     entry->second.age = by_age_.insert(by_age_.end(), &entry->first);
   }
 
+  jit::KernelMemo& kernel_memo() { return kernel_memo_; }
+
  private:
   struct Hash {
     std::size_t operator()(const Key& key) const { return XXH3_64bits(key.data(), key.size() * sizeof(key[0])); }
@@ -55,6 +58,7 @@ class PlanCache {
   /// Least recently used first.
   std::list<const Key*> by_age_;
   std::size_t words_ = 0;
+  jit::KernelMemo kernel_memo_;
 };
 
 PlanCache& cache() {
@@ -83,7 +87,8 @@ std::shared_ptr<const Executable> executable_for(const Capture& capture) {
   }
   const Program program = capture.program();
   if (flags().dump_stages) fmt::print(stderr, "{}", jit::describe_plan(program, options, jit::Depth::every_stage));
-  auto executable = std::make_shared<const Executable>(jit::make_plan(program, options), options.target);
+  auto executable =
+      std::make_shared<const Executable>(jit::make_plan(program, options, cache().kernel_memo()), options.target);
   ++stats().plans_built;
   cache().insert(std::move(key), executable);
   return executable;

@@ -22,14 +22,16 @@ constexpr std::int64_t kLongHistory = 500'000;
 void note_sources(Node& node) {
   if (node.operation.kind == Kind::coordinate) node.source_numel = node.shape[__builtin_ctz(node.operation.axes.bits)];
   if (node.operands.empty() || node.is_costly() || node.operation.prim == Prim::philox) return;
-  std::int64_t largest = 0;
+  std::int64_t numel = 0;
   int depth = 0;
   for (const Node* operand : node.operands) {
-    largest = std::max(largest, operand->source_numel);
+    // A reindex lays its operands side by side, as a concat does.
+    numel =
+        node.operation.kind == Kind::reindex ? numel + operand->source_numel : std::max(numel, operand->source_numel);
     depth = std::max(depth, operand->depth + 1);
   }
   if (depth > kDeepestCheapValue) return;
-  node.source_numel = std::min(node.source_numel, largest);
+  node.source_numel = std::min(node.source_numel, numel);
   node.depth = depth;
 }
 

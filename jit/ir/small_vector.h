@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <span>
 #include <type_traits>
+#include <utility>
 
 namespace jute {
 
@@ -25,6 +26,11 @@ class SmallVector {
       clear();
       append(other);
     }
+    return *this;
+  }
+  SmallVector(SmallVector&& other) noexcept { take(other); }
+  SmallVector& operator=(SmallVector&& other) noexcept {
+    if (this != &other) take(other);
     return *this;
   }
   ~SmallVector() { release(); }
@@ -71,6 +77,16 @@ class SmallVector {
     std::copy(begin(), end(), grown);
     release();
     data_ = grown;
+  }
+  void take(SmallVector& other) noexcept {
+    size_ = std::exchange(other.size_, 0);
+    if (other.data_ == other.inline_) {
+      for (int position = 0; position < size_; ++position) data_[position] = other.data_[position];
+    } else {
+      release();
+      data_ = std::exchange(other.data_, other.inline_);
+      capacity_ = std::exchange(other.capacity_, N);
+    }
   }
   void release() {
     if (data_ != inline_) delete[] data_;

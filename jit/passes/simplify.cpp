@@ -75,6 +75,7 @@ class Simplifier {
  public:
   Simplified run(const Program& program) {
     std::vector<ValueId> renamed;
+    result_.program.values.reserve(program.values.size());
     for (Value value : program.values) {
       for (ValueId& operand : value.operands) operand = renamed[operand];
       const bool kept = std::exchange(value.kept, false);
@@ -133,11 +134,13 @@ class Simplifier {
       for (const ValueId operand : at(id).operands) needed[operand] = true;
     }
     Simplified alive;
+    alive.program.values.reserve(needed.size());
     std::vector<ValueId> renamed(needed.size());
     for (ValueId id = 0; id < result_.program.size(); ++id) {
       if (!needed[id]) continue;
       renamed[id] = alive.program.size();
-      for (ValueId& operand : alive.program.values.emplace_back(at(id)).operands) operand = renamed[operand];
+      for (ValueId& operand : alive.program.values.emplace_back(std::move(result_.program[id])).operands)
+        operand = renamed[operand];
       alive.origin.push_back(result_.origin[id]);
     }
     return alive;

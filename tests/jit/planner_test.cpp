@@ -3,6 +3,7 @@
 #include <set>
 
 #include "jit/cpu/compiler.h"
+#include "jit/cpu/kernel_memo.h"
 #include "ops/ops.h"
 #include "runtime/capture.h"
 #include "runtime/lock.h"
@@ -19,6 +20,11 @@ Program program_of(const std::vector<Var>& vars) {
   nodes.reserve(vars.size());
   for (const Var& var : vars) nodes.push_back(var.node());
   return Capture(nodes).program();
+}
+
+jit::Plan plan_of(const Program& program, const jit::PlanOptions& options) {
+  jit::KernelMemo memo;
+  return jit::make_plan(program, options, memo);
 }
 
 /// Between them, these take every form of loop that the emitter writes.
@@ -40,7 +46,7 @@ TEST_CASE("every schedule compiles for every target", "[planner]") {
   using jit::Isa;
   const Isa isa = GENERATE(Isa::x86_64_v2, Isa::x86_64_v3, Isa::x86_64_v4, Isa::aarch64);
   const jit::CpuTarget target = jit::target_for(isa);
-  const jit::Plan plan = jit::make_plan(program_of(one_of_each_schedule()), {target});
+  const jit::Plan plan = plan_of(program_of(one_of_each_schedule()), {target});
   REQUIRE(plan.steps.size() >= 6);
   for (const jit::Step& step : plan.steps) CHECK_FALSE(jit::compile(step.calls[0].source, target).empty());
 }
@@ -49,7 +55,7 @@ TEST_CASE("no source depends on the number of threads", "[planner]") {
   const Program program = program_of(one_of_each_schedule());
   const auto sources = [&](int threads) {
     std::set<std::string> all;
-    for (const jit::Step& step : jit::make_plan(program, {jit::target_for(jit::Isa::x86_64_v3), threads}).steps) {
+    for (const jit::Step& step : plan_of(program, {jit::target_for(jit::Isa::x86_64_v3), threads}).steps) {
       all.insert(step.calls[0].source);
     }
     return all;
@@ -59,7 +65,7 @@ TEST_CASE("no source depends on the number of threads", "[planner]") {
 
 TEST_CASE("a buffer is overwritten only if nobody can see it and it is read in step", "[planner]") {
   const auto is_in_place = [](const Var& result) {
-    const jit::Plan plan = jit::make_plan(program_of({result}), {jit::target_for(jit::Isa::x86_64_v3)});
+    const jit::Plan plan = plan_of(program_of({result}), {jit::target_for(jit::Isa::x86_64_v3)});
     return plan.outputs.at(0).donor.has_value();
   };
   Var x = input({30, 30});

@@ -36,11 +36,16 @@ def test_a_held_intermediate_is_not_stored_but_can_be_read(counting):
     assert (doubled.numpy()[0], result.numpy()[0]) == (2, 3)
 
 
-def test_a_state_that_is_only_ever_read_through_another_value_does_not_pile_up():
-    state, sizes = jt.zeros(100), []
+@pytest.mark.parametrize(
+    "advance",
+    [lambda x: x + 1 / len(x), lambda x: jt.concat([x, ones(1)]), lambda x: jt.nn.pad(x, (0, 1), value=1)],
+    ids=["update", "concat", "pad"],
+)
+def test_a_state_that_is_only_ever_read_through_another_value_does_not_pile_up(advance):
+    state, sizes = jt.zeros(64), []
     for step in range(1, 12):
-        state = state + 1
-        assert state.sum().item() == 100 * step
+        state = advance(state)
+        assert state.sum().item() == step
         sizes.append(jt.stats()["live_nodes"])
     assert sizes[3] == sizes[-1]
 
