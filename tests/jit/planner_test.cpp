@@ -33,7 +33,7 @@ std::vector<Var> one_of_each_schedule() {
   const Var ids = array(std::vector<std::int32_t>(40, 3));
   const auto smooth = [](const Var& u) { return tanh(sum(reindex(u, {40, 50, 3}, {"i0+i2-1", "i1+1"}), {2})); };
   return {
-      softmax(input({40, 50}), -1),
+      softmax(input({40, 50}), {-1}),
       max(cast(input({40, 50}), Dtype::bfloat16), {0}),
       add(input({50, 40}), permute(input({40, 50}))),
       smooth(smooth(x)),
