@@ -9,9 +9,9 @@ namespace jute::kernel {
 using abi::kTileRows;
 
 #if defined(__AVX512F__) || defined(__aarch64__)
-constexpr int kTileVectors = abi::tile_vectors(32);
+constexpr int kTileVectors = abi::tile_vectors(true, kLanes);
 #else
-constexpr int kTileVectors = abi::tile_vectors(16);
+constexpr int kTileVectors = abi::tile_vectors(false, kLanes);
 #endif
 
 template <class T>
@@ -63,8 +63,6 @@ JUTE_INLINE void multiply_tile(R* sums, Int sums_stride, Int rows, const R* cons
     }
     place += left_step;
     right += right_step;
-    // Hides the counter, which LLVM would otherwise turn into a pointer for each row, each with its own addition.
-    asm("" : "+r"(place));
   } while (right != end);
 
 #pragma unroll

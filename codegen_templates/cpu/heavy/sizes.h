@@ -11,8 +11,8 @@ namespace jute::abi {
 /// A product is summed in registers, in tiles of this many rows and tile_vectors() vectors.
 constexpr Int kTileRows = 6;
 
-/// As many as leave registers for the operands.
-constexpr int tile_vectors(int registers) { return registers >= 32 ? 4 : 2; }
+/// As many as leave registers for the operands. 16 lanes always take AVX-512's tiles, so that any machine tests them.
+constexpr int tile_vectors(bool has_32_registers, int lanes) { return has_32_registers || lanes == 16 ? 4 : 2; }
 
 /// Rows of a packed matrix lie an odd number of float32 cache lines apart, so that a column spreads over all sets.
 constexpr Int padded_stride(Int columns) { return (((columns + 15) / 16) | 1) * 16; }

@@ -29,7 +29,7 @@ Machine::Machine(Dtype dtype, const CpuTarget& target, int threads)
       threads(threads),
       real_bytes(std::max(size_of(dtype), 4)),
       width(Int{target.lanes} * 4 / real_bytes),
-      tile_columns(width * abi::tile_vectors(has_32_registers(target.isa) ? 32 : 16)),
+      tile_columns(width * abi::tile_vectors(has_32_registers(target.isa), target.lanes)),
       block_elements((has_32_registers(target.isa) ? 512 : 256) * Int{1024} / real_bytes) {}
 
 Cut cut_into(Int extent, Int parts, Int multiple) {
