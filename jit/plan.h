@@ -19,6 +19,7 @@ struct Argument {
     value,      ///< The memory of value `id`.
     workspace,  ///< Memory that all Calls of one Step share, aligned to 64 bytes and not cleared.
     kernel,     ///< The entry point of the Step's epilogue, an abi::Kernel.
+    streams,    ///< Nothing, but the planner makes the word 0 unless value `id` is best written past the caches.
     faults,     ///< The abi::Fault of the checked index `id`.
   };
   struct Multiple {

@@ -18,6 +18,8 @@ namespace {
 
 /// A kernel joins a launch of its own form at most this far back. Farther, its results would take memory too early.
 constexpr int kLaunchesLookedBack = 4;
+/// A launch that moves more than this leaves little of its results in the last-level cache.
+constexpr std::int64_t kCacheBytes = std::int64_t{20} << 20;
 
 /// The Steps of a Plan before memory is placed.
 struct Launches {
@@ -119,14 +121,26 @@ Launches emit_launches(const Program& program, const Fusion& fusion, const PlanO
   return launches;
 }
 
+std::int64_t bytes_moved(const Program& program, const Traffic& traffic) {
+  std::int64_t bytes = 0;
+  for (const auto* values : {&traffic.reads, &traffic.writes}) {
+    for (const ValueId id : *values) bytes += bytes_of(program[id]);
+  }
+  return bytes;
+}
+
 /// Puts each value's home in the place of its name, and names as the first Program does what is left.
 Plan place_in_memory(const Simplified& simplified, Launches launches) {
   const auto& [program, origin] = simplified;
   const MemoryLayout memory = reuse_buffers(program, launches.traffic);
   Plan plan{std::move(launches.steps), {}, memory.arena_bytes};
   for (std::size_t launch = 0; launch < plan.steps.size(); ++launch) {
+    const bool outgrows_caches = bytes_moved(program, launches.traffic[launch]) > kCacheBytes;
     const auto place = [&](Argument& argument) {
-      if (argument.base == Argument::Base::workspace) {
+      if (argument.base == Argument::Base::streams) {
+        // Memory that is overwritten in place has just been read, and is in the cache anyway.
+        argument = {outgrows_caches && memory.lines[argument.id] == argument.id ? argument.constant : 0};
+      } else if (argument.base == Argument::Base::workspace) {
         argument.constant += memory.workspace_offsets[launch];
       } else if (argument.base == Argument::Base::faults) {
         argument.id = simplified.origin[argument.id];

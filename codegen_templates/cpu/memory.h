@@ -77,6 +77,15 @@ JUTE_INLINE void stream(T* p, V v) {
   }
 }
 
+template <class T, class V>
+JUTE_INLINE void store(T* p, V v, Int streams) {
+  if (streams != 0) {
+    stream(p, v);
+  } else {
+    store(p, v);
+  }
+}
+
 JUTE_INLINE void finish_streaming() {
 #if defined(__x86_64__)
   __builtin_ia32_sfence();

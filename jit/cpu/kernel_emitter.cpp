@@ -33,6 +33,7 @@ class KernelEmitter {
 
   Step emit() && {
     builder_.need("memory");
+    memory_.streamable = schedule_.streamable;
     const Span rows = tile_span("row");
     const Span columns = schedule_.nests[0].column_axis ? tile_span("column") : Span{};
     for (std::size_t position = 0; position < kernel_.nests.size(); ++position) {
@@ -52,6 +53,8 @@ class KernelEmitter {
     } else {
       emit_nests(rows, columns, std::nullopt);
     }
+
+    if (!schedule_.streamable.empty()) builder_.run(code("finish_streaming()"));
 
     auto [loops, arguments] = std::move(builder_).finish();
     step_.calls.push_back({source_of(loops), std::move(arguments), schedule_.grid, scratch_bytes_, schedule_.work});
@@ -89,7 +92,7 @@ class KernelEmitter {
       if (by_rows)
         origin = code("{0} + tile.row_part * {1}", origin, builder_.size(column_parts * value.shape.numel()));
       if (by_columns) origin = code("{0} + tile.column_part * {1}", origin, builder_.size(value.shape.numel()));
-      origins_[store.value] = builder_.define(pointer_type(store.value), "partial", origin);
+      memory_.origins[store.value] = builder_.define(pointer_type(store.value), "partial", origin);
     }
   }
 
@@ -110,7 +113,7 @@ class KernelEmitter {
                           builder_.size(schedule_.block_rows * row_bytes), builder_.size(overlap * row_bytes)));
       });
     }
-    origins_[local.value] = builder_.define(
+    memory_.origins[local.value] = builder_.define(
         type, "local", code("(" + type + "){0} - {1} * {2}", room, first_row, builder_.size(local.row_elements)));
   }
 
@@ -126,7 +129,7 @@ class KernelEmitter {
         rows.end = builder_.define(
             "Int", "end", code("min({0} + {1}, {2})", block.end, high, builder_.size(nest.extents[*row_axis])));
       }
-      emit_nest(builder_, program_, nest, schedule_.nests[position], {rows, columns, continues, origins_}, lanes_);
+      emit_nest(builder_, program_, nest, schedule_.nests[position], {rows, columns, continues, memory_}, lanes_);
     }
   }
 
@@ -135,7 +138,7 @@ class KernelEmitter {
   const int lanes_;
   const Schedule schedule_;
   LoopBuilder builder_;
-  Origins origins_;
+  KernelMemory memory_;
   std::int64_t scratch_bytes_ = 0;
   Step step_;
 };

@@ -76,7 +76,8 @@ class Signature {
 template <class OfValue, class OfArgument>
 Step renamed(Step step, OfValue of_value, OfArgument of_argument) {
   step.each_argument([&](Argument& argument) {
-    if (argument.base == Argument::Base::value || argument.base == Argument::Base::faults)
+    using enum Argument::Base;
+    if (argument.base == value || argument.base == faults || argument.base == streams)
       argument.id = of_value(argument.id);
     for (Argument::Multiple& multiple : argument.multiples) multiple.argument = of_argument(multiple.argument);
   });

@@ -30,9 +30,10 @@ class NestEmitter {
         place_(place),
         lanes_(lanes),
         axis_(schedule.vector_axis),
-        points_(builder, program, nest, place.origins, schedule.vector_axis, lanes) {}
+        points_(builder, program, nest, place.memory, schedule.vector_axis, lanes) {}
 
   void emit() {
+    for (const auto& [load, elements] : schedule_.prefetches) points_.prefetch_beyond(load, builder_.size(elements));
     const std::span<const int> outer = schedule_.outer;
     if (!schedule_.transposed.empty()) {
       loops(outer.first(outer.size() - 1), [&] { transposed_tiles(outer.back()); });

@@ -17,7 +17,7 @@ struct NestPlace {
   Span rows, columns;
   /// True in every block of a tile but the first: a sum over rows then adds to what is there. Nothing without blocks.
   std::optional<Code> continues;
-  const Origins& origins;
+  const KernelMemory& memory;
 };
 
 /// What each transposed load takes at the start of the kernel's scratch.

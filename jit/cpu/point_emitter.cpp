@@ -11,6 +11,7 @@
 namespace jute::jit {
 namespace {
 
+constexpr int kLineBytes = 64;
 constexpr std::int64_t kLargestNarrow = std::numeric_limits<std::int32_t>::max();
 
 /// Whether `index` takes 64-bit lanes. Sums may wrap on the way, but what is divided must not.
@@ -39,12 +40,12 @@ std::string typed(std::string_view function, std::string_view type) {
 
 }  // namespace
 
-PointEmitter::PointEmitter(LoopBuilder& builder, const Program& program, const Nest& nest, const Origins& origins,
+PointEmitter::PointEmitter(LoopBuilder& builder, const Program& program, const Nest& nest, const KernelMemory& memory,
                            int vector_axis, int lane_count)
     : builder_(builder),
       program_(program),
       nest_(nest),
-      origins_(origins),
+      memory_(memory),
       dependence_(nest),
       vector_axis_(vector_axis),
       lane_count_(lane_count),
@@ -77,6 +78,7 @@ std::vector<Code> PointEmitter::compute(ExprId id, int copies) {
     loaded = {row->second, Index::coordinate(vector_axis_, nest_.extents[vector_axis_]), 1, {}};
   } else if (expr.kind == Expr::Kind::load) {
     loaded = access(expr.value, expr.index, false);
+    if (loaded->stride == 1 && !lanes_.live) prefetch(id, *loaded);
   }
 
   const auto compute_copy = [&](int copy) -> Code {
@@ -106,6 +108,14 @@ std::vector<Code> PointEmitter::compute(ExprId id, int copies) {
   std::vector<Code> result;
   for (int copy = 0; copy < copies; ++copy) result.push_back(compute_copy(copy));
   return result;
+}
+
+void PointEmitter::prefetch(ExprId load, const Access& access) {
+  const auto ahead = prefetches_.find(load);
+  if (ahead == prefetches_.end()) return;
+  const int copies_per_line = std::max(kLineBytes / (lane_count_ * size_of(nest_.exprs[load].dtype)), 1);
+  for (int copy = 0; copy < lanes_.copies; copy += copies_per_line)
+    builder_.run(code("prefetch({0})", plus(first_lane(access, copy), ahead->second)));
 }
 
 Code PointEmitter::compute_apply(ExprId id, int copy) {
@@ -173,7 +183,7 @@ Code PointEmitter::address(ValueId value, const Index& index, bool is_written) {
   if (is_half(dtype)) builder_.need("half");
   const std::string type = fmt::format("{}{}*", is_written ? "" : "const ", element_type(dtype));
   Code result;
-  if (const auto origin = origins_.find(value); origin != origins_.end()) {
+  if (const auto origin = memory_.origins.find(value); origin != memory_.origins.end()) {
     Argument shift = launch_part(index, 1);
     result = is_zero(shift) ? origin->second : plus(origin->second, builder_.size(std::move(shift)));
   } else {
@@ -233,8 +243,21 @@ std::vector<Code> PointEmitter::read_back(const Store& store) {
   return vectors;
 }
 
+bool PointEmitter::may_stream(const Store& store) const {
+  return !store.combine && std::ranges::count(memory_.streamable, store.value) != 0;
+}
+
 void PointEmitter::write(const Store& store, const std::vector<Code>& vectors) {
   const Access place = access(store.value, store.index, true);
+  std::optional<Code> streams;
+  if (place.stride == 1 && !lanes_.count && may_stream(store)) {
+    // A cache line that is written in both ways is far slower than either.
+    const bool has_whole_lines = std::ranges::all_of(store.index.terms(), [&](const Term& term) {
+      return term.atom.is_coordinate(vector_axis_) ||
+             term.factor * size_of(program_[store.value].dtype) % kLineBytes == 0;
+    });
+    streams = builder_.size({has_whole_lines ? 1 : 0, Argument::Base::streams, store.value});
+  }
   for (int copy = 0; copy < std::ssize(vectors); ++copy) {
     const Code& vector = vectors[copy];
     if (!place.stride) {
@@ -243,6 +266,8 @@ void PointEmitter::write(const Store& store, const std::vector<Code>& vectors) {
                         combiner_code(builder_, Combine::assign, program_[store.value].dtype)));
     } else if (*place.stride == 0) {
       builder_.run(code("store_one({0}, {1})", place.base, vector));
+    } else if (*place.stride == 1 && streams) {
+      builder_.run(code("store({0}, {1}, {2})", first_lane(place, copy), vector, *streams));
     } else if (*place.stride == 1) {
       builder_.run(lanes_.count ? code("store_first({0}, {1}, {2})", first_lane(place, copy), vector, *lanes_.count)
                                 : code("store({0}, {1})", first_lane(place, copy), vector));

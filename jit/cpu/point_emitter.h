@@ -10,8 +10,13 @@
 
 namespace jute::jit {
 
-/// The address of element 0 of each value that does not lie in its own memory: locals and partial results.
-using Origins = std::unordered_map<ValueId, Code>;
+/// What the kernel around a nest has settled about its values.
+struct KernelMemory {
+  /// The address of element 0 of each value that does not lie in its own memory: locals and partial results.
+  std::unordered_map<ValueId, Code> origins;
+  /// The results that the kernel does not read again.
+  std::vector<ValueId> streamable;
+};
 
 /// The vectors that one pass of a loop's body handles.
 struct Lanes {
@@ -26,8 +31,8 @@ struct Lanes {
 /// once, in the outermost loop that it varies in.
 class PointEmitter {
  public:
-  PointEmitter(LoopBuilder& builder, const Program& program, const Nest& nest, const Origins& origins, int vector_axis,
-               int lane_count);
+  PointEmitter(LoopBuilder& builder, const Program& program, const Nest& nest, const KernelMemory& memory,
+               int vector_axis, int lane_count);
 
   const Dependence& dependence() const { return dependence_; }
 
@@ -41,6 +46,9 @@ class PointEmitter {
 
   /// Makes `load` read from `row`, which is indexed by the vector axis alone.
   void redirect(ExprId load, Code row) { redirected_[load] = std::move(row); }
+
+  /// Makes the unmasked loop ask for what lies `elements` beyond `load`.
+  void prefetch_beyond(ExprId load, Code elements) { prefetches_[load] = std::move(elements); }
 
   Code value(ExprId id, int copy);
   /// An index that does not vary along the vector axis.
@@ -82,6 +90,8 @@ class PointEmitter {
   Code first_lane(const Access& access, int copy);
   Code load(const Access& access, const std::optional<Code>& mask, int copy);
   Code offsets(const Index& varying, int copy);
+  void prefetch(ExprId load, const Access& access);
+  bool may_stream(const Store& store) const;
 
   Code add_terms(Code sum, const Index& index);
   Code scalar_atom(const Atom& atom);
@@ -93,14 +103,14 @@ class PointEmitter {
   LoopBuilder& builder_;
   const Program& program_;
   const Nest& nest_;
-  const Origins& origins_;
+  const KernelMemory& memory_;
   const Dependence dependence_;
   const int vector_axis_;
   const int lane_count_;
 
   Lanes lanes_;
   std::vector<Code> coordinates_;
-  std::unordered_map<ExprId, Code> redirected_;
+  std::unordered_map<ExprId, Code> redirected_, prefetches_;
   std::vector<Scoped<std::vector<Code>>> values_;
   std::vector<Scoped<std::pair<Atom, Code>>> divisions_;
   struct KnownAddress {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 
 namespace jute::jit {
 namespace {
@@ -17,7 +18,10 @@ constexpr std::int64_t kVectorTile = 512;
 constexpr std::int64_t kBlockElements = 2048;
 constexpr std::int64_t kRowsPerColumnSum = 8;
 constexpr std::int64_t kRowsPerWindow = 8;
-constexpr std::int64_t kRowsAsVectors = 64;
+constexpr std::int64_t kRowsAsVectors = 32;
+/// On the scale of Cost.
+constexpr int kShortBody = 8;
+constexpr int kLongBody = 200;
 
 std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 std::int64_t round_up(std::int64_t a, std::int64_t b) { return divide_up(a, b) * b; }
@@ -44,7 +48,7 @@ double access_cost(std::optional<std::int64_t> stride, bool is_store) {
 
 double cost_with_vectors_along(const Nest& nest, const Dependence& dependence, int axis, int lanes) {
   int hottest = axis;
-  for (int inner = 0; inner < nest.rank() && !nest.reduced.has(axis); ++inner) {
+  for (int inner = 0; inner < nest.rank() && !nest.reduced.has(axis) && !nest.scatter; ++inner) {
     if (nest.reduced.has(inner) && !nest.is_tiny(inner)) hottest = inner;
   }
   const auto weight = [&](Axes varies) { return varies.has(hottest) ? 1.0 : 0.02; };
@@ -58,17 +62,22 @@ double cost_with_vectors_along(const Nest& nest, const Dependence& dependence, i
     cost += own * weight(dependence.of(id));
   }
   for (const Store& store : nest.stores) {
-    cost += access_cost(dependence.stride(store.index, axis), true) * weight(dependence.of(store.index));
+    const std::optional<std::int64_t> stride = dependence.stride(store.index, axis);
+    // Lanes that scatter to one place must take turns.
+    cost += nest.scatter ? access_cost(stride == 0 ? std::nullopt : stride, true)
+                         : access_cost(stride, true) * weight(dependence.of(store.index));
   }
   return nest.is_tiny(axis) ? (cost + 2) * 1.5 * lanes / static_cast<double>(nest.extents[axis]) : cost;
 }
 
 int choose_vector_axis(const Nest& nest, const Dependence& dependence, int lanes) {
   int best = nest.rank() - 1;
-  if (nest.scatter || nest.rank() == 1) return best;
+  if (nest.rank() == 1) return best;
   // The innermost axis is the likeliest to be long, so another must be clearly better.
   double least = 0.8 * cost_with_vectors_along(nest, dependence, best, lanes);
   for (int axis = best - 1; axis >= 0; --axis) {
+    // Where the last write must win, points that can collide keep their order.
+    if (nest.scatter && nest.stores[0].combine == Combine::assign && nest.reduced.has(axis)) continue;
     const double cost = cost_with_vectors_along(nest, dependence, axis, lanes);
     if (nest.extents[axis] > 1 && cost < least) std::tie(best, least) = std::pair(axis, cost);
   }
@@ -78,27 +87,35 @@ int choose_vector_axis(const Nest& nest, const Dependence& dependence, int lanes
 int choose_copies(const Nest& nest, const Dependence& dependence, int vector_axis) {
   if (nest.extents[vector_axis] == 1 || nest.is_tiny(vector_axis)) return 0;
   const int cost = cost_of(nest);
-  if (cost > 200) return 0;  // Masks cost such a body little, and a second loop would double its compile time.
+  if (cost > kLongBody) return 0;  // Masks cost such a body little, and a second loop would double its compile time.
   bool is_irregular = false;
   Nest::each_index(nest, [&](const Index& index) { is_irregular |= !dependence.stride(index, vector_axis); });
   if (is_irregular || nest.scatter) return 1;
   const auto totals = std::ranges::count_if(nest.stores, [](const Store& store) { return store.combine.has_value(); });
-  return totals > 0 && totals <= 2 && cost <= 32 ? 4 : 2;
+  // A short body is bound by the latency of its totals. A longer one hides that, and each copy is dear to compile.
+  return totals > 0 && totals <= 2 && cost <= kShortBody ? 4 : 2;
 }
 
 void choose_tile_axes(const Nest& nest, const Dependence& dependence, NestSchedule& schedule) {
-  const auto first_axis = [&](int from, auto suits) -> std::optional<int> {
-    for (int axis = from; axis < nest.rank(); ++axis) {
+  const auto first_axis = [&](auto suits) -> std::optional<int> {
+    for (int axis = 0; axis < nest.rank(); ++axis) {
       if (!nest.is_tiny(axis) && suits(axis)) return axis;
     }
     return std::nullopt;
   };
   if (!nest.scatter) {
-    schedule.row_axis = 0;
-    schedule.column_axis = first_axis(1, [](int) { return true; });
+    // A walk down a long column misses the cache at every step. As the rows, such an axis is taken a few steps at a
+    // time.
+    const bool streams = std::ranges::any_of(nest.exprs, [&](const Expr& expr) {
+      return expr.kind == Expr::Kind::load && dependence.of(expr.index) == Axes::all(nest.rank());
+    });
+    const auto column = first_axis(
+        [&](int axis) { return streams && nest.reduced.has(axis) && !nest.reduced.has(schedule.vector_axis); });
+    schedule.row_axis = column.value_or(0);
+    schedule.column_axis = first_axis([&](int axis) { return axis != schedule.row_axis; });
     return;
   }
-  schedule.row_axis = first_axis(0, [&](int axis) { return !nest.reduced.has(axis); });
+  schedule.row_axis = first_axis([&](int axis) { return !nest.reduced.has(axis); });
   const Axes owner = dependence.of(nest.scatter->owner);
   schedule.splits_target = schedule.row_axis.value_or(schedule.vector_axis) == schedule.vector_axis && !owner.empty() &&
                            !owner.has(schedule.vector_axis);
@@ -123,7 +140,7 @@ NestSchedule schedule_nest(const KernelNest& part, bool is_epilogue, int lanes) 
   for (int axis = 0; axis < nest.rank(); ++axis) {
     if (axis == schedule.vector_axis) continue;
     const bool can_unroll = nest.is_tiny(axis) && axis > schedule.vector_axis && axis != schedule.row_axis &&
-                            !nest.reduced.has(schedule.vector_axis);
+                            !nest.reduced.has(schedule.vector_axis) && !nest.scatter;
     if (nest.reduced.has(axis) && !nest.scatter) {
       schedule.reduced.push_back(axis);
     } else {
@@ -156,7 +173,7 @@ std::int64_t tile_length(const Program& program, const Nest& nest, const NestSch
   }
   const std::int64_t length = divide_up(wanted, step);
   if (axis == schedule.vector_axis)
-    return round_up(length, step >= kVectorTile && axis == schedule.row_axis ? kRowsAsVectors : kVectorTile);
+    return round_up(length, step >= kVectorTile && axis == schedule.row_axis ? 2 * kRowsAsVectors : kVectorTile);
   return !schedule.transposed.empty() && axis == schedule.outer.back() ? round_up(length, kTransposeRows) : length;
 }
 
@@ -201,7 +218,9 @@ void cut_rows(const Program& program, const Kernel& kernel, std::int64_t tiles, 
       least_block = std::max(least_block, kRowsPerWindow);
       tile_rows = std::max(tile_rows, 16 * (halo.high - halo.low));
     }
-    if (loops.vector_axis == row_axis && row_elements > 1) least_block = std::max(least_block, kRowsAsVectors);
+    if (loops.vector_axis == row_axis && row_elements > 1)
+      least_block = std::max(least_block,
+                             std::clamp(round_up(kernel.rows / 8, kRowsAsVectors), kRowsAsVectors, 8 * kRowsAsVectors));
     if (!loops.transposed.empty() && loops.outer.back() == row_axis)
       least_block = std::max(least_block, kTransposeRows);
   }
@@ -210,6 +229,48 @@ void cut_rows(const Program& program, const Kernel& kernel, std::int64_t tiles, 
   schedule.has_blocks = true;
   schedule.block_rows = std::min(block, kernel.rows);
   schedule.grid = {.rows = kernel.rows, .tile_rows = std::min(kernel.rows, round_up(tile_rows, block))};
+}
+
+/// The first nest to touch a block waits for memory, and the others leave it idle. So the dearest later nest that reads
+/// an input again fetches the next block of it.
+void add_prefetches(const Kernel& kernel, Schedule& schedule) {
+  struct Reader {
+    std::size_t nest;
+    ExprId load;
+  };
+  std::map<ValueId, Reader> dearest;
+  for (std::size_t position = 0; position < kernel.nests.size(); ++position) {
+    const auto& [nest, row_axis, halo] = kernel.nests[position];
+    const int vector_axis = schedule.nests[position].vector_axis;
+    for (ExprId id = 0; id < std::ssize(nest.exprs) && vector_axis != row_axis; ++id) {
+      const Expr& load = nest.exprs[id];
+      if (load.kind != Expr::Kind::load || load.index.factor_of(vector_axis) != 1 || !load.index.mentions(*row_axis))
+        continue;
+      if (std::ranges::any_of(kernel.locals, [&](const Local& local) { return local.value == load.value; })) continue;
+      const auto [known, is_new] = dearest.try_emplace(load.value, Reader{position, id});
+      if (cost_of(nest) > cost_of(kernel.nests[known->second.nest].nest)) known->second = {position, id};
+    }
+  }
+  for (const auto& [value, reader] : dearest) {
+    const KernelNest& part = kernel.nests[reader.nest];
+    const std::int64_t row_stride = part.nest.exprs[reader.load].index.factor_of(*part.row_axis);
+    if (row_stride != 0)
+      schedule.nests[reader.nest].prefetches.emplace_back(reader.load, row_stride * schedule.block_rows);
+  }
+  for (NestSchedule& loops : schedule.nests) std::ranges::sort(loops.prefetches);
+}
+
+std::vector<ValueId> find_streamable(const Kernel& kernel) {
+  std::vector<ValueId> values;
+  for (const KernelNest& part : kernel.nests) {
+    for (const Store& store : part.nest.stores) {
+      if (!store.combine && !kernel.heavy) values.push_back(store.value);
+    }
+    for (const Expr& expr : part.nest.exprs) {
+      if (expr.kind == Expr::Kind::load) std::erase(values, expr.value);
+    }
+  }
+  return values;
 }
 
 }  // namespace
@@ -221,9 +282,11 @@ Schedule schedule_kernel(const Program& program, const Kernel& kernel, const Cpu
     const std::int64_t vectors = std::min(divide_up(part.nest.extents.numel(), target.lanes), std::int64_t{1} << 40);
     schedule.work += vectors * cost_of(part.nest);
   }
+  schedule.streamable = find_streamable(kernel);
   const std::int64_t tiles = std::clamp<std::int64_t>(schedule.work / kLeastTileWork, 1, kMostTiles);
   if (kernel.nests.size() > 1) {
     cut_rows(program, kernel, tiles, target.lanes, schedule);
+    add_prefetches(kernel, schedule);
   } else if (!kernel.heavy) {
     cut_one_nest(program, kernel.nests[0].nest, tiles, threads, schedule);
   }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "jit/cpu/target.h"
@@ -11,8 +12,8 @@
 namespace jute::jit {
 
 /// A transposed operand is turned a tile at a time, into scratch.
-inline constexpr std::int64_t kTransposeRows = 32;
-inline constexpr std::int64_t kTransposeColumns = 128;
+inline constexpr std::int64_t kTransposeRows = 64;
+inline constexpr std::int64_t kTransposeColumns = 256;
 
 /// The order and the form of one nest's loops. It shapes the source, so it depends only on the classes of sizes.
 struct NestSchedule {
@@ -34,12 +35,16 @@ struct NestSchedule {
   /// A scatter whose points may all collide: each tile looks at every point, and takes those for its range of the
   /// target.
   bool splits_target = false;
+  /// Loads that also ask for the next block's rows, which lie so many elements further on.
+  std::vector<std::pair<ExprId, std::int64_t>> prefetches;
 };
 
 struct Schedule {
   std::vector<NestSchedule> nests;
   /// Whether a tile takes its rows in blocks.
   bool has_blocks = false;
+  /// The results that may be written past the caches.
+  std::vector<ValueId> streamable;
 
   // These are arguments, and may depend on sizes.
   Grid grid;

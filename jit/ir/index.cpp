@@ -84,14 +84,15 @@ struct IndexAlgebra {
     if (const auto only = only_quotient(range, c)) return whole + *only;
     // (u*a + b) / (u*k) = a/k, when 0 <= b < u
     if (const auto found = split_by_a_factor(rest, c)) return whole + floor_div(found->second.high, c / found->first);
-    if (rest.terms_.size() == 1 && rest.terms_[0].factor == 1) {
-      const Atom& atom = rest.terms_[0].atom;
-      // (y/d + k) / c = (y + k*d) / (d*c)
+    for (const auto& [atom, factor] : rest.terms_) {
+      if (factor != 1 || !atom.inner) continue;
+      // (y/d + b) / c = (y + b*d) / (d*c)
       if (atom.kind == Atom::Kind::quotient && Wide{atom.id} * c < Range::kUnbounded) {
-        return whole + floor_div(*atom.inner + rest.constant_ * atom.id, atom.id * c);
+        const Index scaled = sum(*atom.inner, sum(rest, Index(atom) * -1) * atom.id);
+        if (scaled.range().bounded()) return whole + floor_div(scaled, atom.id * c);
       }
       // (y % (k*c)) / c = (y/c) % k
-      if (atom.kind == Atom::Kind::remainder && rest.constant_ == 0 && atom.id % c == 0) {
+      if (atom.kind == Atom::Kind::remainder && atom.id % c == 0 && rest == Index(atom)) {
         return whole + floor_mod(floor_div(*atom.inner, c), atom.id / c);
       }
     }

@@ -61,25 +61,40 @@ StridedOperand trace(const Program& program, const Layouts& layouts, ValueId ope
 struct Use {
   int users = 0;
   ValueId last_user = -1;
-  /// Some user reads each element several times, and not in a run that it could be hoisted out of.
   bool is_reread = false;
   bool is_overwritten = false;
   Reason demand = Reason::inlined;
 };
 
-bool rereads(const Program& program, const Layouts& layouts, ValueId user, int position) {
+/// How often a user reads each element of an operand.
+enum class Reading : std::uint8_t {
+  once,
+  /// For a whole row in one go, so that it is computed outside the row's loop.
+  per_row,
+  repeatedly,
+};
+
+Reading reading_of(const Program& program, const Layouts& layouts, ValueId user, int position) {
   const Value& value = program[user];
   const Shape& operand = program[value.operands[position]].shape;
-  if (operand.numel() == 1) return false;
-  if (value.kind() == Kind::reindex && position == 0) {
-    const bool is_gather = value.operands.size() > 2;
-    const bool is_hoisted = std::ranges::none_of(
-        value.operation.map().point, [&](const Index& index) { return index.mentions(layouts.inner_axis(user)); });
-    return is_gather || (!is_hoisted && long_axes(value.shape) > long_axes(operand));
+  const bool is_source = value.kind() == Kind::reindex && position == 0;
+  if (is_source && value.operands.size() > 2) return Reading::repeatedly;
+  if ((!is_source && value.kind() != Kind::elementwise) || 2 * operand.numel() > value.shape.numel())
+    return Reading::once;
+
+  const auto varies_along = [&](int axis) {
+    if (is_source)
+      return std::ranges::any_of(value.operation.map().point, [&](const Index& index) { return index.mentions(axis); });
+    const int own = axis - (value.shape.rank() - operand.rank());
+    return own >= 0 && operand[own] != 1;
+  };
+  bool is_in_row = false;
+  for (const int axis : layouts.order(user)) {
+    if (value.shape[axis] == 1) continue;
+    if (is_in_row && varies_along(axis)) return Reading::repeatedly;
+    is_in_row = !varies_along(axis);
   }
-  if (value.kind() != Kind::elementwise) return false;
-  const int inner = layouts.inner_axis(user) - (value.shape.rank() - operand.rank());
-  return operand.numel() < value.shape.numel() && inner >= 0 && operand[inner] != 1;
+  return is_in_row ? Reading::per_row : Reading::repeatedly;
 }
 
 std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool fuse, Roots& roots) {
@@ -97,7 +112,7 @@ std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool 
       }
       Use& use = uses[operand];
       if (std::exchange(use.last_user, id) != id) ++use.users;
-      use.is_reread |= rereads(program, layouts, id, position);
+      use.is_reread |= reading_of(program, layouts, id, position) == Reading::repeatedly;
       if (value.kind() == Kind::reindex_reduce && position == 1) {
         use.demand = Reason::scatter_base;
         use.is_overwritten = true;
@@ -121,14 +136,17 @@ struct Weight {
   int code = 0;
 };
 
-Weight weigh(const Program& program, const Value& value, const std::vector<Weight>& weights) {
+Weight weigh(const Program& program, const Layouts& layouts, ValueId id, const std::vector<Weight>& weights) {
+  const Value& value = program[id];
   if (value.kind() == Kind::scalar) return {};
   const bool computes = value.kind() == Kind::elementwise || value.kind() == Kind::coordinate;
   const int own = computes ? static_cast<int>(primitive(value.operation.prim).cost) : 0;
   Weight total{own, std::max(own, 1)};
   for (const auto* operand = value.operands.begin(); operand != value.operands.end(); ++operand) {
     if (std::find(value.operands.begin(), operand, *operand) != operand) continue;
-    total = {total.work + weights[*operand].work, total.code + weights[*operand].code};
+    const Reading reading = reading_of(program, layouts, id, static_cast<int>(operand - value.operands.begin()));
+    total = {total.work + (reading == Reading::per_row ? 0 : weights[*operand].work),
+             total.code + weights[*operand].code};
   }
   if (value.kind() != Kind::reduce) return total;
   const auto terms = static_cast<int>(program[value.operands[0]].shape.numel() / value.shape.numel());
@@ -163,7 +181,7 @@ Roots choose_roots(const Program& program, const Layouts& layouts, bool fuse, co
     const Use& use = uses[id];
     Reason reason = reason_by_kind(program, value);
     if (reason == Reason::inlined) reason = use.demand;
-    const Weight weight = reason == Reason::inlined ? weigh(program, value, weights) : Weight{};
+    const Weight weight = reason == Reason::inlined ? weigh(program, layouts, id, weights) : Weight{};
     if (reason == Reason::inlined && value.kind() != Kind::scalar && use.users > 0) {
       const bool is_dear = weight.work > kCheapToRepeat && !recomputed[id];
       const bool is_part =
