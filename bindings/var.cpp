@@ -32,6 +32,9 @@ Var apply(Binary op, nb::handle left, nb::handle right) {
 }
 
 PyObject* binary(Binary op, PyObject* left, PyObject* right) {
+  const Handle* a = handle_of(left);
+  const Handle* b = handle_of(right);
+  if (a != nullptr && b != nullptr) return guarded([&] { return wrap(detail::call(op, a->var(), b->var())); });
   if (!is_data(left) || !is_data(right)) Py_RETURN_NOTIMPLEMENTED;
   return guarded([&] { return wrap(apply(op, left, right)); });
 }

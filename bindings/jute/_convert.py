@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-_NARROW = {"float64": "float32", "int64": "int32", "uint64": "int32"}
-
 
 def as_ndarray(data: Any) -> np.ndarray:
     """The values of an array, a number, nested sequences or another library's tensor."""
@@ -33,10 +31,10 @@ def dense_array(op: str, data: Any, dtype: str | None, narrow_arrays: bool) -> n
 
     is_python_data = isinstance(data, (int, float, list, tuple, range))
     if dtype is None:
-        dtype = array.dtype.name
-        if dtype in _NARROW and (narrow_arrays or is_python_data):
-            _check_range(op, array, _NARROW[dtype], f'; pass dtype="{dtype}"')
-            dtype = _NARROW[dtype]
+        if array.itemsize < 8 or not (narrow_arrays or is_python_data):
+            return np.ascontiguousarray(array, array.dtype.type)
+        dtype = "float32" if array.dtype.kind == "f" else "int32"
+        _check_range(op, array, dtype, '; pass dtype="uint64"' if array.dtype.kind == "u" else '; pass dtype="int64"')
     elif is_python_data:
         if dtype == "uint64" and array.dtype.kind == "f":
             array = np.array(data, dtype)  # NumPy guesses floats for integers on both sides of 2**63.
