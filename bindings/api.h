@@ -48,7 +48,7 @@ using Given = std::conditional_t<std::is_same_v<Parameter, Dtype> || std::is_sam
 
 template <class Argument>
 const Argument& checked(std::string_view /*op*/, const Argument& argument) {
-  return argument;
+  return argument;  // NOLINT(bugprone-return-const-ref-from-parameter): it is used within the caller's expression.
 }
 template <class Parameter>
 Parameter checked(std::string_view op, const Unchecked<Parameter>& argument) {

@@ -195,7 +195,8 @@ Var to_var(std::string_view op, nb::handle data, std::optional<Dtype> dtype) {
 
 nb::object to_numpy(const Var& var) {
   static const nb::handle empty = imported("numpy", "empty");
-  const Var held = var;  // Another thread may repoint the handle while this one waits.
+  // Another thread may repoint the handle while this one waits.
+  const Var held = var;  // NOLINT(performance-unnecessary-copy-initialization)
   const auto memory = read(held);
   const bool widens = held.dtype() == Dtype::bfloat16;
   nb::object result = empty(nb::tuple(nb::cast(held.shape())), name_of(widens ? Dtype::float32 : held.dtype()));

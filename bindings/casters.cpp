@@ -45,7 +45,8 @@ std::optional<Dtype> dtype_spelled(std::string_view name) {
 
 bool is_data(nb::handle object) noexcept {
   PyObject* raw = object.ptr();
-  if (handle_of(object) != nullptr || PyFloat_Check(raw) || PyLong_Check(raw) || is_list_or_tuple(object)) return true;
+  if (PyObject_TypeCheck(raw, globals().var_type)) return nb::inst_ready(object);
+  if (PyFloat_Check(raw) || PyLong_Check(raw) || is_list_or_tuple(object)) return true;
   return Py_IS_TYPE(raw, globals().vector_type) || PyRange_Check(raw) || nb::hasattr(object.type(), "__array__");
 }
 

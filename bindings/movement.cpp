@@ -1,6 +1,9 @@
 /// Operators that give elements other places.
 #include "ops/movement.h"
 
+#include <algorithm>
+#include <climits>
+
 #include "bindings/api.h"
 #include "ops/join.h"
 
@@ -11,7 +14,10 @@ namespace {
 Var transposed(const Var& x, const nb::args& dims) {
   const Dims order = sizes_of("transpose", dims);
   if (dims.size() != 2) return permute(x, order);
-  return transpose(x, nb::cast<int>(dims[0]), nb::cast<int>(dims[1]));
+  const auto axis = [&](int position) {
+    return static_cast<int>(std::clamp<std::int64_t>(order[position], INT_MIN, INT_MAX));
+  };
+  return transpose(x, axis(0), axis(1));
 }
 
 void bind_shapes(Api& api) {

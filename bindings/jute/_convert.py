@@ -52,6 +52,9 @@ def _check_range(op: str, array: np.ndarray, dtype: str, remedy: str) -> None:
 
 def array_function(var: Any, function: Callable[..., Any], _: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """Runs one of NumPy's functions on copies. Left alone, `np.sum(x)` would call `x.sum` with NumPy's keywords."""
+    writes_first = function in (np.copyto, np.put, np.putmask, np.place, np.fill_diagonal, np.put_along_axis)
+    if isinstance(args[0] if writes_first and args else kwargs.get("out"), type(var)):
+        raise TypeError(f"numpy.{function.__name__} would write to a copy of the Var; pass its `data`")
 
     def plain(value: Any) -> Any:
         if isinstance(value, (list, tuple)):

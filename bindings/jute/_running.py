@@ -65,6 +65,6 @@ atexit.register(_deliver, leave=0)
 
 def set_global_seed(seed: int, different_seed_for_mpi: bool = True) -> None:
     """Seeds jute, `random` and NumPy. There is one process, so `different_seed_for_mpi` changes nothing."""
-    random.seed(seed)
-    np.random.seed(seed)
+    np.random.seed(seed)  # It has the narrowest range, so a bad seed changes nothing.
+    random.seed(int(seed))
     _core.set_seed(seed)

@@ -286,10 +286,9 @@ class LRScheduler:
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         self.optimizer = optimizer
-        groups = optimizer.param_groups
-        self.base_lrs: list[float] = [
-            group.setdefault("initial_lr", optimizer._setting(group, "lr")) for group in groups
-        ]
+        for group in optimizer.param_groups:
+            group.setdefault("initial_lr", group.get("lr", optimizer.lr))
+        self.base_lrs: list[float] = [group["initial_lr"] for group in optimizer.param_groups]
         self.last_epoch = last_epoch
         self.step()
 

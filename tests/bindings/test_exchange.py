@@ -82,6 +82,9 @@ def test_numpy_functions_take_vars():
     assert (np.sum(x), np.mean(x, axis=(0, 1)).tolist(), np.sqrt(x).shape) == (276, [10, 11, 12, 13], A.shape)
     np.testing.assert_array_equal(np.concatenate([x, A]), np.concatenate([A, A]))
     assert np.asarray(x, np.int8).dtype == np.int8
+    for write in (lambda: np.copyto(x, 0), lambda: np.cumsum(A, 0, out=x)):
+        with pytest.raises(TypeError, match="`data`"):
+            write()
 
 
 def test_data_writes_reach_the_var_alone():

@@ -97,7 +97,7 @@ def test_the_global_seed_covers_python_and_numpy():
         jt.set_global_seed(seed)
         return random.random(), np.random.rand(), jt.rand(1).item()
 
-    assert draws(3) == draws(3)
+    assert draws(3) == draws(np.int64(3))
     assert not set(draws(3)) & set(draws(4))
 
 
@@ -114,6 +114,8 @@ def test_the_global_seed_covers_python_and_numpy():
         (lambda x: jt.sync([1]), TypeError, "sync.*int"),
         (lambda x: x & x, TypeError, "float32"),
         (lambda x: x + jt.zeros(5), ValueError, r"add.*\[2, 3\].*\[5\]"),
+        (lambda x: x.transpose(0, 2**40), IndexError, "transpose"),
+        (lambda x: jt.exp(jt.Var.__new__(jt.Var)), TypeError, "exp"),
         (lambda x: x.sum(2), IndexError, "sum.*2"),
         (lambda x: jt.array([1, 2]) + 10**12, OverflowError, "add.*1000000000000"),
         (lambda x: jt.zeros(2**50).sync().numpy(), MemoryError, "bytes|memory"),

@@ -133,6 +133,20 @@ def test_an_array_is_assigned_without_narrowing():
     assert x.tolist() == [0.1, 1e300]
 
 
+def test_a_write_to_a_cache_takes_no_second_copy(run_python):
+    source = """
+        import jute as jt
+
+        cache = jt.rand(1, 8, 2000, 64).stop_grad().sync()
+        for place in range(5):
+            cache[:, :, place] = jt.full((1, 8, 64), place)
+            assert (cache[0, 0, place].mean() + cache[0, 0, 0, 0]).item() == place
+            cache.sync()
+        assert jt.stats()["peak_bytes"] < 1.1 * cache.nbytes
+    """
+    run_python(source)
+
+
 def test_chained_integer_subscripts_write_through():
     x, expected = jt.zeros(2, 3, 4), np.zeros((2, 3, 4))
     for grid in (x, expected):
