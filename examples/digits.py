@@ -34,8 +34,9 @@ def main() -> None:
     print(f"accuracy on {len(answers)} held-out images: {accuracy:.1%}")
 
     print("\nSoftmax, written as five plain operators, runs as one kernel:\n")
-    weights = (scores - scores.max(1, keepdims=True)).exp()
-    print(jt.explain(weights / weights.sum(1, keepdims=True)))
+    with jt.no_grad():
+        weights = (scores - scores.max(1, keepdims=True)).exp()
+        print(jt.explain(weights / weights.sum(1, keepdims=True)))
     for name, count in jt.stats().items():
         print(f"{name:>16}  {count}")
 
