@@ -110,7 +110,7 @@ Var log_softmax(const Var& x, const Dims& dims) {
 }
 
 Var dropout(const Var& x, double p, const std::optional<Shape>& mask_shape) {
-  if (!(p >= 0 && p <= 1)) refuse("dropout", "p is {}; expected 0 to 1", p);
+  require_probability("dropout", "p", p);
   const Shape& shape = mask_shape ? *mask_shape : x.shape();
   if (!broadcasts_to(shape, x.shape())) {
     refuse("dropout", "a mask of shape {} does not broadcast to shape {}", to_string(shape), to_string(x.shape()));

@@ -28,7 +28,7 @@ Var scaled_dot_product_attention(const Var& query, const Var& key, const Var& va
     refuse(kOp, "query {}, key {} and value {} should be [..., L, D], [..., S, D] and [..., S, E]",
            to_string(query.shape()), to_string(key.shape()), to_string(value.shape()));
   }
-  if (!(dropout_p >= 0 && dropout_p <= 1)) refuse(kOp, "dropout_p is {}; expected 0 to 1", dropout_p);
+  require_probability(kOp, "dropout_p", dropout_p);
   const Shape batch = checked_broadcast(kOp, checked_broadcast(kOp, batch_of(query), batch_of(key)), batch_of(value));
   const Shape scores = matrices(batch, rows_of(query), rows_of(key));
   if (mask.defined() && !broadcasts_to(mask.shape(), scores)) {

@@ -1,6 +1,7 @@
 #include "ops/checks.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace jute {
 
@@ -69,6 +70,10 @@ Shape checked_broadcast(std::string_view op, const Shape& a, const Shape& b) {
   const std::optional<Shape> shape = common_shape(a, b);
   if (!shape) refuse(op, "shapes {} and {} do not broadcast", to_string(a), to_string(b));
   return *shape;
+}
+
+void require_probability(std::string_view op, std::string_view name, double value) {
+  if (std::isnan(value) || value < 0 || value > 1) refuse(op, "{} is {}; expected 0 to 1", name, value);
 }
 
 void require_float(std::string_view op, Dtype dtype) {

@@ -36,6 +36,7 @@ std::optional<Shape> common_shape(const Shape& a, const Shape& b);
 Shape checked_broadcast(std::string_view op, const Shape& a, const Shape& b);
 inline bool broadcasts_to(const Shape& from, const Shape& to) { return common_shape(from, to) == to; }
 
+void require_probability(std::string_view op, std::string_view name, double value);
 void require_float(std::string_view op, Dtype dtype);
 void require_integer(std::string_view op, Dtype dtype);
 

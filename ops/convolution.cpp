@@ -1,4 +1,5 @@
-/// The nodes' images are channels-last. The permutes around them cancel between layers, since the planner chooses layouts.
+/// The nodes' images are channels-last. The permutes around them cancel between layers, since the planner chooses
+/// layouts.
 #include "ops/convolution.h"
 
 #include <algorithm>

@@ -197,7 +197,7 @@ IndexValue IndexArithmetic::element(const Var& source, const Point& point) {
     if (std::ranges::none_of(point, [&](const Index& index) { return index.mentions(axis); })) shape[axis] = 1;
   }
   for (const Var& values : read.data) shape = checked_broadcast("reindex", shape, values.shape());
-  const Var values = gathered(source.stopped(), shape, std::move(read)).stopped();
+  Var values = gathered(source.stopped(), shape, std::move(read)).stopped();
   const Dtype dtype = values.dtype();
   if (dtype == Dtype::boolean) return values;
   if (is_float(dtype)) return cast(values, working_type(dtype));

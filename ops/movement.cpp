@@ -46,6 +46,18 @@ Var stretched(std::string_view op, const Var& x, const Shape& shape, const Dims&
   return reshaped(expanded(reshaped(x, spaced), checked_shape(op, spread)), result);
 }
 
+/// Two shifted reads, one the fill of the other. Unlike a remainder, they keep neighbours together.
+Var rolled(const Var& x, int axis, std::int64_t shift) {
+  const std::int64_t size = x.shape()[axis];
+  if (size == 0) return x;
+  const auto read_from = [&](std::int64_t start, const Var& fill) {
+    Access access{{coordinates_of(x.shape())}};
+    access.map.point[axis] += Index(start) - access.add_offset((shift % size + size) % size, {0, size - 1});
+    return gathered(x, x.shape(), std::move(access), fill);
+  };
+  return read_from(0, read_from(size, {}));
+}
+
 /// How far each element of the last two axes lies above the main diagonal.
 Var height_above_diagonal(std::string_view op, const Var& x) {
   if (x.rank() < 2) refuse(op, "shape {} has fewer than two axes", to_string(x.shape()));
@@ -66,9 +78,15 @@ Border checked_border(std::string_view mode) {
 /// Where `axis` of the padded `shape` reads an axis of `size`.
 Index padded_index(Access& access, Border border, const Shape& shape, int axis, std::int64_t size,
                    std::int64_t before) {
-  const Index shifted = Index::coordinate(axis, shape[axis]) - before;
+  Index shifted = Index::coordinate(axis, shape[axis]) - before;
   if (border == Border::constant || shifted.range().within(size)) return shifted;
-  if (border == Border::circular) return floor_mod(shifted + (std::abs(before) / size + 1) * size, size);
+  if (border == Border::circular) {
+    // What is left after cropping goes round.
+    const std::int64_t first = std::max<std::int64_t>(-before, 0),
+                       period = std::min(size, shape[axis] - before) - first;
+    if (period <= 0) refuse("pad", "cropping leaves nothing of axis {} to go round", axis);
+    return floor_mod(shifted - first + (std::abs(before) / period + 1) * period, period) + first;
+  }
   const Var place = coordinate(shape, axis, index_type(2 * (shape[axis] + size))) - before;
   const Var inside = border == Border::replicate ? clamp(place, 0, size - 1) : size - 1 - abs(size - 1 - abs(place));
   return access.add_data(inside, {0, size - 1});
@@ -170,15 +188,11 @@ Var roll(const Var& x, const Dims& shifts, const Dims& dims) {
   if (!dims.empty() && dims.size() != shifts.size()) {
     refuse("roll", "shifts {} and dims {} differ in length", to_string(shifts), to_string(dims));
   }
-  Access access{{coordinates_of(x.shape())}};
+  Var result = x;
   for (int k = 0; k < shifts.size(); ++k) {
-    const int axis = checked_axis("roll", dims.empty() ? k : dims[k], x.shape());
-    const std::int64_t size = x.shape()[axis];
-    if (size == 0) continue;
-    const Index start = access.add_offset((size - shifts[k] % size) % size, {0, size - 1});
-    access.map.point[axis] = floor_mod(access.map.point[axis] + start, size);
+    result = rolled(result, checked_axis("roll", dims.empty() ? k : dims[k], x.shape()), shifts[k]);
   }
-  return gathered(x, x.shape(), std::move(access));
+  return result;
 }
 
 Var repeat(const Var& x, const Dims& counts) {

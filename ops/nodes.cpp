@@ -124,6 +124,8 @@ Var summed_to(const Var& x, const Shape& shape) {
   return cast(total, x.dtype());
 }
 
+std::int64_t count_along(const Shape& shape, Axes axes) { return only_axes(shape, axes).numel(); }
+
 Shape reduced_shape(const Shape& shape, Axes axes, KeepDims keep) {
   Shape reduced;
   for (int axis = 0; axis < shape.rank(); ++axis) {

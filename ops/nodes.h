@@ -41,6 +41,12 @@ Var expanded(const Var& x, const Shape& shape);
 /// The reverse: x summed over the axes along which `shape` broadcasts to it.
 Var summed_to(const Var& x, const Shape& shape);
 
+/// The axes from `first` up to `last`.
+inline Axes axes_from(int first, int last) { return {Axes::all(last).bits & ~Axes::all(first).bits}; }
+
+/// How many elements of `shape` a fold over `axes` combines.
+std::int64_t count_along(const Shape& shape, Axes axes);
+
 /// `shape` with 1 for each of `axes`, or without them.
 Shape reduced_shape(const Shape& shape, Axes axes, KeepDims keep);
 
@@ -65,7 +71,8 @@ struct Access {
   Index add_offset(std::int64_t value, Range range);
 };
 
-/// result[i] = source[access(i)] over `shape`. Out of range it is `fill`, a constant, or with none 0.
+/// result[i] = source[access(i)] over `shape`. Out of range it is `fill`, or with none 0. The fill's gradient has no
+/// hole where the source covers it, so it must be a constant, or be of no consequence there.
 Var gathered(const Var& source, const Shape& shape, Access access, const Var& fill = {});
 
 /// Whether several elements may be assigned to one cell. Then only the last gets a gradient, which takes a search.

@@ -1,4 +1,5 @@
 /// Reindex and reindex_reduce nodes. With one map, each is the other's gradient.
+#include <algorithm>
 #include <memory>
 #include <utility>
 
@@ -43,10 +44,27 @@ Var at_source(const Var& cells, const Backward& node) {
 
 Var base_gradient(const Var& cells, const Backward& node) { return summed_to(cells, node.operand_shape(kBase)); }
 
-/// Only `with_part` has a fill that takes a gradient.
+/// Whether each axis of the loop has an index that only it moves, as in a slice or a transpose. The gradient then only
+/// moves elements too, so a matmul can read it where it lies.
+bool reads_each_once(const IndexMap& map, const Shape& loop) {
+  for (int axis = 0; axis < loop.rank(); ++axis) {
+    const auto is_other = [&](const Atom& atom) {
+      return atom.kind != Atom::Kind::offset && !atom.is_coordinate(axis);
+    };
+    const auto is_own = [&](const Index& index) {
+      return index.factor_of(axis) != 0 && !index.divides() && !index.mentions(is_other);
+    };
+    if (loop[axis] > 1 && std::ranges::none_of(map.point, is_own)) return false;
+  }
+  return true;
+}
+
 Var gather_gradient(const Backward& node, int position) {
   if (position == kBase) return base_gradient(node.upstream(), node);
-  return scatter_sum(node.upstream(), node.operand_shape(kSource), node);
+  const Var& upstream = node.upstream();
+  const Combine combine = reads_each_once(node.operation().map(), upstream.shape()) ? Combine::assign : Combine::add;
+  return scattered(upstream, constant(0, upstream.dtype()), node.operand_shape(kSource), access_of(node), combine,
+                   Cells::distinct);
 }
 
 Var scatter_sum_gradient(const Backward& node, int position) {

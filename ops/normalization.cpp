@@ -18,7 +18,7 @@ struct Moments {
 /// The variance is taken about a stopped copy of the mean, and `drift`, which is 0, puts back what that copy hides from
 /// second derivatives. So the gradient's sums do not wait for one another, and take one pass over x between them.
 Moments moments_of(const Var& x, Axes axes) {
-  const std::int64_t count = reduced_shape(x.shape(), Axes{~axes.bits}, KeepDims::no).numel();
+  const std::int64_t count = count_along(x.shape(), axes);
   const auto average = [&](const Var& values) { return folded(values, Combine::add, axes, KeepDims::yes) / count; };
   const Var mean = average(x), centre = mean.stopped(), drift = mean - centre;
   return {mean, average(sqr(x - centre)) - sqr(drift)};
@@ -81,7 +81,7 @@ Var layer_norm(const Var& x, const Shape& normalized_shape, const Var& weight, c
   const GraphLock lock;
   const Dtype working = working_type(x.dtype());
   const Var wide = cast(x, working);
-  const Moments moments = moments_of(wide, Axes{Axes::all(x.rank()).bits & ~Axes::all(lead).bits});
+  const Moments moments = moments_of(wide, axes_from(lead, x.rank()));
   const Var standard = (wide - moments.mean) * rsqrt(moments.variance + eps);
   const Var scaled = times(standard, parameter(kOp, "weight", weight, normalized_shape, working));
   return cast(plus(scaled, parameter(kOp, "bias", bias, normalized_shape, working)), float_type(x.dtype()));

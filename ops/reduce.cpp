@@ -19,10 +19,6 @@ Var finished(Var result) {
   return result;
 }
 
-std::int64_t count_along(const Shape& shape, Axes axes) {
-  return reduced_shape(shape, Axes{~axes.bits}, KeepDims::no).numel();
-}
-
 /// What `x` is compared and masked in.
 Var comparable(const Var& x) { return is_integer(x.dtype()) ? x : cast(x, accumulator_type(x.dtype())); }
 
@@ -61,38 +57,6 @@ Found arg_extreme(std::string_view op, const Var& x, Combine combine, std::optio
               first_place_of(source, values, axes, keep)};
   found.values.set_scalar(false);
   return found;
-}
-
-/// The running `combine` along the middle axis of x [outer, length, inner]. Each element folds those before it in its
-/// block, and then the blocks before that, whose totals are scanned likewise. So it is parallel, and rounds little.
-Var scanned(const Var& x, Combine combine) {
-  constexpr std::int64_t kBlock = 8;
-  const std::int64_t outer = x.shape()[0], length = x.shape()[1], inner = x.shape()[2];
-  const Var neutral = identity(combine, x.dtype());
-
-  const std::int64_t block = std::min(length, kBlock), blocks = (length + kBlock - 1) / kBlock;
-  const Shape pairs{outer, blocks, block, block, inner};
-  const Point pair = coordinates_of(pairs);
-  const IndexMap earlier{{pair[0], pair[1] * block + pair[2], pair[4]}, {{pair[3] - pair[2], block}}};
-  Var running = folded(gathered(x, pairs, {earlier}, neutral), combine, Axes::only(2), KeepDims::no);
-
-  if (blocks > 1) {
-    const Shape each_block{outer, blocks, inner};
-    const Point at = coordinates_of(each_block);
-    const Var totals_before = gathered(running, each_block, {{{at[0], at[1] - 1, block - 1, at[2]}}}, neutral);
-    const Var carried = reshaped(scanned(totals_before, combine), {outer, blocks, 1, inner});
-    running = elementwise({}, prim_of(combine), x.dtype(), {&running, &carried});
-  }
-  return gathered(reshaped(running, {outer, blocks * block, inner}), x.shape(), {{coordinates_of(x.shape())}});
-}
-
-Var scan(std::string_view op, const Var& x, Combine combine, int dim) {
-  const Shape& shape = x.shape();
-  const int axis = checked_axis(op, dim, shape);
-  const Var wide = cast(x, accumulator_type(x.dtype()));
-  const Shape rows{shape.product(0, axis), shape[axis], shape.product(axis + 1, shape.rank())};
-  const Var running = x.numel() == 0 ? wide.alias() : reshaped(scanned(reshaped(wide, rows), combine), shape);
-  return is_half(x.dtype()) ? cast(running, x.dtype()) : running;
 }
 
 }  // namespace
@@ -184,8 +148,5 @@ Found argmin(const Var& x, std::optional<int> dim, KeepDims keep) {
 Found arg_reduce(const Var& x, std::string_view op, std::optional<int> dim, KeepDims keep) {
   return arg_extreme("arg_reduce", x, checked_extreme("arg_reduce", op), dim, keep);
 }
-
-Var cumsum(const Var& x, int dim) { return scan("cumsum", x, Combine::add, dim); }
-Var cumprod(const Var& x, int dim) { return scan("cumprod", x, Combine::multiply, dim); }
 
 }  // namespace jute

@@ -1,6 +1,7 @@
 #include "ops/search.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ops/checks.h"
 #include "ops/creation.h"
@@ -43,9 +44,7 @@ Var sorted_places(const Var& x, int axis, std::int64_t count, bool descending) {
     Key key;
     std::int64_t place;
   };
-  const auto smaller = [](Key a, Key b) {
-    return a < b || (b != b && a == a);
-  };  // NOLINT(misc-redundant-expression): NaN
+  const auto smaller = [](Key a, Key b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
   const auto before = [&](const Entry& a, const Entry& b) {
     if (smaller(a.key, b.key)) return !descending;
     return smaller(b.key, a.key) ? descending : a.place < b.place;

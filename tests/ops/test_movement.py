@@ -31,6 +31,7 @@ MOVES = {
     "replicate": (lambda x: nn.pad(x, (2, 5, 3, 0), "replicate"), lambda x: padded(x, "edge")),
     "circular": (lambda x: nn.pad(x, (2, 5, 3, 0), "circular"), lambda x: padded(x, "wrap")),
     "crop": (lambda x: nn.pad(x, (-2, 1), value=4), lambda x: np.dstack([x[..., 2:], np.full((3, 4, 1), 4)])),
+    "circular crop": (lambda x: nn.pad(x, (-1, 2), "circular"), lambda x: np.dstack([x[..., 1:], x[..., 1:3]])),
     "concat": (lambda x: jt.concat([x, x[:, :1] * 2, x], -2), lambda x: np.hstack([x, x[:, :1] * 2, x])),
     "long stack": (lambda x: jt.stack(x.unbind(2)[::-1], 1), lambda x: x[..., ::-1].swapaxes(1, 2)),
     "split": (lambda x: jt.concat(x.split([2, 0, 9], 2)[::-1], 2), lambda x: np.roll(x, -2, 2)),

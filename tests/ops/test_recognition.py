@@ -85,6 +85,13 @@ def test_held_intermediates_get_their_gradients():
     check(of_terms, np.ones((5, 9, 7)))
 
 
+def test_a_skipped_leaf_does_not_spoil_later_shortcuts():
+    a, weight = var(noise(5, 9)), var(noise(7, 9)).transpose().detach()
+    spelled_matmul(a, weight).sync()
+    weight.sync()
+    assert runs_as("matmul", jt.grad(spelled_matmul(a, weight), weight))
+
+
 def test_stopping_an_intermediate_later_cuts_the_gradient():
     x, y = var(noise(5, 9)), var(noise(9, 7))
     spread = x.broadcast([5, 9, 7], [2])
