@@ -98,7 +98,7 @@ Results by_kernels(const Case& c, const Array& image, const Array& weight, const
   return {
       run_heavy(c.operation(Kind::convolution), {image, weight}, {dtype, c.output()}, target, threads),
       run_heavy(c.operation(Kind::convolution_image_gradient), {upstream, weight}, {dtype, c.image}, target, threads),
-      run_heavy(c.operation(Kind::convolution_weight_gradient), {image, upstream}, c.weights(dtype, layout), target,
+      run_heavy(c.operation(Kind::convolution_weight_gradient), {image, upstream}, c.weights(dtype, layout % 2), target,
                 threads)};
 }
 

@@ -21,10 +21,10 @@ struct Convolution {
 
   JUTE_INLINE void run(Int task, R* scratch) const {
     switch (plan.stage) {
-      case Stage::pack_filter: return pack_filter(task);
+      case Stage::pack_filter: return pack_filter(task, scratch);
       case Stage::convolve: return convolve(task, scratch);
       case Stage::correlate: return correlate(task, scratch);
-      case Stage::unpack_filter: return unpack_filter(task);
+      case Stage::unpack_filter: return unpack_filter(task, scratch);
     }
   }
 
@@ -44,7 +44,17 @@ struct Convolution {
     return {target + (group * plan.columns), plan.groups * plan.columns};
   }
 
-  [[gnu::noinline]] void pack_filter(Int task) const {
+  /// In the workspace, a channel's taps lie so far apart that they share a cache set. So they are transposed to or from
+  /// a buffer in which they are neighbours.
+  template <class To, class From>
+  JUTE_INLINE void copy_by_way_of(R* buffer, const Filter<To>& to, const Filter<const From>& from, Int channels,
+                                  Int columns) const {
+    const Filter<R> between = packed_filter(buffer, plan.filter_taps, kTileColumns<T>, plan.taps * kTileColumns<T>);
+    copy_filter(between, from, plan.filter_taps, channels, columns);
+    copy_filter<To, R>(to, {buffer, between.strides}, plan.filter_taps, channels, columns);
+  }
+
+  [[gnu::noinline]] void pack_filter(Int task, R* scratch) const {
     const Range channels = take_part(task, plan.filter_channels);
     const Range strip = take_part(task, plan.strips);
     const Int width = plan.strips.size;
@@ -52,10 +62,10 @@ struct Convolution {
                              .from(channels.begin, 0);
     if (strip.size() < width) clear_matrix<R>({to.data, plan.channels * width}, plan.taps, channels.size() * width);
     const Filter<const T> from{filter + (task * plan.filter.group), plan.filter};
-    copy_filter(to, from.from(channels.begin, strip.begin), plan.filter_taps, channels.size(), strip.size());
+    copy_by_way_of(scratch, to, from.from(channels.begin, strip.begin), channels.size(), strip.size());
   }
 
-  [[gnu::noinline]] void unpack_filter(Int task) const {
+  [[gnu::noinline]] void unpack_filter(Int task, R* scratch) const {
     const Range channels = take_part(task, plan.filter_channels);
     const Range strip = take_part(task, plan.strips);
     const Matrix<R> total = partial(0, task).from(channels.begin, strip.begin);
@@ -66,10 +76,9 @@ struct Convolution {
       }
     }
     const Filter<T> to{filter + (task * plan.filter.group), plan.filter};
-    copy_filter(
-        to.from(channels.begin, strip.begin),
-        packed_filter<const R>(total.data, plan.filter_taps, plan.channels * total.row_stride, total.row_stride),
-        plan.filter_taps, channels.size(), strip.size());
+    const auto from =
+        packed_filter<const R>(total.data, plan.filter_taps, plan.channels * total.row_stride, total.row_stride);
+    copy_by_way_of(scratch, to.from(channels.begin, strip.begin), from, channels.size(), strip.size());
   }
 
   /// Moves the sums of `count` pixels to the target, unless they were made there.
@@ -113,13 +122,8 @@ struct Convolution {
       const PatchColumns block = patch_columns(scratch, patches, plan.channels, k, k + count);
       for (Int row = rows.begin; row < rows.end; row += cuts.row_block) {
         const Int height = min(cuts.row_block, rows.end - row);
-        Matrix<const R> left{reinterpret_cast<const R*>(image) + (row * plan.pointwise_stride) + k,
-                             plan.pointwise_stride};
-        if (plan.pointwise_stride == 0) {
-          const Matrix<R> packed{scratch + plan.left_place, padded_stride(count + kWidth<T>)};
-          pack_patches(packed, image, patches, block, row, height);
-          left = packed;
-        }
+        const Matrix<R> left{scratch + plan.left_place, padded_stride(count + kWidth<T>)};
+        pack_patches(left, image, patches, block, row, height);
         const Matrix<R> part = sums.from(row - rows.begin, 0);
         multiply<R>({part, left, right, height, columns.size(), count, k > 0});
         if (k + count == depth) finish(part, patches, row, height, first_column, columns.size());

@@ -22,7 +22,7 @@ struct FilterStrides {
   Int channel, column, group;
 };
 
-/// The layouts are those of convolution.h. depthwise.h has the columns of all groups side by side instead.
+/// The layouts are those of convolution.h; depthwise.h and thin.h give their own.
 enum class ConvolutionStage : Int {
   /// Copies the weights into the workspace, as [group, strip, tap, channel, column].
   pack_filter,
@@ -52,8 +52,6 @@ struct ConvolutionPlan {
   Cut filter_channels, strips;
 
   ProductCuts cuts;
-  /// The step between pixels if the source is the matrix of patches as it lies, else 0.
-  Int pointwise_stride;
   /// Places in the scratch, in elements. The lists of runs are at 0.
   Int left_place, right_place, sums_place;
 };

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "codegen_templates/cpu/heavy/filter.h"
-#include "codegen_templates/cpu/heavy/patches.h"
+#include "codegen_templates/cpu/heavy/spans.h"
 
 namespace jute::kernel {
 
@@ -159,49 +159,26 @@ struct Depthwise {
   /// Works through some pixels of a phase. `weights` start at the first of `columns`.
   template <bool kGradient>
   JUTE_INLINE void sweep(void* room, const Patches& patches, Range rows, Range columns, Matrix<R> weights) const {
-    const PatchColumns all = patch_columns(room, patches, kGroup, 0, patches.taps() * kGroup);
-    for (Int tap = 0; tap < all.run_count; ++tap)
-      all.runs[tap].place = patches.filter_tap(tap) * kGroup * weights.row_stride;
-    const Int row_step = plan.axes[kAcross].phases;
-    Pixel pixel = patches.pixel(rows.begin);
-    for (Int left = rows.size(); left > 0;) {
-      const Int count = min(max(all.span(pixel), 1), left);
-      const Reach reach = patches.reach(pixel);
-      Run* kept = all.joined;
-      for (const Run *run = all.runs, *end = run + all.run_count; run != end; ++run) {
-        if (!reach.has(*run)) continue;
-        kept->place = run->place;
-        kept->offset = run->offset;
-        ++kept;
-      }
-      const Int row = patches.target_row(pixel);
-      Pixels pixels{{source + patches.origin(pixel) + columns.begin, patches.pixel_step()},
-                    {target + (row * all_columns()) + columns.begin, row_step * all_columns()},
+    const auto pixels_of = [&](const Span& span) JUTE_LAMBDA {
+      return Pixels{{source + span.origin + columns.begin, span.source_step},
+                    {target + (span.target_row * all_columns()) + columns.begin, span.row_step * all_columns()},
                     weights,
-                    all.joined,
-                    kept};
-      for (Int done = 0, together = 0; done < count; done += together) {
-        together = count - done >= kNeighbours ? kNeighbours : 1;
-        together == 1 ? apply<kGradient, 1>(pixels, columns.size())
-                      : apply<kGradient, kNeighbours>(pixels, columns.size());
-        pixels.source = pixels.source.from(together, 0);
-        pixels.target = pixels.target.from(together, 0);
-      }
-      for (Int i = 0; !kGradient && plan.phases > 1 && i < count; ++i) {
-        epilogue(row + (i * row_step), row + (i * row_step) + 1, columns.begin, columns.end);
-      }
-      left -= count;
-      patches.advance(pixel, count);
-    }
+                    span.begin,
+                    span.end};
+    };
+    for_each_span(room, plan, patches, rows, kGroup * weights.row_stride, [&](const Span& span) JUTE_LAMBDA {
+      Span rest = span;
+      for (; rest.pixels >= kNeighbours; rest = rest.after(kNeighbours))
+        apply<kGradient, kNeighbours>(pixels_of(rest), columns.size());
+      for (; rest.pixels > 0; rest = rest.after(1)) apply<kGradient, 1>(pixels_of(rest), columns.size());
+      if constexpr (!kGradient) finish_span(epilogue, span, columns);
+    });
   }
 
   [[gnu::noinline]] void convolve(Int task, R* scratch) const {
     const Patches patches(plan, take_digit(task, plan.phases));
     const Range columns = take_part(task, plan.cuts.columns);
-    Range rows = take_part(task, plan.cuts.rows);
-    rows.end = min(rows.end, patches.pixels());
-    sweep<false>(scratch, patches, rows, columns, packed(0).from(0, columns.begin));
-    if (plan.phases == 1) epilogue(rows.begin, rows.end, columns.begin, columns.end);
+    sweep<false>(scratch, patches, part_of(plan.cuts.rows, task), columns, packed(0).from(0, columns.begin));
   }
 
   [[gnu::noinline]] void correlate(Int task, R* scratch) const {

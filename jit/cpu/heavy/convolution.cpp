@@ -69,22 +69,41 @@ ConvolutionProblem problem_of(const HeavyNode& node) {
           plan,           is_weight_gradient, target.shape.numel() / target.shape.back()};
 }
 
-/// See ConvolutionPlan::pointwise_stride.
-Int pointwise_stride(const ConvolutionPlan& plan) {
-  const Int step = plan.groups * plan.channels;
-  Int expected = step;
+/// The matmul that a 1x1 convolution of dense operands is.
+std::optional<HeavyNode> as_matmul(const ConvolutionProblem& problem, const HeavyNode& node) {
+  const ConvolutionPlan& plan = problem.plan;
+  Int dense_stride = plan.channels;
   for (int i = kSpatialAxes - 1; i >= 0; --i) {
     const abi::ConvolutionAxis& axis = plan.axes[i];
-    if (axis.taps != 1 || axis.stride != 1 || axis.padding != 0 || axis.source_size != axis.target_size) return 0;
-    if (axis.source_size > 1 && axis.source_stride != expected) return 0;
-    expected *= axis.source_size;
+    if (axis.taps != 1 || axis.stride != 1 || axis.padding != 0 || axis.source_size != axis.target_size) return {};
+    if (axis.source_size > 1 && axis.source_stride != dense_stride) return {};
+    dense_stride *= axis.source_size;
   }
-  return plan.images == 1 || plan.image_stride == expected ? step : 0;
+  if (plan.groups > 1 || (plan.images > 1 && plan.image_stride != dense_stride)) return {};
+
+  const View source{problem.source, {problem.pixels, plan.channels}, {plan.channels, 1}};
+  const View filter{problem.filter, {plan.channels, plan.columns}, {plan.filter.channel, plan.filter.column}};
+  const View target{problem.target, {problem.pixels, plan.columns}, {plan.columns, 1}};
+  const auto transposed = [](const View& view) {
+    return View{view.address, {view.shape[1], view.shape[0]}, {view.strides[1], view.strides[0]}};
+  };
+  const auto product = [&](const View& left, const View& right, const View& result) {
+    return HeavyNode{{.kind = Kind::matmul}, node.dtype, {left, right}, result, node.epilogue};
+  };
+  if (!problem.is_weight_gradient) return product(source, filter, target);
+  if (plan.filter.column == 1) return product(transposed(source), target, filter);
+  return product(transposed(target), source, transposed(filter));
 }
 
 /// Whether depthwise.h takes it.
 bool has_narrow_groups(const ConvolutionPlan& plan, const Machine& machine) {
   return plan.groups > 1 && plan.channels == plan.columns && plan.channels <= 8 && machine.width % plan.channels == 0;
+}
+
+/// Whether thin.h takes it.
+bool is_thin(const ConvolutionProblem& problem) {
+  return !problem.is_weight_gradient && problem.plan.groups == 1 && problem.plan.columns <= 4 &&
+         problem.plan.channels >= 8;
 }
 
 class ConvolutionScheduler {
@@ -97,14 +116,16 @@ class ConvolutionScheduler {
   HeavySchedule as_products() && {
     kernel_ = {"convolution", "Convolution"};
     plan_.strips = {plan_.columns, machine_.tile_columns, ceil_div(plan_.columns, machine_.tile_columns)};
-    plan_.filter_channels = cut_by(plan_.channels, ceil_div(1024, plan_.taps), 16);
+    plan_.filter_channels = cut_by(plan_.channels, ceil_div(1024, plan_.taps));
     const Int copy_tasks = plan_.groups * plan_.strips.parts * plan_.filter_channels.parts;
+    Places buffer;
+    buffer.take(plan_.filter_channels.size * plan_.taps * plan_.strips.size);
     if (problem_.is_weight_gradient) {
       correlate();
-      copy_filter(Stage::unpack_filter, copy_tasks);
+      copy_filter(Stage::unpack_filter, copy_tasks, buffer);
       reserve(plan_.cuts.depth.parts * plan_.groups * patch_size() * padded_stride(plan_.columns));
     } else {
-      copy_filter(Stage::pack_filter, copy_tasks);
+      copy_filter(Stage::pack_filter, copy_tasks, buffer);
       convolve();
       reserve(plan_.groups * plan_.strips.parts * (patch_size() + 1) * plan_.strips.size);
     }
@@ -133,6 +154,16 @@ class ConvolutionScheduler {
       add_call(Stage::convolve, plan_.phases * cuts.columns.parts * cuts.rows.parts, multiply_adds, scratch);
     }
     reserve(std::max<Int>(cuts.depth.parts, 1) * patch_size() * padded_stride(columns));
+    return std::move(schedule_);
+  }
+
+  HeavySchedule along_channels() && {
+    kernel_ = {"thin", "Thin", ", " + std::to_string(plan_.columns)};
+    copy_filter(Stage::pack_filter, 1);
+    plan_.cuts.rows = cut_by(phase_pixels(), 256);
+    add_call(Stage::convolve, plan_.phases * plan_.cuts.rows.parts, 2 * problem_.pixels / plan_.phases * weights(),
+             scratch_for(patch_size()));
+    reserve(plan_.taps * plan_.columns * padded_stride(plan_.channels));
     return std::move(schedule_);
   }
 
@@ -170,12 +201,13 @@ class ConvolutionScheduler {
     schedule_.calls.push_back(std::move(call));
   }
 
-  void copy_filter(Stage stage, Int tasks) { add_call(stage, tasks, weights() * (8 + plan_.cuts.depth.parts), {}); }
+  void copy_filter(Stage stage, Int tasks, const Places& scratch = {}) {
+    add_call(stage, tasks, weights() * (8 + plan_.cuts.depth.parts), scratch);
+  }
 
   void convolve() {
     abi::ProductCuts& cuts = plan_.cuts;
     const bool half = is_half(machine_.dtype);
-    plan_.pointwise_stride = half ? 0 : pointwise_stride(plan_);
     cuts.depth_block = cut_by(plan_.phases == 1 ? patch_size() : plan_.channels, kDepthBlock, 16).size;
     cuts.row_block = 4 * abi::kTileRows;
     cut_product(cuts,
@@ -230,9 +262,11 @@ class ConvolutionScheduler {
 HeavySchedule schedule_convolution(const HeavyNode& node, const Machine& machine) {
   const ConvolutionProblem problem = problem_of(node);
   if (suits_winograd(problem.plan, node.dtype)) return schedule_winograd(problem, node, machine);
+  if (const auto matmul = as_matmul(problem, node)) return schedule_matmul(*matmul, machine);
   ConvolutionScheduler scheduler(problem, node, machine);
-  return has_narrow_groups(problem.plan, machine) ? std::move(scheduler).across_groups()
-                                                  : std::move(scheduler).as_products();
+  if (has_narrow_groups(problem.plan, machine)) return std::move(scheduler).across_groups();
+  if (is_thin(problem)) return std::move(scheduler).along_channels();
+  return std::move(scheduler).as_products();
 }
 
 }  // namespace jute::jit::heavy

@@ -55,7 +55,7 @@ class WinogradScheduler {
       correlate();
     } else {
       plan_.channels = cut_by(channels_, 64, kWinogradGrain);
-      tiles_ > columns_ ? convolve_many_tiles() : convolve_few_tiles();
+      3 * tiles_ > 2 * columns_ ? convolve_many_tiles() : convolve_few_tiles();
     }
     return std::move(schedule_);
   }
@@ -102,8 +102,8 @@ class WinogradScheduler {
 
   void convolve_few_tiles() {
     plan_.shared = Stage::transform_source;
-    plan_.column_block = round_up(32, strip());
-    plan_.columns = cut_evenly(columns_, 2 * plan_.column_block, plan_.column_block, 1);
+    plan_.column_block = strip();
+    plan_.columns = cut_evenly(columns_, 4 * strip(), plan_.column_block, 1);
     plan_.tiles = cut_by(tiles_, 8);
     add_call(Stage::transform_source, plan_.channels.parts * plan_.tiles.parts, tiles_ * channels_ * kTransformCost,
              {});
