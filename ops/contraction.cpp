@@ -45,10 +45,7 @@ std::optional<Factor> before_move(const Factor& factor) {
   Factor earlier{recipe->operands[0], {}};
   if (operation.kind == Kind::reshape) {
     earlier.point = unflatten(flatten(factor.point, factor.source.shape()), earlier.source.shape());
-    const auto divides = [](const Index& index) {
-      return std::ranges::any_of(index.terms(), [](const Term& term) { return term.atom.inner != nullptr; });
-    };
-    return std::ranges::any_of(earlier.point, divides) ? std::nullopt : std::optional(earlier);
+    return std::ranges::any_of(earlier.point, &Index::divides) ? std::nullopt : std::optional(earlier);
   }
   if (operation.kind != Kind::reindex || recipe->operands.size() > 2 || !recipe->arguments.empty() ||
       !operation.map().bounds.empty() || earlier.source.numel() > factor.source.numel()) {

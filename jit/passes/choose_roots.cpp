@@ -89,6 +89,7 @@ Reading reading_of(const Program& program, const Layouts& layouts, ValueId user,
     return own >= 0 && operand[own] != 1;
   };
   bool is_in_row = false;
+  if (value.shape[layouts.inner_axis(user)] <= kTinyExtent) return Reading::repeatedly;
   for (const int axis : layouts.order(user)) {
     if (value.shape[axis] == 1) continue;
     if (is_in_row && varies_along(axis)) return Reading::repeatedly;
@@ -130,6 +131,19 @@ Reason reason_by_kind(const Program& program, const Value& value) {
   return is_reduction(program, value) ? Reason::reduction : Reason::inlined;
 }
 
+/// Left to their reader, all the terms of a sum of products would be stored at once. Cut, each is added in its
+/// epilogue.
+bool adds_up_a_product(const Program& program, const std::vector<Use>& uses, const Value& value) {
+  if (value.kind() != Kind::elementwise || value.operation.prim != Prim::add) return false;
+  const auto is_whole = [&](ValueId id) {
+    return program[id].shape == value.shape && program[id].kind() != Kind::scalar;
+  };
+  const auto dies = [&](ValueId id) {
+    return is_heavy(program[id].kind()) && !program[id].kept && uses[id].users == 1;
+  };
+  return std::ranges::all_of(value.operands, is_whole) && std::ranges::any_of(value.operands, dies);
+}
+
 /// What an element costs where it is read: in work, and in code, which also counts the steps that only move it.
 struct Weight {
   int work = 0;
@@ -166,6 +180,7 @@ std::string_view explain(Reason reason) {
     case Reason::read_before_scatter: return "it is read from memory that a scatter then overwrites";
     case Reason::shared: return "it has several users, and is dearer to repeat than to store";
     case Reason::reread: return "each element is read many times, and is dearer to repeat than to store";
+    case Reason::running_sum: return "it is a running sum of products";
     case Reason::too_long: return "a longer kernel would be slow to compile";
     case Reason::no_fuse: return "no_fuse is set";
     default: return "it is an input";
@@ -190,6 +205,8 @@ Roots choose_roots(const Program& program, const Layouts& layouts, bool fuse, co
         reason = Reason::no_fuse;
       } else if (is_part && uses[value.operands[0]].is_overwritten) {
         reason = Reason::read_before_scatter;
+      } else if (adds_up_a_product(program, uses, value)) {
+        reason = Reason::running_sum;
       } else if (is_dear && (use.users > 1 || use.is_reread)) {
         reason = use.is_reread ? Reason::reread : Reason::shared;
       } else if (weight.code > kLargestStage) {
@@ -204,14 +221,20 @@ Roots choose_roots(const Program& program, const Layouts& layouts, bool fuse, co
 
 std::vector<bool> find_expanded(const Program& program) {
   std::vector<bool> expanded;
+  std::vector<std::int64_t> largest_source;
   for (const Value& value : program.values) {
     const bool is_source = value.operands.empty() || reason_by_kind(program, value) != Reason::inlined ||
                            value.operation.prim == Prim::philox ||
                            (value.kind() == Kind::reindex && value.operands.size() > 2);
-    expanded.push_back(!is_source && std::ranges::all_of(value.operands, [&](ValueId id) {
-      const Shape& shape = program[id].shape;
-      return expanded[id] || (long_axes(shape) < long_axes(value.shape) && shape.numel() < value.shape.numel());
-    }));
+    std::int64_t largest = is_source ? value.shape.numel() : 0;
+    for (const ValueId id : value.operands) largest = is_source ? largest : std::max(largest, largest_source[id]);
+    largest_source.push_back(largest);
+    // An unrolled reduction can fold an expanded value back, as a pool does its windows.
+    expanded.push_back(value.shape.numel() > largest && std::ranges::all_of(value.operands, [&](ValueId id) {
+                         const Shape& shape = program[id].shape;
+                         return expanded[id] ||
+                                (long_axes(shape) < long_axes(value.shape) && shape.numel() < value.shape.numel());
+                       }));
   }
   return expanded;
 }

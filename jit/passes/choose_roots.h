@@ -23,6 +23,7 @@ enum class Reason : std::uint8_t {
   read_before_scatter,
   shared,
   reread,
+  running_sum,
   too_long,
   no_fuse,
 };

@@ -177,10 +177,30 @@ def test_no_fuse_gives_each_operator_a_kernel(launches):
 def test_explain_shows_source_and_boundaries_and_runs_nothing(counting):
     x, _ = noise(30, 30)
     with counting() as counted:
-        total = x.exp().sum()
-        text = jt.explain(x / total)
+        text = jt.explain((x / x.exp().sum()).detach())
     assert counted["kernels_launched"] == counted["kernels_compiled"] == 0
     assert "2 kernels" in text
     assert 'extern "C" void kernel' in text
     assert "stored because it is a reduction" in text
     assert "not fused further because a reader needs elements from beyond its own rows" in text
+
+
+def test_bias_activation_and_residual_run_in_the_products_kernel(launches):
+    (x, a), (w, b), (bias, c), (skip, d) = noise(70, 50), noise(50, 90), noise(90), noise(70, 90)
+    assert launches(lambda: jt.nn.relu(x @ w + bias) + skip, np.maximum(a @ b + c, 0) + d) == 1
+
+
+def test_transposed_and_sliced_operands_of_a_product_are_read_in_place(launches):
+    (x, a), (w, b) = noise(50, 70), noise(3, 90, 60)
+    assert launches(lambda: x.t() @ w[1, :, 5:55].t(), a.T @ b[1, :, 5:55].T) == 1
+
+
+def test_a_sum_of_many_products_is_added_up_as_it_goes(run_python):
+    run_python("""
+        import numpy as np, jute as jt
+        jt.flags.no_grad = 1
+        x = jt.array(np.ones((40, 500, 8), np.float32))
+        total = sum(x[step] @ x[step].t() for step in range(40))
+        assert (total.numpy() == 320).all()
+        assert jt.stats()["peak_bytes"] < 8 * 500 * 500 * 4, jt.stats()
+    """)
