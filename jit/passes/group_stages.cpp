@@ -49,6 +49,7 @@ class Grouper {
  public:
   Grouper(const Context& context, const std::vector<Stage>& stages)
       : program_(context.program),
+        roots_(context.roots),
         stages_(stages),
         graph_(producers_of(stages, context.program.size())),
         boundaries_(stages.size()) {
@@ -90,12 +91,16 @@ class Grouper {
       const std::vector<int>& producers = graph_.predecessors(consumer);
       for (auto producer = producers.rbegin(); producer != producers.rend(); ++producer) {
         if (graph_.group_of(*producer) == graph_.group_of(consumer)) continue;
+        // Each link of a running sum is left for the epilogue of its own product.
+        if (is_running_sum(*producer) && is_running_sum(consumer)) continue;
         const Daring daring = pays_for_inner_rows(*producer, consumer) ? most : std::min(most, Daring::windows_too);
         const std::string_view refusal = join(*producer, consumer, daring, false);
         if (!refusal.empty()) boundaries_[*producer] = refusal;
       }
     }
   }
+
+  bool is_running_sum(int stage) const { return roots_.reasons[stages_[stage].value] == Reason::running_sum; }
 
   /// Rows that are not outermost are strided, which pays only where a reduction is spread back over its source.
   bool pays_for_inner_rows(int producer, int consumer) const {
@@ -244,6 +249,7 @@ class Grouper {
   }
 
   const Program& program_;
+  const Roots& roots_;
   const std::vector<Stage>& stages_;
   MergeGraph graph_;
   /// By stage.

@@ -53,7 +53,8 @@ def normalized(x, axes):
 
 
 @pytest.mark.parametrize(
-    ("shape", "axis"), [((300, 1000), -1), ((5, 7, 17), -1), ((1, 50), -1), ((40, 3), 1), ((70, 130), 0), ((6, 9, 20), 1)]
+    ("shape", "axis"),
+    [((300, 1000), -1), ((5, 7, 17), -1), ((1, 50), -1), ((40, 3), 1), ((70, 130), 0), ((6, 9, 20), 1)],
 )
 def test_softmax_from_plain_operators_is_one_kernel(launches, shape, axis):
     x, a = noise(*shape)
