@@ -22,6 +22,12 @@ struct TransposeBlock {
     }
   }
 
+  /// The processor's own prefetcher does not follow so many short rows.
+  JUTE_INLINE static void prefetch(const T* from, Int stride) {
+#pragma unroll
+    for (int i = 0; i < kColumns; ++i) __builtin_prefetch(from + (i * stride));
+  }
+
   /// Interleaves the first or the second half of each 16 bytes of `a` and `b`.
   template <int kHalf>
   JUTE_INLINE static V zip(V a, V b) {
@@ -53,7 +59,8 @@ struct TransposeBlock {
 };
 
 /// to[r * to_stride + c] = from[c * from_stride + r]. Out of line, so that a kernel compiles it once for each type.
-template <class T>
+/// kPrefetch speeds the packing of large blocks, but slows a walk through small tiles.
+template <class T, bool kPrefetch = false>
 [[gnu::noinline]] static void transpose_tile(T* to, Int to_stride, const T* from, Int from_stride, Int rows,
                                              Int columns) {
   if constexpr (sizeof(T) >= 4) {
@@ -63,6 +70,8 @@ template <class T>
       for (Int column = 0; column < columns; column += Block::kColumns) {
         const Int c = min(column, columns - Block::kColumns);
         for (Int row = 0; row < rows; row += Block::kRows) {
+          if (kPrefetch && row % (64 / sizeof(T)) == 0)
+            Block::prefetch(from + ((c + (2 * Block::kColumns)) * from_stride) + row, from_stride);
           const Int r = min(row, rows - Block::kRows);
           Block::run(to + (r * to_stride) + c, to_stride, from + (c * from_stride) + r, from_stride);
         }

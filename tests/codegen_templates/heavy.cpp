@@ -95,10 +95,10 @@ Array::Array(Dtype dtype, const Shape& shape, const std::vector<int>& order, Int
   for (int axis = 0; axis < shape.rank(); ++axis) view_.strides.push_back(0);
   Int stride = 1;
   Int last = 0;
-  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    if (shape[*axis] > 1) view_.strides[*axis] = stride;
-    last += (shape[*axis] - 1) * stride;
-    stride *= shape[*axis] + gap;
+  for (const int axis : std::vector(order.rbegin(), order.rend())) {
+    if (shape[axis] > 1) view_.strides[axis] = stride;
+    last += (shape[axis] - 1) * stride;
+    stride *= shape[axis] + gap;
   }
   memory_ = std::make_shared<Fenced<char>>((last + 1) * size_of(dtype));
   origin_ = memory_->begin();

@@ -9,6 +9,9 @@
 namespace jute::testing {
 namespace {
 
+/// Compared with, so that a failure lists the symbols.
+const std::vector<std::string> kNothing;
+
 /// Every primitive that takes `type`, and every conversion from it.
 std::string arithmetic_of(std::string_view type) {
   const bool floating = type.front() == 'f';
@@ -53,7 +56,7 @@ TEST_CASE("the prelude compiles for every target, and calls only what jute regis
   CAPTURE(name_of(isa));
   const std::set<std::string> needed = undefined_symbols(jit::compile(source, jit::target_for(isa)));
   CHECK(needed.contains("jute_sin_f32"));
-  CHECK(unregistered(needed) == std::vector<std::string>{});
+  CHECK(unregistered(needed) == kNothing);
 }
 
 TEST_CASE("heavy kernels compile for other targets, and call only what jute registers", "[prelude]") {
@@ -71,7 +74,7 @@ TEST_CASE("heavy kernels compile for other targets, and call only what jute regi
         {fmt::format("heavy/{}", file)}, fmt::format("((const {}*)arguments)->run(arguments[0], ({}*)arguments[1]);",
                                                      type, type.ends_with("f64>") ? "f64" : "f32"));
     INFO(name_of(isa) << " " << type);
-    CHECK(unregistered(undefined_symbols(jit::compile(source, jit::target_for(isa)))) == std::vector<std::string>{});
+    CHECK(unregistered(undefined_symbols(jit::compile(source, jit::target_for(isa)))) == kNothing);
   }
 }
 

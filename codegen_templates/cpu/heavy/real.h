@@ -109,7 +109,7 @@ JUTE_ROUTINE void copy_matrix(Matrix<To> to, Matrix<const From> from, Int rows, 
     for (Int row = 0; row < rows; ++row) copy_row(to.at(row, 0), from.at(row, 0), columns);
   } else if (to.column_stride == 1 && from.row_stride == 1) {
     if constexpr (__is_same(To, From)) {
-      transpose_tile(to.data, to.row_stride, from.data, from.column_stride, rows, columns);
+      transpose_tile<To, true>(to.data, to.row_stride, from.data, from.column_stride, rows, columns);
     } else {
       constexpr Int kSide = 32;
       f32 before[kSide * kSide];

@@ -210,7 +210,7 @@ struct Winograd {
     transform_source(shared_source(tiles, channels), tiles, channels);
   }
 
-  /// Fetches the `point`-th share of some weights, so that memory is read while the products are computed.
+  /// Fetches the `point`-th share of some weights, so that memory is busy while the products are computed.
   [[gnu::noinline]] void prefetch_filter(Int point, Int channel, Int channels, Int column, Int columns) const {
     const Filter<const T> weights = Filter<const T>{filter, plan.filter}.from(channel, column);
     for (Int k = point * channels / kWinogradPoints; k < (point + 1) * channels / kWinogradPoints; ++k) {

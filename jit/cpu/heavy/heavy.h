@@ -51,8 +51,8 @@ struct HeavySchedule {
 enum class Density : std::uint8_t { any, last_axis, whole };
 Density density_wanted(Kind kind, int position);
 
-/// `threads` may shape the grids, but neither the sources nor the order of any sum. No source depends on a size, beyond
-/// its being 1 or tiny (a kernel's taps), so a new batch size or length compiles nothing.
+/// `threads` may shape the grids, but neither the sources nor the order of any sum. No source depends on a batch size
+/// or a length. A convolution's source does depend on its weights' shape, which chooses among its methods.
 [[nodiscard]] HeavySchedule schedule_heavy(const HeavyNode& node, const CpuTarget& target, int threads);
 
 }  // namespace jute::jit

@@ -15,6 +15,11 @@ using Stage = abi::WinogradStage;
 /// What a transform of one channel costs, in multiply-adds.
 constexpr Int kTransformCost = 160;
 
+/// The 36 matrices of a block of tiles and channels about fill half of an L2 cache.
+constexpr Int kTileBlock = 4 * abi::kTileRows;
+constexpr Int kChannelBlock = 64;
+constexpr Int kMostCachedWeights = Int{256} * 256;
+
 Int points_size(Int rows, Int columns) { return kWinogradPoints * abi::point_stride(rows, columns); }
 
 WinogradPlan plan_of(const abi::ConvolutionPlan& direct) {
@@ -54,7 +59,7 @@ class WinogradScheduler {
     if (problem_.is_weight_gradient) {
       correlate();
     } else {
-      plan_.channels = cut_by(channels_, 64, kWinogradGrain);
+      plan_.channels = cut_by(channels_, kChannelBlock, kWinogradGrain);
       3 * tiles_ > 2 * columns_ ? convolve_many_tiles() : convolve_few_tiles();
     }
     return std::move(schedule_);
@@ -88,8 +93,10 @@ class WinogradScheduler {
 
   void convolve_many_tiles() {
     plan_.shared = Stage::transform_filter;
-    plan_.column_block = cut_by(columns_, 32, strip()).size;
-    plan_.tiles = cut_evenly(tiles_, 24, abi::kTileRows, 1);
+    plan_.column_block = cut_by(columns_, kChannelBlock / 2, strip()).size;
+    // Each task reads the whole filter. One too large for the L3 cache needs more tiles to repay that.
+    const bool is_huge = channels_ * columns_ > kMostCachedWeights;
+    plan_.tiles = cut_evenly(tiles_, is_huge ? 2 * kTileBlock : kTileBlock, abi::kTileRows, 1);
     plan_.columns = cut_into(columns_, std::max<Int>(machine_.threads / plan_.tiles.parts, 1), plan_.column_block);
     const Int blocks = ceil_div(columns_, plan_.column_block) * plan_.channels.parts;
     add_call(Stage::transform_filter, blocks, channels_ * columns_ * kTransformCost, {});
@@ -109,7 +116,7 @@ class WinogradScheduler {
              {});
     reserve(plan_.channels.parts * points_size(tiles_, plan_.channels.size));
 
-    plan_.tiles = cut_by(tiles_, 96, 2);
+    plan_.tiles = cut_by(tiles_, 4 * kTileBlock, 2);
     Places scratch;
     plan_.right_place = scratch.take(points_size(plan_.channels.size, plan_.column_block));
     convolve(scratch);
@@ -118,11 +125,11 @@ class WinogradScheduler {
   void correlate() {
     const Int weights = 9 * channels_ * columns_;
     plan_.tiles = cut_into(tiles_, cut_depth(8 * tiles_, weights).parts);
-    plan_.tile_block = cut_by(plan_.tiles.size, 64).size;
-    plan_.columns = cut_by(columns_, 64, strip());
+    plan_.tile_block = cut_by(plan_.tiles.size, kChannelBlock).size;
+    plan_.columns = cut_by(columns_, kChannelBlock, strip());
     const bool keeps_sums = plan_.tiles.size > plan_.tile_block;
-    plan_.channels =
-        cut_evenly(channels_, keeps_sums ? 64 : 128, kWinogradGrain, plan_.tiles.parts * plan_.columns.parts);
+    plan_.channels = cut_evenly(channels_, keeps_sums ? kChannelBlock : 2 * kChannelBlock, kWinogradGrain,
+                                plan_.tiles.parts * plan_.columns.parts);
 
     Places scratch;
     scratch.take(points_size(plan_.tile_block, abi::padded_stride(plan_.channels.size)));
