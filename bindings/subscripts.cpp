@@ -97,8 +97,7 @@ void bind_subscripts(Api& api) {
   api.method("gather", gather, "x", "dim"_a, "index"_a, "Picks along `dim`. The result has the shape of `index`.");
   api.modifier("scatter", scatter, "x", "dim"_a, "index"_a, "src"_a, "reduce"_a = "void",
                "Writes `src` where `gather` would read. `reduce` may be add, multiply, maximum or minimum.");
-  api.method("index_select", index_select, "input", "dim"_a, "indices"_a,
-             "The slices along `dim` that `indices` names.");
+  api.method("index_select", index_select, "x", "dim"_a, "index"_a, "The slices along `dim` that `index` names.");
   api.modifier("index_add", index_add, "x", "dim"_a, "index"_a, "tensor"_a,
                "Adds the slices of `tensor` to those along `dim` that `index` names. Repeats add up.");
 
