@@ -13,6 +13,8 @@ namespace {
 
 /// Up to this cost, computing a value again is as quick as storing and loading it.
 constexpr int kCheapToRepeat = 8;
+/// And up to this one, if it would have to wait in memory while other kernels run.
+constexpr int kCheapToRepeatLater = 28;
 constexpr int kLargestStage = 256;
 constexpr int kLongestViewChain = 16;
 
@@ -61,6 +63,9 @@ StridedOperand trace(const Program& program, const Layouts& layouts, ValueId ope
 struct Use {
   int users = 0;
   ValueId last_user = -1;
+  /// The heavy nodes before the last user, and whether any two users have fewer than two between them.
+  int heavy_nodes_before = 0;
+  bool has_near_users = false;
   bool is_reread = false;
   bool is_overwritten = false;
   Reason demand = Reason::inlined;
@@ -100,8 +105,10 @@ Reading reading_of(const Program& program, const Layouts& layouts, ValueId user,
 
 std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool fuse, Roots& roots) {
   std::vector<Use> uses(program.size());
+  int heavy_nodes = 0;
   for (ValueId id = 0; id < program.size(); ++id) {
     const Value& value = program[id];
+    if (is_heavy(value.kind())) ++heavy_nodes;
     for (int position = 0; position < value.operands.size(); ++position) {
       const ValueId operand = value.operands[position];
       if (is_heavy(value.kind())) {
@@ -112,7 +119,10 @@ std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool 
         continue;
       }
       Use& use = uses[operand];
-      if (std::exchange(use.last_user, id) != id) ++use.users;
+      if (std::exchange(use.last_user, id) != id) {
+        use.has_near_users |= use.users++ > 0 && heavy_nodes - use.heavy_nodes_before < 2;
+        use.heavy_nodes_before = heavy_nodes;
+      }
       use.is_reread |= reading_of(program, layouts, id, position) == Reading::repeatedly;
       if (value.kind() == Kind::reindex_reduce && position == 1) {
         use.demand = Reason::scatter_base;
@@ -148,6 +158,8 @@ bool adds_up_a_product(const Program& program, const std::vector<Use>& uses, con
 struct Weight {
   int work = 0;
   int code = 0;
+  /// Whether all that it reads stays in memory anyway.
+  bool reads_only_kept = true;
 };
 
 Weight weigh(const Program& program, const Layouts& layouts, ValueId id, const std::vector<Weight>& weights) {
@@ -160,11 +172,11 @@ Weight weigh(const Program& program, const Layouts& layouts, ValueId id, const s
     if (std::find(value.operands.begin(), operand, *operand) != operand) continue;
     const Reading reading = reading_of(program, layouts, id, static_cast<int>(operand - value.operands.begin()));
     total = {total.work + (reading == Reading::per_row ? 0 : weights[*operand].work),
-             total.code + weights[*operand].code};
+             total.code + weights[*operand].code, total.reads_only_kept && weights[*operand].reads_only_kept};
   }
   if (value.kind() != Kind::reduce) return total;
   const auto terms = static_cast<int>(program[value.operands[0]].shape.numel() / value.shape.numel());
-  return {terms * (total.work + 1), terms * total.code};
+  return {terms * (total.work + 1), terms * total.code, total.reads_only_kept};
 }
 
 }  // namespace
@@ -198,7 +210,9 @@ Roots choose_roots(const Program& program, const Layouts& layouts, bool fuse, co
     if (reason == Reason::inlined) reason = use.demand;
     const Weight weight = reason == Reason::inlined ? weigh(program, layouts, id, weights) : Weight{};
     if (reason == Reason::inlined && value.kind() != Kind::scalar && use.users > 0) {
-      const bool is_dear = weight.work > kCheapToRepeat && !recomputed[id];
+      // An activation and its gradient, say: recomputing holds no memory in between.
+      const bool is_used_later = use.users == 2 && !use.has_near_users && !use.is_reread && weight.reads_only_kept;
+      const bool is_dear = weight.work > (is_used_later ? kCheapToRepeatLater : kCheapToRepeat) && !recomputed[id];
       const bool is_part =
           value.kind() == Kind::reindex && value.shape.numel() < program[value.operands[0]].shape.numel();
       if (!fuse) {
@@ -214,7 +228,7 @@ Roots choose_roots(const Program& program, const Layouts& layouts, bool fuse, co
       }
     }
     roots.reasons.push_back(reason);
-    weights.push_back(reason == Reason::inlined ? weight : Weight{kAccessCost, kAccessCost});
+    weights.push_back(reason == Reason::inlined ? weight : Weight{kAccessCost, kAccessCost, value.kept});
   }
   return roots;
 }

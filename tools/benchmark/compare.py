@@ -8,13 +8,13 @@ Contenders take turns in several rounds, so that a noisy machine slows them alik
 
 import multiprocessing
 import os
-import resource
 import statistics
 import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # They would slow NumPy, and it reads them at import.
@@ -134,25 +134,33 @@ def decode() -> None:
     print(f"decoding a token: {ours:.1f} ms, PyTorch {peer:.1f}; speed {peer / ours:.2f}")
 
 
-def peak_growth(frontend: str, workload: str) -> float:
-    """By how many MiB a workload's inputs and five steps raise the process's peak resident size."""
+def peak_mebibytes() -> np.ndarray:
+    """The peak resident size without and with mapped files, which are the libraries' code."""
+    status = dict(line.split()[:2] for line in Path("/proc/self/status").read_text().splitlines() if "kB" in line)
+    peak, files = int(status["VmHWM:"]), int(status["RssFile:"])
+    return np.array([peak - files, peak]) / 1024
+
+
+def peak_growth(frontend: str, workload: str) -> np.ndarray:
+    """What a workload's inputs and five steps add."""
     m = FRONTENDS[frontend]("cpu")
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    before = peak_mebibytes()
     step, inputs = workloads.WORKLOADS[workload][1](m, workloads.Data(m, 1), False)
     for _ in range(5):
         m.wait(step(*inputs))
-    return (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+    return peak_mebibytes() - before
 
 
 def memory() -> None:
-    def measure(frontend: str, workload: str) -> float:
+    def measure(frontend: str, workload: str) -> np.ndarray:
         with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as fresh:
             return fresh.submit(peak_growth, frontend, workload).result()
 
     for workload in "resnet18_train", "gpt_train":
         measure("jute", workload)  # Fills the kernel cache, so that the compiler's memory is not counted.
         ours, peer = measure("jute", workload), measure("torch", workload)
-        print(f"peak memory of {workload}: {ours:.0f} MiB, PyTorch {peer:.0f}; ratio {ours / peer:.2f}")
+        for label, own, theirs in zip(("data", "data and code"), ours, peer, strict=True):
+            print(f"peak {label} of {workload}: {own:.0f} MiB, PyTorch {theirs:.0f}; ratio {own / theirs:.2f}")
 
 
 COMPARISONS = {function.__name__: function for function in (memory, matmul, spelled_conv, read_loss, decode)}
