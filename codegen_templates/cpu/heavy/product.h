@@ -49,21 +49,29 @@ JUTE_INLINE void multiply_tile(R* sums, Int sums_stride, Int rows, const R* cons
     for (int j = 0; j < kVectors; ++j) tile[i][j] = V{};
   }
 
-  Int place = 0;
-  const R* const end = right + (depth * right_step);
-  do {
+  const auto add_step = [&](Int place, const R* factors) JUTE_LAMBDA {
     V row[kVectors];
 #pragma unroll
-    for (int j = 0; j < kVectors; ++j) row[j] = read<V>(right + (j * kWidth<R>));
+    for (int j = 0; j < kVectors; ++j) row[j] = read<V>(factors + (j * kWidth<R>));
 #pragma unroll
     for (int i = 0; i < kRows; ++i) {
       const V factor = left[i][place];
 #pragma unroll
       for (int j = 0; j < kVectors; ++j) tile[i][j] = fma(factor, row[j], tile[i][j]);
     }
-    place += left_step;
-    right += right_step;
-  } while (right != end);
+  };
+  Int place = 0;
+  const R* const end = right + (depth * right_step);
+  // The usual tile is unrolled. Sparing the counters' instructions gains 7% on a core that another thread shares.
+  if constexpr (kRows == kTileRows && kVectors == kTileVectors) {
+    constexpr int kSteps = 4;
+    const Int unrolled = left_step == 1 && right_step == kTileColumns<R> ? depth & -kSteps : 0;
+    for (; place != unrolled; place += kSteps, right += kSteps * kTileColumns<R>) {
+#pragma unroll
+      for (int k = 0; k < kSteps; ++k) add_step(place + k, right + (k * kTileColumns<R>));
+    }
+  }
+  for (; right != end; place += left_step, right += right_step) add_step(place, right);
 
 #pragma unroll
   for (int i = 0; i < kRows; ++i) {
@@ -82,15 +90,23 @@ JUTE_INLINE void multiply_tile(R* sums, Int sums_stride, Int rows, const R* cons
 /// cache while the right one streams past them.
 template <int kRows, int kVectors, class R>
 JUTE_ROUTINE void multiply_tiles(const Product<R>& p, Int begin, Int end) {
+  constexpr Int kLine = 64 / sizeof(R);
+  const Int wanted = p.left.column_stride == 1 && p.columns > 2 * kTileColumns<R> ? p.depth : 0;
   for (Int row = begin; row < end; row += kRows) {
     const R* left[kRows];
 #pragma unroll
     for (int i = 0; i < kRows; ++i) left[i] = p.left.at(min(row + i, end - 1), 0);
     const R* right = p.right.data;
+    Int fetched = 0;
     for (Int column = 0; column < p.columns; column += kTileColumns<R>, right += p.right.strip_stride) {
       R* const sums = p.sums.data + (row * p.sums.row_stride) + column;
 #pragma unroll
       for (int i = 0; i < kRows; ++i) prefetch(sums + (i * p.sums.row_stride) + (kVectors * kWidth<R>)-1);
+      // Each tile fetches a little of the next rows into the L2 cache.
+      for (const Int stop = min(fetched + (2 * kLine), wanted); fetched < stop; fetched += kLine) {
+#pragma unroll
+        for (int i = 0; i < kRows; ++i) __builtin_prefetch(left[i] + (kRows * p.left.row_stride) + fetched, 0, 2);
+      }
       multiply_tile<kRows, kVectors>(sums, p.sums.row_stride, end - row, left, p.left.column_stride, right,
                                      p.right.row_stride, p.depth, p.accumulate);
     }

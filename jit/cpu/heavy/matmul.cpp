@@ -15,6 +15,9 @@ using Stage = abi::MatmulStage;
 constexpr Int kMostDotRows = 8;
 constexpr Int kMostAddRows = 4;
 
+/// Enough to repay packing the right operand, yet so few that a slow thread's tasks can be stolen.
+constexpr Int kMostRows = 512;
+
 /// The batch axes, innermost first, with neighbours merged.
 std::vector<abi::BatchAxis> batch_axes(const View& left, const View& right) {
   std::vector<abi::BatchAxis> axes;
@@ -68,7 +71,7 @@ void plan_tiles(MatmulPlan& plan, Int rows, Int columns, const Machine& machine)
                .columns = columns,
                .count = plan.batches * cuts.depth.parts,
                .depth = cuts.depth.size,
-               .most_rows = half ? 512 : rows,
+               .most_rows = kMostRows,
                .most_columns = std::min<Int>(machine.block_elements / depth_block, 1024),
                .left_cost = plan.packs_left != 0 ? 8 : 3,
                .right_cost = plan.packs_right != 0 ? 8 : 3},
