@@ -27,8 +27,7 @@ void Capture::collect(std::span<Node* const> wanted) {
     if (node->is_pending() && is_new(*node)) pending.emplace_back(node->sequence, node);
   };
   std::ranges::for_each(wanted, visit);
-  for (std::size_t next = 0; next < pending.size(); ++next)
-    std::ranges::for_each(pending[next].second->operands, visit);
+  for (std::size_t next = 0; next < pending.size();) std::ranges::for_each(pending[next++].second->operands, visit);
   std::ranges::sort(pending, {}, [](const auto& entry) { return entry.first; });
 
   // A buffer stands before its first user, since its age differs from step to step.
@@ -70,8 +69,8 @@ void Capture::keep_held_values() {
 }
 
 void Capture::keep_reachable_values() {
-  for (auto place = nodes_.rbegin(); place != nodes_.rend(); ++place) {
-    const Node& node = **place;
+  for (ValueId id = static_cast<int>(nodes_.size()) - 1; id >= 0; --id) {
+    const Node& node = *nodes_[id];
     Facts& facts = facts_[node.place];
     facts.alive |= node.references > facts.uses;
     if (!node.is_pending()) {

@@ -37,6 +37,12 @@ JUTE_INLINE auto load(const T* p, Bool live) {
   return Format<T>::decode(read_live(reinterpret_cast<const Bits<T>*>(p), live));
 }
 
+/// The same where often no lane is live. A masked load from memory that is not mapped takes a hundred cycles.
+template <class T>
+JUTE_INLINE auto load_if_any(const T* p, Bool live) {
+  return any(live) ? load(p, live) : decltype(load(p)){};
+}
+
 /// One element in every lane.
 template <class T>
 JUTE_INLINE auto load_one(const T* p) {

@@ -41,25 +41,25 @@ class LoopBuilder {
 
   /// Nothing is hoisted out of a block.
   template <class Body>
-  void block(std::string_view comment, Body body) {
+  void block(std::string_view comment, const Body& body) {
     within({Statement::Kind::block, Code::kNoVariable, {code(comment)}}, kEveryAxis, body);
   }
 
   /// `varies` are the axes that take new values inside.
   template <class Body>
-  void for_loop(std::string_view stem, Code begin, Code end, Code step, Axes varies, Body body) {
+  void for_loop(std::string_view stem, Code begin, Code end, Code step, Axes varies, const Body& body) {
     const Code counter = declare("Int", stem, true);
     within({Statement::Kind::for_loop, counter.variable, {std::move(begin), std::move(end), std::move(step)}}, varies,
            [&] { body(counter); });
   }
 
   template <class Body>
-  void while_loop(Code condition, Axes varies, Body body) {
+  void while_loop(Code condition, Axes varies, const Body& body) {
     within({Statement::Kind::while_loop, Code::kNoVariable, {std::move(condition)}}, varies, body);
   }
 
   template <class Body>
-  void branch(Code condition, Axes varies, Body body) {
+  void branch(Code condition, Axes varies, const Body& body) {
     within({Statement::Kind::branch, Code::kNoVariable, {std::move(condition)}}, varies, body);
   }
 
@@ -82,7 +82,7 @@ class LoopBuilder {
   };
 
   template <class Body>
-  void within(Statement statement, Axes varies, Body body) {
+  void within(Statement statement, Axes varies, const Body& body) {
     open_.push_back({std::move(statement), varies, ++serials_});
     body();
     close();

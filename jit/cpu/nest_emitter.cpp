@@ -177,6 +177,7 @@ class NestEmitter {
     blocks(span_of(across), kTransposeRows, [&](const Span& rows) {
       blocks(span_of(axis_), kTransposeColumns, [&](const Span& columns) {
         std::vector<Code> tiles;
+        tiles.reserve(schedule_.transposed.size());
         for (const ExprId id : schedule_.transposed)
           tiles.push_back(transpose(id, across, rows, columns, std::ssize(tiles)));
         loop(across, rows, [&] {

@@ -78,6 +78,7 @@ std::vector<Code> PointEmitter::compute(ExprId id, int copies) {
     loaded = {row->second, Index::coordinate(vector_axis_, nest_.extents[vector_axis_]), 1, {}};
   } else if (expr.kind == Expr::Kind::load) {
     loaded = access(expr.value, expr.index, false);
+    loaded->is_guarded = expr.guard != kNoExpr;
     if (loaded->stride == 1 && !lanes_.live) prefetch(id, *loaded);
   }
 
@@ -106,6 +107,7 @@ std::vector<Code> PointEmitter::compute(ExprId id, int copies) {
     }
   };
   std::vector<Code> result;
+  result.reserve(copies);
   for (int copy = 0; copy < copies; ++copy) result.push_back(compute_copy(copy));
   return result;
 }
@@ -122,6 +124,7 @@ Code PointEmitter::compute_apply(ExprId id, int copy) {
   const Expr& expr = nest_.exprs[id];
   const int arity = primitive(expr.prim).arity;
   std::vector<Code> operands;
+  operands.reserve(arity);
   for (int position = 0; position < arity; ++position) operands.push_back(value(expr.operands[position], copy));
   if (expr.prim == Prim::checked_index) {
     operands.push_back(active_mask(expr.guard, varies(dependence_.of(id)), copy).value_or(code("splat<Bool>(-1)")));
@@ -227,7 +230,7 @@ Code PointEmitter::load(const Access& access, const std::optional<Code>& mask, i
   } else if (*access.stride == 0) {
     call = code("load_one({0}", access.base);
   } else if (*access.stride == 1) {
-    call = code("load({0}", first_lane(access, copy));
+    call = code(mask && access.is_guarded ? "load_if_any({0}" : "load({0}", first_lane(access, copy));
   } else {
     call = code("load_strided({0}, {1}", first_lane(access, copy), access.stride_code);
   }
@@ -239,6 +242,7 @@ Code PointEmitter::load(const Access& access, const std::optional<Code>& mask, i
 std::vector<Code> PointEmitter::read_back(const Store& store) {
   const Access place = access(store.value, store.index, true);
   std::vector<Code> vectors;
+  vectors.reserve(lanes_.copies);
   for (int copy = 0; copy < lanes_.copies; ++copy) vectors.push_back(load(place, lanes_.live, copy));
   return vectors;
 }

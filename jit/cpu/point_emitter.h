@@ -69,6 +69,7 @@ class PointEmitter {
     /// If `varying` is a multiple of the vector axis.
     std::optional<std::int64_t> stride;
     Code stride_code;
+    bool is_guarded = false;
   };
 
   template <class T>

@@ -4,27 +4,14 @@
 #include <cstdlib>
 #include <map>
 
+#include "jit/cpu/tiling.h"
+
 namespace jute::jit {
 namespace {
 
-/// A tile has at least this much work, in vector instructions, and a kernel has at most about this many tiles.
-constexpr std::int64_t kLeastTileWork = 1 << 13;
-constexpr std::int64_t kMostTiles = 256;
-/// A partial result must stand for this many elements, or storing and folding it would show.
-constexpr std::int64_t kElementsPerPartial = 128;
-/// Tiles that cut the vector axis are whole cache lines and whole unrolled iterations, and long enough to prefetch.
-constexpr std::int64_t kVectorTile = 512;
-/// The elements of its widest nest that a block holds: few enough to stay in the first-level cache.
-constexpr std::int64_t kBlockElements = 2048;
-constexpr std::int64_t kRowsPerColumnSum = 8;
-constexpr std::int64_t kRowsPerWindow = 8;
-constexpr std::int64_t kRowsAsVectors = 32;
 /// On the scale of Cost.
 constexpr int kShortBody = 8;
 constexpr int kLongBody = 200;
-
-std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-std::int64_t round_up(std::int64_t a, std::int64_t b) { return divide_up(a, b) * b; }
 
 /// The axis along which `load` is contiguous, if it must be transposed to be read along `vector_axis`.
 std::optional<int> transposed_along(const Nest& nest, const Dependence& dependence, const Expr& load, int vector_axis) {
@@ -161,76 +148,6 @@ NestSchedule schedule_nest(const KernelNest& part, bool is_epilogue, int lanes) 
   return schedule;
 }
 
-/// The length of a tile along `axis`, given the elements that each step along it covers and those wanted in a tile.
-std::int64_t tile_length(const Program& program, const Nest& nest, const NestSchedule& schedule, int axis,
-                         std::int64_t step, std::int64_t wanted) {
-  if (nest.reduced.has(axis)) {
-    for (const Store& store : nest.stores) {
-      if (store.combine)
-        wanted = std::max(wanted, kElementsPerPartial * program[store.value].shape.numel() * step /
-                                      (nest.extents.numel() / nest.extents[axis]));
-    }
-  }
-  const std::int64_t length = divide_up(wanted, step);
-  if (axis == schedule.vector_axis)
-    return round_up(length, step >= kVectorTile && axis == schedule.row_axis ? 2 * kRowsAsVectors : kVectorTile);
-  return !schedule.transposed.empty() && axis == schedule.outer.back() ? round_up(length, kTransposeRows) : length;
-}
-
-void cut_one_nest(const Program& program, const Nest& nest, std::int64_t tiles, int threads, Schedule& schedule) {
-  const NestSchedule& loops = schedule.nests[0];
-  Grid& grid = schedule.grid;
-  if (loops.splits_target) {
-    grid.rows = nest.scatter->owners;
-    grid.tile_rows = divide_up(grid.rows, std::min<std::int64_t>(threads, tiles));
-  }
-  if (!loops.row_axis) return;
-  const std::int64_t wanted = divide_up(nest.extents.numel(), tiles);
-  grid.rows = nest.extents[*loops.row_axis];
-  const std::int64_t row_elements = nest.extents.numel() / grid.rows;
-  grid.tile_rows = std::min(grid.rows, tile_length(program, nest, loops, *loops.row_axis, row_elements, wanted));
-  if (loops.column_axis) {
-    grid.columns = grid.tile_columns = nest.extents[*loops.column_axis];
-    // Whole rows stream best, so columns are cut only where rows alone give too few tiles.
-    if (grid.row_parts() < std::min<std::int64_t>(tiles / 2, 16)) {
-      const std::int64_t step = grid.tile_rows * row_elements / grid.columns;
-      grid.tile_columns = std::min(grid.columns, tile_length(program, nest, loops, *loops.column_axis, step, wanted));
-    }
-  }
-  schedule.has_blocks = !nest.scatter && nest.reduced.has(*loops.row_axis) && !nest.reduced.has(loops.vector_axis);
-  schedule.block_rows = std::max(kRowsPerColumnSum, std::min<std::int64_t>(kBlockElements / row_elements, 64));
-}
-
-void cut_rows(const Program& program, const Kernel& kernel, std::int64_t tiles, int lanes, Schedule& schedule) {
-  std::int64_t tile_rows = divide_up(kernel.rows, tiles);
-  std::int64_t widest = 1;
-  std::int64_t least_block = 1;
-  for (std::size_t position = 0; position < kernel.nests.size(); ++position) {
-    const auto& [nest, row_axis, halo] = kernel.nests[position];
-    const NestSchedule& loops = schedule.nests[position];
-    const std::int64_t row_elements = nest.extents.numel() / nest.extents[*row_axis];
-    widest = std::max(widest, row_elements);
-    if (nest.reduced.has(*row_axis)) {
-      tile_rows = std::max(tile_rows, tile_length(program, nest, loops, *row_axis, row_elements, 1));
-      if (row_elements > 1) least_block = std::max(least_block, kRowsPerColumnSum / 2);
-    }
-    if (halo != Range{0, 0}) {
-      least_block = std::max(least_block, kRowsPerWindow);
-      tile_rows = std::max(tile_rows, 16 * (halo.high - halo.low));
-    }
-    if (loops.vector_axis == row_axis && row_elements > 1)
-      least_block = std::max(least_block,
-                             std::clamp(round_up(kernel.rows / 8, kRowsAsVectors), kRowsAsVectors, 8 * kRowsAsVectors));
-    if (!loops.transposed.empty() && loops.outer.back() == row_axis)
-      least_block = std::max(least_block, kTransposeRows);
-  }
-  std::int64_t block = std::max(least_block, kBlockElements / widest);
-  if (block > lanes) block = round_up(block, lanes);
-  schedule.has_blocks = true;
-  schedule.block_rows = std::min(block, kernel.rows);
-  schedule.grid = {.rows = kernel.rows, .tile_rows = std::min(kernel.rows, round_up(tile_rows, block))};
-}
-
 /// The first nest to touch a block waits for memory, and the others leave it idle. So the dearest later nest that reads
 /// an input again fetches the next block of it.
 void add_prefetches(const Kernel& kernel, Schedule& schedule) {
@@ -264,7 +181,7 @@ std::vector<ValueId> find_streamable(const Kernel& kernel) {
   std::vector<ValueId> values;
   for (const KernelNest& part : kernel.nests) {
     for (const Store& store : part.nest.stores) {
-      if (!store.combine && !kernel.heavy) values.push_back(store.value);
+      if (!store.combine) values.push_back(store.value);
     }
     for (const Expr& expr : part.nest.exprs) {
       if (expr.kind == Expr::Kind::load) std::erase(values, expr.value);
@@ -277,19 +194,12 @@ std::vector<ValueId> find_streamable(const Kernel& kernel) {
 
 Schedule schedule_kernel(const Program& program, const Kernel& kernel, const CpuTarget& target, int threads) {
   Schedule schedule;
-  for (const KernelNest& part : kernel.nests) {
+  for (const KernelNest& part : kernel.nests)
     schedule.nests.push_back(schedule_nest(part, kernel.heavy.has_value(), target.lanes));
-    const std::int64_t vectors = std::min(divide_up(part.nest.extents.numel(), target.lanes), std::int64_t{1} << 40);
-    schedule.work += vectors * cost_of(part.nest);
-  }
+  if (kernel.heavy) return schedule;  // The heavy kernel brings its own tiles, while they are in cache.
+  cut_into_tiles(program, kernel, target.lanes, threads, schedule);
+  if (kernel.nests.size() > 1) add_prefetches(kernel, schedule);
   schedule.streamable = find_streamable(kernel);
-  const std::int64_t tiles = std::clamp<std::int64_t>(schedule.work / kLeastTileWork, 1, kMostTiles);
-  if (kernel.nests.size() > 1) {
-    cut_rows(program, kernel, tiles, target.lanes, schedule);
-    add_prefetches(kernel, schedule);
-  } else if (!kernel.heavy) {
-    cut_one_nest(program, kernel.nests[0].nest, tiles, threads, schedule);
-  }
   return schedule;
 }
 

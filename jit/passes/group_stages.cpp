@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <tuple>
 #include <unordered_map>
 #include <utility>
@@ -88,14 +89,13 @@ class Grouper {
  private:
   void join_producers(Daring most) {
     for (int consumer = 0; consumer < std::ssize(stages_); ++consumer) {
-      const std::vector<int>& producers = graph_.predecessors(consumer);
-      for (auto producer = producers.rbegin(); producer != producers.rend(); ++producer) {
-        if (graph_.group_of(*producer) == graph_.group_of(consumer)) continue;
+      for (const int producer : std::views::reverse(graph_.predecessors(consumer))) {
+        if (graph_.group_of(producer) == graph_.group_of(consumer)) continue;
         // Each link of a running sum is left for the epilogue of its own product.
-        if (is_running_sum(*producer) && is_running_sum(consumer)) continue;
-        const Daring daring = pays_for_inner_rows(*producer, consumer) ? most : std::min(most, Daring::windows_too);
-        const std::string_view refusal = join(*producer, consumer, daring, false);
-        if (!refusal.empty()) boundaries_[*producer] = refusal;
+        if (is_running_sum(producer) && is_running_sum(consumer)) continue;
+        const Daring daring = pays_for_inner_rows(producer, consumer) ? most : std::min(most, Daring::windows_too);
+        const std::string_view refusal = join(producer, consumer, daring, false);
+        if (!refusal.empty()) boundaries_[producer] = refusal;
       }
     }
   }

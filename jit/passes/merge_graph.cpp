@@ -54,6 +54,7 @@ bool MergeGraph::merge(int target, int source) {
   order.insert(order.end(), {target, source});
   order.insert(order.end(), after->begin(), after->end());
   std::vector<int> places;
+  places.reserve(order.size());
   for (const int group : order) places.push_back(position_[group]);
   std::ranges::sort(places);
   for (std::size_t rank = 0; rank < order.size(); ++rank) position_[order[rank]] = places[rank];

@@ -22,11 +22,13 @@ class RandomProgram:
         self.rng = np.random.default_rng(seed)
         self.dtype = ["float32", "int32", "float32", "int64", "float64"][seed % 5]
         self.is_float = "float" in self.dtype
-        self.pool = [self.new(self.shape())]
+        self.has_images = seed % 4 == 0
+        self.pool = [self.new([self.pick(SIZES[:9]) for _ in range(4)] if self.has_images else self.shape())]
         self.log = []
 
     def run(self, length):
         names = [name for name in dir(self) if name.startswith("op_")] + ["op_binary", "op_normalize", "op_unary"] * 2
+        names += ["op_convolve"] * 6 * self.has_images
         for _ in range(length):
             name, (x, a) = self.pick(names), self.pick(self.pool[-3:])
             result = getattr(self, name)(x, a)
@@ -198,22 +200,50 @@ class RandomProgram:
         y, b = self.new((a.shape[-1], columns))
         return x @ y / a.shape[-1], a @ b / a.shape[-1]
 
+    def windows(self, a, stride, fill):
+        padded = np.pad(a, [(0, 0), (0, 0), (1, 1), (1, 1)], constant_values=fill)
+        return np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))[:, :, ::stride, ::stride]
 
-def check(seed, **flags):
-    with jt.flag_scope(**flags):
-        program = RandomProgram(seed)
-        results = program.run(12)
-    for got, want in results:
-        assert got.shape == want.shape, program.log
-        tolerance = {"float32": 2e-5, "float64": 1e-12}.get(program.dtype, 0) * (1 + float(np.abs(want).max()))
-        if tolerance:
-            np.testing.assert_allclose(got, want, rtol=0, atol=tolerance, err_msg="\n".join(program.log))
-        else:
-            np.testing.assert_array_equal(got, want, err_msg="\n".join(program.log))
+    def op_convolve(self, x, a):
+        if not self.is_float or a.ndim != 4 or a.size * self.pick([1, 8]) > MOST_ELEMENTS or a.shape[1] > 70:
+            return None
+        (w, b), stride, terms = self.new((self.pick(SIZES[:10]), a.shape[1], 3, 3)), self.pick([1, 2]), 9 * a.shape[1]
+        expected = np.einsum("nchwij,ocij->nohw", self.windows(a, stride, 0), b, optimize=True)
+        return jt.nn.conv2d(x, w, None, stride, 1) / terms, expected / terms
+
+    def op_pool(self, x, a):
+        if not self.is_float or a.ndim != 4:
+            return None
+        stride = self.pick([1, 2])
+        return jt.nn.max_pool2d(x, 3, stride, 1), self.windows(a, stride, -np.inf).max((4, 5))
+
+    def op_narrow(self, x, a):
+        if self.is_float:
+            return None
+        narrow = self.pick(["bool", "int8", "uint8", "int16", "uint16"])
+        return x.cast(narrow).cast(self.dtype), a.astype(narrow).astype(self.dtype)
+
+
+def assert_close(got, want, tolerance, log):
+    assert got.shape == want.shape, log
+    if tolerance:
+        np.testing.assert_allclose(got, want, rtol=0, atol=tolerance * (1 + np.abs(want).max()), err_msg="\n".join(log))
+    else:
+        np.testing.assert_array_equal(got, want, err_msg="\n".join(log))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_random_program_matches_numpy_fused_and_unfused(seed):
-    lanes = [8, 16, 4][seed % 3]
-    check(seed, vector_lanes=lanes)
-    check(seed, vector_lanes=lanes, no_fuse=1)
+    gradients = []
+    for no_fuse in (0, 1):
+        with jt.flag_scope(vector_lanes=[8, 16, 4][seed % 3], no_fuse=no_fuse):
+            program = RandomProgram(seed)
+            # In float64, rounding does not decide which element is a maximum.
+            start = program.pool[0][0] if program.dtype == "float64" else None
+            for got, want in program.run(12):
+                assert_close(got, want, {"float32": 2e-5, "float64": 1e-12}.get(program.dtype, 0), program.log)
+            if start is not None:
+                loss = sum((x.sin().mean() for x, _ in program.pool), start.mean())
+                gradients.append(jt.grad(loss, start).numpy() * start.numel())
+    if gradients:
+        assert_close(*gradients, 1e-9, program.log)
