@@ -188,8 +188,9 @@ Dims scaled_size(const Var& x, nb::handle scale_factor) {
 }
 
 Var resized(const Var& x, const Dims& size, nb::handle scale_factor, Name mode, Flag align_corners) {
-  if (x.rank() < 3)
+  if (x.rank() < 3) {
     throw ValueError(fmt::format("interpolate: the shape is {}; expected [N, C, ...]", to_string(x.shape())));
+  }
   if (size.empty() == scale_factor.is_none()) throw ValueError("interpolate: give either size or scale_factor");
   const Dims wanted = size.empty() ? scaled_size(x, scale_factor) : for_each_axis("interpolate", size, x.rank() - 2);
   return interpolate(x, wanted, mode, align_corners);
@@ -229,8 +230,9 @@ Shape channels_of(const Var& x) { return {x.shape()[std::min(1, x.rank() - 1)]};
 
 Var batch_normed(const Var& x, Handle* mean, Handle* variance, const MaybeOperand& weight, const MaybeOperand& bias,
                  Flag training, double momentum, double eps) {
-  if ((mean == nullptr) != (variance == nullptr))
+  if ((mean == nullptr) != (variance == nullptr)) {
     throw ValueError("batch_norm: give both running statistics or neither");
+  }
   const bool tracks = mean != nullptr;
   const Shape channels = channels_of(x);
   BatchNormed result =
@@ -264,8 +266,9 @@ void bind_norms(Api& api) {
       "instance_norm",
       [](const Var& x, const Var& mean, const Var& variance, const MaybeOperand& weight, const MaybeOperand& bias,
          double /*momentum*/, double eps) {
-        if (mean.defined() || variance.defined())
+        if (mean.defined() || variance.defined()) {
           throw ValueError("instance_norm: it keeps no running statistics; pass None");
+        }
         return instance_norm(x, affine(weight, 1, channels_of(x), x), affine(bias, 0, channels_of(x), x), eps);
       },
       "x"_a, "running_mean"_a = nb::none(), "running_var"_a = nb::none(), "weight"_a = 1, "bias"_a = 0,

@@ -13,8 +13,9 @@ using Pair = std::pair<Var, Var>;
 using MaybeDim = std::optional<int>;
 
 const Dims& either(std::string_view op, const Dims& dim, const Dims& dims) {
-  if (!dim.empty() && !dims.empty())
+  if (!dim.empty() && !dims.empty()) {
     throw TypeError(fmt::format("{}: dim and dims are one argument; give only one", op));
+  }
   return dim.empty() ? dims : dim;
 }
 

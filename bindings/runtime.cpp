@@ -156,8 +156,9 @@ std::vector<Var> held_vars(std::string_view op, const nb::iterable& items) {
   std::vector<Var> vars;
   for (const nb::handle item : items) {
     const Handle* handle = handle_of(item);
-    if (handle == nullptr)
+    if (handle == nullptr) {
       throw TypeError(fmt::format("{}: expected Vars, but one is {}", op, nb::inst_name(item).c_str()));
+    }
     vars.push_back(handle->var());
   }
   return vars;

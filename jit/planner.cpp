@@ -59,8 +59,9 @@ Step emit_heavy(const Program& program, const Fusion& fusion, const Kernel& kern
     node.operands.push_back(
         view_of(program, program[value.operands[position]].shape, fusion.roots().heavy_operands.at(id)[position]));
   }
-  if (value.kind() == Kind::convolution || value.kind() == Kind::convolution_image_gradient)
+  if (value.kind() == Kind::convolution || value.kind() == Kind::convolution_image_gradient) {
     turn_weight(node.operands[1]);
+  }
   if (value.kind() == Kind::convolution_weight_gradient) turn_weight(node.result);
   Step step;
   if (!kernel.nests.empty()) {
@@ -101,8 +102,9 @@ Launches emit_launches(const Program& program, const Fusion& fusion, const PlanO
     int launch = options.fuse && can_share_a_launch(step) ? std::max(end - kLaunchesLookedBack, 0) : end;
     for (const ValueId id : kernel.reads) launch = std::max(launch, ready_after[id] + 1);
     while (launch < end && !(can_share_a_launch(launches.steps[launch]) &&
-                             launches.steps[launch].calls[0].source == step.calls[0].source))
+                             launches.steps[launch].calls[0].source == step.calls[0].source)) {
       ++launch;
+    }
     if (launch == end) {
       launches.traffic.push_back({{}, {}, {}, step.workspace_bytes});
       launches.kernels.emplace_back();
@@ -198,18 +200,21 @@ std::string describe_plan(const Program& program, const PlanOptions& options, De
 
   const std::size_t count = launches.steps.size();
   std::string text = fmt::format("// {} kernel{} for {}\n", count, count == 1 ? "" : "s", name_of(options.target.isa));
-  if (depth == Depth::every_stage)
+  if (depth == Depth::every_stage) {
     text += fmt::format("/* Recorded:\n{}\nSimplified:\n{}*/\n", to_string(program), to_string(simplified));
+  }
   std::map<std::string_view, std::size_t> first_shown;
   for (std::size_t launch = 0; launch < count; ++launch) {
     text += fmt::format("\n// Kernel {} computes\n", launch + 1);
-    for (const std::size_t number : launches.kernels[launch])
+    for (const std::size_t number : launches.kernels[launch]) {
       text += describe_kernel(simplified, fusion, number, depth);
+    }
     const auto show = [&](const std::string& source) {
       const auto [shown, is_new] = first_shown.emplace(source, launch);
       if (is_new) text += source;
-      if (shown->second != launch && !source.empty())
+      if (shown->second != launch && !source.empty()) {
         text += fmt::format("// Its source is that of kernel {}.\n", shown->second + 1);
+      }
     };
     const Step& step = launches.steps[launch];
     for (const Call& call : std::span(step.calls).first(step.in_sequence ? step.calls.size() : 1)) show(call.source);

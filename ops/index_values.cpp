@@ -133,8 +133,9 @@ Index IndexArithmetic::integer_infix(std::string_view symbol, const Index& a, co
   }
   if (b.is_constant() && b.range().within(60)) {
     if (symbol == "<<") return a * (std::int64_t{1} << b.constant());
-    if (symbol == ">>" && a.range().bounded() && a.range().low >= 0)
+    if (symbol == ">>" && a.range().bounded() && a.range().low >= 0) {
       return floor_div(a, std::int64_t{1} << b.constant());
+    }
   }
   const bool narrow = symbol != "<<" && type_for(hull(a.range(), b.range())) == Dtype::int32;
   return computed_by(function_of(symbol), a, b, narrow ? kInt32Range : Range{});

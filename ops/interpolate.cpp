@@ -35,8 +35,9 @@ constexpr Filter kCubic{4,
 
 /// Where element `place` of `count` lies among `size` elements.
 double source_place(std::int64_t place, std::int64_t count, std::int64_t size, bool align_corners) {
-  if (!align_corners)
+  if (!align_corners) {
     return (static_cast<double>(place) + 0.5) * static_cast<double>(size) / static_cast<double>(count) - 0.5;
+  }
   return count > 1 ? static_cast<double>(place * (size - 1)) / static_cast<double>(count - 1) : 0;
 }
 
@@ -79,8 +80,9 @@ Var nearest(const Var& x, int first, const Dims& size) {
 
 Var by_area(const Var& x, int first, const Dims& size) {
   std::vector<Windows> windows;
-  for (int axis = first; axis < x.rank(); ++axis)
+  for (int axis = first; axis < x.rank(); ++axis) {
     windows.push_back(proportional_windows(x.shape()[axis], size[axis - first]));
+  }
   return window_means(x, windows, false);
 }
 

@@ -54,8 +54,9 @@ Var class_loss(std::string_view op, Scores kind, const Var& output, const Var& t
   if (ignore_index) counts = counts & not_equal(label, *ignore_index);
 
   Var scores = cast(output, working);
-  if (kind == Scores::logits)
+  if (kind == Scores::logits) {
     scores = scores - folded(scores.stopped(), Combine::maximum, row, KeepDims::yes).stopped();
+  }
   // A masked sum, where a gather would do, makes the gradient a select that fuses with the rest of its row.
   const Var column = coordinate(output.shape(), axis);
   const Var is_label = equal(column, cast(label, column.dtype()));

@@ -27,8 +27,9 @@ Dtype promote(Dtype a, Dtype b) {
 }
 
 Dtype promote(const Operand& a, const Operand& b) {
-  if (a.is_number() && b.is_number())
+  if (a.is_number() && b.is_number()) {
     return meet_weak(meet_weak(Dtype::boolean, a.number().dtype()), b.number().dtype());
+  }
   if (a.is_number()) return meet_weak(b.var().dtype(), a.number().dtype());
   if (b.is_number()) return meet_weak(a.var().dtype(), b.number().dtype());
   const Dtype left = a.var().dtype(), right = b.var().dtype();

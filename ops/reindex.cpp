@@ -171,8 +171,9 @@ Var untouched(Combine combine, Dtype dtype) {
 Var contracted_if_possible(const Var& y, const Access& access) {
   Axes ignored;
   for (int axis = 0; axis < y.rank() && access.data.empty(); ++axis) {
-    if (std::ranges::none_of(access.map.point, [&](const Index& index) { return index.mentions(axis); }))
+    if (std::ranges::none_of(access.map.point, [&](const Index& index) { return index.mentions(axis); })) {
       ignored.add(axis);
+    }
   }
   const Var total = contracted(y, ignored, KeepDims::yes);
   return total.defined() ? total : y;

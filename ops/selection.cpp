@@ -12,8 +12,9 @@ namespace jute {
 
 Index Selection::add_indices(std::string_view op, const Var& indices, std::int64_t size, int trailing) {
   if (indices.numel() == 0) return 0;
-  if (size == 0)
+  if (size == 0) {
     refuse<IndexError>(op, "an axis of size 0 has no place for the indices of shape {}", to_string(indices.shape()));
+  }
   const bool narrow = promote(indices.dtype(), Dtype::int32) == Dtype::int32 || indices.dtype() == Dtype::float32;
   const Var checked = record_checked_index(op, cast(indices, narrow ? index_type(size) : Dtype::int64), size);
   Shape aligned = indices.shape();

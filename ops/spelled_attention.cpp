@@ -65,8 +65,9 @@ class Reader {
     if (!is_same(through_rows(quotient[1], Combine::add, weights.shape()), quotient[0])) return {};
     const std::vector<Var> exponent = through(quotient[0], Prim::exp);
     const std::vector<Var> shifted = exponent.empty() ? exponent : through(exponent[0], Prim::subtract);
-    if (shifted.empty() || through_rows(shifted[1], Combine::maximum, weights.shape()).node() != shifted[0].node())
+    if (shifted.empty() || through_rows(shifted[1], Combine::maximum, weights.shape()).node() != shifted[0].node()) {
       return {};
+    }
     return shifted[0];
   }
 

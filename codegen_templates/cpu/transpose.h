@@ -70,8 +70,9 @@ template <class T, bool kPrefetch = false>
       for (Int column = 0; column < columns; column += Block::kColumns) {
         const Int c = min(column, columns - Block::kColumns);
         for (Int row = 0; row < rows; row += Block::kRows) {
-          if (kPrefetch && row % (64 / sizeof(T)) == 0)
+          if (kPrefetch && row % (64 / sizeof(T)) == 0) {
             Block::prefetch(from + ((c + (2 * Block::kColumns)) * from_stride) + row, from_stride);
+          }
           const Int r = min(row, rows - Block::kRows);
           Block::run(to + (r * to_stride) + c, to_stride, from + (c * from_stride) + r, from_stride);
         }

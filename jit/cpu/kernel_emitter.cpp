@@ -15,8 +15,9 @@ namespace {
 std::string source_of(const Loops& loops) {
   verify(loops);
   std::string source;
-  for (const std::string_view prelude : loops.preludes)
+  for (const std::string_view prelude : loops.preludes) {
     source += fmt::format("#include \"codegen_templates/cpu/{}.h\"\n", prelude);
+  }
   source +=
       "using namespace jute::kernel;\n\nextern \"C\" void kernel(const Word* arguments, const Tile& tile, char* "
       "scratch) {\n";
@@ -89,8 +90,9 @@ class KernelEmitter {
         step_.workspace_bytes += aligned(parts * bytes_of(value));
       }
       Code origin = builder_.pointer(pointer_type(store.value), std::move(first));
-      if (by_rows)
+      if (by_rows) {
         origin = code("{0} + tile.row_part * {1}", origin, builder_.size(column_parts * value.shape.numel()));
+      }
       if (by_columns) origin = code("{0} + tile.column_part * {1}", origin, builder_.size(value.shape.numel()));
       memory_.origins[store.value] = builder_.define(pointer_type(store.value), "partial", origin);
     }

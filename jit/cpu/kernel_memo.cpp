@@ -32,8 +32,9 @@ class Signature {
       put(row_axis.value_or(-1), halo.low, halo.high);
       add(program, nest);
     }
-    for (const Local& local : kernel.locals)
+    for (const Local& local : kernel.locals) {
       put(values.number(local.value), local.row_elements, local.halo.low, local.halo.high);
+    }
     for (const ValueId id : values.names) put(program[id].dtype, program[id].shape.numel());
   }
 
@@ -67,8 +68,9 @@ class Signature {
       const Value& scalar = program[expr.value];
       put(scalar.constant.has_value(), scalar.constant ? *scalar.constant : arguments.number(scalar.first_argument));
     }
-    for (const Store& store : nest.stores)
+    for (const Store& store : nest.stores) {
       put(values.number(store.value), store.expr, store.combine ? static_cast<int>(*store.combine) : -1, store.guard);
+    }
     Nest::each_index(nest, [this](const Index& index) { add(index); });
   }
 };
@@ -77,8 +79,9 @@ template <class OfValue, class OfArgument>
 Step renamed(Step step, OfValue of_value, OfArgument of_argument) {
   step.each_argument([&](Argument& argument) {
     using enum Argument::Base;
-    if (argument.base == value || argument.base == faults || argument.base == streams)
+    if (argument.base == value || argument.base == faults || argument.base == streams) {
       argument.id = of_value(argument.id);
+    }
     for (Argument::Multiple& multiple : argument.multiples) multiple.argument = of_argument(multiple.argument);
   });
   return step;

@@ -165,8 +165,9 @@ class NestEmitter {
       for (int copy = 0; copy < lanes.copies; ++copy) {
         Code term = results[position][copy];
         // A dead lane loads 0, but exp(0) is 1.
-        if (lanes.live && nest_.reduced.has(axis_))
+        if (lanes.live && nest_.reduced.has(axis_)) {
           term = code("select({0}, {1}, {2})", *lanes.live, term, identity(store));
+        }
         accumulate(store, totals[position][copy], std::move(term));
       }
     }
@@ -178,8 +179,9 @@ class NestEmitter {
       blocks(span_of(axis_), kTransposeColumns, [&](const Span& columns) {
         std::vector<Code> tiles;
         tiles.reserve(schedule_.transposed.size());
-        for (const ExprId id : schedule_.transposed)
+        for (const ExprId id : schedule_.transposed) {
           tiles.push_back(transpose(id, across, rows, columns, std::ssize(tiles)));
+        }
         loop(across, rows, [&] {
           for (std::size_t position = 0; position < tiles.size(); ++position) {
             const ExprId id = schedule_.transposed[position];
@@ -255,8 +257,9 @@ class NestEmitter {
       if (place_.continues && schedule_.row_axis && nest_.reduced.has(*schedule_.row_axis)) {
         builder_.branch(*place_.continues, {}, [&] {
           const std::vector<Code> earlier = points_.read_back(store);
-          for (std::size_t copy = 0; copy < earlier.size(); ++copy)
+          for (std::size_t copy = 0; copy < earlier.size(); ++copy) {
             accumulate(store, totals[position][copy], earlier[copy]);
+          }
         });
       }
       points_.write(store, totals[position]);
@@ -274,8 +277,9 @@ class NestEmitter {
     });
     loops(reduced.first(reduced.size() - 1), [&] {
       // The kernel's own blocks of rows are short already.
-      if (!sums_floats || nest_.is_tiny(last) || last == schedule_.row_axis)
+      if (!sums_floats || nest_.is_tiny(last) || last == schedule_.row_axis) {
         return loop(last, span_of(last), [&] { point(totals); });
+      }
       blocks(span_of(last), kTermsPerBlock, [&](const Span& block) {
         const Totals parts = start_totals(copies, "part");
         loop(last, block, [&] { point(parts); });

@@ -61,8 +61,9 @@ Code PointEmitter::value(ExprId id, int copy) {
     std::vector<Code> copies = compute(id, varies(axes) ? lanes_.copies : 1);
     const LoopBuilder::Scope scope = builder_.scope_for(axes);
     for (Code& one : copies) {
-      if (one.variable == Code::kNoVariable)
+      if (one.variable == Code::kNoVariable) {
         one = builder_.define_in(scope, vector_type(nest_.exprs[id].dtype), "v", std::move(one));
+      }
     }
     values_[id] = {scope, std::move(copies)};
   }
@@ -116,8 +117,9 @@ void PointEmitter::prefetch(ExprId load, const Access& access) {
   const auto ahead = prefetches_.find(load);
   if (ahead == prefetches_.end()) return;
   const int copies_per_line = std::max(kLineBytes / (lane_count_ * size_of(nest_.exprs[load].dtype)), 1);
-  for (int copy = 0; copy < lanes_.copies; copy += copies_per_line)
+  for (int copy = 0; copy < lanes_.copies; copy += copies_per_line) {
     builder_.run(code("prefetch({0})", plus(first_lane(access, copy), ahead->second)));
+  }
 }
 
 Code PointEmitter::compute_apply(ExprId id, int copy) {
@@ -179,8 +181,9 @@ std::pair<Index, Index> PointEmitter::split(const Index& index) const {
 
 Code PointEmitter::address(ValueId value, const Index& index, bool is_written) {
   for (const auto& [scope, known] : addresses_) {
-    if (known.value == value && known.is_written == is_written && builder_.is_open(scope) && known.index == index)
+    if (known.value == value && known.is_written == is_written && builder_.is_open(scope) && known.index == index) {
       return known.code;
+    }
   }
   const Dtype dtype = program_[value].dtype;
   if (is_half(dtype)) builder_.need("half");

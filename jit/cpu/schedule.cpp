@@ -15,8 +15,9 @@ constexpr int kLongBody = 200;
 
 /// The axis along which `load` is contiguous, if it must be transposed to be read along `vector_axis`.
 std::optional<int> transposed_along(const Nest& nest, const Dependence& dependence, const Expr& load, int vector_axis) {
-  if (load.kind != Expr::Kind::load || load.guard != kNoExpr || !nest.reduced.empty() || nest.scatter)
+  if (load.kind != Expr::Kind::load || load.guard != kNoExpr || !nest.reduced.empty() || nest.scatter) {
     return std::nullopt;
+  }
   const std::optional<std::int64_t> stride = dependence.stride(load.index, vector_axis);
   if (!stride || std::abs(*stride) <= kTinyExtent || nest.is_tiny(vector_axis)) return std::nullopt;
   for (int axis = 0; axis < nest.rank(); ++axis) {
@@ -43,9 +44,10 @@ double cost_with_vectors_along(const Nest& nest, const Dependence& dependence, i
   for (ExprId id = 0; id < std::ssize(nest.exprs); ++id) {
     const Expr& expr = nest.exprs[id];
     double own = expr.kind == Expr::Kind::apply ? static_cast<int>(primitive(expr.prim).cost) : 0;
-    if (expr.kind == Expr::Kind::load)
+    if (expr.kind == Expr::Kind::load) {
       own =
           transposed_along(nest, dependence, expr, axis) ? 3 : access_cost(dependence.stride(expr.index, axis), false);
+    }
     cost += own * weight(dependence.of(id));
   }
   for (const Store& store : nest.stores) {
@@ -161,8 +163,9 @@ void add_prefetches(const Kernel& kernel, Schedule& schedule) {
     const int vector_axis = schedule.nests[position].vector_axis;
     for (ExprId id = 0; id < std::ssize(nest.exprs) && vector_axis != row_axis; ++id) {
       const Expr& load = nest.exprs[id];
-      if (load.kind != Expr::Kind::load || load.index.factor_of(vector_axis) != 1 || !load.index.mentions(*row_axis))
+      if (load.kind != Expr::Kind::load || load.index.factor_of(vector_axis) != 1 || !load.index.mentions(*row_axis)) {
         continue;
+      }
       if (std::ranges::any_of(kernel.locals, [&](const Local& local) { return local.value == load.value; })) continue;
       const auto [known, is_new] = dearest.try_emplace(load.value, Reader{position, id});
       if (cost_of(nest) > cost_of(kernel.nests[known->second.nest].nest)) known->second = {position, id};
@@ -171,8 +174,9 @@ void add_prefetches(const Kernel& kernel, Schedule& schedule) {
   for (const auto& [value, reader] : dearest) {
     const KernelNest& part = kernel.nests[reader.nest];
     const std::int64_t row_stride = part.nest.exprs[reader.load].index.factor_of(*part.row_axis);
-    if (row_stride != 0)
+    if (row_stride != 0) {
       schedule.nests[reader.nest].prefetches.emplace_back(reader.load, row_stride * schedule.block_rows);
+    }
   }
   for (NestSchedule& loops : schedule.nests) std::ranges::sort(loops.prefetches);
 }
@@ -194,8 +198,9 @@ std::vector<ValueId> find_streamable(const Kernel& kernel) {
 
 Schedule schedule_kernel(const Program& program, const Kernel& kernel, const CpuTarget& target, int threads) {
   Schedule schedule;
-  for (const KernelNest& part : kernel.nests)
+  for (const KernelNest& part : kernel.nests) {
     schedule.nests.push_back(schedule_nest(part, kernel.heavy.has_value(), target.lanes));
+  }
   if (kernel.heavy) return schedule;  // The heavy kernel brings its own tiles, while they are in cache.
   cut_into_tiles(program, kernel, target.lanes, threads, schedule);
   if (kernel.nests.size() > 1) add_prefetches(kernel, schedule);

@@ -27,14 +27,16 @@ std::int64_t tile_length(const Program& program, const Nest& nest, const NestSch
                          std::int64_t step, std::int64_t wanted) {
   if (nest.reduced.has(axis)) {
     for (const Store& store : nest.stores) {
-      if (store.combine)
+      if (store.combine) {
         wanted = std::max(wanted, kElementsPerPartial * program[store.value].shape.numel() * step /
                                       (nest.extents.numel() / nest.extents[axis]));
+      }
     }
   }
   const std::int64_t length = divide_up(wanted, step);
-  if (axis == schedule.vector_axis)
+  if (axis == schedule.vector_axis) {
     return round_up(length, step >= kVectorTile && axis == schedule.row_axis ? 2 * kRowsAsVectors : kVectorTile);
+  }
   return !schedule.transposed.empty() && axis == schedule.outer.back() ? round_up(length, kTransposeRows) : length;
 }
 
@@ -79,11 +81,13 @@ void cut_rows(const Program& program, const Kernel& kernel, std::int64_t tiles, 
       least_block = std::max(least_block, kRowsPerWindow);
       tile_rows = std::max(tile_rows, 16 * (halo.high - halo.low));
     }
-    if (loops.vector_axis == row_axis && row_elements > 1)
+    if (loops.vector_axis == row_axis && row_elements > 1) {
       least_block = std::max(least_block,
                              std::clamp(round_up(kernel.rows / 8, kRowsAsVectors), kRowsAsVectors, 8 * kRowsAsVectors));
-    if (!loops.transposed.empty() && loops.outer.back() == row_axis)
+    }
+    if (!loops.transposed.empty() && loops.outer.back() == row_axis) {
       least_block = std::max(least_block, kTransposeRows);
+    }
   }
   std::int64_t block = std::max(least_block, kBlockElements / widest);
   if (block > lanes) block = round_up(block, lanes);

@@ -150,8 +150,9 @@ struct IndexAlgebra {
         if (std::ranges::count(upper.terms_, Term{high.atom, 1}) != 0) return replace_both(y - (upper - digit) * m);
         // The same, where the remainder has been simplified further than the quotient.
         if (high.atom.kind == Atom::Kind::quotient && high.atom.id == m &&
-            floor_mod(*high.atom.inner, m) == Index(low.atom))
+            floor_mod(*high.atom.inner, m) == Index(low.atom)) {
           return replace_both(*high.atom.inner);
+        }
         // m * (y/m % n) + y%m = y % (m*n)
         if (high.atom.kind == Atom::Kind::remainder && Wide{m} * high.atom.id < Range::kUnbounded &&
             floor_mod(upper, high.atom.id) == digit) {

@@ -80,8 +80,9 @@ std::string to_string(const Nest& nest) {
     text += fmt::format(" i{} < {}{}", axis, nest.extents[axis], nest.reduced.has(axis) ? " (reduced)" : "");
   }
   text += '\n';
-  for (std::size_t id = 0; id < nest.exprs.size(); ++id)
+  for (std::size_t id = 0; id < nest.exprs.size(); ++id) {
     text += fmt::format("  d{} = {}\n", id, describe(nest.exprs[id]));
+  }
   for (const Store& store : nest.stores) {
     text += fmt::format("  %{}[{}] {}= d{}{}\n", store.value, to_string(store.index),
                         store.combine ? name_of(*store.combine) : "", store.expr, guard_text(store.guard));

@@ -37,12 +37,26 @@ std::uint64_t identity_bits(Combine combine, Dtype dtype) {
 }  // namespace
 
 std::string_view name_of(Kind kind) {
-  constexpr std::string_view kNames[] = {"buffer", "scalar", "coordinate", "elementwise", "reshape", "reduce", "reindex", "reindex_reduce", "matmul", "convolution", "convolution_image_gradient", "convolution_weight_gradient", "attention", "attention_gradient"};
+  constexpr std::string_view kNames[] = {"buffer",
+                                         "scalar",
+                                         "coordinate",
+                                         "elementwise",
+                                         "reshape",
+                                         "reduce",
+                                         "reindex",
+                                         "reindex_reduce",
+                                         "matmul",
+                                         "convolution",
+                                         "convolution_image_gradient",
+                                         "convolution_weight_gradient",
+                                         "attention",
+                                         "attention_gradient"};
   return kNames[static_cast<int>(kind)];
 }
 
 Prim prim_of(Combine combine) {
-  constexpr Prim kPrims[] = {Prim::add, Prim::multiply, Prim::maximum, Prim::minimum, Prim::bitwise_and, Prim::bitwise_or, Prim::bitwise_xor};
+  constexpr Prim kPrims[] = {Prim::add,         Prim::multiply,   Prim::maximum,    Prim::minimum,
+                             Prim::bitwise_and, Prim::bitwise_or, Prim::bitwise_xor};
   ensure(combine != Combine::assign, "assign has no primitive");
   return kPrims[static_cast<int>(combine)];
 }

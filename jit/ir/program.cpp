@@ -65,8 +65,9 @@ bool keeps_its_contract(const Program& program, const Value& value) {
     case Kind::reshape: return source.shape.numel() == value.shape.numel();
     case Kind::reduce: {
       std::int64_t kept = 1;
-      for (int axis = 0; axis < source.shape.rank(); ++axis)
+      for (int axis = 0; axis < source.shape.rank(); ++axis) {
         kept *= value.operation.axes.has(axis) ? 1 : source.shape[axis];
+      }
       return can_combine(value) && kept == value.shape.numel();
     }
     case Kind::reindex: return value.operands.size() >= 2 && has_valid_map(program, value, value.shape, source.shape);
@@ -84,8 +85,9 @@ std::string to_string(const Program& program, ValueId id) {
   const Operation& operation = value.operation;
   std::string text = fmt::format(
       "%{} = {}", id, value.kind() == Kind::elementwise ? primitive(operation.prim).name : name_of(value.kind()));
-  if (value.kind() == Kind::reduce || value.kind() == Kind::reindex_reduce)
+  if (value.kind() == Kind::reduce || value.kind() == Kind::reindex_reduce) {
     text += fmt::format(" {}", name_of(operation.combine));
+  }
   for (const ValueId operand : value.operands) text += fmt::format(" %{}", operand);
   for (int axis = 0; axis < kMaxRank; ++axis) {
     if (operation.axes.has(axis)) text += fmt::format(" i{}", axis);

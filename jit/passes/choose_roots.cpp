@@ -33,8 +33,9 @@ bool is_dense_enough(const Index& address, const Shape& shape, Density density) 
 /// The point of its source that `point` of `value` is, if `value` only moves elements and all of them exist.
 std::optional<Point> look_through(const Program& program, const Value& value, const Point& point) {
   if (value.kind() == Kind::reshape) return reshaped(point, value.shape, program[value.operands[0]].shape);
-  if (value.kind() != Kind::reindex || value.operands.size() > 2 || !value.operation.map().bounds.empty())
+  if (value.kind() != Kind::reindex || value.operands.size() > 2 || !value.operation.map().bounds.empty()) {
     return std::nullopt;
+  }
   Point source;
   for (const Index& index : value.operation.map().point) {
     const std::int64_t extent = program[value.operands[0]].shape[static_cast<int>(source.size())];
@@ -84,12 +85,14 @@ Reading reading_of(const Program& program, const Layouts& layouts, ValueId user,
   const Shape& operand = program[value.operands[position]].shape;
   const bool is_source = value.kind() == Kind::reindex && position == 0;
   if (is_source && value.operands.size() > 2) return Reading::repeatedly;
-  if ((!is_source && value.kind() != Kind::elementwise) || 2 * operand.numel() > value.shape.numel())
+  if ((!is_source && value.kind() != Kind::elementwise) || 2 * operand.numel() > value.shape.numel()) {
     return Reading::once;
+  }
 
   const auto varies_along = [&](int axis) {
-    if (is_source)
+    if (is_source) {
       return std::ranges::any_of(value.operation.map().point, [&](const Index& index) { return index.mentions(axis); });
+    }
     const int own = axis - (value.shape.rank() - operand.rank());
     return own >= 0 && operand[own] != 1;
   };

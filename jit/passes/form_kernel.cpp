@@ -68,8 +68,9 @@ void add_epilogue(const Context& context, const Group& group, Kernel& kernel) {
   const Shape& shape = context.program[group[0].stage->value].shape;
   std::vector<ValueId> values;
   for (const Member& member : std::span(group).subspan(1)) values.push_back(member.stage->value);
-  if (!values.empty())
+  if (!values.empty()) {
     kernel.nests.push_back({lower_as_matrix(context, values, shape.numel() / shape.back(), shape.back())});
+  }
 }
 
 /// Decides where each member's result goes: to memory, to scratch, or nowhere.
@@ -79,8 +80,9 @@ void place_results(const Context& context, const Group& group, Kernel& kernel) {
     const Stage& stage = *member.stage;
     const bool is_internal = !member.escapes && !stage.is_heavy();
     if (is_internal && count_loads(kernel, stage.value) == 0) {
-      for (KernelNest& part : kernel.nests)
+      for (KernelNest& part : kernel.nests) {
         std::erase_if(part.nest.stores, [&](const Store& store) { return store.value == stage.value; });
+      }
     } else if (is_internal && has_whole_rows(context.program, stage, member.run)) {
       kernel.locals.push_back(
           {stage.value, context.program[stage.value].shape.numel() / row_count(stage, member.run), member.halo});
@@ -103,8 +105,9 @@ void find_overwrites(const Context& context, const Group& group, Kernel& kernel)
   for (const KernelNest& part : kernel.nests) {
     for (const Store& store : part.nest.stores) {
       const Value& written = program[store.value];
-      if (part.nest.scatter && count_loads(kernel, written.operands[1]) == 0)
+      if (part.nest.scatter && count_loads(kernel, written.operands[1]) == 0) {
         kernel.overwrites.emplace_back(store.value, written.operands[1]);
+      }
       if (store.combine || !contains(kernel.writes, store.value)) continue;
       for (const Expr& load : part.nest.exprs) {
         if (load.kind != Expr::Kind::load || load.index != store.index) continue;

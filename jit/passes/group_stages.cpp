@@ -127,8 +127,9 @@ class Grouper {
         for (auto other = earlier.rbegin(); other != earlier.rend() && other - earlier.rbegin() < kNearestSiblings;
              ++other) {
           const bool is_alike = stages_[other->stage].nest.extents == nest.extents && *other->address == load.index;
-          if (is_alike && graph_.group_of(other->stage) != graph_.group_of(stage))
+          if (is_alike && graph_.group_of(other->stage) != graph_.group_of(stage)) {
             join(other->stage, stage, Daring::outer_rows, true);
+          }
         }
         earlier.push_back({stage, &load.index});
       }
@@ -142,8 +143,9 @@ class Grouper {
     if (choices_[a].empty() || choices_[b].empty()) return "a scatter, matmul, convolution or attention runs apart";
     const std::vector<int>& in_a = graph_.members(a);
     const std::vector<int>& in_b = graph_.members(b);
-    if (in_a.size() + in_b.size() > kMostStages || costs_[a] + costs_[b] > kLargestKernel)
+    if (in_a.size() + in_b.size() > kMostStages || costs_[a] + costs_[b] > kLargestKernel) {
       return explain(Reason::too_long);
+    }
 
     std::vector<int> members;
     std::ranges::merge(in_a, in_b, std::back_inserter(members));
@@ -158,13 +160,15 @@ class Grouper {
           choice.push_back(graph_.group_of(stage) == a ? of_a[position_in(in_a, stage)]
                                                        : of_b[position_in(in_b, stage)]);
         }
-        if (choices.size() < kMostChoices && halos_of(members, choice, daring != Daring::outer_rows))
+        if (choices.size() < kMostChoices && halos_of(members, choice, daring != Daring::outer_rows)) {
           choices.push_back(std::move(choice));
+        }
       }
     }
     if (choices.empty()) return "a reader needs elements from beyond its own rows";
-    if (daring != Daring::inner_rows_too && std::ranges::none_of(choices, is_outer))
+    if (daring != Daring::inner_rows_too && std::ranges::none_of(choices, is_outer)) {
       return "a reader could share only strided rows with it";
+    }
     if (!graph_.merge(a, b)) return "another kernel must run between it and a reader";
     choices_[a] = std::move(choices);
     costs_[a] += costs_[b];
@@ -188,8 +192,9 @@ class Grouper {
       halos[position] = halo.value_or(kNoHalo);
       if (halos[position] == kNoHalo && row_count(stages_[stage], choice[position]) == rows) continue;
       // Blocks overlap in a halo, so such a value can live only in a thread's own scratch.
-      if (!windows || escapes(stage, members) || !has_whole_rows(program_, stages_[stage], choice[position]))
+      if (!windows || escapes(stage, members) || !has_whole_rows(program_, stages_[stage], choice[position])) {
         return std::nullopt;
+      }
     }
     return halos;
   }

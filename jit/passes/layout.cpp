@@ -63,8 +63,9 @@ int Layouts::inherited_inner_axis(const Value& value) const {
     case Kind::elementwise:
       for (const ValueId operand : value.operands) {
         const Shape& shape = program_[operand].shape;
-        if (inner_axis_[operand] != last_long_axis(shape))
+        if (inner_axis_[operand] != last_long_axis(shape)) {
           return inner_axis_[operand] + value.shape.rank() - shape.rank();
+        }
       }
       return kNoAxis;
     case Kind::reshape: return same_axis(source_axis, source, value.shape);

@@ -49,8 +49,9 @@ class NestBuilder {
     nest_.extents.clear();
     for (const int axis : order) {
       if (shape[axis] == 1) continue;
-      if (scatters ? collides(value, axis) : domain != root && value.operation.axes.has(axis))
+      if (scatters ? collides(value, axis) : domain != root && value.operation.axes.has(axis)) {
         nest_.reduced.add(nest_.rank());
+      }
       point[axis] = Index::coordinate(nest_.rank(), shape[axis]);
       nest_.extents.push_back(shape[axis]);
     }
@@ -98,8 +99,9 @@ class NestBuilder {
   /// The element of `id` at `point`. Nothing unsafe is done where `guard` fails, and the result there means nothing.
   ExprId evaluate(ValueId id, const Point& point, ExprId guard) {
     if (const auto member = members_.find(id); member != members_.end()) return member->second;
-    if (program_[id].kind() == Kind::scalar)
+    if (program_[id].kind() == Kind::scalar) {
       return remembered(id, {}, kNoExpr, [&] { return compute(id, point, guard); });
+    }
     if (!context_.roots.has(id)) return remembered(id, point, guard, [&] { return compute(id, point, guard); });
 
     const Index address = context_.layouts.address(id, point);
@@ -171,8 +173,9 @@ class NestBuilder {
     // A bound that the map keeps by itself needs no test, even where an outer guard has let the point stray.
     const auto checked = [&](const Index& index, std::int64_t extent) {
       Index result = mapped(value, index, point, data);
-      if (!index.range().within(extent) && !result.range().within(extent))
+      if (!index.range().within(extent) && !result.range().within(extent)) {
         guard = condition(result, extent, guard, is_border);
+      }
       return result;
     };
     const IndexMap& map = value.operation.map();
@@ -270,8 +273,9 @@ Nest lower_as_matrix(const Context& context, std::span<const ValueId> values, st
   NestBuilder builder(context);
   const Shape matrix{rows, columns};
   builder.loop_over(matrix);
-  for (const ValueId value : values)
+  for (const ValueId value : values) {
     builder.add(value, context.layouts.point_at(value, flatten(coordinates_of(matrix), matrix)));
+  }
   return builder.finish();
 }
 

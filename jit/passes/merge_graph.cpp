@@ -32,8 +32,9 @@ std::optional<std::vector<int>> MergeGraph::between(int from, int to,
       for (const int neighbour : edges[member]) {
         const int group = group_of_[neighbour];
         if (++searched > kMostEdgesSearched || (group == to && next > 0)) return std::nullopt;
-        if (position_[group] > low && position_[group] < high && std::ranges::count(reached, group) == 0)
+        if (position_[group] > low && position_[group] < high && std::ranges::count(reached, group) == 0) {
           reached.push_back(group);
+        }
       }
     }
   }

@@ -104,8 +104,9 @@ MemoryLayout reuse_buffers(const Program& program, std::span<const Traffic> laun
       return freed_after[until].emplace_back(arena.take(padded(bytes)), padded(bytes)).first;
     };
     for (const ValueId id : launches[launch].writes) {
-      if (lines[id] == id && !layout.homes[id].owner)
+      if (lines[id] == id && !layout.homes[id].owner) {
         layout.homes[id].offset = take(bytes_of(program[id]), last_use[last_in_line[id]]);
+      }
     }
     const std::int64_t workspace = launches[launch].workspace_bytes;
     layout.workspace_offsets.push_back(workspace > 0 ? take(workspace, launch) : 0);

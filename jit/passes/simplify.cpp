@@ -91,8 +91,9 @@ class Simplifier {
   ValueId rewrite(Value value) {
     const auto is_empty = [this](ValueId id) { return at(id).shape.numel() == 0; };
     if (std::ranges::any_of(value.operands, is_empty)) {
-      if (value.kind() == Kind::reindex || value.kind() == Kind::reindex_reduce)
+      if (value.kind() == Kind::reindex || value.kind() == Kind::reindex_reduce) {
         return apply(Prim::cast, value, {value.operands[1]});
+      }
       return constant(value.dtype, identity_of(value.operation.combine, value.dtype), value.shape);
     }
     if (value.kind() == Kind::reindex_reduce) {
@@ -120,9 +121,10 @@ class Simplifier {
     const Operation gather{.kind = Kind::reindex, .detail = std::make_shared<const Detail>(std::move(inverse->map))};
     ValueId result = add({gather, scatter.dtype, inverse->shape, {source, fill}, scatter.first_argument});
     if (combine == Combine::assign) return result;
-    if (!summed.empty())
+    if (!summed.empty()) {
       result =
           add({{.kind = Kind::reduce, .combine = combine, .axes = summed}, scatter.dtype, scatter.shape, {result}});
+    }
     return apply(prim_of(combine), scatter, {base, result});
   }
 
@@ -139,8 +141,9 @@ class Simplifier {
     for (ValueId id = 0; id < result_.program.size(); ++id) {
       if (!needed[id]) continue;
       renamed[id] = alive.program.size();
-      for (ValueId& operand : alive.program.values.emplace_back(std::move(result_.program[id])).operands)
+      for (ValueId& operand : alive.program.values.emplace_back(std::move(result_.program[id])).operands) {
         operand = renamed[operand];
+      }
       alive.origin.push_back(result_.origin[id]);
     }
     return alive;

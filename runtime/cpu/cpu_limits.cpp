@@ -61,8 +61,9 @@ std::optional<int> cpu_quota(const fs::path& root) {
     const fs::path mount = root / (is_version_2 ? "sys/fs/cgroup" : "sys/fs/cgroup/cpu");
     // The walk ends at the mount itself, which is where a container sees its own group.
     for (fs::path group = fs::path(path).relative_path();; group = group.parent_path()) {
-      if (const std::optional<int> quota = quota_of(mount / group))
+      if (const std::optional<int> quota = quota_of(mount / group)) {
         tightest = std::min(*quota, tightest.value_or(*quota));
+      }
       if (group.empty()) break;
     }
   }

@@ -50,8 +50,9 @@ std::unordered_map<std::string_view, abi::Kernel> load_all(const jit::Plan& plan
     add(step.epilogue);
   }
   const std::vector<abi::Kernel> loaded = load_kernels(sources, target);
-  for (std::size_t position = 0; position < sources.size(); ++position)
+  for (std::size_t position = 0; position < sources.size(); ++position) {
     kernels.find(sources[position])->second = loaded[position];
+  }
   return kernels;
 }
 
@@ -62,9 +63,10 @@ Executable::Executable(jit::Plan plan, const jit::CpuTarget& target)
   const auto kernels = load_all(plan, target);
   for (const jit::Step& planned : plan.steps) {
     Step& step = steps_.emplace_back();
-    if (planned.copy)
+    if (planned.copy) {
       step.copy =
           add_words(std::array{planned.copy->from, planned.copy->to, jit::Argument{planned.copy->bytes}}, nullptr);
+    }
     for (const jit::Call& call : planned.calls) {
       if (step.batches.empty() || planned.in_sequence) step.batches.emplace_back();
       Batch& batch = step.batches.back();
@@ -76,8 +78,9 @@ Executable::Executable(jit::Plan plan, const jit::CpuTarget& target)
       scratch_bytes_ = std::max(scratch_bytes_, (call.scratch_bytes + 4095) / 4096 * 4096);
       if (tiles > 1 && batch.work >= kLeastSharedWork) threads_ = thread_count();
     }
-    for (const jit::Fold& fold : planned.folds)
+    for (const jit::Fold& fold : planned.folds) {
       step.folds.emplace_back(fold, add_words(std::array{fold.partials, fold.result}, nullptr));
+    }
   }
 }
 
@@ -104,8 +107,9 @@ std::size_t Executable::add_words(std::span<const jit::Argument> arguments, abi:
 
 std::vector<Executable::Fault> Executable::run(std::span<std::shared_ptr<Storage>> memory,
                                                std::span<const std::int64_t> arguments) const {
-  for (const auto& [value, bytes, donor] : outputs_)
+  for (const auto& [value, bytes, donor] : outputs_) {
     memory[value] = donor ? memory[*donor] : std::make_shared<Storage>(bytes);
+  }
   const Storage arena(arena_bytes_);
   const Storage scratch(scratch_bytes_ * threads_);
   std::vector<abi::Fault> reports(checked_indices_.size());

@@ -25,8 +25,9 @@ void fold_with(const jit::Fold& fold, const void* partials, void* result, Combin
     std::copy_n(part, columns, totals.begin());
     for (std::int64_t number = 1; number < fold.parts; ++number) {
       part += fold.count;
-      for (std::int64_t column = 0; column < columns; ++column)
+      for (std::int64_t column = 0; column < columns; ++column) {
         totals[column] = combine(totals[column], static_cast<Total>(part[column]));
+      }
     }
     std::transform(totals.begin(), totals.begin() + columns, static_cast<T*>(result) + first,
                    [](Total total) { return static_cast<T>(total); });

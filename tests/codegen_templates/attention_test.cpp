@@ -90,8 +90,9 @@ Expected by_definition(const Problem& p) {
     if (total == 0) continue;
     const double* const upstream = &u[row * value_depth];
     double* const output = &e.output[row * value_depth];
-    for (Int j = 0; j < std::ssize(weights); ++j)
+    for (Int j = 0; j < std::ssize(weights); ++j) {
       add_scaled(output, weights[j] /= total, &v[(first + j) * value_depth], value_depth);
+    }
     const double mean = dot(upstream, output, value_depth);
     for (Int j = 0; j < std::ssize(weights); ++j) {
       const double slope = kScale * weights[j] * (dot(upstream, &v[(first + j) * value_depth], value_depth) - mean);

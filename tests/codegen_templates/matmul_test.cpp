@@ -80,8 +80,9 @@ TEST_CASE("matmul gives the same bits on any number of threads", "[matmul]") {
       const Array a = Array(Dtype::float32, {rows, depth}).randomize_finely();
       const Array b = Array(Dtype::float32, {depth, columns}, {outer, 1 - outer}).randomize_finely();
       const std::vector<double> alone = run_heavy(kMatmul, {a, b}, result_for(a, b), target, 1);
-      for (const int threads : {2, 7, 64})
+      for (const int threads : {2, 7, 64}) {
         CHECK((run_heavy(kMatmul, {a, b}, result_for(a, b), target, threads) == alone));
+      }
     }
   }
 }

@@ -34,8 +34,9 @@ TEST_CASE("subscripts read and write", "[ops]") {
 TEST_CASE("gradient descent fits a line", "[ops]") {
   const Var x = array<float>({0, 1, 1, 1, 2, 1}, Shape{3, 2}), y = array<float>({1, 3, 5});
   Var weight = zeros({2});
-  for (int step = 0; step < 300; ++step)
+  for (int step = 0; step < 300; ++step) {
     weight = (weight - 0.2 * grad(mse_loss(matmul(x, weight), y), weight)).detached();
+  }
   const Floats fitted = to_vector<float>(weight);
   CHECK(fitted[0] == Approx(2));
   CHECK(fitted[1] == Approx(1));

@@ -27,8 +27,9 @@ struct Attention : AttentionOperands<R> {
     }
 
     R* const log_sums = this->result + (plan.all_heads * plan.queries.extent * plan.value_depth) + first_row;
-    for (Int i = 0; i < queries.size(); ++i)
+    for (Int i = 0; i < queries.size(); ++i) {
       scale_row(outputs.at(i, 0), plan.value_depth, totals[i] == 0 ? 0 : 1 / totals[i]);
+    }
     for (Int i = 0; i < queries.size(); i += kLanes) {
       const Bool live = first_lanes(queries.size() - i);
       store_first(log_sums + i, load(largest + i, live) + log(load(totals + i, live)), queries.size() - i);

@@ -151,8 +151,9 @@ struct Depthwise {
   JUTE_INLINE static void apply(const Pixels& pixels, Int columns) {
     constexpr int kVectors = kPixels == 1 ? 4 : 2;
     Int c = 0;
-    for (; c + (kVectors * kStep) <= columns; c += kVectors * kStep)
+    for (; c + (kVectors * kStep) <= columns; c += kVectors * kStep) {
       apply_taps<kGradient, kPixels, kVectors, true>(pixels, c, 0);
+    }
     for (; c < columns; c += kStep) apply_taps<kGradient, kPixels, 1, false>(pixels, c, columns - c);
   }
 
@@ -168,8 +169,9 @@ struct Depthwise {
     };
     for_each_span(room, plan, patches, rows, kGroup * weights.row_stride, [&](const Span& span) JUTE_LAMBDA {
       Span rest = span;
-      for (; rest.pixels >= kNeighbours; rest = rest.after(kNeighbours))
+      for (; rest.pixels >= kNeighbours; rest = rest.after(kNeighbours)) {
         apply<kGradient, kNeighbours>(pixels_of(rest), columns.size());
+      }
       for (; rest.pixels > 0; rest = rest.after(1)) apply<kGradient, 1>(pixels_of(rest), columns.size());
       if constexpr (!kGradient) finish_span(epilogue, span, columns);
     });

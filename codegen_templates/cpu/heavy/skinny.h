@@ -40,8 +40,9 @@ JUTE_ROUTINE void add_rows(Matrix<Real<T>> sums, Matrix<const Real<T>> left, Mat
       }
       if (whole == columns) continue;
       V sum = factors[0] * load_reals(right.at(k, whole), columns - whole);
-      for (Int i = 1; i < count; ++i)
+      for (Int i = 1; i < count; ++i) {
         sum = fma(V(factors[i]), load_reals(right.at(k + i, whole), columns - whole), sum);
+      }
       write_part(sums.at(row, whole), load_reals(sums.at(row, whole), columns - whole) + sum, columns - whole);
     }
     k += count;

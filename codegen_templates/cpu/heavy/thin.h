@@ -81,8 +81,9 @@ struct Thin {
     }
     const Matrix<T> to{target + (span.target_row * kColumns), span.row_step * kColumns};
 #pragma unroll
-    for (int n = 0; n < kPixels * kColumns; ++n)
+    for (int n = 0; n < kPixels * kColumns; ++n) {
       *to.at(n / kColumns, n % kColumns) = static_cast<T>(narrowed<T>(sum_lanes(sums[n]))[0]);
+    }
   }
 };
 

@@ -178,8 +178,9 @@ struct Winograd {
       count = min(tiles.end - tile, plan.tiles_across - (corner.x / kWinogradTile));
       const Int height = min(kWinogradTile, plan.target_height - corner.y);
       const Int width = min(count * kWinogradTile, plan.target_width - corner.x);
-      for (Int i = 0; i < height; ++i)
+      for (Int i = 0; i < height; ++i) {
         epilogue(target_row(corner, i), target_row(corner, i) + width, columns.begin, columns.end);
+      }
     }
   }
 
@@ -238,9 +239,10 @@ struct Winograd {
         }
         const bool is_last = part + 1 == plan.channels.parts;
         for (Int point = 0; point < kWinogradPoints; ++point) {
-          if (!owns_source)
+          if (!owns_source) {
             prefetch_filter(point, is_last ? 0 : channels.end, channels.size(), is_last ? columns.end : column,
                             columns.size());
+          }
           multiply<f32>({sums[point],
                          left[point],
                          {right[point].data, kStrip, channels.size() * kStrip},
