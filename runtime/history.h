@@ -82,7 +82,7 @@ History* make_history(Node& result, const Operands& operands, GradientRule rule 
 void connect(History& child, std::span<History* const> parents);
 
 inline void hold(History& history) { ++history.handles; }
-/// Frees every History that can no longer be on a gradient's path, without recursion.
+/// Frees every History that cannot now be on a gradient's path, without recursion.
 void let_go(History& history);
 
 /// Cuts a held History from its parents and its children, for good.

@@ -15,7 +15,7 @@
 namespace jute {
 namespace {
 
-/// A derivation this long is no longer cheap, however small its sources.
+/// A derivation this long is not cheap, however small its sources.
 constexpr int kDeepestCheapValue = 256;
 constexpr std::int64_t kLongHistory = 500'000;
 

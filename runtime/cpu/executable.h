@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "codegen_templates/cpu/abi.h"
+#include "jit/cpu/abi.h"
 #include "jit/cpu/target.h"
 #include "jit/plan.h"
 #include "runtime/storage.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "codegen_templates/cpu/abi.h"
+#include "jit/cpu/abi.h"
 #include "jit/cpu/target.h"
 
 namespace jute {
