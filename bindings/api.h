@@ -122,16 +122,6 @@ class Api {
 };
 
 nb::class_<Handle> declare_var(nb::module_& module);
-void bind_types(Api& api);
-void bind_var(Api& api);
-void bind_arrays(Api& api);
-void bind_subscripts(Api& api);
-void bind_runtime(Api& api);
-void bind_creation(Api& api);
-void bind_elementwise(Api& api);
-void bind_reductions(Api& api);
-void bind_movement(Api& api);
-void bind_nn(Api& api);
 
 /// Sets Python's error from the exception that is being handled.
 void raise_in_python() noexcept;

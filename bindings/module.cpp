@@ -5,7 +5,35 @@
 #include "bindings/api.h"
 
 namespace jute::python {
+
+// Each is defined in the file of its name.
+void bind_types(Api& api);
+void bind_var(Api& api);
+void bind_arrays(Api& api);
+void bind_subscripts(Api& api);
+void bind_runtime(Api& api);
+void bind_creation(Api& api);
+void bind_elementwise(Api& api);
+void bind_reductions(Api& api);
+void bind_movement(Api& api);
+void bind_nn(Api& api);
+
 namespace {
+
+constexpr void (*kFamilies[])(Api&) = {
+    // clang-format off
+    bind_types,
+    bind_var,
+    bind_arrays,
+    bind_subscripts,
+    bind_runtime,
+    bind_creation,
+    bind_elementwise,
+    bind_reductions,
+    bind_movement,
+    bind_nn,
+    // clang-format on
+};
 
 void translate(const std::exception_ptr& error, void* /*payload*/) {
   // nanobind itself knows the standard classes that the others derive from.
@@ -44,8 +72,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   rethrower = nb::cpp_function([] { std::rethrow_exception(std::current_exception()); }).release();
 
   Api api(module, declare_var(module));
-  for (const auto bind : {bind_types, bind_var, bind_arrays, bind_subscripts, bind_runtime, bind_creation,
-                          bind_elementwise, bind_reductions, bind_movement, bind_nn}) {
+  for (const auto bind : kFamilies) {
     bind(api);
   }
 }

@@ -5,7 +5,16 @@
 #include <cmath>
 
 #include "bindings/api.h"
-#include "ops/ops.h"
+#include "ops/activation.h"
+#include "ops/attention.h"
+#include "ops/convolution.h"
+#include "ops/elementwise.h"
+#include "ops/interpolate.h"
+#include "ops/loss.h"
+#include "ops/matmul.h"
+#include "ops/normalization.h"
+#include "ops/pooling.h"
+#include "ops/random.h"
 
 namespace jute::python {
 namespace {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace jute::jit {
@@ -15,7 +16,7 @@ struct TemplateFile {
 
 std::span<const TemplateFile> template_files();
 
-/// Changes whenever a template's path or text does.
-std::string_view templates_hash();
+/// Changes whenever the path or text of a template in codegen_templates/`folder`/ does.
+std::string templates_hash(std::string_view folder);
 
 }  // namespace jute::jit

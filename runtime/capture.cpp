@@ -24,7 +24,7 @@ void Capture::collect(std::span<Node* const> wanted) {
 
   std::vector<std::pair<std::int64_t, Node*>> pending;
   const auto visit = [&](Node* node) {
-    if (node->is_pending() && is_new(*node)) pending.emplace_back(node->sequence, node);
+    if (node->is_fusible() && is_new(*node)) pending.emplace_back(node->sequence, node);
   };
   std::ranges::for_each(wanted, visit);
   for (std::size_t next = 0; next < pending.size();) std::ranges::for_each(pending[next++].second->operands, visit);
@@ -73,7 +73,7 @@ void Capture::keep_reachable_values() {
     const Node& node = *nodes_[id];
     Facts& facts = facts_[node.place];
     facts.alive |= node.references > facts.uses;
-    if (!node.is_pending()) {
+    if (!node.is_fusible()) {
       facts.kept = facts.alive || node.storage.use_count() != 1 || node.is_exposed();
     } else if (facts.alive && !facts.kept) {
       facts.kept = node.is_costly() && !node.in_gradient;
@@ -100,6 +100,10 @@ Program Capture::program() const {
   program.values.reserve(nodes_.size());
   int arguments = 0;
   for (const Node* node : nodes_) {
+    if (!node->is_fusible()) {
+      program.values.push_back({{}, node->dtype, node->shape, {}, arguments, is_kept(node->place)});
+      continue;
+    }
     Value value{node->operation, node->dtype, node->shape, {}, arguments, is_kept(node->place)};
     for (const Node* operand : node->operands) value.operands.push_back(operand->place);
     program.values.push_back(std::move(value));

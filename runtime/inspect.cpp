@@ -8,7 +8,7 @@ namespace jute {
 std::optional<Recipe> recipe_of(const Var& var) {
   const GraphLock lock;
   const Node& node = *var.node();
-  if (!node.is_pending()) return std::nullopt;
+  if (!node.is_fusible()) return std::nullopt;
   const History* history = var.history();
   const bool has_parents = history != nullptr && history->parents > 0;
   // An alias and a custom rule's output have a history with no operation.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "jit/ir/error.h"
@@ -48,7 +49,7 @@ void check_limits(const Shape& shape) {
 
 bool Node::is_costly() const {
   if (operation.kind == Kind::reduce) return !is_unrolled(operation, operands[0]->shape);
-  return operation.kind == Kind::reindex_reduce || is_heavy(operation.kind);
+  return operation.kind == Kind::reindex_reduce || operation.kind == Kind::opaque || is_heavy(operation.kind);
 }
 
 Node* make_node(const Operation& operation, Dtype dtype, const Shape& shape) {
@@ -78,8 +79,8 @@ void release(Node& node) {
     for (Node* operand : doomed->operands) {
       if (--operand->references == 0) operand->next = std::exchange(rest, operand);
     }
-    // A borrowed buffer's owner may be any code, so it goes once the pool is in order again.
-    const std::shared_ptr<Storage> storage = std::move(doomed->storage);
+    // Destroying these may run any code, so they go once the pool is in order again.
+    const std::tuple foreign(std::move(doomed->storage), std::move(doomed->call), std::move(doomed->failure));
     pool.destroy(doomed);
     --stats().live_nodes;
     doomed = rest;
@@ -102,6 +103,7 @@ void settle(Node& node, std::shared_ptr<Storage> storage) {
   node.operation = {};
   node.storage = std::move(storage);
   node.note = nullptr;
+  const std::shared_ptr<OpaqueCall> call = std::move(node.call);
   node.arguments.clear();
   node.source_numel = node.shape.numel();
   node.depth = 0;
@@ -110,9 +112,9 @@ void settle(Node& node, std::shared_ptr<Storage> storage) {
   for (Node* operand : operands) release(*operand);
 }
 
-void settle_as_failed(Node& node, std::shared_ptr<const std::string> error) {
+void settle_as_failed(Node& node, std::exception_ptr failure) {
   settle(node, nullptr);
-  node.note = std::move(error);
+  node.failure = std::move(failure);
 }
 
 std::vector<Node*> unconsumed_nodes() {

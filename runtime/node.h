@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -10,6 +12,8 @@
 #include "runtime/storage.h"
 
 namespace jute {
+
+struct OpaqueCall;
 
 /// A value: pending, with the operands that it will be computed from, or settled into a buffer, with none.
 struct Node {
@@ -20,8 +24,11 @@ struct Node {
   Arguments arguments;
   /// A buffer has none if it has failed.
   std::shared_ptr<Storage> storage;
-  /// For a failed buffer, the error. For a checked index, who asked and where.
+  std::exception_ptr failure;
+  /// For a checked index, who asked and where.
   std::shared_ptr<const std::string> note;
+  /// For a pending opaque node.
+  std::shared_ptr<OpaqueCall> call;
 
   /// Handles, users and saving histories.
   int references = 0;
@@ -46,6 +53,8 @@ struct Node {
   int place = 0;
 
   bool is_pending() const { return operation.kind != Kind::buffer; }
+  /// Whether a Program can compute it.
+  bool is_fusible() const { return is_pending() && operation.kind != Kind::opaque; }
   bool has_failed() const { return !is_pending() && !storage; }
   bool is_exposed() const { return storage && storage->is_exposed(); }
   std::size_t bytes() const { return static_cast<std::size_t>(shape.numel()) * size_of(dtype); }
@@ -65,13 +74,33 @@ inline void retain(Node& node) { ++node.references; }
 /// Frees what nothing refers to any more, without recursion.
 void release(Node& node);
 
-/// The same for a handle.
+/// Nodes that stay alive while it does.
+class RetainedNodes {
+ public:
+  RetainedNodes() = default;
+  explicit RetainedNodes(std::span<Node* const> nodes) {
+    for (Node* node : nodes) add(*node);
+  }
+  RetainedNodes(RetainedNodes&&) noexcept = default;
+  ~RetainedNodes() {
+    for (Node* node : nodes_) release(*node);
+  }
+
+  void add(Node& node) { retain(*nodes_.emplace_back(&node)); }
+  auto begin() const { return nodes_.begin(); }
+  auto end() const { return nodes_.end(); }
+
+ private:
+  std::vector<Node*> nodes_;
+};
+
+/// As retain and release, for a handle.
 void hold(Node& node);
 void let_go(Node& node);
 
 /// Turns `node` into a buffer, and lets go of its operands.
 void settle(Node& node, std::shared_ptr<Storage> storage);
-void settle_as_failed(Node& node, std::shared_ptr<const std::string> error);
+void settle_as_failed(Node& node, std::exception_ptr failure);
 
 /// The held pending nodes that no operator has consumed, oldest first.
 std::vector<Node*> unconsumed_nodes();

@@ -9,6 +9,7 @@
 #include "runtime/host.h"
 #include "runtime/lock.h"
 #include "runtime/node.h"
+#include "runtime/opaque_call.h"
 #include "runtime/stats.h"
 #include "runtime/sync.h"
 
@@ -81,6 +82,24 @@ Var record(const Operation& operation, Dtype dtype, const Shape& shape, const Op
   Var var(node, make_history(*node, operands, rule, operation, arguments));
   finish_recording(var);
   return var;
+}
+
+std::vector<Var> record_opaque(std::shared_ptr<Opaque> opaque, std::span<const Var> inputs,
+                               std::span<const TensorType> outputs) {
+  ensure(!outputs.empty(), "an opaque node has an output");
+  const GraphLock lock;
+  const auto call = std::make_shared<OpaqueCall>(std::move(opaque), outputs);
+  std::vector<Var> results;
+  for (const auto& [dtype, shape] : outputs) {
+    Node* node = make_node({.kind = Kind::opaque}, dtype, shape);
+    node->call = call;
+    node->arguments = {std::ssize(results)};
+    for (const Var& input : inputs) add_operand(*node, *input.node());
+    results.emplace_back(node, nullptr);
+  }
+  if (call->opaque->has_effects()) queue_effect(*results[0].node());
+  finish_recording(results[0]);
+  return results;
 }
 
 Var record_scalar(Dtype dtype, std::int64_t bits, const Shape& shape) {

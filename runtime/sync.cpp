@@ -8,12 +8,13 @@
 #include "runtime/capture.h"
 #include "runtime/host.h"
 #include "runtime/lock.h"
+#include "runtime/opaque_call.h"
 #include "runtime/plan_cache.h"
 
 namespace jute {
 namespace {
 
-using Error = std::shared_ptr<const std::string>;
+using Error = std::exception_ptr;
 
 constexpr std::int64_t kMostPendingNodes = 1 << 14;
 constexpr std::size_t kMostNewBytes = std::size_t{256} << 20;
@@ -27,8 +28,8 @@ struct Backlog {
 };
 
 constinit Backlog backlog;
-/// A kernel's fault that no wait has raised yet.
-constinit Error unreported;
+/// A fault that no wait has raised yet.
+Error unreported;
 
 /// Spoils every node that depends on one with an entry in `errors`, and those themselves.
 void spoil(const Capture& capture, std::vector<Error> errors) {
@@ -45,7 +46,7 @@ void spoil(const Capture& capture, std::vector<Error> errors) {
 bool inherit_failures(const Capture& capture) {
   if (std::ranges::none_of(capture.nodes(), &Node::has_failed)) return false;
   std::vector<Error> errors;
-  for (const Node* node : capture.nodes()) errors.push_back(node->has_failed() ? node->note : nullptr);
+  for (const Node* node : capture.nodes()) errors.push_back(node->failure);
   spoil(capture, std::move(errors));
   return true;
 }
@@ -53,8 +54,8 @@ bool inherit_failures(const Capture& capture) {
 void report(const Capture& capture, std::span<const Executable::Fault> faults) {
   std::vector<Error> errors(capture.nodes().size());
   for (const auto& [value, index, size] : faults) {
-    errors[value] = std::make_shared<const std::string>(
-        fmt::format("{}: index {} is out of range for an axis of size {}", *capture.nodes()[value]->note, index, size));
+    errors[value] = std::make_exception_ptr(IndexError(fmt::format(
+        "{}: index {} is out of range for an axis of size {}", *capture.nodes()[value]->note, index, size)));
     if (!unreported) unreported = errors[value];
   }
   spoil(capture, std::move(errors));
@@ -81,7 +82,8 @@ void run(const Capture& capture) {
   }
 }
 
-void compute(std::vector<Node*> wanted) {
+/// No pending opaque node may lie among the ancestors of `wanted`.
+void run_program(std::vector<Node*> wanted) {
   for (;;) {
     std::erase_if(wanted, [](const Node* node) { return !node->is_pending(); });
     if (wanted.empty()) return;
@@ -90,12 +92,33 @@ void compute(std::vector<Node*> wanted) {
   }
 }
 
+std::vector<Node*> operands_of(const RetainedNodes& nodes) {
+  std::vector<Node*> operands;
+  for (const Node* node : nodes) operands.insert(operands.end(), node->operands.begin(), node->operands.end());
+  return operands;
+}
+
+void compute(std::vector<Node*> wanted) {
+  if (has_opaque_nodes()) {
+    for (const RetainedNodes& wave : opaque_waves(wanted)) {
+      run_program(operands_of(wave));
+      for (Node* node : wave) {
+        run_opaque(*node);
+        if (!unreported) unreported = node->failure;
+      }
+    }
+  }
+  run_program(std::move(wanted));
+}
+
 /// Computes `asked`, and `bystanders` unless there is no memory for them. Those must not make every later sync fail.
 void compute(const std::vector<Node*>& asked, const std::vector<Node*>& bystanders) {
   backlog.nodes = 0;
   backlog.bytes = 0;
   std::vector<Node*> wanted = bystanders;
   wanted.insert(wanted.end(), asked.begin(), asked.end());
+  // An opaque node lets go of the lock, and anyone may then drop a handle.
+  const RetainedNodes retained(wanted);
   try {
     compute(std::move(wanted));
   } catch (const MemoryError&) {
@@ -106,6 +129,7 @@ void compute(const std::vector<Node*>& asked, const std::vector<Node*>& bystande
 }
 
 void flush() {
+  if (in_opaque_call()) return;
   std::vector<Node*> nodes = unconsumed_nodes();
   // An operator may be half recorded, and its expanded temporaries are about to be reduced.
   std::erase_if(nodes, [](const Node* node) { return node->is_expanded(); });
@@ -123,12 +147,13 @@ std::vector<Node*> nodes_of(std::span<const Var> vars) {
 void sync(std::span<const Var> vars) {
   const GraphLock lock;
   const std::vector<Node*> asked = nodes_of(vars);
-  compute(asked, unconsumed_nodes());
-  const Error fault = std::exchange(unreported, nullptr);
+  const RetainedNodes retained(asked);
+  compute(asked, in_opaque_call() ? std::vector<Node*>() : unconsumed_nodes());
+  const Error fault = in_opaque_call() ? nullptr : std::exchange(unreported, nullptr);
   for (const Node* node : asked) {
-    if (node->has_failed()) throw IndexError(*node->note);
+    if (node->has_failed()) std::rethrow_exception(node->failure);
   }
-  if (fault) throw IndexError(*fault);
+  if (fault) std::rethrow_exception(fault);
 }
 
 bool is_computed(const Var& var) {
@@ -136,11 +161,26 @@ bool is_computed(const Var& var) {
   return !var.node()->is_pending();
 }
 
+std::vector<Program> programs_of(std::span<const Var> vars) {
+  const GraphLock lock;
+  std::vector<Program> programs;
+  const auto add = [&](std::vector<Node*> wanted) {
+    std::erase_if(wanted, [](const Node* node) { return !node->is_fusible(); });
+    programs.push_back(Capture(wanted).program());
+  };
+  for (const RetainedNodes& wave : opaque_waves(nodes_of(vars))) add(operands_of(wave));
+  add(nodes_of(vars));
+  return programs;
+}
+
 std::string explain(std::span<const Var> vars) {
   const GraphLock lock;
-  std::vector<Node*> wanted = nodes_of(vars);
-  std::erase_if(wanted, [](const Node* node) { return !node->is_pending(); });
-  return jit::describe_plan(Capture(wanted).program(), current_plan_options(), jit::Depth::kernels);
+  std::string text;
+  for (const Program& program : programs_of(vars)) {
+    if (!text.empty()) text += "\n// Then opaque operators run, and after them:\n";
+    text += jit::describe_plan(program, current_plan_options(), jit::Depth::kernels);
+  }
+  return text;
 }
 
 void release_caches() {

@@ -4,10 +4,13 @@
 #include <cstddef>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "runtime/var.h"
 
 namespace jute {
+
+struct Program;
 
 /// Computes `vars`, and every held pending Var that no operator has consumed, so that nothing pins activations.
 /// With no `vars` it is `sync_all`.
@@ -17,6 +20,9 @@ void sync(std::span<const Var> vars = {});
 
 /// Whether reading `var` would run nothing.
 bool is_computed(const Var& var);
+
+/// The Programs that would compute `vars`. Opaque nodes run between them, and stand in them as buffers.
+std::vector<Program> programs_of(std::span<const Var> vars);
 
 /// The kernels that `vars` would take, their source, and why each boundary is there. Nothing is compiled or run.
 std::string explain(std::span<const Var> vars);

@@ -4,6 +4,7 @@
 #include "codegen_templates/cpu/call.h"
 
 #define JUTE_UNARY_ROUTINES(name) JUTE_UNARY_ROUTINE(name, f32) JUTE_UNARY_ROUTINE(name, f64)
+#define JUTE_BINARY_ROUTINES(name) JUTE_BINARY_ROUTINE(name, f32) JUTE_BINARY_ROUTINE(name, f64)
 
 namespace jute::kernel {
 
@@ -21,7 +22,10 @@ JUTE_UNARY_ROUTINES(cosh)
 JUTE_UNARY_ROUTINES(asinh)
 JUTE_UNARY_ROUTINES(acosh)
 JUTE_UNARY_ROUTINES(atanh)
-JUTE_BINARY_ROUTINE(atan2, f32)
-JUTE_BINARY_ROUTINE(atan2, f64)
+JUTE_UNARY_ROUTINES(erfc)
+JUTE_UNARY_ROUTINES(cbrt)
+JUTE_UNARY_ROUTINES(lgamma)
+JUTE_BINARY_ROUTINES(atan2)
+JUTE_BINARY_ROUTINES(hypot)
 
 }  // namespace jute::kernel

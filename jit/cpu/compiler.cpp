@@ -97,7 +97,7 @@ std::string compile(std::string_view source, const CpuTarget& target) {
 
 std::string compiler_identity(const CpuTarget& target) {
   return fmt::format("clang {} revision {}\n{}\n{}\n{}", JUTE_LLVM_VERSION, kBackEndRevision,
-                     fmt::join(flags_for(target), " "), kPipeline, templates_hash());
+                     fmt::join(flags_for(target), " "), kPipeline, templates_hash("cpu"));
 }
 
 void* link(std::string_view object, std::string_view entry, void* (*resolve)(std::string_view name)) {

@@ -45,12 +45,15 @@ std::string_view name_of(Kind kind) {
                                          "reduce",
                                          "reindex",
                                          "reindex_reduce",
+                                         "opaque",
                                          "matmul",
                                          "convolution",
                                          "convolution_image_gradient",
                                          "convolution_weight_gradient",
                                          "attention",
-                                         "attention_gradient"};
+                                         "attention_gradient",
+                                         "scan",
+                                         "sort"};
   return kNames[static_cast<int>(kind)];
 }
 

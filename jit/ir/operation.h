@@ -34,13 +34,13 @@ enum class Kind : std::uint8_t {
   /// `fill` and the integer `data` broadcast to the result.
   reindex,
   /// (source, base, data...): the result starts as `base`, broadcast. Then, for each i of the source in row-major
-  /// order,
-  /// result[map(i)] is combined with source[i], unless that is out of range. The integer `data` broadcast to the
-  /// source.
-  /// Dtypes as for reduce, but `assign` takes any.
+  /// order, result[map(i)] is combined with source[i], unless that is out of range. The integer `data` broadcast to
+  /// the source. Dtypes as for reduce, but `assign` takes any.
   reindex_reduce,
+  /// One result of code that the compiler cannot see into (runtime/opaque.h). No Program holds it: it runs in between.
+  opaque,
 
-  // The heavy kinds have schedules of their own, and take floats only.
+  // The heavy kinds have schedules of their own. All but scan and sort take floats only.
 
   /// (a [batch..., M, K], b [batch..., K, N]) gives [batch..., M, N]. The batch axes are equal.
   matmul,
@@ -51,13 +51,17 @@ enum class Kind : std::uint8_t {
   /// (image, upstream) gives the weight's gradient.
   convolution_weight_gradient,
   /// (query [B, H, L, D], key [B, H, S, D], value [B, H, S, E], and perhaps an additive mask [B, H, L, S]) gives one
-  /// axis:
-  /// the output [B, H, L, E], then each row's log-sum-exp [B, H, L]. float32 or float64.
+  /// axis: the output [B, H, L, E], then each row's log-sum-exp [B, H, L]. float32 or float64.
   attention,
   /// (query, key, value, output, log-sum-exp, upstream, and perhaps the mask) gives one axis: the gradients of query,
-  /// key
-  /// and value, one after the other.
+  /// key and value, one after the other.
   attention_gradient,
+  /// (source [outer, length, inner]) gives that shape: each element combined with all before it along the middle axis.
+  /// Dtypes as for reduce.
+  scan,
+  /// (keys [rows, length]) of any dtype gives int32 [rows, count]: the places of each row's `count` first keys, least
+  /// first if `combine` is minimum and greatest first if it is maximum. It is stable, and NaN is the greatest.
+  sort,
 };
 
 constexpr bool is_heavy(Kind kind) { return kind >= Kind::matmul; }

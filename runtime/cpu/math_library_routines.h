@@ -66,4 +66,5 @@ static KernelSymbol sleef_symbol(const char* name) {
       JUTE_SLEEF_BOTH(asin, _u10, f, d), JUTE_SLEEF_BOTH(acos, _u10, f, d), JUTE_SLEEF_BOTH(atan, _u10, f, d),    \
       JUTE_SLEEF_BOTH(sinh, _u10, f, d), JUTE_SLEEF_BOTH(cosh, _u10, f, d), JUTE_SLEEF_BOTH(asinh, _u10, f, d),   \
       JUTE_SLEEF_BOTH(acosh, _u10, f, d), JUTE_SLEEF_BOTH(atanh, _u10, f, d), JUTE_SLEEF_BOTH(atan2, _u10, f, d), \
-      JUTE_SLEEF_BOTH(pow, _u10, f, d), JUTE_SLEEF_BOTH(fmod, , f, d)
+      JUTE_SLEEF_BOTH(pow, _u10, f, d), JUTE_SLEEF_BOTH(fmod, , f, d), JUTE_SLEEF_BOTH(erfc, _u15, f, d),         \
+      JUTE_SLEEF_BOTH(cbrt, _u10, f, d), JUTE_SLEEF_BOTH(lgamma, _u10, f, d), JUTE_SLEEF_BOTH(hypot, _u05, f, d)

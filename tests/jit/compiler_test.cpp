@@ -50,7 +50,7 @@ TEST_CASE("every target compiles on any host, to the same bytes each time", "[co
   identities.insert(compiler_identity({.isa = Isa::x86_64_v3, .lanes = 16}));
   CHECK(objects.size() == 4);
   CHECK(identities.size() == 5);
-  CHECK_THAT(*identities.begin(), ContainsSubstring(std::string(templates_hash())));
+  CHECK_THAT(*identities.begin(), ContainsSubstring(templates_hash("cpu")));
 }
 
 TEST_CASE("the compiler needs no PATH and no temporary folder", "[compiler]") {

@@ -1,4 +1,4 @@
-# Writes OUTPUT, which defines what jit/templates.h declares, from FILES named relative to ROOT.
+# Writes OUTPUT, which defines template_files of jit/templates.h, from FILES named relative to ROOT.
 
 set(entries "")
 foreach(file IN LISTS FILES)
@@ -6,7 +6,6 @@ foreach(file IN LISTS FILES)
   file(READ ${file} text)
   string(APPEND entries "    {\"${name}\", R\"embedded(${text})embedded\"sv},\n")
 endforeach()
-string(SHA256 hash "${entries}")
 
 file(WRITE ${OUTPUT} "// Generated from codegen_templates/.
 #include \"jit/templates.h\"
@@ -19,7 +18,6 @@ static constexpr TemplateFile kFiles[] = {
 ${entries}};
 
 std::span<const TemplateFile> template_files() { return kFiles; }
-std::string_view templates_hash() { return \"${hash}\"; }
 
 }  // namespace jute::jit
 ")

@@ -1,0 +1,25 @@
+/// Operators that a library computes, where the meta-operators cannot serve.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "runtime/opaque.h"
+
+namespace jute {
+
+using HostFunction = std::function<void(std::span<const Tensor> inputs, std::span<const Tensor> outputs)>;
+
+/// Pending, stopped results of `function`, under the contract of Opaque::run.
+std::vector<Var> on_host(const std::vector<Var>& inputs, const std::vector<TensorType>& outputs, HostFunction function);
+
+/// The gradient of each input, or no Var for zero. `upstream` has one for each output, or no Var for zero.
+using Pullback = std::function<std::vector<Var>(std::span<const Var> inputs, std::span<const Var> outputs,
+                                                std::span<const Var> upstream)>;
+
+/// The values of `outputs`, with gradients that reach `inputs` through `pullback` alone. What that is given carries its
+/// history, so if it is written with operators, the gradients have gradients.
+std::vector<Var> with_pullback(const std::vector<Var>& inputs, const std::vector<Var>& outputs, Pullback pullback);
+
+}  // namespace jute

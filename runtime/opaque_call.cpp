@@ -1,0 +1,135 @@
+#include "runtime/opaque_call.h"
+
+#include <algorithm>
+#include <chrono>
+#include <unordered_map>
+#include <utility>
+
+#include "runtime/host.h"
+#include "runtime/lock.h"
+
+namespace jute {
+namespace {
+
+constinit std::int64_t live_calls = 0;
+constinit thread_local int calls_on_this_thread = 0;
+
+/// Retained, oldest first.
+std::vector<Node*>& effects() {
+  static auto* const never_destroyed = new std::vector<Node*>;
+  return *never_destroyed;
+}
+
+std::vector<Node*> pending_ancestors(std::vector<Node*> nodes, std::unordered_map<const Node*, int>& visited) {
+  std::vector<Node*> pending;
+  while (!nodes.empty()) {
+    Node* node = nodes.back();
+    nodes.pop_back();
+    if (!node->is_pending() || !visited.emplace(node, 0).second) continue;
+    pending.push_back(node);
+    nodes.insert(nodes.end(), node->operands.begin(), node->operands.end());
+  }
+  std::ranges::sort(pending, {}, &Node::sequence);
+  return pending;
+}
+
+void await_other_thread(const OpaqueCall& call) {
+  if (call.running_on == std::this_thread::get_id()) throw ValueError("a custom operator asked for its own result");
+  while (call.running_on != std::thread::id()) {
+    const GraphUnlock unlock;
+    const Waiting waiting;
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
+}
+
+void execute(OpaqueCall& call, const Node& node) {
+  // The node's operands may go once the lock does.
+  std::vector<std::shared_ptr<Storage>> held;
+  std::vector<Tensor> inputs;
+  for (const Node* operand : node.operands) {
+    if (operand->has_failed()) {
+      call.failure = operand->failure;
+      return;
+    }
+    held.push_back(operand->storage);
+    inputs.push_back({operand->dtype, operand->shape, operand->storage->data()});
+  }
+  std::vector<std::shared_ptr<Storage>> results;
+  std::vector<Tensor> outputs;
+  for (const auto& [dtype, shape] : call.types) {
+    results.push_back(std::make_shared<Storage>(shape.numel() * size_of(dtype)));
+    outputs.push_back({dtype, shape, results.back()->data()});
+  }
+
+  std::exception_ptr failure;
+  call.running_on = std::this_thread::get_id();
+  ++calls_on_this_thread;
+  try {
+    const GraphUnlock unlock;
+    const Waiting waiting;
+    call.opaque->run(inputs, outputs);
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  --calls_on_this_thread;
+  call.running_on = {};
+  call.failure = failure;
+  call.results = std::move(results);
+}
+
+}  // namespace
+
+OpaqueCall::OpaqueCall(std::shared_ptr<Opaque> opaque, std::span<const TensorType> types)
+    : opaque(std::move(opaque)), types(types.begin(), types.end()) {
+  ++live_calls;
+}
+
+OpaqueCall::~OpaqueCall() { --live_calls; }
+
+bool has_opaque_nodes() { return live_calls > 0; }
+
+bool in_opaque_call() { return calls_on_this_thread > 0; }
+
+void queue_effect(Node& node) {
+  effects().push_back(&node);
+  retain(node);
+}
+
+std::vector<RetainedNodes> opaque_waves(std::span<Node* const> wanted) {
+  std::vector<Node*> roots(wanted.begin(), wanted.end());
+  if (!in_opaque_call()) roots.insert(roots.end(), effects().begin(), effects().end());
+
+  std::unordered_map<const Node*, int> waves_before;
+  std::vector<RetainedNodes> waves;
+  int last_effect = 0;
+  for (Node* node : pending_ancestors(std::move(roots), waves_before)) {
+    int wave = 0;
+    for (const Node* operand : node->operands) {
+      if (operand->is_pending()) wave = std::max(wave, waves_before[operand]);
+    }
+    if (node->call) {
+      if (node->call->opaque && node->call->opaque->has_effects()) wave = last_effect = std::max(wave, last_effect);
+      if (wave == std::ssize(waves)) waves.emplace_back();
+      waves[wave++].add(*node);
+    }
+    waves_before[node] = wave;
+  }
+  return waves;
+}
+
+void run_opaque(Node& node) {
+  if (!node.is_pending()) return;
+  const std::shared_ptr<OpaqueCall> call = node.call;
+  await_other_thread(*call);
+  if (call->opaque) execute(*call, node);
+  const std::shared_ptr<Opaque> spent = std::move(call->opaque);
+  if (!node.is_pending()) return;
+  if (call->failure) {
+    settle_as_failed(node, call->failure);
+  } else {
+    settle(node, std::move(call->results[node.arguments[0]]));
+  }
+  if (std::erase(effects(), &node) > 0) release(node);
+}
+
+}  // namespace jute

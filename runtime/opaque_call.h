@@ -1,0 +1,48 @@
+/// When and how a sync runs opaque nodes. Everything here needs the graph's lock.
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "runtime/node.h"
+#include "runtime/opaque.h"
+
+namespace jute {
+
+/// What the output nodes of one Opaque share. Each has the inputs as its operands, and its place as its argument.
+struct OpaqueCall {
+  OpaqueCall(std::shared_ptr<Opaque> opaque, std::span<const TensorType> types);
+  ~OpaqueCall();
+  OpaqueCall(const OpaqueCall&) = delete;
+  OpaqueCall& operator=(const OpaqueCall&) = delete;
+
+  /// Null once it has run.
+  std::shared_ptr<Opaque> opaque;
+  std::vector<TensorType> types;
+  std::thread::id running_on;
+  /// Each waits here until its node is asked for.
+  std::vector<std::shared_ptr<Storage>> results;
+  std::exception_ptr failure;
+};
+
+/// Whether any opaque node is pending. Most syncs have none, and need not look for them.
+bool has_opaque_nodes();
+
+/// Whether this thread is inside an Opaque. A sync from there must compute only what it is asked for, since anything
+/// else may be waiting for that Opaque.
+bool in_opaque_call();
+
+/// Keeps `node` until it has run, whoever drops it.
+void queue_effect(Node& node);
+
+/// The pending opaque nodes that `wanted` depend on, and those with effects, as waves. One Program can compute all the
+/// operands of a wave once the waves before it have run.
+std::vector<RetainedNodes> opaque_waves(std::span<Node* const> wanted);
+
+/// Settles `node`, whose operands are settled. It lets go of the lock meanwhile. If it throws, nothing has run.
+void run_opaque(Node& node);
+
+}  // namespace jute
