@@ -9,11 +9,14 @@
 #include "ops/attention.h"
 #include "ops/convolution.h"
 #include "ops/elementwise.h"
+#include "ops/gather.h"
 #include "ops/interpolate.h"
 #include "ops/loss.h"
 #include "ops/matmul.h"
+#include "ops/movement.h"
 #include "ops/normalization.h"
 #include "ops/pooling.h"
+#include "ops/promotion.h"
 #include "ops/random.h"
 
 namespace jute::python {
