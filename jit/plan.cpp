@@ -1,5 +1,7 @@
 #include "jit/plan.h"
 
+#include <unordered_set>
+
 namespace jute::jit {
 
 Argument launch_part(const Index& index, std::int64_t scale) {
@@ -23,6 +25,22 @@ void Step::each_argument(const std::function<void(Argument&)>& visit) {
     visit(fold.partials);
     visit(fold.result);
   }
+  for (LibraryCall& library : libraries) {
+    for (Argument& argument : library.arguments) visit(argument);
+  }
+}
+
+std::vector<std::string_view> sources_of(const Plan& plan) {
+  std::vector<std::string_view> sources;
+  std::unordered_set<std::string_view> seen;
+  const auto add = [&](std::string_view source) {
+    if (!source.empty() && seen.insert(source).second) sources.push_back(source);
+  };
+  for (const Step& step : plan.steps) {
+    for (const Call& call : step.calls) add(call.source);
+    add(step.epilogue);
+  }
+  return sources;
 }
 
 }  // namespace jute::jit

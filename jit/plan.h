@@ -1,10 +1,13 @@
 /// What the compiler makes of a Program: everything that the runtime needs to run it, again and again.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "jit/ir/program.h"
@@ -17,7 +20,7 @@ struct Argument {
   enum class Base : std::uint8_t {
     none,
     value,      ///< The memory of value `id`.
-    workspace,  ///< Memory that all Calls of one Step share, aligned to 64 bytes and not cleared.
+    workspace,  ///< Memory that all Calls of one Step share, aligned to 64 bytes (CUDA: 256), not cleared.
     kernel,     ///< The entry point of the Step's epilogue, an abi::Kernel.
     streams,    ///< Nothing, but the planner makes the word 0 unless value `id` is best written past the caches.
     faults,     ///< The abi::Fault of the checked index `id`.
@@ -47,7 +50,19 @@ struct Grid {
   std::int64_t tiles() const { return row_parts() * column_parts(); }
 };
 
-/// A kernel, run once for each tile of a grid.
+/// The shape of a launch on CUDA. No count is 0.
+struct CudaGrid {
+  std::array<std::int64_t, 3> blocks{1, 1, 1};
+  std::array<int, 3> threads{1, 1, 1};
+  /// Dynamic shared memory. Past 48 KB, the function must be allowed it first.
+  std::int64_t shared_bytes = 0;
+};
+
+/// A kernel's parameters may take 4 KB.
+inline constexpr int kMostCudaWords = 512;
+
+/// On the CPU, a kernel that is run once for each tile of `grid`. On CUDA, one launch of the source's function
+/// "kernel", whose only parameter is a struct of exactly the `arguments` (codegen_templates/cuda/abi.cuh).
 struct Call {
   std::string source;
   std::vector<Argument> arguments = {};
@@ -55,6 +70,18 @@ struct Call {
   std::int64_t scratch_bytes = 0;
   /// About how many vector instructions all tiles take together. Small Calls stay on the caller's thread.
   std::int64_t work = 0;
+  CudaGrid cuda = {};
+};
+
+/// What is asked of one of NVIDIA's libraries. jit/cuda/heavy/ defines it.
+struct LibraryProblem;
+
+/// Stands for its Step's calls from `first_call` up to `end_call`. Those run instead if the library is missing or
+/// declines, so a Plan does not depend on which libraries a machine has.
+struct LibraryCall {
+  std::shared_ptr<const LibraryProblem> problem;
+  std::vector<Argument> arguments;
+  std::size_t first_call = 0, end_call = 0;
 };
 
 /// Combines the partial results of a reduction that was split over tiles, in a fixed order.
@@ -73,6 +100,9 @@ struct Copy {
 };
 
 /// One launch: a fused kernel, several independent ones of one form, or a heavy node.
+///
+/// On CUDA everything runs in order on one stream, and there are no `folds` and no `epilogue`: those are further Calls.
+/// Independent kernels share a Call, whose words are a table with a row for each.
 struct Step {
   /// First.
   std::optional<Copy> copy;
@@ -84,6 +114,8 @@ struct Step {
   /// Last.
   std::vector<Fold> folds;
   std::int64_t workspace_bytes = 0;
+  /// Only on CUDA, in the order of the calls that they stand for.
+  std::vector<LibraryCall> libraries;
 
   void each_argument(const std::function<void(Argument&)>& visit);
 };
@@ -102,5 +134,8 @@ struct Plan {
   std::vector<Output> outputs;
   std::int64_t arena_bytes = 0;
 };
+
+/// Every source that `plan` may run, once each, in order. They point into it.
+std::vector<std::string_view> sources_of(const Plan& plan);
 
 }  // namespace jute::jit

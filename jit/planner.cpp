@@ -65,11 +65,12 @@ Step emit_heavy(const Program& program, const Fusion& fusion, const Kernel& kern
   if (value.kind() == Kind::convolution_weight_gradient) turn_weight(node.result);
   Step step;
   if (!kernel.nests.empty()) {
-    Call epilogue = std::move(memo.emit(program, kernel, options.target, options.threads).calls[0]);
+    Call epilogue =
+        std::move(memo.emit(program, kernel, std::get<CpuTarget>(options.target), options.threads).calls[0]);
     step.epilogue = std::move(epilogue.source);
     node.epilogue = {std::move(epilogue.arguments)};
   }
-  HeavySchedule schedule = schedule_heavy(node, options.target, options.threads);
+  HeavySchedule schedule = schedule_heavy(node, std::get<CpuTarget>(options.target), options.threads);
   step.calls = std::move(schedule.calls);
   step.in_sequence = true;
   step.workspace_bytes = schedule.workspace_bytes;
@@ -79,7 +80,7 @@ Step emit_heavy(const Program& program, const Fusion& fusion, const Kernel& kern
 Step emit_step(const Program& program, const Fusion& fusion, const Kernel& kernel, const PlanOptions& options,
                KernelMemo& memo) {
   if (kernel.heavy) return emit_heavy(program, fusion, kernel, *kernel.heavy, options, memo);
-  Step step = memo.emit(program, kernel, options.target, options.threads);
+  Step step = memo.emit(program, kernel, std::get<CpuTarget>(options.target), options.threads);
   if (kernel.nests[0].nest.scatter) {
     const ValueId id = kernel.writes[0];
     step.copy = {
@@ -199,7 +200,7 @@ std::string describe_plan(const Program& program, const PlanOptions& options, De
   const Launches launches = emit_launches(simplified, fusion, options, memo);
 
   const std::size_t count = launches.steps.size();
-  std::string text = fmt::format("// {} kernel{} for {}\n", count, count == 1 ? "" : "s", name_of(options.target.isa));
+  std::string text = fmt::format("// {} kernel{} for {}\n", count, count == 1 ? "" : "s", name_of(options.target));
   if (depth == Depth::every_stage) {
     text += fmt::format("/* Recorded:\n{}\nSimplified:\n{}*/\n", to_string(program), to_string(simplified));
   }

@@ -4,18 +4,20 @@
 #include <cstdint>
 #include <string>
 
-#include "jit/cpu/target.h"
 #include "jit/plan.h"
+#include "jit/target.h"
 
 namespace jute::jit {
 
 class KernelMemo;
 
 struct PlanOptions {
-  CpuTarget target;
-  /// It shapes grids, but neither sources nor results.
+  Target target;
+  /// It shapes the CPU's grids, but neither sources nor results.
   int threads = 1;
   bool fuse = true;
+  /// Whether float32 heavy nodes on CUDA may round their operands to TF32.
+  bool use_tensorcore = false;
 };
 
 /// A pure function of Program and options, and near linear in the Program's size.

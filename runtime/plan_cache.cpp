@@ -74,21 +74,21 @@ jit::PlanOptions current_plan_options() {
   if (lanes != 4 && lanes != 8 && lanes != 16) {
     throw ValueError(fmt::format("flags.vector_lanes is {}; expected 4, 8, 16, or 0 for this machine's own", lanes));
   }
-  return {.target = {native.isa, lanes}, .threads = thread_count(), .fuse = !flags().no_fuse};
+  return {.target = jit::CpuTarget{native.isa, lanes}, .threads = thread_count(), .fuse = !flags().no_fuse};
 }
 
 std::shared_ptr<const Executable> executable_for(const Capture& capture) {
   const jit::PlanOptions options = current_plan_options();
+  const auto& target = std::get<jit::CpuTarget>(options.target);
   Key key = capture.key();
-  key.insert(key.end(), {options.target.lanes, options.threads, options.fuse ? 1 : 0});
+  key.insert(key.end(), {target.lanes, options.threads, options.fuse ? 1 : 0});
   if (auto known = cache().find(key)) {
     ++stats().plans_reused;
     return known;
   }
   const Program program = capture.program();
   if (flags().dump_stages) fmt::print(stderr, "{}", jit::describe_plan(program, options, jit::Depth::every_stage));
-  auto executable =
-      std::make_shared<const Executable>(jit::make_plan(program, options, cache().kernel_memo()), options.target);
+  auto executable = std::make_shared<const Executable>(jit::make_plan(program, options, cache().kernel_memo()), target);
   ++stats().plans_built;
   cache().insert(std::move(key), executable);
   return executable;
