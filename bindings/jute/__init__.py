@@ -6,6 +6,9 @@
 jt.Var([2. 4.], dtype=float32)
 """
 
+import importlib as _importlib
+import typing as _typing
+
 from . import _flags
 from . import attention as attention
 from . import init as init
@@ -29,5 +32,20 @@ from ._running import sync as sync
 from ._running import sync_all as sync_all
 
 __version__ = "0.1.0"
+
+# These load at their first use. List each below too, for editors.
+_SUBMODULES: list[str] = [
+    # One a line.
+]
+
+if _typing.TYPE_CHECKING:
+    pass
+else:
+
+    def __getattr__(name: str) -> _typing.Any:
+        if name in _SUBMODULES:
+            return _importlib.import_module(f".{name}", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 _flags.read_environment()
