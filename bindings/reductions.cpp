@@ -110,19 +110,19 @@ void bind_searches(Api& api) {
         const Found found = sort(x, dim, descending);
         return indices_first({found.values, cast(found.indices, dtype)});
       },
-      "x", "dim"_a = -1, "descending"_a = false, "dtype"_a = "int32", "(indices, values) of a stable sort. It syncs.");
+      "x", "dim"_a = -1, "descending"_a = false, "dtype"_a = "int32", "(indices, values) of a stable sort.");
   api.method(
       "sort",
       [](const Var& x, int dim, Flag descending, Flag /*stable*/) { return values_first(sort(x, dim, descending)); },
       "input", "dim"_a = -1, "descending"_a = false, "stable"_a = false,
-      "(values, indices) of a sort that is always stable. It syncs.");
+      "(values, indices) of a sort that is always stable.");
   api.method(
       "topk",
       [](const Var& x, std::int64_t k, MaybeDim dim, Flag largest, Flag /*sorted*/) {
         return values_first(topk(x, k, dim.value_or(-1), largest));
       },
       "input", "k"_a, "dim"_a = nb::none(), "largest"_a = true, "sorted"_a = true,
-      "(values, indices) of the k extremes along `dim`, by default the last axis. They are always sorted. It syncs.");
+      "(values, indices) of the k extremes along `dim`, by default the last axis. They are always sorted.");
   api.method(
       "nonzero", [](const Var& x) { return nonzero(x); }, "x",
       "The places of the elements that are not 0, as [count, ndim]. It syncs.");

@@ -51,7 +51,7 @@ Step emit_heavy(const Program& program, const Fusion& fusion, const Kernel& kern
                 const PlanOptions& options, KernelMemo& memo) {
   const Value& value = program[id];
   HeavyNode node{value.operation,
-                 value.dtype,
+                 program[value.operands[0]].dtype,
                  {},
                  view_of(program, value.shape, {id, flatten(coordinates_of(value.shape), value.shape)}),
                  {}};

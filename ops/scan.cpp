@@ -1,7 +1,6 @@
-/// Running sums and products.
+#include "ops/scan.h"
 
-#include <algorithm>
-#include <memory>
+#include <utility>
 
 #include "ops/checks.h"
 #include "ops/elementwise.h"
@@ -13,58 +12,83 @@
 namespace jute {
 namespace {
 
-/// The running `combine` along the middle axis of x [outer, length, inner]. Each element folds those before it in its
-/// block, and then the blocks before that, whose totals are scanned likewise. So it is parallel, and rounds little.
-Var scanned(const Var& x, Combine combine) {
-  constexpr std::int64_t kBlock = 8;
-  const std::int64_t outer = x.shape()[0], length = x.shape()[1], inner = x.shape()[2];
-  const Var neutral = identity(combine, x.dtype());
+/// A scan node runs along the middle one of its three axes.
+constexpr int kMiddle = 1;
 
-  const std::int64_t block = std::min(length, kBlock), blocks = (length + kBlock - 1) / kBlock;
-  const Shape pairs{outer, blocks, block, block, inner};
-  const Point pair = coordinates_of(pairs);
-  const IndexMap earlier{{pair[0], pair[1] * block + pair[2], pair[4]}, {{pair[3] - pair[2], block}}};
-  Var running = folded(gathered(x, pairs, {earlier}, neutral), combine, Axes::only(2), KeepDims::no);
-
-  if (blocks > 1) {
-    const Shape each_block{outer, blocks, inner};
-    const Point at = coordinates_of(each_block);
-    const Var totals_before = gathered(running, each_block, {{{at[0], at[1] - 1, block - 1, at[2]}}}, neutral);
-    const Var carried = reshaped(scanned(totals_before, combine), {outer, blocks, 1, inner});
-    running = elementwise({}, prim_of(combine), x.dtype(), {&running, &carried});
-  }
-  return gathered(reshaped(running, {outer, blocks * block, inner}), x.shape(), {{coordinates_of(x.shape())}});
+Var sum_gradient(const Backward& node, int /*position*/) {
+  return scanned_backwards(node.upstream(), kMiddle, Combine::add);
 }
 
-Var scan(std::string_view op, const Var& x, Combine combine, int dim) {
-  const Shape& shape = x.shape();
-  const int axis = checked_axis(op, dim, shape);
-  const Var wide = cast(x, accumulator_type(x.dtype()));
-  const Shape rows{shape.product(0, axis), shape[axis], shape.product(axis + 1, shape.rank())};
-  const Var running = x.numel() == 0 ? wide.alias() : reshaped(scanned(reshaped(wide, rows), combine), shape);
-  return is_half(x.dtype()) ? cast(running, x.dtype()) : running;
+/// Each later product without this factor. Only the first zero of a row cannot be divided out: it is replaced by 1.
+Var product_gradient(const Backward& node, int /*position*/) {
+  const Var x = node.operand(0), is_zero = equal(x, 0);
+  const Var is_first_zero = is_zero & equal(scanned(cast(is_zero, Dtype::int32), kMiddle, Combine::add), 1);
+  const auto later = [&](const Var& products) {
+    return scanned_backwards(node.upstream() * products, kMiddle, Combine::add);
+  };
+  const Var at_first_zero = later(scanned(where(is_first_zero, 1, x), kMiddle, Combine::multiply));
+  return where(is_first_zero, at_first_zero, later(node.result()) / where(is_zero, 1, x));
 }
 
-/// The running sum from the other end, which is cheaper than going back through the blocks.
-class CumsumGradient : public CustomGradient {
- public:
-  explicit CumsumGradient(int dim) : dim_(dim) {}
+/// The last place so far at which x is its running extreme.
+Var places_of(const Var& x, const Var& extremes, int axis) {
+  return scanned(where(equal(x, extremes) | isnan(x), coordinate(x.shape(), axis), 0), axis, Combine::maximum);
+}
 
-  std::vector<Var> gradients(std::span<const Var> upstream) override {
-    return {flip(cumsum(flip(upstream[0], {dim_}), dim_), {dim_})};
+Var extreme_gradient(const Backward& node, int /*position*/) {
+  const Var& upstream = node.upstream();
+  const Shape& shape = upstream.shape();
+  Access access{{coordinates_of(shape)}};
+  access.map.point[kMiddle] =
+      access.add_data(places_of(node.operand(0), node.result(), kMiddle), {0, shape[kMiddle] - 1});
+  return scattered(upstream, constant(0, upstream.dtype()), shape, std::move(access), Combine::add);
+}
+
+GradientRule scan_rule(Combine combine) {
+  switch (combine) {
+    case Combine::add: return {sum_gradient, Reads::nothing};
+    case Combine::multiply: return {product_gradient, Reads::everything};
+    case Combine::maximum:
+    case Combine::minimum: return {extreme_gradient, Reads::everything};
+    default: return {};
   }
+}
 
- private:
-  int dim_;
-};
+Var accumulated(std::string_view op, const Var& x, int dim, Combine combine) {
+  const int axis = checked_axis(op, dim, x.shape());
+  return scanned(is_float(x.dtype()) ? x : cast(x, accumulator_type(x.dtype())), axis, combine);
+}
+
+Found running_extremes(const Var& x, int axis, Combine combine, Combine for_bools) {
+  const Var extremes = scanned(x, axis, x.dtype() == Dtype::boolean ? for_bools : combine);
+  return {extremes, places_of(x, extremes, axis)};
+}
 
 }  // namespace
 
-Var cumsum(const Var& x, int dim) {
-  const Var sums = scan("cumsum", x, Combine::add, dim);
-  return with_custom_gradient({&x, 1}, {&sums, 1}, std::make_shared<CumsumGradient>(dim))[0];
+Var scanned(const Var& x, int axis, Combine combine) {
+  const Shape& shape = x.shape();
+  if (x.numel() == 0 || shape[axis] == 1) return x.alias();
+  const Dtype wide = is_half(x.dtype()) ? Dtype::float32 : x.dtype();
+  const Var rows = reshaped(cast(x, wide), {shape.product(0, axis), shape[axis], shape.stride(axis)});
+  const Var running = record({.kind = Kind::scan, .combine = combine}, wide, rows.shape(), {&rows}, scan_rule(combine));
+  return cast(reshaped(running, shape), x.dtype());
 }
 
-Var cumprod(const Var& x, int dim) { return scan("cumprod", x, Combine::multiply, dim); }
+Var scanned_backwards(const Var& x, int axis, Combine combine) {
+  return flip(scanned(flip(x, {axis}), axis, combine), {axis});
+}
+
+Var cumsum(const Var& x, int dim) { return accumulated("cumsum", x, dim, Combine::add); }
+
+Var cumprod(const Var& x, int dim) { return accumulated("cumprod", x, dim, Combine::multiply); }
+
+Found cummax(const Var& x, int dim) {
+  return running_extremes(x, checked_axis("cummax", dim, x.shape()), Combine::maximum, Combine::bitwise_or);
+}
+
+Found cummin(const Var& x, int dim) {
+  return running_extremes(x, checked_axis("cummin", dim, x.shape()), Combine::minimum, Combine::bitwise_and);
+}
 
 }  // namespace jute

@@ -1,91 +1,88 @@
 #include "ops/search.h"
 
 #include <algorithm>
-#include <cmath>
+#include <array>
+#include <utility>
 
 #include "ops/checks.h"
 #include "ops/creation.h"
 #include "ops/join.h"
+#include "ops/movement.h"
 #include "ops/nodes.h"
 #include "ops/promotion.h"
+#include "runtime/sync.h"
 
 namespace jute {
 namespace {
 
-/// The coordinates of the true elements, as [count, rank].
-template <class Place>
-Var true_places(const Var& mask) {
-  const auto memory = read(mask);
-  const std::span truths(static_cast<const std::uint8_t*>(memory.get()), mask.numel());
-  const Shape& shape = mask.shape();
-  const std::int64_t count = std::ssize(truths) - std::ranges::count(truths, 0);
-  FreshVar found = make_buffer(dtype_of<Place>(), {count, shape.rank()});
-  auto* next = static_cast<Place*>(found.data);
-  std::vector<Place> place(shape.rank());
-  for (const std::uint8_t truth : truths) {
-    if (truth != 0) next = std::ranges::copy(place, next).out;
-    for (int axis = shape.rank() - 1; axis >= 0 && ++place[axis] == shape[axis]; --axis) place[axis] = 0;
-  }
-  return std::move(found.var);
-}
-
-/// For each row along `axis`, the places of its first `count` elements in sorted order.
-template <class Key>
-Var sorted_places(const Var& x, int axis, std::int64_t count, bool descending) {
-  const auto memory = read(cast(x.stopped(), dtype_of<Key>()));
-  const auto* keys = static_cast<const Key*>(memory.get());
-  Shape shape = x.shape();
-  const std::int64_t length = shape[axis], outer = shape.product(0, axis), inner = shape.stride(axis);
-  shape[axis] = count;
-  FreshVar found = make_buffer(Dtype::int64, shape);
-  auto* places = static_cast<std::int64_t*>(found.data);
-
-  struct Entry {
-    Key key;
-    std::int64_t place;
-  };
-  const auto smaller = [](Key a, Key b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
-  const auto before = [&](const Entry& a, const Entry& b) {
-    if (smaller(a.key, b.key)) return !descending;
-    return smaller(b.key, a.key) ? descending : a.place < b.place;
-  };
-  std::vector<Entry> row(length);
-  for (std::int64_t number = 0; number < outer * inner; ++number) {
-    const std::int64_t block = number / inner, column = number % inner;
-    for (std::int64_t place = 0; place < length; ++place) {
-      row[place] = {keys[(block * length + place) * inner + column], place};
-    }
-    std::nth_element(row.begin(), row.begin() + count, row.end(), before);
-    std::sort(row.begin(), row.begin() + count, before);
-    for (std::int64_t rank = 0; rank < count; ++rank) places[(block * count + rank) * inner + column] = row[rank].place;
-  }
-  return cast(found.var, index_type(length));
-}
+/// A sort node's places are int32.
+constexpr std::int64_t kLongestRow = INT32_MAX;
 
 Found first_sorted(const Var& x, int axis, std::int64_t count, bool descending) {
-  Var places;
-  switch (x.dtype()) {
-    case Dtype::uint64: places = sorted_places<std::uint64_t>(x, axis, count, descending); break;
-    case Dtype::float64: places = sorted_places<double>(x, axis, count, descending); break;
-    default:
-      places = is_float(x.dtype()) ? sorted_places<float>(x, axis, count, descending)
-                                   : sorted_places<std::int64_t>(x, axis, count, descending);
-  }
-  Access access{{coordinates_of(places.shape())}};
-  access.map.point[axis] = access.add_data(places, {0, x.shape()[axis] - 1});
-  return {gathered(x, places.shape(), std::move(access)), places};
+  const Var places = sorted_places(x, axis, count, descending);
+  return {taken_along(x, axis, places), places};
+}
+
+/// The true elements are the first in a descending sort, which for bools is a compaction.
+Var compacted(const Var& truths) {
+  const Var count = folded(cast(truths, Dtype::int32), Combine::add, Axes::only(0), KeepDims::no);
+  sync(std::array{truths, count});
+  return sorted_places(truths, 0, to_vector<std::int32_t>(count)[0], true);
 }
 
 }  // namespace
 
-Var nonzero(const Var& x, Dtype dtype) {
-  require_integer("nonzero", dtype);
-  const Var mask = cast(x, Dtype::boolean);
-  const bool wide = dtype == Dtype::int64 || index_type(std::ranges::max(x.shape())) == Dtype::int64;
-  return wide ? true_places<std::int64_t>(mask) : cast(true_places<std::int32_t>(mask), dtype);
+Var sorted_places(const Var& x, int axis, std::int64_t count, bool descending) {
+  const std::int64_t length = x.shape()[axis];
+  if (length > kLongestRow) refuse("sort", "an axis of size {} is too long; expected at most {}", length, kLongestRow);
+  Shape shape = x.shape();
+  shape[axis] = count;
+  if (shape.numel() == 0) return constant(0, Dtype::int32, shape);
+
+  const std::int64_t outer = shape.product(0, axis), inner = shape.stride(axis);
+  const auto turned = [&](const Var& rows, const Shape& three_axes) {
+    return inner == 1 ? rows : transpose(reshaped(rows, three_axes), 1, 2);
+  };
+  const Var keys = reshaped(turned(x.stopped(), {outer, length, inner}), {outer * inner, length});
+  const Var places = record({.kind = Kind::sort, .combine = descending ? Combine::maximum : Combine::minimum},
+                            Dtype::int32, {outer * inner, count}, {&keys});
+  return reshaped(turned(places, {outer, inner, count}), shape);
 }
 
-std::vector<Var> where(const Var& condition, Dtype dtype) { return unbind(nonzero(condition, dtype), 1); }
+Var taken_along(const Var& x, int axis, const Var& places) {
+  Access access{{coordinates_of(places.shape())}};
+  access.map.point[axis] = access.add_data(places, {0, x.shape()[axis] - 1});
+  return gathered(x, places.shape(), std::move(access));
+}
+
+Var true_places(const Var& x) {
+  const std::int64_t size = x.numel();
+  const Var truths = reshaped(cast(x, Dtype::boolean), {size});
+  if (size <= kLongestRow) return compacted(truths);
+  std::vector<Var> parts;
+  for (std::int64_t start = 0; start < size; start += kLongestRow) {
+    const Shape part{std::min(kLongestRow, size - start)};
+    parts.push_back(cast(compacted(gathered(truths, part, {{{coordinates_of(part)[0] + start}}})), Dtype::int64) +
+                    start);
+  }
+  return concat(parts, 0);
+}
+
+std::vector<Var> where(const Var& condition, Dtype dtype) {
+  require_integer("nonzero", dtype);
+  std::vector<Var> places(condition.rank());
+  Var rest = true_places(condition);
+  for (int axis = condition.rank() - 1; axis > 0; --axis) {
+    const std::int64_t size = condition.shape()[axis];
+    const Var outer = floor_divide(rest, size);
+    places[axis] = cast(rest - outer * size, dtype);
+    rest = outer;
+  }
+  places[0] = cast(rest, dtype);
+  return places;
+}
+
+Var nonzero(const Var& x, Dtype dtype) { return stack(where(x, dtype), 1); }
 
 Found sort(const Var& x, int dim, bool descending) {
   const int axis = checked_axis("sort", dim, x.shape());

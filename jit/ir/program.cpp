@@ -56,6 +56,10 @@ bool has_valid_map(const Program& program, const Value& value, const Shape& loop
 bool keeps_its_contract(const Program& program, const Value& value) {
   if (value.operands.empty()) return value.kind() <= Kind::coordinate;
   const Value& source = program[value.operands[0]];
+  if (value.kind() == Kind::sort) {
+    return value.dtype == Dtype::int32 && source.shape.rank() == 2 && value.shape.rank() == 2 &&
+           value.shape[0] == source.shape[0] && value.shape[1] <= source.shape[1];
+  }
   if (value.kind() != Kind::elementwise && source.dtype != value.dtype) return false;
   switch (value.kind()) {
     case Kind::elementwise:
@@ -74,6 +78,7 @@ bool keeps_its_contract(const Program& program, const Value& value) {
     case Kind::reindex_reduce:
       return value.operands.size() >= 2 && can_combine(value) &&
              has_valid_map(program, value, source.shape, value.shape);
+    case Kind::scan: return can_combine(value) && value.shape.rank() == 3 && value.shape == source.shape;
     default: return is_heavy(value.kind()) && is_float(value.dtype);
   }
 }
@@ -85,7 +90,7 @@ std::string to_string(const Program& program, ValueId id) {
   const Operation& operation = value.operation;
   std::string text = fmt::format(
       "%{} = {}", id, value.kind() == Kind::elementwise ? primitive(operation.prim).name : name_of(value.kind()));
-  if (value.kind() == Kind::reduce || value.kind() == Kind::reindex_reduce) {
+  if (value.kind() == Kind::reduce || value.kind() == Kind::reindex_reduce || value.kind() >= Kind::scan) {
     text += fmt::format(" {}", name_of(operation.combine));
   }
   for (const ValueId operand : value.operands) text += fmt::format(" %{}", operand);

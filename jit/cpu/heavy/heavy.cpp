@@ -13,6 +13,8 @@ Density density_wanted(Kind kind, int position) {
     case Kind::convolution_weight_gradient: return position == 0 ? Density::last_axis : Density::whole;
     case Kind::attention: return position < 3 ? Density::last_axis : Density::any;
     case Kind::attention_gradient: return position < 4 || position == 5 ? Density::last_axis : Density::any;
+    case Kind::scan: return Density::whole;
+    case Kind::sort: return Density::last_axis;
     default: return Density::any;
   }
 }
@@ -26,6 +28,8 @@ HeavySchedule schedule_heavy(const HeavyNode& node, const CpuTarget& target, int
     case Kind::convolution_weight_gradient: return heavy::schedule_convolution(node, machine);
     case Kind::attention:
     case Kind::attention_gradient: return heavy::schedule_attention(node, machine);
+    case Kind::scan: return heavy::schedule_scan(node, machine);
+    case Kind::sort: return heavy::schedule_sort(node, machine);
     default: throw InternalError("only heavy nodes have schedules of their own");
   }
 }

@@ -31,6 +31,7 @@ struct Epilogue {
 /// gradient are seen as [kernel..., C / groups, O].
 struct HeavyNode {
   Operation operation;
+  /// Of the operands.
   Dtype dtype;
   std::vector<View> operands;
   /// Dense and row-major, except that a weight gradient's axes may lie in any order. It overlaps no operand, and starts

@@ -107,5 +107,7 @@ void append_epilogue(Call& call, const std::optional<Epilogue>& epilogue);
 
 HeavySchedule schedule_matmul(const HeavyNode& node, const Machine& machine);
 HeavySchedule schedule_attention(const HeavyNode& node, const Machine& machine);
+HeavySchedule schedule_scan(const HeavyNode& node, const Machine& machine);
+HeavySchedule schedule_sort(const HeavyNode& node, const Machine& machine);
 
 }  // namespace jute::jit::heavy

@@ -1,0 +1,156 @@
+/// The schedules of scan and sort.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "codegen_templates/cpu/heavy/order_plan.h"
+#include "jit/cpu/heavy/schedule.h"
+
+namespace jute::jit::heavy {
+namespace {
+
+/// A shorter part of a row does not repay a second Call.
+constexpr Int kShortestPart = 1 << 14;
+
+std::string integer_type(bool is_signed, int bytes) { return fmt::format("{}{}", is_signed ? 'i' : 'u', 8 * bytes); }
+
+Argument workspace_byte(Int offset) { return {.constant = offset, .base = Argument::Base::workspace}; }
+
+/// A Call of `type`, a class in `file`, that takes `work` vector instructions in all.
+template <class Words>
+Call order_call(std::string_view file, std::string_view type, std::initializer_list<Argument> addresses,
+                const Words& plan, Int tasks, Int work) {
+  constexpr Int kLeastTileWork = 8192;
+  Call call{.source = fmt::format(R"(#include "codegen_templates/cpu/heavy/{}.h"
+using namespace jute::kernel;
+
+using Node = {};
+
+extern "C" void kernel(const Word* arguments, const Tile& tile, char* scratch) {{
+  const Node node = *reinterpret_cast<const Node*>(arguments);
+  for (Int task = tile.row_begin; task < tile.row_end; ++task) node.run(task, scratch);
+}}
+)",
+                                  file, type),
+            .arguments = addresses,
+            .grid = {.rows = tasks, .tile_rows = ceil_div(kLeastTileWork, ceil_div(work, tasks))},
+            .work = work};
+  append(call, plan);
+  return call;
+}
+
+std::string_view combination(Combine combine) {
+  switch (combine) {
+    case Combine::add: return "a + b";
+    case Combine::multiply: return "a * b";
+    case Combine::maximum: return "maximum(a, b)";
+    case Combine::minimum: return "minimum(a, b)";
+    case Combine::bitwise_and: return "a & b";
+    case Combine::bitwise_or: return "a | b";
+    default: return "a ^ b";
+  }
+}
+
+HeavySchedule schedule_partition(const HeavyNode& node, const Machine& machine) {
+  const View& keys = node.operands[0];
+  const Int rows = keys.shape[0], length = keys.shape[1];
+  const Int parts = std::clamp<Int>(length / kShortestPart, 1, ceil_div(4 * machine.threads, rows));
+  abi::PartitionPlan plan{.finds_tallies = 0,
+                          .row_stride = keys.strides[0],
+                          .count = node.result.shape[1],
+                          .descending = node.operation.combine == Combine::maximum ? 1 : 0,
+                          .length = cut_into(length, parts, 64)};
+  const Int tasks = rows * plan.length.parts;
+  HeavySchedule schedule{.calls = {}, .workspace_bytes = tasks * Int{sizeof(Int)}};
+  for (const Int finds_tallies : {1, 0}) {
+    plan.finds_tallies = finds_tallies;
+    const Int work = rows * (ceil_div(length, 8) + (finds_tallies != 0 ? 0 : plan.count));
+    schedule.calls.push_back(
+        order_call("sort", "Partition", {keys.address, node.result.address, workspace_byte(0)}, plan, tasks, work));
+  }
+  return schedule;
+}
+
+}  // namespace
+
+HeavySchedule schedule_scan(const HeavyNode& node, const Machine& machine) {
+  constexpr Int kMostColumns = 1024, kEnoughRows = 16, kMostParts = 64, kWidestBytes = 8;
+  const Shape& shape = node.result.shape;
+  const Int outer = shape[0], length = shape[1], inner = shape[2];
+  const Combine combine = node.operation.combine;
+
+  // The length's cut orders the sums, so it follows from the shape alone.
+  const bool is_narrow = outer * ceil_div(inner, kMostColumns / kEnoughRows) < kEnoughRows;
+  const Int parts = is_narrow ? std::min({length * inner / (2 * kShortestPart), length / 64, kMostParts}) : 1;
+  abi::ScanPlan plan{0, cut_into(length, parts < 4 ? 1 : parts, 16), {}, identity_of(combine, node.dtype)};
+  const Int shares = ceil_div(machine.threads, outer * plan.length.parts);
+  plan.inner = cut_into(inner, round_up(ceil_div(inner, kMostColumns), shares), 16);
+
+  const int bytes = size_of(node.dtype);
+  const std::string stored =
+      is_float(node.dtype) ? fmt::format("f{}", 8 * bytes) : integer_type(is_signed(node.dtype), bytes);
+  // In float32, a long running sum would stop growing.
+  const bool widens = is_float(node.dtype) && (combine == Combine::add || combine == Combine::multiply);
+  const std::string type = fmt::format("Scan<{}, {}, [](auto a, auto b) JUTE_LAMBDA {{ return {}; }}>", stored,
+                                       widens ? "f64" : stored, combination(combine));
+
+  HeavySchedule schedule;
+  const auto add_call = [&](Int finds_totals) {
+    plan.finds_totals = finds_totals;
+    Call call = order_call("scan", type, {node.operands[0].address, node.result.address, workspace_byte(0)}, plan,
+                           outer * plan.length.parts * plan.inner.parts, shape.numel() + (16 * outer));
+    call.scratch_bytes = plan.inner.size * kWidestBytes;
+    schedule.calls.push_back(std::move(call));
+  };
+  if (plan.length.parts > 1) {
+    add_call(1);
+    schedule.workspace_bytes = outer * plan.length.parts * inner * kWidestBytes;
+  }
+  add_call(0);
+  return schedule;
+}
+
+HeavySchedule schedule_sort(const HeavyNode& node, const Machine& machine) {
+  if (node.dtype == Dtype::boolean) return schedule_partition(node, machine);
+  const View& keys = node.operands[0];
+  const Int rows = keys.shape[0], length = keys.shape[1], count = node.result.shape[1];
+  const int bytes = size_of(node.dtype), rank_bytes = std::max(bytes, 4);
+  const Int entry_bytes = rank_bytes + 4;
+  const std::string type =
+      fmt::format("Sort<{}, {}, {:#x}>", integer_type(is_signed(node.dtype), bytes), integer_type(false, rank_bytes),
+                  is_float(node.dtype) ? identity_of(Combine::minimum, node.dtype) : 0);
+
+  // A stable sort has one answer, so its cuts may follow the threads.
+  abi::SortPlan plan{};
+  plan.row_stride = keys.strides[0];
+  plan.count = count;
+  plan.descending = node.operation.combine == Combine::maximum ? 1 : 0;
+  plan.length = cut_into(length, std::clamp<Int>(length / kShortestPart, 1, ceil_div(machine.threads, rows)), 16);
+  plan.capacity = std::min(plan.length.size, std::max<Int>(3 * count, 24));
+  plan.is_last = plan.length.parts == 1 ? 1 : 0;
+
+  // Runs that are padded to pairs take at most twice the room of the first ones.
+  const Int runs_bytes = round_up(2 * rows * plan.length.parts * std::min(plan.length.size, count) * entry_bytes, 64);
+  Int read = runs_bytes, written = 0;
+  HeavySchedule schedule{.calls = {}, .workspace_bytes = std::min<Int>(plan.length.parts - 1, 2) * runs_bytes};
+  const auto add_call = [&](Int tasks, Int work) {
+    schedule.calls.push_back(
+        order_call("sort", type, {keys.address, node.result.address, workspace_byte(read), workspace_byte(written)},
+                   plan, tasks, work));
+    std::swap(read, written);
+  };
+  add_call(rows * plan.length.parts, rows * (length + (32 * std::min(plan.capacity, length))));
+  schedule.calls[0].scratch_bytes = 2 * (plan.capacity + 16) * entry_bytes;
+
+  plan.run_length = plan.length.size;
+  for (plan.runs = plan.length.parts; plan.runs > 1; plan.runs = ceil_div(plan.runs, 2), plan.run_length *= 2) {
+    const Int pairs = rows * ceil_div(plan.runs, 2);
+    plan.pieces = cut_by(std::min(2 * plan.run_length, count), kShortestPart);
+    plan.is_last = plan.runs == 2 ? 1 : 0;
+    add_call(pairs * plan.pieces.parts, 8 * pairs * plan.pieces.extent);
+  }
+  return schedule;
+}
+
+}  // namespace jute::jit::heavy

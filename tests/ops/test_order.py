@@ -1,0 +1,89 @@
+"""Scans, sorts and compactions, at sizes that reach each method of their kernels."""
+
+import numpy as np
+import pytest
+
+import jute as jt
+
+from .support import INF, NAN, check, check_against_torch, check_gradients, launches, noise, var
+
+
+@pytest.mark.parametrize(
+    ("shape", "dim"),
+    [((5, 37), 1), ((3, 1), 1), ((7, 5, 3), 1), ((9, 2051), 0), ((200_003,), 0), ((2, 140_001), 1), ((30_011, 5), 0)],
+)
+def test_running_sums_along_rows_columns_and_long_axes(shape, dim):
+    integers, floats = noise(*shape, dtype="int32"), noise(*shape, dtype="float32")
+    check(var(integers).cumsum(dim), integers.cumsum(dim), "int32")
+    check(var(floats).cumsum(dim), floats.astype("float64").cumsum(dim), "float32", 1e-6)
+
+
+def test_a_long_float32_sum_keeps_growing():
+    assert var(np.float32([2**24] + [1] * 1000)).cumsum()[-1].item() == 2**24 + 1000
+
+
+@pytest.mark.parametrize("row", [[2, 3, -1, 0.5], [0, 3, 2, 2], [2, 0, 3, 0], [2, 3, 4, 0]])
+def test_the_gradient_of_a_running_product_survives_zeros(row):
+    check_against_torch(jt.cumprod, lambda _, x: x.cumprod(-1), np.float64(row))
+
+
+def test_scans_have_second_derivatives():
+    check_gradients(lambda x: x.cumsum(0), noise(5, 3))
+    check_gradients(lambda x: x.cumprod(0), noise(5, 3))
+
+
+def stable_order(keys, descending):
+    if not descending:
+        return keys.argsort(-1, kind="stable")
+    return keys.shape[-1] - 1 - keys[..., ::-1].argsort(-1, kind="stable")[..., ::-1]
+
+
+def hard_keys(shape, dtype):
+    """Many ties, and each dtype's extremes."""
+    rng = np.random.default_rng(shape)
+    if dtype == "bool":
+        return rng.random(shape) < 0.3
+    if np.dtype(dtype).kind == "f":
+        values = np.array([NAN, -NAN, INF, -INF, 0.0, -0.0, *rng.standard_normal(shape[-1] // 3)], dtype)
+    else:
+        low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        values = np.array([low, high, *rng.integers(low, high, shape[-1] // 3, dtype)], dtype)
+    return rng.choice(values, shape)
+
+
+@pytest.mark.parametrize(
+    "dtype", ["bool", "int8", "uint16", "int32", "int64", "uint64", "float16", "float32", "float64"]
+)
+def test_sorts_and_selections_are_stable(dtype):
+    for shape in [(3, 1), (4, 13), (2, 96), (3, 301), (1, 70_001)]:
+        keys = hard_keys(shape, dtype)
+        for descending in (False, True):
+            order = stable_order(keys, descending)
+            for count in (1, 7, shape[1] * 2 // 3, shape[1]):
+                check(var(keys).topk(count, largest=descending)[1], order[:, :count], "int32")
+
+
+def test_a_selection_whose_every_key_beats_those_before():
+    check(jt.arange(5000).topk(40)[1], np.arange(4999, 4959, -1))
+
+
+def test_sorting_is_lazy_and_reads_any_axis_or_view():
+    data = noise(4, 9, 5)
+    before = jt.stats()["kernels_launched"]
+    values, places = var(data).sort(1)
+    assert jt.stats()["kernels_launched"] == before
+    check(values, np.sort(data, 1))
+    check(places, data.argsort(1))
+    rows = var(data[0])
+    assert launches(rows[1:8:2, 1:].sort(1)[1]) <= 2
+    check(rows[1:8:2, 1:].sort(1)[1], data[0, 1:8:2, 1:].argsort(1))
+    check_against_torch(lambda x: x.sort(0, True)[0], lambda _, x: x.sort(0, True)[0], data)
+
+
+@pytest.mark.parametrize("shape", [(1,), (0, 3), (63,), (3, 5, 7), (301, 257)])
+@pytest.mark.parametrize("share", [0, 0.4, 1])
+def test_compaction(shape, share):
+    data = noise(*shape, dtype="float32")
+    mask = np.random.default_rng(0).random(shape) < share
+    check(var(mask).nonzero(), np.argwhere(mask), "int32")
+    check(var(data)[var(mask)], data[mask])
