@@ -8,6 +8,7 @@
 #include "ops/activation.h"
 #include "ops/attention.h"
 #include "ops/convolution.h"
+#include "ops/creation.h"
 #include "ops/elementwise.h"
 #include "ops/gather.h"
 #include "ops/interpolate.h"
