@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(jute LANGUAGES CXX)
+project(jute VERSION 0.1.0 LANGUAGES CXX)
 
 option(JUTE_PYTHON "Build the Python extension" ON)
 option(JUTE_TESTS "Build the C++ tests" OFF)
@@ -40,6 +40,8 @@ target_sources(jute_jit PRIVATE embedded_templates.cpp)
 include(tools/cmake/llvm_library.cmake)
 set_source_files_properties(jit/cpu/compiler.cpp PROPERTIES COMPILE_DEFINITIONS JUTE_LLVM_VERSION="${llvm_version}")
 
+add_subdirectory(tools/cache)
+
 if(JUTE_PYTHON)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
   execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
@@ -47,7 +49,7 @@ if(JUTE_PYTHON)
   find_package(nanobind CONFIG REQUIRED)
   add_subdirectory(bindings)
   add_dependencies(_core jute_llvm)
-  install(TARGETS jute_llvm LIBRARY DESTINATION jute)
+  install(TARGETS jute_llvm jute-cache DESTINATION jute)
 endif()
 
 if(JUTE_TESTS)

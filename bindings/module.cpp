@@ -12,6 +12,7 @@ void bind_var(Api& api);
 void bind_arrays(Api& api);
 void bind_subscripts(Api& api);
 void bind_runtime(Api& api);
+void bind_deploying(Api& api);
 void bind_creation(Api& api);
 void bind_elementwise(Api& api);
 void bind_reductions(Api& api);
@@ -27,6 +28,7 @@ constexpr void (*kFamilies[])(Api&) = {
     bind_arrays,
     bind_subscripts,
     bind_runtime,
+    bind_deploying,
     bind_creation,
     bind_elementwise,
     bind_reductions,

@@ -10,8 +10,10 @@
 
 #include "jit/cpu/kernel_memo.h"
 #include "jit/ir/error.h"
+#include "runtime/cpu/kernel_store.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/flags.h"
+#include "runtime/recording.h"
 #include "runtime/stats.h"
 
 namespace jute {
@@ -69,7 +71,7 @@ PlanCache& cache() {
 }  // namespace
 
 jit::PlanOptions current_plan_options() {
-  static const jit::CpuTarget native = jit::target_for(jit::host_isa());
+  static const jit::CpuTarget native = jit::target_for(cpu_isa());
   const int lanes = flags().vector_lanes == 0 ? native.lanes : flags().vector_lanes;
   if (lanes != 4 && lanes != 8 && lanes != 16) {
     throw ValueError(fmt::format("flags.vector_lanes is {}; expected 4, 8, 16, or 0 for this machine's own", lanes));
@@ -87,6 +89,7 @@ std::shared_ptr<const Executable> executable_for(const Capture& capture) {
     return known;
   }
   const Program program = capture.program();
+  record_program(program);
   if (flags().dump_stages) fmt::print(stderr, "{}", jit::describe_plan(program, options, jit::Depth::every_stage));
   auto executable = std::make_shared<const Executable>(jit::make_plan(program, options, cache().kernel_memo()), target);
   ++stats().plans_built;

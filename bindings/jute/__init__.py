@@ -9,7 +9,7 @@ jt.Var([2. 4.], dtype=float32)
 import importlib as _importlib
 import typing as _typing
 
-from . import _flags
+from . import _core, _flags
 from . import attention as attention
 from . import init as init
 from . import lr_scheduler as lr_scheduler
@@ -25,13 +25,14 @@ from ._function import Function as Function
 from ._gradients import register_hook as register_hook
 from ._jittor import *  # noqa: F403
 from ._module import Module as Module
+from ._recording import record as record
 from ._running import fetch as fetch
 from ._running import fetch_sync as fetch_sync
 from ._running import set_global_seed as set_global_seed
 from ._running import sync as sync
 from ._running import sync_all as sync_all
 
-__version__ = "0.1.0"
+__version__: str = _core._version
 
 # These load at their first use. List each below too, for editors.
 _SUBMODULES: list[str] = [

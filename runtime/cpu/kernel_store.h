@@ -9,10 +9,11 @@
 
 namespace jute {
 
-/// The function `kernel` of each source, valid for the life of the process.
-///
-/// A kernel is looked for in memory, then in the disk cache; those still missing are compiled in parallel and
-/// stored. With `flags().forbid_compile`, a miss throws instead. Call it under the graph lock.
+/// The level that kernels are made for: the best one that this machine runs and the cache was prewarmed for, or else
+/// the machine's own. It is fixed at first use, so that a value has the same bits wherever the process computes it.
+jit::Isa cpu_isa();
+
+/// The function `kernel` of each source, as KernelLoader finds or compiles it. Call it under the graph's lock.
 std::vector<abi::Kernel> load_kernels(std::span<const std::string> sources, const jit::CpuTarget& target);
 
 }  // namespace jute

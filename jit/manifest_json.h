@@ -1,0 +1,58 @@
+/// The JSON of a manifest's parts. Only jit/manifest*.cpp include it, since the library is slow to compile.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "jit/ir/program.h"
+
+namespace jute::jit {
+
+/// Keeps its keys in the order of writing.
+using Json = nlohmann::ordered_json;
+
+/// A piece of a document, which knows its path. Each way of reading it throws ValueError, as in
+/// "entries[2].program[7].dtype: expected a string". It refers to its parent, which must outlive it.
+class Field {
+ public:
+  explicit Field(const Json& document) : json_(document) {}
+
+  [[noreturn]] void refuse(std::string_view why) const;
+
+  [[nodiscard]] bool is_number() const { return json_.is_number(); }
+  [[nodiscard]] bool has(std::string_view key) const;
+  /// An unknown key is a slip of the hand, or holds something that rewriting the file would lose.
+  void allow_only(std::initializer_list<std::string_view> keys) const;
+  [[nodiscard]] Field operator[](std::string_view key) const&;
+  [[nodiscard]] bool flag(std::string_view key, bool otherwise) const;
+
+  /// Of an array.
+  [[nodiscard]] int size(int least = 0, int most = std::numeric_limits<int>::max()) const;
+  [[nodiscard]] Field operator[](int position) const&;
+
+  [[nodiscard]] std::int64_t integer(std::int64_t least = std::numeric_limits<std::int64_t>::min(),
+                                     std::int64_t most = std::numeric_limits<std::int64_t>::max()) const;
+  [[nodiscard]] double number() const;
+  [[nodiscard]] const std::string& text() const;
+
+ private:
+  Field(const Json& json, const Field& parent, std::string_view key, int position)
+      : json_(json), parent_(&parent), key_(key), position_(position) {}
+
+  [[nodiscard]] std::string path() const;
+
+  const Json& json_;
+  const Field* parent_ = nullptr;
+  std::string_view key_;
+  int position_ = 0;
+};
+
+Json json_of(const Program& program);
+Program program_in(const Field& values);
+
+}  // namespace jute::jit

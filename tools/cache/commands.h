@@ -1,0 +1,35 @@
+/// The commands of `jute-cache`. Each prints its result, and throws what stops it. Those that can find faults and go on
+/// return whether they found none.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "cache/blob_store.h"
+#include "jit/target.h"
+
+namespace jute::tools {
+
+bool prewarm(const cache::BlobStore& store, std::span<const std::filesystem::path> manifests,
+             std::span<const jit::Target> targets, int jobs);
+
+enum class Style : std::uint8_t { text, json };
+
+void list(const cache::BlobStore& store, Style style);
+void stats(const cache::BlobStore& store, Style style);
+/// `key` may be cut short, while it fits only one kernel.
+void show(const cache::BlobStore& store, std::string_view key, Style style);
+
+bool verify(const cache::BlobStore& store, bool repair);
+void prune(const cache::BlobStore& store, std::uint64_t max_bytes);
+
+void export_archive(const cache::BlobStore& store, const std::filesystem::path& archive);
+void import_archive(const cache::BlobStore& store, const std::filesystem::path& archive);
+
+/// "1 kernel", "2 kernels".
+std::string counted(std::size_t count, std::string_view noun);
+
+}  // namespace jute::tools

@@ -1,0 +1,205 @@
+// Plans every recorded Program for every target, then compiles the kernels that the cache lacks.
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <map>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "jit/cpu/compiler.h"
+#include "jit/cpu/kernel_memo.h"
+#include "jit/kernel_cache.h"
+#include "jit/manifest.h"
+#include "jit/planner.h"
+#include "tools/cache/commands.h"
+
+namespace jute::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A bar on a terminal's last line. A log gets nothing.
+class Progress {
+ public:
+  Progress(std::string label, std::size_t total) : label_(std::move(label)), total_(total) { draw(); }
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() { erase(); }
+
+  void advance() {
+    const std::scoped_lock lock(mutex_);
+    ++done_;
+    draw();
+  }
+
+  void complain(std::string_view message) {
+    const std::scoped_lock lock(mutex_);
+    erase();
+    fmt::print(stderr, "jute-cache: {}\n", message);
+  }
+
+ private:
+  void draw() const {
+    constexpr std::size_t kWidth = 30;
+    if (!is_shown_ || total_ == 0) return;
+    fmt::print(stderr, "\r{} [{:<{}}] {}/{}", label_, std::string(kWidth * done_ / total_, '#'), kWidth, done_, total_);
+  }
+  void erase() const { std::fputs(is_shown_ ? "\r\033[K" : "", stderr); }
+
+  const std::string label_;
+  const std::size_t total_;
+  const bool is_shown_ = isatty(STDERR_FILENO) != 0;
+  std::size_t done_ = 0;
+  std::mutex mutex_;
+};
+
+/// Calls `work(task, thread)` for each task. The first exception stops the rest, and is thrown again.
+void share_out(std::size_t tasks, int threads, const std::function<void(std::size_t task, int thread)>& work) {
+  std::atomic<std::size_t> next = 0;
+  std::exception_ptr failure;
+  std::once_flag failed;
+  const auto take_tasks = [&](int thread) {
+    try {
+      for (std::size_t task = next++; task < tasks; task = next++) work(task, thread);
+    } catch (...) {
+      next = tasks;
+      std::call_once(failed, [&] { failure = std::current_exception(); });
+    }
+  };
+  {
+    std::vector<std::jthread> others;
+    for (int thread = 1; thread < threads && std::cmp_less(thread, tasks); ++thread)
+      others.emplace_back(take_tasks, thread);
+    take_tasks(0);
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+struct Recorded {
+  /// "model.json: entries[3]".
+  std::string place;
+  jit::ManifestEntry entry;
+};
+
+std::vector<std::string> sources_for(const jit::ManifestEntry& entry, const jit::Target& target,
+                                     jit::KernelMemo& memo) {
+  if (const auto* own = std::get_if<jit::RecordedSource>(&entry)) {
+    if ((own->processor == jit::Processor::cuda) != is_cuda(target)) return {};
+    return {own->source};
+  }
+  const auto& [program, fuse, use_tensorcore] = std::get<jit::RecordedProgram>(entry);
+  const jit::Plan plan = make_plan(program, {.target = target, .fuse = fuse, .use_tensorcore = use_tensorcore}, memo);
+  const std::vector<std::string_view> sources = sources_of(plan);
+  return {sources.begin(), sources.end()};
+}
+
+/// The work for one target.
+class Prewarming {
+ public:
+  Prewarming(const cache::BlobStore& store, const jit::Target& target, int jobs)
+      : store_(store), target_(target), compiler_(jit::compiler_for(target)), jobs_(jobs) {}
+
+  bool run(std::span<const Recorded> recorded) {
+    const auto start = std::chrono::steady_clock::now();
+    plan(recorded);
+    std::vector<const Kernels::value_type*> missing;
+    for (const auto& kernel : kernels_) {
+      if (!is_cached(kernel.first)) missing.push_back(&kernel);
+    }
+    compile(missing);
+    // Last, so that no host turns to this target while its kernels are still being written.
+    if (compiled_ + kernels_.size() > missing.size() && !is_cached(compiler_.prewarmed_key())) {
+      store_.write(compiler_.prewarmed_key(), jit::encode({.target = compiler_.target}));
+    }
+
+    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+    fmt::print("{}: {} for {}: {} compiled, {} already cached{} ({:.1f} s)\n", compiler_.target,
+               counted(kernels_.size(), "kernel"), counted(recorded.size(), "program"), compiled_.load(),
+               kernels_.size() - missing.size(), failed_ == 0 ? "" : fmt::format(", {} failed", failed_.load()),
+               time.count());
+    std::fflush(stdout);
+    return failed_ == 0;
+  }
+
+ private:
+  struct Kernel {
+    std::string source;
+    const Recorded* origin;
+  };
+  using Kernels = std::map<cache::Key, Kernel>;
+
+  void plan(std::span<const Recorded> recorded) {
+    Progress progress(compiler_.target + ": planning", recorded.size());
+    std::vector<jit::KernelMemo> memos(jobs_);
+    std::mutex mutex;
+    share_out(recorded.size(), jobs_, [&](std::size_t task, int thread) {
+      try {
+        for (std::string& source : sources_for(recorded[task].entry, target_, memos[thread])) {
+          const cache::Key key = compiler_.key_of(source);
+          const std::scoped_lock lock(mutex);
+          kernels_.try_emplace(key, Kernel{std::move(source), &recorded[task]});
+        }
+      } catch (const std::exception& error) {
+        ++failed_;
+        progress.complain(
+            fmt::format("{}: cannot be planned for {}: {}", recorded[task].place, compiler_.target, error.what()));
+      }
+      progress.advance();
+    });
+  }
+
+  void compile(std::span<const Kernels::value_type* const> missing) {
+    Progress progress(compiler_.target + ": compiling", missing.size());
+    share_out(missing.size(), jobs_, [&](std::size_t task, int /*thread*/) {
+      const auto& [key, kernel] = *missing[task];
+      try {
+        store_.write(key, jit::encode({compiler_.target, kernel.source, compiler_.compile(kernel.source)}));
+        ++compiled_;
+      } catch (const jit::CompileError& error) {
+        ++failed_;
+        progress.complain(fmt::format("{}: {}", kernel.origin->place, error.what()));
+      }
+      progress.advance();
+    });
+  }
+
+  /// An entry that a run left is private to its user, and is opened to the store's readers.
+  bool is_cached(const cache::Key& key) const {
+    const std::optional<std::string> blob = store_.get(key);
+    if (blob) store_.share(key, *blob);
+    return blob.has_value();
+  }
+
+  const cache::BlobStore& store_;
+  const jit::Target target_;
+  const jit::Compiler compiler_;
+  const int jobs_;
+  Kernels kernels_;
+  std::atomic<std::size_t> compiled_ = 0, failed_ = 0;
+};
+
+}  // namespace
+
+bool prewarm(const cache::BlobStore& store, std::span<const fs::path> manifests, std::span<const jit::Target> targets,
+             int jobs) {
+  std::vector<Recorded> recorded;
+  for (const fs::path& manifest : manifests) {
+    std::size_t position = 0;
+    for (jit::ManifestEntry& entry : jit::read_manifest(manifest)) {
+      recorded.push_back({fmt::format("{}: entries[{}]", manifest.native(), position++), std::move(entry)});
+    }
+    if (position == 0) {
+      fmt::print(stderr, "jute-cache: warning: {} is empty; no result was read or synced while it was recorded\n",
+                 manifest.native());
+    }
+  }
+  bool is_whole = true;
+  for (const jit::Target& target : targets) is_whole &= Prewarming(store, target, jobs).run(recorded);
+  return is_whole;
+}
+
+}  // namespace jute::tools
