@@ -1,7 +1,9 @@
 #include "ops/opaque.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "runtime/cpu/thread_pool.h"
 #include "runtime/gradient.h"
 
 namespace jute {
@@ -9,11 +11,13 @@ namespace {
 
 class HostOpaque final : public Opaque {
  public:
-  explicit HostOpaque(HostFunction function) : function_(std::move(function)) {}
+  HostOpaque(HostFunction function, std::string_view name) : function_(std::move(function)), name_(name) {}
+  std::string_view name() const override { return name_; }
   void run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) override { function_(inputs, outputs); }
 
  private:
   HostFunction function_;
+  std::string_view name_;
 };
 
 /// It keeps the outputs stopped, since their history keeps it.
@@ -35,8 +39,25 @@ class PullbackRule final : public CustomGradient, public std::enable_shared_from
 }  // namespace
 
 std::vector<Var> on_host(const std::vector<Var>& inputs, const std::vector<TensorType>& outputs,
-                         HostFunction function) {
-  return record_opaque(std::make_shared<HostOpaque>(std::move(function)), inputs, outputs);
+                         HostFunction function, std::string_view name) {
+  return record_opaque(std::make_shared<HostOpaque>(std::move(function), name), inputs, outputs);
+}
+
+void in_parallel(std::int64_t count, std::int64_t cost, const std::function<void(std::int64_t, std::int64_t)>& body) {
+  constexpr double kLeastSharedCost = 1 << 17;
+  const bool is_small = static_cast<double>(count) * static_cast<double>(cost) < kLeastSharedCost;
+  const std::int64_t ranges = std::min<std::int64_t>(count, is_small ? 1 : thread_count());
+  std::vector<std::exception_ptr> failures(ranges);
+  parallel_for(ranges, [&](std::int64_t range, int /*thread*/) {
+    try {
+      body(count * range / ranges, count * (range + 1) / ranges);
+    } catch (...) {
+      failures[range] = std::current_exception();
+    }
+  });
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
 }
 
 std::vector<Var> with_pullback(const std::vector<Var>& inputs, const std::vector<Var>& outputs, Pullback pullback) {

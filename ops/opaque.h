@@ -11,8 +11,13 @@ namespace jute {
 
 using HostFunction = std::function<void(std::span<const Tensor> inputs, std::span<const Tensor> outputs)>;
 
-/// Pending, stopped results of `function`, under the contract of Opaque::run.
-std::vector<Var> on_host(const std::vector<Var>& inputs, const std::vector<TensorType>& outputs, HostFunction function);
+/// Pending, stopped results of `function`, under the contract of Opaque::run. `name` must be a literal.
+std::vector<Var> on_host(const std::vector<Var>& inputs, const std::vector<TensorType>& outputs, HostFunction function,
+                         std::string_view name = "host function");
+
+/// For host functions: calls `body(first, end)` on ranges that cover `count` items, on several threads if their `cost`
+/// each, in operations, repays that. It throws what the earliest range to fail threw.
+void in_parallel(std::int64_t count, std::int64_t cost, const std::function<void(std::int64_t, std::int64_t)>& body);
 
 /// The gradient of each input, or no Var for zero. `upstream` has one for each output, or no Var for zero.
 using Pullback = std::function<std::vector<Var>(std::span<const Var> inputs, std::span<const Var> outputs,

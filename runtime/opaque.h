@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "runtime/var.h"
@@ -32,6 +33,9 @@ struct Tensor {
 class Opaque {
  public:
   virtual ~Opaque() = default;
+
+  /// For profiles and drawings.
+  virtual std::string_view name() const { return "opaque"; }
 
   /// On the host's memory. Under CUDA, the tensors are copied for it unless it `runs_on_cuda`.
   virtual void run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) = 0;
