@@ -18,6 +18,7 @@ void bind_elementwise(Api& api);
 void bind_reductions(Api& api);
 void bind_movement(Api& api);
 void bind_nn(Api& api);
+void bind_collectives(Api& api);
 
 namespace {
 
@@ -34,6 +35,7 @@ constexpr void (*kFamilies[])(Api&) = {
     bind_reductions,
     bind_movement,
     bind_nn,
+    bind_collectives,
     // clang-format on
 };
 

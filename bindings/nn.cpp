@@ -241,16 +241,19 @@ Var affine(const MaybeOperand& given, double neutral, const Shape& shape, const 
 
 Shape channels_of(const Var& x) { return {x.shape()[std::min(1, x.rank() - 1)]}; }
 
+/// With `times`, it is `batch_norm_over_ranks`.
 Var batch_normed(const Var& x, Handle* mean, Handle* variance, const MaybeOperand& weight, const MaybeOperand& bias,
-                 Flag training, double momentum, double eps) {
+                 Flag training, double momentum, double eps, std::optional<double> times) {
   if ((mean == nullptr) != (variance == nullptr)) {
     throw ValueError("batch_norm: give both running statistics or neither");
   }
   const bool tracks = mean != nullptr;
   const Shape channels = channels_of(x);
-  BatchNormed result =
-      batch_norm(x, tracks ? mean->var() : Var(), tracks ? variance->var() : Var(), affine(weight, 1, channels, x),
-                 affine(bias, 0, channels, x), training, momentum, eps);
+  const Var old_mean = tracks ? mean->var() : Var(), old_variance = tracks ? variance->var() : Var();
+  const Var scale = affine(weight, 1, channels, x), shift = affine(bias, 0, channels, x);
+  BatchNormed result = training && times
+                           ? batch_norm_over_ranks(x, old_mean, old_variance, scale, shift, momentum, eps, *times)
+                           : batch_norm(x, old_mean, old_variance, scale, shift, training, momentum, eps);
   if (tracks && training) {
     mean->assign(result.running_mean.stopped());
     variance->assign(result.running_var.stopped());
@@ -289,9 +292,10 @@ void bind_norms(Api& api) {
       "Normalises each channel of each sample. There are no running statistics, so `momentum` does nothing.");
   api.internal(
       "batch_norm", batch_normed, "x"_a, "running_mean"_a.none(), "running_var"_a.none(), "weight"_a = 1, "bias"_a = 0,
-      "training"_a = false, "momentum"_a = 0.1, "eps"_a = 1e-5,
+      "training"_a = false, "momentum"_a = 0.1, "eps"_a = 1e-5, "sync_weight"_a = nb::none(),
       "Normalises each channel by the running statistics. In `training` it uses the batch's, and moves the running "
-      "ones towards them in place. The variance is biased in both.");
+      "ones towards them in place. The variance is biased in both. With `sync_weight`, the batch is that of all ranks, "
+      "and each sample of this rank counts so many times.");
 }
 
 void bind_losses(Api& api) {

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "ops/checks.h"
+#include "ops/collective.h"
 #include "ops/elementwise.h"
+#include "ops/join.h"
 #include "ops/nodes.h"
 #include "ops/promotion.h"
 #include "runtime/lock.h"
@@ -22,6 +24,19 @@ Moments moments_of(const Var& x, Axes axes) {
   const auto average = [&](const Var& values) { return folded(values, Combine::add, axes, KeepDims::yes) / count; };
   const Var mean = average(x), centre = mean.stopped(), drift = mean - centre;
   return {mean, average(sqr(x - centre)) - sqr(drift)};
+}
+
+/// One collective. The ranks' own moments are pooled in float64, where the squared means cancel harmlessly.
+Moments moments_over_ranks(const Var& x, Axes axes, double times) {
+  const Var none = constant(0, x.dtype(), reduced_shape(x.shape(), axes, KeepDims::yes));
+  const Moments own =
+      x.numel() == 0 ? Moments{folded(x, Combine::add, axes, KeepDims::yes), none} : moments_of(x, axes);
+  const double count = times * static_cast<double>(count_along(x.shape(), axes));
+  const Var mean = cast(own.mean, Dtype::float64), square = cast(own.variance, Dtype::float64) + sqr(mean);
+  const Var parts[] = {constant(count, Dtype::float64, none.shape()), mean * count, square * count};
+  const std::vector<Var> totals = unbind(all_reduce(stack(parts)));
+  const Var pooled = totals[1] / totals[0];
+  return {cast(pooled, x.dtype()), cast(maximum(totals[2] / totals[0] - sqr(pooled), 0), x.dtype())};
 }
 
 /// A weight, bias or running statistic in `shape`, which lines it up with x, or no Var if it is absent.
@@ -59,10 +74,20 @@ Var in_groups(std::string_view op, const Var& x, std::int64_t groups, const Var&
   return cast(reshaped(result, x.shape()), float_type(x.dtype()));
 }
 
+constexpr std::string_view kBatchNorm = "batch_norm";
+
+Shape channel_shape(const Var& x) {
+  Shape shape{1, checked_channels(kBatchNorm, x)};
+  while (shape.rank() < x.rank()) shape.push_back(1);
+  return shape;
+}
+
+Axes all_but_channels(const Var& x) { return {Axes::all(x.rank()).bits & ~Axes::only(1).bits}; }
+
 Var moved_towards(const Var& running, const Var& batch, double momentum) {
   if (!running.defined()) return {};
   if (running.numel() != batch.numel()) {
-    refuse("batch_norm", "a running statistic has shape {}; expected {} elements", to_string(running.shape()),
+    refuse(kBatchNorm, "a running statistic has shape {}; expected {} elements", to_string(running.shape()),
            batch.numel());
   }
   const Var old = cast(running.stopped(), batch.dtype());
@@ -97,19 +122,30 @@ Var instance_norm(const Var& x, const Var& weight, const Var& bias, double eps) 
 
 BatchNormed batch_norm(const Var& x, const Var& running_mean, const Var& running_var, const Var& weight,
                        const Var& bias, bool training, double momentum, double eps) {
-  constexpr std::string_view kOp = "batch_norm";
-  Shape shape{1, checked_channels(kOp, x)};
-  while (shape.rank() < x.rank()) shape.push_back(1);
   if (!training && !(running_mean.defined() && running_var.defined())) {
-    refuse(kOp, "outside training it needs a running mean and variance");
+    refuse(kBatchNorm, "outside training it needs a running mean and variance");
   }
   const GraphLock lock;
+  const Shape shape = channel_shape(x);
   const Var wide = cast(x, working_type(x.dtype()));
-  const Moments moments = training ? moments_of(wide, Axes{Axes::all(x.rank()).bits & ~Axes::only(1).bits})
-                                   : Moments{parameter(kOp, "running_mean", running_mean, shape, wide.dtype()),
-                                             parameter(kOp, "running_var", running_var, shape, wide.dtype())};
-  const Var output = cast(normalized_channels(kOp, wide, moments, weight, bias, shape, eps), float_type(x.dtype()));
+  const Moments moments = training ? moments_of(wide, all_but_channels(x))
+                                   : Moments{parameter(kBatchNorm, "running_mean", running_mean, shape, wide.dtype()),
+                                             parameter(kBatchNorm, "running_var", running_var, shape, wide.dtype())};
+  const Var output =
+      cast(normalized_channels(kBatchNorm, wide, moments, weight, bias, shape, eps), float_type(x.dtype()));
   if (!training || x.numel() == 0) return {output, running_mean, running_var};
+  return {output, moved_towards(running_mean, moments.mean, momentum),
+          moved_towards(running_var, moments.variance, momentum)};
+}
+
+BatchNormed batch_norm_over_ranks(const Var& x, const Var& running_mean, const Var& running_var, const Var& weight,
+                                  const Var& bias, double momentum, double eps, double times) {
+  const GraphLock lock;
+  const Shape shape = channel_shape(x);
+  const Var wide = cast(x, working_type(x.dtype()));
+  const Moments moments = moments_over_ranks(wide, all_but_channels(x), times);
+  const Var output =
+      cast(normalized_channels(kBatchNorm, wide, moments, weight, bias, shape, eps), float_type(x.dtype()));
   return {output, moved_towards(running_mean, moments.mean, momentum),
           moved_towards(running_var, moments.variance, momentum)};
 }

@@ -25,4 +25,8 @@ struct BatchNormed {
 BatchNormed batch_norm(const Var& x, const Var& running_mean, const Var& running_var, const Var& weight = {},
                        const Var& bias = {}, bool training = false, double momentum = 0.1, double eps = 1e-5);
 
+/// Training, by the statistics of all ranks' batches together, in which each of this rank's samples counts `times`.
+BatchNormed batch_norm_over_ranks(const Var& x, const Var& running_mean, const Var& running_var, const Var& weight = {},
+                                  const Var& bias = {}, double momentum = 0.1, double eps = 1e-5, double times = 1);
+
 }  // namespace jute

@@ -1,8 +1,6 @@
 #include "runtime/opaque_call.h"
 
-#include <algorithm>
 #include <chrono>
-#include <unordered_map>
 #include <utility>
 
 #include "runtime/host.h"
@@ -18,19 +16,6 @@ constinit thread_local int calls_on_this_thread = 0;
 std::vector<Node*>& effects() {
   static auto* const never_destroyed = new std::vector<Node*>;
   return *never_destroyed;
-}
-
-std::vector<Node*> pending_ancestors(std::vector<Node*> nodes, std::unordered_map<const Node*, int>& visited) {
-  std::vector<Node*> pending;
-  while (!nodes.empty()) {
-    Node* node = nodes.back();
-    nodes.pop_back();
-    if (!node->is_pending() || !visited.emplace(node, 0).second) continue;
-    pending.push_back(node);
-    nodes.insert(nodes.end(), node->operands.begin(), node->operands.end());
-  }
-  std::ranges::sort(pending, {}, &Node::sequence);
-  return pending;
 }
 
 void await_other_thread(const OpaqueCall& call) {
@@ -95,27 +80,7 @@ void queue_effect(Node& node) {
   retain(node);
 }
 
-std::vector<RetainedNodes> opaque_waves(std::span<Node* const> wanted) {
-  std::vector<Node*> roots(wanted.begin(), wanted.end());
-  if (!in_opaque_call()) roots.insert(roots.end(), effects().begin(), effects().end());
-
-  std::unordered_map<const Node*, int> waves_before;
-  std::vector<RetainedNodes> waves;
-  int last_effect = 0;
-  for (Node* node : pending_ancestors(std::move(roots), waves_before)) {
-    int wave = 0;
-    for (const Node* operand : node->operands) {
-      if (operand->is_pending()) wave = std::max(wave, waves_before[operand]);
-    }
-    if (node->call) {
-      if (node->call->opaque && node->call->opaque->has_effects()) wave = last_effect = std::max(wave, last_effect);
-      if (wave == std::ssize(waves)) waves.emplace_back();
-      waves[wave++].add(*node);
-    }
-    waves_before[node] = wave;
-  }
-  return waves;
-}
+std::span<Node* const> waiting_effects() { return effects(); }
 
 void run_opaque(Node& node) {
   if (!node.is_pending()) return;

@@ -1,4 +1,4 @@
-/// When and how a sync runs opaque nodes. Everything here needs the graph's lock.
+/// How a sync runs opaque nodes. Everything here needs the graph's lock.
 #pragma once
 
 #include <exception>
@@ -37,10 +37,7 @@ bool in_opaque_call();
 
 /// Keeps `node` until it has run, whoever drops it.
 void queue_effect(Node& node);
-
-/// The pending opaque nodes that `wanted` depend on, and those with effects, as waves. One Program can compute all the
-/// operands of a wave once the waves before it have run.
-std::vector<RetainedNodes> opaque_waves(std::span<Node* const> wanted);
+std::span<Node* const> waiting_effects();
 
 /// Settles `node`, whose operands are settled. It lets go of the lock meanwhile. If it throws, nothing has run.
 void run_opaque(Node& node);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "runtime/capture.h"
@@ -10,6 +11,7 @@
 #include "runtime/lock.h"
 #include "runtime/opaque_call.h"
 #include "runtime/plan_cache.h"
+#include "runtime/waves.h"
 
 namespace jute {
 namespace {
@@ -92,17 +94,14 @@ void run_program(std::vector<Node*> wanted) {
   }
 }
 
-std::vector<Node*> operands_of(const RetainedNodes& nodes) {
-  std::vector<Node*> operands;
-  for (const Node* node : nodes) operands.insert(operands.end(), node->operands.begin(), node->operands.end());
-  return operands;
-}
-
 void compute(std::vector<Node*> wanted) {
   if (has_opaque_nodes()) {
-    for (const RetainedNodes& wave : opaque_waves(wanted)) {
-      run_program(operands_of(wave));
-      for (Node* node : wave) {
+    std::vector<Node*> roots = wanted;
+    if (!in_opaque_call()) std::ranges::copy(waiting_effects(), std::back_inserter(roots));
+    for (Wave& next : waves_before(roots)) {
+      const Wave wave = std::move(next);  // So that its values go as soon as nothing else needs them.
+      run_program({wave.stored.begin(), wave.stored.end()});
+      for (Node* node : wave.calls) {
         run_opaque(*node);
         if (!unreported) unreported = node->failure;
       }
@@ -156,6 +155,12 @@ void sync(std::span<const Var> vars) {
   if (fault) std::rethrow_exception(fault);
 }
 
+void run_effects() {
+  const GraphLock lock;
+  compute({}, {});
+  if (const Error fault = std::exchange(unreported, nullptr)) std::rethrow_exception(fault);
+}
+
 bool is_computed(const Var& var) {
   const GraphLock lock;
   return !var.node()->is_pending();
@@ -168,7 +173,7 @@ std::vector<Program> programs_of(std::span<const Var> vars) {
     std::erase_if(wanted, [](const Node* node) { return !node->is_fusible(); });
     programs.push_back(Capture(wanted).program());
   };
-  for (const RetainedNodes& wave : opaque_waves(nodes_of(vars))) add(operands_of(wave));
+  for (const Wave& wave : waves_before(nodes_of(vars))) add({wave.stored.begin(), wave.stored.end()});
   add(nodes_of(vars));
   return programs;
 }

@@ -18,6 +18,9 @@ struct Program;
 /// An index out of range raises IndexError here, once, and again whenever a Var that depends on it is asked for.
 void sync(std::span<const Var> vars = {});
 
+/// Runs the opaque nodes with effects that are still waiting, and only what they need.
+void run_effects();
+
 /// Whether reading `var` would run nothing.
 bool is_computed(const Var& var);
 

@@ -20,6 +20,8 @@ namespace fs = std::filesystem;
 
 constexpr int kMaxThreads = 4096;
 
+constinit int ranks_on_mask = 1, ranks_under_quota = 1;
+
 std::string_view environment(const char* variable) {
   const char* value = std::getenv(variable);
   return value != nullptr ? value : "";
@@ -70,6 +72,11 @@ std::optional<int> cpu_quota(const fs::path& root) {
   return tightest;
 }
 
+void share_cpus(int on_these_cpus, int on_this_machine) {
+  ranks_on_mask = on_these_cpus;
+  ranks_under_quota = on_this_machine;
+}
+
 int wanted_threads() {
   if (const std::string_view ours = environment("JUTE_NUM_THREADS"); !ours.empty()) {
     if (const std::optional<int> count = parse_thread_count(ours)) return *count;
@@ -79,7 +86,8 @@ int wanted_threads() {
   // OpenMP's variable lists a count for each level of nesting. It is set for other libraries, so a bad one is no error.
   const std::string_view levels = environment("OMP_NUM_THREADS");
   if (const std::optional<int> count = parse_thread_count(levels.substr(0, levels.find(',')))) return *count;
-  return std::min(cpus_in_affinity_mask(), cpu_quota().value_or(kMaxThreads));
+  return std::max(
+      1, std::min(cpus_in_affinity_mask() / ranks_on_mask, cpu_quota().value_or(kMaxThreads) / ranks_under_quota));
 }
 
 }  // namespace jute

@@ -10,6 +10,10 @@ namespace jute {
 /// Throws ValueError for a JUTE_NUM_THREADS that is no count.
 int wanted_threads();
 
+/// Says how many ranks of a job, this one included, may run on the CPUs of its affinity mask, and how many are under
+/// its quota. `wanted_threads` then takes only a share.
+void share_cpus(int on_these_cpus, int on_this_machine);
+
 /// The tightest CPU quota of this process's cgroup and its ancestors (version 1 or 2), rounded up to whole CPUs.
 /// /proc and /sys are looked for under `root`.
 std::optional<int> cpu_quota(const std::filesystem::path& root = "/");

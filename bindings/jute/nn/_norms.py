@@ -2,6 +2,7 @@
 
 from .. import _core, init
 from .._core import Var
+from .._distributed import job
 from .._module import Module
 from .._typing import Sizes
 
@@ -47,7 +48,7 @@ class _ChannelNorm(_Norm):
 class BatchNorm(_ChannelNorm):
     """Normalises each channel of x [N, C, ...]: in training by the batch's statistics, else by running ones.
 
-    `running_var` follows the biased variance. There is one process, so `sync` changes nothing.
+    `running_var` follows the biased variance. With `sync`, the batch is that of all ranks of an MPI job.
     """
 
     def __init__(
@@ -65,7 +66,8 @@ class BatchNorm(_ChannelNorm):
 
     def execute(self, x: Var) -> Var:
         statistics = self.running_mean, self.running_var
-        return _core.batch_norm(x, *statistics, self.weight, self.bias, self.is_train, self.momentum, self.eps)
+        times = float(job.batch_weight > 0) if self.sync and job.size > 1 else None
+        return _core.batch_norm(x, *statistics, self.weight, self.bias, self.is_train, self.momentum, self.eps, times)
 
 
 class InstanceNorm(_ChannelNorm):

@@ -1,0 +1,159 @@
+"""This process's place in a job of many ranks, and what data-parallel training needs of the others."""
+
+import contextlib
+import functools
+import importlib.util
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+
+import numpy as np
+
+from . import _core
+from ._core import Var
+from ._flags import enable_grad
+
+if TYPE_CHECKING:
+    from ._mpi_transport import Transport
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+# Open MPI's mpirun, Slurm's srun --mpi=pmix, and MPICH's mpiexec.
+_LAUNCHERS = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK")
+# A rank's child processes inherit the launcher's variables, but are no ranks.
+_RANK_PID = "JUTE_RANK_PID"
+
+
+@dataclass
+class _Job:
+    transport: "Transport | None" = None
+    #: This rank's share of the current batch, over an equal share.
+    batch_weight: float = 1.0
+
+    @property
+    def rank(self) -> int:
+        return self.transport.rank if self.transport else 0
+
+    @property
+    def size(self) -> int:
+        return self.transport.size if self.transport else 1
+
+
+job = _Job()
+
+
+class Mpi:
+    """`jt.mpi`. Outside `mpirun` it answers for a job of one rank."""
+
+    def world_rank(self) -> int:
+        """This process's number in the job."""
+        return job.rank
+
+    def world_size(self) -> int:
+        """The number of processes in the job."""
+        return job.size
+
+    def local_rank(self) -> int:
+        """This process's number among those on its machine."""
+        return job.transport.local_rank if job.transport else 0
+
+    def batch_weight(self) -> float:
+        """This rank's share of the batch that a `Dataset` last gave, over an equal share. It is 1 unless the batch does
+        not divide evenly, and 0 where the rank got only a repeated sample."""
+        return job.batch_weight
+
+    def mpi_barrier(self) -> None:
+        """Waits until every rank has called it."""
+        _core.zeros(0, dtype="int32").mpi_all_reduce().sync()
+
+    def broadcast(self, array: np.ndarray, root: int = 0) -> None:
+        """Overwrites `array` with that of `root`."""
+        shared = _core.array(np.frombuffer(array.tobytes(), np.uint8).reshape(*array.shape, array.itemsize))
+        array[...] = np.frombuffer(shared.mpi_broadcast(root).numpy().tobytes(), array.dtype).reshape(array.shape)
+
+
+mpi = Mpi() if importlib.util.find_spec("mpi4py") else None
+
+
+def join_job() -> None:
+    """Starts MPI if a launcher started this process."""
+    pid = str(os.getpid())
+    if not any(name in os.environ for name in _LAUNCHERS) or os.environ.setdefault(_RANK_PID, pid) != pid:
+        return
+    if mpi is None:
+        raise ImportError("an MPI launcher started this process, but mpi4py is missing: pip install 'jute-tensor[mpi]'")
+    from ._mpi_transport import Transport
+
+    _enter(Transport())
+
+
+def _enter(transport: "Transport | None") -> None:
+    job.transport = transport
+    _core._use_transport(transport)
+    vars(sys.modules[__package__]).update(in_mpi=transport is not None, rank=job.rank, world_size=job.size)
+
+
+def single_process_scope(
+    rank: int = 0,
+) -> Callable[[Callable[_Arguments, _Result]], Callable[_Arguments, _Result | None]]:
+    """A decorator: the function runs on `rank` alone, as if there were no job, and gives None on the other ranks."""
+
+    def decorate(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result | None]:
+        @functools.wraps(function)
+        def alone(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result | None:
+            transport = job.transport
+            if transport is None:
+                return function(*args, **kwargs)
+            if not 0 <= rank < job.size:
+                raise ValueError(f"single_process_scope: rank is {rank}; expected 0 to {job.size - 1}")
+            if job.rank != rank:
+                return None
+            _enter(None)
+            try:
+                with weighted(1.0):
+                    return function(*args, **kwargs)
+            finally:
+                _enter(transport)
+
+        return alone
+
+    return decorate
+
+
+@contextlib.contextmanager
+def weighted(weight: float) -> Iterator[None]:
+    """Sets `job.batch_weight` for a while."""
+    outer, job.batch_weight = job.batch_weight, weight
+    try:
+        yield
+    finally:
+        job.batch_weight = outer
+
+
+def shard(batch: Sequence[Any]) -> tuple[Sequence[Any], float]:
+    """This rank's run of a global batch, and its weight. A rank for which nothing is left repeats the last sample at
+    weight 0, since it must still take part in the step's collectives."""
+    length = -(-len(batch) // job.size)
+    run = batch[job.rank * length : (job.rank + 1) * length]
+    return (run if len(run) else batch[-1:]), len(run) * job.size / max(len(batch), 1)
+
+
+def share_parameters(parameters: Sequence[Var], root: int = 0) -> None:
+    """Gives each the value that it has on `root`, in place."""
+    if job.transport is None and root == 0:
+        return
+    for parameter, value in zip(parameters, _core._broadcast_all(list(parameters), root), strict=True):
+        parameter._overwrite(value)
+
+
+def gradients_of_global_batch(loss: Var, parameters: list[Var], retain_graph: bool) -> list[Var]:
+    """The gradients of the mean of the ranks' losses, each weighted by its share of the batch."""
+    if job.size == 1:
+        return _core.grad(loss, parameters, retain_graph)
+    # The weight goes in before the walk, since batch norm's gradients cross the ranks.
+    with enable_grad():
+        loss = loss * job.batch_weight
+    return _core._mean_over_ranks(_core.grad(loss, parameters, retain_graph))
