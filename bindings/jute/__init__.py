@@ -9,13 +9,15 @@ jt.Var([2. 4.], dtype=float32)
 import importlib as _importlib
 import typing as _typing
 
-from . import _core, _flags
+from . import _core, _distributed, _flags
 from . import attention as attention
 from . import init as init
 from . import lr_scheduler as lr_scheduler
 from . import nn as nn
 from . import optim as optim
 from ._core import *  # noqa: F403
+from ._distributed import mpi as mpi
+from ._distributed import single_process_scope as single_process_scope
 from ._files import load as load
 from ._files import save as save
 from ._flags import enable_grad as enable_grad
@@ -49,4 +51,10 @@ else:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
+#: Whether this process is a rank of an MPI job, which, and of how many. `single_process_scope` changes them.
+in_mpi: bool = False
+rank: int = 0
+world_size: int = 1
+
+_distributed.join_job()
 _flags.read_environment()

@@ -12,7 +12,7 @@ from ._typing import DTypeLike
 __all__ = [
     *("NanoString", "half", "float", "double", "int", "cat", "view", "permute", "broadcast_var", "index_var"),
     *("sub", "mul", "div", "ne", "arccos", "arcsin", "arctan", "arccosh", "arcsinh", "arctanh", "arctan2"),
-    *("seed", "clean", "array64", "in_mpi", "mpi", "rank", "world_size"),
+    *("seed", "clean", "array64"),
 ]
 
 NanoString = _core.DType
@@ -23,9 +23,6 @@ sub, mul, div, ne = _core.subtract, _core.multiply, _core.divide, _core.not_equa
 arccos, arcsin, arctan, arctan2 = _core.acos, _core.asin, _core.atan, _core.atan2
 arccosh, arcsinh, arctanh = _core.acosh, _core.asinh, _core.atanh
 seed, clean = _core.set_seed, _core.gc
-
-# jute runs as one process.
-in_mpi, mpi, rank, world_size = False, None, 0, 1
 
 
 def array64(data: Any, dtype: "DTypeLike | None" = None) -> Var:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from . import _core, _files
+from . import _core, _distributed, _files
 from ._core import Var, flags
 from ._flags import no_grad
 from ._gradients import with_gradient
@@ -154,8 +154,13 @@ class Module:
         self.load_state_dict(params)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Saves `state_dict()` with `jt.save`."""
-        _files.save(self.state_dict(), path)
+        """Saves `state_dict()` with `jt.save`. In an MPI job, only rank 0 writes."""
+        if _distributed.job.rank == 0:
+            _files.save(self.state_dict(), path)
+
+    def mpi_param_broadcast(self, root: int = 0) -> None:
+        """Gives every parameter the value that it has on rank `root`, in place."""
+        _distributed.share_parameters(self.parameters(), root)
 
     def load(self, path: str | os.PathLike[str]) -> None:
         """Loads a state dict that `jt.load` can read."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from . import _core
 from ._core import Var
+from ._distributed import job
 
 _MOST_WAITING_FETCHES = 20
 _fetches: deque[tuple[Callable[..., object], list[Any]]] = deque()
@@ -64,7 +65,9 @@ atexit.register(_deliver, leave=0)
 
 
 def set_global_seed(seed: int, different_seed_for_mpi: bool = True) -> None:
-    """Seeds jute, `random` and NumPy. There is one process, so `different_seed_for_mpi` changes nothing."""
+    """Seeds jute, `random` and NumPy. With `different_seed_for_mpi`, each rank adds 2591 times its number."""
+    if different_seed_for_mpi:
+        seed += 2591 * job.rank
     np.random.seed(seed)  # It has the narrowest range, so a bad seed changes nothing.
     random.seed(int(seed))
     _core.set_seed(seed)
