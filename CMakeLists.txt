@@ -15,6 +15,9 @@ function(jute_library folder)
   add_library(jute_${folder} STATIC ${sources})
   target_include_directories(jute_${folder} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(jute_${folder} PUBLIC ${ARGN})
+  # libjute.so exports these symbols, and the extension hides them as it links.
+  set_target_properties(jute_${folder} PROPERTIES CXX_VISIBILITY_PRESET default)
+  target_compile_options(jute_${folder} PRIVATE -fno-semantic-interposition)
 endfunction()
 
 jute_library(cache fmt::fmt xxhash)
@@ -50,6 +53,10 @@ if(JUTE_PYTHON)
   add_subdirectory(bindings)
   add_dependencies(_core jute_llvm)
   install(TARGETS jute_llvm jute-cache DESTINATION jute)
+endif()
+
+if(NOT SKBUILD)
+  include(tools/cmake/cpp_package.cmake)
 endif()
 
 if(JUTE_TESTS)

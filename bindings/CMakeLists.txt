@@ -2,6 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(_core NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_core PRIVATE jute_ops)
 set_source_files_properties(deploying.cpp PROPERTIES COMPILE_DEFINITIONS JUTE_VERSION="${PROJECT_VERSION}")
+target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 install(TARGETS _core LIBRARY DESTINATION jute)
 
 # A checkout gets its stub beside the package's source, where editors and mypy look.

@@ -1,0 +1,62 @@
+/// jute's C++ API, installed as <jute/jute.h>: Var, the operators, grad, sync, and tensors over the caller's memory.
+///
+/// Operators check their arguments at the call, and throw the exceptions of error.h. They compute nothing until `sync`
+/// or a read. Any thread may call any of it.
+#pragma once
+
+// A program that hides its own symbols must still share the library's flags and exception types.
+#pragma GCC visibility push(default)
+
+#include "ops/opaque.h"
+#include "ops/ops.h"
+#include "runtime/data.h"
+#include "runtime/flags.h"
+#include "runtime/stats.h"
+#include "runtime/sync.h"
+
+namespace jute {
+
+/// Computes these Vars together.
+template <std::same_as<Var>... Vars>
+void sync(const Var& first, const Vars&... rest) {
+  const Var vars[] = {first, rest...};
+  sync(std::span<const Var>(vars));
+}
+
+/// A Var over the caller's `values`, with no copy. An operator reads them when it runs, so they must outlive every Var
+/// that still waits for them. jute never writes them. With no shape, a vector.
+template <class T, std::size_t kExtent>
+Var borrow(std::span<T, kExtent> values, const Shape& shape = {}) {
+  using Element = std::remove_const_t<T>;
+  const Var vector = borrow(dtype_of<Element>(), {static_cast<std::int64_t>(values.size())},
+                            std::shared_ptr<void>(const_cast<Element*>(values.data()), [](void*) {}));
+  return shape.empty() ? vector : reshape(vector, shape);
+}
+
+/// Syncs x, and writes its elements to the caller's `values`, which must be as many.
+template <class T, std::size_t kExtent>
+void copy_to(const Var& x, std::span<T, kExtent> values) {
+  if (x.numel() != static_cast<std::int64_t>(values.size())) {
+    throw ValueError("copy_to: shape " + to_string(x.shape()) + " does not fit " + std::to_string(values.size()) +
+                     " elements");
+  }
+  const auto data = read(cast(x, dtype_of<T>()));
+  const auto* element = static_cast<const T*>(data.get());
+  for (T& value : values) value = *element++;
+}
+
+/// While it lives, this thread records no history.
+class NoGrad {
+ public:
+  NoGrad() : outer_(std::exchange(no_grad(), true)) {}
+  ~NoGrad() { no_grad() = outer_; }
+  NoGrad(const NoGrad&) = delete;
+  NoGrad& operator=(const NoGrad&) = delete;
+
+ private:
+  bool outer_;
+};
+
+}  // namespace jute
+
+#pragma GCC visibility pop
