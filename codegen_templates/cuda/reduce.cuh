@@ -1,0 +1,71 @@
+/// Combining values across threads and blocks, always in the same order.
+///
+/// A block is a whole number of warps, and both its sides are powers of two. The functions that wait for other threads
+/// must be reached by every thread of the block.
+#pragma once
+
+#include "codegen_templates/cuda/combine.cuh"
+
+namespace jute::kernel {
+
+inline constexpr u32 kWarp = 32;
+
+JUTE_INLINE u32 thread_number() { return (threadIdx.y * blockDim.x) + threadIdx.x; }
+
+/// The `value` of the lane whose number differs from this one's by the bits of `distance`.
+template <class T>
+JUTE_INLINE T shuffle_xor(T value, int distance) {
+  if constexpr (sizeof(T) < 4) {
+    return T(__shfl_xor_sync(~0U, i32(value), distance));
+  } else {
+    return __shfl_xor_sync(~0U, value, distance);
+  }
+}
+
+/// Combines the values of all threads whose numbers differ only in the bits from `first` up to `end`, and gives each of
+/// them the result. It uses the first 8 bytes of shared memory for each thread of the block.
+template <class T, class Combine>
+JUTE_INLINE T fold_threads(T value, u32 first, u32 end, Combine combine) {
+#pragma unroll 1
+  for (; first < end && first < kWarp; first *= 2) value = combine(value, shuffle_xor(value, first));
+  if (first >= end) return value;
+
+  T* slots = reinterpret_cast<T*>(shared_memory());
+  slots[thread_number()] = value;
+  __syncthreads();
+  const T* peers = slots + (thread_number() & ~(end - first));
+  value = peers[0];
+#pragma unroll 1
+  for (u32 peer = first; peer < end; peer += first) value = combine(value, peers[peer]);
+  __syncthreads();
+  return value;
+}
+
+template <class T, class Combine>
+JUTE_INLINE T fold_along_x(T value, Combine combine) {
+  return fold_threads(value, 1, blockDim.x, combine);
+}
+
+template <class T, class Combine>
+JUTE_INLINE T fold_along_y(T value, Combine combine) {
+  return fold_threads(value, blockDim.x, blockDim.x * blockDim.y, combine);
+}
+
+/// Combines `parts` arrays of `count` elements, which lie one after the other. The whole grid calls it.
+template <class T, class Combine>
+JUTE_INLINE void fold_parts(T* result, const T* partials, Int parts, Int count, Value<T> identity, Combine combine) {
+#pragma unroll 1
+  for (Int first = Int{blockIdx.x} * blockDim.x; first < count; first += Int{gridDim.x} * blockDim.x) {
+    const Int place = first + threadIdx.x;
+    const i32 end = place < count ? i32(parts) : 0;
+    Value<T> total = identity;
+#pragma unroll 4
+    for (i32 part = threadIdx.y; part < end; part += blockDim.y) {
+      total = combine(total, decode(partials[(part * count) + place]));
+    }
+    total = fold_along_y(total, combine);
+    if (place < count && threadIdx.y == 0) result[place] = encode<T>(total);
+  }
+}
+
+}  // namespace jute::kernel

@@ -1,0 +1,46 @@
+/// For kernels in which the threads along x are a team that takes a row through several nests. Every thread of the
+/// block must reach these functions.
+#pragma once
+
+#include "codegen_templates/cuda/reduce.cuh"
+
+namespace jute::kernel {
+
+/// Waits for the team, and lets it see what its members have stored.
+JUTE_INLINE void sync_team() {
+  if (blockDim.x > kWarp) {
+    __syncthreads();
+  } else {
+    __syncwarp();
+  }
+}
+
+/// The team's own `bytes`: in shared memory from `start` on, or in `spill` if there is one, for rows too long for that.
+JUTE_INLINE char* team_scratch(char* spill, Int start, Int bytes) {
+  char* of_block = spill != nullptr ? spill + (Int{blockIdx.x} * blockDim.y * bytes) : shared_memory() + start;
+  return of_block + (threadIdx.y * bytes);
+}
+
+template <class T>
+JUTE_INLINE void start_totals(T* totals, i32 count, Value<T> identity) {
+#pragma unroll 1
+  for (i32 place = threadIdx.x; place < count; place += blockDim.x) totals[place] = encode<T>(identity);
+  sync_team();
+}
+
+/// Combines the `totals` of the block's teams, which lie `bytes` apart, into the block's own array in `partials`.
+template <class T, class Combine>
+JUTE_INLINE void finish_totals(T* partials, const T* totals, i32 count, Int bytes, Combine combine) {
+  __syncthreads();
+  const Int stride = bytes / Int{sizeof(T)};
+  const T* first = totals - (threadIdx.y * stride);
+#pragma unroll 1
+  for (i32 place = thread_number(); place < count; place += blockDim.x * blockDim.y) {
+    Value<T> total = decode(first[place]);
+#pragma unroll 1
+    for (u32 team = 1; team < blockDim.y; ++team) total = combine(total, decode(first[(team * stride) + place]));
+    partials[(Int{blockIdx.x} * count) + place] = encode<T>(total);
+  }
+}
+
+}  // namespace jute::kernel
