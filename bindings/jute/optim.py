@@ -13,7 +13,19 @@ from ._core import Var
 from ._flags import no_grad
 from ._running import sync
 
-__all__ = ["SGD", "Adam", "AdamW", "LRScheduler", "LambdaLR", "Optimizer", "RMSprop", "opt_grad"]
+__all__ = [
+    "SGD",
+    "Adagrad",
+    "Adam",
+    "AdamW",
+    "Adan",
+    "Ftrl",
+    "LRScheduler",
+    "LambdaLR",
+    "Optimizer",
+    "RMSprop",
+    "opt_grad",
+]
 
 Group = dict[str, Any]
 Parameters = Iterable[Var] | Iterable[Group]
@@ -28,8 +40,9 @@ class Optimizer:
 
     # The lists that each group gets, with a Var of zeros for each parameter.
     _state_names: tuple[str, ...] = ()
+    _inputs: Sequence[Var] = ()
 
-    def __init__(self, params: Parameters, lr: float) -> None:
+    def __init__(self, params: Parameters, lr: float, param_sync_iter: int = 10000) -> None:
         if isinstance(params, Var):
             raise TypeError(f"{type(self).__name__}: params must be a list of Vars, not one Var")
         items: list[Any] = list(params)
@@ -37,6 +50,7 @@ class Optimizer:
             raise ValueError(f"{type(self).__name__}: params is empty")
         self.param_groups: list[Group] = []
         self.lr = lr
+        self.param_sync_iter = param_sync_iter
         self.n_step = 0
         self._overwrite_grads = True
         for group in items if isinstance(items[0], dict) else [{"params": items}]:
@@ -48,10 +62,22 @@ class Optimizer:
         for param in params:
             if not isinstance(param, Var):
                 raise TypeError(f"{type(self).__name__}: params must hold Vars, but one is a {type(param).__name__}")
-        for name in self._state_names:
-            group[name] = [_core.zeros_like(param).stop_grad() for param in params]
+        for name in self._first_state(group):
+            group[name] = self._new_state(group, name)
         self.param_groups.append(group)
         sync(params)  # Or the first step would compile kernels of its own, with the initialisers fused in.
+
+    def _first_state(self, group: Group) -> dict[str, float]:
+        """The lists of Vars that a new group gets, and what each starts from."""
+        return dict.fromkeys(self._state_names, 0)
+
+    def _new_state(self, group: Group, name: str) -> list[Var]:
+        return [_core.full_like(param, self._first_state(group)[name]).stop_grad() for param in group["params"]]
+
+    def set_input_into_param_group(self, inputs: Any) -> None:
+        """Makes `backward` reach these Vars too, so that the hooks on the way to them run. They are not updated."""
+        given = inputs if isinstance(inputs, (list, tuple)) else [inputs]
+        self._inputs = [item for item in given if isinstance(item, Var)]
 
     @property
     def defaults(self) -> dict[str, Any]:
@@ -86,6 +112,7 @@ class Optimizer:
     def backward(self, loss: Var, retain_graph: bool = False) -> None:
         """Adds the gradients of `loss` to each group's "grads", and counts `n_step`. Stopped parameters are skipped."""
         live = [param for group in self.param_groups for param in group["params"] if param.requires_grad]
+        live += [item for item in self._inputs if item.requires_grad]
         with no_grad():
             gradients = iter(_core.grad(loss, live, retain_graph))
             for group in self.param_groups:
@@ -223,20 +250,43 @@ class SGD(Optimizer):
 
 
 class RMSprop(Optimizer):
-    """Divides each gradient by the root of its running mean square."""
+    """Divides each gradient by the root of its running mean square, or if `centered` of its running variance.
 
-    _state_names = ("values",)
+    `momentum` and `centered` are PyTorch's. `eps_in_sqrt` adds `eps` under the root, as TensorFlow does.
+    """
 
-    def __init__(self, params: Parameters, lr: float = 1e-2, eps: float = 1e-8, alpha: float = 0.99) -> None:
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float = 1e-2,
+        eps: float = 1e-8,
+        alpha: float = 0.99,
+        *,
+        momentum: float = 0,
+        centered: bool = False,
+        eps_in_sqrt: bool = False,
+    ) -> None:
+        self.eps, self.alpha = eps, alpha
+        self.momentum, self.centered, self.eps_in_sqrt = momentum, centered, eps_in_sqrt
         super().__init__(params, lr)
-        self.eps = eps
-        self.alpha = alpha
+
+    def _first_state(self, group: Group) -> dict[str, float]:
+        optional = {"momentum_buffer": "momentum", "grad_avg": "centered"}
+        return {"values": 0} | {name: 0 for name, setting in optional.items() if self._setting(group, setting)}
 
     def _update(self, group: Group) -> None:
-        rate, eps, alpha = (self._setting(group, name) for name in ("lr", "eps", "alpha"))
-        for param, gradient, square in self._live(group, "grads", "values"):
-            square._overwrite(alpha * square + (1 - alpha) * gradient * gradient)
-            param._overwrite(param - rate * gradient / (square.sqrt() + eps))
+        names = "lr", "eps", "alpha", "momentum", "centered", "eps_in_sqrt"
+        rate, eps, alpha, momentum, centered, eps_in_sqrt = (self._setting(group, name) for name in names)
+        for name in self._first_state(group).keys() - group.keys():  # A setting was switched on late.
+            group[name] = self._new_state(group, name)
+        for param, gradient, *state in self._live(group, "grads", *self._first_state(group)):
+            spread = state[0]._overwrite(alpha * state[0] + (1 - alpha) * gradient * gradient)
+            if centered:
+                spread = spread - state[-1]._overwrite(alpha * state[-1] + (1 - alpha) * gradient).sqr()
+            direction = gradient / ((spread + eps).sqrt() if eps_in_sqrt else spread.sqrt() + eps)
+            if momentum:
+                direction = state[1]._overwrite(momentum * state[1] + direction)
+            param._overwrite(param - rate * direction)
 
 
 class Adam(Optimizer):
@@ -258,13 +308,13 @@ class Adam(Optimizer):
         self.weight_decay = weight_decay
 
     def _update(self, group: Group) -> None:
-        self._adam(group, decoupled=False)
+        self._adam(group, decoupled=False, corrected=True)
 
-    def _adam(self, group: Group, decoupled: bool) -> None:
+    def _adam(self, group: Group, decoupled: bool, corrected: bool) -> None:
         names = "lr", "eps", "betas", "weight_decay"
         rate, eps, (beta1, beta2), decay = (self._setting(group, name) for name in names)
-        correction = math.sqrt(1 - beta2**self.n_step)
-        size = rate * correction / (1 - beta1**self.n_step)
+        correction = math.sqrt(1 - beta2**self.n_step) if corrected else 1
+        size = rate * correction / (1 - beta1**self.n_step) if corrected else rate
         floor = eps * correction if decoupled else eps
         for param, gradient, square, mean in self._live(group, "grads", "values", "m"):
             slope = gradient + decay * param if decay and not decoupled else gradient
@@ -277,8 +327,148 @@ class Adam(Optimizer):
 class AdamW(Adam):
     """Adam with decoupled weight decay, by PyTorch's formula. `weight_decay` is 0 unless it is given."""
 
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float,
+        eps: float = 1e-8,
+        betas: tuple[float, float] = (0.9, 0.999),
+        weight_decay: float = 0,
+        *,
+        bias_correction: bool = True,
+    ) -> None:
+        super().__init__(params, lr, eps, betas, weight_decay)
+        self.bias_correction = bias_correction
+
     def _update(self, group: Group) -> None:
-        self._adam(group, decoupled=True)
+        self._adam(group, decoupled=True, corrected=self._setting(group, "bias_correction"))
+
+
+class Adan(Optimizer):
+    """Adaptive Nesterov momentum (Xie and others, 2022). The gradient before the first step counts as zero.
+
+    With `max_grad_norm` above 0, each step first clips the gradients to that joint norm.
+    """
+
+    _state_names = ("m", "v", "d", "pre_grad")
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float = 1e-3,
+        betas: tuple[float, float, float] = (0.98, 0.92, 0.99),
+        eps: float = 1e-8,
+        weight_decay: float = 0.0,
+        max_grad_norm: float = 0.0,
+    ) -> None:
+        super().__init__(params, lr)
+        self.betas = betas
+        self.eps = eps
+        self.weight_decay = weight_decay
+        self.max_grad_norm = max_grad_norm
+
+    def pre_step(self, loss: Var | None, retain_graph: bool = False) -> None:
+        super().pre_step(loss, retain_graph)
+        if self.max_grad_norm > 0:
+            self.clip_grad_norm(self.max_grad_norm)
+
+    def _update(self, group: Group) -> None:
+        rate, betas, eps, decay = (self._setting(group, name) for name in ("lr", "betas", "eps", "weight_decay"))
+        (beta1, beta2, beta3), (seen1, seen2, seen3) = betas, (1 - beta**self.n_step for beta in betas)
+        for param, gradient, mean, square, trend, last in self._live(group, "grads", *self._state_names):
+            change = gradient - last
+            ahead = gradient + beta2 * change
+            mean._overwrite(beta1 * mean + (1 - beta1) * gradient)
+            trend._overwrite(beta2 * trend + (1 - beta2) * change)
+            square._overwrite(beta3 * square + (1 - beta3) * ahead * ahead)
+            last._overwrite(gradient)
+            move = (rate / seen1 * mean + rate * beta2 / seen2 * trend) / (square.sqrt() * seen3**-0.5 + eps)
+            param._overwrite((param - move) / (1 + rate * decay))
+
+
+class _Accumulating(Optimizer):
+    """Keeps each parameter's sum of squared gradients in "sum", and has penalties `l1` and `l2`."""
+
+    def __init__(self, params: Parameters, lr: float, first_sum: float, l1: float, l2: float, lazy: bool) -> None:
+        self.initial_accumulator_value, self.l1, self.l2, self.lazy = first_sum, l1, l2, lazy
+        super().__init__(params, lr)
+
+    def _first_state(self, group: Group) -> dict[str, float]:
+        return {**super()._first_state(group), "sum": self._setting(group, "initial_accumulator_value")}
+
+    def _commit(self, group: Group, gradient: Var, *updates: tuple[Var, Var]) -> None:
+        """Gives each Var its new value. If `lazy`, only in the rows that have a gradient."""
+        if self._setting(group, "lazy"):
+            touched = gradient != 0 if gradient.ndim == 1 else (gradient != 0).any(range(1, gradient.ndim), True)
+            updates = tuple((var, touched.ternary(value, var)) for var, value in updates)
+        for var, value in updates:
+            var._overwrite(value)
+
+
+def _shrink(x: Var, amount: Var | float) -> Var:
+    """x moved towards zero by `amount`, and no further."""
+    return x.sign() * _core.maximum(x.abs() - amount, 0)
+
+
+class Adagrad(_Accumulating):
+    """Divides each gradient by the root of the sum of its squares so far.
+
+    `l1` and `l2` add a proximal step. With `lazy`, a row whose gradient is all zero is left alone.
+    """
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float,
+        eps: float = 1e-10,
+        initial_accumulator_value: float = 0,
+        l1: float = 0,
+        l2: float = 0,
+        lazy: bool = False,
+    ) -> None:
+        super().__init__(params, lr, initial_accumulator_value, l1, l2, lazy)
+        self.eps = eps
+
+    def _update(self, group: Group) -> None:
+        rate, eps, l1, l2 = (self._setting(group, name) for name in ("lr", "eps", "l1", "l2"))
+        for param, gradient, total in self._live(group, "grads", "sum"):
+            new_total = total + gradient * gradient
+            own_rate = rate / (new_total.sqrt() + eps)
+            moved = param - own_rate * gradient
+            if l1 or l2:
+                moved = _shrink(moved, own_rate * l1) / (1 + own_rate * l2)
+            self._commit(group, gradient, (param, moved), (total, new_total))
+
+
+class Ftrl(_Accumulating):
+    """Follow the regularised leader (McMahan and others, 2013), whose `l1` makes weights exactly zero.
+
+    With `lazy`, a row whose gradient is all zero is left alone.
+    """
+
+    _state_names = ("linear",)
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float,
+        l1: float = 0,
+        l2: float = 0,
+        lr_power: float = -0.5,
+        initial_accumulator_value: float = 0.1,
+        lazy: bool = False,
+    ) -> None:
+        super().__init__(params, lr, initial_accumulator_value, l1, l2, lazy)
+        self.lr_power = lr_power
+
+    def _update(self, group: Group) -> None:
+        rate, l1, l2, power = (self._setting(group, name) for name in ("lr", "l1", "l2", "lr_power"))
+        for param, gradient, total, linear in self._live(group, "grads", "sum", "linear"):
+            new_total = total + gradient * gradient
+            before, after = (x.sqrt() if power == -0.5 else x**-power for x in (total, new_total))
+            new_linear = linear + gradient - (after - before) / rate * param
+            best = (new_linear.abs() > l1).ternary(-_shrink(new_linear, l1) / (after / rate + 2 * l2), 0)
+            self._commit(group, gradient, (param, best.cast(param.dtype)), (total, new_total), (linear, new_linear))
 
 
 class LRScheduler:

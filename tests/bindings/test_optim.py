@@ -20,6 +20,8 @@ def distance(weight, target=TARGET):
         "SGD(params, 0.05, momentum=0.9, weight_decay=0.1)",
         "SGD(params, 0.05, momentum=0.9, nesterov=True)",
         "RMSprop(params, 0.01, alpha=0.9)",
+        "RMSprop(params, 0.01, alpha=0.9, momentum=0.5, centered=True)",
+        "Adagrad(params, 0.1, eps=0.1, initial_accumulator_value=0.5)",
         "Adam(params, 0.1, betas=(0.8, 0.9), weight_decay=0.1)",
         "AdamW(params, 0.1, eps=0.1, weight_decay=0.1)",
     ],
@@ -44,6 +46,44 @@ def test_where_jittor_differs_from_pytorch():
     weight = jt.array([1.0])
     optim.SGD([weight], 1, momentum=0.9, dampening=0.75).step(weight * 2)
     assert weight.item() == 0.5
+
+
+def test_adan_gives_what_jittor_gives_and_clips():
+    weight, values = jt.array([1.0]), []
+    optimizer = nn.Adan([weight], 0.1, weight_decay=0.1)
+    for _ in range(3):
+        optimizer.step(weight * weight)
+        values.append(weight.item())
+    assert values == pytest.approx([0.89108908, 0.79217702, 0.69732469])
+    clipping = optim.Adan([weight], max_grad_norm=0.5)
+    clipping.step(weight * 3)
+    assert clipping.find_grad(weight).item() == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        # Worked by hand from weights [1, 1], gradients [4, 0] and, where it is given, a first sum of 9.
+        ("AdamW(params, 0.1, betas=(0.5, 0.75), bias_correction=False)", [1 - 0.1 * 2 / 2, 1]),
+        ("RMSprop(params, 0.1, eps=5, alpha=0.75, eps_in_sqrt=True)", [1 - 0.1 * 4 / 3, 1]),
+        ("Adagrad(params, 1, 0, 9, l1=0.5, l2=1)", [(1 - 4 / 5 - 0.5 / 5) / (1 + 1 / 5), (1 - 0.5 / 3) / (1 + 1 / 3)]),
+        ("Adagrad(params, 1, 0, 9, l1=2, lazy=True)", [0, 1]),
+        ("Ftrl(params, 1, l1=0.5, l2=1, initial_accumulator_value=9)", [(0.5 - (4 - 2)) / (5 + 2), 0]),
+        ("Ftrl(params, 1, lr_power=-1, initial_accumulator_value=9, lazy=True)", [(16 - 4) / 25, 1]),
+    ],
+)
+def test_one_step_of_what_pytorch_lacks(call, expected):
+    weight = jt.ones(2, 1)
+    eval(f"optim.{call}", {"optim": optim, "params": [weight]}).step(weight * [[4], [0]])
+    assert weight.flatten().tolist() == pytest.approx(expected, abs=1e-6)
+
+
+def test_named_inputs_get_a_gradient_but_no_update():
+    weight, x, seen = jt.array([2.0]), jt.array([3.0]), []
+    optimizer = nn.Optimizer([weight], 1, param_sync_iter=5)
+    optimizer.set_input_into_param_group([x, "label"])
+    optimizer.step(weight * x.clone().register_hook(lambda gradient: seen.append(gradient.item())))
+    assert (seen, x.item(), weight.item(), optimizer.defaults["param_sync_iter"]) == ([2], 3, -1, 5)
 
 
 def test_groups_fall_back_on_the_optimizer_and_stopped_parameters_stay():
