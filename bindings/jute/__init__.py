@@ -39,10 +39,15 @@ __version__: str = _core._version
 # These load at their first use. List each below too, for editors.
 _SUBMODULES: list[str] = [
     # One a line.
+    "dataset",
+    "transform",
+    "models",
 ]
 
 if _typing.TYPE_CHECKING:
-    pass
+    from . import dataset as dataset
+    from . import models as models
+    from . import transform as transform
 else:
 
     def __getattr__(name: str) -> _typing.Any:
