@@ -24,6 +24,8 @@ jute_library(cache fmt::fmt xxhash)
 jute_library(jit jute_cache nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 jute_library(runtime jute_jit sleef Threads::Threads)
 jute_library(ops jute_runtime)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+target_link_libraries(jute_ops PRIVATE Eigen3::Eigen)
 
 # SLEEF declares a vector function only where its instructions are enabled.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")

@@ -30,6 +30,18 @@ inline bool shares(const Var& result, const std::vector<Var>& operands) {
 }
 bool shares(const Var& /*result*/, const auto& /*other_argument*/) { return false; }
 
+/// `doc` for a new `name` of `scope`, followed by that name's example in bindings/examples.txt if it has one.
+const char* with_example(nb::handle scope, const char* name, const char* doc);
+
+template <class Detail>
+decltype(auto) documented(nb::handle scope, const char* name, const Detail& detail) {
+  if constexpr (std::is_convertible_v<const Detail&, const char*>) {
+    return with_example(scope, name, detail);
+  } else {
+    return detail;
+  }
+}
+
 /// An operator with nothing to do gives its operand. Python must get a Var with a gradient flag of its own.
 template <class Op, class... Arguments>
 auto call(const Op& op, const Arguments&... arguments) {
@@ -88,7 +100,7 @@ class Api {
   /// A function that `jute.nn` or another part of the package hands out.
   template <class Op>
   void internal(const char* name, Op op, const auto&... details) {
-    module.def(name, detail::Forms<Op>::pure(name, op), details...);
+    module.def(name, detail::Forms<Op>::pure(name, op), detail::documented(module, name, details)...);
   }
 
   /// `jt.name(...)`.
@@ -101,7 +113,7 @@ class Api {
   template <class Op>
   void method(const char* name, Op op, const char* first, const auto&... details) {
     function(name, op, nb::arg(first), details...);
-    var.def(name, detail::Forms<Op>::pure(name, op), details...);
+    var.def(name, detail::Forms<Op>::pure(name, op), detail::documented(var, name, details)...);
   }
 
   /// Those two, and both again as `name_`, which assigns the result to x.

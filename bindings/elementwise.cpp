@@ -1,7 +1,10 @@
 #include "ops/elementwise.h"
 
 #include "bindings/api.h"
+#include "ops/arithmetic.h"
+#include "ops/reduce.h"
 #include "ops/search.h"
+#include "ops/special.h"
 
 namespace jute::python {
 namespace {
@@ -19,10 +22,12 @@ constexpr Row<Var(const Var&)> kUnary[] = {
     {"sign", sign, "-1, 0 or 1."},
     {"sqr", sqr, "x * x."},
     {"bitwise_not", bitwise_not, "Flips every bit of an integer, or negates a bool."},
+    {"bitwise_count", bitwise_count, "How many bits of the two's complement are set. It keeps the dtype."},
     {"logical_not", logical_not, "True where x is 0."},
     {"floor", floor, "Rounds down, and keeps the dtype."},
     {"ceil", ceil, "Rounds up, and keeps the dtype."},
     {"round", round, "Rounds halves away from zero, and keeps the dtype."},
+    {"rint", rint, "Rounds halves to even, and keeps the dtype."},
     {"trunc", trunc, "Rounds towards zero, and keeps the dtype."},
     {"floor_int", floor_int, "Rounds down, to an integer of the same width."},
     {"ceil_int", ceil_int, "Rounds up, to an integer of the same width."},
@@ -30,15 +35,22 @@ constexpr Row<Var(const Var&)> kUnary[] = {
     {"reciprocal", reciprocal, "1 / x."},
     {"sqrt", sqrt, "The square root."},
     {"rsqrt", rsqrt, "1 / sqrt(x)."},
+    {"cbrt", cbrt, "The real cube root."},
     {"exp", exp, "e to the power x, in at least float32."},
     {"expm1", expm1, "exp(x) - 1, accurate near 0."},
     {"log", log, "The natural logarithm."},
     {"log1p", log1p, "log(1 + x), accurate near 0."},
     {"log2", log2, "The logarithm to base 2."},
     {"log10", log10, "The logarithm to base 10."},
+    {"safe_log", safe_log, "The logarithm of x, which `safe_clip` first limits to between 1e-30 and 1e30."},
     {"sigmoid", sigmoid, "1 / (1 + exp(-x))."},
     {"erf", erf, "The error function."},
     {"erfinv", erfinv, "The inverse of the error function."},
+    {"erfc", erfc, "1 - erf(x), accurate where that is small."},
+    {"lgamma", lgamma, "The logarithm of the gamma function's absolute value."},
+    {"digamma", digamma, "The derivative of `lgamma`."},
+    {"deg2rad", deg2rad, "Degrees as radians."},
+    {"rad2deg", rad2deg, "Radians as degrees."},
     {"sin", sin, "The sine of radians."},
     {"cos", cos, "The cosine of radians."},
     {"tan", tan, "The tangent of radians."},
@@ -59,12 +71,11 @@ constexpr Row<Var(const Var&)> kUnary[] = {
 };
 
 constexpr Row<Var(const Operand&, const Operand&)> kBinary[] = {
-    {"add", add, "x + y."},
-    {"subtract", subtract, "x - y."},
     {"multiply", multiply, "x * y."},
-    {"divide", divide, "x / y, a float even for integers."},
     {"floor_divide", floor_divide, "x // y, an integer even for floats. An integer divided by 0 gives 0."},
     {"mod", mod, "x % y, which has the sign of y."},
+    {"fmod", fmod, "The remainder that has the sign of x, as in C."},
+    {"div_no_nan", div_no_nan, "x / y, but 0 where y is 0, in the gradient too."},
     {"pow", pow, "x ** y."},
     {"maximum", maximum, "The larger of each pair. NaN wins, and a tie's gradient goes to y."},
     {"minimum", minimum, "The smaller of each pair. NaN wins, and a tie's gradient goes to y."},
@@ -84,11 +95,42 @@ constexpr Row<Var(const Operand&, const Operand&)> kBinary[] = {
     {"greater_equal", greater_equal, "x >= y."},
 };
 
+template <Var (*op)(const Operand&, const Operand&)>
+Var with_alpha(const Operand& x, const Operand& y, const std::optional<Operand>& alpha) {
+  return alpha ? op(x, y * *alpha) : op(x, y);
+}
+
+void bind_arithmetic(Api& api) {
+  api.modifier("add", with_alpha<add>, "x", "y"_a, nb::kw_only(), "alpha"_a = nb::none(), "x + y, or x + alpha * y.");
+  api.modifier("subtract", with_alpha<subtract>, "x", "y"_a, nb::kw_only(), "alpha"_a = nb::none(),
+               "x - y, or x - alpha * y.");
+  api.modifier(
+      "divide",
+      [](const Operand& x, const Operand& y, std::optional<std::string_view> mode) {
+        return mode ? rounded_divide(x, y, *mode) : x / y;
+      },
+      "x", "y"_a, nb::kw_only(), "rounding_mode"_a = nb::none(),
+      R"(x / y, a float even for integers. Rounded by "trunc" or "floor", integers stay integers and floats floats.)");
+  api.modifier("addcmul", addcmul, "x", "a"_a, "b"_a, "value"_a = 1, "x + value * a * b.");
+  api.modifier("addcdiv", addcdiv, "x", "a"_a, "b"_a, "value"_a = 1, "x + value * a / b.");
+  api.method("hypot", static_cast<Var (*)(const Operand&, const Operand&)>(hypot), "a", "b"_a,
+             "sqrt(a * a + b * b), without overflow.");
+  api.method("igamma", igamma, "alpha", "x"_a, "The regularised lower incomplete gamma function.");
+  api.method(
+      "all_equal", [](const Var& a, const Var& b) { return to_item("all_equal", all(equal(a, b))).is(Py_True); }, "a",
+      "b"_a, "Whether all elements are equal, as a Python bool. It syncs.");
+  api.method("quantize", quantize, "x", "scale"_a, "zero_point"_a = 0, "dtype"_a = "int8", "dim"_a = nb::none(),
+             "rint(x / scale) + zero_point, saturated to an integer dtype. With `dim`, both may vary along that axis.");
+  api.method("dequantize", dequantize, "q", "scale"_a, "zero_point"_a = 0, "dim"_a = nb::none(),
+             "(q - zero_point) * scale, in float32. With `dim`, both may vary along that axis.");
+}
+
 }  // namespace
 
 void bind_elementwise(Api& api) {
   for (const auto& [name, op, doc] : kUnary) api.modifier(name, op, "x", doc);
   for (const auto& [name, op, doc] : kBinary) api.modifier(name, op, "x", "y"_a, doc);
+  bind_arithmetic(api);
   api.method("atan2", static_cast<Var (*)(const Operand&, const Operand&)>(atan2), "y", "x"_a,
              "The angle of the point (x, y), from -pi to pi.");
 

@@ -5,7 +5,11 @@
 #include <climits>
 
 #include "bindings/api.h"
+#include "ops/arithmetic.h"
+#include "ops/checks.h"
+#include "ops/creation.h"
 #include "ops/join.h"
+#include "ops/rearrange.h"
 
 namespace jute::python {
 namespace {
@@ -25,11 +29,20 @@ void bind_shapes(Api& api) {
       "reshape", [](const Var& x, const nb::args& shape) { return reshape(x, sizes_of("reshape", shape)); }, "x",
       "shape"_a, "The same elements in the same order. One size may be -1.");
   api.method(
+      "view",
+      [](const Var& x, const nb::args& shape) {
+        if (shape.size() == 1 && !is_data(shape[0])) return bitcast(x, checked_dtype("view", shape[0]));
+        return reshape(x, sizes_of("view", shape));
+      },
+      "x", "shape"_a,
+      "`reshape`. Given a dtype, it is the same bytes as that: the last axis grows or shrinks by the ratio of the "
+      "sizes.");
+  api.method(
       "view_as", [](const Var& x, const Var& y) { return reshape(x, y.shape()); }, "x", "y"_a, "Reshapes x as y is.");
   api.method("flatten", flatten, "input", "start_dim"_a = 0, "end_dim"_a = -1,
              "Merges the axes from `start_dim` to `end_dim`.");
   api.modifier("squeeze", squeeze, "x", "dim"_a = nb::none(), "Drops `dim`, whose size must be 1, or every such axis.");
-  api.modifier("unsqueeze", unsqueeze, "x", "dim"_a, "Adds an axis of size 1.");
+  api.modifier("unsqueeze", unsqueeze_all, "x", "dim"_a, "Adds axes of size 1, which are counted in the result.");
 
   api.method(
       "broadcast", [](const Var& x, const Handle& y, const Dims& dims) { return broadcast(x, y.var().shape(), dims); },
@@ -56,10 +69,36 @@ void bind_rearranging(Api& api) {
       "shape"_a, "Tiles x. Counts and axes are aligned at the right.");
   api.method(
       "repeat_interleave",
-      [](const Var& x, std::int64_t repeats, std::optional<int> dim) {
-        return repeat_interleave(dim ? x : flatten(x), repeats, dim.value_or(0));
+      [](const Var& x, const Operand& repeats, std::optional<int> dim) {
+        const Var source = dim ? x : flatten(x);
+        if (!repeats.is_number() && repeats.var().numel() != 1) {
+          return repeat_each(source, repeats.var(), dim.value_or(0));
+        }
+        require_integer("repeat_interleave", repeats.is_number() ? repeats.number().dtype() : repeats.var().dtype());
+        const std::int64_t count =
+            repeats.is_number() ? repeats.number().bits_as(Dtype::int64) : to_vector<std::int64_t>(repeats.var())[0];
+        return repeat_interleave(source, count, dim.value_or(0));
       },
-      "x", "repeats"_a, "dim"_a = nb::none(), "Repeats each element along `dim`. With none, x is flattened.");
+      "x", "repeats"_a, "dim"_a = nb::none(),
+      "Repeats each element along `dim`. With none, x is flattened. With a count for each, it syncs.");
+  api.method("diag", diag, "x", "diagonal"_a = 0,
+             "A matrix's diagonal, or the matrix that has a vector for its diagonal.");
+  api.method("diagonal", diagonal, "x", "offset"_a = 0, "dim1"_a = 0, "dim2"_a = 1,
+             "A diagonal of two axes, as the last axis. A positive `offset` is above the main one.");
+  api.method("reverse_sequence", reverse_sequence, "x", "lengths"_a, "seq_dim"_a, "batch_dim"_a = 0,
+             "Reverses the first lengths[b] places along `seq_dim`, for each b along `batch_dim`.");
+  api.function(
+      "meshgrid",
+      [](const nb::args& tensors, std::string_view indexing) {
+        const bool listed = tensors.size() == 1 && (PyList_Check(tensors[0].ptr()) || PyTuple_Check(tensors[0].ptr()));
+        std::vector<Var> vectors;
+        for (const nb::handle item : listed ? nb::handle(tensors[0]) : nb::handle(tensors)) {
+          vectors.push_back(handle_of(item) != nullptr ? handle_of(item)->var() : to_var("meshgrid", item));
+        }
+        return meshgrid(vectors, indexing);
+      },
+      "tensors"_a, "indexing"_a = "ij",
+      R"(Each vector, spread over the grid that they span. "xy" swaps the first two axes. They may come as one list.)");
   api.modifier("tril", tril, "input", "diagonal"_a = 0, "Zeroes what is above a diagonal of the last two axes.");
   api.modifier("triu", triu, "input", "diagonal"_a = 0, "Zeroes what is below a diagonal of the last two axes.");
 }

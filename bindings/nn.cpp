@@ -2,23 +2,22 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "bindings/api.h"
 #include "ops/activation.h"
 #include "ops/attention.h"
-#include "ops/convolution.h"
+#include "ops/checks.h"
 #include "ops/creation.h"
 #include "ops/elementwise.h"
 #include "ops/gather.h"
-#include "ops/interpolate.h"
 #include "ops/loss.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
 #include "ops/normalization.h"
-#include "ops/pooling.h"
+#include "ops/products.h"
 #include "ops/promotion.h"
 #include "ops/random.h"
+#include "ops/rearrange.h"
 
 namespace jute::python {
 namespace {
@@ -26,11 +25,25 @@ namespace {
 using MaybeOperand = std::optional<Operand>;
 using Name = std::string_view;
 
-/// Dropout with one draw for each place of the first `rank` axes.
-Var dropout_of_slices(const Var& x, double p, bool is_train, int rank) {
+/// A Var, or with `return_mask` a pair. No `mask_shape` means x's own.
+nb::any dropped(const Var& x, double p, bool is_train, bool return_mask, const Shape& mask_shape) {
+  if (!is_train && !return_mask) return nb::borrow<nb::any>(wrap(x.alias()));
+  const auto [result, mask] = dropout_with_mask(x, is_train ? p : 0, mask_shape.empty() ? x.shape() : mask_shape);
+  return nb::borrow<nb::any>(return_mask ? nb::object(nb::make_tuple(result, mask)) : nb::object(wrap(result)));
+}
+
+/// A mask's shape, for one draw at each place of the first `rank` axes.
+Shape slices_of(const Var& x, int rank) {
   Shape mask = x.shape();
   for (int axis = std::max(rank, 0); axis < x.rank(); ++axis) mask[axis] = 1;
-  return is_train ? dropout(x, p, mask) : x;
+  return mask;
+}
+
+bool is_approximate(Name op, Name approximate) {
+  if (approximate != "none" && approximate != "tanh") {
+    refuse(op, R"(approximate is "{}"; expected "none" or "tanh")", approximate);
+  }
+  return approximate == "tanh";
 }
 
 void bind_activations(Api& api) {
@@ -41,50 +54,103 @@ void bind_activations(Api& api) {
   } plain[] = {
       {"relu", relu, "max(x, 0). Its gradient at 0 is 0."},
       {"relu6", relu6, "x, limited to between 0 and 6."},
-      {"silu", silu, "x * sigmoid(x)."},
       {"mish", mish, "x * tanh(softplus(x))."},
       {"log_sigmoid", log_sigmoid, "log(sigmoid(x)), without underflow."},
-      {"hardsigmoid", hardsigmoid, "relu6(x + 3) / 6."},
       {"hardswish", hardswish, "x * hardsigmoid(x)."},
   };
   for (const auto& [name, op, doc] : plain) api.internal(name, op, "x"_a, doc);
   api.internal("leaky_relu", leaky_relu, "x"_a, "scale"_a = 0.01, "x where it is positive, and scale * x elsewhere.");
   api.internal("elu", elu, "x"_a, "alpha"_a = 1.0, "x where it is positive, and alpha * (exp(x) - 1) elsewhere.");
   api.internal(
-      "gelu",
-      [](const Var& x, Name approximate) {
-        if (approximate != "none" && approximate != "tanh") {
-          throw ValueError(fmt::format(R"(gelu: approximate is "{}"; expected "none" or "tanh")", approximate));
-        }
-        return gelu(x, approximate == "tanh");
-      },
-      "x"_a, "approximate"_a = "none",
-      R"(x times the normal distribution function: exact, or with "tanh" approximate.)");
+      "gelu", [](const Var& x, Name approximate) { return gelu(x, is_approximate("gelu", approximate)); }, "x"_a,
+      "approximate"_a = "none", R"(x times the normal distribution function: exact, or with "tanh" approximate.)");
   api.internal("softplus", softplus, "x"_a, "beta"_a = 1.0, "threshold"_a = 20.0,
                "log(1 + exp(beta * x)) / beta, and x itself where beta * x passes `threshold`.");
   api.internal("hardtanh", hardtanh, "x"_a, "min_val"_a = -1, "max_val"_a = 1, "x, limited on both sides.");
+  api.internal("silu", silu, "x"_a, "beta"_a = 1.0, "x * sigmoid(beta * x).");
+  api.internal("hardsigmoid", hardsigmoid, "x"_a, "slope"_a = 1.0 / 6, "offset"_a = 0.5,
+               "slope * x + offset, limited to between 0 and 1.");
+  api.internal("prelu", prelu, "x"_a, "weight"_a,
+               "`leaky_relu` with one weight, one for each place of axis 1, or weights of higher rank that broadcast.");
+  api.internal("glu", glu, "x"_a, "dim"_a = -1, "The first half along `dim` times the sigmoid of the second.");
+  api.internal(
+      "geglu",
+      [](const Var& x, int dim, Name approximate) { return geglu(x, dim, is_approximate("geglu", approximate)); },
+      "x"_a, "dim"_a = -1, "approximate"_a = "none", "The first half along `dim` times `gelu` of the second.");
+  api.internal("gtu", gtu, "x"_a, "dim"_a = -1, "tanh of the first half along `dim` times the sigmoid of the second.");
   api.method(
-      "softmax", [](const Var& x, const Dims& dim, Flag log) { return log ? log_softmax(x, dim) : softmax(x, dim); },
-      "x", "dim"_a = nb::none(), "log"_a = false,
-      "exp(x) over its sum along `dim`. With none, over all elements together.");
-  api.method("log_softmax", log_softmax, "x", "dim"_a = nb::none(), "The logarithm of `softmax`, without underflow.");
+      "softmax",
+      [](const Var& x, const Dims& dim, Flag log, double eps) { return (log ? log_softmax : softmax)(x, dim, eps); },
+      "x", "dim"_a = nb::none(), "log"_a = false, "eps"_a = 0.0,
+      "exp(x) over its sum along `dim`. With none, over all elements together. The maximum is subtracted first, and "
+      "`eps` is added to the sum.");
+  api.method(
+      "log_softmax", [](const Var& x, const Dims& dim) { return log_softmax(x, dim); }, "x", "dim"_a = nb::none(),
+      "The logarithm of `softmax`, without underflow.");
+}
 
+void bind_dropout(Api& api) {
   api.internal(
-      "dropout", [](const Var& x, double p, Flag is_train) { return is_train ? dropout(x, p) : x; }, "x"_a, "p"_a = 0.5,
-      "is_train"_a = false, "If `is_train`, zeroes elements with probability p, and scales the rest by 1 / (1 - p).");
+      "dropout",
+      [](const Var& x, double p, Flag is_train, Flag return_mask, const Shape& noise_shape) {
+        return dropped(x, p, is_train, return_mask, noise_shape);
+      },
+      "x"_a, "p"_a = 0.5, "is_train"_a = false, "return_mask"_a = false, "noise_shape"_a = nb::none(),
+      "If `is_train`, zeroes elements with probability p, and scales the rest by 1 / (1 - p). The mask is true for "
+      "what "
+      "is kept, and has `noise_shape`, which broadcasts.");
+  for (const int axes : {2, 3}) {
+    api.internal(
+        fmt::format("dropout{}d", axes).c_str(),
+        [axes](const Var& x, double p, Flag is_train, Flag return_mask) {
+          return dropped(x, p, is_train, return_mask, slices_of(x, x.rank() - axes));
+        },
+        "x"_a, "p"_a = 0.5, "is_train"_a = false, "return_mask"_a = false, "`dropout` of whole channels.");
+  }
   api.internal(
-      "dropout2d",
-      [](const Var& x, double p, Flag is_train) { return dropout_of_slices(x, p, is_train, x.rank() - 2); }, "x"_a,
-      "p"_a = 0.5, "is_train"_a = false, "`dropout` of whole channels.");
-  api.internal(
-      "droppath", [](const Var& x, double p, Flag is_train) { return dropout_of_slices(x, p, is_train, 1); }, "x"_a,
-      "p"_a = 0.5, "is_train"_a = false, "`dropout` of whole samples.");
+      "droppath", [](const Var& x, double p, Flag is_train) { return is_train ? dropout(x, p, slices_of(x, 1)) : x; },
+      "x"_a, "p"_a = 0.5, "is_train"_a = false, "`dropout` of whole samples.");
+}
+
+/// `dims` is how many of a's last axes meet b's first, or a pair that lists the axes of each.
+Var contracted_over(const Var& a, const Var& b, nb::handle dims) {
+  std::pair<Dims, Dims> axes;
+  if (int count = 0; nb::try_cast(dims, count) && count >= 0 && count <= kMaxRank) {
+    for (int k = 0; k < count; ++k) {
+      axes.first.push_back(k - count);
+      axes.second.push_back(k);
+    }
+  } else if (!nb::try_cast(dims, axes)) {
+    refuse("tensordot", "dims is {}; expected a count of axes, or a pair of lists of them", nb::repr(dims).c_str());
+  }
+  return tensordot(a, b, axes.first, axes.second);
 }
 
 void bind_products(Api& api) {
   api.method("matmul", matmul, "a", "b"_a, "The matrix product. Leading axes broadcast, as in NumPy.");
   api.method("bmm", bmm, "a", "b"_a, "`matmul` of batches of matrices.");
-  api.internal("matmul_transpose", matmul_transpose, "a"_a, "b"_a, "`matmul` with the last two axes of b swapped.");
+  for (const char* name : {"matmul_transpose", "bmm_transpose"}) {
+    api.internal(name, matmul_transpose, "a"_a, "b"_a, "`matmul` with the last two axes of b swapped.");
+  }
+  api.method("addmm", addmm, "c", "a"_a, "b"_a, "beta"_a = 1, "alpha"_a = 1, "beta * c + alpha * (a @ b).");
+  api.method("baddbmm", addmm, "input", "batch1"_a, "batch2"_a, "beta"_a = 1, "alpha"_a = 1,
+             "`addmm` of batches of matrices.");
+  api.method("outer", outer, "x", "y"_a, "Each element of x times each of y, with the axes of x and then those of y.");
+  api.method("cross", cross, "input", "other"_a, "dim"_a = -1,
+             "The cross product of the vectors of size 3 along `dim`.");
+  api.method("kron", kron, "a", "b"_a, "The Kronecker product.");
+  api.method("tensordot", contracted_over, "a", "b"_a, "dims"_a = 2,
+             "Sums products over the last `dims` axes of a and the first of b, or over a pair of lists of axes.");
+  api.internal("bilinear", bilinear, "in1"_a, "in2"_a, "weight"_a, "bias"_a = nb::none(),
+               "in1 @ weight[k] @ in2 + bias[k] for each k, with vectors along the last axes.");
+  api.internal(
+      "one_hot",
+      [](const Var& x, std::int64_t classes, int dim, Scalar on, Scalar off) {
+        return one_hot(x, classes == -1 ? std::nullopt : std::optional(classes), dim, on, off);
+      },
+      "x"_a, "num_classes"_a = -1, "dim"_a = -1, "on_value"_a = 1, "off_value"_a = 0,
+      "A new axis with `on_value` at the place that x names. Float values give floats. Without `num_classes` it "
+      "syncs.");
   api.internal("linear", linear, "x"_a, "weight"_a, "bias"_a = nb::none(),
                "x [..., in] times `weight` [out, in], plus `bias`.");
   api.internal("embedding", embedding, "input"_a, "weight"_a, "The rows of `weight` that `input` names.");
@@ -99,137 +165,6 @@ void bind_products(Api& api) {
       "softmax(query @ key.t() * scale + attn_mask) @ value, in memory linear in the length. A bool mask is true where "
       "a "
       "query may look. `scale` defaults to 1 / sqrt(query.shape[-1]).");
-}
-
-void check_weight(Name op, const Var& weight, int axes) {
-  if (weight.rank() != axes + 2) {
-    throw ValueError(
-        fmt::format("{}: the weight has shape {}; expected {} axes", op, to_string(weight.shape()), axes + 2));
-  }
-}
-
-void bind_convolutions(Api& api, int axes) {
-  api.internal(
-      fmt::format("conv{}d", axes).c_str(),
-      [axes](const Var& x, const Var& weight, const Var& bias, const Dims& stride, const Dims& padding,
-             const Dims& dilation, std::int64_t groups) {
-        check_weight("conv", weight, axes);
-        return conv(x, weight, bias, {stride, padding, dilation, groups});
-      },
-      "x"_a, "weight"_a, "bias"_a = nb::none(), "stride"_a = 1, "padding"_a = 0, "dilation"_a = 1, "groups"_a = 1,
-      "Convolves x [N, C, ...] with `weight` [O, C / groups, ...].");
-  api.internal(
-      fmt::format("conv_transpose{}d", axes).c_str(),
-      [axes](const Var& x, const Var& weight, const Var& bias, const Dims& stride, const Dims& padding,
-             const Dims& output_padding, std::int64_t groups, const Dims& dilation) {
-        check_weight("conv_transpose", weight, axes);
-        return conv_transpose(x, weight, bias, {stride, padding, dilation, groups}, output_padding);
-      },
-      "input"_a, "weight"_a, "bias"_a = nb::none(), "stride"_a = 1, "padding"_a = 0, "output_padding"_a = 0,
-      "groups"_a = 1, "dilation"_a = 1,
-      "The transposed convolution of `input` [N, C, ...] with `weight` [C, O / groups, ...].");
-}
-
-/// One number stands for every axis.
-Dims for_each_axis(Name op, const Dims& given, int axes) {
-  if (given.size() != 1 && given.size() != axes) {
-    throw ValueError(fmt::format("{}: got {} sizes for {} axes", op, given.size(), axes));
-  }
-  Dims all = given;
-  while (all.size() < axes) all.push_back(given[0]);
-  return all;
-}
-
-// Pooling gives a Var or a pair, as an argument says.
-nb::any alone(const Var& values) { return nb::borrow<nb::any>(wrap(values.alias())); }
-nb::any with_indices(const Found& found) {
-  return nb::borrow<nb::any>(nb::make_tuple(found.values.alias(), found.indices));
-}
-
-nb::any pooled(const Var& x, int axes, Name op, PoolOptions options, bool return_indices) {
-  options.kernel = for_each_axis("pool", options.kernel, axes);
-  if (options.dilation.empty()) options.dilation = {1};
-  return return_indices ? with_indices(pool_with_indices(x, op, options)) : alone(pool(x, op, options));
-}
-
-void bind_pooling(Api& api, int axes) {
-  api.internal(
-      fmt::format("pool{}d", axes).c_str(),
-      [axes](const Var& x, const Dims& kernel, Name op, const Dims& padding, const Dims& stride, const Dims& dilation,
-             Flag return_indices, Flag ceil_mode, Flag count_include_pad) {
-        return pooled(x, axes, op, {kernel, stride, padding, dilation, ceil_mode, count_include_pad}, return_indices);
-      },
-      "x"_a, "kernel_size"_a, "op"_a, "padding"_a = 0, "stride"_a = nb::none(), "dilation"_a = nb::none(),
-      "return_indices"_a = nb::none(), "ceil_mode"_a = false, "count_include_pad"_a = true,
-      "The maximum, minimum or mean of each window. The stride defaults to the window's size.");
-  api.internal(
-      fmt::format("max_pool{}d", axes).c_str(),
-      [axes](const Var& x, const Dims& kernel, const Dims& stride, const Dims& padding, const Dims& dilation,
-             Flag return_indices, Flag ceil_mode) {
-        return pooled(x, axes, "maximum", {kernel, stride, padding, dilation, ceil_mode}, return_indices);
-      },
-      "x"_a, "kernel_size"_a, "stride"_a = nb::none(), "padding"_a = 0, "dilation"_a = nb::none(),
-      "return_indices"_a = nb::none(), "ceil_mode"_a = false,
-      "The maximum of each window, and perhaps its flat place.");
-  api.internal(
-      fmt::format("avg_pool{}d", axes).c_str(),
-      [axes](const Var& x, const Dims& kernel, const Dims& stride, const Dims& padding, Flag ceil_mode,
-             Flag count_include_pad) {
-        return pool(x, "mean",
-                    {for_each_axis("avg_pool", kernel, axes), stride, padding, {1}, ceil_mode, count_include_pad});
-      },
-      "x"_a, "kernel_size"_a, "stride"_a = nb::none(), "padding"_a = 0, "ceil_mode"_a = false,
-      "count_include_pad"_a = true, "The mean of each window.");
-}
-
-/// The size of the axes of x [N, C, ...] after scaling.
-Dims scaled_size(const Var& x, nb::handle scale_factor) {
-  const int axes = x.rank() - 2;
-  std::vector<double> factors(std::max(axes, 0));
-  double single = 0;
-  if (nb::try_cast(scale_factor, single)) {
-    std::ranges::fill(factors, single);
-  } else if (!nb::try_cast(scale_factor, factors) || std::ssize(factors) != axes) {
-    throw ValueError(fmt::format("interpolate: scale_factor is {}; expected one number or {}",
-                                 nb::repr(scale_factor).c_str(), axes));
-  }
-  Dims size;
-  for (int axis = 0; axis < axes; ++axis) {
-    size.push_back(Scalar(std::floor(static_cast<double>(x.shape()[axis + 2]) * factors[axis])).bits_as(Dtype::int64));
-  }
-  return size;
-}
-
-Var resized(const Var& x, const Dims& size, nb::handle scale_factor, Name mode, Flag align_corners) {
-  if (x.rank() < 3) {
-    throw ValueError(fmt::format("interpolate: the shape is {}; expected [N, C, ...]", to_string(x.shape())));
-  }
-  if (size.empty() == scale_factor.is_none()) throw ValueError("interpolate: give either size or scale_factor");
-  const Dims wanted = size.empty() ? scaled_size(x, scale_factor) : for_each_axis("interpolate", size, x.rank() - 2);
-  return interpolate(x, wanted, mode, align_corners);
-}
-
-void bind_resizing(Api& api) {
-  api.internal(
-      "_adaptive_pool",
-      [](const Var& x, Name op, const Dims& size, Flag return_indices) {
-        return return_indices ? with_indices(adaptive_pool_with_indices(x, op, size))
-                              : alone(adaptive_pool(x, op, size));
-      },
-      "x"_a, "op"_a, "size"_a, "return_indices"_a);
-  api.internal("interpolate", resized, "X"_a, "size"_a = nb::none(), "scale_factor"_a = nb::none(),
-               "mode"_a = "bilinear", "align_corners"_a.none() = false,
-               "Resamples X [N, C, ...]. `mode` is nearest, linear, bilinear, trilinear, bicubic or area.");
-  api.internal(
-      "resize",
-      [](const Var& x, const Dims& size, Name mode, Flag align_corners) {
-        return resized(x, size, nb::none(), mode, align_corners);
-      },
-      "img"_a, "size"_a, "mode"_a = "nearest", "align_corners"_a.none() = false,
-      "`interpolate` to a size, by default with the nearest element.");
-  api.internal("pad", pad, "x"_a, "padding"_a, "mode"_a = "constant", "value"_a = 0,
-               "`padding` holds (before, after) for the last axis, then for the one before it, and so on. `mode` is "
-               "constant, reflect, replicate or circular.");
 }
 
 /// A norm's weight or bias, which may be a number. The `neutral` one is no Var.
@@ -318,30 +253,40 @@ void bind_losses(Api& api) {
       R"(The divergence of `target` from log-probabilities. `reduction` may also be "batchmean".)");
   api.internal(
       "bce_loss",
-      [](const Var& output, const Var& target, const Var& weight, Flag size_average) {
-        return bce_loss(output, target, weight, size_average ? "mean" : "sum");
+      [](const Var& output, const Var& target, const Var& weight, Flag size_average, std::optional<Name> reduction) {
+        return bce_loss(output, target, weight, reduction.value_or(size_average ? "mean" : "sum"));
       },
-      "output"_a, "target"_a, "weight"_a = nb::none(), "size_average"_a = true,
-      "Binary cross entropy of probabilities: the mean, or else the sum.");
+      "output"_a, "target"_a, "weight"_a = nb::none(), "size_average"_a = true, "reduction"_a = nb::none(),
+      "Binary cross entropy of probabilities: the mean, or else the sum, unless a `reduction` is named.");
   api.internal(
       "binary_cross_entropy_with_logits",
-      [](const Var& output, const Var& target, const Var& weight, const Var& pos_weight, Flag size_average) {
-        return binary_cross_entropy_with_logits(output, target, weight, pos_weight, size_average ? "mean" : "sum");
+      [](const Var& output, const Var& target, const Var& weight, const Var& pos_weight, Flag size_average,
+         std::optional<Name> reduction) {
+        return binary_cross_entropy_with_logits(output, target, weight, pos_weight,
+                                                reduction.value_or(size_average ? "mean" : "sum"));
       },
       "output"_a, "target"_a, "weight"_a = nb::none(), "pos_weight"_a = nb::none(), "size_average"_a = true,
-      "`bce_loss` of sigmoid(output), without overflow.");
+      "reduction"_a = nb::none(), "`bce_loss` of sigmoid(output), without overflow.");
+  api.function(
+      "ctc_loss",
+      [](const Var& log_probs, const Var& targets, const Var& input_lengths, const Var& target_lengths,
+         std::int64_t blank, Name reduction, Flag zero_infinity, Flag merge_repeated) {
+        return ctc_loss(log_probs, targets, input_lengths, target_lengths, {blank, zero_infinity, merge_repeated},
+                        reduction);
+      },
+      "log_probs"_a, "targets"_a, "input_lengths"_a, "target_lengths"_a, "blank"_a = 0, "reduction"_a = "mean",
+      "zero_infinity"_a = false, "merge_repeated"_a = true,
+      "Minus the log-probability that `log_probs` [T, N, C] spell `targets` [N, S]. The mean is over the batch alone. "
+      "With "
+      "`zero_infinity`, labels that need more frames than there are cost 0.");
 }
 
 }  // namespace
 
 void bind_nn(Api& api) {
   bind_activations(api);
+  bind_dropout(api);
   bind_products(api);
-  for (const int axes : {1, 2, 3}) {
-    bind_convolutions(api, axes);
-    bind_pooling(api, axes);
-  }
-  bind_resizing(api);
   bind_norms(api);
   bind_losses(api);
 }

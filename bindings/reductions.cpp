@@ -1,8 +1,12 @@
 /// Reductions, scans and searches. Jittor spells `dim` also as `dims`, and `keepdims` also as `keepdim`.
 #include <fmt/core.h>
 
+#include <tuple>
+
 #include "bindings/api.h"
 #include "ops/elementwise.h"
+#include "ops/normalization.h"
+#include "ops/order.h"
 #include "ops/reduce.h"
 #include "ops/search.h"
 
@@ -81,10 +85,19 @@ void bind_folds(Api& api) {
       },
       "x", "p"_a = 2, "dim"_a.none() = -1, "keepdims"_a = false, "eps"_a = 1e-30, "keepdim"_a = false,
       "The p-norm, along the last axis by default. The sum under the root is raised to at least `eps`.");
-  for (const auto& [name, op] : {std::pair{"cumsum", &cumsum}, std::pair{"cumprod", &cumprod}}) {
+  api.method(
+      "normalize", [](const Var& x, double p, const Dims& dim, double eps) { return normalize(x, p, dim, eps); },
+      "input", "p"_a = 2, "dim"_a.none() = 1, "eps"_a = 1e-30,
+      "x over its p-norm along `dim`. `eps` bounds the sum under the root.");
+  for (const auto& [name, op, neutral] : {std::tuple{"cumsum", &cumsum, 0}, std::tuple{"cumprod", &cumprod, 1}}) {
     api.method(
-        name, [op](const Var& x, MaybeDim dim) { return op(x, dim.value_or(-1)); }, "x", "dim"_a = nb::none(),
-        "The running result along `dim`, by default the last axis.");
+        name,
+        [op, neutral](const Var& x, MaybeDim dim, Flag exclusive, Flag reverse) {
+          return scan_with(op, neutral, x, dim.value_or(-1), exclusive, reverse);
+        },
+        "x", "dim"_a = nb::none(), "exclusive"_a = false, "reverse"_a = false,
+        "The running result along `dim`, by default the last axis. It may leave out each element itself, and may run "
+        "from the end.");
   }
 }
 
@@ -128,11 +141,60 @@ void bind_searches(Api& api) {
       "The places of the elements that are not 0, as [count, ndim]. It syncs.");
 }
 
+nb::any distinct(const Var& x, Flag return_inverse, Flag return_counts, MaybeDim dim) {
+  const Distinct found = unique(x, dim);
+  std::vector<Var> results{found.values};
+  if (return_inverse) results.push_back(found.inverse);
+  if (return_counts) results.push_back(found.counts);
+  return nb::borrow<nb::any>(results.size() == 1 ? nb::object(wrap(found.values.alias())) : tuple_of(results));
+}
+
+void bind_ranking(Api& api) {
+  api.method(
+      "kthvalue",
+      [](const Var& x, std::int64_t k, MaybeDim dim, Flag keepdim, Flag keepdims) {
+        return values_first(kthvalue(x, k, dim.value_or(-1), either(keepdims, keepdim)));
+      },
+      "input", "k"_a, "dim"_a = nb::none(), "keepdim"_a = false, "keepdims"_a = false,
+      "(values, indices) of the k-th smallest along `dim`, by default the last axis. k counts from 1.");
+  api.method(
+      "median",
+      [](const Var& x, MaybeDim dim, Flag keepdim, Flag keepdims) { return median(x, dim, either(keepdims, keepdim)); },
+      "x", "dim"_a = nb::none(), "keepdim"_a = false, "keepdims"_a = false,
+      "The lower middle value along `dim`, or of everything, without its index. NaN wins.");
+  api.method(
+      "unique", distinct, "input", "return_inverse"_a = false, "return_counts"_a = false, "dim"_a = nb::none(),
+      "The sorted distinct elements, or slices along `dim`; then if asked the place of each among them, and their "
+      "counts. It syncs.");
+  api.method(
+      "searchsorted",
+      [](const Var& sorted, const Var& values, Flag right) { return searchsorted(sorted, values, right); }, "sorted",
+      "values"_a, "right"_a = false,
+      "Where each value would go in its row of `sorted`: before its equals, or if `right` after them.");
+  api.method(
+      "isin",
+      [](const Var& x, const Var& candidates, Flag /*assume_unique*/, Flag invert) {
+        return invert ? logical_not(isin(x, candidates)) : isin(x, candidates);
+      },
+      "elements", "test_elements"_a, "assume_unique"_a = false, "invert"_a = false,
+      "Whether each element is among `test_elements`. `assume_unique` changes nothing.");
+  api.method("in_top_k", in_top_k, "x", "targets"_a, "k"_a,
+             "Whether fewer than k of each row exceed the element that its target names.");
+  api.method(
+      "knn",
+      [](const Var& queries, const Var& points, std::int64_t k) { return values_first(knn(queries, points, k)); },
+      "unknown", "known"_a, "k"_a,
+      "(squared distances, indices) of the k points of `known` [..., M, C] nearest to each of `unknown` [..., N, C].");
+  api.method("histc", histc, "input", "bins"_a, "min"_a = 0.0, "max"_a = 0.0,
+             "How many elements fall in each of `bins` equal parts of a range. Two zeros mean the data's own range.");
+}
+
 }  // namespace
 
 void bind_reductions(Api& api) {
   bind_folds(api);
   bind_searches(api);
+  bind_ranking(api);
 }
 
 }  // namespace jute::python

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "bindings/api.h"
+#include "ops/checks.h"
 #include "ops/gather.h"
 #include "ops/reindex.h"
 #include "ops/subscript.h"
@@ -80,20 +81,7 @@ void set_in(Handle& self, nb::handle key, nb::handle value) {
   }
 }
 
-}  // namespace
-
-void bind_subscripts(Api& api) {
-  api.var.def("__getitem__", get_from, nb::arg().none())
-      .def("__setitem__", set_in, nb::arg().none(), nb::arg())
-      .def("__iter__", [](nb::handle self) -> nb::typed<nb::iterator, Var> {
-        const nb::dict builtins = nb::builtins();
-        return nb::iter(builtins["map"](self.attr("__getitem__"), builtins["range"](nb::len(self))));
-      });
-  api.method("getitem", get, "x", "slices"_a.none(), "`x[slices]`.");
-  api.method(
-      "setitem", set, "x", "slices"_a.none(), "y"_a, "op"_a = "void",
-      "A new Var like x after `x[slices] = y`. With a binary `op` such as \"add\", y is combined with x instead.");
-
+void bind_gathers(Api& api) {
   api.method("gather", gather, "x", "dim"_a, "index"_a, "Picks along `dim`. The result has the shape of `index`.");
   api.modifier("scatter", scatter, "x", "dim"_a, "index"_a, "src"_a, "reduce"_a = "void",
                "Writes `src` where `gather` would read. `reduce` may be add, multiply, maximum or minimum.");
@@ -101,6 +89,43 @@ void bind_subscripts(Api& api) {
   api.modifier("index_add", index_add, "x", "dim"_a, "index"_a, "tensor"_a,
                "Adds the slices of `tensor` to those along `dim` that `index` names. Repeats add up.");
 
+  // Despite its name, Jittor's index_fill_ leaves x alone.
+  for (const char* name : {"index_fill", "index_fill_"}) {
+    api.method(name, index_fill, "x", "dim"_a, "indexs"_a, "val"_a,
+               "A new Var with `val` in the slices along `dim` that `indexs` names.");
+  }
+  api.method(
+      "take",
+      [](const Var& x, const Var& indices, std::optional<int> dim, std::string_view mode, Scalar fill) {
+        if (mode != "raise" && mode != "fill") refuse("take", "mode is '{}'; expected raise or fill", mode);
+        return take(x, indices, dim, mode == "fill" ? std::optional(fill) : std::nullopt);
+      },
+      "x", "indices"_a, "dim"_a = nb::none(), "mode"_a = "raise", "fill_value"_a = 0,
+      R"(`index_select`, of the flattened x by default. In the mode "fill", an index outside [0, size) gives `fill_value`.)");
+  api.method("masked_select", masked_select, "x", "mask"_a,
+             "The elements where `mask` is true, as a vector. The two broadcast. It syncs.");
+  api.method("gather_nd", gather_nd, "x", "indices"_a,
+             "The slices of x at the coordinates that lie along the last axis of `indices`.");
+  api.modifier(
+      "scatter_nd", scatter_nd, "x", "indices"_a, "updates"_a, "reduce"_a = "void",
+      "Writes `updates` where `gather_nd` would read. `reduce` may be add, subtract, multiply, maximum or minimum.");
+  for (const auto& [name, op] : {std::pair{"segment_sum", &segment_sum}, std::pair{"segment_max", &segment_max},
+                                 std::pair{"segment_min", &segment_min}}) {
+    api.method(
+        name, op, "x", "segment_ids"_a, "num_segments"_a,
+        "Combines the slices of x that have one id. Ids out of range are dropped, and an empty segment holds the "
+        "identity.");
+  }
+  api.method("dynamic_slice", dynamic_slice, "x", "starts"_a, "sizes"_a,
+             "The block of `sizes` from `starts`, a Var that is clamped so that the block fits. It does not sync.");
+  api.method("dynamic_update_slice", dynamic_update_slice, "x", "update"_a, "starts"_a,
+             "x with `update` where `dynamic_slice` would read.");
+}
+
+void bind_expressions(Api& api) {
+  api.method("candidate", candidate, "x", "fail_cond"_a, "dtype"_a = "int32",
+             "The places i for which `fail_cond`, a C expression over @x(i, ...) and @x(j, ...), holds with no earlier "
+             "chosen place j. It syncs.");
   api.method(
       "reindex",
       [](const Var& x, const Shape& shape, const Strings& indexes, Scalar overflow_value, const Strings& conditions,
@@ -125,6 +150,24 @@ void bind_subscripts(Api& api) {
       "y", "op"_a, "shape"_a, "indexes"_a, "overflow_conditions"_a = nb::tuple(), "extras"_a = nb::tuple(),
       "Combines y[i0, i1, ...] into result[indexes...] by `op`, with a C expression for each axis of the result. An "
       "element that is out of range, or for which a condition holds, is dropped.");
+}
+
+}  // namespace
+
+void bind_subscripts(Api& api) {
+  api.var.def("__getitem__", get_from, nb::arg().none())
+      .def("__setitem__", set_in, nb::arg().none(), nb::arg())
+      .def("__iter__", [](nb::handle self) -> nb::typed<nb::iterator, Var> {
+        const nb::dict builtins = nb::builtins();
+        return nb::iter(builtins["map"](self.attr("__getitem__"), builtins["range"](nb::len(self))));
+      });
+  api.method("getitem", get, "x", "slices"_a.none(), "`x[slices]`.");
+  api.method(
+      "setitem", set, "x", "slices"_a.none(), "y"_a, "op"_a = "void",
+      "A new Var like x after `x[slices] = y`. With a binary `op` such as \"add\", y is combined with x instead.");
+
+  bind_gathers(api);
+  bind_expressions(api);
 }
 
 }  // namespace jute::python

@@ -4,6 +4,7 @@
 
 #include "ops/checks.h"
 #include "ops/elementwise.h"
+#include "ops/join.h"
 #include "ops/nodes.h"
 #include "ops/promotion.h"
 #include "ops/random.h"
@@ -35,6 +36,17 @@ Var shifted(const Var& x, Axes axes) {
   return x - folded(x.stopped(), Combine::maximum, axes, KeepDims::yes).stopped();
 }
 
+Var denominator(const Var& weights, Axes axes, double eps) {
+  Var total = folded(weights, Combine::add, axes, KeepDims::yes);
+  return eps == 0 ? total : total + eps;
+}
+
+std::pair<Var, Var> halves(std::string_view op, const Var& x, int dim) {
+  const std::int64_t size = x.shape()[checked_axis(op, dim, x.shape())];
+  if (size % 2 != 0) refuse(op, "dim {} of shape {} has an odd size", dim, to_string(x.shape()));
+  return {narrow(x, dim, 0, size / 2), narrow(x, dim, size / 2, size / 2)};
+}
+
 }  // namespace
 
 Var relu(const Var& x) {
@@ -64,8 +76,8 @@ Var gelu(const Var& x, bool approximate) {
   });
 }
 
-Var silu(const Var& x) {
-  return widened(x, [](const Var& wide) { return wide * sigmoid(wide); });
+Var silu(const Var& x, double beta) {
+  return widened(x, [&](const Var& wide) { return wide * sigmoid(beta == 1 ? wide : wide * beta); });
 }
 
 Var mish(const Var& x) {
@@ -85,38 +97,67 @@ Var log_sigmoid(const Var& x) {
 
 Var hardtanh(const Var& x, double low, double high) { return clamp(x, low, high); }
 
-Var hardsigmoid(const Var& x) {
-  return widened(x, [](const Var& wide) { return clamp(wide + 3, 0, 6) / 6; });
+Var hardsigmoid(const Var& x, double slope, double offset) {
+  return widened(x, [&](const Var& wide) { return clamp(wide * slope + offset, 0, 1); });
 }
 
 Var hardswish(const Var& x) {
   return widened(x, [](const Var& wide) { return wide * hardsigmoid(wide); });
 }
 
-Var softmax(const Var& x, const Dims& dims) {
+Var prelu(const Var& x, const Var& weight) {
+  Shape shape = weight.shape();
+  while (weight.rank() == 1 && shape.rank() < x.rank() - 1) shape.push_back(1);
+  if (!broadcasts_to(shape, x.shape())) {
+    refuse("prelu", "a weight of shape {} does not suit shape {}", to_string(weight.shape()), to_string(x.shape()));
+  }
+  return leaky_relu(x, reshaped(weight, shape));
+}
+
+Var glu(const Var& x, int dim) {
+  const auto [value, gate] = halves("glu", x, dim);
+  return value * sigmoid(gate);
+}
+
+Var geglu(const Var& x, int dim, bool approximate) {
+  const auto [value, gate] = halves("geglu", x, dim);
+  return value * gelu(gate, approximate);
+}
+
+Var gtu(const Var& x, int dim) {
+  const auto [value, gate] = halves("gtu", x, dim);
+  return tanh(value) * sigmoid(gate);
+}
+
+Var softmax(const Var& x, const Dims& dims, double eps) {
   const Axes axes = checked_axes("softmax", dims, x.shape());
   return widened(x, [&](const Var& wide) {
     const Var weights = exp(shifted(wide, axes));
-    return weights * reciprocal(folded(weights, Combine::add, axes, KeepDims::yes));
+    return weights * reciprocal(denominator(weights, axes, eps));
   });
 }
 
-Var log_softmax(const Var& x, const Dims& dims) {
+Var log_softmax(const Var& x, const Dims& dims, double eps) {
   const Axes axes = checked_axes("log_softmax", dims, x.shape());
   return widened(x, [&](const Var& wide) {
     const Var logits = shifted(wide, axes);
-    return logits - log(folded(exp(logits), Combine::add, axes, KeepDims::yes));
+    return logits - log(denominator(exp(logits), axes, eps));
   });
 }
 
 Var dropout(const Var& x, double p, const std::optional<Shape>& mask_shape) {
+  return dropout_with_mask(x, p, mask_shape).first;
+}
+
+std::pair<Var, Var> dropout_with_mask(const Var& x, double p, const std::optional<Shape>& mask_shape) {
   require_probability("dropout", "p", p);
   const Shape& shape = mask_shape ? *mask_shape : x.shape();
   if (!broadcasts_to(shape, x.shape())) {
     refuse("dropout", "a mask of shape {} does not broadcast to shape {}", to_string(shape), to_string(x.shape()));
   }
-  if (p == 0) return x.alias();
-  return where(rand(shape) >= p, x * (p < 1 ? 1 / (1 - p) : 0), 0);
+  if (p == 0) return {x.alias(), constant(true, Dtype::boolean, shape)};
+  const Var kept = rand(shape) >= p;
+  return {where(kept, x * (p < 1 ? 1 / (1 - p) : 0), 0), kept};
 }
 
 }  // namespace jute

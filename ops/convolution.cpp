@@ -29,10 +29,13 @@ class Layer {
     if (weight.shape().product(2, weight.rank()) == 0) mismatch("the kernel is empty");
     geometry.groups = options.groups;
     std::ranges::copy(checked_per_axis(op, "stride", options.stride, spatial_, 1), geometry.stride.begin());
-    std::ranges::copy(checked_per_axis(op, "padding", options.padding, spatial_, 0), geometry.padding.begin());
     std::ranges::copy(checked_per_axis(op, "dilation", options.dilation, spatial_, 1), geometry.dilation.begin());
 
-    const Dtype dtype = float_type(promote(x.dtype(), weight.dtype()));
+    const auto is_byte = [](const Var& operand) {
+      return is_integer(operand.dtype()) && size_of(operand.dtype()) == 1;
+    };
+    is_quantized_ = is_byte(x) && is_byte(weight);
+    const Dtype dtype = is_quantized_ ? Dtype::float64 : float_type(promote(x.dtype(), weight.dtype()));
     image = permute(cast(is_batched() ? x : unsqueeze(x, 0), dtype), spatial_between({0}, 2, {1}));
     kernel = cast(weight, dtype);
   }
@@ -46,18 +49,37 @@ class Layer {
   /// How many places one window covers.
   std::int64_t reach(int axis) const { return (kernel.shape()[2 + axis] - 1) * geometry.dilation[axis] + 1; }
 
+  /// The node pads both sides of an axis alike. This sets that width, for an image of `sizes`, and gives the rest as
+  /// `pad`'s widths for a channels-last Var, or none.
+  Dims take_padding(const Padding& padding, const Dims& sizes) {
+    Dims reaches, rest{0, 0};
+    for (int axis = 0; axis < spatial_; ++axis) reaches.push_back(reach(axis));
+    const auto [before, after] = padding.margins(op_, sizes, reaches, Dims(std::span(geometry.stride).first(spatial_)));
+    for (int axis = spatial_ - 1; axis >= 0; --axis) {
+      geometry.padding[axis] = std::min(before[axis], after[axis]);
+      rest.append(Dims{before[axis] - geometry.padding[axis], after[axis] - geometry.padding[axis]});
+    }
+    return before == after ? Dims{} : rest;
+  }
+
+  Dims image_sizes() const { return Dims(std::span<const std::int64_t>(image.shape()).subspan(1, spatial_)); }
+
   void require_channels(std::int64_t channels) const {
     if (image.shape().back() != channels) mismatch(fmt::format("expected {} channels", channels));
   }
 
-  /// Records the node, with `channels` and these spatial sizes, and gives its result in the caller's layout.
-  Var apply(Kind kind, Shape shape, std::int64_t channels, const Var& bias) const {
+  /// Records the node, with `channels` and these spatial sizes, and gives its result, less `crops`, in the caller's
+  /// layout.
+  Var apply(Kind kind, Shape shape, std::int64_t channels, const Var& bias, Dims crops = {}) const {
     if (bias.defined() && bias.numel() != channels) {
       refuse(op_, "bias has shape {}; expected [{}]", to_string(bias.shape()), channels);
     }
     shape.insert(0, image.shape()[0]);
     shape.push_back(channels);
     Var result = convolved(kind, image, kernel, checked_shape(op_, shape), geometry);
+    for (std::int64_t& width : crops) width = -width;
+    if (!crops.empty()) result = pad(result, crops);
+    if (is_quantized_) result = cast(result, Dtype::int32);
     if (bias.defined()) result = result + reshaped(bias, {channels});
     result = permute(result, spatial_between({0, spatial_ + 1}, 1, {}));
     return is_batched() ? result : squeeze(result, {0});
@@ -79,14 +101,17 @@ class Layer {
   std::string_view op_;
   Shape given_, given_weight_;
   int spatial_;
+  bool is_quantized_ = false;
 };
 
 }  // namespace
 
 Var conv(const Var& x, const Var& weight, const Var& bias, const ConvOptions& options) {
   const GraphLock lock;
-  const Layer layer("conv", x, weight, options);
+  Layer layer("conv", x, weight, options);
   layer.require_channels(weight.shape()[1] * options.groups);
+  const Dims uneven = layer.take_padding(options.padding, layer.image_sizes());
+  if (!uneven.empty()) layer.image = pad(layer.image, uneven);
   Shape sizes;
   for (int axis = 0; axis < layer.spatial(); ++axis) {
     const std::int64_t room = layer.image.shape()[1 + axis] + 2 * layer.geometry.padding[axis] - layer.reach(axis);
@@ -100,9 +125,12 @@ Var conv_transpose(const Var& x, const Var& weight, const Var& bias, const ConvO
                    const Dims& output_padding) {
   constexpr std::string_view kOp = "conv_transpose";
   const GraphLock lock;
-  const Layer layer(kOp, x, weight, options);
+  Layer layer(kOp, x, weight, options);
   layer.require_channels(weight.shape()[0]);
   const Dims extra = checked_per_axis(kOp, "output_padding", output_padding, layer.spatial(), 0);
+  Dims scaled = layer.image_sizes();
+  for (int axis = 0; axis < layer.spatial(); ++axis) scaled[axis] *= layer.geometry.stride[axis];
+  const Dims crops = layer.take_padding(options.padding, scaled);
   Shape sizes;
   for (int axis = 0; axis < layer.spatial(); ++axis) {
     const std::int64_t stride = layer.geometry.stride[axis];
@@ -111,9 +139,10 @@ Var conv_transpose(const Var& x, const Var& weight, const Var& bias, const ConvO
     }
     sizes.push_back((layer.image.shape()[1 + axis] - 1) * stride - 2 * layer.geometry.padding[axis] +
                     layer.reach(axis) + extra[axis]);
+    if (options.padding.keeps_size()) sizes.back() = std::max(sizes.back(), scaled[axis]);
     if (sizes.back() < 1) layer.mismatch("the padding leaves no output");
   }
-  return layer.apply(Kind::convolution_image_gradient, sizes, weight.shape()[1] * options.groups, bias);
+  return layer.apply(Kind::convolution_image_gradient, sizes, weight.shape()[1] * options.groups, bias, crops);
 }
 
 }  // namespace jute

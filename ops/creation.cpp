@@ -62,6 +62,11 @@ Var linspace(double start, double stop, std::int64_t steps, Dtype dtype) {
   return cast(where(equal(place, last), stop, values), dtype).detached();
 }
 
+Var logspace(double start, double stop, std::int64_t steps, double base, Dtype dtype) {
+  if (steps < 0) refuse("logspace", "steps is {}; expected at least 0", steps);
+  return cast(pow(base, linspace(start, stop, steps, Dtype::float64)), dtype).detached();
+}
+
 Var index(const Shape& shape, int dim, Dtype dtype) {
   const Shape checked = checked_shape("index", shape);
   const int axis = checked_axis("index", dim, checked);

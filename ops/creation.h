@@ -21,6 +21,8 @@ Var empty(const Shape& shape, Dtype dtype = Dtype::float32);
 Var arange(Scalar start, Scalar stop, Scalar step = 1, std::optional<Dtype> dtype = {});
 /// `steps` evenly spaced values, with both ends exact.
 Var linspace(double start, double stop, std::int64_t steps, Dtype dtype = Dtype::float32);
+/// `base` to the powers that `linspace` gives.
+Var logspace(double start, double stop, std::int64_t steps, double base = 10, Dtype dtype = Dtype::float32);
 /// Each element is its own coordinate along `dim`.
 Var index(const Shape& shape, int dim, Dtype dtype = Dtype::int32);
 Var eye(std::int64_t rows, std::int64_t columns, Dtype dtype = Dtype::float32);

@@ -1,8 +1,10 @@
 /// The derivative of each scalar primitive. Each reads only what its row of the table says.
 #include <numbers>
 
+#include "ops/arithmetic.h"
 #include "ops/elementwise.h"
 #include "ops/nodes.h"
+#include "ops/special.h"
 
 namespace jute {
 namespace {
@@ -24,6 +26,9 @@ Var unary_gradient(const Backward& node) {
     case Prim::log1p: return g / (x() + 1);
     case Prim::sigmoid: return g * y() * (1 - y());
     case Prim::erf: return g * kErfSlope * exp(-sqr(x()));
+    case Prim::erfc: return g * -kErfSlope * exp(-sqr(x()));
+    case Prim::cbrt: return g / (3 * sqr(y()));
+    case Prim::lgamma: return g * digamma(x());
     case Prim::erfinv: return g * (1 / kErfSlope) * exp(sqr(y()));
     case Prim::sin: return g * cos(x());
     case Prim::cos: return -g * sin(x());
@@ -61,6 +66,8 @@ Var binary_gradient(const Backward& node, bool first) {
     case Prim::multiply: return g * (first ? b() : a());
     case Prim::divide: return first ? g / b() : divisor_gradient(g, a(), b());
     case Prim::mod: return first ? g : -g * round((a() - a() % b()) / b());
+    case Prim::fmod: return first ? g : -g * round((a() - fmod(a(), b())) / b());
+    case Prim::hypot: return g * div_no_nan(first ? a() : b(), node.result());
     case Prim::pow:
       // At a ** 0 and 0 ** b the plain formulas give 0 times infinity.
       if (first) return g * b() * pow(a(), where(equal(a(), 0) & equal(b(), 0), 1, b() - 1));

@@ -4,7 +4,12 @@
 #include <utility>
 
 #include "ops/checks.h"
+#include "ops/elementwise.h"
+#include "ops/join.h"
+#include "ops/movement.h"
+#include "ops/promotion.h"
 #include "ops/selection.h"
+#include "ops/subscript.h"
 
 namespace jute {
 namespace {
@@ -23,14 +28,24 @@ Selection elements_at(std::string_view op, const Var& x, int dim, const Var& ind
   return selection;
 }
 
+/// Indices that nothing checks, with `trailing` more axes, as an atom.
+Index unchecked(Access& access, const Var& indices, int trailing) {
+  Shape aligned = indices.shape();
+  for (int axis = 0; axis < trailing; ++axis) aligned.push_back(1);
+  const Dtype dtype = promote(indices.dtype(), Dtype::int32) == Dtype::int32 ? Dtype::int32 : Dtype::int64;
+  return access.add_data(reshaped(cast(indices, dtype), aligned), {});
+}
+
 /// x[:, ..., index], with `index` at `dim`.
-Selection slices_at(std::string_view op, const Var& x, int dim, const Var& index) {
+Selection slices_at(std::string_view op, const Var& x, int dim, const Var& index, bool checked = true) {
   const int indexed = checked_axis(op, dim, x.shape());
   Selection selection;
   for (int axis = 0; axis < x.rank(); ++axis) {
     const std::int64_t size = x.shape()[axis];
     if (axis == indexed) {
-      selection.access.map.point.push_back(selection.add_indices(op, index, size, x.rank() - 1 - axis));
+      const int trailing = x.rank() - 1 - axis;
+      selection.access.map.point.push_back(checked ? selection.add_indices(op, index, size, trailing)
+                                                   : unchecked(selection.access, index, trailing));
       selection.shape.append(index.shape());
     } else {
       selection.access.map.point.push_back(Index::coordinate(selection.shape.rank(), size));
@@ -48,6 +63,68 @@ Var cropped(const Var& source, const Shape& shape) {
   Shape corner = source.shape();
   for (int axis = 0; axis < shape.rank(); ++axis) corner[axis] = std::min(corner[axis], shape[axis]);
   return corner == source.shape() ? source : gathered(source, corner, {{coordinates_of(corner)}});
+}
+
+Selection slices_at_points(std::string_view op, const Var& x, const Var& indices) {
+  const std::int64_t depth = indices.shape().back();
+  if (depth > x.rank()) {
+    refuse(op, "indices of shape {} hold {} coordinates each, but shape {} has fewer axes", to_string(indices.shape()),
+           depth, to_string(x.shape()));
+  }
+  Selection selection{indices.shape(), {}};
+  selection.shape.pop_back();
+  const Shape points = checked_shape(op, selection.shape);
+  const int trailing = x.rank() - static_cast<int>(depth);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const std::int64_t size = x.shape()[axis];
+    if (axis < depth) {
+      const Var places = reshaped(narrow(indices, -1, axis, 1), points);
+      // A lone point has no axis of its own in the result.
+      const int ones = indices.rank() == 1 ? 0 : trailing;
+      selection.access.map.point.push_back(selection.add_indices(op, places, size, ones));
+    } else {
+      selection.access.map.point.push_back(Index::coordinate(selection.shape.rank(), size));
+      selection.shape.push_back(size);
+    }
+  }
+  selection.shape = checked_shape(op, selection.shape);
+  return selection;
+}
+
+Var segmented(std::string_view op, const Var& x, const Var& ids, std::int64_t count, Combine combine) {
+  require_integer(op, ids.dtype());
+  if (ids.rank() > x.rank() || !std::equal(ids.shape().begin(), ids.shape().end(), x.shape().begin())) {
+    refuse(op, "ids of shape {} should have the leading axes of shape {}", to_string(ids.shape()),
+           to_string(x.shape()));
+  }
+  Shape shape{count};
+  Access access;
+  access.map.point = {unchecked(access, ids, x.rank() - ids.rank())};
+  for (int axis = ids.rank(); axis < x.rank(); ++axis) {
+    shape.push_back(x.shape()[axis]);
+    access.map.point.push_back(Index::coordinate(axis, shape.back()));
+  }
+  const bool widens = combine == Combine::add ? !is_float(x.dtype()) : x.dtype() == Dtype::boolean;
+  const Var source = widens ? cast(x, accumulator_type(x.dtype())) : x;
+  return scattered(source, identity(combine, source.dtype()), checked_shape(op, shape), std::move(access), combine);
+}
+
+Access block_at(std::string_view op, const Var& x, const Var& starts, const Shape& sizes) {
+  require_integer(op, starts.dtype());
+  bool fits = sizes.rank() == x.rank() && starts.numel() == x.rank();
+  for (int axis = 0; fits && axis < x.rank(); ++axis) fits = sizes[axis] >= 0 && sizes[axis] <= x.shape()[axis];
+  if (!fits) {
+    refuse(op, "{} starts and a block of shape {} do not suit shape {}", starts.numel(), to_string(sizes),
+           to_string(x.shape()));
+  }
+  Access access{{coordinates_of(sizes)}};
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const std::int64_t room = x.shape()[axis] - sizes[axis];
+    if (room == 0) continue;
+    const Var start = clamp(cast(narrow(flatten(starts), 0, axis, 1), Dtype::int64), 0, room);
+    access.map.point[axis] += access.add_data(cast(start, index_type(room)), {0, room});
+  }
+  return access;
 }
 
 }  // namespace
@@ -69,5 +146,50 @@ Var index_add(const Var& x, int dim, const Var& index, const Var& source) {
 }
 
 Var embedding(const Var& index, const Var& weight) { return chosen(weight, slices_at("embedding", weight, 0, index)); }
+
+Var index_fill(const Var& x, int dim, const Var& index, const Operand& value) {
+  return written("index_fill", x, slices_at("index_fill", x, dim, index), value, "void");
+}
+
+Var take(const Var& x, const Var& index, std::optional<int> dim, const std::optional<Scalar>& fill) {
+  const Var source = dim ? x : flatten(x);
+  Selection selection = slices_at("take", source, dim.value_or(0), index, !fill);
+  return gathered(source, selection.shape, std::move(selection.access), as_var("take", fill.value_or(0), x.dtype()));
+}
+
+Var masked_select(const Var& x, const Var& mask) {
+  const Shape shape = checked_broadcast("masked_select", x.shape(), mask.shape());
+  const Subscript subscripts[] = {flatten(expanded(cast(mask, Dtype::boolean), shape))};
+  return getitem(flatten(expanded(x, shape)), subscripts);
+}
+
+Var gather_nd(const Var& x, const Var& indices) { return chosen(x, slices_at_points("gather_nd", x, indices)); }
+
+Var scatter_nd(const Var& x, const Var& indices, const Operand& updates, std::string_view op) {
+  constexpr std::string_view kOp = "scatter_nd";
+  if (op == "subtract") return scatter_nd(x, indices, -as_var(kOp, updates, x.dtype()), "add");
+  return written(kOp, x, slices_at_points(kOp, x, indices), updates, op);
+}
+
+Var segment_sum(const Var& x, const Var& ids, std::int64_t count) {
+  return segmented("segment_sum", x, ids, count, Combine::add);
+}
+
+Var segment_max(const Var& x, const Var& ids, std::int64_t count) {
+  return segmented("segment_max", x, ids, count, Combine::maximum);
+}
+
+Var segment_min(const Var& x, const Var& ids, std::int64_t count) {
+  return segmented("segment_min", x, ids, count, Combine::minimum);
+}
+
+Var dynamic_slice(const Var& x, const Var& starts, const Shape& sizes) {
+  return gathered(x, sizes, block_at("dynamic_slice", x, starts, sizes));
+}
+
+Var dynamic_update_slice(const Var& x, const Var& update, const Var& starts) {
+  return scattered(cast(update, x.dtype()), x, x.shape(), block_at("dynamic_update_slice", x, starts, update.shape()),
+                   Combine::assign, Cells::distinct);
+}
 
 }  // namespace jute

@@ -11,13 +11,6 @@
 namespace jute {
 namespace {
 
-Var reduced(std::string_view op, const Var& losses, std::string_view reduction) {
-  if (reduction == "mean") return mean(losses);
-  if (reduction == "sum") return sum(losses);
-  if (reduction == "none") return losses;
-  refuse(op, "reduction is '{}'; expected mean, sum or none", reduction);
-}
-
 /// The dtype of a loss between two Vars, which must broadcast.
 Dtype loss_type(std::string_view op, const Var& output, const Var& target) {
   checked_broadcast(op, output.shape(), target.shape());
@@ -71,12 +64,20 @@ Var class_loss(std::string_view op, Scores kind, const Var& output, const Var& t
     shares = shares * gathered(reshaped(cast(weight, working), {classes}), rows, std::move(by_label));
     losses = losses * shares;
   }
-  Var loss = reduction == "mean" ? sum(losses) / sum(shares) : reduced(op, reshaped(losses, target.shape()), reduction);
+  Var loss =
+      reduction == "mean" ? sum(losses) / sum(shares) : reduced_loss(op, reshaped(losses, target.shape()), reduction);
   loss.set_scalar(reduction != "none");
   return cast(loss, float_type(output.dtype()));
 }
 
 }  // namespace
+
+Var reduced_loss(std::string_view op, const Var& losses, std::string_view reduction) {
+  if (reduction == "mean") return mean(losses);
+  if (reduction == "sum") return sum(losses);
+  if (reduction == "none") return losses;
+  refuse(op, "reduction is '{}'; expected mean, sum or none", reduction);
+}
 
 Var cross_entropy_loss(const Var& output, const Var& target, const Var& weight,
                        std::optional<std::int64_t> ignore_index, std::string_view reduction) {
@@ -89,11 +90,11 @@ Var nll_loss(const Var& output, const Var& target, const Var& weight, std::optio
 }
 
 Var mse_loss(const Var& output, const Var& target, std::string_view reduction) {
-  return reduced("mse_loss", sqr(difference("mse_loss", output, target)), reduction);
+  return reduced_loss("mse_loss", sqr(difference("mse_loss", output, target)), reduction);
 }
 
 Var l1_loss(const Var& output, const Var& target, std::string_view reduction) {
-  return reduced("l1_loss", abs(difference("l1_loss", output, target)), reduction);
+  return reduced_loss("l1_loss", abs(difference("l1_loss", output, target)), reduction);
 }
 
 Var smooth_l1_loss(const Var& output, const Var& target, std::string_view reduction, double beta) {
@@ -101,7 +102,7 @@ Var smooth_l1_loss(const Var& output, const Var& target, std::string_view reduct
   if (!(beta >= 0)) refuse(kOp, "beta is {}; expected at least 0", beta);
   const Var distance = abs(difference(kOp, output, target));
   const double curvature = beta > 0 ? 0.5 / beta : 0;
-  return reduced(kOp, where(distance < beta, sqr(distance) * curvature, distance - 0.5 * beta), reduction);
+  return reduced_loss(kOp, where(distance < beta, sqr(distance) * curvature, distance - 0.5 * beta), reduction);
 }
 
 Var bce_loss(const Var& output, const Var& target, const Var& weight, std::string_view reduction) {
@@ -109,7 +110,7 @@ Var bce_loss(const Var& output, const Var& target, const Var& weight, std::strin
   const Dtype dtype = loss_type("bce_loss", output, target);
   const Var p = cast(output, working_type(dtype)), truth = cast(target, p.dtype());
   const Var losses = -(truth * log(maximum(p, kLeast)) + (1 - truth) * log(maximum(1 - p, kLeast)));
-  return cast(reduced("bce_loss", weighted(losses, weight), reduction), dtype);
+  return cast(reduced_loss("bce_loss", weighted(losses, weight), reduction), dtype);
 }
 
 Var binary_cross_entropy_with_logits(const Var& output, const Var& target, const Var& weight, const Var& pos_weight,
@@ -119,7 +120,7 @@ Var binary_cross_entropy_with_logits(const Var& output, const Var& target, const
   const Var logits = cast(output, working_type(dtype)), truth = cast(target, logits.dtype());
   Var surprise = -log_sigmoid(logits);
   if (pos_weight.defined()) surprise = surprise * (1 + (pos_weight - 1) * truth);
-  return cast(reduced(kOp, weighted((1 - truth) * logits + surprise, weight), reduction), dtype);
+  return cast(reduced_loss(kOp, weighted((1 - truth) * logits + surprise, weight), reduction), dtype);
 }
 
 Var kl_div(const Var& output, const Var& target, std::string_view reduction, bool log_target) {
@@ -128,7 +129,8 @@ Var kl_div(const Var& output, const Var& target, std::string_view reduction, boo
   // 0 log 0 is 0.
   const Var losses =
       log_target ? exp(given) * (given - log_q) : given * (log(where(equal(given, 0), 1, given)) - log_q);
-  return cast(reduction == "batchmean" ? sum(losses) / losses.shape()[0] : reduced("kl_div", losses, reduction), dtype);
+  return cast(reduction == "batchmean" ? sum(losses) / losses.shape()[0] : reduced_loss("kl_div", losses, reduction),
+              dtype);
 }
 
 }  // namespace jute

@@ -28,4 +28,20 @@ Var binary_cross_entropy_with_logits(const Var& output, const Var& target, const
 /// `output` holds log-probabilities. `reduction` may also be "batchmean".
 Var kl_div(const Var& output, const Var& target, std::string_view reduction = "mean", bool log_target = false);
 
+struct CtcOptions {
+  std::int64_t blank = 0;
+  /// Whether labels that cannot be spelled in so few frames cost 0, and not infinity. They get no gradient.
+  bool zero_infinity = false;
+  /// Whether one label over several frames counts once.
+  bool merge_repeated = true;
+};
+
+/// Minus the log-probability that `log_probs` [T, N, C] spell `targets`, which are padded to [N, S] or lie in a row.
+/// The mean is over the batch alone. It runs on the host, and has no second derivative.
+Var ctc_loss(const Var& log_probs, const Var& targets, const Var& input_lengths, const Var& target_lengths,
+             const CtcOptions& options = {}, std::string_view reduction = "mean");
+
+/// Applies a `reduction` for the loss that `op` names.
+Var reduced_loss(std::string_view op, const Var& losses, std::string_view reduction);
+
 }  // namespace jute

@@ -65,14 +65,15 @@ Var height_above_diagonal(std::string_view op, const Var& x) {
   return coordinate(matrix, 1) - coordinate(matrix, 0);
 }
 
-enum class Border : std::uint8_t { constant, reflect, replicate, circular };
+enum class Border : std::uint8_t { constant, reflect, symmetric, replicate, circular };
 
 Border checked_border(std::string_view mode) {
   if (mode == "constant") return Border::constant;
   if (mode == "reflect") return Border::reflect;
+  if (mode == "symmetric") return Border::symmetric;
   if (mode == "replicate") return Border::replicate;
   if (mode == "circular") return Border::circular;
-  refuse("pad", "mode is '{}'; expected constant, reflect, replicate or circular", mode);
+  refuse("pad", "mode is '{}'; expected constant, reflect, symmetric, replicate or circular", mode);
 }
 
 /// Where `axis` of the padded `shape` reads an axis of `size`.
@@ -88,7 +89,9 @@ Index padded_index(Access& access, Border border, const Shape& shape, int axis, 
     return floor_mod(shifted - first + (std::abs(before) / period + 1) * period, period) + first;
   }
   const Var place = coordinate(shape, axis, index_type(2 * (shape[axis] + size))) - before;
-  const Var inside = border == Border::replicate ? clamp(place, 0, size - 1) : size - 1 - abs(size - 1 - abs(place));
+  if (border == Border::replicate) return access.add_data(clamp(place, 0, size - 1), {0, size - 1});
+  const int repeated = border == Border::symmetric ? 1 : 0;
+  const Var inside = minimum(maximum(place, -repeated - place), 2 * (size - 1) + repeated - place);
   return access.add_data(inside, {0, size - 1});
 }
 
@@ -151,6 +154,17 @@ Var unsqueeze(const Var& x, int dim) {
   Shape shape = x.shape();
   shape.insert(checked_axis("unsqueeze", dim, shape, 1), 1);
   return reshaped(x, shape);
+}
+
+Var unsqueeze_all(const Var& x, const Dims& dims) {
+  Dims axes;
+  for (const std::int64_t dim : dims) axes.push_back(checked_axis("unsqueeze", dim, x.shape(), dims.size()));
+  std::ranges::sort(axes);
+  if (std::ranges::adjacent_find(axes) != axes.end())
+    refuse("unsqueeze", "dims {} name an axis twice", to_string(dims));
+  Shape shape = x.shape();
+  for (const std::int64_t axis : axes) shape.insert(static_cast<int>(axis), 1);
+  return reshaped(x, checked_shape("unsqueeze", shape));
 }
 
 Var permute(const Var& x, const Dims& order) {
@@ -225,6 +239,7 @@ Var pad(const Var& x, const Dims& widths, std::string_view mode, Scalar value) {
     const std::int64_t size = x.shape()[axis_of(entry)];
     std::int64_t widest = border == Border::constant || size > 0 ? kMaxElements : 0;
     if (border == Border::reflect) widest = std::max<std::int64_t>(size - 1, 0);
+    if (border == Border::symmetric) widest = size;
     if (widths[entry] > widest || widths[entry] < -size) {
       refuse("pad", "a {} width of {} does not suit axis {} of shape {}", mode, widths[entry], axis_of(entry),
              to_string(x.shape()));

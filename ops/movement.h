@@ -18,6 +18,8 @@ Var flatten(const Var& x, int start_dim = 0, int end_dim = -1);
 /// Drops the listed axes, which must have size 1, or with no list every axis that has.
 Var squeeze(const Var& x, const Dims& dims = {});
 Var unsqueeze(const Var& x, int dim);
+/// Adds several axes, which are counted in the result.
+Var unsqueeze_all(const Var& x, const Dims& dims);
 
 /// Axis k of the result is axis order[k] of x. No order reverses the axes.
 Var permute(const Var& x, const Dims& order = {});
@@ -37,7 +39,7 @@ Var tril(const Var& x, std::int64_t diagonal = 0);
 Var triu(const Var& x, std::int64_t diagonal = 0);
 
 /// `widths` holds a pair (before, after) for the last axis, then for the one before it, and so on. A negative width
-/// crops. `mode` is constant, reflect, replicate or circular.
+/// crops. `mode` is constant, reflect, symmetric (which repeats the edge), replicate or circular.
 Var pad(const Var& x, const Dims& widths, std::string_view mode = "constant", Scalar value = 0);
 
 }  // namespace jute

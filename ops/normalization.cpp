@@ -1,6 +1,7 @@
 #include "ops/normalization.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ops/checks.h"
 #include "ops/collective.h"
@@ -8,6 +9,7 @@
 #include "ops/join.h"
 #include "ops/nodes.h"
 #include "ops/promotion.h"
+#include "ops/reduce.h"
 #include "runtime/lock.h"
 
 namespace jute {
@@ -148,6 +150,13 @@ BatchNormed batch_norm_over_ranks(const Var& x, const Var& running_mean, const V
       cast(normalized_channels(kBatchNorm, wide, moments, weight, bias, shape, eps), float_type(x.dtype()));
   return {output, moved_towards(running_mean, moments.mean, momentum),
           moved_towards(running_var, moments.variance, momentum)};
+}
+
+Var normalize(const Var& x, double p, const Dims& dims, double eps) {
+  checked_axes("normalize", dims, x.shape());
+  const Var wide = cast(x, working_type(x.dtype())), length = norm(wide, p, dims, KeepDims::yes, eps);
+  const bool has_root = p != 0 && p != 1 && !std::isinf(p);
+  return cast(wide / (has_root ? length : maximum(length, eps)), float_type(x.dtype()));
 }
 
 }  // namespace jute

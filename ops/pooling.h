@@ -3,13 +3,15 @@
 
 #include <string_view>
 
-#include "ops/operand.h"
+#include "ops/padding.h"
 
 namespace jute {
 
 /// The other lists have one number for every pooled axis, or one for all. No `stride` means the kernel's size.
 struct PoolOptions {
-  Dims kernel, stride = {}, padding = {0}, dilation = {1};
+  Dims kernel, stride = {};
+  Padding padding = {};
+  Dims dilation = {1};
   /// Keeps a last window that is not whole, even one that starts in the padding.
   bool ceil_mode = false;
   /// Whether a mean's divisor counts the padding.

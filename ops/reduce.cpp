@@ -7,6 +7,7 @@
 #include "ops/combine.h"
 #include "ops/contraction.h"
 #include "ops/elementwise.h"
+#include "ops/movement.h"
 #include "ops/nodes.h"
 #include "ops/promotion.h"
 
@@ -147,6 +148,16 @@ Found argmin(const Var& x, std::optional<int> dim, KeepDims keep) {
 
 Found arg_reduce(const Var& x, std::string_view op, std::optional<int> dim, KeepDims keep) {
   return arg_extreme("arg_reduce", x, checked_extreme("arg_reduce", op), dim, keep);
+}
+
+Var scan_with(Var (*scan)(const Var&, int), Scalar neutral, const Var& x, int dim, bool exclusive, bool reverse) {
+  Var running = scan(reverse ? flip(x, {dim}) : x, dim);
+  if (exclusive) {
+    Point point = coordinates_of(x.shape());
+    point[checked_axis({}, dim, x.shape())] += -1;
+    running = gathered(running, x.shape(), {{std::move(point)}}, constant(neutral, running.dtype()));
+  }
+  return reverse ? flip(running, {dim}) : running;
 }
 
 }  // namespace jute

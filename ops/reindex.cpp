@@ -7,7 +7,7 @@
 #include "ops/checks.h"
 #include "ops/combine.h"
 #include "ops/contraction.h"
-#include "ops/elementwise.h"
+#include "ops/creation.h"
 #include "ops/index_parser.h"
 #include "ops/index_values.h"
 #include "runtime/lock.h"
@@ -43,6 +43,8 @@ class Strings {
   /// `x` is what `@x` reads, if anything.
   Strings(std::string_view op, const Shape& loop, const Shape& indexed, const Var& x, std::span<const Var> extras)
       : op_(op), loop_(loop), indexed_(indexed), x_(x), extras_(extras), arithmetic_(loop) {}
+
+  void define(std::string_view name, Index value) { defined_.emplace_back(name, std::move(value)); }
 
   IndexArithmetic& arithmetic() { return arithmetic_; }
 
@@ -95,6 +97,9 @@ class Strings {
   }
 
   std::optional<Index> resolve(std::string_view name) const {
+    for (const auto& [known, value] : defined_) {
+      if (known == name) return value;
+    }
     if (name == "true" || name == "false") return name == "true" ? 1 : 0;
     if (const auto axis = numbered(name, "i", loop_.rank())) return Index::coordinate(*axis, loop_[*axis]);
     if (const auto axis = numbered(name, "xid", std::ssize(point_))) return point_[*axis];
@@ -146,6 +151,7 @@ class Strings {
   std::span<const Var> extras_;
   IndexArithmetic arithmetic_;
   Point point_;
+  std::vector<std::pair<std::string_view, Index>> defined_;
 };
 
 Var reindexed(std::string_view op, const Var& x, const Shape& shape, const std::vector<std::string>& indexes,
@@ -226,6 +232,26 @@ Var reindex_reduce(const Var& y, std::string_view op, const Shape& shape, const 
   Access access = strings.arithmetic().access(std::move(map));
   if (combine == Combine::add) source = contracted_if_possible(source, access);
   return cast(scattered(source, base, cells, std::move(access), combine), y.dtype());
+}
+
+Var candidate(const Var& x, const std::string& fail_condition, Dtype dtype) {
+  // The pairs are tested for a block of places at a time, which bounds the memory.
+  constexpr std::int64_t kPairs = 1 << 22;
+  const std::int64_t count = x.shape()[0], block = kPairs / std::max<std::int64_t>(count, 1) + 1;
+  std::vector<std::int64_t> chosen;
+  for (std::int64_t start = 0; start < count; start += block) {
+    const std::int64_t end = std::min(start + block, count);
+    const Shape pairs{end - start, end};
+    Strings strings("candidate", pairs, x.shape(), x, {});
+    strings.define("i", Index::coordinate(0, pairs[0]) + start);
+    strings.define("j", Index::coordinate(1, pairs[1]));
+    const auto failures = read(expanded(strings.evaluate_conditions({fail_condition}), pairs));
+    for (std::int64_t i = start; i < end; ++i) {
+      const bool* fails = static_cast<const bool*>(failures.get()) + (i - start) * end;
+      if (std::ranges::none_of(chosen, [&](std::int64_t j) { return fails[j]; })) chosen.push_back(i);
+    }
+  }
+  return cast(array(chosen), dtype);
 }
 
 }  // namespace jute

@@ -28,4 +28,8 @@ Var reindex_var(const Var& x, std::span<const Var> indexes, Scalar overflow_valu
 Var reindex_reduce(const Var& y, std::string_view op, const Shape& shape, const std::vector<std::string>& indexes,
                    const std::vector<std::string>& overflow_conditions = {}, std::span<const Var> extras = {});
 
+/// The places i along the first axis of x for which `fail_condition` holds with no earlier chosen place j. It reads
+/// elements as `@x(i, ...)` and `@x(j, ...)`. It syncs, and chooses on the host.
+Var candidate(const Var& x, const std::string& fail_condition, Dtype dtype = Dtype::int32);
+
 }  // namespace jute

@@ -26,7 +26,7 @@ Var tap_counts(const Var& x, std::span<const Windows> windows, bool count_paddin
   Var varying;
   for (int axis = 0; axis < sizes.rank(); ++axis) {
     Windows along = windows[axis];
-    const std::int64_t size = sizes[axis] + (count_padding ? 2 * std::exchange(along.padding, 0) : 0);
+    const std::int64_t size = sizes[axis] + (count_padding ? std::exchange(along.padding, 0) + along.padding_after : 0);
     const std::int64_t last_place = (along.count - 1) * along.stride + (along.taps - 1) * along.dilation;
     if (!along.proportional && along.padding == 0 && last_place < size) {
       same_for_all *= along.taps;
@@ -41,7 +41,37 @@ Var tap_counts(const Var& x, std::span<const Windows> windows, bool count_paddin
   return varying.defined() ? maximum(varying * same_for_all, 1).stopped() : constant(same_for_all, dtype);
 }
 
+int first_spatial(std::string_view op, const Shape& shape, int count) {
+  const int first = shape.rank() - count;
+  if (count == 0 || first < 0 || shape.product(first, shape.rank()) == 0) {
+    refuse(op, "shape {} does not end in {} spatial axes that have elements", to_string(shape), count);
+  }
+  return first;
+}
+
 }  // namespace
+
+std::vector<Windows> sliding_windows(std::string_view op, const Shape& shape, const PoolOptions& options) {
+  const int count = options.kernel.size();
+  const Dims sizes(std::span<const std::int64_t>(shape).subspan(first_spatial(op, shape, count)));
+  const Dims kernel = checked_per_axis(op, "kernel_size", options.kernel, count, 1);
+  const Dims stride = options.stride.empty() ? kernel : checked_per_axis(op, "stride", options.stride, count, 1);
+  const Dims dilation = checked_per_axis(op, "dilation", options.dilation, count, 1);
+  Dims reach;
+  for (int axis = 0; axis < count; ++axis) reach.push_back((kernel[axis] - 1) * dilation[axis] + 1);
+  const auto [before, after] = options.padding.margins(op, sizes, reach, stride);
+  std::vector<Windows> windows;
+  for (int axis = 0; axis < count; ++axis) {
+    const std::int64_t room =
+        sizes[axis] + before[axis] + after[axis] - reach[axis] + (options.ceil_mode ? stride[axis] - 1 : 0);
+    if (room < 0) {
+      refuse(op, "kernel_size {} is larger than shape {} with padding {}", to_string(kernel), to_string(shape),
+             to_string(before));
+    }
+    windows.push_back({room / stride[axis] + 1, kernel[axis], stride[axis], before[axis], dilation[axis], after[axis]});
+  }
+  return windows;
+}
 
 Windows proportional_windows(std::int64_t size, std::int64_t count) {
   if (size % count == 0) return {.count = count, .taps = size / count, .stride = size / count};
@@ -89,12 +119,6 @@ Found window_extremes(const Var& x, std::span<const Windows> windows, Combine co
   return found;
 }
 
-int checked_first_spatial(std::string_view op, const Var& x, int count) {
-  const int first = x.rank() - count;
-  if (count == 0 || first < 0 || x.shape().product(first, x.rank()) == 0) {
-    refuse(op, "shape {} does not end in {} spatial axes that have elements", to_string(x.shape()), count);
-  }
-  return first;
-}
+int checked_first_spatial(std::string_view op, const Var& x, int count) { return first_spatial(op, x.shape(), count); }
 
 }  // namespace jute

@@ -3,8 +3,10 @@
 
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "ops/nodes.h"
+#include "ops/pooling.h"
 
 namespace jute {
 
@@ -13,10 +15,14 @@ struct Windows {
   std::int64_t count, taps;
   /// Tap t of window w is at w * stride - padding + t * dilation.
   std::int64_t stride = 1, padding = 0, dilation = 1;
+  /// The padding at the far end, which only a mean's divisor sees.
+  std::int64_t padding_after = 0;
   /// Instead, window w spans from w * size / count, rounded down, to (w + 1) * size / count, rounded up.
   bool proportional = false;
 };
 
+/// The windows that `options` ask for, over the last axes of `shape`.
+std::vector<Windows> sliding_windows(std::string_view op, const Shape& shape, const PoolOptions& options);
 Windows proportional_windows(std::int64_t size, std::int64_t count);
 
 /// x as [leading axes..., windows..., taps...], with `fill` for taps that reach no element.

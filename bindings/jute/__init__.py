@@ -11,10 +11,14 @@ import typing as _typing
 
 from . import _core, _distributed, _flags
 from . import attention as attention
+from . import image as image
 from . import init as init
 from . import lr_scheduler as lr_scheduler
 from . import nn as nn
 from . import optim as optim
+from ._control import cond as cond
+from ._control import vectorize as vectorize
+from ._control import while_loop as while_loop
 from ._core import *  # noqa: F403
 from ._distributed import mpi as mpi
 from ._distributed import single_process_scope as single_process_scope

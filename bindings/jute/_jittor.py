@@ -10,14 +10,14 @@ from ._gradients import register_hook
 from ._typing import DTypeLike
 
 __all__ = [
-    *("NanoString", "half", "float", "double", "int", "cat", "view", "permute", "broadcast_var", "index_var"),
+    *("NanoString", "half", "float", "double", "int", "cat", "permute", "broadcast_var", "index_var"),
     *("sub", "mul", "div", "ne", "arccos", "arcsin", "arctan", "arccosh", "arcsinh", "arctanh", "arctan2"),
     *("seed", "clean", "array64"),
 ]
 
 NanoString = _core.DType
 half, float, double, int = _core.float16, _core.float32, _core.float64, _core.int32
-cat, view, permute = _core.concat, _core.reshape, _core.transpose
+cat, permute = _core.concat, _core.transpose
 broadcast_var, index_var = _core.broadcast, _core.index
 sub, mul, div, ne = _core.subtract, _core.multiply, _core.divide, _core.not_equal
 arccos, arcsin, arctan, arctan2 = _core.acos, _core.asin, _core.atan, _core.atan2
@@ -64,7 +64,6 @@ _METHOD_ALIASES = {
     "float32": ["float"],
     "float64": ["double"],
     "int32": ["int", "long"],
-    "reshape": ["view"],
     "transpose": ["permute"],
     "broadcast": ["broadcast_var", "expand_as"],
     "index": ["index_var"],

@@ -13,5 +13,7 @@ Data: TypeAlias = "Var | float | np.generic | np.ndarray | Sequence[Any]"
 DTypeLike: TypeAlias = "DType | str | type | np.dtype"
 # Sizes or axes.
 Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
+# One width for every spatial axis or for all, a pair (before, after) for each, or "valid", "same" or "same_lower".
+Padding: TypeAlias = Ints | Sequence[Sequence[SupportsIndex]] | str
 # One number for every spatial axis, or one for all.
 Sizes: TypeAlias = int | Sequence[int]

@@ -1,0 +1,87 @@
+#include "ops/special.h"
+
+#include <algorithm>
+#include <limits>
+#include <numbers>
+#include <unsupported/Eigen/SpecialFunctions>
+
+#include "ops/checks.h"
+#include "ops/elementwise.h"
+#include "ops/nodes.h"
+#include "ops/opaque.h"
+#include "ops/promotion.h"
+#include "runtime/cpu/thread_pool.h"
+
+namespace jute {
+namespace {
+
+Var of_float(Prim prim, const Var& x) {
+  const Var real = cast(x, float_type(x.dtype()));
+  return elementwise({}, prim, real.dtype(), {&real});
+}
+
+/// For x >= 0: steps up by ψ(x) = ψ(x + 1) - 1 / x, to where the asymptotic series is accurate.
+Var digamma_of_positive(const Var& x) {
+  constexpr double kBernoulliTerms[] = {1.0 / 12, -1.0 / 120, 1.0 / 252, -1.0 / 240, 1.0 / 132, -691.0 / 32760};
+  const bool wide = x.dtype() == Dtype::float64;
+  const int steps = wide ? 12 : 5;
+  Var passed = reciprocal(x);
+  for (int step = 1; step < steps; ++step) passed = passed + reciprocal(x + step);
+  const Var far = x + steps, inverse = reciprocal(far), square = sqr(inverse);
+  Var series = constant(0, x.dtype());
+  for (int term = wide ? 5 : 2; term >= 0; --term) series = (series + kBernoulliTerms[term]) * square;
+  return log(far) - inverse * 0.5 - series - passed;
+}
+
+/// `function` of each pair of elements, computed in float64. Both have one shape and dtype.
+Var mapped_on_host(const Var& a, const Var& b, double (*function)(const double&, const double&)) {
+  const auto run = [function](std::span<const Tensor> in, std::span<const Tensor> out) {
+    constexpr std::int64_t kBlock = 1024;
+    const std::int64_t count = out[0].shape.numel();
+    parallel_for((count + kBlock - 1) / kBlock, [&](std::int64_t block, int /*thread*/) {
+      for (std::int64_t i = block * kBlock; i < std::min(count, (block + 1) * kBlock); ++i) {
+        out[0].as<double>()[i] = function(in[0].as<double>()[i], in[1].as<double>()[i]);
+      }
+    });
+  };
+  return cast(on_host({cast(a, Dtype::float64), cast(b, Dtype::float64)}, {{Dtype::float64, a.shape()}}, run)[0],
+              a.dtype());
+}
+
+std::vector<Var> igamma_pullback(std::span<const Var> in, std::span<const Var> /*out*/, std::span<const Var> upstream) {
+  const Var &alpha = in[0], &x = in[1];
+  const Var density = exp(where(equal(alpha, 1), 0, (alpha - 1) * log(x)) - x - lgamma(alpha));
+  return {upstream[0] * mapped_on_host(alpha, x, Eigen::numext::igamma_der_a<double>), upstream[0] * density};
+}
+
+}  // namespace
+
+Var erfc(const Var& x) { return of_float(Prim::erfc, x); }
+Var cbrt(const Var& x) { return of_float(Prim::cbrt, x); }
+Var lgamma(const Var& x) { return of_float(Prim::lgamma, x); }
+
+Var digamma(const Var& x) {
+  using std::numbers::pi;
+  const Var wide = cast(x, working_type(x.dtype())), negative = wide < 0;
+  // ψ(x) = ψ(1 - x) - π / tan πx. The branch that is not taken must stay finite, or its gradient of 0 becomes NaN.
+  const Var fraction = where(negative, wide - round(wide), 0.25);
+  const Var reflection = where(equal(fraction, 0), std::numeric_limits<double>::quiet_NaN(), pi / tan(fraction * pi));
+  return cast(digamma_of_positive(where(negative, 1 - wide, wide)) - where(negative, reflection, 0),
+              float_type(x.dtype()));
+}
+
+Var igamma(const Operand& alpha, const Operand& x) {
+  constexpr std::string_view kOp = "igamma";
+  const Dtype dtype = float_type(promote(alpha, x));
+  Var a = as_var(kOp, alpha, working_type(dtype)), b = as_var(kOp, x, working_type(dtype));
+  const Shape shape = checked_broadcast(kOp, a.shape(), b.shape());
+  a = expanded(a, shape);
+  b = expanded(b, shape);
+  return cast(with_pullback({a, b}, {mapped_on_host(a, b, Eigen::numext::igamma<double>)}, igamma_pullback)[0], dtype);
+}
+
+Var gamma_sample_slope(const Var& alpha, const Var& sample) {
+  return mapped_on_host(alpha, sample, Eigen::numext::gamma_sample_der_alpha<double>);
+}
+
+}  // namespace jute
