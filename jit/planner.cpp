@@ -8,7 +8,8 @@
 #include <utility>
 
 #include "jit/cpu/heavy/heavy.h"
-#include "jit/cpu/kernel_memo.h"
+#include "jit/cuda/entry.h"
+#include "jit/kernel_memo.h"
 #include "jit/passes/fuse.h"
 #include "jit/passes/reuse_buffers.h"
 #include "jit/passes/simplify.h"
@@ -28,6 +29,8 @@ struct Launches {
   /// The places in Fusion::kernels of each Step's kernels.
   std::vector<std::vector<std::size_t>> kernels;
 };
+
+Policy policy_of(const PlanOptions& options) { return {options.fuse, is_cuda(options.target)}; }
 
 View view_of(const Program& program, const Shape& shape, const StridedOperand& operand) {
   View view{launch_part(operand.address, size_of(program[operand.base].dtype)), shape, {}};
@@ -80,7 +83,7 @@ Step emit_heavy(const Program& program, const Fusion& fusion, const Kernel& kern
 Step emit_step(const Program& program, const Fusion& fusion, const Kernel& kernel, const PlanOptions& options,
                KernelMemo& memo) {
   if (kernel.heavy) return emit_heavy(program, fusion, kernel, *kernel.heavy, options, memo);
-  Step step = memo.emit(program, kernel, std::get<CpuTarget>(options.target), options.threads);
+  Step step = memo.emit(program, kernel, options.target, options.threads);
   if (kernel.nests[0].nest.scatter) {
     const ValueId id = kernel.writes[0];
     step.copy = {
@@ -121,6 +124,9 @@ Launches emit_launches(const Program& program, const Fusion& fusion, const PlanO
     launches.kernels[launch].push_back(number);
     for (const ValueId id : kernel.writes) ready_after[id] = launch;
   }
+  for (Step& step : launches.steps) {
+    if (is_cuda(options.target) && can_share_a_launch(step)) step.calls = cuda::share_launches(std::move(step.calls));
+  }
   return launches;
 }
 
@@ -133,9 +139,9 @@ std::int64_t bytes_moved(const Program& program, const Traffic& traffic) {
 }
 
 /// Puts each value's home in the place of its name, and names as the first Program does what is left.
-Plan place_in_memory(const Simplified& simplified, Launches launches) {
+Plan place_in_memory(const Simplified& simplified, const Policy& policy, Launches launches) {
   const auto& [program, origin] = simplified;
-  const MemoryLayout memory = reuse_buffers(program, launches.traffic);
+  const MemoryLayout memory = reuse_buffers(program, launches.traffic, policy);
   Plan plan{std::move(launches.steps), {}, memory.arena_bytes};
   for (std::size_t launch = 0; launch < plan.steps.size(); ++launch) {
     const bool outgrows_caches = bytes_moved(program, launches.traffic[launch]) > kCacheBytes;
@@ -188,14 +194,14 @@ std::string describe_kernel(const Program& program, const Fusion& fusion, std::s
 Plan make_plan(const Program& program, const PlanOptions& options, KernelMemo& memo) {
   verify(program);
   const Simplified simplified = simplify(program);
-  const Fusion fusion(simplified.program, options.fuse);
-  return place_in_memory(simplified, emit_launches(simplified.program, fusion, options, memo));
+  const Fusion fusion(simplified.program, policy_of(options));
+  return place_in_memory(simplified, policy_of(options), emit_launches(simplified.program, fusion, options, memo));
 }
 
 std::string describe_plan(const Program& program, const PlanOptions& options, Depth depth) {
   verify(program);
   const Program simplified = simplify(program).program;
-  const Fusion fusion(simplified, options.fuse);
+  const Fusion fusion(simplified, policy_of(options));
   KernelMemo memo;
   const Launches launches = emit_launches(simplified, fusion, options, memo);
 

@@ -8,8 +8,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "jit/cpu/kernel_memo.h"
 #include "jit/ir/error.h"
+#include "jit/kernel_memo.h"
 #include "runtime/cpu/kernel_store.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/flags.h"

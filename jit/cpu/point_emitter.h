@@ -5,8 +5,8 @@
 #include <utility>
 #include <vector>
 
-#include "jit/cpu/loop_builder.h"
 #include "jit/ir/nest.h"
+#include "jit/loop_builder.h"
 
 namespace jute::jit {
 

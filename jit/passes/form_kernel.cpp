@@ -19,14 +19,8 @@ bool reads(const Member& consumer, const Member& producer) {
 }
 
 bool can_join(const Member& member, const Bundle& bundle) {
-  const Nest& nest = member.stage->nest;
   return std::ranges::all_of(bundle, [&](const Member* other) {
-    const Stage& stage = *other->stage;
-    const bool is_alike = stage.nest.extents == nest.extents && other->run == member.run && other->halo == member.halo;
-    const bool reduces_alike = !stage.reduces() || !member.stage->reduces() || stage.nest.reduced == nest.reduced;
-    const bool is_ready =
-        !reads(member, *other) || (!stage.reduces() && reads_only_at(*member.stage, stage.value, stage.store().index));
-    return is_alike && reduces_alike && is_ready;
+    return other->run == member.run && other->halo == member.halo && can_share_a_nest(*other->stage, *member.stage);
   });
 }
 

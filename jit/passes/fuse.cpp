@@ -2,14 +2,14 @@
 
 namespace jute::jit {
 
-Fusion::Fusion(const Program& program, bool fuse) : layouts_(program) {
+Fusion::Fusion(const Program& program, const Policy& policy) : layouts_(program) {
   const std::vector<bool> expanded = find_expanded(program);
   std::vector<bool> recomputed(program.size());
   for (int attempt = 0;; ++attempt) {
-    roots_ = choose_roots(program, layouts_, fuse, recomputed);
+    roots_ = choose_roots(program, layouts_, policy, recomputed);
     const Context context{program, layouts_, roots_};
     stages_ = lower_stages(context);
-    groups_ = group_stages(context, stages_, fuse);
+    groups_ = group_stages(context, stages_, policy);
     kernels_.clear();
     for (const Group& group : groups_) kernels_.push_back(form_kernel(context, group));
 

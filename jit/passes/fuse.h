@@ -11,7 +11,7 @@ namespace jute::jit {
 class Fusion {
  public:
   /// `program` must outlive it.
-  Fusion(const Program& program, bool fuse);
+  Fusion(const Program& program, const Policy& policy);
   Fusion(const Fusion&) = delete;
   Fusion& operator=(const Fusion&) = delete;
 

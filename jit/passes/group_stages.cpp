@@ -48,12 +48,14 @@ std::vector<std::vector<int>> producers_of(const std::vector<Stage>& stages, int
 
 class Grouper {
  public:
-  Grouper(const Context& context, const std::vector<Stage>& stages)
-      : program_(context.program),
+  Grouper(const Context& context, const std::vector<Stage>& stages, bool for_gpu)
+      : for_gpu_(for_gpu),
+        program_(context.program),
         roots_(context.roots),
         stages_(stages),
         graph_(producers_of(stages, context.program.size())),
-        boundaries_(stages.size()) {
+        boundaries_(stages.size()),
+        is_one_nest_(stages.size(), true) {
     for (const Stage& stage : stages) {
       costs_.push_back(cost_of(stage.nest));
       auto& choices = choices_.emplace_back();
@@ -64,8 +66,9 @@ class Grouper {
   void fuse() {
     join_producers(Daring::outer_rows);
     join_siblings();
-    join_producers(Daring::inner_rows_too);
-    join_producers(Daring::inner_rows_too);  // A merge may have opened the way for one that came before it.
+    const Daring most = for_gpu_ ? Daring::outer_rows : Daring::inner_rows_too;
+    join_producers(most);
+    join_producers(most);  // A merge may have opened the way for one that came before it.
     for (int stage = 0; stage < std::ssize(stages_); ++stage) add_epilogue(stage);
   }
 
@@ -169,10 +172,32 @@ class Grouper {
     if (daring != Daring::inner_rows_too && std::ranges::none_of(choices, is_outer)) {
       return "a reader could share only strided rows with it";
     }
+    const bool is_one_nest = for_gpu_ && is_one_nest_[a] && is_one_nest_[b] && share_a_nest(in_a, in_b);
+    if (for_gpu_)
+      std::erase_if(choices, [&](const Choice& choice) { return !suits_a_gpu(members, choice, is_one_nest); });
+    if (choices.empty()) return "its rows are too long for one block of threads, or only partly reduced";
     if (!graph_.merge(a, b)) return "another kernel must run between it and a reader";
     choices_[a] = std::move(choices);
     costs_[a] += costs_[b];
+    is_one_nest_[a] = is_one_nest;
     return {};
+  }
+
+  bool share_a_nest(const std::vector<int>& some, const std::vector<int>& others) const {
+    return std::ranges::all_of(some, [&](int one) {
+      return std::ranges::all_of(others, [&](int other) {
+        return can_share_a_nest(stages_[std::min(one, other)], stages_[std::max(one, other)]);
+      });
+    });
+  }
+
+  bool suits_a_gpu(const std::vector<int>& members, const Choice& choice, bool is_one_nest) const {
+    if (is_one_nest && std::ranges::count(choice, choice[0]) == std::ssize(choice)) return true;
+    const bool reduces = std::ranges::any_of(members, [this](int stage) { return stages_[stage].reduces(); });
+    for (std::size_t position = 0; position < members.size(); ++position) {
+      if (!fits_a_team(stages_[members[position]], choice[position], reduces)) return false;
+    }
+    return true;
   }
 
   /// Each member's halo, if the choice is legal.
@@ -253,6 +278,7 @@ class Grouper {
     return program_[stages_[stage].value].kept || is_read_outside(stage, members);
   }
 
+  const bool for_gpu_;
   const Program& program_;
   const Roots& roots_;
   const std::vector<Stage>& stages_;
@@ -261,15 +287,16 @@ class Grouper {
   std::vector<std::string_view> boundaries_;
   /// By group.
   std::vector<int> costs_;
+  std::vector<bool> is_one_nest_;
   std::vector<std::vector<Choice>> choices_;
   std::map<std::tuple<int, int, Run, Run>, std::optional<Range>> windows_;
 };
 
 }  // namespace
 
-std::vector<Group> group_stages(const Context& context, const std::vector<Stage>& stages, bool fuse) {
-  Grouper grouper(context, stages);
-  if (fuse) grouper.fuse();
+std::vector<Group> group_stages(const Context& context, const std::vector<Stage>& stages, const Policy& policy) {
+  Grouper grouper(context, stages, policy.for_gpu);
+  if (policy.fuse) grouper.fuse();
   return grouper.groups();
 }
 

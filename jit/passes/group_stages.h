@@ -29,6 +29,9 @@ using Group = std::vector<Member>;
 /// way join each other, and last elementwise work joins the matmul or convolution before it. Each group remembers every
 /// choice of rows that still suits all its stages, so an early merge does not rule out a later one by choosing too
 /// soon.
-[[nodiscard]] std::vector<Group> group_stages(const Context& context, const std::vector<Stage>& stages, bool fuse);
+///
+/// On a GPU, the stages of a group either share one nest, or have rows that a team can take (fits_a_team).
+[[nodiscard]] std::vector<Group> group_stages(const Context& context, const std::vector<Stage>& stages,
+                                              const Policy& policy);
 
 }  // namespace jute::jit

@@ -62,12 +62,15 @@ class Arena {
   std::int64_t size_ = 0;
 };
 
-/// Equal tensors a whole number of pages apart would compete for the same cache sets.
-std::int64_t padded(std::int64_t bytes) { return aligned(bytes) + (bytes >= 4096 ? 5 * 64 : 0); }
+/// NVIDIA's libraries have their best kernels for addresses aligned to 256 bytes. On a CPU, equal tensors a whole
+/// number of pages apart would compete for the same cache sets.
+std::int64_t padded(std::int64_t bytes, const Policy& policy) {
+  return policy.for_gpu ? (bytes + 255) / 256 * 256 : aligned(bytes) + (bytes >= 4096 ? 5 * 64 : 0);
+}
 
 }  // namespace
 
-MemoryLayout reuse_buffers(const Program& program, std::span<const Traffic> launches) {
+MemoryLayout reuse_buffers(const Program& program, std::span<const Traffic> launches, const Policy& policy) {
   std::vector<int> last_use(program.size(), -1);
   std::vector<int> last_readers(program.size());
   for (int launch = 0; launch < std::ssize(launches); ++launch) {
@@ -101,7 +104,8 @@ MemoryLayout reuse_buffers(const Program& program, std::span<const Traffic> laun
   std::vector<std::vector<std::pair<std::int64_t, std::int64_t>>> freed_after(launches.size());
   for (int launch = 0; launch < std::ssize(launches); ++launch) {
     const auto take = [&](std::int64_t bytes, int until) {
-      return freed_after[until].emplace_back(arena.take(padded(bytes)), padded(bytes)).first;
+      const std::int64_t room = padded(bytes, policy);
+      return freed_after[until].emplace_back(arena.take(room), room).first;
     };
     for (const ValueId id : launches[launch].writes) {
       if (lines[id] == id && !layout.homes[id].owner) {

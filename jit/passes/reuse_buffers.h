@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "jit/ir/program.h"
+#include "jit/passes/policy.h"
 
 namespace jute::jit {
 
@@ -39,7 +40,8 @@ struct MemoryLayout {
 /// A value takes over the memory of one that dies in the same launch wherever the launch allows it, even a buffer's if
 /// that is not kept: so an update costs what it writes. Other intermediates share an arena by their lifetimes. Kept
 /// values outlive the Plan, so they are never in the arena.
-[[nodiscard]] MemoryLayout reuse_buffers(const Program& program, std::span<const Traffic> launches);
+[[nodiscard]] MemoryLayout reuse_buffers(const Program& program, std::span<const Traffic> launches,
+                                         const Policy& policy);
 
 inline std::int64_t bytes_of(const Value& value) { return value.shape.numel() * size_of(value.dtype); }
 

@@ -7,6 +7,9 @@ namespace jute::jit {
 namespace {
 
 constexpr std::int64_t kWidestWindow = 8;
+/// The second takes a block about as long as the launches that it saves, and holds most vocabularies.
+constexpr std::int64_t kLongestTeamRow = 1 << 13;
+constexpr std::int64_t kLongestReducedTeamRow = 1 << 17;
 
 bool can_serve(const Stage& stage, Run run) {
   const Nest& nest = stage.nest;
@@ -82,6 +85,21 @@ bool reads_only_at(const Stage& consumer, ValueId producer, const Index& address
   return std::ranges::all_of(consumer.nest.exprs, [&](const Expr& expr) {
     return expr.kind != Expr::Kind::load || expr.value != producer || expr.index == address;
   });
+}
+
+bool can_share_a_nest(const Stage& earlier, const Stage& later) {
+  if (earlier.nest.extents != later.nest.extents) return false;
+  if (earlier.reduces() && later.reduces() && earlier.nest.reduced != later.nest.reduced) return false;
+  return !std::ranges::binary_search(later.inputs, earlier.value) ||
+         (!earlier.reduces() && reads_only_at(later, earlier.value, earlier.store().index));
+}
+
+bool fits_a_team(const Stage& stage, Run run, bool saves_a_pass) {
+  const Nest& nest = stage.nest;
+  const std::uint32_t inner = Axes::all(nest.rank()).bits & ~Axes::all(run.last).bits;
+  const std::uint32_t reduced = nest.reduced.bits & inner;
+  return run.first == 0 && (reduced == 0 || reduced == inner) &&
+         nest.extents.product(run.last, nest.rank()) <= (saves_a_pass ? kLongestReducedTeamRow : kLongestTeamRow);
 }
 
 }  // namespace jute::jit

@@ -35,4 +35,11 @@ std::optional<Range> rows_read(const Program& program, const Stage& consumer, Ru
 /// Whether `consumer` reads `producer` nowhere but at `address`.
 bool reads_only_at(const Stage& consumer, ValueId producer, const Index& address);
 
+/// Whether one loop can do both: they run over the same box, and `later` needs of `earlier` only the current point.
+bool can_share_a_nest(const Stage& earlier, const Stage& later);
+
+/// Whether a GPU's team of threads can take a row by itself. Rows must be outermost, and each is reduced whole or not
+/// at all. One that is long would leave most of the device idle, which is worth risking only if `saves_a_pass`.
+bool fits_a_team(const Stage& stage, Run run, bool saves_a_pass);
+
 }  // namespace jute::jit

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "jit/cpu/compiler.h"
-#include "jit/cpu/kernel_memo.h"
+#include "jit/kernel_memo.h"
 #include "ops/ops.h"
 #include "runtime/capture.h"
 #include "runtime/lock.h"

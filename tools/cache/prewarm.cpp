@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "jit/cpu/compiler.h"
-#include "jit/cpu/kernel_memo.h"
 #include "jit/kernel_cache.h"
+#include "jit/kernel_memo.h"
 #include "jit/manifest.h"
 #include "jit/planner.h"
 #include "tools/cache/commands.h"

@@ -20,11 +20,19 @@ class LoopBuilder {
     int serial = 0;
   };
 
-  LoopBuilder();
+  /// Nothing is hoisted out of a scope that varies along this.
+  static constexpr Axes kEveryAxis{~0U};
+
+  /// Sizes and the counters of loops have `size_type`.
+  explicit LoopBuilder(std::string size_type = "Int");
+
+  const std::string& size_type() const { return size_type_; }
+  std::size_t word_count() const { return arguments_.size(); }
 
   /// A word of the kernel's arguments. Each call makes another, even for an equal value: were equal ones shared, the
   /// source would depend on which sizes happen to be equal.
-  Code size(Argument argument);
+  Code word(std::string type, Argument argument);
+  Code size(Argument argument) { return word(size_type_, std::move(argument)); }
   Code size(std::int64_t constant) { return size(Argument{constant}); }
   Code pointer(const std::string& type, Argument argument);
   /// The address of the word, for a scalar of any dtype.
@@ -48,7 +56,7 @@ class LoopBuilder {
   /// `varies` are the axes that take new values inside.
   template <class Body>
   void for_loop(std::string_view stem, Code begin, Code end, Code step, Axes varies, const Body& body) {
-    const Code counter = declare("Int", stem, true);
+    const Code counter = declare(size_type_, stem, true);
     within({Statement::Kind::for_loop, counter.variable, {std::move(begin), std::move(end), std::move(step)}}, varies,
            [&] { body(counter); });
   }
@@ -73,8 +81,6 @@ class LoopBuilder {
   std::pair<Loops, std::vector<Argument>> finish() &&;
 
  private:
-  static constexpr Axes kEveryAxis{~0U};
-
   struct Open {
     Statement statement;
     Axes varies;
@@ -93,6 +99,7 @@ class LoopBuilder {
   Code next_argument(std::string_view prefix, Argument argument);
   Scope scope_at(int depth) const { return {depth, open_[depth].serial}; }
 
+  std::string size_type_;
   Loops loops_;
   std::vector<Argument> arguments_;
   std::vector<Statement> preamble_;

@@ -1,4 +1,4 @@
-#include "jit/cpu/loop_builder.h"
+#include "jit/loop_builder.h"
 
 #include <fmt/core.h>
 
@@ -17,15 +17,16 @@ Statement simple(Statement::Kind kind, int variable, Code code) {
 
 }  // namespace
 
-LoopBuilder::LoopBuilder() : open_{{{Statement::Kind::block}, kEveryAxis, 0}} {}
+LoopBuilder::LoopBuilder(std::string size_type)
+    : size_type_(std::move(size_type)), open_{{{Statement::Kind::block}, kEveryAxis, 0}} {}
 
 Code LoopBuilder::next_argument(std::string_view prefix, Argument argument) {
   arguments_.push_back(std::move(argument));
   return {fmt::format("{}arguments[{}]", prefix, arguments_.size() - 1)};
 }
 
-Code LoopBuilder::size(Argument argument) {
-  Code variable = declare("Int", "n", false);
+Code LoopBuilder::word(std::string type, Argument argument) {
+  Code variable = declare(std::move(type), "n", false);
   preamble_.push_back({Statement::Kind::define, variable.variable, {next_argument("", std::move(argument))}});
   return variable;
 }

@@ -1,8 +1,9 @@
-#include "jit/cpu/kernel_memo.h"
+#include "jit/kernel_memo.h"
 
 #include <algorithm>
 
 #include "jit/cpu/kernel_emitter.h"
+#include "jit/cuda/kernel_emitter.h"
 
 namespace jute::jit {
 namespace {
@@ -24,10 +25,14 @@ struct Numbering {
 /// All that the emitter looks at, as words that do not depend on where in a Program the kernel stands.
 class Signature {
  public:
-  Signature(const Program& program, const Kernel& kernel, const CpuTarget& target, int threads) {
+  Signature(const Program& program, const Kernel& kernel, const Target& target, int threads) {
     words.reserve(256);
-    put(target.isa, target.lanes, threads, kernel.heavy.has_value(), kernel.rows, kernel.nests.size(),
-        kernel.locals.size());
+    if (const auto* cpu = std::get_if<CpuTarget>(&target)) {
+      put(cpu->isa, cpu->lanes, threads);
+    } else {
+      put(-1, std::get<CudaTarget>(target).sm);
+    }
+    put(kernel.heavy.has_value(), kernel.rows, kernel.nests.size(), kernel.locals.size());
     for (const auto& [nest, row_axis, halo] : kernel.nests) {
       put(row_axis.value_or(-1), halo.low, halo.high);
       add(program, nest);
@@ -89,7 +94,7 @@ Step renamed(Step step, OfValue of_value, OfArgument of_argument) {
 
 }  // namespace
 
-Step KernelMemo::emit(const Program& program, const Kernel& kernel, const CpuTarget& target, int threads) {
+Step KernelMemo::emit(const Program& program, const Kernel& kernel, const Target& target, int threads) {
   Signature signature(program, kernel, target, threads);
   Numbering& values = signature.values;
   Numbering& arguments = signature.arguments;
@@ -98,7 +103,8 @@ Step KernelMemo::emit(const Program& program, const Kernel& kernel, const CpuTar
         known->second, [&](int number) { return values.names[number]; },
         [&](int number) { return arguments.names[number]; });
   }
-  Step step = emit_kernel(program, kernel, target, threads);
+  Step step = is_cuda(target) ? cuda::emit_kernel(program, kernel, std::get<CudaTarget>(target))
+                              : emit_kernel(program, kernel, std::get<CpuTarget>(target), threads);
   if (steps_.size() == kMostKernels) steps_.clear();
   steps_.emplace(
       std::move(signature.words),

@@ -1,0 +1,94 @@
+#include "jit/cuda/kernel_writer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+#include "jit/cuda/entry.h"
+#include "jit/cuda/scalar_code.h"
+#include "jit/ir/error.h"
+#include "jit/passes/reuse_buffers.h"
+
+namespace jute::jit::cuda {
+namespace {
+
+/// A loop's counter passes its end by less than this again.
+constexpr std::int64_t kMostNarrowPoints = std::int64_t{1} << 29;
+/// Fewer neighbours than this would waste most of each sector that they read.
+constexpr int kLeastFoldColumns = 8;
+
+const char* size_type_for(const Kernel& kernel) {
+  const auto is_large = [](const KernelNest& part) { return part.nest.extents.numel() > kMostNarrowPoints; };
+  return std::ranges::any_of(kernel.nests, is_large) ? "i64" : "i32";
+}
+
+CudaGrid grid_for_folding(std::int64_t parts, std::int64_t count) {
+  const int down = threads_for(divide_up(parts, 4), kThreads / threads_for(count, kLeastFoldColumns));
+  const int across = kThreads / down;
+  return {{std::min(divide_up(count, across), kBlocksWanted), 1, 1}, {across, down, 1}, kThreads * sizeof(double)};
+}
+
+}  // namespace
+
+int threads_for(std::int64_t count, int most) {
+  return static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(std::clamp<std::int64_t>(count, 1, most))));
+}
+
+KernelWriter::KernelWriter(const Program& program, const Kernel& kernel, const CudaTarget& target)
+    : program(program), kernel(kernel), target(target), builder(size_type_for(kernel)) {
+  builder.need("functions");
+  builder.need("memory");
+  for (const KernelNest& part : kernel.nests) schedules.push_back(schedule_nest(program, kernel, part, target));
+}
+
+Code KernelWriter::phase() {
+  ensure(builder.word_count() == 0, "the phase is a kernel's first word");
+  return builder.word("int", {});
+}
+
+Argument KernelWriter::take_workspace(std::int64_t bytes) {
+  return {std::exchange(step_.workspace_bytes, step_.workspace_bytes + aligned(bytes)), Argument::Base::workspace};
+}
+
+std::vector<Code> KernelWriter::add_partials(const std::vector<const Store*>& stores, std::int64_t parts) {
+  builder.need("reduce");
+  std::vector<Code> arrays;
+  std::int64_t largest = 1;
+  builder.branch(code("{0} == 1", phase()), LoopBuilder::kEveryAxis, [&] {
+    const Code count = builder.word("Int", {parts});
+    for (const Store* store : stores) {
+      const Value& value = program[store->value];
+      const std::string type = element_type(value.dtype) + "*";
+      const Code result = builder.pointer(type, address_of(store->value));
+      arrays.push_back(
+          builder.pointer(type, parts > 1 ? take_workspace(parts * bytes_of(value)) : address_of(store->value)));
+      builder.run(code("fold_parts({0}, {1}, {2}, {3}, {4}, {5})", result, arrays.back(), count,
+                       builder.word("Int", {value.shape.numel()}), identity_code(*store->combine, value.dtype),
+                       combiner_code(*store->combine)));
+      largest = std::max(largest, value.shape.numel());
+    }
+    builder.run(code("return"));
+  });
+  if (parts > 1) fold_grid_ = grid_for_folding(parts, largest);
+  return arrays;
+}
+
+Step KernelWriter::finish(const CudaGrid& grid, int most_threads, int phases) && {
+  auto [loops, arguments] = std::move(builder).finish();
+  Call call{
+      .source = source_of(loops, arguments.size(), most_threads), .arguments = std::move(arguments), .cuda = grid};
+  // Every form loops over what the grid does not cover.
+  call.cuda.blocks[0] = std::clamp<std::int64_t>(grid.blocks[0], 1, std::numeric_limits<std::int32_t>::max());
+  step_.calls.push_back(std::move(call));
+  for (int phase = 1; phase < (fold_grid_ ? 2 : phases); ++phase) {
+    Call again = step_.calls[0];
+    again.arguments[0] = {phase};
+    again.cuda = fold_grid_.value_or(again.cuda);
+    step_.calls.push_back(std::move(again));
+  }
+  return std::move(step_);
+}
+
+}  // namespace jute::jit::cuda

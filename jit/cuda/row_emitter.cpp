@@ -1,0 +1,252 @@
+#include "jit/cuda/row_emitter.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "jit/cuda/scalar_code.h"
+#include "jit/ir/error.h"
+#include "jit/passes/reuse_buffers.h"
+
+namespace jute::jit::cuda {
+namespace {
+
+/// With more, a thread would be left only 64 registers.
+constexpr int kLargestTeam = 512;
+/// The shared memory that a block should take, and the most that it can on any device of an architecture.
+constexpr std::int64_t kUsualSharedBytes = 48 << 10;
+std::int64_t most_shared_bytes(const CudaTarget& target) { return (target.sm == 75 ? 64 : 96) << 10; }
+/// Scratch that is spilled, and partial results, should stay in the second-level cache.
+constexpr std::int64_t kCachedBytes = 16 << 20;
+constexpr std::int64_t kLeastBlocks = 128;
+
+bool sums_rows(const Nest& nest, const Store& store) { return store.combine && nest.reduced.has(0); }
+Axes inner_axes(const Nest& nest) { return {Axes::all(nest.rank()).bits & ~1U}; }
+/// Whether the nest has one point for each row.
+bool is_thin(const Nest& nest) { return nest.extents.numel() == nest.extents[0]; }
+
+class RowEmitter {
+ public:
+  explicit RowEmitter(KernelWriter& writer)
+      : writer_(writer), builder_(writer.builder), program_(writer.program), kernel_(writer.kernel) {}
+
+  Step emit() && {
+    builder_.need("teams");
+    lay_out_scratch();
+    choose_grid();
+    const std::vector<Code> partials =
+        sums_.empty() ? std::vector<Code>{} : writer_.add_partials(sums_, grid_.blocks[0]);
+    start_scratch();
+
+    const std::string& type = builder_.size_type();
+    const Code rows = builder_.size(kernel_.rows);
+    share_ = {builder_.define(type, "member", code("threadIdx.x")),
+              builder_.define(type, "members", code("blockDim.x"))};
+    // Teams past the last row skip the work, but still meet the others at every barrier.
+    builder_.for_loop("first", code(type + "(block) * blockDim.y"), rows, code(type + "(blocks) * blockDim.y"),
+                      LoopBuilder::kEveryAxis, [&](const Code& first) {
+                        row_ = builder_.define(type, "row", code("{0} + threadIdx.y", first));
+                        live_ = builder_.define("bool", "live", code("{0} < {1}", row_, rows));
+                        emit_row();
+                      });
+
+    for (std::size_t position = 0; position < sums_.size(); ++position) {
+      const ValueId id = sums_[position]->value;
+      builder_.run(code("finish_totals({0}, {1}, {2}, {3}, {4})", partials[position], writer_.memory.origins.at(id),
+                        count_of(id), team_bytes_code_, combiner_code(*sums_[position]->combine)));
+    }
+    Step step = std::move(writer_).finish(grid_, kLargestTeam);
+    step.in_sequence = true;
+    return step;
+  }
+
+ private:
+  void lay_out_scratch() {
+    const auto reserve = [&](ValueId id, std::int64_t elements) {
+      offsets_.emplace_back(id, team_bytes_);
+      team_bytes_ += divide_up(elements * size_of(program_[id].dtype), 16) * 16;
+    };
+    for (const auto& [nest, row_axis, halo] : kernel_.nests) {
+      ensure(row_axis == 0 && halo == Range{0, 0}, "a team's rows are outermost, and have no halo");
+      for (const Store& store : nest.stores) {
+        if (!sums_rows(nest, store)) continue;
+        sums_.push_back(&store);
+        reserve(store.value, program_[store.value].shape.numel());
+      }
+    }
+    sum_bytes_ = team_bytes_;
+    for (const Local& local : kernel_.locals) {
+      if (local.row_elements > 1) reserve(local.value, local.row_elements);
+    }
+  }
+
+  /// A team is as large as lets it take the nest with the most work to a step in one step.
+  void choose_grid() {
+    int team = 1;
+    std::int64_t steps = 1;
+    std::int64_t widest = 0;
+    for (std::size_t position = 0; position < kernel_.nests.size(); ++position) {
+      const NestSchedule& schedule = writer_.schedules[position];
+      const std::int64_t length = kernel_.nests[position].nest.extents.numel() / kernel_.rows;
+      const std::int64_t own = divide_up(length, schedule.likely_width() * schedule.likely_copies());
+      steps = length > widest ? own : steps;
+      steps = length == widest ? std::min(steps, own) : steps;
+      widest = std::max(widest, length);
+      team = std::max(team, threads_for(length / schedule.likely_width(), 4));
+    }
+    team = std::max(team, threads_for(steps, kLargestTeam));
+
+    int teams = std::max(kThreads / team, 1);
+    const auto slots = [&] { return std::int64_t{team} * teams * 8; };
+    while (team * teams > kWarp && teams > 1 && slots() + (teams * team_bytes_) > kUsualSharedBytes) teams /= 2;
+    slot_bytes_ = slots();
+    is_spilled_ = slot_bytes_ + (teams * team_bytes_) > most_shared_bytes(writer_.target);
+
+    std::int64_t blocks = divide_up(kernel_.rows, teams);
+    if (const std::int64_t bytes = is_spilled_ ? teams * team_bytes_ : sum_bytes_; bytes > 0) {
+      blocks = std::min(blocks, std::clamp(kCachedBytes / bytes, kLeastBlocks, kBlocksWanted));
+    }
+    grid_ = {{blocks, 1, 1}, {team, teams, 1}, slot_bytes_ + (is_spilled_ ? 0 : teams * team_bytes_)};
+  }
+
+  Code count_of(ValueId id) { return builder_.word("i32", {program_[id].shape.numel()}); }
+
+  void start_scratch() {
+    if (offsets_.empty()) return;
+    const Argument spill =
+        is_spilled_ ? writer_.take_workspace(grid_.blocks[0] * grid_.threads[1] * team_bytes_) : Argument{};
+    team_bytes_code_ = builder_.word("Int", {team_bytes_});
+    const Code spilled = builder_.pointer("char*", spill);
+    const Code scratch = builder_.define(
+        "char*", "scratch",
+        code("team_scratch({0}, {1}, {2})", spilled, builder_.word("Int", {slot_bytes_}), team_bytes_code_));
+    for (const auto& [id, offset] : offsets_) {
+      const std::string type = element_type(program_[id].dtype) + "*";
+      rooms_[id] =
+          builder_.define(type, "room", code("(" + type + ")({0} + {1})", scratch, builder_.word("Int", {offset})));
+    }
+    for (const Store* sum : sums_) {
+      const Code& room = writer_.memory.origins[sum->value] = rooms_.at(sum->value);
+      builder_.run(code("start_totals({0}, {1}, {2})", room, count_of(sum->value),
+                        identity_code(*sum->combine, program_[sum->value].dtype)));
+    }
+  }
+
+  void emit_row() {
+    // A local is addressed as if it were whole, from an origin that moves with the row.
+    for (const Local& local : kernel_.locals) {
+      if (local.row_elements == 1) continue;
+      writer_.memory.origins[local.value] = builder_.define(
+          element_type(program_[local.value].dtype) + "*", "local",
+          code("{0} - {1} * {2}", rooms_.at(local.value), row_, builder_.word("Int", {local.row_elements})));
+    }
+    for (std::size_t position = 0; position < kernel_.nests.size(); ++position) {
+      const Nest& nest = kernel_.nests[position].nest;
+      if (reads_unseen(nest)) sync();
+      NestEmitter emitter = writer_.nest_emitter(position);
+      const Totals totals = is_thin(nest) ? emit_thin(nest, emitter) : emit_wide(nest, emitter);
+      keep(nest, emitter, totals);
+    }
+    // The next row overwrites the locals.
+    if (!offsets_.empty()) sync();
+  }
+
+  Place at_row(const NestEmitter& emitter, int width) const {
+    Place place = emitter.nowhere(width);
+    std::ranges::fill(place.coordinates, row_);
+    return place;
+  }
+
+  /// Every member does the row's one point for itself.
+  Totals emit_thin(const Nest& nest, NestEmitter& emitter) {
+    Totals totals;
+    for (const Store& store : nest.stores) {
+      const std::string type = value_type(program_[store.value].dtype);
+      totals.push_back({builder_.define_mutable(type, "held", {type + "{}"})});
+    }
+    emitter.only_if(live_, [&] {
+      for (std::size_t position = 0; position < totals.size(); ++position) {
+        builder_.assign(totals[position][0], emitter.points().value(nest.stores[position].expr, at_row(emitter, 1), 0));
+      }
+    });
+    // A result may take an operand's memory, which the others must have read by then.
+    const auto is_in_memory = [&](const Access& access) {
+      return access.load != kNoExpr && !writer_.memory.registers.contains(access.value);
+    };
+    const auto escapes = [&](const Store& store) { return !store.combine && is_written(store.value); };
+    if (std::ranges::any_of(accesses_of(nest), is_in_memory) && std::ranges::any_of(nest.stores, escapes)) sync();
+    return totals;
+  }
+
+  Totals emit_wide(const Nest& nest, NestEmitter& emitter) {
+    const bool reduces_row = nest.reduced.meets(inner_axes(nest));
+    Totals totals;
+    for (const Store& store : nest.stores) {
+      totals.push_back(store.combine && reduces_row ? std::vector{emitter.new_total(store)} : std::vector<Code>{});
+      if (!store.combine) unseen_.push_back(store.value);
+    }
+    const NestEmitter::Box box = emitter.box(inner_axes(nest));
+    emitter.only_if(live_, [&] {
+      emitter.each_width([&](int width) {
+        emitter.sweep(at_row(emitter, width), box, share_, true,
+                      [&](std::span<const Place> places) { emitter.step(places, totals); });
+      });
+    });
+    for (std::size_t position = 0; position < totals.size(); ++position) {
+      for (const Code& total : totals[position]) {
+        builder_.assign(total, code("fold_along_x({0}, {1})", total, combiner_code(*nest.stores[position].combine)));
+      }
+    }
+    return totals;
+  }
+
+  /// Later nests take the row's results from their variables. The team's first member stores those that are wanted.
+  void keep(const Nest& nest, NestEmitter& emitter, const Totals& totals) {
+    for (std::size_t position = 0; position < totals.size(); ++position) {
+      const Store& store = nest.stores[position];
+      if (totals[position].empty()) continue;
+      const Code& result = writer_.memory.registers[store.value] = totals[position][0];
+      if (!is_written(store.value)) continue;
+      emitter.only_if(code("{0} && threadIdx.x == 0", live_), [&] {
+        sums_rows(nest, store) ? emitter.update(store, at_row(emitter, 1), {result})
+                               : emitter.write(store, at_row(emitter, 1), {result});
+      });
+    }
+  }
+
+  bool is_written(ValueId id) const { return std::ranges::count(kernel_.writes, id) != 0; }
+
+  bool reads_unseen(const Nest& nest) const {
+    return std::ranges::any_of(nest.exprs, [&](const Expr& expr) {
+      return expr.kind == Expr::Kind::load && std::ranges::count(unseen_, expr.value) != 0;
+    });
+  }
+
+  void sync() {
+    builder_.run(code("sync_team()"));
+    unseen_.clear();
+  }
+
+  KernelWriter& writer_;
+  LoopBuilder& builder_;
+  const Program& program_;
+  const Kernel& kernel_;
+  /// The stores that combine over the rows.
+  std::vector<const Store*> sums_;
+  /// Where each of those, and each local, lies in a team's scratch.
+  std::vector<std::pair<ValueId, std::int64_t>> offsets_;
+  std::map<ValueId, Code> rooms_;
+  std::int64_t sum_bytes_ = 0, team_bytes_ = 0, slot_bytes_ = 0;
+  bool is_spilled_ = false;
+  CudaGrid grid_;
+  Code team_bytes_code_, row_, live_;
+  Share share_;
+  /// What members have stored since the last barrier.
+  std::vector<ValueId> unseen_;
+};
+
+}  // namespace
+
+Step emit_rows(KernelWriter&& writer) { return RowEmitter(writer).emit(); }
+
+}  // namespace jute::jit::cuda

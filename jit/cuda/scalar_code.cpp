@@ -1,0 +1,71 @@
+#include "jit/cuda/scalar_code.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace jute::jit::cuda {
+namespace {
+
+Code rounded(Dtype dtype, Code value) {
+  return is_half(dtype) ? code("round_to<" + element_type(dtype) + ">({0})", std::move(value)) : value;
+}
+
+Code cast_code(Dtype to, Dtype from, Code value) {
+  if (to == Dtype::boolean) return code("{0} != 0", std::move(value));
+  // A 16-bit float is rounded once, from a type that holds the value exactly.
+  const bool is_wide = size_of(from) >= 4 && from != Dtype::float32;
+  const std::string type = is_half(to) && is_wide ? "f64" : value_type(to);
+  if (type != value_type(from)) value = code("convert<" + type + ">({0})", std::move(value));
+  return rounded(to, std::move(value));
+}
+
+bool can_overflow(Prim prim) {
+  return prim == Prim::negative || prim == Prim::add || prim == Prim::subtract || prim == Prim::multiply;
+}
+
+}  // namespace
+
+std::string element_type(Dtype dtype) {
+  constexpr const char* kNames[kDtypeCount] = {"b8",  "i8",  "i16", "i32",  "i64", "u8", "u16",
+                                               "u32", "u64", "f16", "bf16", "f32", "f64"};
+  return kNames[static_cast<int>(dtype)];
+}
+
+std::string value_type(Dtype dtype) {
+  if (dtype == Dtype::boolean) return "bool";
+  return element_type(is_half(dtype) ? Dtype::float32 : dtype);
+}
+
+Code decoded(Dtype dtype, Code element) {
+  return dtype == Dtype::boolean || is_half(dtype) ? code("decode({0})", std::move(element)) : element;
+}
+
+Code apply_code(Prim prim, Dtype dtype, Dtype operand_dtype, std::vector<Code> operands) {
+  const Primitive& row = primitive(prim);
+  if (row.typing == Typing::conversion) return cast_code(dtype, operand_dtype, std::move(operands[0]));
+  if (prim == Prim::bitwise_not && dtype == Dtype::boolean) return {"!{0}", std::move(operands)};
+  if (is_integer(dtype) && can_overflow(prim)) {
+    for (Code& operand : operands) operand = code("wrapping({0})", std::move(operand));
+  }
+  Code result{std::string(row.source), std::move(operands)};
+  return row.typing == Typing::selection ? result : rounded(dtype, std::move(result));
+}
+
+Code combine_code(Combine combine, Dtype dtype, Code total, Code term) {
+  if (combine == Combine::assign) return term;
+  return apply_code(prim_of(combine), dtype, dtype, {std::move(total), std::move(term)});
+}
+
+Code combiner_code(Combine combine) {
+  constexpr const char* kNames[] = {"Add{}",        "Multiply{}",  "Maximum{}",   "Minimum{}",
+                                    "BitwiseAnd{}", "BitwiseOr{}", "BitwiseXor{}"};
+  return {kNames[static_cast<int>(combine)]};
+}
+
+Code identity_code(Combine combine, Dtype dtype) {
+  const auto bits = static_cast<std::uint64_t>(identity_of(combine, dtype));
+  return {bits == 0 ? value_type(dtype) + "{}" : fmt::format("from_word<{}>({:#x})", element_type(dtype), bits)};
+}
+
+}  // namespace jute::jit::cuda

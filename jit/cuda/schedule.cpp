@@ -1,0 +1,169 @@
+#include "jit/cuda/schedule.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <optional>
+
+namespace jute::jit::cuda {
+namespace {
+
+constexpr int kPackBytes = 16;
+constexpr int kWidestPack = 8;
+/// The first architecture that adds four floats in one atomic instruction.
+constexpr int kSmWithPackedAtomics = 90;
+/// Their tiles must fit into 48 KB of shared memory.
+constexpr std::size_t kMostTransposed = 4;
+/// On the scale of Cost. Each point of a step is a copy of the body, which takes registers and time to compile, and the
+/// arithmetic of a long body hides memory's latency by itself.
+constexpr int kShortBody = 32;
+constexpr int kMediumBody = 64;
+constexpr int kLongBody = 200;
+
+/// The axes of the loop that a thread runs through for one result. What varies along none of them is done outside it.
+Axes hot_axes(const KernelNest& part) {
+  const Nest& nest = part.nest;
+  if (part.row_axis) return {Axes::all(nest.rank()).bits & ~Axes::only(*part.row_axis).bits};
+  return nest.reduced.empty() || nest.scatter ? Axes::all(nest.rank()) : nest.reduced;
+}
+
+/// About how many transactions a warp takes for it.
+double access_cost(std::optional<std::int64_t> stride) {
+  if (!stride) return 4;
+  return *stride == 0 ? 0.25 : static_cast<double>(std::abs(*stride) <= kTinyExtent ? std::abs(*stride) : 8);
+}
+
+/// The last axis is the one that plain stores are contiguous along. A reduction follows its loads.
+int choose_vector_axis(const KernelNest& part, const Dependence& dependence, const std::vector<Access>& hot) {
+  const Nest& nest = part.nest;
+  int best = nest.rank() - 1;
+  if (part.row_axis || nest.scatter || nest.reduced.empty()) return best;
+  const auto cost_along = [&](int axis) {
+    double cost = 0;
+    for (const Access& access : hot) cost += access_cost(dependence.stride(*access.index, axis));
+    return cost;
+  };
+  double least = 0.8 * cost_along(best);
+  for (int axis = best - 1; axis >= 0; --axis) {
+    if (!nest.is_tiny(axis) && cost_along(axis) < least) std::tie(best, least) = std::pair(axis, cost_along(axis));
+  }
+  return best;
+}
+
+void find_transposed(const Nest& nest, const Dependence& dependence, NestSchedule& schedule) {
+  if (nest.is_tiny(schedule.vector_axis)) return;
+  for (const Access& access : accesses_of(nest)) {
+    const std::optional<std::int64_t> stride = dependence.stride(*access.index, schedule.vector_axis);
+    if (access.load == kNoExpr || access.guard != kNoExpr || !stride || std::abs(*stride) <= kTinyExtent) continue;
+    for (int axis = 0; axis < schedule.vector_axis && schedule.transposed.size() < kMostTransposed; ++axis) {
+      const bool agrees = schedule.transposed.empty() || axis == schedule.tile_axis;
+      if (agrees && !nest.is_tiny(axis) && dependence.stride(*access.index, axis) == 1) {
+        schedule.tile_axis = axis;
+        schedule.transposed.push_back(access.load);
+        break;
+      }
+    }
+  }
+}
+
+/// Where lanes make atomics one by one, packs would only spread a warp's atomics over more memory.
+bool scatters_packs(const Program& program, const Nest& nest, const Dependence& dependence, int width,
+                    const CudaTarget& target) {
+  const Store& store = nest.stores[0];
+  if (!is_packed(dependence, accesses_of(nest).back(), nest.rank() - 1)) return false;
+  const bool has_instruction = target.sm >= kSmWithPackedAtomics && width == 4 && store.combine == Combine::add &&
+                               program[store.value].dtype == Dtype::float32;
+  return collisions_of(nest) == Collisions::harmless || has_instruction;
+}
+
+int choose_width(const Program& program, const Nest& nest, const Dependence& dependence, const std::vector<Access>& hot,
+                 int axis) {
+  int packed = 0;
+  int scattered = 0;
+  for (const Access& access : hot) {
+    if (dependence.of(*access.index).has(axis)) ++(is_packed(dependence, access, axis) ? packed : scattered);
+  }
+  // Single accesses from a pack leave gaps between neighbouring threads.
+  if (scattered > packed || cost_of(nest) > kLongBody || nest.extents[axis] == 1) return 1;
+  int width = packed > 0 && cost_of(nest) <= kMediumBody ? kWidestPack : kWidestPack / 2;
+  for (const Access& access : accesses_of(nest)) {
+    if (is_packed(dependence, access, axis)) width = std::min(width, kPackBytes / size_of(program[access.value].dtype));
+  }
+  if (!nest.is_tiny(axis)) return width;
+  const auto extent = static_cast<unsigned>(nest.extents[axis]);
+  return std::has_single_bit(extent) ? std::min<int>(width, extent) : 1;
+}
+
+bool fills_packs(const Nest& nest, const Dependence& dependence, int axis, int width) {
+  const auto is_aligned = [&](const Access& access) {
+    const bool moves = access.index->mentions([](const Atom& atom) { return atom.kind == Atom::Kind::offset; });
+    return (moves || access.index->constant() % width == 0) &&
+           std::ranges::all_of(access.index->terms(), [&](const Term& term) {
+             return term.atom.is_coordinate(axis) || term.atom.kind == Atom::Kind::offset || term.factor % width == 0;
+           });
+  };
+  return width > 1 && nest.extents[axis] % width == 0 &&
+         std::ranges::all_of(accesses_of(nest), [&](const Access& access) {
+           return !is_packed(dependence, access, axis) || is_aligned(access);
+         });
+}
+
+/// Blocks that end after one step keep enough loads in flight by their number. Threads that loop need more each.
+int choose_packs(const Kernel& kernel, const KernelNest& part, int loads, int width) {
+  const int cost = cost_of(part.nest) * (width == kWidestPack ? 2 : 1);
+  if (!part.row_axis && (part.nest.reduced.empty() || part.nest.scatter))
+    return loads <= 1 && cost <= kShortBody ? 2 : 1;
+  if (cost > kMediumBody || loads > 6) return 1;
+  const bool has_few_locals =
+      std::ranges::count_if(kernel.locals, [](const Local& local) { return local.row_elements > 1; }) <= 1;
+  return cost <= kShortBody / 2 && loads <= 2 && has_few_locals ? 4 : 2;
+}
+
+}  // namespace
+
+std::vector<Access> accesses_of(const Nest& nest) {
+  std::vector<Access> accesses;
+  for (ExprId id = 0; id < std::ssize(nest.exprs); ++id) {
+    const Expr& expr = nest.exprs[id];
+    if (expr.kind == Expr::Kind::load) accesses.push_back({expr.value, &expr.index, expr.guard, id});
+  }
+  for (const Store& store : nest.stores) accesses.push_back({store.value, &store.index, store.guard, kNoExpr});
+  return accesses;
+}
+
+bool is_packed(const Dependence& dependence, const Access& access, int axis) {
+  return dependence.stride(*access.index, axis) == 1 && !dependence.of_guard(access.guard).has(axis);
+}
+
+Collisions collisions_of(const Nest& nest) {
+  const Store& store = nest.stores[0];
+  if (!nest.scatter || nest.reduced.empty()) return Collisions::harmless;
+  if (store.combine != Combine::assign) return Collisions::atomic;
+  return Dependence(nest).of(store.expr).meets(nest.reduced) ? Collisions::ordered : Collisions::harmless;
+}
+
+NestSchedule schedule_nest(const Program& program, const Kernel& kernel, const KernelNest& part,
+                           const CudaTarget& target) {
+  const Nest& nest = part.nest;
+  const Dependence dependence(nest);
+  std::vector<Access> hot = accesses_of(nest);
+  std::erase_if(hot, [&](const Access& access) { return !dependence.of(*access.index).meets(hot_axes(part)); });
+
+  NestSchedule schedule;
+  const int axis = schedule.vector_axis = choose_vector_axis(part, dependence, hot);
+  if (!part.row_axis && !nest.scatter && nest.reduced.empty()) find_transposed(nest, dependence, schedule);
+  if (!schedule.transposed.empty() || axis == part.row_axis || collisions_of(nest) == Collisions::ordered) {
+    return schedule;
+  }
+  schedule.width = choose_width(program, nest, dependence, hot, axis);
+  if (nest.scatter && !scatters_packs(program, nest, dependence, schedule.width, target)) schedule.width = 1;
+  schedule.fills_packs = fills_packs(nest, dependence, axis, schedule.width);
+
+  const auto loads = std::ranges::count_if(hot, [](const Access& access) { return access.load != kNoExpr; });
+  schedule.packs = choose_packs(kernel, part, static_cast<int>(loads), schedule.width);
+  const int cost = cost_of(nest);
+  if (cost <= kMediumBody && nest.extents.numel() > 1) schedule.singles = cost <= kShortBody ? 4 : 2;
+  return schedule;
+}
+
+}  // namespace jute::jit::cuda
