@@ -5,8 +5,12 @@
 #include <cstring>
 
 #include "bindings/api.h"
+#include "bindings/cuda.h"
 #include "ops/creation.h"
+#include "ops/reindex.h"
 #include "runtime/data.h"
+#include "runtime/devices.h"
+#include "runtime/sync.h"
 
 namespace jute::python {
 namespace {
@@ -20,6 +24,7 @@ class Ndarray : public nb::object {
 };
 
 using Dense = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+using OnGpu = nb::ndarray<nb::ro, nb::device::cuda>;
 
 nb::dlpack::dtype dlpack_type(Dtype dtype) {
   using enum nb::dlpack::dtype_code;
@@ -29,14 +34,14 @@ nb::dlpack::dtype dlpack_type(Dtype dtype) {
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 
-Dtype dtype_in(std::string_view op, const Dense& array) {
+Dtype dtype_in(std::string_view op, const auto& array) {
   for (int number = 0; number < kDtypeCount; ++number) {
     if (dlpack_type(static_cast<Dtype>(number)) == array.dtype()) return static_cast<Dtype>(number);
   }
   throw TypeError(fmt::format("{}: jute has no dtype for the elements of this array", op));
 }
 
-Shape shape_in(const Dense& array) { return array.ndim() == 0 ? Shape{1} : Shape({array.shape_ptr(), array.ndim()}); }
+Shape shape_in(const auto& array) { return array.ndim() == 0 ? Shape{1} : Shape({array.shape_ptr(), array.ndim()}); }
 
 Var copy_in(const Dense& array, Dtype dtype) {
   FreshVar fresh = make_buffer(dtype, shape_in(array));
@@ -51,21 +56,57 @@ Var borrow_from(std::string_view op, const Dense& array) {
   return borrow(dtype, shape_in(array), {std::make_shared<Dense>(array), const_cast<void*>(array.data())});
 }
 
+bool is_dense(const OnGpu& array) {
+  std::int64_t stride = 1;
+  for (std::size_t axis = array.ndim(); axis-- > 0; stride *= array.shape_ptr()[axis]) {
+    if (array.shape(axis) > 1 && array.stride(axis) != stride) return false;
+  }
+  return true;
+}
+
+Var borrow_from(std::string_view op, const OnGpu& array) {
+  const Dtype dtype = dtype_in(op, array);
+  if (array.size() == 0) return make_buffer(dtype, shape_in(array)).var;
+  const Place device = array.device_id();
+  const auto borrowed = [&](std::int64_t first, const Shape& shape) {
+    char* data = static_cast<char*>(const_cast<void*>(array.data())) + first * size_of(dtype);
+    return borrow(dtype, shape, held_until_idle({std::make_shared<OnGpu>(array), data}, device), device);
+  };
+  if (is_dense(array)) return borrowed(0, shape_in(array));
+
+  std::int64_t lowest = 0, highest = 0;
+  std::string index;
+  for (std::size_t axis = 0; axis < array.ndim(); ++axis) {
+    (array.stride(axis) < 0 ? lowest : highest) += (array.shape_ptr()[axis] - 1) * array.stride(axis);
+    index += fmt::format("i{} * ({}) + ", axis, array.stride(axis));
+  }
+  const Var copy =
+      reindex(borrowed(lowest, {highest - lowest + 1}), shape_in(array), {fmt::format("{}{}", index, -lowest)})
+          .detached();
+  sync({&copy, 1});
+  return copy;
+}
+
+std::pair<int, int> dlpack_device(Place place) {
+  return place == kHost ? std::pair(nb::device::cpu::value, 0) : std::pair(nb::device::cuda::value, place);
+}
+
 /// An array of `Framework` over `memory`, which it keeps alive. It is read-only if `Element` is const.
 template <class Framework, class Element>
-nb::object view_of(std::shared_ptr<Element> memory, Dtype dtype, const Shape& shape) {
+nb::object view_of(std::shared_ptr<Element> memory, Dtype dtype, const Shape& shape, Place place = kHost) {
   using Owner = std::shared_ptr<Element>;
   using View = std::conditional_t<std::is_const_v<Element>, nb::ndarray<Framework, nb::ro>, nb::ndarray<Framework>>;
   static constinit double nothing = 0;
   Element* data = memory ? memory.get() : &nothing;
   const nb::capsule owner(new Owner(std::move(memory)), [](void* held) noexcept { delete static_cast<Owner*>(held); });
   const std::vector<std::size_t> sizes(shape.begin(), shape.end());
-  return nb::cast(View(data, sizes.size(), sizes.data(), owner, nullptr, dlpack_type(dtype), nb::device::cpu::value));
+  const auto [device_type, device_id] = dlpack_device(place);
+  return nb::cast(View(data, sizes.size(), sizes.data(), owner, nullptr, dlpack_type(dtype), device_type, device_id));
 }
 
 Ndarray data_of(Handle& self) {
   const Dtype dtype = self.var().dtype();
-  if (dtype == Dtype::bfloat16) {
+  if (dtype == Dtype::bfloat16 || place_of_loan(self.var()).value_or(kHost) != kHost) {
     Ndarray copy(to_numpy(self.var()));
     copy.attr("setflags")("write"_a = false);  // A write would be lost.
     return copy;
@@ -80,17 +121,53 @@ void set_data(Handle& self, nb::handle data) {
     throw ValueError(fmt::format("data: a value of shape {} cannot fill a Var of shape {}", to_string(value.shape()),
                                  to_string(self.var().shape())));
   }
-  const auto source = read(value);
-  const auto target = lend(self.var());
-  if (value.numel() > 0) std::memmove(target.get(), source.get(), value.numel() * size_of(value.dtype()));
+  const Place place = place_of_loan(self.var()).value_or(kHost);
+  const auto target = lend(self.var(), place);
+  read_into(value, target.get(), place);
+}
+
+/// Where DLPack finds it, unless the consumer asks for another place.
+Place place_to_lend(const Var& var) { return place_of_loan(var).value_or(current_place()); }
+
+Place place_asked_for(nb::handle dl_device) {
+  const auto asked = nb::cast<std::pair<int, int>>(dl_device);
+  if (asked.first == nb::device::cpu::value) return kHost;
+  if (asked.first == nb::device::cuda::value && asked.second >= 0) return asked.second;
+  throw nb::buffer_error("__dlpack__: a Var can be exported to the CPU or to a CUDA device");
 }
 
 nb::object to_dlpack(Handle& self, const nb::kwargs& options) {
   const nb::object copy = options.attr("pop")("copy", nb::none());
-  Var twin = nb::bool_(copy) ? self.var().stopped() : Var();
+  const nb::object stream = options.attr("pop")("stream", nb::none());
+  const nb::object dl_device = options.attr("pop")("dl_device", nb::none());
+  const Place place = dl_device.is_none() ? place_to_lend(self.var()) : place_asked_for(dl_device);
+  Var twin;
+  if (nb::bool_(copy) || place_of_loan(self.var()).value_or(place) != place) {
+    if (copy.is(Py_False))
+      throw nb::buffer_error("__dlpack__: the memory is shared on another device, so only a copy can go");
+    FreshVar fresh = make_buffer(self.var().dtype(), self.var().shape());
+    read_into(self.var(), fresh.data);
+    twin = std::move(fresh.var);
+  }
   Var& lent = twin.defined() ? twin : self.var();
-  auto memory = lend(lent);
-  return view_of<nb::array_api>(std::move(memory), lent.dtype(), lent.shape()).attr("__dlpack__")(**options);
+  auto memory = lend(lent, place);
+  if (place != kHost) hand_over(place, stream);
+  return view_of<nb::array_api>(std::move(memory), lent.dtype(), lent.shape(), place).attr("__dlpack__")(**options);
+}
+
+Var from_dlpack(nb::handle tensor) {
+  constexpr std::string_view kOp = "from_dlpack";
+  nb::object source = nb::borrow(tensor);
+  if (nb::hasattr(tensor, "__dlpack_device__")) {
+    const nb::object device = tensor.attr("__dlpack_device__")();
+    if (nb::cast<int>(device[0]) == nb::device::cuda::value) {
+      source = tensor.attr("__dlpack__")("stream"_a = stream_handle(nb::cast<int>(device[1])));
+    }
+  }
+  if (OnGpu array; nb::try_cast(source, array, false)) return borrow_from(kOp, array);
+  if (Dense array; nb::try_cast(source, array)) return borrow_from(kOp, array);
+  throw TypeError(fmt::format("{}: expected a tensor on the CPU or a CUDA device that can be exported, but got {}", kOp,
+                              nb::inst_name(tensor).c_str()));
 }
 
 Ndarray to_array(const Var& x, nb::handle dtype, std::optional<bool> copy) {
@@ -136,10 +213,12 @@ void bind_sharing(Api& api) {
   api.var
       .def_prop_rw("data", data_of, set_data,
                    "A writable ndarray over this Var's memory: writes reach this Var, and nothing computed from it "
-                   "before. Assigning copies as many elements in. For bfloat16 it is a read-only float32 copy.")
+                   "before. Assigning copies as many elements in. It is a read-only copy for bfloat16, as float32, and "
+                   "while the "
+                   "memory is shared with a tensor on a GPU.")
       .def("__array__", to_array, "dtype"_a = nb::none(), "copy"_a = nb::none())
       .def("__dlpack__", to_dlpack, "options"_a)
-      .def("__dlpack_device__", [](const Handle& /*self*/) { return std::pair(nb::device::cpu::value, 0); });
+      .def("__dlpack_device__", [](const Handle& self) { return dlpack_device(place_to_lend(self.var())); });
   // NumPy then leaves `ndarray + Var` to the Var.
   api.var.attr("__array_priority__") = 1000;
 
@@ -151,18 +230,8 @@ void bind_sharing(Api& api) {
       "array"_a,
       "A Var over the array's own memory, with its dtype. jute never writes there, and an operator reads it when it "
       "runs. An array that is strided, unaligned or in another byte order is copied.");
-  api.function(
-      "from_dlpack",
-      [](nb::handle tensor) {
-        Dense array;
-        if (!nb::try_cast(tensor, array)) {
-          throw TypeError(
-              fmt::format("from_dlpack: expected a tensor in the CPU's memory that can be exported, but got {}",
-                          nb::inst_name(tensor).c_str()));
-        }
-        return borrow_from("from_dlpack", array);
-      },
-      "tensor"_a, "The same as `from_numpy`, for any tensor on the CPU that has `__dlpack__`.");
+  api.function("from_dlpack", from_dlpack, "tensor"_a,
+               "The same as `from_numpy`, for any tensor on the CPU or a GPU that has `__dlpack__`.");
 
   api.internal(
       "_from_bits",
@@ -197,21 +266,20 @@ nb::object to_numpy(const Var& var) {
   static const nb::handle empty = imported("numpy", "empty");
   // Another thread may repoint the handle while this one waits.
   const Var held = var;  // NOLINT(performance-unnecessary-copy-initialization)
-  const auto memory = read(held);
   const bool widens = held.dtype() == Dtype::bfloat16;
   nb::object result = empty(nb::tuple(nb::cast(held.shape())), name_of(widens ? Dtype::float32 : held.dtype()));
-  if (held.numel() == 0) return result;
-
-  Py_buffer target;
-  if (PyObject_GetBuffer(result.ptr(), &target, PyBUF_WRITABLE) != 0) throw nb::python_error();
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(result.ptr(), &buffer, PyBUF_WRITABLE) != 0) throw nb::python_error();
+  void* target = buffer.buf;
+  PyBuffer_Release(&buffer);
   if (widens) {
+    const auto memory = read(held);
     const auto* halves = static_cast<const std::uint16_t*>(memory.get());
-    std::transform(halves, halves + held.numel(), static_cast<std::uint32_t*>(target.buf),
+    std::transform(halves, halves + held.numel(), static_cast<std::uint32_t*>(target),
                    [](std::uint32_t half) { return half << 16; });
   } else {
-    std::memcpy(target.buf, memory.get(), target.len);
+    read_into(held, target);
   }
-  PyBuffer_Release(&target);
   return result;
 }
 

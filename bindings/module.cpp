@@ -14,6 +14,7 @@ void bind_arrays(Api& api);
 void bind_subscripts(Api& api);
 void bind_runtime(Api& api);
 void bind_deploying(Api& api);
+void bind_cuda(Api& api);
 void bind_creation(Api& api);
 void bind_elementwise(Api& api);
 void bind_reductions(Api& api);
@@ -33,6 +34,7 @@ constexpr void (*kFamilies[])(Api&) = {
     bind_subscripts,
     bind_runtime,
     bind_deploying,
+    bind_cuda,
     bind_creation,
     bind_elementwise,
     bind_reductions,

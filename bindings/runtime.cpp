@@ -2,7 +2,9 @@
 #include <fmt/core.h>
 
 #include "bindings/api.h"
+#include "bindings/cuda.h"
 #include "ops/grad.h"
+#include "runtime/devices.h"
 #include "runtime/flags.h"
 #include "runtime/gradient.h"
 #include "runtime/host.h"
@@ -122,30 +124,32 @@ void bind_flags(Api& api) {
       },
       "4, 8 or 16 runs the schedule of that width on any machine. 0 is the machine's own.");
   type.def_prop_rw(
-      "use_cuda", [](const FlagsObject& /*self*/) { return 0; },
+      "use_cuda", [](const FlagsObject& /*self*/) { return static_cast<int>(flags().use_cuda); },
       [](FlagsObject& /*self*/, int wanted) {
-        if (wanted != 0) throw std::runtime_error("use_cuda: this build of jute has no CUDA; test jt.has_cuda first");
+        if (wanted != 0) note_package_folders();
+        set_use_cuda(wanted != 0);
       },
-      "Always 0: this build has no CUDA, and setting it raises.");
+      "Programs run on the GPU. Without one, setting it raises and says what is missing.");
+  type.def_prop_rw(
+      "device_id", [](const FlagsObject& /*self*/) { return flags().device_id; },
+      [](FlagsObject& /*self*/, int device_id) { set_device_id(device_id); }, "Which GPU `use_cuda` means, from 0.");
+  bind_switch(
+      type, "use_tensorcore", []() -> bool& { return flags().use_tensorcore; },
+      "float32 matmuls and convolutions on a GPU may round their operands to TF32.");
   api.module.attr("flags") = FlagsObject{};
-  api.module.attr("has_cuda") = false;
   api.publish("flags");
-  api.publish("has_cuda");
 }
 
 nb::typed<nb::dict, nb::str, int> counters() {
   const GraphLock lock;
   const Stats& now = stats();
-  const std::pair<const char*, std::int64_t> rows[] = {{"ops_recorded", now.ops_recorded},
-                                                       {"kernels_launched", now.kernels_launched},
-                                                       {"kernels_compiled", now.kernels_compiled},
-                                                       {"cache_hits", now.cache_hits},
-                                                       {"plans_built", now.plans_built},
-                                                       {"plans_reused", now.plans_reused},
-                                                       {"live_bytes", now.live_bytes},
-                                                       {"peak_bytes", now.peak_bytes},
-                                                       {"live_nodes", now.live_nodes},
-                                                       {"history_length", now.history_length}};
+  const std::pair<const char*, std::int64_t> rows[] = {
+      {"ops_recorded", now.ops_recorded},       {"kernels_launched", now.kernels_launched},
+      {"graphs_launched", now.graphs_launched}, {"kernels_compiled", now.kernels_compiled},
+      {"cache_hits", now.cache_hits},           {"plans_built", now.plans_built},
+      {"plans_reused", now.plans_reused},       {"live_bytes", now.live_bytes},
+      {"peak_bytes", now.peak_bytes},           {"live_nodes", now.live_nodes},
+      {"history_length", now.history_length}};
   nb::dict result;
   for (const auto& [name, count] : rows) result[name] = count;
   return result;
@@ -197,8 +201,10 @@ void bind_runtime(Api& api) {
   bind_flags(api);
   bind_gradients(api);
 
-  api.module.def(
-                "_sync", [](const HeldVars& vars) { sync(held_vars("sync", vars)); }, "vars"_a)
+  api.module
+      .def(
+          "_sync", [](const HeldVars& vars, Flag device_sync) { sync(held_vars("sync", vars), device_sync); }, "vars"_a,
+          "device_sync"_a = false)
       .def("_is_computed", is_computed, "x"_a)
       .def("stats", counters, "The running counters of the process: operators, kernels, plans and bytes.")
       .def("gc", release_caches, "Returns cached memory to the system, and forgets cached plans.")

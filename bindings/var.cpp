@@ -164,8 +164,9 @@ void bind_handle(Api& api) {
           "requires_grad", [](const Var& x) { return x.requires_grad(); },
           [](Handle& self, Flag wanted) { wanted ? start_grad(self) : stop_grad(self); },
           "True of every float Var that was neither stopped nor made under `no_grad`.")
-      .def("sync",
-           chained(+[](Handle& self, Flag /*device_sync*/, Flag /*weak_sync*/) { sync(std::vector{self.var()}); }),
+      .def("sync", chained(+[](Handle& self, Flag device_sync, Flag /*weak_sync*/) {
+             sync(std::vector{self.var()}, device_sync);
+           }),
            "device_sync"_a = false, "weak_sync"_a = true, "Computes this Var, as `jt.sync([self])` does.")
       .def("__copy__", [](Self self) { return copy_of(self, self.h.attr("__dict__")); })
       .def("__deepcopy__",

@@ -1,6 +1,7 @@
 #include "runtime/data.h"
 
-#include <cstring>
+#include <fmt/core.h>
+
 #include <utility>
 
 #include "runtime/history.h"
@@ -15,6 +16,14 @@ Var make_leaf_var(Dtype dtype, const Shape& shape) {
   return {node, make_history(*node, {})};
 }
 
+/// By value, since another thread may repoint the caller's handle during the wait.
+std::shared_ptr<Storage> synced_storage(const Var var) {  // NOLINT(performance-unnecessary-value-param)
+  sync_for_host(var);
+  return var.node()->storage;
+}
+
+std::string name_of_place(Place place) { return place == kHost ? "the host" : fmt::format("GPU {}", place); }
+
 }  // namespace
 
 FreshVar make_buffer(Dtype dtype, const Shape& shape) {
@@ -26,35 +35,49 @@ FreshVar make_buffer(Dtype dtype, const Shape& shape) {
   return {std::move(var), node.storage->data()};
 }
 
-Var borrow(Dtype dtype, const Shape& shape, std::shared_ptr<void> data) {
+Var borrow(Dtype dtype, const Shape& shape, std::shared_ptr<void> data, Place place) {
   const GraphLock lock;
   Var var = make_leaf_var(dtype, shape);
-  var.node()->storage = std::make_shared<Storage>(std::move(data));
+  var.node()->storage = std::make_shared<Storage>(std::move(data), var.node()->bytes(), place);
   return var;
 }
 
 std::shared_ptr<const void> read(const Var& var) {
   const GraphLock lock;
-  // Another thread may repoint the caller's handle during the wait.
-  const Var held = var;  // NOLINT(performance-unnecessary-copy-initialization)
-  sync({&held, 1});
-  return {held.node()->storage, held.node()->storage->data()};
+  std::shared_ptr<Storage> storage = synced_storage(var);
+  return pin(storage->place() == kHost ? std::move(storage) : storage->copy_at(kHost));
 }
 
-std::shared_ptr<void> lend(Var& var) {
+void read_into(const Var& var, void* target, Place place) {
+  const GraphLock lock;
+  synced_storage(var)->copy_to(target, place);
+}
+
+std::shared_ptr<void> lend(Var& var, Place place) {
   const GraphLock lock;
   sync({&var, 1});
+  // Once outside, a value can be taken back no more.
+  if (var.node()->storage->doubt.verdict || place == kHost) sync_for_host(var);
   const Node& shared = *var.node();
+  if (shared.is_exposed() && shared.storage->place() != place) {
+    throw ValueError(fmt::format("this Var's memory is shared with an array on {}, so it cannot also be lent on {}",
+                                 name_of_place(shared.storage->place()), name_of_place(place)));
+  }
   if (!shared.is_exposed() && (shared.references > 1 || shared.storage.use_count() > 1)) {
+    std::shared_ptr<Storage> copy = shared.storage->copy_at(place);
     Var own(make_node({}, var.dtype(), var.shape()), var.history());
-    own.node()->storage = std::make_shared<Storage>(shared.bytes());
-    std::memcpy(own.node()->storage->data(), shared.storage->data(), shared.bytes());
+    own.node()->storage = std::move(copy);
     own.set_scalar(var.is_scalar());
     var = std::move(own);
   }
-  const std::shared_ptr<Storage>& storage = var.node()->storage;
+  const std::shared_ptr<Storage> storage = brought_to(place, var.node()->storage);
   storage->begin_loan();
   return {storage->data(), [storage](void*) { storage->end_loan(); }};
+}
+
+std::optional<Place> place_of_loan(const Var& var) {
+  const GraphLock lock;
+  return var.node()->is_exposed() ? std::optional(var.node()->storage->place()) : std::nullopt;
 }
 
 }  // namespace jute

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
+#include "runtime/storage.h"
 #include "runtime/var.h"
 
 namespace jute {
@@ -17,13 +19,22 @@ FreshVar make_buffer(Dtype dtype, const Shape& shape);
 
 /// A leaf over the caller's memory, which `data` keeps alive. jute never writes or reuses it, and an operator reads it
 /// when it runs. `data` may be let go on any thread.
-Var borrow(Dtype dtype, const Shape& shape, std::shared_ptr<void> data);
+Var borrow(Dtype dtype, const Shape& shape, std::shared_ptr<void> data, Place place = kHost);
 
-/// Syncs `var` and gives its elements, which stay valid and are not overwritten by jute while the pointer lives.
+/// Syncs `var` and gives its elements on the host. They stay valid and are not overwritten by jute while the pointer
+/// lives. The Var itself does not move.
 std::shared_ptr<const void> read(const Var& var);
+/// The same, as a copy in `target`.
+void read_into(const Var& var, void* target, Place place = kHost);
 
 /// Syncs `var`, gives it memory that no other Var or earlier operator shares, and lends that for writing. While the
-/// pointer lives, an operator that is recorded on `var` reads the memory when it runs.
-std::shared_ptr<void> lend(Var& var);
+/// pointer lives, an operator that is recorded on `var` reads the memory when it runs. Throws ValueError if it is
+/// lent or borrowed in another place already.
+///
+/// On a device, the borrower's work must be ordered after what jute has queued: see cuda::Device::hand_over_to.
+std::shared_ptr<void> lend(Var& var, Place place = kHost);
+
+/// Where its memory is lent or borrowed, if it is.
+std::optional<Place> place_of_loan(const Var& var);
 
 }  // namespace jute

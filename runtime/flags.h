@@ -14,6 +14,9 @@ struct Flags {
   bool dump_stages = false;
   /// 4, 8 or 16 runs that schedule on this machine, however wide its registers. 0 is the machine's own.
   int vector_lanes = 0;
+  /// Programs run on the GPU `device_id`. runtime/devices.h changes these two with due checks.
+  bool use_cuda = false;
+  int device_id = 0;
   /// float32 matmuls and convolutions on a GPU may round their operands to TF32.
   bool use_tensorcore = false;
 };

@@ -3,6 +3,9 @@
 #include <chrono>
 #include <utility>
 
+#include "runtime/cuda/device.h"
+#include "runtime/devices.h"
+#include "runtime/faults.h"
 #include "runtime/host.h"
 #include "runtime/lock.h"
 
@@ -28,23 +31,30 @@ void await_other_thread(const OpaqueCall& call) {
 }
 
 void execute(OpaqueCall& call, const Node& node) {
-  // The node's operands may go once the lock does.
-  std::vector<std::shared_ptr<Storage>> held;
+  const Place programs = current_place();
+  const Place place = call.opaque->runs_on_cuda() ? programs : kHost;
+  const std::vector<Node*> operands(node.operands.begin(), node.operands.end());
+  hear_verdicts(operands, place);
+  // The node's operands may go, or move, once the lock does.
+  std::vector<std::shared_ptr<const void>> held;
   std::vector<Tensor> inputs;
   for (const Node* operand : node.operands) {
     if (operand->has_failed()) {
       call.failure = operand->failure;
       return;
     }
-    held.push_back(operand->storage);
-    inputs.push_back({operand->dtype, operand->shape, operand->storage->data()});
+    // What the next Program would fetch back is left where it is.
+    const bool stays = operand->storage->place() == programs && place != programs;
+    held.push_back(pin(stays ? operand->storage->copy_at(place) : brought_to(place, operand->storage)));
+    inputs.push_back({operand->dtype, operand->shape, const_cast<void*>(held.back().get())});
   }
   std::vector<std::shared_ptr<Storage>> results;
   std::vector<Tensor> outputs;
   for (const auto& [dtype, shape] : call.types) {
-    results.push_back(std::make_shared<Storage>(shape.numel() * size_of(dtype)));
+    results.push_back(std::make_shared<Storage>(shape.numel() * size_of(dtype), place));
     outputs.push_back({dtype, shape, results.back()->data()});
   }
+  doubt_results(operands, results);
 
   std::exception_ptr failure;
   call.running_on = std::this_thread::get_id();
@@ -52,7 +62,13 @@ void execute(OpaqueCall& call, const Node& node) {
   try {
     const GraphUnlock unlock;
     const Waiting waiting;
-    call.opaque->run(inputs, outputs);
+    if (place == kHost) {
+      call.opaque->run(inputs, outputs);
+    } else {
+      const cuda::Device& device = cuda::device(place);
+      const cuda::DeviceScope scope(device);
+      call.opaque->launch(inputs, outputs, device.stream());
+    }
   } catch (...) {
     failure = std::current_exception();
   }

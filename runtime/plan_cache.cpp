@@ -12,6 +12,7 @@
 #include "jit/kernel_memo.h"
 #include "runtime/cpu/kernel_store.h"
 #include "runtime/cpu/thread_pool.h"
+#include "runtime/cuda/kernel_store.h"
 #include "runtime/flags.h"
 #include "runtime/recording.h"
 #include "runtime/stats.h"
@@ -27,21 +28,21 @@ constexpr std::size_t kWordsPerEntry = 256;
 
 class PlanCache {
  public:
-  std::shared_ptr<const Executable> find(const Key& key) {
+  std::shared_ptr<LoadedPlan> find(const Key& key) {
     const auto found = entries_.find(key);
     if (found == entries_.end()) return nullptr;
     by_age_.splice(by_age_.end(), by_age_, found->second.age);
-    return found->second.executable;
+    return found->second.plan;
   }
 
-  void insert(Key key, std::shared_ptr<const Executable> executable) {
+  void insert(Key key, std::shared_ptr<LoadedPlan> plan) {
     words_ += key.size() + kWordsPerEntry;
     while (words_ > kMostWords && !by_age_.empty()) {
       words_ -= by_age_.front()->size() + kWordsPerEntry;
       entries_.erase(entries_.find(*by_age_.front()));
       by_age_.pop_front();
     }
-    const auto entry = entries_.emplace(std::move(key), Entry{std::move(executable), {}}).first;
+    const auto entry = entries_.emplace(std::move(key), Entry{std::move(plan), {}}).first;
     entry->second.age = by_age_.insert(by_age_.end(), &entry->first);
   }
 
@@ -52,7 +53,7 @@ class PlanCache {
     std::size_t operator()(const Key& key) const { return XXH3_64bits(key.data(), key.size() * sizeof(key[0])); }
   };
   struct Entry {
-    std::shared_ptr<const Executable> executable;
+    std::shared_ptr<LoadedPlan> plan;
     std::list<const Key*>::iterator age;
   };
 
@@ -63,14 +64,19 @@ class PlanCache {
   jit::KernelMemo kernel_memo_;
 };
 
-PlanCache& cache() {
+PlanCache& plan_cache() {
   static auto* const never_destroyed = new PlanCache;  // Other threads may still sync at exit.
   return *never_destroyed;
 }
 
 }  // namespace
 
-jit::PlanOptions current_plan_options() {
+jit::PlanOptions plan_options_for(Place place) {
+  if (place != kHost) {
+    return {.target = cuda::target_of(cuda::device(place)),
+            .fuse = !flags().no_fuse,
+            .use_tensorcore = flags().use_tensorcore};
+  }
   static const jit::CpuTarget native = jit::target_for(cpu_isa());
   const int lanes = flags().vector_lanes == 0 ? native.lanes : flags().vector_lanes;
   if (lanes != 4 && lanes != 8 && lanes != 16) {
@@ -79,24 +85,28 @@ jit::PlanOptions current_plan_options() {
   return {.target = jit::CpuTarget{native.isa, lanes}, .threads = thread_count(), .fuse = !flags().no_fuse};
 }
 
-std::shared_ptr<const Executable> executable_for(const Capture& capture) {
-  const jit::PlanOptions options = current_plan_options();
-  const auto& target = std::get<jit::CpuTarget>(options.target);
+std::shared_ptr<LoadedPlan> plan_for(const Capture& capture, Place place) {
+  const jit::PlanOptions options = plan_options_for(place);
+  const auto* cpu = std::get_if<jit::CpuTarget>(&options.target);
   Key key = capture.key();
-  key.insert(key.end(), {target.lanes, options.threads, options.fuse ? 1 : 0});
-  if (auto known = cache().find(key)) {
+  key.insert(key.end(), {place, cpu != nullptr ? cpu->lanes : 0, options.threads, options.fuse ? 1 : 0,
+                         options.use_tensorcore ? 1 : 0});
+  if (auto known = plan_cache().find(key)) {
     ++stats().plans_reused;
     return known;
   }
   const Program program = capture.program();
   record_program(program);
   if (flags().dump_stages) fmt::print(stderr, "{}", jit::describe_plan(program, options, jit::Depth::every_stage));
-  auto executable = std::make_shared<const Executable>(jit::make_plan(program, options, cache().kernel_memo()), target);
+  jit::Plan plan = jit::make_plan(program, options, plan_cache().kernel_memo());
+  auto loaded = cpu != nullptr ? std::make_shared<LoadedPlan>(std::in_place_type<Executable>, std::move(plan), *cpu)
+                               : std::make_shared<LoadedPlan>(std::in_place_type<cuda::Executable>, std::move(plan),
+                                                              cuda::device(place));
   ++stats().plans_built;
-  cache().insert(std::move(key), executable);
-  return executable;
+  plan_cache().insert(std::move(key), loaded);
+  return loaded;
 }
 
-void forget_plans() { cache() = {}; }
+void forget_plans() { plan_cache() = {}; }
 
 }  // namespace jute

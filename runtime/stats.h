@@ -10,6 +10,8 @@ struct Stats {
   // Guarded by the graph's lock.
   std::int64_t ops_recorded = 0;
   std::int64_t kernels_launched = 0;
+  /// CUDA graphs, each of which stands for several of the kernels launched.
+  std::int64_t graphs_launched = 0;
   std::int64_t plans_built = 0;
   std::int64_t plans_reused = 0;
   std::int64_t live_nodes = 0;
@@ -19,7 +21,7 @@ struct Stats {
   std::atomic<std::int64_t> kernels_compiled = 0;
   /// Kernels that were loaded from the disk cache.
   std::atomic<std::int64_t> cache_hits = 0;
-  /// Memory of tensors and intermediates, without what the allocator has cached.
+  /// Memory of tensors and intermediates, on the host and on devices, without what is cached.
   std::atomic<std::int64_t> live_bytes = 0;
   std::atomic<std::int64_t> peak_bytes = 0;
 };

@@ -1,12 +1,14 @@
 #include "runtime/sync.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <iterator>
 #include <utility>
 
 #include "runtime/capture.h"
+#include "runtime/cuda/device.h"
+#include "runtime/devices.h"
+#include "runtime/faults.h"
+#include "runtime/flags.h"
 #include "runtime/host.h"
 #include "runtime/lock.h"
 #include "runtime/opaque_call.h"
@@ -30,8 +32,6 @@ struct Backlog {
 };
 
 constinit Backlog backlog;
-/// A fault that no wait has raised yet.
-Error unreported;
 
 /// Spoils every node that depends on one with an entry in `errors`, and those themselves.
 void spoil(const Capture& capture, std::vector<Error> errors) {
@@ -45,7 +45,8 @@ void spoil(const Capture& capture, std::vector<Error> errors) {
 }
 
 /// Passes on the errors of earlier runs. Returns whether there were any.
-bool inherit_failures(const Capture& capture) {
+bool inherit_failures(const Capture& capture, Place place) {
+  hear_verdicts(capture.nodes(), place);
   if (std::ranges::none_of(capture.nodes(), &Node::has_failed)) return false;
   std::vector<Error> errors;
   for (const Node* node : capture.nodes()) errors.push_back(node->failure);
@@ -56,22 +57,29 @@ bool inherit_failures(const Capture& capture) {
 void report(const Capture& capture, std::span<const Executable::Fault> faults) {
   std::vector<Error> errors(capture.nodes().size());
   for (const auto& [value, index, size] : faults) {
-    errors[value] = std::make_exception_ptr(IndexError(fmt::format(
-        "{}: index {} is out of range for an axis of size {}", *capture.nodes()[value]->note, index, size)));
-    if (!unreported) unreported = errors[value];
+    errors[value] = index_fault(*capture.nodes()[value]->note, index, size);
+    note_fault(errors[value]);
   }
   spoil(capture, std::move(errors));
 }
 
 /// If it throws, nothing has run and the graph is as it was.
-void run(const Capture& capture) {
+void run(const Capture& capture, Place place) {
   const std::span<Node* const> nodes = capture.nodes();
   std::vector<std::shared_ptr<Storage>> memory(nodes.size());
-  for (const Node* node : nodes) memory[node->place] = node->storage;
+  for (const Node* node : nodes) {
+    if (node->storage) memory[node->place] = brought_to(place, node->storage);
+  }
   std::vector<Executable::Fault> faults;
   {
     const Waiting waiting;
-    faults = executable_for(capture)->run(memory, capture.arguments());
+    const std::shared_ptr<LoadedPlan> plan = plan_for(capture, place);
+    if (const auto* on_cpu = std::get_if<Executable>(plan.get())) {
+      faults = on_cpu->run(memory, capture.arguments());
+    } else {
+      auto& on_gpu = std::get<cuda::Executable>(*plan);
+      doubt_results(capture, memory, on_gpu.checked_indices(), on_gpu.run(memory, capture.arguments()));
+    }
   }
   if (!faults.empty()) report(capture, faults);
   for (Node* node : nodes) {
@@ -90,7 +98,8 @@ void run_program(std::vector<Node*> wanted) {
     std::erase_if(wanted, [](const Node* node) { return !node->is_pending(); });
     if (wanted.empty()) return;
     const Capture capture(wanted);
-    if (!inherit_failures(capture)) return run(capture);
+    const Place place = current_place();
+    if (!inherit_failures(capture, place)) return run(capture, place);
   }
 }
 
@@ -103,7 +112,7 @@ void compute(std::vector<Node*> wanted) {
       run_program({wave.stored.begin(), wave.stored.end()});
       for (Node* node : wave.calls) {
         run_opaque(*node);
-        if (!unreported) unreported = node->failure;
+        note_fault(node->failure);
       }
     }
   }
@@ -127,38 +136,45 @@ void compute(const std::vector<Node*>& asked, const std::vector<Node*>& bystande
   }
 }
 
-void flush() {
-  if (in_opaque_call()) return;
-  std::vector<Node*> nodes = unconsumed_nodes();
-  // An operator may be half recorded, and its expanded temporaries are about to be reduced.
-  std::erase_if(nodes, [](const Node* node) { return node->is_expanded(); });
-  compute({}, nodes);
-}
-
 std::vector<Node*> nodes_of(std::span<const Var> vars) {
   std::vector<Node*> nodes;
   for (const Var& var : vars) nodes.push_back(var.node());
   return nodes;
 }
 
-}  // namespace
+enum class Wait : std::uint8_t { never, for_results, always };
 
-void sync(std::span<const Var> vars) {
+void sync(std::span<const Var> vars, Wait wait) {
   const GraphLock lock;
   const std::vector<Node*> asked = nodes_of(vars);
   const RetainedNodes retained(asked);
   compute(asked, in_opaque_call() ? std::vector<Node*>() : unconsumed_nodes());
-  const Error fault = in_opaque_call() ? nullptr : std::exchange(unreported, nullptr);
+  const auto is_on_device = [](const Node* node) { return node->storage && node->storage->place() != kHost; };
+  if (wait == Wait::always || (wait == Wait::for_results && std::ranges::any_of(asked, is_on_device))) {
+    const Waiting waiting;
+    cuda::wait_for_devices();
+  }
+  hear_verdicts(asked);
+  const Error fault = in_opaque_call() ? nullptr : take_unreported_fault();
   for (const Node* node : asked) {
     if (node->has_failed()) std::rethrow_exception(node->failure);
   }
   if (fault) std::rethrow_exception(fault);
 }
 
+}  // namespace
+
+void sync(std::span<const Var> vars, bool device_sync) {
+  if (device_sync) return sync(vars, Wait::always);
+  sync(vars, flags().lazy_execution ? Wait::never : Wait::for_results);
+}
+
+void sync_for_host(const Var& var) { sync({&var, 1}, Wait::for_results); }
+
 void run_effects() {
   const GraphLock lock;
   compute({}, {});
-  if (const Error fault = std::exchange(unreported, nullptr)) std::rethrow_exception(fault);
+  if (const Error fault = take_unreported_fault()) std::rethrow_exception(fault);
 }
 
 bool is_computed(const Var& var) {
@@ -183,7 +199,7 @@ std::string explain(std::span<const Var> vars) {
   std::string text;
   for (const Program& program : programs_of(vars)) {
     if (!text.empty()) text += "\n// Then opaque operators run, and after them:\n";
-    text += jit::describe_plan(program, current_plan_options(), jit::Depth::kernels);
+    text += jit::describe_plan(program, plan_options_for(current_place()), jit::Depth::kernels);
   }
   return text;
 }
@@ -192,6 +208,16 @@ void release_caches() {
   const GraphLock lock;
   forget_plans();
   release_cached_memory();
+  const Waiting waiting;
+  cuda::release_device_caches();
+}
+
+void flush() {
+  if (in_opaque_call()) return;
+  std::vector<Node*> nodes = unconsumed_nodes();
+  // An operator may be half recorded, and its expanded temporaries are about to be reduced.
+  std::erase_if(nodes, [](const Node* node) { return node->is_expanded(); });
+  compute({}, nodes);
 }
 
 void flush_if_due(const Node& node) {

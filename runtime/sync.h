@@ -15,8 +15,14 @@ struct Program;
 /// Computes `vars`, and every held pending Var that no operator has consumed, so that nothing pins activations.
 /// With no `vars` it is `sync_all`.
 ///
-/// An index out of range raises IndexError here, once, and again whenever a Var that depends on it is asked for.
-void sync(std::span<const Var> vars = {});
+/// A GPU may still be at work when it returns, unless `device_sync` is set.
+///
+/// An index out of range raises IndexError once, and again whenever a Var that depends on it is asked for. The CPU's
+/// are raised here. A GPU's are raised by the first sync after it has found them, so at the latest by one that waits.
+void sync(std::span<const Var> vars = {}, bool device_sync = false);
+
+/// A sync that waits if `var` lies on a device.
+void sync_for_host(const Var& var);
 
 /// Runs the opaque nodes with effects that are still waiting, and only what they need.
 void run_effects();
@@ -37,5 +43,7 @@ void release_caches();
 // after recording `node` and before making a buffer.
 void flush_if_due(const Node& node);
 void flush_if_due(std::size_t new_bytes);
+/// Computes what a sync of nothing would, but leaves faults for the next one to raise.
+void flush();
 
 }  // namespace jute

@@ -52,11 +52,15 @@ if _typing.TYPE_CHECKING:
     from . import dataset as dataset
     from . import models as models
     from . import transform as transform
+
+    has_cuda: bool
 else:
 
     def __getattr__(name: str) -> _typing.Any:
         if name in _SUBMODULES:
             return _importlib.import_module(f".{name}", __name__)
+        if name == "has_cuda":  # Asking starts the driver, which an import must not.
+            return _core.get_device_count() > 0
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -19,16 +19,16 @@ _fetches: deque[tuple[Callable[..., object], list[Any]]] = deque()
 def sync(vh: Iterable[Var] | Var = (), device_sync: bool = False, weak_sync: bool = True) -> None:
     """Computes the given Vars, and every held Var that no operator has consumed.
 
-    The CPU has finished when this returns, so `device_sync` and `weak_sync` change nothing there.
+    The CPU has finished when this returns, and a GPU has if `device_sync` is set. `weak_sync` changes nothing.
     """
-    _core._sync([vh] if isinstance(vh, Var) else list(vh))
+    _core._sync([vh] if isinstance(vh, Var) else list(vh), device_sync)
     if _fetches:
         _deliver(leave=_MOST_WAITING_FETCHES)
 
 
 def sync_all(device_sync: bool = False) -> None:
-    """Computes every held Var that no operator has consumed, and delivers every `fetch`."""
-    _core._sync([])
+    """Computes every held Var that no operator has consumed, and delivers every `fetch`. See `sync`."""
+    _core._sync([], device_sync)
     _deliver(leave=0)
 
 

@@ -110,6 +110,14 @@ class Allocator {
     shrink_cache_to(0);
   }
 
+  /// The lock orders the writers, so no atomic addition is needed.
+  static void count_live_bytes(std::int64_t change) {
+    constexpr auto kRelaxed = std::memory_order_relaxed;
+    const std::int64_t live = stats().live_bytes.load(kRelaxed) + change;
+    stats().live_bytes.store(live, kRelaxed);
+    if (live > stats().peak_bytes.load(kRelaxed)) stats().peak_bytes.store(live, kRelaxed);
+  }
+
   std::mutex mutex;
 
  private:
@@ -124,14 +132,6 @@ class Allocator {
     FreeBlock* top = nullptr;
     std::uint64_t last_filled = 0;
   };
-
-  /// The lock orders the writers, so no atomic addition is needed.
-  static void count_live_bytes(std::int64_t change) {
-    constexpr auto kRelaxed = std::memory_order_relaxed;
-    const std::int64_t live = stats().live_bytes.load(kRelaxed) + change;
-    stats().live_bytes.store(live, kRelaxed);
-    if (live > stats().peak_bytes.load(kRelaxed)) stats().peak_bytes.store(live, kRelaxed);
-  }
 
   [[nodiscard]] std::size_t block_size(const Bin& bin) const { return size_of(&bin - bins_.data()); }
 
@@ -186,6 +186,11 @@ void* allocate(std::size_t bytes) {
 
 void deallocate(void* block, std::size_t bytes) noexcept {
   if (block != nullptr) allocator.deallocate(block, bytes);
+}
+
+void count_device_bytes(std::int64_t change) noexcept {
+  const std::scoped_lock lock(allocator.mutex);
+  Allocator::count_live_bytes(change);
 }
 
 void release_cached_memory() { allocator.release_cache(); }

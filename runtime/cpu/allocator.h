@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace jute {
 
@@ -11,6 +12,9 @@ namespace jute {
 
 /// `bytes` is the size that was asked for.
 void deallocate(void* block, std::size_t bytes) noexcept;
+
+/// Adds memory that was taken elsewhere to `stats().live_bytes`, which this allocator's lock guards.
+void count_device_bytes(std::int64_t change) noexcept;
 
 /// Returns every cached block to the system.
 void release_cached_memory();

@@ -19,7 +19,6 @@ constexpr std::int64_t kLeastSharedWork = 1 << 14;
 constexpr std::int64_t kCopyTile = 1 << 18;
 
 char* address(abi::Word word) { return std::bit_cast<char*>(word); }
-abi::Word word_of(const void* pointer) { return std::bit_cast<abi::Word>(pointer); }
 
 void copy_bytes(char* to, const char* from, std::int64_t bytes) {
   parallel_for((bytes + kCopyTile - 1) / kCopyTile, [&](std::int64_t tile, int /*thread*/) {
@@ -64,45 +63,23 @@ Executable::Executable(jit::Plan plan, const jit::CpuTarget& target)
   for (const jit::Step& planned : plan.steps) {
     Step& step = steps_.emplace_back();
     if (planned.copy) {
-      step.copy =
-          add_words(std::array{planned.copy->from, planned.copy->to, jit::Argument{planned.copy->bytes}}, nullptr);
+      step.copy = words_.add(std::array{planned.copy->from, planned.copy->to, jit::Argument{planned.copy->bytes}});
     }
     for (const jit::Call& call : planned.calls) {
       if (step.batches.empty() || planned.in_sequence) step.batches.emplace_back();
       Batch& batch = step.batches.back();
       const std::int64_t tiles = (batch.calls.empty() ? 0 : batch.calls.back().tiles_end) + call.grid.tiles();
       batch.calls.push_back(
-          {kernels.at(call.source), add_words(call.arguments, kernels.at(planned.epilogue)), call.grid, tiles});
+          {kernels.at(call.source), words_.add(call.arguments, kernels.at(planned.epilogue)), call.grid, tiles});
       batch.work += call.work;
       // Whole pages apart, so that one thread's prefetcher never takes another's lines.
       scratch_bytes_ = std::max(scratch_bytes_, (call.scratch_bytes + 4095) / 4096 * 4096);
       if (tiles > 1 && batch.work >= kLeastSharedWork) threads_ = thread_count();
     }
     for (const jit::Fold& fold : planned.folds) {
-      step.folds.emplace_back(fold, add_words(std::array{fold.partials, fold.result}, nullptr));
+      step.folds.emplace_back(fold, words_.add(std::array{fold.partials, fold.result}));
     }
   }
-}
-
-std::size_t Executable::add_words(std::span<const jit::Argument> arguments, abi::Kernel epilogue) {
-  const std::size_t first = words_.size();
-  for (const jit::Argument& argument : arguments) {
-    const std::size_t word = words_.size();
-    words_.push_back(argument.constant);
-    for (const auto& [source, factor] : argument.multiples) by_argument_.push_back({word, source, factor});
-    switch (argument.base) {
-      case jit::Argument::Base::none:
-      case jit::Argument::Base::streams: break;
-      case jit::Argument::Base::value: by_value_.push_back({word, argument.id, 1}); break;
-      case jit::Argument::Base::workspace: by_arena_.push_back({word, 0, 1}); break;
-      case jit::Argument::Base::kernel: words_.back() = std::bit_cast<abi::Word>(epilogue); break;
-      case jit::Argument::Base::faults:
-        by_fault_.push_back({word, static_cast<int>(checked_indices_.size()), 1});
-        checked_indices_.push_back(argument.id);
-        break;
-    }
-  }
-  return first;
 }
 
 std::vector<Executable::Fault> Executable::run(std::span<std::shared_ptr<Storage>> memory,
@@ -112,13 +89,8 @@ std::vector<Executable::Fault> Executable::run(std::span<std::shared_ptr<Storage
   }
   const Storage arena(arena_bytes_);
   const Storage scratch(scratch_bytes_ * threads_);
-  std::vector<abi::Fault> reports(checked_indices_.size());
-
-  std::vector<abi::Word> words = words_;
-  for (const Patch& patch : by_value_) words[patch.word] += word_of(memory[patch.source]->data());
-  for (const Patch& patch : by_argument_) words[patch.word] += arguments[patch.source] * patch.factor;
-  for (const Patch& patch : by_arena_) words[patch.word] += word_of(arena.data());
-  for (const Patch& patch : by_fault_) words[patch.word] += word_of(&reports[patch.source]);
+  std::vector<abi::Fault> reports(words_.checked_indices().size());
+  const std::vector<abi::Word> words = words_.fill(memory, arguments, arena.data(), reports);
 
   for (const Step& step : steps_) {
     if (step.copy) copy_bytes(address(words[*step.copy + 1]), address(words[*step.copy]), words[*step.copy + 2]);
@@ -129,7 +101,8 @@ std::vector<Executable::Fault> Executable::run(std::span<std::shared_ptr<Storage
 
   std::vector<Fault> faults;
   for (std::size_t slot = 0; slot < reports.size(); ++slot) {
-    if (reports[slot].raised != 0) faults.push_back({checked_indices_[slot], reports[slot].index, reports[slot].size});
+    if (reports[slot].raised != 0)
+      faults.push_back({words_.checked_indices()[slot], reports[slot].index, reports[slot].size});
   }
   return faults;
 }

@@ -9,6 +9,7 @@
 #include "jit/cpu/target.h"
 #include "jit/plan.h"
 #include "runtime/storage.h"
+#include "runtime/word_table.h"
 
 namespace jute {
 
@@ -29,12 +30,6 @@ class Executable {
   std::vector<Fault> run(std::span<std::shared_ptr<Storage>> memory, std::span<const std::int64_t> arguments) const;
 
  private:
-  /// Adds something that is known only at run time to one word.
-  struct Patch {
-    std::size_t word;
-    int source;
-    std::int64_t factor;
-  };
   struct Call {
     abi::Kernel kernel;
     std::size_t first_word;
@@ -55,14 +50,11 @@ class Executable {
     std::vector<std::pair<jit::Fold, std::size_t>> folds;
   };
 
-  std::size_t add_words(std::span<const jit::Argument> arguments, abi::Kernel epilogue);
   void run(const Batch& batch, const abi::Word* words, char* scratch) const;
 
   std::vector<Step> steps_;
   std::vector<jit::Output> outputs_;
-  std::vector<abi::Word> words_;
-  std::vector<Patch> by_value_, by_argument_, by_arena_, by_fault_;
-  std::vector<ValueId> checked_indices_;
+  WordTable words_;
   std::int64_t arena_bytes_;
   std::int64_t scratch_bytes_ = 0;
   int threads_ = 1;

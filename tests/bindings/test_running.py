@@ -48,9 +48,10 @@ def test_unknown_flags_and_values_are_refused():
         jt.flags.vector_lanes = 5
 
 
+@pytest.mark.skipif("jt.has_cuda", reason="there is a GPU")
 def test_cuda_is_refused_on_entering_and_leaves_no_flag_set():
     scope = jt.flag_scope(no_fuse=1, use_cuda=1)
-    with pytest.raises(RuntimeError, match="no CUDA"), scope:
+    with pytest.raises(RuntimeError, match="use_cuda: NVIDIA's driver"), scope:
         pass
     assert (jt.has_cuda, jt.flags.use_cuda, jt.flags.no_fuse) == (False, 0, 0)
 

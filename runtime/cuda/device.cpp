@@ -1,0 +1,164 @@
+#include "runtime/cuda/device.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <atomic>
+#include <mutex>
+
+#include "jit/ir/error.h"
+#include "runtime/cpu/allocator.h"
+#include "runtime/cuda/allocator.h"
+#include "runtime/cuda/staging.h"
+#include "runtime/flags.h"
+
+namespace jute::cuda {
+namespace {
+
+constexpr int kMostDevices = 64;
+
+/// Never destroyed: the driver may be gone before this library's destructors run.
+constinit std::array<std::atomic<Device*>, kMostDevices> open_devices{};
+constinit std::atomic<bool> any_is_open = false;
+
+void each_open_device(auto visit) {
+  if (!any_is_open || lost_to_fork()) return;
+  for (Device* open : open_devices) {
+    if (open != nullptr) visit(*open);
+  }
+}
+
+}  // namespace
+
+Device::Device(int ordinal) : ordinal_(ordinal) {
+  int handle = 0;
+  driver().device_at(&handle, ordinal);
+  const auto attribute = [handle](int which) {
+    int value = 0;
+    driver().device_attribute(&value, which, handle);
+    return value;
+  };
+  sm_ = 10 * attribute(kMajorVersion) + attribute(kMinorVersion);
+  multiprocessors_ = attribute(kMultiprocessors);
+  most_shared_bytes_ = attribute(kMostSharedBytes);
+  std::array<char, 256> name{};
+  driver().device_name(name.data(), name.size(), handle);
+  name_ = name.data();
+
+  driver().retain_context(&context_, handle);
+  const DeviceScope scope(*this);
+  driver().create_stream(&stream_, kBlockingStream);
+  allocator_ = std::make_unique<Allocator>(*this);
+  staging_ = std::make_unique<Staging>(stream_);
+}
+
+Device::~Device() = default;
+
+void* Device::allocate(std::size_t bytes) {
+  void* block = allocator_->allocate(bytes);
+  count_device_bytes(static_cast<std::int64_t>(bytes));
+  return block;
+}
+
+void Device::deallocate(void* block, std::size_t bytes) noexcept {
+  allocator_->deallocate(block);
+  count_device_bytes(-static_cast<std::int64_t>(bytes));
+}
+
+void Device::release_cached_memory() { allocator_->release_cache(); }
+
+void Device::upload(void* to, const void* from, std::size_t bytes) {
+  const DeviceScope scope(*this);
+  staging_->upload(static_cast<char*>(to), static_cast<const char*>(from), bytes);
+}
+
+void Device::download(void* to, const void* from, std::size_t bytes) {
+  const DeviceScope scope(*this);
+  staging_->download(static_cast<char*>(to), static_cast<const char*>(from), bytes);
+}
+
+void Device::copy(void* to, const void* from, std::size_t bytes) const {
+  const DeviceScope scope(*this);
+  if (bytes > 0) driver().copy(to, from, bytes, stream_);
+}
+
+void Device::clear(void* block, std::size_t bytes) const {
+  const DeviceScope scope(*this);
+  if (bytes > 0) driver().fill(block, 0, bytes, stream_);
+}
+
+Module Device::load(std::string_view cubin) const {
+  const DeviceScope scope(*this);
+  Module module = nullptr;
+  driver().load_module(&module, cubin.data());  // NOLINT(bugprone-suspicious-stringview-data-usage): ELF has a size.
+  return module;
+}
+
+Function Device::function(Module module, const std::string& name) const {
+  const DeviceScope scope(*this);
+  Function function = nullptr;
+  driver().find_function(&function, module, name.c_str());
+  int static_bytes = 0;
+  driver().function_attribute(&static_bytes, kStaticSharedBytes, function);
+  driver().set_function_attribute(function, kDynamicSharedLimit, most_shared_bytes_ - static_bytes);
+  return function;
+}
+
+void Device::launch(const KernelLaunch& launch) const {
+  const DeviceScope scope(*this);
+  driver().launch(launch.function, launch.grid.x, launch.grid.y, launch.grid.z, launch.block.x, launch.block.y,
+                  launch.block.z, launch.shared_bytes, stream_, launch.parameters, nullptr);
+}
+
+void Device::wait() const {
+  const DeviceScope scope(*this);
+  driver().wait_for_stream(stream_);
+}
+
+void Device::hand_over_to(Stream other) const {
+  const DeviceScope scope(*this);
+  Event event = nullptr;
+  driver().create_event(&event, kUntimedEvent);
+  const std::unique_ptr<CUevent_st, int (*)(Event)> owner(event, driver().destroy_event.attempt);
+  driver().record_event(event, stream_);
+  driver().order_after(other, event, 0);
+}
+
+Device& device(int ordinal) {
+  const Driver& calls = driver();
+  const bool fits = ordinal >= 0 && ordinal < kMostDevices;
+  if (Device* open = fits ? open_devices[ordinal].load() : nullptr) return *open;
+  int count = 0;
+  calls.device_count(&count);
+  if (!fits || ordinal >= count) {
+    throw ValueError(
+        fmt::format("device_id is {}, but this process sees {} GPU{}", ordinal, count, count == 1 ? "" : "s"));
+  }
+  static constinit std::mutex opening;
+  const std::scoped_lock lock(opening);
+  if (open_devices[ordinal] == nullptr) open_devices[ordinal] = new Device(ordinal);
+  any_is_open = true;
+  return *open_devices[ordinal];
+}
+
+Device& current_device() { return device(flags().device_id); }
+
+int device_count() {
+  int count = 0;
+  try {
+    driver().device_count(&count);
+  } catch (const DeviceError&) {
+    return 0;
+  }
+  return count;
+}
+
+void wait_for_devices() {
+  each_open_device([](const Device& open) { open.wait(); });
+}
+
+void release_device_caches() {
+  each_open_device([](Device& open) { open.release_cached_memory(); });
+}
+
+}  // namespace jute::cuda

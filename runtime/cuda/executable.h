@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "jit/plan.h"
+#include "runtime/cuda/fault_reports.h"
+#include "runtime/cuda/launch_chain.h"
+#include "runtime/cuda/library_routine.h"
+#include "runtime/word_table.h"
+
+namespace jute::cuda {
+
+/// A Plan that is loaded on a device. Use it under the graph's lock.
+class Executable {
+ public:
+  /// Compiles what is in no cache, except the kernels that a library stands in for.
+  Executable(jit::Plan plan, Device& device);
+
+  /// Queues the Plan, and gives the reports of its checked indices, or null if it has none. `memory` is as for the
+  /// CPU's Executable, but on the device. All memory is taken before the first kernel is queued.
+  std::unique_ptr<FaultReports> run(std::span<std::shared_ptr<Storage>> memory,
+                                    std::span<const std::int64_t> arguments);
+
+  std::span<const ValueId> checked_indices() const { return words_.checked_indices(); }
+
+ private:
+  /// A Call whose arguments are in the table.
+  struct Kernel {
+    std::string source;
+    jit::CudaGrid grid;
+    std::size_t first_word, word_count;
+  };
+  /// Generated kernels, which become their chain when they are loaded.
+  struct Kernels {
+    std::vector<Kernel> unloaded;
+    std::unique_ptr<LaunchChain> chain;
+  };
+  struct Copy {
+    /// Of the two addresses and the bytes.
+    std::size_t first_word;
+  };
+  struct Library {
+    std::unique_ptr<LibraryRoutine> routine;
+    std::size_t first_word, word_count;
+    /// Loaded if the routine ever declines a launch.
+    Kernels fallback;
+  };
+
+  void add(jit::Step& step);
+  Kernel kernel_of(jit::Call& call);
+  void load(std::span<Kernels* const> runs) const;
+  void run(Library& library, const std::int64_t* words, void* workspace) const;
+
+  Device& device_;
+  std::vector<std::variant<Kernels, Copy, Library>> work_;
+  std::vector<jit::Output> outputs_;
+  WordTable words_;
+  std::size_t arena_bytes_, workspace_bytes_ = 0;
+  std::int64_t steps_;
+};
+
+}  // namespace jute::cuda

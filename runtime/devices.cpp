@@ -1,0 +1,82 @@
+#include "runtime/devices.h"
+
+#include <fmt/core.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <string>
+#include <string_view>
+
+#include "jit/cuda/libraries.h"
+#include "jit/cuda/target.h"
+#include "runtime/cuda/device.h"
+#include "runtime/host.h"
+#include "runtime/lock.h"
+#include "runtime/sync.h"
+
+namespace jute {
+namespace {
+
+/// Throws DeviceError unless Programs can run there.
+void open_device(int ordinal) {
+  const Waiting waiting;
+  const cuda::Device& device = cuda::device(ordinal);
+  if (device.sm() < jit::kLeastSm) {
+    throw cuda::DeviceError(fmt::format("the GPU {} is an sm_{}, and jute needs sm_{} or newer", device.name(),
+                                        device.sm(), jit::kLeastSm));
+  }
+  // A prewarmed cache needs no compiler.
+  if (flags().forbid_compile) return;
+  if (const jit::NvidiaLibrary& nvrtc = jit::nvidia_library(jit::Nvidia::nvrtc); !nvrtc) {
+    throw cuda::DeviceError(nvrtc.problem);
+  }
+}
+
+bool may_fall_back() {
+  const char* setting = std::getenv("JUTE_CUDA_FALLBACK");
+  return setting != nullptr && std::string_view(setting) == "1";
+}
+
+void move_to(bool use_cuda, int device_id) {
+  const GraphLock lock;
+  const auto set = [&] {
+    flags().use_cuda = use_cuda;
+    flags().device_id = device_id;
+  };
+  try {
+    if ((use_cuda ? device_id : kHost) != current_place() && !cuda::lost_to_fork()) flush();
+  } catch (...) {
+    set();  // Leaving a full device must work.
+    throw;
+  }
+  set();
+}
+
+}  // namespace
+
+int device_count() {
+  const Waiting waiting;
+  return cuda::device_count();
+}
+
+void set_use_cuda(bool use_cuda) {
+  try {
+    if (use_cuda && !flags().use_cuda) open_device(flags().device_id);
+  } catch (const cuda::DeviceError& error) {
+    if (!may_fall_back()) throw cuda::DeviceError(fmt::format("use_cuda: {}", error.what()));
+    static constinit std::atomic<bool> warned = false;
+    if (!warned.exchange(true)) {
+      host().warn(fmt::format("use_cuda: {}. JUTE_CUDA_FALLBACK is set, so this runs on the CPU", error.what()));
+    }
+    return;
+  }
+  move_to(use_cuda, flags().device_id);
+}
+
+void set_device_id(int device_id) {
+  if (device_id < 0) throw ValueError(fmt::format("device_id is {}; GPUs are counted from 0", device_id));
+  if (flags().use_cuda) open_device(device_id);
+  move_to(flags().use_cuda, device_id);
+}
+
+}  // namespace jute

@@ -1,0 +1,22 @@
+/// The choice of where Programs run. Values need no attention: each moves when a Program elsewhere reads it.
+#pragma once
+
+#include "runtime/flags.h"
+#include "runtime/storage.h"
+
+namespace jute {
+
+inline Place current_place() { return flags().use_cuda ? flags().device_id : kHost; }
+
+/// The GPUs that this process sees. Asking starts the driver, after which a forked child cannot use CUDA.
+int device_count();
+
+/// Both first run what is pending, in the place for which it was recorded.
+///
+/// Without a usable GPU this throws and says what is missing. With JUTE_CUDA_FALLBACK=1 in the environment it warns
+/// instead, once, and leaves the flag off.
+void set_use_cuda(bool use_cuda);
+/// It is checked when CUDA is in use.
+void set_device_id(int device_id);
+
+}  // namespace jute
