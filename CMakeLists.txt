@@ -1,8 +1,15 @@
 cmake_minimum_required(VERSION 3.22)
+
+find_program(JUTE_ANY_COMPILER NAMES c++ g++ clang++)
+if(NOT JUTE_ANY_COMPILER AND NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+  message(FATAL_ERROR "jute needs a C++20 compiler. On Debian or Ubuntu: sudo apt install g++")
+endif()
+# The one place of the version: pyproject.toml reads it here.
 project(jute VERSION 0.1.0 LANGUAGES CXX)
 
 option(JUTE_PYTHON "Build the Python extension" ON)
 option(JUTE_TESTS "Build the C++ tests" OFF)
+option(JUTE_SELF_CONTAINED "Need no library of the toolchain at run time but SLEEF, as a wheel must" OFF)
 set(JUTE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
 include(tools/cmake/toolchain.cmake)
@@ -20,7 +27,7 @@ function(jute_library folder)
   target_compile_options(jute_${folder} PRIVATE -fno-semantic-interposition)
 endfunction()
 
-jute_library(cache fmt::fmt xxhash)
+jute_library(cache ${fmt_library} xxhash)
 jute_library(jit jute_cache nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 jute_library(runtime jute_jit sleef Threads::Threads)
 jute_library(ops jute_runtime)
@@ -48,7 +55,8 @@ set_source_files_properties(jit/cpu/compiler.cpp PROPERTIES COMPILE_DEFINITIONS 
 add_subdirectory(tools/cache)
 
 if(JUTE_PYTHON)
-  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(Python 3.10 COMPONENTS Interpreter Development.Module)
+  require(Python_FOUND "Python 3.10 or newer, with its headers" python3-dev)
   execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
   find_package(nanobind CONFIG REQUIRED)
