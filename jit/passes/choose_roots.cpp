@@ -101,7 +101,9 @@ Reading reading_of(const Program& program, const Layouts& layouts, ValueId user,
     return own >= 0 && operand[own] != 1;
   };
   bool is_in_row = false;
-  if (value.shape[layouts.inner_axis(user)] <= kTinyExtent) return Reading::repeatedly;
+  // The first axis is never tiny: it is the batch, whose size must not matter.
+  const int inner = layouts.inner_axis(user);
+  if (inner > 0 && value.shape[inner] <= kTinyExtent) return Reading::repeatedly;
   for (const int axis : layouts.order(user)) {
     if (value.shape[axis] == 1) continue;
     if (is_in_row && varies_along(axis)) return Reading::repeatedly;
