@@ -62,7 +62,7 @@ if(JUTE_PYTHON)
   find_package(nanobind CONFIG REQUIRED)
   add_subdirectory(bindings)
   add_dependencies(_core jute_llvm)
-  install(TARGETS jute_llvm jute-cache DESTINATION jute)
+  install(TARGETS jute_llvm jute_linker jute-cache DESTINATION jute)
 endif()
 
 if(NOT SKBUILD)

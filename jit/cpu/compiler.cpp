@@ -55,32 +55,35 @@ std::vector<std::string> flags_for(const CpuTarget& target) {
   return flags;
 }
 
-/// Beside the module or program that holds this code. It is found as that loads, because the loader may know it by
+/// That of the module or program that holds this code. It is found as that loads, because the loader may know it by
 /// a relative path, and the working folder can change.
-const std::filesystem::path& llvm_library_path() {
+const std::filesystem::path& library_folder() {
   static const std::filesystem::path path = [] {
     Dl_info symbol{};
     link_map* binary = nullptr;
     dladdr1(&kPipeline, &symbol, reinterpret_cast<void**>(&binary), RTLD_DL_LINKMAP);
     const bool is_program = binary == nullptr || *binary->l_name == '\0';
     std::error_code ignored;
-    return std::filesystem::canonical(is_program ? "/proc/self/exe" : binary->l_name, ignored)
-        .replace_filename("libjute_llvm.so");
+    return std::filesystem::canonical(is_program ? "/proc/self/exe" : binary->l_name, ignored).parent_path();
   }();
   return path;
 }
 
-[[gnu::constructor]] void find_llvm_library() { llvm_library_path(); }
+[[gnu::constructor]] void find_libraries() { library_folder(); }
 
-const LlvmApi& llvm_api() {
-  static const LlvmApi& api = []() -> const LlvmApi& {
-    void* library = dlopen(llvm_library_path().c_str(), RTLD_LAZY | RTLD_LOCAL);
+template <class Api>
+const Api& api_of(const char* file) {
+  static const Api& api = [file]() -> const Api& {
+    void* library = dlopen((library_folder() / file).c_str(), RTLD_LAZY | RTLD_LOCAL);
     const void* symbol = library != nullptr ? dlsym(library, kLlvmApiSymbol) : nullptr;
     if (symbol == nullptr) throw std::runtime_error(fmt::format("jute cannot load its compiler: {}", dlerror()));
-    return *static_cast<const LlvmApi*>(symbol);
+    return *static_cast<const Api*>(symbol);
   }();
   return api;
 }
+
+const LlvmApi& llvm_api() { return api_of<LlvmApi>("libjute_llvm.so"); }
+const LinkerApi& linker_api() { return api_of<LinkerApi>("libjute_linker.so"); }
 
 }  // namespace
 
@@ -102,7 +105,7 @@ std::string compiler_identity(const CpuTarget& target) {
 
 void* link(std::string_view object, std::string_view entry, void* (*resolve)(std::string_view name)) {
   std::string errors;
-  void* address = llvm_api().link(object, entry, resolve, errors);
+  void* address = linker_api().link(object, entry, resolve, errors);
   if (address == nullptr) throw CompileError(fmt::format("a kernel did not link:\n{}", errors));
   return address;
 }

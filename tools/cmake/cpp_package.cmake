@@ -25,7 +25,7 @@ set_target_properties(jute PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJE
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/jute)
 write_basic_package_version_file(juteConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(TARGETS jute EXPORT jute)
-install(TARGETS jute_llvm LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(TARGETS jute_llvm jute_linker LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY ${PROJECT_BINARY_DIR}/include/jute TYPE INCLUDE)
 install(EXPORT jute NAMESPACE jute:: FILE juteConfig.cmake DESTINATION ${package_folder})
 install(FILES ${PROJECT_BINARY_DIR}/juteConfigVersion.cmake DESTINATION ${package_folder})

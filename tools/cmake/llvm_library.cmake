@@ -1,4 +1,4 @@
-# The target jute_llvm: Clang and LLVM behind the one symbol of jit/cpu/llvm/api.h. Sets llvm_version.
+# The targets jute_llvm and jute_linker: Clang and LLVM behind jit/cpu/llvm/api.h. Sets llvm_version.
 #
 # They are linked statically. That loads and compiles faster than their shared libraries do, and no other LLVM in the
 # process can stand in for a symbol.
@@ -31,11 +31,18 @@ list(TRANSFORM clang_archives REPLACE ".+" "${llvm_library_dir}/libclang\\0.a")
 require_library(z zlib.h zlib1g-dev)
 require_library(zstd zstd.h libzstd-dev)
 
+function(llvm_library name)
+  add_library(${name} MODULE ${ARGN} jit/cpu/llvm/no_destructors.cpp)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(${name} SYSTEM PRIVATE ${llvm_include_dir})
+  target_compile_options(${name} PRIVATE -fno-rtti -fno-exceptions -fno-sanitize=all)
+  target_link_libraries(${name} PRIVATE ${clang_archives} ${llvm_archives} z zstd Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_options(${name} PRIVATE -s LINKER:--version-script=${PROJECT_SOURCE_DIR}/jit/cpu/llvm/exports.map
+                      LINKER:--wrap=__cxa_atexit,--gc-sections,--as-needed,-z,defs -fno-sanitize=all)
+endfunction()
+
 file(GLOB llvm_sources CONFIGURE_DEPENDS jit/cpu/llvm/*.cpp)
-add_library(jute_llvm MODULE ${llvm_sources})
-target_include_directories(jute_llvm PRIVATE ${PROJECT_SOURCE_DIR})
-target_include_directories(jute_llvm SYSTEM PRIVATE ${llvm_include_dir})
-target_compile_options(jute_llvm PRIVATE -fno-rtti -fno-exceptions -fno-sanitize=all)
-target_link_libraries(jute_llvm PRIVATE ${clang_archives} ${llvm_archives} z zstd Threads::Threads ${CMAKE_DL_LIBS})
-target_link_options(jute_llvm PRIVATE -s LINKER:--version-script=${PROJECT_SOURCE_DIR}/jit/cpu/llvm/exports.map
-                    LINKER:--wrap=__cxa_atexit,--gc-sections,-z,defs -fno-sanitize=all)
+list(FILTER llvm_sources EXCLUDE REGEX "/linker\\.cpp$")
+llvm_library(jute_llvm ${llvm_sources})
+llvm_library(jute_linker jit/cpu/llvm/linker.cpp)
+add_dependencies(jute_llvm jute_linker)

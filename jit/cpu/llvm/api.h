@@ -1,5 +1,6 @@
-/// What libjute_llvm.so offers. It holds Clang and LLVM with their symbols hidden, so that it can share a process
-/// with any other copy of them, and is opened only when a CPU kernel is first needed.
+/// What libjute_llvm.so and libjute_linker.so offer. They hold Clang and LLVM with their symbols hidden, so that they
+/// can share a process with any other copy of them, and each is opened when it is first needed. The linker is apart
+/// because a warm cache needs nothing else, and loading the compiler takes as long as a small network's first call.
 #pragma once
 
 #include <span>
@@ -22,20 +23,22 @@ struct CompileJob {
 /// The address of a function that an object calls, or null if it may not.
 using SymbolResolver = void* (*)(std::string_view name);
 
-/// Both functions are thread-safe. LLVM is built without exceptions, so they report failure by their result, and
+/// All functions are thread-safe. LLVM is built without exceptions, so they report failure by their result, and
 /// its cause in `errors`.
 struct LlvmApi {
   /// The object file, or nothing.
   std::string (*compile)(const CompileJob& job, std::string& errors);
+};
+
+struct LinkerApi {
   /// Links `object` into this process for good. Gives the address of its symbol `entry`, or null.
   void* (*link)(std::string_view object, std::string_view entry, SymbolResolver resolve, std::string& errors);
 };
 
-/// The library exports one LlvmApi under this name.
+/// Each library exports its one struct under this name.
 inline constexpr const char* kLlvmApiSymbol = "jute_llvm_api";
 
-// For the library's own files.
+// For the compiler's own files.
 std::string compile_with_clang(const CompileJob& job, std::string& errors);
-void* link_with_orc(std::string_view object, std::string_view entry, SymbolResolver resolve, std::string& errors);
 
 }  // namespace jute::jit

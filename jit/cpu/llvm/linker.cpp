@@ -1,4 +1,4 @@
-// From an object file to callable code. It needs only ORC's linking layer, so a warm cache starts no compiler.
+// From an object file to callable code. It needs only ORC's linking layer, and is a library by itself.
 #include <llvm/ExecutionEngine/Orc/Core.h>
 #include <llvm/ExecutionEngine/Orc/ExecutorProcessControl.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
@@ -64,11 +64,12 @@ class Linker {
   std::size_t libraries_ = 0;
 };
 
-}  // namespace
-
 void* link_with_orc(std::string_view object, std::string_view entry, SymbolResolver resolve, std::string& errors) {
   static Linker& linker = *new Linker;  // Never destroyed: its code may run until the process ends.
   return linker.link(object, entry, resolve, errors);
 }
 
+}  // namespace
 }  // namespace jute::jit
+
+extern "C" [[gnu::visibility("default")]] const jute::jit::LinkerApi jute_llvm_api{.link = jute::jit::link_with_orc};
