@@ -46,12 +46,26 @@ _SUBMODULES: list[str] = [
     "dataset",
     "transform",
     "models",
+    "distributions",
+    "weightnorm",
+    "gradfunctional",
+    "sparse",
+    "loss3d",
+    "pool",
+    "depthwise_conv",
 ]
 
 if _typing.TYPE_CHECKING:
     from . import dataset as dataset
+    from . import depthwise_conv as depthwise_conv
+    from . import distributions as distributions
+    from . import gradfunctional as gradfunctional
+    from . import loss3d as loss3d
     from . import models as models
+    from . import pool as pool
+    from . import sparse as sparse
     from . import transform as transform
+    from . import weightnorm as weightnorm
 
     has_cuda: bool
 else:

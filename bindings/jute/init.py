@@ -15,6 +15,7 @@ __all__ = [
     "constant_",
     "eye",
     "eye_",
+    "fill",
     "gauss",
     "gauss_",
     "invariant_uniform",
@@ -23,6 +24,7 @@ __all__ = [
     "kaiming_uniform_",
     "one",
     "one_",
+    "random_",
     "relu_invariant_gauss",
     "relu_invariant_gauss_",
     "trunc_normal_",
@@ -131,6 +133,9 @@ def constant_(var: Var, value: float = 0.0) -> Var:
     return var._overwrite(constant(var.shape, var.dtype, value))
 
 
+fill = constant_
+
+
 def zero_(var: Var) -> Var:
     """Fills `var` with zeros."""
     return constant_(var, 0)
@@ -149,6 +154,11 @@ def eye_(var: Var) -> Var:
 def uniform_(var: Var, low: float = 0, high: float = 1) -> Var:
     """Fills `var` as `uniform` does."""
     return var._overwrite(uniform(var.shape, var.dtype, low, high))
+
+
+def random_(var: Var) -> Var:
+    """Fills `var` uniformly between 0 and 1."""
+    return uniform_(var)
 
 
 def gauss_(var: Var, mean: float = 0.0, std: float = 1.0) -> Var:

@@ -56,6 +56,7 @@ LAYERS = [
     (IMAGE, "Conv2d(4, 6, (3, 2), 2, 1, groups=2)"),
     (SEQUENCE, "Conv1d(2, 3, 2, dilation=2, bias=False)"),
     (VOLUME, "Conv3d(4, 2, 2)"),
+    (SEQUENCE, "Conv1d(2, 3, 3, padding='same')"),
     (IMAGE, "ConvTranspose2d(4, 2, 3, 2, 1, 1)"),
     (IMAGE, "BatchNorm2d(4)"),
     (IMAGE, "InstanceNorm2d(4)", "InstanceNorm2d(4, affine=True)"),
@@ -74,6 +75,23 @@ LAYERS = [
     (IMAGE, "ConstantPad2d(1, 2.5)"),
     (IMAGE, "PReLU(4)"),
     (IMAGE, "Flatten()"),
+    (IMAGE, "PixelShuffle(2)"),
+    ((2, 3, 4, 6), "PixelUnshuffle(2)"),
+    (IMAGE, "Unfold((2, 3), 1, 1, 2)"),
+    ((2, 8, 6), "Fold((3, 4), 2)"),
+    (IMAGE, "LocalResponseNorm(3, 0.5)"),
+    (IMAGE, "LayerNorm2d(7)", "LayerNorm(7)"),
+    (IMAGE, "ZeroPad2d(1)"),
+    (IMAGE, "UpsamplingNearest2d(2)", "Upsample(scale_factor=2)"),
+    (IMAGE, "UpsamplingBilinear2d(2)", "Upsample(scale_factor=2, mode='bilinear')"),
+    (VOLUME, "ConvTranspose3d(4, 2, 2)"),
+    (VOLUME, "MaxPool3d(2)"),
+    (VOLUME, "AvgPool3d(2)"),
+    (VOLUME, "AdaptiveAvgPool3d((1, 2, 1))"),
+    (VOLUME, "AdaptiveMaxPool3d((1, 2, 1))"),
+    (SEQUENCE, "Leaky_relu(0.1)", "LeakyReLU(0.1)"),
+    *[(SEQUENCE, layer) for layer in ("GLU()", "Hardtanh(-0.5, 2)", "LogSigmoid()", "LogSoftmax(1)", "Identity(5)")],
+    (SEQUENCE, "RNNBase('RNN', 4, 5, 2, nonlinearity='relu')", "RNN(4, 5, 2, nonlinearity='relu')"),
     *[
         (SEQUENCE, f"{name}()")
         for name in ["ReLU", "ReLU6", "Sigmoid", "Tanh", "SiLU", "Mish", "Hardsigmoid", "Hardswish", "Softplus"]
@@ -91,6 +109,56 @@ LAYERS = [
 def test_layer(case):
     torch.manual_seed(0)
     check(eval(f"nn.{case[1]}"), eval(f"torch.nn.{case[-1]}"), noise(*case[0]))
+
+
+def test_bilinear():
+    check(nn.Bilinear(4, 3, 5), torch.nn.Bilinear(4, 3, 5), noise(2, 4), noise(2, 3))
+
+
+class Wrapped(nn.Module):
+    def __init__(self, function, **parameters):
+        vars(self).update(parameters, execute=function)
+
+
+def test_convolutions_with_weights_of_their_own_kind():
+    linear = torch.nn.Linear(2, 3)
+    linear.forward = lambda x: torch.nn.functional.conv1d(x, linear.weight[..., None], linear.bias)
+    check(nn.Conv1d_sp(2, 3), linear, noise(*SEQUENCE))
+
+    windows = jt.zeros(4, 1, 3, 3)
+    depthwise = Wrapped(lambda x: jt.depthwise_conv.DepthwiseConv(2, 1)(x, windows), weight=windows)
+    check(depthwise, torch.nn.Conv2d(4, 4, 3, 2, 1, groups=4, bias=False), noise(*IMAGE))
+
+
+@pytest.mark.parametrize(("shape", "options"), [(SEQUENCE, {}), (IMAGE, {"output_size": IMAGE}), ((1, 2, 2, 4, 4), {})])
+def test_unpooling(shape, options):
+    axes = len(shape) - 2
+    maxima, places = getattr(torch.nn, f"MaxPool{axes}d")(2, return_indices=True)(torch.tensor(noise(*shape)))
+    layers = (getattr(library, f"MaxUnpool{axes}d")(2) for library in (jt.pool, torch.nn))
+    check(*layers, maxima.numpy(), places.numpy(), **options)
+
+
+def test_ctc_loss():
+    ours, theirs = nn.CTCLoss(1, "sum"), torch.nn.Module()
+    theirs.forward = lambda x, *rest: torch.nn.CTCLoss(1, "sum")(x.log_softmax(2), *rest)
+    labels = np.array([[2, 2], [0, 3]]), np.array([5, 4]), np.array([2, 1])
+    check(Wrapped(lambda x, *rest: ours(x.log_softmax(2), *rest)), theirs, noise(5, 2, 4), *labels)
+
+
+def test_small_helpers():
+    assert (nn._pair(2), nn._triple([1]), nn.identity(5)) == ((2, 2), [1], 5)
+    assert nn.mish(jt.zeros(1), inplace=True).item() == 0
+    assert nn.skip_init(nn.Linear, 2, 3, bias=False).weight.shape == [3, 2]
+    assert jt.attention.baddbmm(jt.ones(1, 1, 1), jt.ones(1, 1, 2), jt.ones(1, 2, 1), 3, 5).item() == 13
+    with pytest.raises(RuntimeError, match=r"jt\.grad"):
+        nn.backward(jt.ones(1))
+
+    layers, vars = nn.Sequential(), nn.ParameterList()
+    layers.append(mod=abs)
+    layers.append(item=repr)
+    layers.add_module("size", mod=len)
+    vars.append(var=jt.ones(1))
+    assert (layers(-10), list(layers.keys()), len(vars)) == (2, ["0", "1", "size"], 1)
 
 
 def test_embedding():
@@ -136,6 +204,23 @@ def test_cross_attention_with_every_option():
     check(*layers, *inputs, attn_mask=noise(4, 4, 5), average_attn_weights=False)
 
 
+@pytest.mark.parametrize("static", [False, True])
+def test_attention_as_a_function(static):
+    def calling(forward, layer):
+        def call(x, static_k, mask):
+            extra = (None, None) if static else (layer.bias_k, layer.bias_v)
+            weights = layer.in_proj_weight, layer.in_proj_bias, *extra, True, 0.5, *layer.out_proj.parameters()
+            output, shares = forward(x, x, x, 8, 2, *weights, False, mask, static_k=static_k if static else None)
+            return output + layer.bias_k + layer.bias_v, shares
+
+        return call
+
+    ours, theirs = (library.MultiheadAttention(8, 2, add_bias_kv=True) for library in (nn, torch.nn))
+    ours.execute = calling(jt.attention.multi_head_attention_forward, ours)
+    theirs.forward = calling(torch.nn.functional.multi_head_attention_forward, theirs)
+    check(ours, theirs, noise(5, 2, 8), noise(4, 5, 4), PADDING)
+
+
 def test_batch_norm_tracks_the_biased_variance_and_uses_it_in_eval():
     layer = nn.BatchNorm(1)
     layer(jt.array([[0.0], [4.0]]))
@@ -148,7 +233,9 @@ def test_batch_first_transposes_the_input_only():
     assert [output.shape, hidden.shape, cell.shape] == [[5, 2, 4], [1, 2, 4], [1, 2, 4]]
 
 
-@pytest.mark.parametrize(("kind", "shared"), [(nn.Dropout, ()), (nn.Dropout2d, (2, 3)), (nn.DropPath, (1, 2, 3))])
+@pytest.mark.parametrize(
+    ("kind", "shared"), [(nn.Dropout, ()), (nn.Dropout2d, (2, 3)), (nn.Dropout3d, (1, 2, 3)), (nn.DropPath, (1, 2, 3))]
+)
 def test_dropout_is_off_until_train(kind, shared):
     layer, x = kind(0.75), jt.ones(200, 3, 2, 2)
     assert layer(x).numpy().min() == 1

@@ -60,7 +60,6 @@ from .._core import max_pool3d as max_pool3d
 from .._core import max_unpool1d as max_unpool1d
 from .._core import max_unpool2d as max_unpool2d
 from .._core import max_unpool3d as max_unpool3d
-from .._core import mish as mish
 from .._core import mse_loss as mse_loss
 from .._core import nll_loss as nll_loss
 from .._core import normalize as normalize
@@ -88,6 +87,7 @@ from ..optim import *
 from ._activations import *
 from ._attention import *
 from ._containers import *
+from ._helpers import *
 from ._linear import *
 from ._losses import *
 from ._norms import *

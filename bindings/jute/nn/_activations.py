@@ -9,14 +9,20 @@ from .._module import Module
 __all__ = [
     "ELU",
     "GELU",
+    "GLU",
     "DropPath",
     "Dropout",
     "Dropout2d",
+    "Dropout3d",
     "Flatten",
     "Hardsigmoid",
     "Hardswish",
+    "Hardtanh",
     "Identity",
     "LeakyReLU",
+    "Leaky_relu",
+    "LogSigmoid",
+    "LogSoftmax",
     "Mish",
     "PReLU",
     "ReLU",
@@ -109,6 +115,34 @@ class Hardswish(_Plain):
         return _core.hardswish(x)
 
 
+class LogSigmoid(_Plain):
+    """log(sigmoid(x))."""
+
+    def execute(self, x: Var) -> Var:
+        return _core.log_sigmoid(x)
+
+
+class Hardtanh(Module):
+    """x, limited on both sides."""
+
+    def __init__(self, min_val: float = -1, max_val: float = 1) -> None:
+        self.min_val = min_val
+        self.max_val = max_val
+
+    def execute(self, x: Var) -> Var:
+        return _core.hardtanh(x, self.min_val, self.max_val)
+
+
+class GLU(Module):
+    """The first half of x along `dim`, times the sigmoid of the second."""
+
+    def __init__(self, dim: int = -1) -> None:
+        self.dim = dim
+
+    def execute(self, x: Var) -> Var:
+        return _core.glu(x, self.dim)
+
+
 class GELU(Module):
     """x times the normal distribution function: exact, or with "tanh" approximate."""
 
@@ -161,6 +195,13 @@ class Softmax(Module):
         return _core.softmax(x, self.dim, self.log)
 
 
+class LogSoftmax(Softmax):
+    """The logarithm of `Softmax`."""
+
+    def __init__(self, dim: int | None = None) -> None:
+        super().__init__(dim, log=True)
+
+
 class PReLU(Module):
     """LeakyReLU with a learnt slope: one for all, or one for each channel of x [N, C, ...]."""
 
@@ -194,6 +235,13 @@ class Dropout2d(_Dropout):
         return _core.dropout2d(x, self.p, self.is_train)
 
 
+class Dropout3d(_Dropout):
+    """`Dropout` of whole channels of x [N, C, D, H, W]."""
+
+    def execute(self, x: Var) -> Var:
+        return _core.dropout3d(x, self.p, self.is_train)
+
+
 class DropPath(_Dropout):
     """`Dropout` of whole samples."""
 
@@ -202,3 +250,4 @@ class DropPath(_Dropout):
 
 
 Relu = ReLU
+Leaky_relu = LeakyReLU

@@ -1,6 +1,7 @@
 """Attention with several heads."""
 
 import math
+from typing import Any, NamedTuple
 
 from .. import _core, init
 from .._core import Var
@@ -8,7 +9,7 @@ from .._module import Module
 from .._typing import DTypeLike
 from ._linear import Linear
 
-__all__ = ["MultiheadAttention"]
+__all__ = ["MultiheadAttention", "multi_head_attention_forward"]
 
 
 class MultiheadAttention(Module):
@@ -63,66 +64,150 @@ class MultiheadAttention(Module):
         is_causal: bool = False,
     ) -> tuple[Var, Var | None]:
         """Gives the output, shaped like `query`, and the weights [N, L, S] if they are needed."""
-        if query.ndim not in (2, 3) or not query.ndim == key.ndim == value.ndim:
-            shapes = f"{query.shape}, {key.shape} and {value.shape}"
-            raise ValueError(f"MultiheadAttention: the inputs have shapes {shapes}; expected 2 or 3 axes in each")
-        queries, keys, values = (self._to_batch_first(x) for x in self._project(query, key, value))
-        batch, length, given_keys = queries.shape[0], queries.shape[1], keys.shape[1]
-        keys, values = self._extended(keys, self.bias_k), self._extended(values, self.bias_v)
-        queries, keys, values = (self._split_heads(x) for x in (queries, keys, values))
+        packed = self.in_proj_weight
+        weights = packed if packed is not None else [self.q_proj_weight, self.k_proj_weight, self.v_proj_weight]
+        projected = _project("MultiheadAttention", (query, key, value), weights, self.in_proj_bias)
+        queries, keys, values = (_to_batch_first(x, self.batch_first) for x in projected)
+        given_keys = keys.shape[1]
+        keys, values = (
+            _extended(keys, self.bias_k, self.add_zero_attn),
+            _extended(values, self.bias_v, self.add_zero_attn),
+        )
+        heads = [_split_heads(x, self.num_heads) for x in (queries, keys, values)]
+        masking = _Masking(given_keys, attn_mask, key_padding_mask, is_causal)
+        mixed, shares = _attend(heads, masking, self.dropout if self.is_train else 0.0, need_weights)
+        return _like_query(query, self.out_proj(mixed), shares, self.batch_first, average_attn_weights)
 
-        added_keys = keys.shape[2] - given_keys
-        is_causal = is_causal and attn_mask is None  # Beside a mask it is only a hint.
-        if is_causal and (need_weights or added_keys or key_padding_mask is not None):
-            attn_mask, is_causal = _core.ones(length, given_keys, dtype="bool").triu(1), False
-        mask = self._merged_mask(attn_mask, key_padding_mask, queries)
-        if mask is not None and added_keys:
-            mask = _core.pad(mask, (0, added_keys))
 
-        dropout, weights = self.dropout if self.is_train else 0.0, None
-        if need_weights:
-            scores = _core.matmul_transpose(queries * self.head_dim**-0.5, keys)
-            weights = _core.dropout((scores if mask is None else scores + mask).softmax(-1), dropout, dropout > 0)
-            mixed = weights @ values
-            weights = weights.mean(1) if average_attn_weights else weights
-        else:
-            mixed = _core.scaled_dot_product_attention(queries, keys, values, mask, dropout, is_causal)
+def multi_head_attention_forward(
+    query: Var,
+    key: Var,
+    value: Var,
+    embed_dim_to_check: int,
+    num_heads: int,
+    in_proj_weight: Var | None,
+    in_proj_bias: Var | None,
+    bias_k: Var | None,
+    bias_v: Var | None,
+    add_zero_attn: bool,
+    dropout_p: float,
+    out_proj_weight: Var,
+    out_proj_bias: Var | None,
+    training: bool = True,
+    key_padding_mask: Var | None = None,
+    need_weights: bool = True,
+    attn_mask: Var | None = None,
+    use_separate_proj_weight: bool = False,
+    q_proj_weight: Var | None = None,
+    k_proj_weight: Var | None = None,
+    v_proj_weight: Var | None = None,
+    static_k: Var | None = None,
+    static_v: Var | None = None,
+    average_attn_weights: bool = True,
+    is_causal: bool = False,
+) -> tuple[Var, Var | None]:
+    """`MultiheadAttention` of inputs [L, N, E] as a function, as in PyTorch.
 
-        output = self.out_proj(mixed.transpose(1, 2).reshape(batch, length, self.embed_dim))
-        if query.ndim == 2:
-            return output[0], None if weights is None else weights[0]
-        return self._to_batch_first(output), weights
+    `static_k` and `static_v` [N * heads, S, E / heads] take the place of the projected keys and values.
+    """
+    name = "multi_head_attention_forward"
+    if query.shape[-1] != embed_dim_to_check or embed_dim_to_check % num_heads:
+        expected = f"a last size of {embed_dim_to_check}, and a multiple of {num_heads} heads"
+        raise ValueError(f"{name}: the query has shape {query.shape}; expected {expected}")
+    weights = [q_proj_weight, k_proj_weight, v_proj_weight] if use_separate_proj_weight else in_proj_weight
+    queries, keys, values = (
+        _to_batch_first(x, False) for x in _project(name, (query, key, value), weights, in_proj_bias)
+    )
+    batch = queries.shape[0]
+    keys, values = (
+        x if static is None else _merge_heads(static.reshape(batch, num_heads, *static.shape[1:]))
+        for x, static in ((keys, static_k), (values, static_v))
+    )
+    masking = _Masking(keys.shape[1], attn_mask, key_padding_mask, is_causal)
+    keys, values = _extended(keys, bias_k, add_zero_attn), _extended(values, bias_v, add_zero_attn)
+    heads = [_split_heads(x, num_heads) for x in (queries, keys, values)]
+    mixed, shares = _attend(heads, masking, dropout_p if training else 0.0, need_weights)
+    return _like_query(query, _core.linear(mixed, out_proj_weight, out_proj_bias), shares, False, average_attn_weights)
 
-    def _project(self, query: Var, key: Var, value: Var) -> list[Var]:
-        if self.in_proj_weight is None:
-            weights = [self.q_proj_weight, self.k_proj_weight, self.v_proj_weight]
-        elif query is key is value:
-            return _core.linear(query, self.in_proj_weight, self.in_proj_bias).chunk(3, -1)
-        else:
-            weights = self.in_proj_weight.chunk(3)
-        biases = [None] * 3 if self.in_proj_bias is None else self.in_proj_bias.chunk(3)
-        return [_core.linear(x, weights[k], biases[k]) for k, x in enumerate((query, key, value))]
 
-    def _to_batch_first(self, x: Var) -> Var:
-        if x.ndim == 2:
-            return x.unsqueeze(0)
-        return x if self.batch_first else x.transpose(0, 1)
+class _Masking(NamedTuple):
+    # The masks cover this many keys. Any that were added after them can always be seen.
+    given_keys: int
+    attn_mask: Var | None
+    key_padding_mask: Var | None
+    is_causal: bool
 
-    def _extended(self, x: Var, bias: Var | None) -> Var:
-        """Keys or values [N, S, E], then the learnt one and the zero one if the layer has them."""
-        if bias is not None:
-            x = _core.concat([x, bias.expand(x.shape[0], 1, -1)], 1)
-        return _core.pad(x, (0, 0, 0, 1)) if self.add_zero_attn else x
 
-    def _split_heads(self, x: Var) -> Var:
-        return x.reshape(x.shape[0], x.shape[1], self.num_heads, self.head_dim).transpose(1, 2)
+def _project(name: str, inputs: tuple[Var, Var, Var], weights: Any, bias: Var | None) -> list[Var]:
+    """`weights` is a list of three, or one Var that stacks them."""
+    query, key, value = inputs
+    if query.ndim not in (2, 3) or not query.ndim == key.ndim == value.ndim:
+        shapes = f"{query.shape}, {key.shape} and {value.shape}"
+        raise ValueError(f"{name}: the inputs have shapes {shapes}; expected 2 or 3 axes in each")
+    if isinstance(weights, Var):
+        if query is key is value:
+            return _core.linear(query, weights, bias).chunk(3, -1)
+        weights = weights.chunk(3)
+    biases = [None] * 3 if bias is None else bias.chunk(3)
+    return [_core.linear(x, weights[k], biases[k]) for k, x in enumerate(inputs)]
 
-    def _merged_mask(self, attn_mask: Var | None, key_padding_mask: Var | None, queries: Var) -> Var | None:
-        """One mask to add to the scores [N, heads, L, S]."""
-        batch, masks = queries.shape[0], []
-        if attn_mask is not None:
-            masks.append(attn_mask.reshape(batch, -1, *attn_mask.shape[1:]) if attn_mask.ndim == 3 else attn_mask)
-        if key_padding_mask is not None:
-            masks.append(key_padding_mask.reshape(batch, 1, 1, -1))
-        terms = [m if m.dtype.is_float() else m.ternary(-math.inf, 0.0).cast(queries.dtype).stop_grad() for m in masks]
-        return sum(terms[1:], terms[0]) if terms else None
+
+def _to_batch_first(x: Var, batch_first: bool) -> Var:
+    if x.ndim == 2:
+        return x.unsqueeze(0)
+    return x if batch_first else x.transpose(0, 1)
+
+
+def _extended(x: Var, bias: Var | None, add_zero: bool) -> Var:
+    """Keys or values [N, S, E], then the learnt one and the zero one if there are such."""
+    if bias is not None:
+        x = _core.concat([x, bias.expand(x.shape[0], 1, -1)], 1)
+    return _core.pad(x, (0, 0, 0, 1)) if add_zero else x
+
+
+def _split_heads(x: Var, heads: int) -> Var:
+    return x.reshape(x.shape[0], x.shape[1], heads, x.shape[2] // heads).transpose(1, 2)
+
+
+def _merge_heads(x: Var) -> Var:
+    return x.transpose(1, 2).flatten(2)
+
+
+def _attend(heads: list[Var], masking: _Masking, dropout: float, need_weights: bool) -> tuple[Var, Var | None]:
+    """From queries, keys and values [N, heads, L, E / heads] to [N, L, E], and perhaps the weights."""
+    (queries, keys, values), (given_keys, attn_mask, key_padding_mask, is_causal) = heads, masking
+    added_keys = keys.shape[2] - given_keys
+    is_causal = is_causal and attn_mask is None  # Beside a mask it is only a hint.
+    if is_causal and (need_weights or added_keys or key_padding_mask is not None):
+        attn_mask, is_causal = _core.ones(queries.shape[2], given_keys, dtype="bool").triu(1), False
+    mask = _merged_mask(attn_mask, key_padding_mask, queries)
+    if mask is not None and added_keys:
+        mask = _core.pad(mask, (0, added_keys))
+
+    if not need_weights:
+        return _merge_heads(_core.scaled_dot_product_attention(queries, keys, values, mask, dropout, is_causal)), None
+    scores = _core.matmul_transpose(queries * queries.shape[3] ** -0.5, keys)
+    weights = _core.dropout((scores if mask is None else scores + mask).softmax(-1), dropout, dropout > 0)
+    return _merge_heads(weights @ values), weights
+
+
+def _merged_mask(attn_mask: Var | None, key_padding_mask: Var | None, queries: Var) -> Var | None:
+    """One mask to add to the scores [N, heads, L, S]."""
+    batch, masks = queries.shape[0], []
+    if attn_mask is not None:
+        masks.append(attn_mask.reshape(batch, -1, *attn_mask.shape[1:]) if attn_mask.ndim == 3 else attn_mask)
+    if key_padding_mask is not None:
+        masks.append(key_padding_mask.reshape(batch, 1, 1, -1))
+    terms = [m if m.dtype.is_float() else m.ternary(-math.inf, 0.0).cast(queries.dtype).stop_grad() for m in masks]
+    return sum(terms[1:], terms[0]) if terms else None
+
+
+def _like_query(
+    query: Var, output: Var, weights: Var | None, batch_first: bool, average: bool
+) -> tuple[Var, Var | None]:
+    """Gives the results the query's order of axes."""
+    if weights is not None and average:
+        weights = weights.mean(1)
+    if query.ndim == 2:
+        return output[0], None if weights is None else weights[0]
+    return _to_batch_first(output, batch_first), weights

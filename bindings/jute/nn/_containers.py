@@ -105,9 +105,13 @@ class Sequential(_Container):
             raise TypeError(f"Sequential: expected a layer or a function, but got {item!r}")
         return item
 
-    def add_module(self, name: str, module: Any) -> None:
-        """Adds a layer under `name`."""
-        self[str(name)] = module
+    def append(self, mod: Any = None, *, item: Any = None) -> None:
+        """Adds a layer at the end. `item` is another name for `mod`."""
+        super().append(mod if item is None else item)
+
+    def add_module(self, name: str, mod: Any = None, *, module: Any = None) -> None:
+        """Adds a layer under `name`. `module` is another name for `mod`."""
+        self[str(name)] = mod if module is None else module
 
     def execute(self, x: Any) -> Any:
         for layer in self._items.values():
@@ -124,6 +128,10 @@ class ParameterList(_Container):
         if not isinstance(item, Var):
             raise TypeError(f"ParameterList: expected a Var, but got a {type(item).__name__}")
         return item
+
+    def append(self, var: Any = None, *, item: Any = None) -> None:
+        """Adds a Var at the end. `item` is another name for `var`."""
+        super().append(var if item is None else item)
 
     def add_param(self, name: str, var: Var) -> None:
         """Adds a Var under `name`."""

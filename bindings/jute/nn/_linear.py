@@ -8,23 +8,26 @@ from .._module import Module
 from .._typing import DTypeLike, Sizes
 
 __all__ = [
+    "Bilinear",
     "Conv",
     "Conv1d",
+    "Conv1d_sp",
     "Conv2d",
     "Conv3d",
     "ConvTranspose",
     "ConvTranspose1d",
     "ConvTranspose2d",
     "ConvTranspose3d",
+    "DepthwiseConv",
     "Embedding",
     "Linear",
 ]
 
 
-def within_fan(shape: Sizes, fan: int) -> Var:
+def within_fan(shape: Sizes, fan: int, dtype: DTypeLike = "float32") -> Var:
     """Uniform within 1 / sqrt(fan), as weights and biases start."""
     bound = max(fan, 1) ** -0.5
-    return init.uniform(shape, "float32", -bound, bound)
+    return init.uniform(shape, dtype, -bound, bound)
 
 
 def for_each_axis(layer: Module, name: str, sizes: Sizes, axes: int) -> tuple[int, ...]:
@@ -46,6 +49,32 @@ class Linear(Module):
 
     def execute(self, x: Var) -> Var:
         return _core.linear(x, self.weight, self.bias)
+
+
+class Conv1d_sp(Linear):
+    """A convolution of x [N, C, L] with a window of 1, and `Linear`'s weight."""
+
+    def __init__(self, inchannels: int, outchannels: int, kernel_size: int = 1, bias: bool = True) -> None:
+        if kernel_size != 1:
+            raise ValueError(f"Conv1d_sp: kernel_size is {kernel_size}; expected 1, or else use Conv1d")
+        super().__init__(inchannels, outchannels, bias)
+
+    def execute(self, x: Var) -> Var:
+        return _core.conv1d(x, self.weight.unsqueeze(2), self.bias)
+
+
+class Bilinear(Module):
+    """in1 @ weight[k] @ in2 + bias[k] for each output k, over the last axes of the inputs."""
+
+    def __init__(
+        self, in1_features: int, in2_features: int, out_features: int, bias: bool = True, dtype: DTypeLike = "float32"
+    ) -> None:
+        self.in1_features, self.in2_features, self.out_features = in1_features, in2_features, out_features
+        self.weight = within_fan((out_features, in1_features, in2_features), in1_features, dtype)
+        self.bias = within_fan(out_features, in1_features, dtype) if bias else None
+
+    def execute(self, in1: Var, in2: Var) -> Var:
+        return _core.bilinear(in1, in2, self.weight, self.bias)
 
 
 class Embedding(Module):
@@ -75,7 +104,7 @@ class _Conv(Module):
         out_channels: int,
         kernel_size: Sizes,
         stride: Sizes = 1,
-        padding: Sizes = 0,
+        padding: Sizes | str = 0,
         dilation: Sizes = 1,
         groups: int = 1,
         bias: bool = True,
@@ -87,7 +116,7 @@ class _Conv(Module):
         self.out_channels = out_channels
         self.kernel_size = for_each_axis(self, "kernel_size", kernel_size, self._axes)
         self.stride = for_each_axis(self, "stride", stride, self._axes)
-        self.padding = for_each_axis(self, "padding", padding, self._axes)
+        self.padding = padding if isinstance(padding, str) else for_each_axis(self, "padding", padding, self._axes)
         self.dilation = for_each_axis(self, "dilation", dilation, self._axes)
         self.groups = groups
         first, second = (in_channels, out_channels) if self._transposed else (out_channels, in_channels)
@@ -116,6 +145,16 @@ class Conv3d(_Conv):
     """A convolution of x [N, C, D, H, W]."""
 
     _axes = 3
+
+
+class DepthwiseConv(Module):
+    """Convolves each channel of x [N, C, H, W] with its own window of the `weight` [C, 1, h, w] that a call gives."""
+
+    def __init__(self, stride: Sizes = 1, padding: Sizes = 0, dilation: Sizes = 1) -> None:
+        self.stride, self.padding, self.dilation = stride, padding, dilation
+
+    def execute(self, x: Var, weight: Var) -> Var:
+        return _core.conv2d(x, weight, None, self.stride, self.padding, self.dilation, x.size(-3))
 
 
 class _ConvTranspose(_Conv):

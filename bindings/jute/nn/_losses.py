@@ -7,6 +7,7 @@ from .._module import Module
 __all__ = [
     "BCELoss",
     "BCEWithLogitsLoss",
+    "CTCLoss",
     "CrossEntropyLoss",
     "KLDivLoss",
     "L1Loss",
@@ -103,3 +104,16 @@ class KLDivLoss(Module):
 
     def execute(self, input: Var, target: Var) -> Var:
         return _core.kl_div(input, target, self.reduction, self.log_target)
+
+
+class CTCLoss(Module):
+    """Connectionist temporal classification, of log-probabilities [T, N, C]. "mean" is a plain mean over the batch."""
+
+    def __init__(self, blank: int = 0, reduction: str = "mean", zero_infinity: bool = False) -> None:
+        self.blank = blank
+        self.reduction = reduction
+        self.zero_infinity = zero_infinity
+
+    def execute(self, log_probs: Var, targets: Var, input_lengths: Var, target_lengths: Var) -> Var:
+        lengths = input_lengths, target_lengths
+        return _core.ctc_loss(log_probs, targets, *lengths, self.blank, self.reduction, self.zero_infinity)

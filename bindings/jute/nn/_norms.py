@@ -17,6 +17,10 @@ __all__ = [
     "InstanceNorm2d",
     "InstanceNorm3d",
     "LayerNorm",
+    "LayerNorm1d",
+    "LayerNorm2d",
+    "LayerNorm3d",
+    "LocalResponseNorm",
 ]
 
 
@@ -107,5 +111,16 @@ class LayerNorm(_Norm):
         return _core.layer_norm(x, self.normalized_shape, self.weight, self.bias, self.eps)
 
 
+class LocalResponseNorm(Module):
+    """Divides x [N, C, ...] by (k + alpha * the mean square of `size` neighbouring channels) ** beta."""
+
+    def __init__(self, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> None:
+        self.size, self.alpha, self.beta, self.k = size, alpha, beta, k
+
+    def execute(self, x: Var) -> Var:
+        return _core.local_response_norm(x, self.size, self.alpha, self.beta, self.k)
+
+
+LayerNorm1d = LayerNorm2d = LayerNorm3d = LayerNorm
 BatchNorm1d = BatchNorm2d = BatchNorm3d = BatchNorm
 InstanceNorm1d = InstanceNorm2d = InstanceNorm3d = InstanceNorm

@@ -22,6 +22,9 @@ __all__ = [
     "MaxPool1d",
     "MaxPool2d",
     "MaxPool3d",
+    "MaxUnpool1d",
+    "MaxUnpool2d",
+    "MaxUnpool3d",
     "Pool",
     "Pool3d",
 ]
@@ -104,6 +107,20 @@ class _AdaptiveMaxPool(_AdaptiveAvgPool):
         self.return_indices = return_indices
 
 
+class _MaxUnpool(Module):
+    _axes: int
+
+    def __init__(self, kernel_size: Sizes, stride: Sizes | None = None, padding: Sizes = 0) -> None:
+        self.kernel_size = kernel_size
+        self.stride = stride
+        self.padding = padding
+
+    def execute(self, x: Var, id: Var, output_size: Sequence[int] | None = None) -> Var:
+        unpool = (_core.max_unpool1d, _core.max_unpool2d, _core.max_unpool3d)[self._axes - 1]
+        size = None if output_size is None else output_size[-self._axes :]
+        return unpool(x, id, self.kernel_size, self.stride, self.padding, size)
+
+
 class Pool(_Pool):
     """The maximum, minimum or mean of each window over the last two axes."""
 
@@ -130,6 +147,24 @@ class MaxPool2d(_MaxPool):
 
 class MaxPool3d(_MaxPool):
     """The maximum of each window over the last three axes."""
+
+    _axes = 3
+
+
+class MaxUnpool1d(_MaxUnpool):
+    """Puts the maxima of `MaxPool1d` back at their indices, among zeros."""
+
+    _axes = 1
+
+
+class MaxUnpool2d(_MaxUnpool):
+    """Puts the maxima of `MaxPool2d` back at their indices, among zeros."""
+
+    _axes = 2
+
+
+class MaxUnpool3d(_MaxUnpool):
+    """Puts the maxima of `MaxPool3d` back at their indices, among zeros."""
 
     _axes = 3
 

@@ -8,7 +8,7 @@ from .._core import Var
 from .._module import Module
 from ._linear import within_fan
 
-__all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNCell"]
+__all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell"]
 
 # The hidden vector, and for an LSTM the cell's.
 State = tuple[Var, ...]
@@ -111,14 +111,35 @@ class LSTMCell(_Cell):
         super().__init__("LSTM", input_size, hidden_size, bias)
 
 
-class _Stack(_Recurrence):
-    def _add_layers(self, num_layers: int, batch_first: bool, dropout: float, bidirectional: bool) -> None:
+class RNNBase(_Recurrence):
+    """What `RNN`, `GRU` and `LSTM` share. `mode` is one of those names."""
+
+    def __init__(
+        self,
+        mode: str,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        nonlinearity: str | None = None,
+    ) -> None:
+        if mode not in ("RNN", "GRU", "LSTM"):
+            raise ValueError(f'RNNBase: mode is {mode!r}; expected "RNN", "GRU" or "LSTM"')
+        if proj_size and mode != "LSTM":
+            raise ValueError(f"RNNBase: proj_size is {proj_size}, but only an LSTM has a projection")
+        step = _checked_nonlinearity(nonlinearity or "tanh") if mode == "RNN" else mode
+        super().__init__(step, input_size, hidden_size, bias, proj_size)
         if num_layers < 1:
             raise ValueError(f"{type(self).__name__}: num_layers is {num_layers}; expected at least 1")
         self.num_layers = num_layers
         self.batch_first = batch_first
         self.dropout = dropout
         self.bidirectional = bidirectional
+        self.nonlinearity = nonlinearity
         inner_size = (self.proj_size or self.hidden_size) * len(self._endings(0))
         for layer in range(num_layers):
             for ending in self._endings(layer):
@@ -154,7 +175,7 @@ class _Stack(_Recurrence):
         return sequence, final if len(final) > 1 else final[0]
 
 
-class RNN(_Stack):
+class RNN(RNNBase):
     """(input [L, N, input_size], h) gives (output [L, N, hidden_size * directions], h).
 
     As in Jittor, `batch_first` transposes the input only, and `dropout` does nothing on the CPU.
@@ -171,11 +192,11 @@ class RNN(_Stack):
         dropout: float = 0,
         bidirectional: bool = False,
     ) -> None:
-        super().__init__(_checked_nonlinearity(nonlinearity), input_size, hidden_size, bias)
-        self._add_layers(num_layers, batch_first, dropout, bidirectional)
+        settings = num_layers, bias, batch_first, dropout, bidirectional
+        super().__init__("RNN", input_size, hidden_size, *settings, nonlinearity=nonlinearity)
 
 
-class GRU(_Stack):
+class GRU(RNNBase):
     """`RNN` with gated units."""
 
     def __init__(
@@ -188,11 +209,10 @@ class GRU(_Stack):
         dropout: float = 0,
         bidirectional: bool = False,
     ) -> None:
-        super().__init__("GRU", input_size, hidden_size, bias)
-        self._add_layers(num_layers, batch_first, dropout, bidirectional)
+        super().__init__("GRU", input_size, hidden_size, num_layers, bias, batch_first, dropout, bidirectional)
 
 
-class LSTM(_Stack):
+class LSTM(RNNBase):
     """`RNN` with long short-term memory. Its state is (h, c). With `proj_size`, h is projected to that size."""
 
     def __init__(
@@ -206,5 +226,5 @@ class LSTM(_Stack):
         bidirectional: bool = False,
         proj_size: int = 0,
     ) -> None:
-        super().__init__("LSTM", input_size, hidden_size, bias, proj_size)
-        self._add_layers(num_layers, batch_first, dropout, bidirectional)
+        settings = num_layers, bias, batch_first, dropout, bidirectional, proj_size
+        super().__init__("LSTM", input_size, hidden_size, *settings)

@@ -1,4 +1,4 @@
-"""Interpolation and padding as layers."""
+"""Interpolation, rearranging of pixels and padding as layers."""
 
 from collections.abc import Sequence
 
@@ -10,9 +10,13 @@ from ._linear import for_each_axis
 
 __all__ = [
     "ConstantPad2d",
+    "Fold",
+    "PixelShuffle",
+    "PixelUnshuffle",
     "ReflectionPad2d",
     "ReplicationPad2d",
     "Resize",
+    "Unfold",
     "Upsample",
     "UpsamplingBilinear2d",
     "UpsamplingNearest2d",
@@ -58,6 +62,49 @@ class Resize(Module):
 
     def execute(self, x: Var) -> Var:
         return _core.resize(x, self.size, self.mode, self.align_corners)
+
+
+class PixelShuffle(Module):
+    """Moves channels into pixels: [N, C * r * r, H, W] gives [N, C, H * r, W * r]."""
+
+    def __init__(self, upscale_factor: int) -> None:
+        self.upscale_factor = upscale_factor
+
+    def execute(self, x: Var) -> Var:
+        return _core.pixel_shuffle(x, self.upscale_factor)
+
+
+class PixelUnshuffle(Module):
+    """The inverse of `PixelShuffle`."""
+
+    def __init__(self, downscale_factor: int) -> None:
+        self.downscale_factor = downscale_factor
+
+    def execute(self, x: Var) -> Var:
+        return _core.pixel_unshuffle(x, self.downscale_factor)
+
+
+class Unfold(Module):
+    """Each window of x [N, C, H, W] as a column."""
+
+    def __init__(self, kernel_size: Sizes, dilation: Sizes = 1, padding: Sizes = 0, stride: Sizes = 1) -> None:
+        self.kernel_size, self.dilation, self.padding, self.stride = kernel_size, dilation, padding, stride
+
+    def execute(self, x: Var) -> Var:
+        return _core.unfold(x, self.kernel_size, self.dilation, self.padding, self.stride)
+
+
+class Fold(Unfold):
+    """Adds columns back into the windows of an image of `output_size`."""
+
+    def __init__(
+        self, output_size: Sizes, kernel_size: Sizes, dilation: Sizes = 1, padding: Sizes = 0, stride: Sizes = 1
+    ) -> None:
+        super().__init__(kernel_size, dilation, padding, stride)
+        self.output_size = output_size
+
+    def execute(self, x: Var) -> Var:
+        return _core.fold(x, self.output_size, self.kernel_size, self.dilation, self.padding, self.stride)
 
 
 class _Pad2d(Module):

@@ -1,0 +1,76 @@
+"""Salimans and Kingma, "Weight normalization" (2016): a weight as a length and a direction."""
+
+import functools
+from typing import Any, TypeVar
+
+from ._core import Var
+from ._module import Module
+
+__all__ = ["remove_weight_norm", "weight_norm"]
+
+_Layer = TypeVar("_Layer", bound=Module)
+
+
+def _length(direction: Var, dim: int) -> Var:
+    return direction.norm(2, dim, True)
+
+
+@functools.cache
+def _normalised_class(plain: type, dims: tuple[tuple[str, int], ...]) -> type:
+    """`plain`, with each named weight as a property: it is never stale, is no parameter, and takes up no hook."""
+
+    def weight(name: str, dim: int) -> property:
+        def compute(module: Module) -> Var:
+            direction = getattr(module, f"{name}_v")
+            return direction * (getattr(module, f"{name}_g") / _length(direction, dim))
+
+        return property(compute)
+
+    def reduce(module: Module) -> tuple[Any, ...]:
+        return _new_module, (plain, dims), vars(module)
+
+    members = {"_weight_norms": (plain, dims), "__reduce__": reduce, **{name: weight(name, dim) for name, dim in dims}}
+    return type(plain.__name__, (plain,), members) if dims else plain
+
+
+def _new_module(plain: type, dims: tuple[tuple[str, int], ...]) -> Any:
+    return object.__new__(_normalised_class(plain, dims))
+
+
+def _norms_of(module: Module) -> tuple[type, tuple[tuple[str, int], ...]]:
+    return getattr(module, "_weight_norms", (type(module), ()))
+
+
+def weight_norm(module: _Layer, name: str = "weight", dim: int | None = -1) -> _Layer:
+    """Replaces the parameter `name` by its lengths `name_g` and its directions `name_v`, and returns the module.
+
+    As in Jittor, lengths are taken along `dim`; PyTorch takes them along all other axes.
+    """
+    if not isinstance(weight := vars(module).get(name), Var):
+        raise ValueError(f"weight_norm: {type(module).__name__} has no parameter {name!r}, or it is normalised already")
+    axis = -1 if dim is None else dim
+    for part, value in (("g", _length(weight, axis)), ("v", weight)):
+        setattr(module, f"{name}_{part}", _leaf(value, weight.requires_grad))
+    delattr(module, name)
+    plain, dims = _norms_of(module)
+    module.__class__ = _normalised_class(plain, (*dims, (name, axis)))
+    return module
+
+
+def remove_weight_norm(module: _Layer, name: str = "weight") -> _Layer:
+    """Makes `name` a plain parameter again, with its present value."""
+    plain, dims = _norms_of(module)
+    if name not in dict(dims):
+        raise ValueError(f"remove_weight_norm: {name!r} of {type(module).__name__} is not normalised")
+    weight = _leaf(getattr(module, name), getattr(module, f"{name}_v").requires_grad)
+    module.__class__ = _normalised_class(plain, tuple(entry for entry in dims if entry[0] != name))
+    delattr(module, f"{name}_g")
+    delattr(module, f"{name}_v")
+    setattr(module, name, weight)
+    return module
+
+
+def _leaf(value: Var, requires_grad: bool) -> Var:
+    leaf = value.detach()
+    leaf.requires_grad = requires_grad
+    return leaf
