@@ -6,6 +6,7 @@
 
 #include "bindings/api.h"
 #include "bindings/cuda.h"
+#include "bindings/mixed_precision.h"
 #include "ops/creation.h"
 #include "ops/reindex.h"
 #include "runtime/data.h"
@@ -258,6 +259,7 @@ Var to_var(std::string_view op, nb::handle data, std::optional<Dtype> dtype) {
       nb::cast<Dense>(dense_array(op, data, via_float32 ? Dtype::float32 : dtype, globals().narrow_arrays));
   Var var = copy_in(array, dtype_in(op, array));
   if (via_float32) var = cast(var, Dtype::bfloat16).detached();
+  if (!dtype && var.numel() > 1) var = mixed_leaf(std::move(var));
   var.set_scalar(var.rank() == 1 && var.numel() == 1);
   return var;
 }

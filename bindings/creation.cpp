@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "bindings/api.h"
+#include "bindings/mixed_precision.h"
 #include "ops/checks.h"
 #include "ops/random.h"
 
@@ -148,8 +149,8 @@ void bind_ranges(Api& api) {
 }
 
 Var random(const Shape& shape, Dtype dtype, std::string_view type) {
-  if (type == "uniform") return rand(shape, dtype);
-  if (type == "normal") return randn(shape, dtype);
+  if (type == "uniform") return mixed_leaf(rand(shape, dtype));
+  if (type == "normal") return mixed_leaf(randn(shape, dtype));
   throw ValueError(fmt::format(R"(random: type is "{}"; expected "uniform" or "normal")", type));
 }
 
@@ -167,14 +168,14 @@ void bind_random(Api& api) {
     creator(
         api, name,
         [name, make](const nb::args& size, MaybeDtype dtype, Flag requires_grad) {
-          const Var values = make_from(name, make, size, dtype.value_or(Dtype::float32));
+          const Var values = mixed_leaf(make_from(name, make, size, dtype.value_or(Dtype::float32)));
           return requires_grad ? values : values.stopped();
         },
         doc, "size"_a, "dtype"_a.none() = "float32", "requires_grad"_a = true);
     creator(
         api, fmt::format("{}_like", name),
         [make](const Var& x, MaybeDtype dtype) {
-          return make(x.shape(), dtype.value_or(is_float(x.dtype()) ? x.dtype() : Dtype::float32));
+          return mixed_leaf(make(x.shape(), dtype.value_or(is_float(x.dtype()) ? x.dtype() : Dtype::float32)));
         },
         fmt::format("`{}` with the shape of x.", name), "x"_a, "dtype"_a = nb::none());
   }

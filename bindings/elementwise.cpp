@@ -1,6 +1,7 @@
 #include "ops/elementwise.h"
 
 #include "bindings/api.h"
+#include "bindings/mixed_precision.h"
 #include "ops/arithmetic.h"
 #include "ops/reduce.h"
 #include "ops/search.h"
@@ -97,7 +98,7 @@ constexpr Row<Var(const Operand&, const Operand&)> kBinary[] = {
 
 template <Var (*op)(const Operand&, const Operand&)>
 Var with_alpha(const Operand& x, const Operand& y, const std::optional<Operand>& alpha) {
-  return alpha ? op(x, y * *alpha) : op(x, y);
+  return mixed_result(Work::arithmetic, alpha ? op(x, y * *alpha) : op(x, y), x, y);
 }
 
 void bind_arithmetic(Api& api) {
@@ -107,7 +108,7 @@ void bind_arithmetic(Api& api) {
   api.modifier(
       "divide",
       [](const Operand& x, const Operand& y, std::optional<std::string_view> mode) {
-        return mode ? rounded_divide(x, y, *mode) : x / y;
+        return mixed_result(Work::arithmetic, mode ? rounded_divide(x, y, *mode) : x / y, x, y);
       },
       "x", "y"_a, nb::kw_only(), "rounding_mode"_a = nb::none(),
       R"(x / y, a float even for integers. Rounded by "trunc" or "floor", integers stay integers and floats floats.)");
@@ -128,8 +129,8 @@ void bind_arithmetic(Api& api) {
 }  // namespace
 
 void bind_elementwise(Api& api) {
-  for (const auto& [name, op, doc] : kUnary) api.modifier(name, op, "x", doc);
-  for (const auto& [name, op, doc] : kBinary) api.modifier(name, op, "x", "y"_a, doc);
+  for (const auto& [name, op, doc] : kUnary) api.modifier(name, mixed(work_of(name), op), "x", doc);
+  for (const auto& [name, op, doc] : kBinary) api.modifier(name, mixed(work_of(name), op), "x", "y"_a, doc);
   bind_arithmetic(api);
   api.method("atan2", static_cast<Var (*)(const Operand&, const Operand&)>(atan2), "y", "x"_a,
              "The angle of the point (x, y), from -pi to pi.");

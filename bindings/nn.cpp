@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "bindings/api.h"
+#include "bindings/mixed_precision.h"
 #include "ops/activation.h"
 #include "ops/attention.h"
 #include "ops/checks.h"
@@ -127,13 +128,13 @@ Var contracted_over(const Var& a, const Var& b, nb::handle dims) {
 }
 
 void bind_products(Api& api) {
-  api.method("matmul", matmul, "a", "b"_a, "The matrix product. Leading axes broadcast, as in NumPy.");
-  api.method("bmm", bmm, "a", "b"_a, "`matmul` of batches of matrices.");
+  api.method("matmul", mixed(matmul), "a", "b"_a, "The matrix product. Leading axes broadcast, as in NumPy.");
+  api.method("bmm", mixed(bmm), "a", "b"_a, "`matmul` of batches of matrices.");
   for (const char* name : {"matmul_transpose", "bmm_transpose"}) {
-    api.internal(name, matmul_transpose, "a"_a, "b"_a, "`matmul` with the last two axes of b swapped.");
+    api.internal(name, mixed(matmul_transpose), "a"_a, "b"_a, "`matmul` with the last two axes of b swapped.");
   }
-  api.method("addmm", addmm, "c", "a"_a, "b"_a, "beta"_a = 1, "alpha"_a = 1, "beta * c + alpha * (a @ b).");
-  api.method("baddbmm", addmm, "input", "batch1"_a, "batch2"_a, "beta"_a = 1, "alpha"_a = 1,
+  api.method("addmm", mixed(addmm), "c", "a"_a, "b"_a, "beta"_a = 1, "alpha"_a = 1, "beta * c + alpha * (a @ b).");
+  api.method("baddbmm", mixed(addmm), "input", "batch1"_a, "batch2"_a, "beta"_a = 1, "alpha"_a = 1,
              "`addmm` of batches of matrices.");
   api.method("outer", outer, "x", "y"_a, "Each element of x times each of y, with the axes of x and then those of y.");
   api.method("cross", cross, "input", "other"_a, "dim"_a = -1,
@@ -151,14 +152,14 @@ void bind_products(Api& api) {
       "x"_a, "num_classes"_a = -1, "dim"_a = -1, "on_value"_a = 1, "off_value"_a = 0,
       "A new axis with `on_value` at the place that x names. Float values give floats. Without `num_classes` it "
       "syncs.");
-  api.internal("linear", linear, "x"_a, "weight"_a, "bias"_a = nb::none(),
+  api.internal("linear", mixed(linear), "x"_a, "weight"_a, "bias"_a = nb::none(),
                "x [..., in] times `weight` [out, in], plus `bias`.");
   api.internal("embedding", embedding, "input"_a, "weight"_a, "The rows of `weight` that `input` names.");
   api.internal(
       "scaled_dot_product_attention",
       [](const Var& query, const Var& key, const Var& value, const Var& mask, double dropout_p, Flag is_causal,
          std::optional<double> scale) {
-        return scaled_dot_product_attention(query, key, value, mask, dropout_p, is_causal, scale);
+        return mixed_product(scaled_dot_product_attention, query, key, value, mask, dropout_p, is_causal, scale);
       },
       "query"_a, "key"_a, "value"_a, "attn_mask"_a = nb::none(), "dropout_p"_a = 0.0, "is_causal"_a = false,
       "scale"_a = nb::none(),

@@ -1,10 +1,13 @@
 /// Reductions, scans and searches. Jittor spells `dim` also as `dims`, and `keepdims` also as `keepdim`.
 #include <fmt/core.h>
 
+#include <bit>
 #include <tuple>
 
 #include "bindings/api.h"
+#include "bindings/mixed_precision.h"
 #include "ops/elementwise.h"
+#include "ops/movement.h"
 #include "ops/normalization.h"
 #include "ops/order.h"
 #include "ops/reduce.h"
@@ -25,6 +28,12 @@ const Dims& either(std::string_view op, const Dims& dim, const Dims& dims) {
 
 KeepDims either(Flag keepdims, Flag keepdim) { return keepdims ? keepdims : keepdim; }
 
+Dims axes_in(std::uint32_t mask) {
+  Dims axes;
+  for (; mask != 0; mask &= mask - 1) axes.push_back(std::countr_zero(mask));
+  return axes;
+}
+
 Pair values_first(const Found& found) { return {found.values.alias(), found.indices}; }
 Pair indices_first(const Found& found) { return {found.indices, found.values.alias()}; }
 
@@ -33,9 +42,17 @@ void bind_reduction(Api& api, const char* name, Reduce op, const char* doc) {
   api.method(
       name,
       [name, op](const Var& x, const Dims& dim, Flag keepdims, const Dims& dims, Flag keepdim) {
-        return op(x, either(name, dim, dims), either(keepdims, keepdim));
+        return mixed_result(Work::reduction, op(x, either(name, dim, dims), either(keepdims, keepdim)), x);
       },
       "x", "dim"_a = nb::none(), "keepdims"_a = false, nb::kw_only(), "dims"_a = nb::none(), "keepdim"_a = false, doc);
+  api.method(
+      name,
+      [op](const Var& x, std::uint32_t dims_mask, std::uint32_t keepdims_mask) {
+        const Var kept = dims_mask == 0 ? x : op(x, axes_in(dims_mask), KeepDims::yes);
+        const Dims dropped = axes_in(dims_mask & ~keepdims_mask);
+        return mixed_result(Work::reduction, dropped.empty() ? kept : squeeze(kept, dropped), x);
+      },
+      "x", nb::kw_only(), "dims_mask"_a, "keepdims_mask"_a, "The same, with a bit for each axis.");
 }
 
 void bind_folds(Api& api) {
@@ -67,7 +84,7 @@ void bind_folds(Api& api) {
   api.method(
       "reduce",
       [](const Var& x, std::string_view op, const Dims& dim, Flag keepdims, const Dims& dims, Flag keepdim) {
-        return reduce(x, op, either("reduce", dim, dims), either(keepdims, keepdim));
+        return mixed_result(Work::reduction, reduce(x, op, either("reduce", dim, dims), either(keepdims, keepdim)), x);
       },
       "x", "op"_a, "dim"_a = nb::none(), "keepdims"_a = false, nb::kw_only(), "dims"_a = nb::none(),
       "keepdim"_a = false, "Folds by add, multiply, maximum, minimum, mean, or a logical_ or bitwise_ and, or, xor.");

@@ -4,6 +4,7 @@
 #include "bindings/api.h"
 #include "bindings/cuda.h"
 #include "ops/grad.h"
+#include "ops/promotion.h"
 #include "runtime/devices.h"
 #include "runtime/flags.h"
 #include "runtime/gradient.h"
@@ -136,6 +137,14 @@ void bind_flags(Api& api) {
   bind_switch(
       type, "use_tensorcore", []() -> bool& { return flags().use_tensorcore; },
       "float32 matmuls and convolutions on a GPU may round their operands to TF32.");
+  type.def_prop_rw(
+      "amp_reg", [](const FlagsObject& /*self*/) { return mixed_precision(); },
+      [](FlagsObject& /*self*/, int bits) {
+        if (bits < 0 || bits > 63) throw ValueError(fmt::format("amp_reg is {}; expected 0 to 63", bits));
+        mixed_precision() = bits;
+      },
+      "Mixed precision, as bits. 1: float results are float32. 2: they have 16 bits. 4: reductions obey too. 8: so do "
+      "`exp` and `**`. 16: so do `array` and random Vars.");
   api.module.attr("flags") = FlagsObject{};
   api.publish("flags");
 }

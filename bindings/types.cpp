@@ -106,6 +106,9 @@ void bind_dtype(Api& api) {
           },
           "NumPy's dtype, which lets NumPy take this one as an argument.")
       .def("is_float", [](const DtypeObject& self) { return is_float(self.dtype); })
+      .def("is_unsigned", [](const DtypeObject& self) { return is_unsigned(self.dtype); })
+      .def(
+          "is_complex", [](const DtypeObject& /*self*/) { return false; }, "Never: see `nn.ComplexNumber`.")
       .def(
           "is_int", [](const DtypeObject& self) { return !is_float(self.dtype); }, "True for bool too.")
       .def("is_bool", [](const DtypeObject& self) { return self.dtype == Dtype::boolean; })

@@ -2,8 +2,11 @@
 #include <fmt/core.h>
 
 #include "bindings/api.h"
+#include "bindings/mixed_precision.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
+#include "runtime/hints.h"
+#include "runtime/lock.h"
 #include "runtime/sync.h"
 
 namespace jute::python {
@@ -65,9 +68,14 @@ PyObject* compare_slot(PyObject* self, PyObject* other, int comparison) {
   return binary(kComparisons[comparison], self, other);
 }
 
+template <Binary op, Work work = Work::arithmetic>
+Var arithmetic(const Operand& a, const Operand& b) {
+  return mixed_result(work, op(a, b), a, b);
+}
+
 Var matrix_product(const Operand& a, const Operand& b) {
   if (a.is_number() || b.is_number()) throw TypeError("matmul: an operand is a number; use * to scale");
-  return matmul(a.var(), b.var());
+  return mixed_product(matmul, a.var(), b.var());
 }
 
 PyType_Slot slot(int id, auto* function) { return {id, reinterpret_cast<void*>(function)}; }
@@ -79,15 +87,16 @@ void add_slots(std::vector<PyType_Slot>& slots, int pure, int in_place) {
 }
 
 std::vector<PyType_Slot> var_slots() {
+  constexpr Binary kPower = arithmetic<pow, Work::exponential>;
   std::vector<PyType_Slot> slots{slot(Py_tp_richcompare, compare_slot), slot(Py_tp_hash, PyBaseObject_Type.tp_hash),
-                                 slot(Py_nb_power, power_slot<binary_slot<pow>>),
-                                 slot(Py_nb_inplace_power, power_slot<in_place_slot<pow>>)};
-  add_slots<add>(slots, Py_nb_add, Py_nb_inplace_add);
-  add_slots<subtract>(slots, Py_nb_subtract, Py_nb_inplace_subtract);
-  add_slots<multiply>(slots, Py_nb_multiply, Py_nb_inplace_multiply);
-  add_slots<divide>(slots, Py_nb_true_divide, Py_nb_inplace_true_divide);
+                                 slot(Py_nb_power, power_slot<binary_slot<kPower>>),
+                                 slot(Py_nb_inplace_power, power_slot<in_place_slot<kPower>>)};
+  add_slots<arithmetic<add>>(slots, Py_nb_add, Py_nb_inplace_add);
+  add_slots<arithmetic<subtract>>(slots, Py_nb_subtract, Py_nb_inplace_subtract);
+  add_slots<arithmetic<multiply>>(slots, Py_nb_multiply, Py_nb_inplace_multiply);
+  add_slots<arithmetic<divide>>(slots, Py_nb_true_divide, Py_nb_inplace_true_divide);
   add_slots<floor_divide>(slots, Py_nb_floor_divide, Py_nb_inplace_floor_divide);
-  add_slots<mod>(slots, Py_nb_remainder, Py_nb_inplace_remainder);
+  add_slots<arithmetic<mod>>(slots, Py_nb_remainder, Py_nb_inplace_remainder);
   add_slots<bitwise_and>(slots, Py_nb_and, Py_nb_inplace_and);
   add_slots<bitwise_or>(slots, Py_nb_or, Py_nb_inplace_or);
   add_slots<bitwise_xor>(slots, Py_nb_xor, Py_nb_inplace_xor);
@@ -109,6 +118,17 @@ auto chained(void (*change)(Handle&, Arguments...)) {
 
 void start_grad(Handle& self) { self.var().start_grad(); }
 void stop_grad(Handle& self) { self.var().stop_grad(); }
+
+void swap_values(Handle& self, Handle& other) {
+  const GraphLock lock;
+  Var mine = self.var();
+  Var theirs = other.var();
+  // Assigning forgets what each was a row of. The gradient flags then go with the values.
+  self.assign(theirs);
+  other.assign(mine);
+  self.var() = std::move(theirs);
+  other.var() = std::move(mine);
+}
 
 Same copy_of(Self self, const nb::object& attributes) {
   Same copy = wrap(self.p->var().detached());
@@ -156,6 +176,10 @@ void bind_handle(Api& api) {
            "was.")
       .def("_overwrite", chained(+[](Handle& self, const Var& value) { self.overwrite(value); }), "v"_a,
            "Takes the value of `v` as a new leaf, stopped if this Var was.")
+      .def("swap", chained(swap_values), "v"_a, "Exchanges values, histories and gradient flags with `v`.")
+      .def("stop_fuse", chained(+[](Handle& self) { stop_fuse(self.var()); }),
+           "Has this value stored when it is computed, so that no reader computes it again.")
+      .def("is_stop_fuse", is_stop_fuse, "Whether `stop_fuse` was called on this value.")
       .def("stop_grad", chained(stop_grad), "Stops gradients here, also in graphs that were built already.")
       .def("start_grad", chained(start_grad), "Makes this Var a new leaf that requires a gradient.")
       .def(

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "bindings/api.h"
+#include "bindings/mixed_precision.h"
 #include "bindings/padding.h"
 #include "ops/checks.h"
 #include "ops/convolution.h"
@@ -32,7 +33,7 @@ void bind_convolutions(Api& api, int axes) {
       [axes](const Var& x, const Var& weight, const Var& bias, const Dims& stride, const Padding& padding,
              const Dims& dilation, std::int64_t groups) {
         check_weight("conv", weight, axes);
-        return conv(x, weight, bias, {stride, padding, dilation, groups});
+        return mixed_product(conv, x, weight, bias, {stride, padding, dilation, groups});
       },
       "x"_a, "weight"_a, "bias"_a = nb::none(), "stride"_a = 1, "padding"_a = 0, "dilation"_a = 1, "groups"_a = 1,
       "Convolves x [N, C, ...] with `weight` [O, C / groups, ...]. `padding` may be a pair for each axis, valid, same "
@@ -42,7 +43,7 @@ void bind_convolutions(Api& api, int axes) {
       [axes](const Var& x, const Var& weight, const Var& bias, const Dims& stride, const Padding& padding,
              const Dims& output_padding, std::int64_t groups, const Dims& dilation) {
         check_weight("conv_transpose", weight, axes);
-        return conv_transpose(x, weight, bias, {stride, padding, dilation, groups}, output_padding);
+        return mixed_product(conv_transpose, x, weight, bias, {stride, padding, dilation, groups}, output_padding);
       },
       "input"_a, "weight"_a, "bias"_a = nb::none(), "stride"_a = 1, "padding"_a = 0, "output_padding"_a = 0,
       "groups"_a = 1, "dilation"_a = 1,

@@ -36,4 +36,27 @@ constexpr Dtype working_type(Dtype dtype) { return accumulator_type(float_type(d
 /// int32, unless it cannot count to `extent`.
 constexpr Dtype index_type(std::int64_t extent) { return extent <= INT32_MAX ? Dtype::int32 : Dtype::int64; }
 
+/// The bits of `mixed_precision()`.
+enum MixedPrecision : std::uint8_t {
+  kPreferFloat32 = 1,
+  /// float16, or bfloat16 if an operand is.
+  kPreferHalf = 2,
+  kReductionsToo = 4,
+  kExponentialsToo = 8,
+  kCreationToo = 16,
+};
+
+/// The process's setting, which Jittor calls `amp_reg`. Only `mixed_type` reads it.
+inline int& mixed_precision() {
+  static constinit int bits = 0;
+  return bits;
+}
+
+/// What an operator does, as far as mixed precision cares. Exact work has no rounding to save on.
+enum class Work : std::uint8_t { exact, arithmetic, reduction, exponential, creation };
+
+/// The dtype that `mixed_precision()` asks for, of a result that is `usual` without it. `floats` is what the float
+/// operands promote to. With a number among the operands, no dtype is preferred.
+Dtype mixed_type(Work work, Dtype usual, Dtype floats, bool has_scalar);
+
 }  // namespace jute

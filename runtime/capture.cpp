@@ -51,6 +51,7 @@ void Capture::keep_held_values() {
   for (const Node* node : nodes_) {
     Facts& facts = facts_[node->place];
     const bool is_held = node->handles > 0;
+    facts.kept |= node->stops_fusion && node->is_pending();
     if (!node->is_pending() || node->is_costly() || node->operation.prim == Prim::philox) {
       facts.kept |= is_held;
       facts.pinned_numel = is_held ? 0 : node->shape.numel();

@@ -43,6 +43,8 @@ struct Node {
   bool ran_before = false;
   /// Recorded by a gradient rule. Only a higher derivative would read it again, so history never has it stored.
   bool in_gradient = false;
+  /// The user has asked that it be stored, and so computed only once.
+  bool stops_fusion = false;
 
   /// The list of unconsumed nodes.
   Node* previous = nullptr;

@@ -1,5 +1,6 @@
 #include "runtime/var.h"
 
+#include "runtime/hints.h"
 #include "runtime/history.h"
 #include "runtime/lock.h"
 #include "runtime/node.h"
@@ -68,6 +69,16 @@ Var Var::stopped() const {
 
 Var Var::alias() const {
   return with_history(*this, [this](Node& node) { return make_history(node, {this}, {pass_through}); });
+}
+
+void stop_fuse(const Var& var) {
+  const GraphLock lock;
+  var.node()->stops_fusion = true;
+}
+
+bool is_stop_fuse(const Var& var) {
+  const GraphLock lock;
+  return var.node()->stops_fusion;
 }
 
 }  // namespace jute
