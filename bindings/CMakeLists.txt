@@ -19,7 +19,7 @@ endif()
 add_custom_command(
   OUTPUT ${stub}
   COMMAND ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/write_stub.py $<TARGET_FILE:_core> ${stub}
-  DEPENDS _core write_stub.py jute/_jittor.py
+  DEPENDS _core write_stub.py jute/_jittor/flags.py jute/_jittor/methods.py
   VERBATIM)
 # Writing it imports the extension, which a sanitized one does not allow in a plain interpreter.
 if(NOT JUTE_SANITIZE)

@@ -9,7 +9,7 @@ jt.Var([2. 4.], dtype=float32)
 import importlib as _importlib
 import typing as _typing
 
-from . import _core, _distributed, _flags
+from . import _core, _distributed, _flags, _jittor
 from . import attention as attention
 from . import image as image
 from . import init as init
@@ -29,7 +29,12 @@ from ._flags import flag_scope as flag_scope
 from ._flags import no_grad as no_grad
 from ._function import Function as Function
 from ._gradients import register_hook as register_hook
-from ._jittor import *  # noqa: F403
+from ._jittor.aliases import *  # noqa: F403
+from ._jittor.install import install_as_jittor as install_as_jittor
+from ._jittor.log import *  # noqa: F403
+from ._jittor.modules import *  # noqa: F403
+from ._jittor.process import *  # noqa: F403
+from ._jittor.tensors import *  # noqa: F403
 from ._module import Module as Module
 from ._recording import record as record
 from ._running import fetch as fetch
@@ -42,31 +47,47 @@ __version__: str = _core._version
 
 # These load at their first use. List each below too, for editors.
 _SUBMODULES: list[str] = [
-    # One a line.
+    "compile_extern",
+    "compiler",
+    "contrib",
+    "cudnn",
     "dataset",
-    "transform",
-    "models",
-    "distributions",
-    "weightnorm",
-    "gradfunctional",
-    "sparse",
-    "loss3d",
-    "pool",
     "depthwise_conv",
+    "distributions",
+    "gradfunctional",
+    "jittor_core",
+    "loss3d",
+    "misc",
+    "models",
+    "ops",
+    "pool",
+    "sparse",
+    "transform",
+    "utils",
+    "weightnorm",
 ]
 
 if _typing.TYPE_CHECKING:
+    from . import compile_extern as compile_extern
+    from . import compiler as compiler
+    from . import contrib as contrib
+    from . import cudnn as cudnn
     from . import dataset as dataset
     from . import depthwise_conv as depthwise_conv
     from . import distributions as distributions
     from . import gradfunctional as gradfunctional
+    from . import jittor_core as jittor_core
     from . import loss3d as loss3d
+    from . import misc as misc
     from . import models as models
+    from . import ops as ops
     from . import pool as pool
     from . import sparse as sparse
     from . import transform as transform
+    from . import utils as utils
     from . import weightnorm as weightnorm
 
+    core = jittor_core
     has_cuda: bool
 else:
 
@@ -75,7 +96,12 @@ else:
             return _importlib.import_module(f".{name}", __name__)
         if name == "has_cuda":  # Asking starts the driver, which an import must not.
             return _core.get_device_count() > 0
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name == "core":
+            return __getattr__("jittor_core")
+        raise _jittor.missing.no_attribute(__name__, name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_SUBMODULES, "has_cuda"})
 
 
 #: Whether this process is a rank of an MPI job, which, and of how many. `single_process_scope` changes them.

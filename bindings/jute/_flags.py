@@ -6,12 +6,17 @@ from typing import Any
 
 from ._core import flags
 
-_NAMES = [name for name, member in vars(type(flags)).items() if isinstance(member, property)]
+_FLAGS = vars(type(flags))
+
+
+def switches() -> list[str]:
+    """The flags that can be set, and have an effect."""
+    return [name for name, member in vars(type(flags)).items() if isinstance(member, property) and member.fset]
 
 
 def read_environment() -> None:
     """Sets each flag from the variable of its name, as `no_fuse`, or of jute's spelling, as `JUTE_NO_FUSE`."""
-    for name in _NAMES:
+    for name in switches():
         for variable in (name, f"JUTE_{name.upper()}"):
             if text := os.environ.get(variable):
                 try:
@@ -20,23 +25,33 @@ def read_environment() -> None:
                     raise ValueError(f"the environment variable {variable}={text} is not valid: {error}") from None
 
 
-class flag_scope(ContextDecorator):
-    """Sets flags inside a `with` block or a decorated function, and puts them back afterwards."""
+def preferred_float() -> str:
+    """float16 where mixed precision prefers 16 bits, and float32 otherwise."""
+    return "float16" if flags.amp_reg & 3 == 2 else "float32"
 
-    def __init__(self, **values: int) -> None:
-        for name in values:
-            if name not in _NAMES:
-                raise AttributeError(f"flag_scope: there is no flag {name!r}; the flags are {', '.join(_NAMES)}")
-        self._values = values
-        self._outer: list[dict[str, int]] = []
+
+class flag_scope(ContextDecorator):
+    """Sets flags inside a `with` block or a decorated function, and puts them back afterwards.
+
+    A dict is merged with the flag's outer one.
+    """
+
+    def __init__(self, **jt_flags: Any) -> None:
+        for name in jt_flags:
+            if name not in _FLAGS:
+                raise AttributeError(f"flag_scope: there is no flag {name!r}; the flags are {', '.join(switches())}")
+        self._values = jt_flags
+        self._outer: list[dict[str, Any]] = []
 
     def _recreate_cm(self) -> "flag_scope":
         return flag_scope(**self._values)  # A decorated function may run on several threads at once.
 
     def __enter__(self) -> None:
-        self._outer.append({name: getattr(flags, name) for name in self._values})
+        outer = {name: getattr(flags, name) for name in self._values}
+        self._outer.append(outer)
         try:
-            _set(self._values)
+            for name, value in self._values.items():
+                setattr(flags, name, outer[name] | value if isinstance(outer[name], dict) else value)
         except BaseException:
             _set(self._outer.pop())
             raise
@@ -45,7 +60,7 @@ class flag_scope(ContextDecorator):
         _set(self._outer.pop())
 
 
-def _set(values: dict[str, int]) -> None:
+def _set(values: dict[str, Any]) -> None:
     for name, value in values.items():
         setattr(flags, name, value)
 
@@ -53,12 +68,12 @@ def _set(values: dict[str, int]) -> None:
 class no_grad(flag_scope):
     """A scope in which this thread records no history, and its new Vars are stopped."""
 
-    def __init__(self, **values: int) -> None:
-        super().__init__(no_grad=1, **values)
+    def __init__(self, **jt_flags: Any) -> None:
+        super().__init__(no_grad=1, **jt_flags)
 
 
 class enable_grad(flag_scope):
     """A scope that records history again inside `no_grad`."""
 
-    def __init__(self, **values: int) -> None:
-        super().__init__(no_grad=0, **values)
+    def __init__(self, **jt_flags: Any) -> None:
+        super().__init__(no_grad=0, **jt_flags)

@@ -19,13 +19,16 @@ class Function(Module):
         raise NotImplementedError(f"{type(self).__name__} defines no `grad` method")
 
     @classmethod
-    def apply(cls, *args: Any) -> Any:
-        """Calls a new instance."""
-        return cls()(*args)
+    def apply(cls, *args: Any, **kw: Any) -> Any:
+        """Calls a new instance. Only positional arguments get gradients."""
+        return cls()(*args, **kw)
 
-    def __call__(self, *args: Any) -> Any:
+    def dfs(self, *args: Any, **kwargs: Any) -> None:
+        """Walks pass a Function by: what it keeps for its gradient are not parameters."""
+
+    def __call__(self, *args: Any, **kw: Any) -> Any:
         # Handles of its own keep what `execute` saves safe from later assignments to the caller's.
-        result = self.execute(*[arg.clone() if isinstance(arg, Var) else arg for arg in args])
+        result = self.execute(*[arg.clone() if isinstance(arg, Var) else arg for arg in args], **kw)
         several = isinstance(result, (tuple, list))
         outputs = with_gradient(type(self).__name__, args, result if several else [result], self.grad)
         return outputs if several else outputs[0]

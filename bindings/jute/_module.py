@@ -7,11 +7,12 @@ from typing import Any, TypeVar
 
 from . import _core, _distributed, _files
 from ._core import Var, flags
-from ._flags import no_grad
+from ._flags import no_grad, preferred_float
 from ._gradients import with_gradient
 
 _log = logging.getLogger("jute")
 _Self = TypeVar("_Self", bound="Module")
+_Visitor = Callable[[list["Module"], Any, "Module", int], Any]
 
 
 class Module:
@@ -29,11 +30,13 @@ class Module:
     _pre_forward_hook: Callable[..., Any] | None = None
     _forward_hook: Callable[..., Any] | None = None
     _backward_hook: Callable[..., Any] | None = None
+    _input_backward_hook: Callable[..., Any] | None = None
+    _output_backward_hook: Callable[..., Any] | None = None
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, **kw: Any) -> None:
         pass
 
-    def execute(self, *args: Any, **kwargs: Any) -> Any:
+    def execute(self, *args: Any, **kw: Any) -> Any:
         """The computation. Call the module itself, so that its hooks run."""
         remedy = "; rename its `forward`" if hasattr(self, "forward") else ""
         raise NotImplementedError(f"{type(self).__name__} defines no `execute` method{remedy}")
@@ -44,10 +47,10 @@ class Module:
                 return Module.__call__(self, *args, **kwargs)
         if self._pre_forward_hook:
             args, kwargs = self._pre_forward_hook(self, args, *([kwargs] if kwargs else [])) or (args, kwargs)
-        output = self._execute_watched(args, kwargs) if self._backward_hook else self.execute(*args, **kwargs)
+        is_watched = self._backward_hook or self._input_backward_hook or self._output_backward_hook
+        output = self._execute_watched(args, kwargs) if is_watched else self.execute(*args, **kwargs)
         if self._forward_hook:
-            replacement = self._forward_hook(self, args, output, *([kwargs] if kwargs else []))
-            return output if replacement is None else replacement
+            return _replaced(output, self._forward_hook(self, args, output, *([kwargs] if kwargs else [])))
         return output
 
     # Walking.
@@ -64,15 +67,40 @@ class Module:
         """The modules that this one holds directly."""
         return [child for _, child in self.named_children()]
 
+    def dfs(
+        self,
+        parents: list["Module"],
+        k: Any,
+        callback: _Visitor,
+        callback_leave: _Visitor | None = None,
+        recurse: bool = True,
+    ) -> None:
+        """Calls `callback(parents, name, module, count of children)` on this module, named `k`, and on those below.
+
+        A result of False skips the module's children, and `callback_leave`, which otherwise follows them. Every walk
+        goes through this method, so a container of your own may override it.
+        """
+        children = self.named_children()
+        if callback(parents, k, self, len(children)) is False:
+            return
+        parents.append(self)
+        for name, child in children if recurse else ():
+            child.dfs(parents, name, callback, callback_leave)
+        parents.pop()
+        if callback_leave:
+            callback_leave(parents, k, self, len(children))
+
     def named_modules(self) -> list[tuple[str, "Module"]]:
         """This module and all below it, each once, parents first, with their dotted paths."""
         found: dict[int, tuple[str, Module]] = {}
-        waiting: list[tuple[str, Module]] = [("", self)]
-        while waiting:
-            path, module = waiting.pop()
-            if id(module) not in found:
-                found[id(module)] = path, module
-                waiting += [(_join(path, name), child) for name, child in reversed(module.named_children())]
+
+        def enter(parents: list[Module], name: Any, module: Module, _: int) -> bool:
+            if id(module) in found:
+                return False
+            found[id(module)] = _join(found[id(parents[-1])][0], str(name)) if parents else "", module
+            return True
+
+        self.dfs([], None, enter, lambda *_: None)
         return list(found.values())
 
     def modules(self) -> list["Module"]:
@@ -88,6 +116,19 @@ class Module:
     def add_module(self, name: str, module: Any) -> None:
         """Keeps `module` under `name`."""
         setattr(self, name, module)
+
+    @property
+    def _modules(self) -> dict[str, "Module"]:
+        return dict(self.named_children())
+
+    @property
+    def _parameters(self) -> dict[str, Var]:
+        return {name: member for name, member in self._members().items() if isinstance(member, Var)}
+
+    _buffers = _parameters
+
+    def _get_name(self) -> str:
+        return type(self).__name__
 
     def _walk_vars(self, recurse: bool) -> Iterator[tuple["Module", str, str, Var]]:
         """Each Var once, with its owner, its attribute and its dotted path, which also becomes its name."""
@@ -120,10 +161,14 @@ class Module:
     # Saving and loading.
 
     def state_dict(self, to: str | None = None, recurse: bool = True) -> dict[str, Any]:
-        """The live Vars by dotted path, or copies of them if `to` is "numpy". A tied Var appears once."""
-        if to not in (None, "numpy"):
-            raise ValueError(f'state_dict: to is {to!r}; expected None or "numpy"')
+        """The live Vars by dotted path, or copies of them if `to` is "numpy" or "torch". A tied Var appears once."""
+        if to not in (None, "numpy", "torch"):
+            raise ValueError(f'state_dict: to is {to!r}; expected None, "numpy" or "torch"')
         state = {path: var for module, name, path, var in self._walk_vars(recurse) if name not in module._transient}
+        if to == "torch":
+            import torch
+
+            return {path: torch.from_numpy(var.numpy()) for path, var in state.items()}
         return {path: var.numpy() for path, var in state.items()} if to else state
 
     def load_state_dict(self, params: Mapping[str, Any]) -> None:
@@ -231,6 +276,17 @@ class Module:
         """Converts the float parameters in place."""
         return self._cast("float64")
 
+    def float_auto(self: _Self) -> _Self:
+        """Converts the float parameters in place: to float16 where mixed precision prefers it, else to float32."""
+        return self._cast(preferred_float())
+
+    def cuda(self: _Self, device: Any = None) -> _Self:
+        """Sets `flags.use_cuda`, which holds for every Var, and `flags.device_id` if `device` is a number."""
+        if isinstance(device, int):
+            flags.device_id = device
+        flags.use_cuda = 1
+        return self
+
     # Hooks. A module has one of each kind: a second replaces the first.
 
     def register_pre_forward_hook(self, func: Callable[..., Any]) -> None:
@@ -245,6 +301,14 @@ class Module:
         """Calls `func(module, grad_input, grad_output)` in each gradient. It may return a new `grad_input`."""
         self._backward_hook = func
 
+    def register_input_backward_hook(self, func: Callable[..., Any]) -> None:
+        """Calls `func(gradients)` with those of the module's inputs. It may return new ones."""
+        self._input_backward_hook = func
+
+    def register_output_backward_hook(self, func: Callable[..., Any]) -> None:
+        """Calls `func(gradients)` with those of the module's outputs. It may return new ones."""
+        self._output_backward_hook = func
+
     def remove_pre_forward_hook(self) -> None:
         """Undoes `register_pre_forward_hook`."""
         self._pre_forward_hook = None
@@ -257,17 +321,26 @@ class Module:
         """Undoes `register_backward_hook`."""
         self._backward_hook = None
 
+    def remove_input_backward_hook(self) -> None:
+        """Undoes `register_input_backward_hook`."""
+        self._input_backward_hook = None
+
+    def remove_output_backward_hook(self) -> None:
+        """Undoes `register_output_backward_hook`."""
+        self._output_backward_hook = None
+
     def _execute_watched(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        hook, name, grad_output = self._backward_hook, type(self).__name__, []
-        assert hook is not None
+        hook, on_inputs, on_outputs = self._backward_hook, self._input_backward_hook, self._output_backward_hook
+        name = type(self).__name__
+        grad_output: list[tuple[Any, ...]] = []
 
         def at_outputs(*gradients: Any) -> Any:
-            grad_output.append(gradients)
-            return gradients
+            grad_output[:] = [gradients]
+            return _replaced(gradients, on_outputs and on_outputs(gradients))
 
         def at_inputs(*gradients: Any) -> Any:
-            replacement = hook(self, gradients, grad_output.pop() if grad_output else ())
-            return gradients if replacement is None else replacement
+            gradients = _replaced(gradients, hook and hook(self, gradients, grad_output.pop() if grad_output else ()))
+            return _replaced(gradients, on_inputs and on_inputs(gradients))
 
         result = self.execute(*with_gradient(name, args, args, at_inputs), **kwargs)
         if isinstance(result, (tuple, list)):
@@ -288,6 +361,10 @@ class Module:
         lines = [f"{name}: {child!r}".replace("\n", "\n    ") for name, child in self.named_children()]
         children = "".join(f"\n    {line}" for line in lines) + ("\n" if lines else "")
         return f"{type(self).__name__}({self.extra_repr()}{children})"
+
+
+def _replaced(value: Any, replacement: Any) -> Any:
+    return value if replacement is None else replacement
 
 
 def _join(path: str, name: str) -> str:

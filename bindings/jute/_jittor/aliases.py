@@ -1,0 +1,24 @@
+"""Jittor's second names for things."""
+
+from .. import _core
+
+__all__ = [
+    *("NanoString", "dtype", "half", "float", "double", "int", "cat", "permute", "broadcast_var", "index_var"),
+    *("sub", "mul", "div", "ne", "arccos", "arcsin", "arctan", "arccosh", "arcsinh", "arctanh", "arctan2"),
+    *("product", "all_", "any_", "copy", "tape", "contiguous", "cpu", "cub_cumsum", "numpy_cumsum"),
+    *("seed", "clean", "cleanup"),
+]
+
+NanoString = dtype = _core.DType
+half, float, double, int = _core.float16, _core.float32, _core.float64, _core.int32
+cat, permute = _core.concat, _core.transpose
+broadcast_var, index_var = _core.broadcast, _core.index
+sub, mul, div, ne = _core.subtract, _core.multiply, _core.divide, _core.not_equal
+arccos, arcsin, arctan, arctan2 = _core.acos, _core.asin, _core.atan, _core.atan2
+arccosh, arcsinh, arctanh = _core.acosh, _core.asinh, _core.atanh
+product, all_, any_ = _core.prod, _core.reduce_logical_and, _core.reduce_logical_or
+# Values are immutable, always dense, and readable from the host.
+copy = tape = contiguous = cpu = _core.clone
+cub_cumsum = numpy_cumsum = _core.cumsum
+seed = _core.set_seed
+clean = cleanup = _core.gc

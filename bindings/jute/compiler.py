@@ -1,0 +1,32 @@
+"""What programs ask of Jittor's compiler: the hardware, and folders for their files."""
+
+from typing import TYPE_CHECKING, Any
+
+import jute
+
+from ._jittor import missing
+from ._jittor.flags import files_folder
+from ._jittor.log import LOG as LOG
+
+has_acl = has_corex = has_rocm = False
+jittor_path = jute.flags.jittor_path
+
+# Asking for these starts the driver or makes a folder.
+_LAZY = {
+    "has_cuda": lambda: jute.has_cuda,
+    "is_cuda": lambda: jute.has_cuda,
+    "cache_path": lambda: jute.flags.cache_path,
+    "ck_path": lambda: files_folder("checkpoints"),
+}
+
+if TYPE_CHECKING:
+    has_cuda: bool
+    is_cuda: bool
+    cache_path: str
+    ck_path: str
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name in _LAZY:
+            return _LAZY[name]()
+        raise missing.no_attribute(__name__, name)

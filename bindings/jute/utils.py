@@ -1,0 +1,89 @@
+"""What programs take from `jittor_utils` and `jittor_utils.misc`."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from ._download import download
+from ._jittor.flags import files_folder
+from ._jittor.log import LOG as LOG
+
+__all__ = [
+    *("LOG", "home", "run_cmd", "ensure_dir", "calculate_md5", "check_md5", "check_integrity"),
+    *("download_url_to_local", "extract_archive", "download_and_extract_archive"),
+]
+
+# `jittor_utils.misc` is this module too, and only a package has submodules.
+__path__: list[str] = []
+
+_Path = str | os.PathLike[str]
+
+
+def home() -> str:
+    """The folder that holds downloaded data sets and weights."""
+    return files_folder()
+
+
+def run_cmd(cmd: str, cwd: _Path | None = None, err_msg: str | None = None, print_error: bool = True) -> str:
+    """Runs a shell command, and gives what it printed. A failure raises, with that output if `print_error`."""
+    done = subprocess.run(cmd, cwd=cwd, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if done.returncode != 0:
+        output = f"\n{done.stdout}" if print_error else ""
+        raise RuntimeError((err_msg or f"run_cmd: {cmd!r} ended with status {done.returncode}") + output)
+    return done.stdout.removesuffix("\n")
+
+
+def ensure_dir(dir_path: _Path) -> None:
+    """Makes the folder unless it exists."""
+    os.makedirs(dir_path, exist_ok=True)
+
+
+def calculate_md5(file_path: _Path, chunk_size: int = 1 << 20) -> str:
+    """The file's MD5 digest."""
+    digest = hashlib.md5(usedforsecurity=False)
+    with open(file_path, "rb") as file:
+        while block := file.read(chunk_size):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def check_md5(file_path: _Path, md5: str) -> bool:
+    """Whether the file has this digest."""
+    return calculate_md5(file_path) == md5
+
+
+def check_integrity(fpath: _Path, md5: str | None = None) -> bool:
+    """Whether the file exists, with this digest if one is given."""
+    return os.path.isfile(fpath) and (md5 is None or check_md5(fpath, md5))
+
+
+def download_url_to_local(url: str, filename: str, root_folder: _Path, md5: str | None = None) -> None:
+    """Fetches `url` unless the file is there. It appears whole and checked, or not at all."""
+    download(url, Path(root_folder, filename), f"md5:{md5 or ''}")
+
+
+def extract_archive(from_path: _Path, to_path: _Path | None = None, remove_finished: bool = False) -> None:
+    """Unpacks a zip or tar file, by default beside it. No member can land outside that folder."""
+    folder = Path(from_path).parent if to_path is None else to_path
+    if os.fspath(from_path).endswith(".zip"):
+        shutil.unpack_archive(from_path, folder)
+    else:
+        shutil.unpack_archive(from_path, folder, filter="data")
+    if remove_finished:
+        os.remove(from_path)
+
+
+def download_and_extract_archive(
+    url: str,
+    download_root: _Path,
+    extract_root: _Path | None = None,
+    filename: str | None = None,
+    md5: str | None = None,
+    remove_finished: bool = False,
+) -> None:
+    """`download_url_to_local`, then `extract_archive`."""
+    name = filename or os.path.basename(url)
+    download_url_to_local(url, name, download_root, md5)
+    extract_archive(Path(download_root, name), extract_root, remove_finished)
