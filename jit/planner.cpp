@@ -9,6 +9,8 @@
 
 #include "jit/cpu/heavy/heavy.h"
 #include "jit/cuda/entry.h"
+#include "jit/cuda/heavy/heavy.h"
+#include "jit/ir/error.h"
 #include "jit/kernel_memo.h"
 #include "jit/passes/fuse.h"
 #include "jit/passes/reuse_buffers.h"
@@ -50,8 +52,7 @@ void turn_weight(View& weight) {
   turn(weight.strides);
 }
 
-Step emit_heavy(const Program& program, const Fusion& fusion, const Kernel& kernel, ValueId id,
-                const PlanOptions& options, KernelMemo& memo) {
+HeavyNode heavy_node(const Program& program, const Fusion& fusion, ValueId id) {
   const Value& value = program[id];
   HeavyNode node{value.operation,
                  program[value.operands[0]].dtype,
@@ -66,6 +67,26 @@ Step emit_heavy(const Program& program, const Fusion& fusion, const Kernel& kern
     turn_weight(node.operands[1]);
   }
   if (value.kind() == Kind::convolution_weight_gradient) turn_weight(node.result);
+  return node;
+}
+
+/// The epilogue is a kernel of its own, unless a library takes it over.
+Step emit_heavy_on_cuda(const Program& program, const Fusion& fusion, const Kernel& kernel, const HeavyNode& node,
+                        const PlanOptions& options, KernelMemo& memo) {
+  Step step = schedule_heavy_on_cuda(node, options.use_tensorcore);
+  if (kernel.nests.empty()) return step;
+  Step epilogue = memo.emit(program, kernel, options.target, options.threads);
+  ensure(epilogue.workspace_bytes == 0, "an epilogue has no workspace");
+  std::ranges::move(epilogue.calls, std::back_inserter(step.calls));
+  const Group& group = fusion.groups()[&kernel - fusion.kernels().data()];
+  if (!group[0].escapes) offer_epilogue_to_library(step, program, kernel);
+  return step;
+}
+
+Step emit_heavy(const Program& program, const Fusion& fusion, const Kernel& kernel, ValueId id,
+                const PlanOptions& options, KernelMemo& memo) {
+  HeavyNode node = heavy_node(program, fusion, id);
+  if (is_cuda(options.target)) return emit_heavy_on_cuda(program, fusion, kernel, node, options, memo);
   Step step;
   if (!kernel.nests.empty()) {
     Call epilogue =

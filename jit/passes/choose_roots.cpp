@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "jit/cpu/heavy/heavy.h"
+#include "jit/heavy_node.h"
 #include "jit/ir/nest.h"
 #include "jit/passes/points.h"
 

@@ -6,19 +6,6 @@
 
 namespace jute::jit {
 
-Density density_wanted(Kind kind, int position) {
-  switch (kind) {
-    case Kind::convolution:
-    case Kind::convolution_image_gradient: return position == 0 ? Density::last_axis : Density::any;
-    case Kind::convolution_weight_gradient: return position == 0 ? Density::last_axis : Density::whole;
-    case Kind::attention: return position < 3 ? Density::last_axis : Density::any;
-    case Kind::attention_gradient: return position < 4 || position == 5 ? Density::last_axis : Density::any;
-    case Kind::scan: return Density::whole;
-    case Kind::sort: return Density::last_axis;
-    default: return Density::any;
-  }
-}
-
 HeavySchedule schedule_heavy(const HeavyNode& node, const CpuTarget& target, int threads) {
   const heavy::Machine machine(node.dtype, target, threads);
   switch (node.operation.kind) {

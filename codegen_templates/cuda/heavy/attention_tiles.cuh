@@ -1,0 +1,113 @@
+/// What attention and its gradient share: the two shapes of product that they are made of.
+#pragma once
+
+#include "codegen_templates/cuda/heavy/tile.cuh"
+
+namespace jute::kernel::heavy {
+
+template <class R>
+JUTE_INLINE R minus_infinity() {
+  return bit_cast<f32>(0xFF800000U);
+}
+
+/// What to subtract from scores before exp. A query that sees no key gets weights of 0, not NaN.
+template <class R>
+JUTE_INLINE R finite_shift(R largest) {
+  return largest == minus_infinity<R>() ? R{0} : largest;
+}
+
+struct Head {
+  Int batch, head;
+
+  JUTE_INLINE Head(Int number, const Divisor& heads) : batch(number) { head = take_digit(batch, heads); }
+
+  template <class R, class Strides>
+  JUTE_INLINE const R* of(const R* operand, const Strides& strides) const {
+    return operand + (batch * strides.batch) + (head * strides.head);
+  }
+};
+
+/// The rows of one head of an operand, from `first` up to `end`. Each is dense.
+template <class R>
+struct Rows {
+  const R* data;
+  Int stride, first, end;
+};
+
+/// Which scores of a tile count. Its numbers are small, so that testing them takes few registers.
+class Visible {
+ public:
+  /// With `order` 1 no column after its row counts, with -1 none before it, and with 0 all do.
+  JUTE_INLINE Visible(const Range& rows, Int first_column, Int end_column, int order)
+      : rows_(int(rows.end - rows.begin)),
+        columns_(int(end_column - first_column)),
+        order_(order),
+        lead_(int(minimum<Int>(order * (rows.begin - first_column), kAttentionTile))) {}
+
+  /// Calls visit(i, j, whether it counts) for each of the thread's scores.
+  template <class Scores, class Visit>
+  JUTE_INLINE void each(const Scores& /*scores*/, Visit visit) const {
+    Scores::each([&](int i, int j) {
+      const int row = Scores::row(i), column = Scores::column(j);
+      visit(i, j, row < rows_ && column < columns_ && order_ * (column - row) <= lead_);
+    });
+  }
+
+ private:
+  int rows_, columns_, order_, lead_;
+};
+
+/// A block sums kColumns columns of its results. Wider heads take more blocks, which each find the scores again.
+template <class R, int kColumns>
+struct AttentionTiles {
+  using Scores = Tile<R, kAttentionTile, kAttentionTile>;
+  using Sums = Tile<R, kAttentionTile, kColumns>;
+
+  static JUTE_INLINE R* weights_panel() { return reinterpret_cast<R*>(shared_memory()); }
+  static JUTE_INLINE R* left_panel() { return weights_panel() + kPanelSize<kAttentionTile, kAttentionTile>; }
+  static JUTE_INLINE R* right_panel() { return left_panel() + kPanelSize<kSlabDepth, kAttentionTile>; }
+
+  /// The dot product of each own row with each other row.
+  static JUTE_INLINE Scores dots(const Rows<R>& own, const Rows<R>& other, Int depth) {
+    using Lines = Stream<R, kAttentionTile, Strided<R>>;
+    Scores scores;
+    scores.add(Lines({own.data, own.stride, 1}, left_panel(), own.first, own.end, true),
+               Lines({other.data, other.stride, 1}, right_panel(), other.first, other.end, true), 0, depth,
+               own.end - own.first);
+    return scores;
+  }
+
+  /// Scales the scores, adds the mask if there is one, and makes those that do not count minus infinity.
+  static JUTE_INLINE void finish_scores(Scores& scores, R scale, const Visible& visible, const R* mask,
+                                        const MaskStrides& strides, const Head& head, Int first_row, Int first_column) {
+    visible.each(scores, [&](int i, int j, bool counts) {
+      scores.sums[i][j] = counts ? scores.sums[i][j] * scale : minus_infinity<R>();
+    });
+    if (mask == nullptr) return;
+    const R* corner = head.of(mask, strides) + ((first_row + Scores::row(0)) * strides.row) +
+                      ((first_column + Scores::column(0)) * strides.column);
+    visible.each(scores, [&](int i, int j, bool counts) {
+      if (counts) scores.sums[i][j] += corner[(i * strides.row) + (j * strides.column)];
+    });
+  }
+
+  /// Adds `weights` times the other rows. A call of `dots` must come between any two of these: its barriers keep the
+  /// weights' panel from being overwritten while it is read.
+  static JUTE_INLINE void add_weighted(Sums& sums, const Scores& weights, const Rows<R>& other, const Range& columns,
+                                       Int live_rows) {
+    const Strided<R> source{other.data + (other.first * other.stride), 1, other.stride};
+    sums.add(weights.write_to(weights_panel()),
+             Stream<R, kColumns, Strided<R>>(source, right_panel(), columns.begin, columns.end, false), 0,
+             other.end - other.first, live_rows);
+  }
+
+  /// Writes `sums` to those `rows` and `columns` of a dense matrix of `width`.
+  static JUTE_INLINE void store(R* matrix, Int width, const Sums& sums, const Range& rows, const Range& columns) {
+    Sums::each([&](int i, int j) {
+      const Int row = rows.begin + Sums::row(i), column = columns.begin + Sums::column(j);
+      if (row < rows.end && column < columns.end) matrix[(row * width) + column] = sums.sums[i][j];
+    });
+  }
+};
+
+}  // namespace jute::kernel::heavy

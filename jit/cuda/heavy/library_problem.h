@@ -1,0 +1,55 @@
+/// What a Plan asks of cuBLASLt and cuDNN, in terms that need none of their headers. Sizes and strides count elements.
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstdint>
+#include <variant>
+
+#include "jit/ir/operation.h"
+
+namespace jute::jit {
+
+/// A batch of row-major products, whose result is dense.
+///
+/// The LibraryCall's words are left, right and result; then the bias, if it adds one; then the bits of the floor, if it
+/// has one. The library can take only a floor of 0, which is ReLU, but no Plan knows a scalar's value.
+struct MatmulProblem {
+  struct Operand {
+    /// Whether columns are dense, and not rows. `leading` is the step from one to the next, and is at least its length.
+    bool is_transposed;
+    std::int64_t leading, batch_stride;
+
+    auto operator<=>(const Operand&) const = default;
+  };
+
+  std::int64_t batches, rows, columns, depth;
+  Operand left, right;
+  bool adds_bias = false, has_floor = false;
+
+  auto operator<=>(const MatmulProblem&) const = default;
+};
+
+/// One of the three convolution kinds, over dense tensors with channels last. The words are the addresses of image,
+/// weight and output: `kind` says which of them is the result.
+struct ConvolutionProblem {
+  using Sizes = std::array<std::int64_t, 3>;
+
+  Kind kind;
+  int axes;
+  std::int64_t images, channels, output_channels, groups;
+  Sizes image, kernel, output, stride, padding, dilation;
+
+  auto operator<=>(const ConvolutionProblem&) const = default;
+};
+
+struct LibraryProblem {
+  Dtype dtype;
+  /// Whether float32 operands may be rounded to TF32.
+  bool allows_tf32;
+  std::variant<MatmulProblem, ConvolutionProblem> work;
+
+  auto operator<=>(const LibraryProblem&) const = default;
+};
+
+}  // namespace jute::jit

@@ -1,0 +1,134 @@
+/// The schedules of scan and sort.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+
+#include "jit/cuda/heavy/step_builder.h"
+
+namespace jute::jit::cuda_heavy {
+namespace {
+
+std::string_view combination(Combine combine) {
+  switch (combine) {
+    case Combine::add: return "Add";
+    case Combine::multiply: return "Multiply";
+    case Combine::maximum: return "Maximum";
+    case Combine::minimum: return "Minimum";
+    case Combine::bitwise_and: return "BitwiseAnd";
+    case Combine::bitwise_or: return "BitwiseOr";
+    default: return "BitwiseXor";
+  }
+}
+
+/// A row that is short, or whose elements are not neighbours, takes a thread.
+bool takes_a_warp(Int length, Int inner) { return inner == 1 && length > 16; }
+
+/// Few rows are cut so that they fill the device, but into no more parts than one walker soon adds up.
+Cut cut_length(Int outer, Int length, Int inner) {
+  constexpr Int kEnoughThreads = kEnoughBlocks * kThreads, kShortestWarpPart = 2048, kShortestThreadPart = 64;
+  if (takes_a_warp(length, inner)) {
+    const Int parts = std::min(2 * kEnoughThreads / (outer * kWarpThreads), length / kShortestWarpPart);
+    return cut_into(length, parts < 3 ? 1 : parts, 4 * kWarpThreads);
+  }
+  const Int parts = std::min({kEnoughThreads / (outer * inner), length / kShortestThreadPart,
+                              static_cast<Int>(std::sqrt(static_cast<double>(length)))});
+  return cut_into(length, parts < 3 ? 1 : parts);
+}
+
+/// `source` may be `result`.
+void launch_scan(const Argument& source, const Argument& result, const Shape& shape, Dtype dtype, Combine combine,
+                 StepBuilder& builder) {
+  const Int outer = shape[0], inner = shape[2];
+  // In float32, a long running sum would stop growing.
+  const Dtype wide =
+      is_float(dtype) && (combine == Combine::add || combine == Combine::multiply) ? Dtype::float64 : dtype;
+  const Template kernel{"scan",
+                        fmt::format("Scan<{}, {}, {}>", element_type(dtype), element_type(wide), combination(combine))};
+  const Cut length = cut_length(outer, shape[1], inner);
+  const Int parts = length.parts.size;
+  const Argument totals = parts > 1 ? builder.take_workspace(outer * parts * inner * size_of(wide)) : Argument{};
+  const auto add = [&](const Cut& cut, Int finds_totals, Int scans_totals) {
+    const bool by_warps = takes_a_warp(cut.extent, inner);
+    const ScanPlan plan{finds_totals, scans_totals,   by_warps ? 1 : 0,           outer,
+                        cut,          divisor(inner), identity_of(combine, dtype)};
+    builder.launch(kernel, {source, result, totals}, plan,
+                   blocks_for(outer * cut.parts.size * (by_warps ? kWarpThreads : inner)));
+  };
+  if (parts > 1) {
+    add(length, 1, 0);
+    add(cut_into(parts, 1), 0, 1);
+  }
+  add(length, 0, 0);
+}
+
+void schedule_partition(const HeavyNode& node, StepBuilder& builder) {
+  constexpr Int kPart = 512;
+  const View& keys = node.operands[0];
+  PartitionPlan plan{.finds_tallies = 1,
+                     .rows = keys.shape[0],
+                     .row_stride = keys.strides[0],
+                     .count = node.result.shape[1],
+                     .descending = node.operation.combine == Combine::maximum ? 1 : 0,
+                     .length = cut_by(keys.shape[1], kPart)};
+  const Shape all_parts{plan.rows, plan.length.parts.size, 1};
+  const Argument tallies = builder.take_workspace(all_parts.numel() * size_of(Dtype::int32));
+  const auto add = [&] {
+    builder.launch({"sort", "Partition"}, {keys.address, node.result.address, tallies}, plan,
+                   blocks_for(all_parts.numel() * kWarpThreads));
+  };
+  add();
+  launch_scan(tallies, tallies, all_parts, Dtype::int32, Combine::add, builder);
+  plan.finds_tallies = 0;
+  add();
+}
+
+/// Of the least power of two that is at least `size`.
+Int bits_for(Int size) { return std::bit_width(static_cast<std::uint64_t>(size - 1)); }
+
+}  // namespace
+
+void schedule_scan(const HeavyNode& node, StepBuilder& builder) {
+  launch_scan(node.operands[0].address, node.result.address, node.result.shape, node.dtype, node.operation.combine,
+              builder);
+}
+
+void schedule_sort(const HeavyNode& node, StepBuilder& builder) {
+  if (node.dtype == Dtype::boolean) return schedule_partition(node, builder);
+  const View& keys = node.operands[0];
+  const int bytes = size_of(node.dtype);
+  const Int entry_bytes = bytes == 8 ? 16 : 8;
+  const Template kernel{"sort", fmt::format("Sort<{}{}, {:#x}>", is_signed(node.dtype) ? 'i' : 'u', 8 * bytes,
+                                            is_float(node.dtype) ? identity_of(Combine::minimum, node.dtype) : 0)};
+  SortPlan plan{};
+  plan.rows = keys.shape[0];
+  plan.row_stride = keys.strides[0];
+  plan.count = node.result.shape[1];
+  plan.descending = node.operation.combine == Combine::maximum ? 1 : 0;
+  plan.part_bits = bits_for(std::min<Int>(keys.shape[1], kSortedByBlock));
+  plan.kept_bits = bits_for(plan.count);
+  plan.length = cut_by(keys.shape[1], Int{1} << plan.part_bits);
+  const Int parts = plan.length.parts.size;
+  plan.is_last = parts == 1 ? 1 : 0;
+
+  // Runs that are padded to pairs take at most twice the room of the first ones.
+  const Int runs_bytes = 2 * plan.rows * parts * std::min(plan.length.size, plan.count) * entry_bytes;
+  Argument written = parts > 1 ? builder.take_workspace(runs_bytes) : Argument{};
+  Argument read = parts > 2 ? builder.take_workspace(runs_bytes) : Argument{};
+  const auto add = [&](Int blocks, Int shared_bytes) {
+    builder.launch(kernel, {keys.address, node.result.address, read, written}, plan, blocks, shared_bytes);
+    std::swap(read, written);
+  };
+  add(ceil_div(plan.rows * parts * plan.length.size, kSortedByBlock), kSortedByBlock * entry_bytes);
+
+  plan.run_length = plan.length.size;
+  for (plan.runs = parts; plan.runs > 1; plan.runs = plan.pairs.size, plan.run_length *= 2) {
+    plan.pairs = divisor(ceil_div(plan.runs, 2));
+    plan.pieces = cut_by(std::min(2 * plan.run_length, plan.count), kMergedByThread);
+    plan.is_last = plan.runs == 2 ? 1 : 0;
+    add(blocks_for(plan.rows * plan.pairs.size * plan.pieces.parts.size), 0);
+  }
+}
+
+}  // namespace jute::jit::cuda_heavy

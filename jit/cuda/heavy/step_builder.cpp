@@ -1,0 +1,98 @@
+#include "jit/cuda/heavy/step_builder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+
+#include "jit/ir/error.h"
+
+namespace jute::jit::cuda_heavy {
+
+Divisor divisor(Int size) {
+  using Wide = unsigned __int128;
+  const auto positive = static_cast<std::uint64_t>(std::max<Int>(size, 1));
+  const int shift = static_cast<int>(std::bit_width(positive - 1));
+  return {size, static_cast<Int>(((((Wide{1} << shift) - positive) << 64) / positive) + 1), shift};
+}
+
+Cut cut_by(Int extent, Int size) { return {extent, size, divisor(std::max<Int>(ceil_div(extent, size), 1))}; }
+
+Cut cut_into(Int extent, Int parts, Int multiple) {
+  return cut_by(extent, round_up(std::max<Int>(ceil_div(extent, parts), 1), multiple));
+}
+
+std::string element_type(Dtype dtype) {
+  if (dtype == Dtype::bfloat16) return "bf16";
+  const char letter = is_signed(dtype) ? 'i' : 'u';
+  return fmt::format("{}{}", is_float(dtype) ? 'f' : letter, 8 * size_of(dtype));
+}
+
+Argument advanced(Argument address, Int elements, Dtype dtype) {
+  address.constant += elements * size_of(dtype);
+  return address;
+}
+
+View dense_view(Argument address, const Shape& shape) {
+  View view{std::move(address), shape, {}};
+  for (int axis = 0; axis < shape.rank(); ++axis) view.strides.push_back(shape[axis] == 1 ? 0 : shape.stride(axis));
+  return view;
+}
+
+bool is_dense(const View& view) { return view.strides == dense_view({}, view.shape).strides; }
+
+StepBuilder::StepBuilder(Dtype dtype, bool use_tensorcore) : dtype_(dtype), allows_tf32_(use_tensorcore) {
+  step_.in_sequence = true;
+}
+
+Argument StepBuilder::take_workspace(Int bytes) {
+  const Argument place{.constant = step_.workspace_bytes, .base = Argument::Base::workspace};
+  step_.workspace_bytes += round_up(bytes, 256);
+  return place;
+}
+
+void StepBuilder::add_call(const Template& kernel, std::initializer_list<Argument> addresses, std::span<const Int> plan,
+                           Int blocks, Int shared_bytes) {
+  ensure(blocks > 0 && blocks <= INT32_MAX, "a heavy kernel's grid is out of range");
+  Call& call = step_.calls.emplace_back();
+  call.source = fmt::format(R"(#include "codegen_templates/cuda/heavy/{}.cuh"
+using namespace jute::kernel;
+
+using Node = heavy::{};
+static_assert(sizeof(Node) == {} * sizeof(Word));
+
+extern "C" __global__ void __launch_bounds__({}{}) kernel(const __grid_constant__ Node node) {{ node.run(); }}
+)",
+                            kernel.file, kernel.type, addresses.size() + plan.size(), kThreads,
+                            kernel.needs_all_registers ? ", 1" : "");
+  call.arguments.reserve(addresses.size() + plan.size());
+  call.arguments.assign(addresses);
+  for (const Int word : plan) call.arguments.push_back({.constant = word});
+  call.cuda = {.blocks = {blocks, 1, 1}, .threads = {kThreads, 1, 1}, .shared_bytes = shared_bytes};
+}
+
+void StepBuilder::copy(const View& source, const Argument& result) {
+  CopyPlan plan{.count = source.shape.numel(), .rank = 0, .axes = {}};
+  static_assert(sizeof plan.axes == kMaxRank * sizeof(CopyPlan::Axis));
+  for (int axis = source.shape.rank() - 1; axis >= 0; --axis) {
+    if (source.shape[axis] != 1) plan.axes[plan.rank++] = {divisor(source.shape[axis]), source.strides[axis]};
+  }
+  launch({"copy", fmt::format("Copy<u{}>", 8 * size_of(dtype_))}, {source.address, result}, plan,
+         blocks_for(plan.count));
+}
+
+View StepBuilder::dense(const View& view) {
+  if (is_dense(view)) return view;
+  const Argument place = take_workspace(view.shape.numel() * size_of(dtype_));
+  copy(view, place);
+  return dense_view(place, view.shape);
+}
+
+void StepBuilder::offer(const decltype(LibraryProblem::work)& work, std::vector<Argument> arguments,
+                        std::size_t first_call) {
+  step_.libraries.push_back({std::make_shared<const LibraryProblem>(LibraryProblem{dtype_, allows_tf32_, work}),
+                             std::move(arguments), first_call, calls()});
+}
+
+}  // namespace jute::jit::cuda_heavy

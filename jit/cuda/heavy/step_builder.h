@@ -1,0 +1,93 @@
+/// What the CUDA schedules of the heavy kinds share.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <initializer_list>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "codegen_templates/cuda/heavy/plans.h"
+#include "jit/cuda/heavy/library_problem.h"
+#include "jit/heavy_node.h"
+
+namespace jute::jit::cuda_heavy {
+
+using namespace cuda_abi;
+
+inline constexpr Int kWarpThreads = 32;
+/// About two for each multiprocessor of a large GPU. A sum is cut until there are so many blocks, on any device.
+inline constexpr Int kEnoughBlocks = 256;
+
+constexpr Int ceil_div(Int number, Int divisor) { return (number + divisor - 1) / divisor; }
+constexpr Int round_up(Int number, Int multiple) { return ceil_div(number, multiple) * multiple; }
+constexpr Int blocks_for(Int threads) { return ceil_div(threads, kThreads); }
+
+Divisor divisor(Int size);
+/// `extent` in parts of exactly `size`, or in about `parts` equal ones that are multiples of `multiple`.
+Cut cut_by(Int extent, Int size);
+Cut cut_into(Int extent, Int parts, Int multiple = 1);
+
+/// The name that kernels have for the elements of `dtype`. A bool is a byte.
+std::string element_type(Dtype dtype);
+
+/// `address`, moved by `elements` of `dtype`.
+Argument advanced(Argument address, Int elements, Dtype dtype);
+
+View dense_view(Argument address, const Shape& shape);
+bool is_dense(const View& view);
+
+/// A class in codegen_templates/cuda/heavy/, whose members are a kernel's words.
+struct Template {
+  std::string_view file;
+  std::string type;
+  /// Left to itself, the assembler spills registers so that two blocks fit on a multiprocessor.
+  bool needs_all_registers = false;
+};
+
+class StepBuilder {
+ public:
+  StepBuilder(Dtype dtype, bool use_tensorcore);
+
+  Dtype dtype() const { return dtype_; }
+  /// Of the numbers that sums of floats are taken in.
+  Int real_bytes() const { return dtype_ == Dtype::float64 ? 8 : 4; }
+  std::size_t calls() const { return step_.calls.size(); }
+
+  Argument take_workspace(Int bytes);
+
+  template <class Plan>
+  void launch(const Template& kernel, std::initializer_list<Argument> addresses, const Plan& plan, Int blocks,
+              Int shared_bytes = 0) {
+    add_call(kernel, addresses, std::bit_cast<std::array<Int, sizeof(Plan) / sizeof(Int)>>(plan), blocks, shared_bytes);
+  }
+
+  /// Writes the elements of `source` to `result`, in row-major order.
+  void copy(const View& source, const Argument& result);
+  /// `view` if it is dense and row-major, and otherwise such a copy.
+  View dense(const View& view);
+
+  /// Lets a library stand for the Calls from `first_call` on.
+  void offer(const decltype(LibraryProblem::work)& work, std::vector<Argument> arguments, std::size_t first_call);
+
+  Step finish() && { return std::move(step_); }
+
+ private:
+  void add_call(const Template& kernel, std::initializer_list<Argument> addresses, std::span<const Int> plan,
+                Int blocks, Int shared_bytes);
+
+  Dtype dtype_;
+  bool allows_tf32_;
+  Step step_;
+};
+
+void schedule_matmul(const HeavyNode& node, StepBuilder& builder);
+void schedule_convolution(const HeavyNode& node, StepBuilder& builder);
+void schedule_attention(const HeavyNode& node, StepBuilder& builder);
+void schedule_attention_gradient(const HeavyNode& node, StepBuilder& builder);
+void schedule_scan(const HeavyNode& node, StepBuilder& builder);
+void schedule_sort(const HeavyNode& node, StepBuilder& builder);
+
+}  // namespace jute::jit::cuda_heavy
