@@ -78,7 +78,7 @@ class Adjoint final : public CustomGradient {
 
 Var exchanged(const Job& job, const Exchange& exchange, const Var& x) {
   if (!job) return x;
-  const Var result = record_collective(job, exchange, x);
+  Var result = record_collective(job, exchange, x);
   if (!is_float(x.dtype())) return result;
   return with_custom_gradient({&x, 1}, {&result, 1}, std::make_shared<Adjoint>(job, exchange, x))[0];
 }
@@ -99,7 +99,7 @@ Var reduced(std::string_view name, const Job& job, const Exchange& exchange, con
   Shape shape = x.shape();
   if (scatters) shape[0] /= ranks_of(job);
   const Var all = exchanged(job, {scatters ? Pattern::all_to_all : Pattern::all_gather}, x);
-  const Var result = reshaped(reduce(reshaped(all, {ranks_of(job), shape.numel()}), op, {0}), shape);
+  Var result = reshaped(reduce(reshaped(all, {ranks_of(job), shape.numel()}), op, {0}), shape);
   if (exchange.pattern != Pattern::reduce) return result;
   return where(constant(rank_in(job) == exchange.peer, Dtype::boolean), result, 0);
 }
@@ -133,7 +133,8 @@ std::vector<Var> in_buckets(std::span<const Var> vars, const Collective& collect
     }
     Bucket& bucket = open[vars[member].dtype()];
     bucket.members.push_back(member);
-    if ((bucket.bytes += bytes) >= kBucketBytes) run(std::exchange(bucket, {}).members);
+    bucket.bytes += bytes;
+    if (bucket.bytes >= kBucketBytes) run(std::exchange(bucket, {}).members);
   }
   for (const auto& [dtype, bucket] : open) {
     if (!bucket.members.empty()) run(bucket.members);

@@ -1,0 +1,133 @@
+"""Runs random programs against NumPy, and shrinks each that fails to a short script.
+
+    tools/fuzz/differential.py 0 20000     # the long mode
+
+Each program runs fused in three variants, and unfused. Seeds take turns at the vector widths and thread counts.
+"""
+
+import argparse
+import multiprocessing
+import os
+import random
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from scripts import Script
+from steps import STEPS, Step, first_value
+
+import jute as jt
+
+Program = Sequence[tuple[Step, int]]
+# A variant of the program, and the flags to run it under.
+Run = tuple[int, dict[str, Any]]
+
+SEEDS_PER_PROCESS = 50
+
+
+def program_of(seed: int) -> Program:
+    choices = random.Random(seed)
+    return [(choices.choice(STEPS), choices.getrandbits(32)) for _ in range(choices.randrange(4, 16))]
+
+
+def runs_of(seed: int, cuda: bool) -> list[Run]:
+    flags: dict[str, Any] = {"use_cuda": 1} if cuda else {"vector_lanes": [8, 16, 4][seed % 3]}
+    return [(0, flags), (1, flags), (2, flags), (0, flags | {"no_fuse": 1})]
+
+
+def script_of(seed: int, program: Program, runs: Sequence[Run]) -> str:
+    """The runs, one after the other."""
+    script = Script(0)
+    for variant, flags in runs:
+        part = Script(variant)
+        part.begin_step(seed)
+        first_value(part)
+        for step, step_seed in program:
+            part.begin_step(step_seed)
+            step(part, part.pick(part.held[-2:]))
+        for value in reversed(part.held):
+            part.check(value)
+        script.lines.append(f"with jt.flag_scope(log_silent=1, {', '.join(f'{k}={v}' for k, v in flags.items())}):")
+        script.lines += [f"    {line}" for line in (*part.lines, *(f"del v{value.number}" for value in part.held))]
+    return script.text()
+
+
+def run_seed(seed: int, cuda: bool = False) -> None:
+    """Raises if the seed's program goes wrong."""
+    exec(script_of(seed, program_of(seed), runs_of(seed, cuda)), {})
+
+
+def survives(seed: int, action: Callable[[], object], quiet: bool = True) -> bool:
+    """Runs `action` in a process of its own, with the seed's thread count, so that a crash or hang is a finding too."""
+
+    def child() -> None:
+        os.environ["JUTE_NUM_THREADS"] = str(1 + seed // SEEDS_PER_PROCESS % 3)
+        try:
+            action()
+        except Exception:
+            if not quiet:
+                traceback.print_exc(limit=-2)
+            os._exit(1)
+        os._exit(0)
+
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    process.join(timeout=900)
+    process.kill()
+    return process.exitcode == 0
+
+
+def shrunk(seed: int, cuda: bool) -> str:
+    """The script of the fewest runs and steps that still fail."""
+
+    def fails(program: Program, runs: Sequence[Run]) -> bool:
+        return not survives(seed, lambda: exec(script_of(seed, program, runs), {}))
+
+    def fewest(items: Sequence[Any], still_fails: Callable[[Sequence[Any]], bool]) -> Sequence[Any]:
+        for place in reversed(range(len(items))):
+            if still_fails(fewer := [*items[:place], *items[place + 1 :]]):
+                items = fewer
+        return items
+
+    runs = fewest(runs_of(seed, cuda), lambda runs: fails(program_of(seed), runs))
+    return script_of(seed, fewest(program_of(seed), lambda program: fails(program, runs)), runs)
+
+
+def search(seeds: range, cuda: bool, folder: Path) -> int:
+    """The number of the seeds that fail."""
+    if survives(seeds[0], lambda: [run_seed(seed, cuda) for seed in seeds]):
+        return 0
+    failures = 0
+    for seed in seeds:
+        if not survives(seed, lambda seed=seed: run_seed(seed, cuda), quiet=False):  # type: ignore[misc]
+            failures += 1
+            path = folder / f"failure_{seed}.py"
+            path.write_text(shrunk(seed, cuda))
+            print(f"seed {seed} fails with {1 + seed // SEEDS_PER_PROCESS % 3} threads: {path}", flush=True)
+    if not failures:
+        print(f"seeds {seeds[0]} to {seeds[-1]} fail together, but none alone", flush=True)
+    return max(failures, 1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("first", type=int, help="the first seed")
+    parser.add_argument("end", type=int, help="one past the last")
+    parser.add_argument("--cuda", action="store_true", help="run under use_cuda, on a GPU or the tests' shim")
+    parser.add_argument("-j", "--jobs", type=int, default=os.cpu_count(), help="processes at a time")
+    parser.add_argument("--output", type=Path, default=Path(), help="the folder for failing scripts")
+    options = parser.parse_args()
+
+    starts = range(options.first - options.first % SEEDS_PER_PROCESS, options.end, SEEDS_PER_PROCESS)
+    batches = [range(max(start, options.first), min(start + SEEDS_PER_PROCESS, options.end)) for start in starts]
+    with ThreadPoolExecutor(options.jobs) as pool:
+        failures = sum(pool.map(lambda seeds: search(seeds, options.cuda, options.output), batches))
+    print(f"{sum(map(len, batches))} programs with jute {jt.__version__}: {failures} failed")
+    sys.exit(failures > 0)
+
+
+if __name__ == "__main__":
+    main()

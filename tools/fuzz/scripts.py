@@ -1,0 +1,192 @@
+"""A random program as a script that checks itself.
+
+Each value has three names: `v3` is jute's, `a3` is NumPy's, and `t3` is NumPy's derivative of it in one random
+direction. Floats only ever hold small whole numbers, so every order of summing gives the same bits in every dtype, and
+results are compared exactly.
+"""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+
+FLOATS = ["float16", "bfloat16", "float32", "float64"]
+INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+DTYPES = ["bool", *INTEGERS, *FLOATS, *["float32"] * 5, "float64", "int32"]
+# Around the vector widths, and the limit up to which a size is compiled in.
+SIZES = [1, 1, 2, 3, 4, 5, 7, 8, 9, 16, 17, 31, 33, 70, 130, 300]
+MOST_ELEMENTS = 150_000
+# Its square is exact in bfloat16, and MOST_ELEMENTS of it sum exactly in float32.
+LARGEST = 15
+
+PRELUDE = '''\
+import numpy as np
+import jute as jt
+
+
+def data(seed, shape, dtype="float64"):
+    low, high = (0, 2) if dtype == "bool" else (0, 10) if dtype[0] == "u" else (-9, 10)
+    return np.random.default_rng(seed).integers(low, high, shape).astype("float64" if "float" in dtype else dtype)
+
+
+def fit(a, dtype):
+    """`a` as `dtype` holds it. Floats stay float64."""
+    a = np.atleast_1d(a)
+    if dtype == "bfloat16":
+        bits = a.astype("float32").view("uint32")
+        a = ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view("float32")
+    else:
+        a = a.astype(dtype)
+    return a.astype("float64") if "float" in dtype else a
+
+
+def put(a, key, b, combine=None):
+    a = a.copy()
+    a.__setitem__(key, b) if combine is None else combine.at(a, key, b)
+    return a
+
+
+def mapped(loops, indexed, strings):
+    """Where the index strings lead from each point of `loops` at which they are in range, and those points."""
+    grid = {f"i{axis}": values for axis, values in enumerate(np.indices(loops))}
+    places = [eval(text.replace("/", "//"), grid) for text in strings]
+    inside = np.logical_and.reduce([(place >= 0) & (place < size) for place, size in zip(places, indexed)])
+    return tuple(place[inside] for place in places), inside
+
+
+def reindex(a, shape, strings, fill):
+    places, inside = mapped(shape, a.shape, strings)
+    return put(np.full(shape, fill, a.dtype), inside, a[places])
+
+
+def reindex_add(a, shape, strings):
+    places, inside = mapped(a.shape, shape, strings)
+    return put(np.zeros(shape, a.dtype), places, a[inside], np.add)
+
+
+def check(v, a):
+    np.testing.assert_array_equal(v.numpy().astype(a.dtype), a, strict=True)
+
+
+def check_slope(gradients, directions, slope):
+    terms = np.concatenate([(g.numpy() * t).ravel() for g, t in zip(gradients, directions)])
+    assert abs(terms.sum() - slope) <= 1e-5 * abs(terms).sum() + 1e-3, (terms.sum(), slope)
+
+'''
+
+
+@dataclass(frozen=True)
+class Value:
+    number: int
+    dtype: str
+    shape: tuple[int, ...]
+    #: No 16-bit float has rounded a gradient that passes through it.
+    has_exact_slope: bool
+
+    @property
+    def size(self) -> int:
+        return int(np.prod(self.shape))
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype in FLOATS
+
+
+class Script:
+    """It runs NumPy's lines as they are written, since later steps depend on shapes and magnitudes.
+
+    A step draws its structure from `choices`, and its numbers from `numbers`. So a program of another `variant` has
+    other data, scalars and offsets, which must not make its plan stale. From variant 2 on, its sizes differ too.
+    """
+
+    def __init__(self, variant: int) -> None:
+        self.variant = variant
+        self.lines: list[str] = []
+        self.held: list[Value] = []
+        self.leaves: list[Value] = []
+        self.count = 0
+        self.reference: dict[str, Any] = {}
+        exec(PRELUDE, self.reference)
+        self.begin_step(0)
+
+    def begin_step(self, seed: int) -> None:
+        self.choices, self.numbers = random.Random(seed), random.Random(f"{seed} {self.variant}")
+
+    def pick(self, items: Sequence[T]) -> T:
+        return items[int(self.choices.random() * len(items))]
+
+    def chance(self, probability: float) -> bool:
+        return self.choices.random() < probability
+
+    def size(self) -> int:
+        size = self.pick(SIZES)
+        return size + self.numbers.randrange(4) if self.variant > 1 and size > 4 else size
+
+    def seed(self) -> int:
+        return self.numbers.randrange(10_000)
+
+    def run_reference(self, line: str) -> None:
+        with np.errstate(all="ignore"):
+            exec(line, self.reference)
+        self.lines.append(line)
+
+    def define(self, dtype: str, ours: str, numpy: str, slope: str | None = "linear", **operands: Value) -> Value:
+        """A new value. In the three expressions, {x} is the operand x, and in `slope` {dx} is its derivative. A
+        "linear" slope is `numpy` of the derivatives, and None is zero."""
+
+        def spell(expression: str, prefix: str) -> str:
+            names = {name: f"{prefix}{value.number}" for name, value in operands.items()}
+            return expression.format(**names, **{f"d{name}": f"t{value.number}" for name, value in operands.items()})
+
+        number = self.count = self.count + 1
+        self.run_reference(f"a{number} = fit({spell(numpy, 'a')}, {dtype!r})")
+        if dtype in FLOATS:
+            derivative = spell(numpy, "t") if slope == "linear" else spell(slope or "0", "a")
+            self.run_reference(f"t{number} = np.zeros(a{number}.shape) + {derivative}")
+        self.lines.append(f"v{number} = {spell(ours, 'v')}")
+        is_exact = dtype not in FLOATS[:2] and all(value.has_exact_slope for value in operands.values())
+        if is_exact and dtype in FLOATS:
+            is_exact = bool(abs(self.reference[f"t{number}"]).max(initial=0) < 1e5)
+        value = Value(number, dtype, self.reference[f"a{number}"].shape, is_exact or dtype not in FLOATS)
+        self.held.append(value)
+        return self.tamed(value) if value.is_float else value
+
+    def tamed(self, x: Value) -> Value:
+        """x, or in its place a remainder of it that is at most LARGEST."""
+        if abs(self.reference[f"a{x.number}"].astype("float64")).max(initial=0) <= LARGEST:
+            return x
+        y = self.define(x.dtype, "{x} % 13", "{x} % 13", "{dx}", x=x)
+        self.drop(x)
+        return y
+
+    def new(self, shape: Sequence[int], dtype: str) -> Value:
+        source = f"data({self.seed()}, {tuple(shape)}, {dtype!r})"
+        value = self.define(dtype, f"jt.array({source}, {dtype!r})", source, f"data({self.seed()}, {tuple(shape)})")
+        self.leaves.append(value)
+        return value
+
+    def drop(self, value: Value) -> None:
+        if value in self.held:
+            self.held.remove(value)
+            self.lines.append(f"del v{value.number}")
+        if value in self.leaves:
+            self.leaves.remove(value)
+            if value.is_float:
+                self.cut_direction(value)
+
+    def cut_direction(self, leaf: Value) -> None:
+        """A dropped leaf gives no gradient, so the derivatives must be taken again as if it stood still."""
+        prefix = f"t{leaf.number} = "
+        self.lines = [
+            f"{prefix}np.zeros(a{leaf.number}.shape)" if line.startswith(prefix) else line for line in self.lines
+        ]
+
+    def check(self, value: Value) -> None:
+        self.lines.append(f"check(v{value.number}, a{value.number})")
+
+    def text(self) -> str:
+        return "\n".join([PRELUDE, *self.lines, ""])
