@@ -4,9 +4,10 @@ import contextlib
 import functools
 import importlib.util
 import os
+import pickle
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -30,8 +31,13 @@ _RANK_PID = "JUTE_RANK_PID"
 @dataclass
 class _Job:
     transport: "Transport | None" = None
-    #: This rank's share of the current batch, over an equal share.
-    batch_weight: float = 1.0
+    #: One for each batch in use, oldest first. Iterators over data sets may end in any order.
+    weights: dict[object, float] = field(default_factory=dict)
+
+    @property
+    def batch_weight(self) -> float:
+        """This rank's share of the current batch, over an equal share."""
+        return next(reversed(self.weights.values()), 1.0)
 
     @property
     def rank(self) -> int:
@@ -126,11 +132,12 @@ def single_process_scope(
 @contextlib.contextmanager
 def weighted(weight: float) -> Iterator[None]:
     """Sets `job.batch_weight` for a while."""
-    outer, job.batch_weight = job.batch_weight, weight
+    key = object()
+    job.weights[key] = weight
     try:
         yield
     finally:
-        job.batch_weight = outer
+        del job.weights[key]
 
 
 def shard(batch: Sequence[Any]) -> tuple[Sequence[Any], float]:
@@ -139,6 +146,16 @@ def shard(batch: Sequence[Any]) -> tuple[Sequence[Any], float]:
     length = -(-len(batch) // job.size)
     run = batch[job.rank * length : (job.rank + 1) * length]
     return (run if len(run) else batch[-1:]), len(run) * job.size / max(len(batch), 1)
+
+
+def from_first_rank(value: _Result) -> _Result:
+    """What rank 0 gives."""
+    if job.size == 1:
+        return value
+    own = np.frombuffer(pickle.dumps(value), np.uint8)
+    length = _core.array([len(own)], "int64").mpi_broadcast().item()
+    shared = (_core.array(own) if job.rank == 0 else _core.zeros(length, dtype="uint8")).mpi_broadcast()
+    return pickle.loads(shared.numpy().tobytes())
 
 
 def share_parameters(parameters: Sequence[Var], root: int = 0) -> None:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from . import _core
+from . import _core, _distributed
 from ._core import Var
 from ._flags import no_grad
 from ._running import sync
@@ -36,6 +36,9 @@ class Optimizer:
 
     A setting that a group lacks is read from the optimizer at each step, so `optimizer.lr = x` works. A subclass's
     `step` calls `pre_step(loss)`, updates from `group["grads"]`, and calls `post_step()`.
+
+    In an MPI job, gradients are averaged over the ranks. All take rank 0's parameters at the start, and again every
+    `param_sync_iter` steps.
     """
 
     # The lists that each group gets, with a Var of zeros for each parameter.
@@ -65,6 +68,7 @@ class Optimizer:
         for name in self._first_state(group):
             group[name] = self._new_state(group, name)
         self.param_groups.append(group)
+        _distributed.share_parameters(params)
         sync(params)  # Or the first step would compile kernels of its own, with the initialisers fused in.
 
     def _first_state(self, group: Group) -> dict[str, float]:
@@ -114,7 +118,7 @@ class Optimizer:
         live = [param for group in self.param_groups for param in group["params"] if param.requires_grad]
         live += [item for item in self._inputs if item.requires_grad]
         with no_grad():
-            gradients = iter(_core.grad(loss, live, retain_graph))
+            gradients = iter(_distributed.gradients_of_global_batch(loss, live, retain_graph))
             for group in self.param_groups:
                 if "grads" not in group:
                     group["grads"] = [_core.zeros_like(param) for param in group["params"]]
@@ -122,6 +126,9 @@ class Optimizer:
                     if param.requires_grad:
                         total._overwrite(next(gradients) if self._overwrite_grads else total + next(gradients))
         self._overwrite_grads = False
+        # The first time, this catches parameters that rank 0 alone has loaded since they were added.
+        if _distributed.job.size > 1 and self.n_step % self.param_sync_iter == 0:
+            _distributed.share_parameters([param for group in self.param_groups for param in group["params"]])
         self.n_step += 1
 
     def pre_step(self, loss: Var | None, retain_graph: bool = False) -> None:

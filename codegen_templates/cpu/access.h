@@ -35,7 +35,7 @@ JUTE_INLINE u32 lane_bits(Vector<i32, N> live) {
 #if defined(__AVX512F__)
 
 template <int kFrom, class V, int... kIds>
-JUTE_INLINE auto resized(V v, Sequence<int, kIds...> /*ids*/) {
+JUTE_INLINE Vector<Element<V>, sizeof...(kIds)> resized(V v, Sequence<int, kIds...> /*ids*/) {
   return __builtin_shufflevector(v, v, (kIds < kFrom ? kIds : -1)...);
 }
 
@@ -52,20 +52,20 @@ JUTE_INLINE Vector<T, N> read_live(const T* p, Vector<i32, N> live) {
   } else if constexpr (sizeof(T) == 8) {
     const auto* from = static_cast<const long long*>(address);
     const auto all = __builtin_ia32_loaddqudi512_mask(from, Vector<long long, 8>{}, lane_bits(live));
-    return resized<N>(bit_cast<Register>(all), Count<N>{});
+    return resized<N>(__builtin_bit_cast(Register, all), Count<N>{});
   } else if constexpr (sizeof(T) == 4) {
     const auto all =
         __builtin_ia32_loaddqusi512_mask(static_cast<const int*>(address), Vector<int, 16>{}, lane_bits(live));
-    return resized<N>(bit_cast<Register>(all), Count<N>{});
+    return resized<N>(__builtin_bit_cast(Register, all), Count<N>{});
   } else {
     using Bytes = char __attribute__((vector_size(64)));
     using Shorts = short __attribute__((vector_size(64)));
     if constexpr (sizeof(T) == 2) {
       const auto all = __builtin_ia32_loaddquhi512_mask(static_cast<const Shorts*>(address), Shorts{}, lane_bits(live));
-      return resized<N>(bit_cast<Register>(all), Count<N>{});
+      return resized<N>(__builtin_bit_cast(Register, all), Count<N>{});
     } else {
       const auto all = __builtin_ia32_loaddquqi512_mask(static_cast<const Bytes*>(address), Bytes{}, lane_bits(live));
-      return resized<N>(bit_cast<Register>(all), Count<N>{});
+      return resized<N>(__builtin_bit_cast(Register, all), Count<N>{});
     }
   }
 }
@@ -76,6 +76,7 @@ JUTE_INLINE Vector<T, N> read_live(const T* p, Vector<i32, N> live) {
 template <class T, int N>
 JUTE_INLINE Vector<T, N> read_live(const T* p, Vector<i32, N> live) {
 #if defined(__AVX2__)
+  using Result = Vector<T, N>;
   if constexpr (sizeof(T) * N > 32) {
     Vector<T, N> both{};
     both.lo = read_live(p, live.lo);
@@ -84,13 +85,13 @@ JUTE_INLINE Vector<T, N> read_live(const T* p, Vector<i32, N> live) {
   } else if constexpr (sizeof(T) == 8 && N == 4) {
     using Longs = long long __attribute__((vector_size(32)));
     const Longs wide = __builtin_convertvector(live, Longs);
-    return bit_cast<Vector<T, N>>(__builtin_ia32_maskloadq256(reinterpret_cast<const Longs*>(p), wide));
+    return __builtin_bit_cast(Result, __builtin_ia32_maskloadq256(reinterpret_cast<const Longs*>(p), wide));
   } else if constexpr (sizeof(T) == 4 && N == 8) {
     using Ints = int __attribute__((vector_size(32)));
-    return bit_cast<Vector<T, N>>(__builtin_ia32_maskloadd256(reinterpret_cast<const Ints*>(p), live));
+    return __builtin_bit_cast(Result, __builtin_ia32_maskloadd256(reinterpret_cast<const Ints*>(p), live));
   } else if constexpr (sizeof(T) == 4 && N == 4) {
     using Ints = int __attribute__((vector_size(16)));
-    return bit_cast<Vector<T, N>>(__builtin_ia32_maskloadd(reinterpret_cast<const Ints*>(p), live));
+    return __builtin_bit_cast(Result, __builtin_ia32_maskloadd(reinterpret_cast<const Ints*>(p), live));
   } else
 #endif
   {

@@ -6,7 +6,7 @@
 namespace jute::kernel {
 
 template <auto kPick, class V, int... kIds>
-JUTE_INLINE auto shuffle(V a, V b, Sequence<int, kIds...> /*ids*/) {
+JUTE_INLINE Vector<Element<V>, sizeof...(kIds)> shuffle(V a, V b, Sequence<int, kIds...> /*ids*/) {
   return __builtin_shufflevector(a, b, kPick(kIds)...);
 }
 

@@ -42,6 +42,8 @@ enum class f16 : u16 {};
 enum class bf16 : u16 {};
 enum class b8 : u8 {};
 
+/// Builtins may give GCC's kind of vector, which is another type with the same mangled name. It must become a Vector
+/// before it reaches a template, or a kernel that instantiates that with both does not compile.
 template <class T, int N = kLanes>
 using Vector = T __attribute__((ext_vector_type(N)));
 

@@ -10,7 +10,9 @@
 #include <bit>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <mutex>
+#include <string_view>
 
 #include "jit/ir/error.h"
 #include "runtime/stats.h"
@@ -72,6 +74,33 @@ void return_to_system(void* block, std::size_t size) {
   }
 }
 
+/// With JUTE_GUARD_PAGES set, each block has a mapping of its own, and touches a page that may not be accessed: after its
+/// last byte if the variable is "after", else before its first. So a kernel that overruns a tensor crashes at once.
+enum class Guard : std::uint8_t { none, before, after };
+
+Guard guard() {
+  static const Guard chosen = [] {
+    const char* side = std::getenv("JUTE_GUARD_PAGES");
+    return side == nullptr ? Guard::none : std::string_view(side) == "after" ? Guard::after : Guard::before;
+  }();
+  return chosen;
+}
+
+void* take_guarded(std::size_t bytes) {
+  const std::size_t page = getpagesize(), length = round_up(bytes, page);
+  void* mapped = mmap(nullptr, length + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return nullptr;
+  char* start = static_cast<char*>(mapped) + page;
+  mprotect(start, length, PROT_READ | PROT_WRITE);
+  std::memset(start, 0xff, length);  // NaN, so that reading what nobody wrote shows.
+  return guard() == Guard::after ? start + length - bytes : start;
+}
+
+void return_guarded(void* block, std::size_t bytes) {
+  const std::size_t page = getpagesize();
+  munmap(static_cast<char*>(block) - reinterpret_cast<std::uintptr_t>(block) % page - page, round_up(bytes, page) + 2 * page);
+}
+
 /// Two bounds hold. The cache is at most an eighth of the machine's memory. And before fresh memory is taken, cached
 /// and live blocks together are cut to half again the most that was ever live, plus kAllowance.
 class Allocator {
@@ -81,7 +110,7 @@ class Allocator {
     const std::size_t size_class = class_of(bytes), size = size_of(size_class);
     const std::scoped_lock lock(mutex);
     Bin& bin = bins_[size_class];
-    void* block = bin.top != nullptr ? pop(bin) : fresh_block(size);
+    void* block = bin.top != nullptr ? pop(bin) : guard() == Guard::none ? fresh_block(size) : take_guarded(bytes);
     if (block == nullptr) return nullptr;
     live_ += size;
     most_live_ = std::max(most_live_, live_);
@@ -95,6 +124,7 @@ class Allocator {
     const std::scoped_lock lock(mutex);
     live_ -= size;
     count_live_bytes(-static_cast<std::int64_t>(bytes));
+    if (guard() != Guard::none) return return_guarded(block, bytes);
     if (size > most_cached) {
       return_to_system(block, size);
       return;

@@ -20,7 +20,9 @@ def test_the_example_trains_against_a_moved_install(tmp_path):
     run("cmake", "--install", ROOT / "build", "--prefix", tmp_path / "first")
     prefix = (tmp_path / "first").rename(tmp_path / "moved here")
 
-    included = {name for path in prefix.rglob("*.h") for name in re.findall(r"#include [<\"](.*)[>\"]", path.read_text())}
+    included = {
+        name for path in prefix.rglob("*.h") for name in re.findall(r"#include [<\"](.*)[>\"]", path.read_text())
+    }
     assert {name for name in included if not name.startswith("jute/") and not re.fullmatch(r"\w+", name)} == set()
 
     options = f"-DCMAKE_PREFIX_PATH={prefix}", "-DCMAKE_CXX_VISIBILITY_PRESET=hidden"

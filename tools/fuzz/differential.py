@@ -2,7 +2,8 @@
 
     tools/fuzz/differential.py 0 20000     # the long mode
 
-Each program runs fused in three variants, and unfused. Seeds take turns at the vector widths and thread counts.
+Each program runs fused in three variants, and unfused. Seeds take turns at the vector widths, the thread
+counts and the guard pages.
 """
 
 import argparse
@@ -38,6 +39,12 @@ def runs_of(seed: int, cuda: bool) -> list[Run]:
     return [(0, flags), (1, flags), (2, flags), (0, flags | {"no_fuse": 1})]
 
 
+def environment_of(seed: int) -> dict[str, str]:
+    batch = seed // SEEDS_PER_PROCESS
+    guards = [{"JUTE_GUARD_PAGES": "after"}, {"JUTE_GUARD_PAGES": "before"}, {"JUTE_GUARD_PAGES": "after"}, {}]
+    return {"JUTE_NUM_THREADS": str(1 + batch % 3), **guards[batch % 4]}
+
+
 def script_of(seed: int, program: Program, runs: Sequence[Run]) -> str:
     """The runs, one after the other."""
     script = Script(0)
@@ -61,10 +68,10 @@ def run_seed(seed: int, cuda: bool = False) -> None:
 
 
 def survives(seed: int, action: Callable[[], object], quiet: bool = True) -> bool:
-    """Runs `action` in a process of its own, with the seed's thread count, so that a crash or hang is a finding too."""
+    """Runs `action` in a process of its own, with the seed's environment, so that a crash or hang is a finding too."""
 
     def child() -> None:
-        os.environ["JUTE_NUM_THREADS"] = str(1 + seed // SEEDS_PER_PROCESS % 3)
+        os.environ.update(environment_of(seed))
         try:
             action()
         except Exception:
@@ -106,7 +113,7 @@ def search(seeds: range, cuda: bool, folder: Path) -> int:
             failures += 1
             path = folder / f"failure_{seed}.py"
             path.write_text(shrunk(seed, cuda))
-            print(f"seed {seed} fails with {1 + seed // SEEDS_PER_PROCESS % 3} threads: {path}", flush=True)
+            print(f"seed {seed} fails under {environment_of(seed)}: {path}", flush=True)
     if not failures:
         print(f"seeds {seeds[0]} to {seeds[-1]} fail together, but none alone", flush=True)
     return max(failures, 1)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .. import _core
+from .. import _core, _distributed
 from .._core import Var
 from .._download import DATA_ROOT
 from ._workers import Worker, load_in_workers
@@ -28,7 +28,8 @@ class Dataset:
 
     Define `__getitem__`, and either set `total_len` or define `__len__` as the number of samples. Otherwise
     `len(dataset)` counts batches. With `num_workers`, processes make the batches ahead, and send each through
-    `buffer_size` bytes of shared memory; a larger batch takes a slower way. `sampler` overrides the order.
+    `buffer_size` bytes of shared memory; a larger batch takes a slower way. `sampler` overrides the order. In an MPI job,
+    `batch_size` is that of all ranks together, and each gets its share.
 
     >>> class Squares(Dataset):
     ...     def __getitem__(self, index):
@@ -117,18 +118,21 @@ class Dataset:
         return range(0, samples - self.batch_size + 1 if self.drop_last else samples, self.batch_size)
 
     @functools.cached_property
-    def _shuffle_rng(self) -> np.random.Generator:
-        return np.random.default_rng(1)  # As in Jittor, whatever the global seed: so all ranks shuffle alike.
+    def _shuffle_rngs(self) -> dict[int, np.random.Generator]:
+        """By the size of the job, so that an epoch that one rank takes alone leaves the ranks in step."""
+        return {}
 
     def _get_index_list(self) -> Sequence[Any]:
         """The next epoch's order."""
         if self.sampler is not None:
-            return list(self.sampler)
+            return _distributed.from_first_rank(list(self.sampler))
         count = self.__real_len__()
-        return self._shuffle_rng.permutation(count).tolist() if self.shuffle else range(count)
+        # As in Jittor, whatever the global seed: so all ranks shuffle alike.
+        rng = self._shuffle_rngs.setdefault(_distributed.job.size, np.random.default_rng(1))
+        return rng.permutation(count).tolist() if self.shuffle else range(count)
 
     def _epoch_batches(self) -> Sequence[Sequence[Any]]:
-        """The indices of each batch that this process takes in the next epoch."""
+        """The indices of each batch of the next epoch, for all ranks together."""
         order = self._get_index_list()
         if hasattr(self.sampler, "batch_size"):
             return order
@@ -163,12 +167,13 @@ class Dataset:
 
     def __iter__(self) -> Iterator[Any]:
         while True:
-            batches = self._epoch_batches()
-            if self.endless and not batches:
+            shards = [_distributed.shard(batch) for batch in self._epoch_batches()]
+            if self.endless and not shards:
                 raise ValueError(f"{type(self).__name__}: it is endless, but an epoch has no batch")
-            for number, batch in enumerate(self._load_batches(batches)):
+            for number, batch in enumerate(self._load_batches([indices for indices, _ in shards])):
                 self.batch_id = number
-                yield self.to_jittor(batch)
+                with _distributed.weighted(shards[number][1]):
+                    yield self.to_jittor(batch)
             self.epoch_id += 1
             if not self.endless:
                 return

@@ -1,0 +1,46 @@
+"""The differential fuzzer's quick mode."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import jute as jt
+
+FUZZER = Path(__file__).parents[2] / "tools/fuzz/differential.py"
+
+
+def test_random_programs_match_numpy(tmp_path):
+    # The seeds straddle two batches, and so two thread counts and both guard pages.
+    done = subprocess.run([sys.executable, FUZZER, "20", "80", "-j1"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr + "".join(map(Path.read_text, tmp_path.iterdir()))
+
+
+def test_a_wrong_answer_is_caught_and_shrunk(tmp_path, run_python):
+    done = run_python(
+        f"""
+        import sys
+        sys.path.insert(0, {str(FUZZER.parent)!r})
+        import differential, steps
+        import jute as jt
+
+        jt.concat = lambda parts, dim, concat=jt.concat: concat(parts[1:] + parts[:1], dim)
+        seed = next(seed for seed in range(100) if steps.concat in dict(differential.program_of(seed)))
+        sys.argv[1:] = [str(seed), str(seed + 1)]
+        differential.main()
+        """,
+        check=False,
+    )
+    assert done.returncode == 1, done.stderr
+    (script,) = map(Path.read_text, tmp_path.glob("failure_*.py"))
+    (run,) = script.split("with jt.flag_scope")[1:]
+    assert "jt.concat" in run
+    assert len(run.splitlines()) < 20
+
+
+def test_a_masked_load_and_a_cast_of_one_vector_type_share_a_kernel():
+    a = np.arange(70, dtype=np.uint32)
+    with jt.flag_scope(vector_lanes=4):
+        got = jt.array(a).reindex([70], ["i0-1"], 1) + jt.array(a).float32().uint32() // 3
+        np.testing.assert_array_equal(got.numpy(), np.r_[1, a[:-1]] + a // 3)

@@ -1,0 +1,148 @@
+"""jute inside a real process: beside other libraries, with children, at exit, and short of memory or disk."""
+
+import importlib.util
+import os
+import sys
+
+import numpy as np
+import pytest
+
+import jute as jt
+
+from .support import run, small_job
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_multiprocessing_takes_and_gives_pending_vars(tmp_path, run_python, method):
+    (tmp_path / "work.py").write_text("def square(x):\n    return x @ x + 1\n")
+    run_python(f"""
+        import multiprocessing
+        import jute as jt
+        from work import square
+
+        x = jt.ones(200, 200).sync()
+        assert square(x)[0, 0].item() == 201
+        with multiprocessing.get_context("{method}").Pool(2) as pool:
+            assert [y[3, 5].item() for y in pool.map(square, [x * 2, x * 3])] == [801, 1801]
+        """)
+
+
+def test_exit_with_work_pending_and_a_thread_still_syncing(run_python):
+    done = run_python("""
+        import threading
+        import jute as jt
+
+        def spin():
+            while True:
+                (jt.ones(300, 300) @ jt.ones(300, 300)).sync()
+                started.set()
+
+        started = threading.Event()
+        threading.Thread(target=spin, daemon=True).start()
+        started.wait()
+        pending = jt.rand(1000).exp().sum()
+        slope = jt.grad(pending * pending, pending)
+        """)
+    assert done.stderr == ""
+
+
+PEERS = {
+    "torch": "import torch; assert (torch.ones(300, 300) @ torch.ones(300, 300))[0, 0] == 300",
+    "jax": "import jax; assert jax.jit(lambda x: x * 2 + 1)(3.0) == 7",
+    "numba": "import numba; assert numba.njit(lambda x: x * 2 + 1)(3.0) == 7",
+}
+
+
+@pytest.mark.parametrize("jute_is_first", [True, False])
+@pytest.mark.parametrize("peer", PEERS)
+def test_other_compilers_and_thread_pools_share_the_process(run_python, tmp_path, peer, jute_is_first):
+    if not importlib.util.find_spec(peer):
+        pytest.skip(f"{peer} is not installed")
+    ours = "import jute as jt; assert (jt.ones(1 << 20) * 2).{}().item() == 2"
+    lines = [ours.format("max")] * jute_is_first + [PEERS[peer], ours.format("mean"), PEERS[peer]]
+    run_python("\n".join(lines), JUTE_CACHE_DIR=str(tmp_path / "cache"))
+
+
+def test_refusals_are_quick_and_small_under_a_cap_on_memory_and_time(tmp_path):
+    def program():
+        import resource
+
+        def error_of(action):
+            try:
+                action()
+            except Exception as error:
+                return type(error).__name__
+
+        x = jt.array([1.0, 2.0])
+        assert (x * 3).tolist() == [3, 6]
+        with open("/proc/self/statm") as statm:
+            cap = int(statm.read().split()[0]) * resource.getpagesize() + (1 << 30)
+        resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+        resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+        errors = {
+            "rank": error_of(lambda: jt.zeros([1] * 100_000)),
+            "elements": error_of(lambda: jt.zeros(1 << 40, 1 << 40)),
+            "long index": error_of(lambda: x.reindex([2], ["+".join(["i0"] * 1_000_000)])),
+            "deep index": error_of(lambda: x.reindex([2], ["(" * 1000 + "i0" + ")" * 1000])),
+            "memory": error_of(lambda: jt.rand(1 << 30).sync()),
+            "memory on the way": error_of(lambda: (jt.rand(1 << 15, 8) @ jt.rand(8, 1 << 15)).sort()[0][0, 0].item()),
+        }
+        return errors, (x * 3).tolist()
+
+    errors, after = run(program, tmp_path)
+    assert errors == {name: "MemoryError" if "memory" in name else "ValueError" for name in errors}
+    assert after == [3, 6]
+
+
+def test_a_full_disk_costs_only_time(tmp_path):
+    def program():
+        import resource
+
+        # Writes past the limit fail, as on a full disk.
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))
+        return (jt.array([1.0, 2.0]) * 3).tolist()
+
+    assert run(program, tmp_path) == [3, 6]
+    assert [path for path in (tmp_path / "cache").rglob("*") if path.stat().st_size == 200] == []
+
+
+def test_a_cache_that_is_deleted_while_in_use_costs_only_time(tmp_path):
+    def program():
+        import shutil
+
+        x = jt.array([1.0, 4.0])
+        first = (x * 3).tolist()
+        shutil.rmtree("cache")
+        return first, x.sqrt().tolist(), (x * 3).tolist(), len(os.listdir("cache")) > 0
+
+    assert run(program, tmp_path) == [[3, 12], [1, 2], [3, 12], True]
+
+
+def test_a_cache_whose_path_is_a_file_costs_only_time(tmp_path):
+    (tmp_path / "cache").write_text("mine")
+    assert run(small_job, tmp_path)["kernels_compiled"] > 0
+    assert (tmp_path / "cache").read_text() == "mine"
+
+
+class TestFindingANan:
+    def test_it_stops_at_the_line_that_makes_one(self):
+        x = jt.array([4.0, -1.0])
+        with jt.flag_scope(check_nan=1):
+            y = x * 2
+            with pytest.raises(FloatingPointError) as caught:
+                line = sys._getframe().f_lineno + 1
+                y.sqrt()
+        assert f"{__file__}:{line}: sqrt made a NaN from float32[2]" in str(caught.value)
+        assert y.tolist() == [8, -2]
+
+    def test_it_finds_one_in_a_gradient_a_sum_and_a_product(self):
+        x, huge = jt.array([0.0, 1.0]), jt.array([[np.inf, -np.inf]])
+        with jt.flag_scope(check_nan=1):
+            for action in (lambda: jt.grad(x.sqrt() * 0, x), huge.sum, lambda: huge @ jt.ones(2, 1)):
+                with pytest.raises(FloatingPointError):
+                    action()
+
+    def test_infinities_and_nans_in_the_data_pass(self):
+        with jt.flag_scope(check_nan=1):
+            assert jt.nn.softmax(jt.array([0.0, -np.inf]), -1).tolist() == [1, 0]
+            assert (jt.array([np.nan, 1.0]) * 2).isnan().tolist() == [True, False]
