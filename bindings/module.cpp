@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "bindings/api.h"
+#include "runtime/nan_check.h"
 
 namespace jute::python {
 
@@ -52,6 +53,8 @@ void translate(const std::exception_ptr& error, void* /*payload*/) {
     std::rethrow_exception(error);
   } catch (const TypeError& caught) {
     PyErr_SetString(PyExc_TypeError, caught.what());
+  } catch (const FloatingPointError& caught) {
+    PyErr_SetString(PyExc_FloatingPointError, caught.what());
   } catch (const MemoryError& caught) {
     PyErr_SetString(PyExc_MemoryError, caught.what());
   }

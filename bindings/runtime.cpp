@@ -112,6 +112,9 @@ void bind_flags(Api& api) {
       type, "dump_stages", []() -> bool& { return flags().dump_stages; },
       "Each new plan is printed to stderr, from Program to source.");
   bind_switch(
+      type, "check_nan", []() -> bool& { return flags().check_nan; },
+      "Every operator runs at its call, and the first that makes a NaN raises FloatingPointError.");
+  bind_switch(
       type, "auto_convert_64_to_32", []() -> bool& { return globals().narrow_arrays; },
       "At 0, `jt.array` keeps an ndarray's 64-bit dtype.");
   bind_switch(type, "log_silent", []() -> bool& { return globals().log_silent; }, "jute gives no warnings.");

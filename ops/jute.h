@@ -11,6 +11,7 @@
 #include "ops/ops.h"
 #include "runtime/data.h"
 #include "runtime/flags.h"
+#include "runtime/nan_check.h"
 #include "runtime/stats.h"
 #include "runtime/sync.h"
 

@@ -12,6 +12,8 @@ struct Flags {
   bool forbid_compile = false;
   /// Each new plan is printed to stderr: its Program, kernels, loops and source.
   bool dump_stages = false;
+  /// Every operator runs at its call, and the first that makes a NaN throws.
+  bool check_nan = false;
   /// 4, 8 or 16 runs that schedule on this machine, however wide its registers. 0 is the machine's own.
   int vector_lanes = 0;
   /// Programs run on the GPU `device_id`. runtime/devices.h changes these two with due checks.

@@ -8,6 +8,7 @@
 #include "runtime/history.h"
 #include "runtime/host.h"
 #include "runtime/lock.h"
+#include "runtime/nan_check.h"
 #include "runtime/node.h"
 #include "runtime/opaque_call.h"
 #include "runtime/stats.h"
@@ -81,6 +82,7 @@ Var record(const Operation& operation, Dtype dtype, const Shape& shape, const Op
   Node* node = make_value(operation, dtype, shape, operands, arguments);
   Var var(node, make_history(*node, operands, rule, operation, arguments));
   finish_recording(var);
+  if (flags().check_nan) check_for_new_nan(operation, var, operands);
   return var;
 }
 
@@ -99,6 +101,11 @@ std::vector<Var> record_opaque(std::shared_ptr<Opaque> opaque, std::span<const V
   }
   if (call->opaque->has_effects()) queue_effect(*results[0].node());
   finish_recording(results[0]);
+  if (flags().check_nan) {
+    Operands operands;
+    for (const Var& input : inputs) operands.push_back(&input);
+    for (const Var& result : results) check_for_new_nan({.kind = Kind::opaque}, result, operands);
+  }
   return results;
 }
 
