@@ -75,7 +75,7 @@ if(JUTE_TESTS)
   file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*.cpp)
   add_executable(jute_tests ${test_sources})
   target_link_libraries(jute_tests PRIVATE jute_ops Catch2::Catch2)
-  add_dependencies(jute_tests jute_llvm)
+  add_dependencies(jute_tests jute-cache jute_llvm)
   # Optimising Catch2's macros takes far longer than running them.
   target_compile_options(jute_tests PRIVATE -O0)
 endif()

@@ -1,13 +1,13 @@
 /// What `jt.record` and `python -m jute` need of the runtime.
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
 
 #include <optional>
 #include <system_error>
 
 #include "bindings/api.h"
-#include "runtime/cpu/kernel_store.h"
-#include "runtime/cpu/thread_pool.h"
-#include "runtime/kernel_loader.h"
+#include "bindings/cuda.h"
+#include "runtime/installation.h"
 #include "runtime/recording.h"
 
 namespace jute::python {
@@ -36,11 +36,17 @@ void bind_deploying(Api& api) {
   nb::class_<OpenRecording>(api.module, "_Recording")
       .def(nb::init<const std::filesystem::path&>(), "manifest"_a)
       .def("close", [](OpenRecording& self) { self.recording.reset(); });
-  api.module.def("_is_recording", is_recording)
-      .def("_cpu_target", [] { return std::string(name_of(cpu_isa())); })
-      .def("_host_target", [] { return std::string(name_of(jit::host_isa())); })
-      .def("_thread_count", thread_count)
-      .def("_cache_folder", cache::default_folder);
+  nb::class_<Installation>(api.module, "_Installation")
+      .def_ro("cpu_target", &Installation::cpu_target)
+      .def_ro("host_target", &Installation::host_target)
+      .def_ro("threads", &Installation::threads)
+      .def_ro("cache_folder", &Installation::cache_folder)
+      .def_ro("gpus", &Installation::gpus)
+      .def_ro("library_problems", &Installation::library_problems);
+  api.module.def("_is_recording", is_recording).def("_inspect_installation", [] {
+    note_package_folders();
+    return inspect_installation();
+  });
   api.module.attr("_version") = JUTE_VERSION;
 }
 

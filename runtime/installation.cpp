@@ -1,0 +1,29 @@
+#include "runtime/installation.h"
+
+#include <fmt/core.h>
+
+#include "cache/blob_store.h"
+#include "jit/cuda/libraries.h"
+#include "runtime/cpu/kernel_store.h"
+#include "runtime/cpu/thread_pool.h"
+#include "runtime/cuda/device.h"
+
+namespace jute {
+
+Installation inspect_installation() {
+  using enum jit::Nvidia;
+  Installation found{.cpu_target = std::string(name_of(cpu_isa())),
+                     .host_target = std::string(name_of(jit::host_isa())),
+                     .threads = thread_count(),
+                     .cache_folder = cache::default_folder()};
+  for (int ordinal = 0; ordinal < cuda::device_count(); ++ordinal) {
+    found.gpus.push_back(fmt::format("{} (sm_{})", cuda::device(ordinal).name(), cuda::device(ordinal).sm()));
+  }
+  for (const auto& [name, library] :
+       {std::pair{"driver", driver}, {"NVRTC", nvrtc}, {"cuBLASLt", cublas_lt}, {"cuDNN", cudnn}, {"NCCL", nccl}}) {
+    found.library_problems[name] = jit::nvidia_library(library).problem;
+  }
+  return found;
+}
+
+}  // namespace jute
