@@ -12,6 +12,7 @@
 #include "jit/cuda/heavy/heavy.h"
 #include "jit/ir/error.h"
 #include "jit/kernel_memo.h"
+#include "jit/outline.h"
 #include "jit/passes/fuse.h"
 #include "jit/passes/reuse_buffers.h"
 #include "jit/passes/simplify.h"
@@ -217,6 +218,17 @@ Plan make_plan(const Program& program, const PlanOptions& options, KernelMemo& m
   const Simplified simplified = simplify(program);
   const Fusion fusion(simplified.program, policy_of(options));
   return place_in_memory(simplified, policy_of(options), emit_launches(simplified.program, fusion, options, memo));
+}
+
+std::vector<Outline> outline_plan(const Program& program, const PlanOptions& options) {
+  const Simplified simplified = simplify(program);
+  const Fusion fusion(simplified.program, policy_of(options));
+  KernelMemo memo;
+  std::vector<Outline> outlines;
+  for (const Traffic& traffic : emit_launches(simplified.program, fusion, options, memo).traffic) {
+    outlines.push_back(outline_of(simplified, traffic.reads, traffic.writes));
+  }
+  return outlines;
 }
 
 std::string describe_plan(const Program& program, const PlanOptions& options, Depth depth) {

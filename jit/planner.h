@@ -32,4 +32,8 @@ enum class Depth : std::uint8_t {
 
 std::string describe_plan(const Program& program, const PlanOptions& options, Depth depth);
 
+struct Outline;
+/// One for each Step of the Plan.
+std::vector<Outline> outline_plan(const Program& program, const PlanOptions& options);
+
 }  // namespace jute::jit

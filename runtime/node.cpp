@@ -89,12 +89,14 @@ void release(Node& node) {
 
 void hold(Node& node) {
   retain(node);
-  if (++node.handles == 1 && is_listed(node)) enlist(node);
+  if (++node.handles > 1) return;
+  ++stats().held_nodes;
+  if (is_listed(node)) enlist(node);
 }
 
 void let_go(Node& node) {
   if (node.handles == 1 && is_listed(node)) delist(node);
-  --node.handles;
+  if (--node.handles == 0) --stats().held_nodes;
   release(node);
 }
 

@@ -8,6 +8,7 @@
 #include "runtime/faults.h"
 #include "runtime/host.h"
 #include "runtime/lock.h"
+#include "runtime/profiler.h"
 
 namespace jute {
 namespace {
@@ -62,6 +63,7 @@ void execute(OpaqueCall& call, const Node& node) {
   try {
     const GraphUnlock unlock;
     const Waiting waiting;
+    if (profiler::is_on) profiler::start_work(place);
     if (place == kHost) {
       call.opaque->run(inputs, outputs);
     } else {
@@ -69,6 +71,7 @@ void execute(OpaqueCall& call, const Node& node) {
       const cuda::DeviceScope scope(device);
       call.opaque->launch(inputs, outputs, device.stream());
     }
+    if (profiler::is_on) profiler::end_work(place);
   } catch (...) {
     failure = std::current_exception();
   }
@@ -76,6 +79,7 @@ void execute(OpaqueCall& call, const Node& node) {
   call.running_on = {};
   call.failure = failure;
   call.results = std::move(results);
+  if (profiler::is_on) profiler::note_opaque(node, call, inputs);
 }
 
 }  // namespace

@@ -14,6 +14,7 @@
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/cuda/kernel_store.h"
 #include "runtime/flags.h"
+#include "runtime/profiler.h"
 #include "runtime/recording.h"
 #include "runtime/stats.h"
 
@@ -90,7 +91,7 @@ std::shared_ptr<LoadedPlan> plan_for(const Capture& capture, Place place) {
   const auto* cpu = std::get_if<jit::CpuTarget>(&options.target);
   Key key = capture.key();
   key.insert(key.end(), {place, cpu != nullptr ? cpu->lanes : 0, options.threads, options.fuse ? 1 : 0,
-                         options.use_tensorcore ? 1 : 0});
+                         options.use_tensorcore ? 1 : 0, cpu == nullptr && profiler::is_on ? 1 : 0});
   if (auto known = plan_cache().find(key)) {
     ++stats().plans_reused;
     return known;

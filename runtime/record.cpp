@@ -11,6 +11,7 @@
 #include "runtime/nan_check.h"
 #include "runtime/node.h"
 #include "runtime/opaque_call.h"
+#include "runtime/profiler.h"
 #include "runtime/stats.h"
 #include "runtime/sync.h"
 
@@ -66,6 +67,7 @@ void warn_of_long_history() {
 
 void finish_recording(const Var& var) {
   ++stats().ops_recorded;
+  if (profiler::is_on) profiler::note_recorded(*var.node());
   warn_of_long_history();
   if (flags().lazy_execution) {
     flush_if_due(*var.node());

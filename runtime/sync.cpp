@@ -13,6 +13,7 @@
 #include "runtime/lock.h"
 #include "runtime/opaque_call.h"
 #include "runtime/plan_cache.h"
+#include "runtime/profiler.h"
 #include "runtime/waves.h"
 
 namespace jute {
@@ -81,6 +82,7 @@ void run(const Capture& capture, Place place) {
       doubt_results(capture, memory, on_gpu.checked_indices(), on_gpu.run(memory, capture.arguments()));
     }
   }
+  if (profiler::is_on) profiler::note_program(capture, place, memory);
   if (!faults.empty()) report(capture, faults);
   for (Node* node : nodes) {
     if (!node->is_pending()) continue;

@@ -9,6 +9,7 @@
 #include "runtime/cpu/fold.h"
 #include "runtime/cpu/kernel_store.h"
 #include "runtime/cpu/thread_pool.h"
+#include "runtime/profiler.h"
 #include "runtime/stats.h"
 
 namespace jute {
@@ -92,10 +93,12 @@ std::vector<Executable::Fault> Executable::run(std::span<std::shared_ptr<Storage
   std::vector<abi::Fault> reports(words_.checked_indices().size());
   const std::vector<abi::Word> words = words_.fill(memory, arguments, arena.data(), reports);
 
+  if (profiler::is_on) profiler::start_work();
   for (const Step& step : steps_) {
     if (step.copy) copy_bytes(address(words[*step.copy + 1]), address(words[*step.copy]), words[*step.copy + 2]);
     for (const Batch& batch : step.batches) run(batch, words.data(), scratch.data());
     for (const auto& [fold, word] : step.folds) fold_partials(fold, address(words[word]), address(words[word + 1]));
+    if (profiler::is_on) profiler::end_work();
   }
   stats().kernels_launched += std::ssize(steps_);
 

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "runtime/cuda/kernel_store.h"
+#include "runtime/profiler.h"
 #include "runtime/stats.h"
 
 namespace jute::cuda {
@@ -25,7 +26,10 @@ Executable::Executable(jit::Plan plan, Device& device)
       arena_bytes_(plan.arena_bytes),
       steps_(std::ssize(plan.steps)) {
   const DeviceScope scope(device);
-  for (jit::Step& step : plan.steps) add(step);
+  for (jit::Step& step : plan.steps) {
+    add(step);
+    if (profiler::is_on) work_.emplace_back(StepEnd());
+  }
   std::vector<Kernels*> runs;
   for (auto& work : work_) {
     if (auto* kernels = std::get_if<Kernels>(&work)) runs.push_back(kernels);
@@ -95,8 +99,11 @@ std::unique_ptr<FaultReports> Executable::run(std::span<std::shared_ptr<Storage>
   const std::vector<abi::Word> words = words_.fill(memory, arguments, arena ? arena->data() : nullptr,
                                                    reports ? reports->slots() : std::span<abi::Fault>());
 
+  if (profiler::is_on) profiler::start_work(device_.ordinal());
   for (auto& work : work_) {
-    if (const auto* kernels = std::get_if<Kernels>(&work)) {
+    if (std::holds_alternative<StepEnd>(work)) {
+      profiler::end_work(device_.ordinal());
+    } else if (const auto* kernels = std::get_if<Kernels>(&work)) {
       kernels->chain->run(words.data());
     } else if (const auto* copy = std::get_if<Copy>(&work)) {
       const abi::Word* given = &words[copy->first_word];

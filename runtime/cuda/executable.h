@@ -50,6 +50,8 @@ class Executable {
     /// Loaded if the routine ever declines a launch.
     Kernels fallback;
   };
+  /// Only in a Plan that is loaded for the profiler.
+  struct StepEnd {};
 
   void add(jit::Step& step);
   Kernel kernel_of(jit::Call& call);
@@ -57,7 +59,7 @@ class Executable {
   void run(Library& library, const std::int64_t* words, void* workspace) const;
 
   Device& device_;
-  std::vector<std::variant<Kernels, Copy, Library>> work_;
+  std::vector<std::variant<Kernels, Copy, Library, StepEnd>> work_;
   std::vector<jit::Output> outputs_;
   WordTable words_;
   std::size_t arena_bytes_, workspace_bytes_ = 0;
