@@ -33,6 +33,9 @@ jute_library(runtime jute_jit sleef Threads::Threads)
 jute_library(ops jute_runtime)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 target_link_libraries(jute_ops PRIVATE Eigen3::Eigen)
+target_include_directories(jute_ops SYSTEM PRIVATE ${KISSFFT_INCLUDE_DIR})
+# Otherwise each complex product is followed by a test for NaN.
+set_source_files_properties(ops/fft.cpp PROPERTIES COMPILE_OPTIONS -fcx-limited-range)
 
 # SLEEF declares a vector function only where its instructions are enabled.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
@@ -44,7 +47,7 @@ file(GLOB_RECURSE templates CONFIGURE_DEPENDS codegen_templates/*.h codegen_temp
 add_custom_command(
   OUTPUT embedded_templates.cpp
   COMMAND ${CMAKE_COMMAND} -D ROOT=${PROJECT_SOURCE_DIR} -D "FILES=${templates}" -D OUTPUT=embedded_templates.cpp
-          -P ${PROJECT_SOURCE_DIR}/tools/cmake/embed_templates.cmake
+          -D FUNCTION=template_files -P ${PROJECT_SOURCE_DIR}/tools/cmake/embed_templates.cmake
   DEPENDS ${templates} tools/cmake/embed_templates.cmake
   VERBATIM)
 target_sources(jute_jit PRIVATE embedded_templates.cpp)

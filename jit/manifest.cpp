@@ -53,12 +53,55 @@ Json parse(std::string_view text) {
   }
 }
 
+Json json_of(const Code& code) {
+  const auto listed = [](const std::vector<Code::Operand>& operands) {
+    Json list = Json::array();
+    for (const auto& [dtype, rank] : operands) list.push_back({{"dtype", name_of(dtype)}, {"rank", rank}});
+    return list;
+  };
+  Json aliases = Json::array();
+  for (const auto& [alias, tensor] : code.aliases) aliases.push_back(Json::array({alias, tensor}));
+  return {{"cuda", code.is_cuda},   {"name", code.body_name},        {"header", code.header},
+          {"body", code.body},      {"inputs", listed(code.inputs)}, {"outputs", listed(code.outputs)},
+          {"aliases", aliases},     {"large", code.is_large},        {"overlap", code.may_overlap},
+          {"options", code.options}};
+}
+
+std::vector<Code::Operand> operands_in(const Field& list, int least) {
+  std::vector<Code::Operand> operands;
+  for (int place = 0; place < list.size(least); ++place) {
+    const Field operand = list[place];
+    operand.allow_only({"dtype", "rank"});
+    const std::optional<Dtype> dtype = dtype_named(operand["dtype"].text());
+    if (!dtype) operand["dtype"].refuse("expected a dtype");
+    operands.push_back({*dtype, static_cast<int>(operand["rank"].integer(1, kMaxRank))});
+  }
+  return operands;
+}
+
+Code code_in(const Field& field) {
+  field.allow_only({"cuda", "name", "header", "body", "inputs", "outputs", "aliases", "large", "overlap", "options"});
+  Code code{.is_cuda = field.flag("cuda", false),
+            .header = field["header"].text(),
+            .body = field["body"].text(),
+            .body_name = field["name"].text(),
+            .inputs = operands_in(field["inputs"], 0),
+            .outputs = operands_in(field["outputs"], 1),
+            .is_large = field.flag("large", false),
+            .may_overlap = field.flag("overlap", false)};
+  const Field aliases = field["aliases"], options = field["options"];
+  for (int place = 0; place < aliases.size(); ++place) {
+    const Field pair = aliases[place];
+    code.aliases.emplace_back(pair[pair.size(2, 2) - 2].text(), pair[1].text());
+  }
+  for (int place = 0; place < options.size(); ++place) code.options.push_back(options[place].text());
+  return code;
+}
+
 ManifestEntry entry_in(const Field& entry) {
-  if (entry.has("source")) {
-    entry.allow_only({"processor", "source"});
-    const std::string& processor = entry["processor"].text();
-    if (processor != "cpu" && processor != "cuda") entry["processor"].refuse(R"(expected "cpu" or "cuda")");
-    return RecordedSource{processor == "cpu" ? Processor::cpu : Processor::cuda, entry["source"].text()};
+  if (entry.has("code")) {
+    entry.allow_only({"code"});
+    return code_in(entry["code"]);
   }
   entry.allow_only({"fuse", "use_tensorcore", "program"});
   return RecordedProgram{program_in(entry["program"]), entry.flag("fuse", true), entry.flag("use_tensorcore", false)};
@@ -119,9 +162,7 @@ std::string to_json(const ManifestEntry& entry) {
     if (recorded->use_tensorcore) json["use_tensorcore"] = true;
     json["program"] = json_of(recorded->program);
   } else {
-    const auto& [processor, source] = std::get<RecordedSource>(entry);
-    json["processor"] = processor == Processor::cpu ? "cpu" : "cuda";
-    json["source"] = source;
+    json["code"] = json_of(std::get<Code>(entry));
   }
   return json.dump();
 }

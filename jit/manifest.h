@@ -11,6 +11,7 @@
 #include <variant>
 #include <vector>
 
+#include "jit/code/code.h"
 #include "jit/ir/program.h"
 
 namespace jute::jit {
@@ -22,15 +23,7 @@ struct RecordedProgram {
   bool use_tensorcore = false;
 };
 
-enum class Processor : std::uint8_t { cpu, cuda };
-
-/// A whole kernel that no Program gives, such as the user's own.
-struct RecordedSource {
-  Processor processor;
-  std::string source;
-};
-
-using ManifestEntry = std::variant<RecordedProgram, RecordedSource>;
+using ManifestEntry = std::variant<RecordedProgram, Code>;
 
 /// Throws ValueError, with the file and the place, unless every entry is fit for the planner. Throws
 /// cache::FileError if the file cannot be read.

@@ -68,8 +68,8 @@ void record_program(const Program& program) {
   if (is_recording()) add(jit::RecordedProgram{program, !flags().no_fuse, flags().use_tensorcore});
 }
 
-void record_source(jit::Processor processor, std::string_view source) {
-  if (is_recording()) add(jit::RecordedSource{processor, std::string(source)});
+void record_code(const jit::Code& code) {
+  if (is_recording()) add(code);
 }
 
 }  // namespace jute

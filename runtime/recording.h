@@ -2,7 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <string_view>
 
 #include "jit/manifest.h"
 
@@ -24,6 +23,6 @@ bool is_recording();
 
 /// These do nothing unless `is_recording()`.
 void record_program(const Program& program);
-void record_source(jit::Processor processor, std::string_view source);
+void record_code(const jit::Code& code);
 
 }  // namespace jute

@@ -26,33 +26,38 @@ constexpr std::string_view kPipeline =
     "instcombine<no-verify-fixpoint>,simplifycfg,"
     "loop-unroll<O2;no-partial;no-peeling;no-runtime;no-upperbound>,sroa,loop-mssa(licm),adce)";
 
-std::vector<std::string> flags_for(const CpuTarget& target) {
+std::string_view triple_of(const CpuTarget& target) {
+  return target.isa == Isa::aarch64 ? "aarch64-unknown-linux-gnu" : "x86_64-unknown-linux-gnu";
+}
+
+/// `own`, and the flags of all code for `target`.
+std::vector<std::string> with_common_flags(std::vector<std::string> own, const CpuTarget& target) {
   // -O2 only tells the front end that its output will be optimised.
-  std::vector<std::string> flags{"-std=c++20",
-                                 "-O2",
-                                 "-w",
-                                 "-ferror-limit",
-                                 "5",
-                                 "-fgnuc-version=4.2.1",
-                                 "-ffreestanding",
-                                 "-fno-rtti",
-                                 "-fno-threadsafe-statics",
-                                 "-fwrapv",
-                                 "-relaxed-aliasing",
-                                 "-ffp-contract=off",
-                                 "-discard-value-names",
-                                 "-disable-lifetime-markers",
-                                 "-pic-level",
-                                 "2",
-                                 fmt::format("-DJUTE_LANES={}", target.lanes)};
+  own.insert(own.end(),
+             {"-O2", "-w", "-ferror-limit", "5", "-fgnuc-version=4.2.1", "-relaxed-aliasing", "-ffp-contract=off",
+              "-discard-value-names", "-pic-level", "2", fmt::format("-triple={}", triple_of(target))});
   if (target.isa == Isa::aarch64) {
-    flags.insert(flags.end(), {"-triple=aarch64-unknown-linux-gnu", "-target-feature", "+neon"});
+    own.insert(own.end(), {"-target-feature", "+neon"});
   } else {
-    flags.insert(flags.end(), {"-triple=x86_64-unknown-linux-gnu", "-target-cpu", std::string(name_of(target.isa))});
+    own.insert(own.end(), {"-target-cpu", std::string(name_of(target.isa))});
   }
   // Otherwise each 16-lane operation is split in two.
-  if (target.isa == Isa::x86_64_v4) flags.emplace_back("-mprefer-vector-width=512");
-  return flags;
+  if (target.isa == Isa::x86_64_v4) own.emplace_back("-mprefer-vector-width=512");
+  return own;
+}
+
+std::vector<std::string> flags_for(const CpuTarget& target) {
+  return with_common_flags({"-std=c++20", "-ffreestanding", "-fno-rtti", "-fno-threadsafe-statics", "-fwrapv",
+                            "-disable-lifetime-markers", fmt::format("-DJUTE_LANES={}", target.lanes)},
+                           target);
+}
+
+/// Jittor's programs were written for g++, which lets more pass.
+std::vector<std::string> user_flags_for(const CpuTarget& target) {
+  return with_common_flags({"-std=gnu++17", "-fexceptions", "-fcxx-exceptions", "-funwind-tables=2",
+                            "-fno-c++-static-destructors", "-fopenmp-simd", "-fno-strict-return", "-Wno-register",
+                            "-Wno-c++11-narrowing", "-Wno-reserved-user-defined-literal"},
+                           target);
 }
 
 /// That of the module or program that holds this code. It is found as that loads, because the loader may know it by
@@ -101,6 +106,31 @@ std::string compile(std::string_view source, const CpuTarget& target) {
 std::string compiler_identity(const CpuTarget& target) {
   return fmt::format("clang {} revision {}\n{}\n{}\n{}", JUTE_LLVM_VERSION, kBackEndRevision,
                      fmt::join(flags_for(target), " "), kPipeline, templates_hash("cpu"));
+}
+
+UserObject compile_user_code(std::string_view source, const CpuTarget& target, std::span<const std::string> folders,
+                             bool is_cuda) {
+  std::vector<std::string> flags = user_flags_for(target);
+  flags.insert(flags.end(), {"-iquote", "."});
+  for (const std::string& folder : folders) flags.insert(flags.end(), {"-I", folder});
+  // The version chooses the calls that a launch becomes.
+  if (is_cuda) flags.insert(flags.end(), {"-x", "cuda", "-target-sdk-version=12.0"});
+  UserObject result;
+  std::string errors;
+  result.object = llvm_api().compile({.source = source,
+                                      .flags = flags,
+                                      .pipeline = "default<O2>",
+                                      .headers = template_files(),
+                                      .user_stubs = &result.stubs,
+                                      .triple = triple_of(target)},
+                                     errors);
+  if (result.object.empty()) throw CompileError(errors);
+  return result;
+}
+
+std::string user_compiler_identity(const CpuTarget& target) {
+  return fmt::format("clang {} revision {}\n{}\n", JUTE_LLVM_VERSION, kBackEndRevision,
+                     fmt::join(user_flags_for(target), " "));
 }
 
 void* link(std::string_view object, std::string_view entry, void* (*resolve)(std::string_view name)) {

@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "jit/code/compiler.h"
 #include "jit/cpu/compiler.h"
 #include "jit/kernel_cache.h"
 #include "jit/kernel_memo.h"
@@ -87,9 +88,8 @@ struct Recorded {
 
 std::vector<std::string> sources_for(const jit::ManifestEntry& entry, const jit::Target& target,
                                      jit::KernelMemo& memo) {
-  if (const auto* own = std::get_if<jit::RecordedSource>(&entry)) {
-    if ((own->processor == jit::Processor::cuda) != is_cuda(target)) return {};
-    return {own->source};
+  if (const auto* code = std::get_if<jit::Code>(&entry)) {
+    return code->is_cuda == is_cuda(target) ? std::vector{source_of(*code)} : std::vector<std::string>();
   }
   const auto& [program, fuse, use_tensorcore] = std::get<jit::RecordedProgram>(entry);
   const jit::Plan plan = make_plan(program, {.target = target, .fuse = fuse, .use_tensorcore = use_tensorcore}, memo);
@@ -101,7 +101,11 @@ std::vector<std::string> sources_for(const jit::ManifestEntry& entry, const jit:
 class Prewarming {
  public:
   Prewarming(const cache::BlobStore& store, const jit::Target& target, int jobs)
-      : store_(store), target_(target), compiler_(jit::compiler_for(target)), jobs_(jobs) {}
+      : store_(store),
+        target_(target),
+        compiler_(jit::compiler_for(target)),
+        code_compiler_(jit::code_compiler(target)),
+        jobs_(jobs) {}
 
   bool run(std::span<const Recorded> recorded) {
     const auto start = std::chrono::steady_clock::now();
@@ -132,6 +136,10 @@ class Prewarming {
   };
   using Kernels = std::map<cache::Key, Kernel>;
 
+  const jit::Compiler& compiler_of(const Recorded& recorded) const {
+    return std::holds_alternative<jit::Code>(recorded.entry) ? code_compiler_ : compiler_;
+  }
+
   void plan(std::span<const Recorded> recorded) {
     Progress progress(compiler_.target + ": planning", recorded.size());
     std::vector<jit::KernelMemo> memos(jobs_);
@@ -139,7 +147,7 @@ class Prewarming {
     share_out(recorded.size(), jobs_, [&](std::size_t task, int thread) {
       try {
         for (std::string& source : sources_for(recorded[task].entry, target_, memos[thread])) {
-          const cache::Key key = compiler_.key_of(source);
+          const cache::Key key = compiler_of(recorded[task]).key_of(source);
           const std::scoped_lock lock(mutex);
           kernels_.try_emplace(key, Kernel{std::move(source), &recorded[task]});
         }
@@ -157,7 +165,8 @@ class Prewarming {
     share_out(missing.size(), jobs_, [&](std::size_t task, int /*thread*/) {
       const auto& [key, kernel] = *missing[task];
       try {
-        store_.write(key, jit::encode({compiler_.target, kernel.source, compiler_.compile(kernel.source)}));
+        store_.write(
+            key, jit::encode({compiler_.target, kernel.source, compiler_of(*kernel.origin).compile(kernel.source)}));
         ++compiled_;
       } catch (const jit::CompileError& error) {
         ++failed_;
@@ -176,7 +185,7 @@ class Prewarming {
 
   const cache::BlobStore& store_;
   const jit::Target target_;
-  const jit::Compiler compiler_;
+  const jit::Compiler compiler_, code_compiler_;
   const int jobs_;
   Kernels kernels_;
   std::atomic<std::size_t> compiled_ = 0, failed_ = 0;

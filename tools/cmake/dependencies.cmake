@@ -31,3 +31,6 @@ find_package(nlohmann_json CONFIG QUIET)
 require(nlohmann_json_FOUND nlohmann/json nlohmann-json3-dev)
 require_library(xxhash xxhash.h libxxhash-dev)
 require_library(sleef sleef.h libsleef-dev)
+# Only its C++ header is used.
+find_path(KISSFFT_INCLUDE_DIR kissfft/kissfft.hh)
+require(KISSFFT_INCLUDE_DIR "KISS FFT" libkissfft-dev)

@@ -31,6 +31,20 @@ list(TRANSFORM clang_archives REPLACE ".+" "${llvm_library_dir}/libclang\\0.a")
 require_library(z zlib.h zlib1g-dev)
 require_library(zstd zstd.h libzstd-dev)
 
+# The system's headers need Clang's own, such as stddef.h. They are embedded, less those of other processors.
+set(clang_resource_dir ${llvm_library_dir}/clang/19)
+find_file(CLANG_STDDEF stddef.h PATHS ${clang_resource_dir}/include NO_DEFAULT_PATH)
+require(CLANG_STDDEF "Clang 19's own headers" libclang-common-19-dev)
+file(GLOB clang_headers ${clang_resource_dir}/include/*.h)
+list(FILTER clang_headers EXCLUDE REGEX
+     "/(__clang_|altivec|arm_(cde|mve|sme|sve|neon_sve)|hexagon|hlsl|hvx|la?sx|msa|omp|opencl|riscv|vec|vel|wasm)[^/]*$")
+add_custom_command(
+  OUTPUT clang_headers.cpp
+  COMMAND ${CMAKE_COMMAND} -D ROOT=${clang_resource_dir} -D "FILES=${clang_headers}" -D OUTPUT=clang_headers.cpp
+          -D FUNCTION=clang_headers -P ${PROJECT_SOURCE_DIR}/tools/cmake/embed_templates.cmake
+  DEPENDS ${clang_headers} tools/cmake/embed_templates.cmake
+  VERBATIM)
+
 function(llvm_library name)
   add_library(${name} MODULE ${ARGN} jit/cpu/llvm/no_destructors.cpp)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
@@ -43,6 +57,6 @@ endfunction()
 
 file(GLOB llvm_sources CONFIGURE_DEPENDS jit/cpu/llvm/*.cpp)
 list(FILTER llvm_sources EXCLUDE REGEX "/linker\\.cpp$")
-llvm_library(jute_llvm ${llvm_sources})
+llvm_library(jute_llvm ${llvm_sources} clang_headers.cpp)
 llvm_library(jute_linker jit/cpu/llvm/linker.cpp)
 add_dependencies(jute_llvm jute_linker)

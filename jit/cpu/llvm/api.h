@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "jit/templates.h"
 
@@ -18,6 +19,14 @@ struct CompileJob {
   /// The passes to run, as `opt -passes` takes them.
   std::string_view pipeline;
   std::span<const TemplateFile> headers;
+
+  /// Set for the user's code, which also sees the disk and the system's headers, and is not flattened. It receives the
+  /// names of the stubs of the source's CUDA kernels, in the order of the numbers that they give `cudaLaunchKernel`.
+  std::vector<std::string>* user_stubs = nullptr;
+  /// Whose system headers those are.
+  std::string_view triple = {};
+
+  bool is_users() const { return user_stubs != nullptr; }
 };
 
 /// The address of a function that an object calls, or null if it may not.

@@ -1,6 +1,7 @@
 // From a kernel's IR to its object file.
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -49,6 +50,7 @@ llvm::TargetMachine* machine_for(const std::string& triple, std::string& errors)
   if (target == nullptr) return nullptr;
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  options.EmulatedTLS = true;  // The user's code may have thread_local variables, for which only libraries get room.
   machine.reset(target->createTargetMachine(triple, "", "", options, llvm::Reloc::PIC_, llvm::CodeModel::Small));
   return machine.get();
 }
@@ -70,6 +72,37 @@ void inline_all_but_noinline(llvm::Module& module) {
   }
 }
 
+/// No loader reads the list of the globals' constructors, so the code calls them itself. See
+/// codegen_templates/code/host.h.
+void define_construct_globals(llvm::Module& module) {
+  llvm::Function* function = module.getFunction("jute_construct_globals");
+  if (function == nullptr || !function->isDeclaration()) return;
+  llvm::IRBuilder<> builder(llvm::BasicBlock::Create(module.getContext(), "", function));
+  if (llvm::GlobalVariable* list = module.getNamedGlobal("llvm.global_ctors")) {
+    for (const llvm::Use& entry : list->getInitializer()->operands()) {
+      builder.CreateCall(function->getFunctionType(), llvm::cast<llvm::Constant>(entry)->getOperand(1));
+    }
+    list->eraseFromParent();
+  }
+  builder.CreateRetVoid();
+}
+
+/// Clang gives each CUDA kernel a stub on the host, which passes its own address to `cudaLaunchKernel`. It is to pass
+/// its place in the result.
+std::vector<std::string> number_stubs(llvm::Module& module) {
+  std::vector<std::string> stubs;
+  llvm::Function* launch = module.getFunction("cudaLaunchKernel");
+  if (launch == nullptr) return stubs;
+  for (llvm::User* user : launch->users()) {
+    auto* call = llvm::dyn_cast<llvm::CallBase>(user);
+    if (call == nullptr || !call->getFunction()->getName().contains("__device_stub__")) continue;
+    llvm::IRBuilder<> builder(call);
+    call->setArgOperand(0, builder.CreateIntToPtr(builder.getInt64(stubs.size()), builder.getPtrTy()));
+    stubs.push_back(call->getFunction()->getName().str());
+  }
+  return stubs;
+}
+
 llvm::Error optimise(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
@@ -84,7 +117,6 @@ llvm::Error optimise(llvm::Module& module, llvm::TargetMachine& machine, std::st
 
   llvm::ModulePassManager passes;
   if (llvm::Error error = builder.parsePassPipeline(passes, pipeline)) return error;
-  inline_all_but_noinline(module);
   passes.run(module, modules);
   return llvm::Error::success();
 }
@@ -107,6 +139,12 @@ std::string compile_with_clang(const CompileJob& job, std::string& errors) {
   if (!module) return {};
   llvm::TargetMachine* machine = machine_for(module->getTargetTriple(), errors);
   if (machine == nullptr) return {};
+  if (job.is_users()) {
+    define_construct_globals(*module);
+    *job.user_stubs = number_stubs(*module);
+  } else {
+    inline_all_but_noinline(*module);
+  }
   if (llvm::Error error = optimise(*module, *machine, job.pipeline)) {
     errors += llvm::toString(std::move(error));
     return {};

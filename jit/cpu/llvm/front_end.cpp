@@ -2,6 +2,8 @@
 
 #include <clang/Basic/DiagnosticOptions.h>
 #include <clang/CodeGen/ModuleBuilder.h>
+#include <clang/Driver/Compilation.h>
+#include <clang/Driver/Driver.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/FrontendAction.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
@@ -11,9 +13,15 @@
 #include <vector>
 
 namespace jute::jit {
+
+/// The headers that come with Clang, such as stddef.h. The build embeds them, under "include/".
+std::span<const TemplateFile> clang_headers();
+
 namespace {
 
 constexpr const char* kSourceName = "kernel.cpp";
+/// Where the user's code finds what lies in memory, in front of the disk.
+constexpr const char* kMemoryRoot = "/<jute>/";
 
 /// Clang's own EmitLLVMOnlyAction would bring its whole back end and its plugins into the library.
 class EmitIr : public clang::ASTFrontendAction {
@@ -36,23 +44,59 @@ class EmitIr : public clang::ASTFrontendAction {
   clang::CodeGenerator* generator_ = nullptr;
 };
 
+std::string root_of(const CompileJob& job) { return job.is_users() ? kMemoryRoot : ""; }
+
 llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> files_of(const CompileJob& job) {
+  const std::string root = root_of(job);
   auto files = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
-  files->addFile(kSourceName, 0, llvm::MemoryBuffer::getMemBufferCopy(job.source));
-  for (const TemplateFile& header : job.headers) {
-    files->addFile(header.path, 0, llvm::MemoryBuffer::getMemBuffer(header.text));
+  const auto add = [&](std::span<const TemplateFile> headers) {
+    for (const auto& [path, text] : headers)
+      files->addFile(root + std::string(path), 0, llvm::MemoryBuffer::getMemBuffer(text));
+  };
+  files->addFile(root + kSourceName, 0, llvm::MemoryBuffer::getMemBufferCopy(job.source));
+  add(job.headers);
+  if (!job.is_users()) return files;
+  add(clang_headers());
+  auto both = llvm::makeIntrusiveRefCnt<llvm::vfs::OverlayFileSystem>(llvm::vfs::getRealFileSystem());
+  both->pushOverlay(files);
+  return both;
+}
+
+/// Clang's driver knows where each distribution keeps the headers of libstdc++ and libc. It runs no program for that.
+void add_system_folders(std::string_view triple, std::vector<std::string>& flags) {
+  clang::IgnoringDiagConsumer ignored;
+  clang::DiagnosticsEngine diagnostics(new clang::DiagnosticIDs, new clang::DiagnosticOptions, &ignored, false);
+  clang::driver::Driver driver("/usr/bin/clang++", triple, diagnostics);
+  driver.ResourceDir = kMemoryRoot;
+  const std::unique_ptr<clang::driver::Compilation> compilation(
+      driver.BuildCompilation({"clang++", "--no-default-config", "-fsyntax-only", "-x", "c++", "-"}));
+  if (!compilation || compilation->getJobs().empty()) return;
+  const llvm::opt::ArgStringList& words = compilation->getJobs().begin()->getArguments();
+  for (std::size_t place = 0; place + 1 < words.size(); ++place) {
+    if (llvm::StringRef(words[place]).ends_with("-isystem"))
+      flags.insert(flags.end(), &words[place], &words[place] + 2);
   }
-  return files;
 }
 
 }  // namespace
 
 std::unique_ptr<llvm::Module> emit_ir(const CompileJob& job, llvm::LLVMContext& context, std::string& errors) {
-  std::vector<const char*> arguments{"-nostdsysteminc", "-nobuiltininc", "-I.", "-x", "c++", kSourceName};
-  for (const std::string& flag : job.flags) arguments.push_back(flag.c_str());
+  const std::string root = root_of(job);
+  std::vector<std::string> flags{"-nostdsysteminc", "-nobuiltininc", "-I" + root + ".", "-x", "c++"};
+  flags.insert(flags.end(), job.flags.begin(), job.flags.end());
+  flags.push_back(job.is_users() ? root + kSourceName : kSourceName);
+  if (job.is_users()) {
+    flags.push_back("-I" + root + "codegen_templates/code/include");
+    add_system_folders(job.triple, flags);
+  }
+  std::vector<const char*> arguments;
+  arguments.reserve(flags.size());
+  for (const std::string& flag : flags) arguments.push_back(flag.c_str());
 
   llvm::raw_string_ostream log(errors);
-  clang::TextDiagnosticPrinter printer(log, new clang::DiagnosticOptions);
+  auto* const style = new clang::DiagnosticOptions;
+  style->ShowPresumedLoc = 1;  // As #line has it.
+  clang::TextDiagnosticPrinter printer(log, style);
   clang::CompilerInstance clang;
   clang.setVerboseOutputStream(llvm::nulls());
   clang.createDiagnostics(&printer, /*ShouldOwnClient=*/false);

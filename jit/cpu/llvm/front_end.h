@@ -12,7 +12,7 @@ class Module;
 
 namespace jute::jit {
 
-/// The job's source as unoptimised IR, or null with Clang's diagnostics in `errors`. Reads nothing from disk.
+/// The job's source as unoptimised IR, or null with Clang's diagnostics in `errors`. Only user code reads the disk.
 std::unique_ptr<llvm::Module> emit_ir(const CompileJob& job, llvm::LLVMContext& context, std::string& errors);
 
 }  // namespace jute::jit

@@ -1,4 +1,5 @@
 // From an object file to callable code. It needs only ORC's linking layer, and is a library by itself.
+#include <llvm/ExecutionEngine/JITLink/EHFrameSupport.h>
 #include <llvm/ExecutionEngine/Orc/Core.h>
 #include <llvm/ExecutionEngine/Orc/ExecutorProcessControl.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
@@ -32,17 +33,37 @@ class ResolvedSymbols : public orc::DefinitionGenerator {
   SymbolResolver resolve_;
 };
 
+/// Lets exceptions pass through an object's code. The unwinder that must know of it is the one that the object calls,
+/// and this library may hold another.
+class UnwindTables : public llvm::jitlink::EHFrameRegistrar {
+ public:
+  explicit UnwindTables(const SymbolResolver& resolve) : resolve_(resolve) {}
+
+  llvm::Error registerEHFrames(orc::ExecutorAddrRange tables) override {
+    if (void* add = resolve_("__register_frame")) reinterpret_cast<void (*)(void*)>(add)(tables.Start.toPtr<void*>());
+    return llvm::Error::success();
+  }
+  llvm::Error deregisterEHFrames(orc::ExecutorAddrRange /*tables*/) override { return llvm::Error::success(); }
+
+ private:
+  const SymbolResolver& resolve_;
+};
+
 class Linker {
  public:
   Linker()
       : session_(llvm::cantFail(
             orc::SelfExecutorProcessControl::Create(nullptr, std::make_unique<orc::InPlaceTaskDispatcher>()))),
-        layer_(session_) {}
+        layer_(session_) {
+    layer_.addPlugin(
+        std::make_unique<orc::EHFrameRegistrationPlugin>(session_, std::make_unique<UnwindTables>(resolve_)));
+  }
 
   void* link(std::string_view object, std::string_view entry, SymbolResolver resolve, std::string& errors) {
     const std::scoped_lock lock(mutex_);
     const auto report = [&errors](llvm::Error error) { errors += llvm::toString(std::move(error)) + '\n'; };
     session_.setErrorReporter(report);
+    resolve_ = resolve;
 
     // Each object has a library to itself, so that names may repeat.
     orc::JITDylib& library = session_.createBareJITDylib("kernel" + std::to_string(libraries_++));
@@ -59,6 +80,8 @@ class Linker {
 
  private:
   std::mutex mutex_;
+  /// That of the object which is being linked.
+  SymbolResolver resolve_ = nullptr;
   orc::ExecutionSession session_;
   orc::ObjectLinkingLayer layer_;
   std::size_t libraries_ = 0;
