@@ -1,0 +1,237 @@
+#include "ops/fft.h"
+
+#include <algorithm>
+#include <bit>
+#include <complex>
+#include <kissfft/kissfft.hh>
+#include <numbers>
+
+#include "ops/checks.h"
+#include "ops/elementwise.h"
+#include "ops/join.h"
+#include "ops/movement.h"
+#include "ops/nodes.h"
+#include "ops/opaque.h"
+#include "ops/promotion.h"
+
+namespace jute {
+namespace {
+
+enum class Direction : bool { forward, backward };
+
+/// KISS FFT takes time in proportion to a length's prime factors. Past this one, Bluestein's method is quicker.
+constexpr std::int64_t kLargestDirectFactor = 23;
+
+bool has_large_factor(std::int64_t length) {
+  for (std::int64_t factor = 2; factor <= kLargestDirectFactor; ++factor) {
+    while (length % factor == 0) length /= factor;
+  }
+  return length > 1;
+}
+
+/// The unscaled transform of one length. It has working memory, so it serves one thread.
+template <class Real>
+class Transform {
+ public:
+  using Number = std::complex<Real>;
+
+  Transform(std::int64_t length, Direction direction)
+      : length_(length),
+        padded_(has_large_factor(length) ? std::bit_ceil<std::uint64_t>((2 * length) - 1) : length),
+        kiss_(padded_, padded_ == length && direction == Direction::backward) {
+    if (padded_ != length_) prepare_chirp(direction);
+  }
+
+  void operator()(const Number* signal, Number* bins) {
+    if (length_ == 1) {
+      *bins = *signal;
+    } else if (padded_ == length_) {
+      kiss_.transform(signal, bins);
+    } else {
+      convolve_with_chirp(signal, bins);
+    }
+  }
+
+ private:
+  /// Bluestein: jk = (j² + k² - (k - j)²) / 2, so the transform is a convolution, which may be padded to any length.
+  void prepare_chirp(Direction direction) {
+    const double step = (direction == Direction::forward ? -1 : 1) * std::numbers::pi / static_cast<double>(length_);
+    time_.assign(padded_, 0);
+    frequency_.resize(padded_);
+    filter_.resize(padded_);
+    for (std::int64_t k = 0, square = 0; k < length_; square = (square + (2 * k++) + 1) % (2 * length_)) {
+      chirp_.emplace_back(std::polar(1.0, step * static_cast<double>(square)));
+      time_[k] = time_[(padded_ - k) % padded_] = std::conj(chirp_[k]) / static_cast<Real>(padded_);
+    }
+    kiss_.transform(time_.data(), filter_.data());
+  }
+
+  void convolve_with_chirp(const Number* signal, Number* bins) {
+    for (std::int64_t k = 0; k < padded_; ++k) time_[k] = k < length_ ? signal[k] * chirp_[k] : Number();
+    kiss_.transform(time_.data(), frequency_.data());
+    // Between conjugates, the forward transform runs backwards.
+    for (std::int64_t k = 0; k < padded_; ++k) frequency_[k] = std::conj(frequency_[k] * filter_[k]);
+    kiss_.transform(frequency_.data(), time_.data());
+    for (std::int64_t k = 0; k < length_; ++k) bins[k] = std::conj(time_[k]) * chirp_[k];
+  }
+
+  std::int64_t length_, padded_;
+  kissfft<Real> kiss_;
+  std::vector<Number> chirp_, filter_, time_, frequency_;
+};
+
+/// Calls `use(transform, row)` for each row, with a transform to each thread.
+template <class Real>
+void for_each_row(std::int64_t rows, std::int64_t length, Direction direction, const auto& use) {
+  in_parallel(rows, 64 * length, [&](std::int64_t first, std::int64_t end) {
+    Transform<Real> transform(length, direction);
+    for (std::int64_t row = first; row < end; ++row) use(transform, row);
+  });
+}
+
+template <class Real>
+void transform_complex(const Tensor& signals, const Tensor& bins, Direction direction) {
+  using Number = std::complex<Real>;
+  const std::int64_t length = signals.shape[signals.shape.rank() - 2];
+  for_each_row<Real>(signals.shape.numel() / (2 * length), length, direction, [&](auto& transform, std::int64_t row) {
+    transform(signals.as<Number>() + (row * length), bins.as<Number>() + (row * length));
+  });
+}
+
+/// For an even length. The samples pair up as a complex signal of half the length, whose transform holds those of the
+/// even and of the odd ones.
+template <class Real>
+void transform_real(const Tensor& signals, const Tensor& bins) {
+  using Number = std::complex<Real>;
+  const std::int64_t half = signals.shape.back() / 2;
+  std::vector<Number> turns;
+  for (std::int64_t k = 0; 2 * k <= half; ++k) {
+    turns.emplace_back(std::polar(0.5, -std::numbers::pi * (0.5 + (static_cast<double>(k) / half))));
+  }
+  const std::int64_t rows = signals.shape.numel() / (2 * half);
+  for_each_row<Real>(rows, half, Direction::forward, [&](auto& transform, std::int64_t row) {
+    Number* z = bins.as<Number>() + (row * (half + 1));
+    transform(signals.as<Number>() + (row * half), z);
+    z[half] = z[0].real() - z[0].imag();
+    z[0] = z[0].real() + z[0].imag();
+    for (std::int64_t k = 1; 2 * k <= half; ++k) {
+      const Number mirror = std::conj(z[half - k]);
+      const Number even = (z[k] + mirror) * Real{0.5}, odd = (z[k] - mirror) * turns[k];
+      z[k] = even + odd;
+      z[half - k] = std::conj(even - odd);
+    }
+  });
+}
+
+/// Unscaled, along the axis before the last.
+Var transformed(const Var& packed, Direction direction) {
+  if (packed.numel() == 0) return packed;
+  const auto routine = packed.dtype() == Dtype::float32 ? transform_complex<float> : transform_complex<double>;
+  const auto run = [=](auto inputs, auto outputs) { routine(inputs[0], outputs[0], direction); };
+  const std::vector<Var> bins = on_host({packed}, {{packed.dtype(), packed.shape()}}, run, "fft");
+  return with_pullback({packed}, bins, [=](auto /*inputs*/, auto /*outputs*/, auto upstream) {
+    return std::vector{
+        transformed(upstream[0], direction == Direction::forward ? Direction::backward : Direction::forward)};
+  })[0];
+}
+
+/// The real part of the unscaled inverse of `bins`, with zeros after them up to `length`.
+Var real_synthesis(const Var& bins, std::int64_t length) {
+  const Var all = pad(bins, {0, 0, 0, length - bins.shape()[bins.rank() - 2]});
+  return squeeze(narrow(transformed(all, Direction::backward), -1, 0, 1), {-1});
+}
+
+/// Along the last axis.
+Var transformed_real(const Var& signal) {
+  const std::int64_t length = signal.shape().back(), count = (length / 2) + 1;
+  if (length % 2 != 0 || signal.numel() == 0) {
+    return narrow(transformed(view_as_real({signal}), Direction::forward), -2, 0, count);
+  }
+  Shape shape = signal.shape();
+  shape.back() = count;
+  shape.push_back(2);
+  const auto routine = signal.dtype() == Dtype::float32 ? transform_real<float> : transform_real<double>;
+  const auto run = [=](auto inputs, auto outputs) { routine(inputs[0], outputs[0]); };
+  return with_pullback({signal}, on_host({signal}, {{signal.dtype(), shape}}, run, "rfft"),
+                       [=](auto /*inputs*/, auto /*outputs*/, auto upstream) {
+                         return std::vector{real_synthesis(upstream[0], length)};
+                       })[0];
+}
+
+/// The axis of a complex tensor that `dim` names.
+int checked_complex_axis(std::string_view op, const Var& packed, int dim) {
+  Shape shape = packed.shape();
+  if (shape.rank() < 2 || shape.back() != 2) {
+    refuse(op, "shape {} should end in 2, for the real and the imaginary part", to_string(shape));
+  }
+  shape.pop_back();
+  return checked_axis(op, dim, shape);
+}
+
+Var widened(const Var& x) { return cast(x, working_type(x.dtype())); }
+
+Var complex_fft(std::string_view op, const Var& packed, int dim, Direction direction) {
+  const int axis = checked_complex_axis(op, packed, dim);
+  Var bins = transpose(transformed(transpose(widened(packed), axis, -2), direction), axis, -2);
+  if (direction == Direction::backward) bins = bins / packed.shape()[axis];
+  return cast(bins, float_type(packed.dtype()));
+}
+
+}  // namespace
+
+Var fft(const Var& packed, int dim) { return complex_fft("fft", packed, dim, Direction::forward); }
+
+Var ifft(const Var& packed, int dim) { return complex_fft("ifft", packed, dim, Direction::backward); }
+
+Var rfft(const Var& signal, int dim) {
+  const int axis = checked_axis("rfft", dim, signal.shape());
+  if (signal.shape()[axis] == 0) refuse("rfft", "dim {} of shape {} is empty", dim, to_string(signal.shape()));
+  const Var bins = transformed_real(transpose(widened(signal), axis, -1));
+  return cast(transpose(bins, axis, -2), float_type(signal.dtype()));
+}
+
+Var irfft(const Var& packed, std::optional<std::int64_t> length, int dim) {
+  const int axis = checked_complex_axis("irfft", packed, dim);
+  const std::int64_t size = length.value_or(2 * (packed.shape()[axis] - 1));
+  if (size < 1) refuse("irfft", "the signal would have length {}; expected at least 1", size);
+  const std::int64_t count = std::min((size / 2) + 1, packed.shape()[axis]);
+  const Var bins = narrow(transpose(widened(packed), axis, -2), -2, 0, count);
+  // A bin counts for its conjugate too, unless it is its own.
+  const Var place = coordinate({count, 1}, 0);
+  const Var weighted = where(logical_or(equal(place, 0), equal(2 * place, size)), bins, 2 * bins) / size;
+  return cast(transpose(real_synthesis(weighted, size), axis, -1), float_type(packed.dtype()));
+}
+
+Var stft(const Var& signal, const StftOptions& options) {
+  const std::int64_t size = options.n_fft, length = signal.shape().back();
+  const std::int64_t hop = options.hop_length.value_or(size / 4), width = options.win_length.value_or(size);
+  if (size < 1 || hop < 1 || width < 1 || width > size) {
+    refuse("stft", "n_fft is {}, hop_length {} and win_length {}; all must be positive, and win_length at most n_fft",
+           size, hop, width);
+  }
+  if (options.window.defined() && options.window.shape() != Shape{width}) {
+    refuse("stft", "window has shape {}; expected [{}]", to_string(options.window.shape()), width);
+  }
+  const std::int64_t margin = options.center ? size / 2 : 0;
+  if (const std::int64_t least = options.center ? margin + 1 : size; length < least) {
+    refuse("stft", "the signal has {} samples, and n_fft {} needs at least {}", length, size, least);
+  }
+
+  const Var padded = pad(widened(signal), {margin, margin}, "reflect");
+  const int last = signal.rank() - 1;
+  Shape shape = signal.shape();
+  shape.back() = ((padded.shape().back() - size) / hop) + 1;
+  shape.push_back(size);
+  Point point = coordinates_of(shape);
+  point[last] = (point[last] * hop) + point.back();
+  point.pop_back();
+  const Var window =
+      options.window.defined() ? cast(options.window, padded.dtype()) : constant(1, padded.dtype(), {width});
+  const std::int64_t before = (size - width) / 2;
+  const Var frames = gathered(padded, shape, {{std::move(point)}}) * pad(window, {before, size - width - before});
+
+  const Var bins = options.onesided ? rfft(frames) : fft(view_as_real({frames}));
+  return cast(transpose(bins, -2, -3), float_type(signal.dtype()));
+}
+
+}  // namespace jute
