@@ -24,6 +24,9 @@ void bind_nn(Api& api);
 void bind_collectives(Api& api);
 void bind_windows(Api& api);
 void bind_image(Api& api);
+void bind_linalg(Api& api);
+void bind_custom(Api& api);
+void bind_profiling(Api& api);
 
 namespace {
 
@@ -44,6 +47,9 @@ constexpr void (*kFamilies[])(Api&) = {
     bind_collectives,
     bind_windows,
     bind_image,
+    bind_linalg,
+    bind_custom,
+    bind_profiling,
     // clang-format on
 };
 

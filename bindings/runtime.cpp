@@ -161,7 +161,7 @@ nb::typed<nb::dict, nb::str, int> counters() {
       {"cache_hits", now.cache_hits},           {"plans_built", now.plans_built},
       {"plans_reused", now.plans_reused},       {"live_bytes", now.live_bytes},
       {"peak_bytes", now.peak_bytes},           {"live_nodes", now.live_nodes},
-      {"history_length", now.history_length}};
+      {"held_nodes", now.held_nodes},           {"history_length", now.history_length}};
   nb::dict result;
   for (const auto& [name, count] : rows) result[name] = count;
   return result;
@@ -221,10 +221,9 @@ void bind_runtime(Api& api) {
       .def("stats", counters, "The running counters of the process: operators, kernels, plans and bytes.")
       .def("gc", release_caches, "Returns cached memory to the system, and forgets cached plans.")
       .def(
-          "explain", [](const nb::args& vars) { return explain(held_vars("explain", nb::borrow<nb::iterable>(vars))); },
-          "vars"_a,
-          "The kernels that the Vars would take, their source, and why each boundary is there. Nothing is run.");
-  for (const char* name : {"stats", "gc", "explain"}) api.publish(name);
+          "_explain",
+          [](const nb::args& vars) { return explain(held_vars("explain", nb::borrow<nb::iterable>(vars))); }, "vars"_a);
+  for (const char* name : {"stats", "gc"}) api.publish(name);
 }
 
 }  // namespace jute::python

@@ -16,12 +16,17 @@ from . import init as init
 from . import lr_scheduler as lr_scheduler
 from . import nn as nn
 from . import optim as optim
+from . import profiler as profiler
+from ._code import code as code
+from ._code import numpy_code as numpy_code
+from ._complex import stft as stft
 from ._control import cond as cond
 from ._control import vectorize as vectorize
 from ._control import while_loop as while_loop
 from ._core import *  # noqa: F403
 from ._distributed import mpi as mpi
 from ._distributed import single_process_scope as single_process_scope
+from ._drawing import explain as explain
 from ._files import load as load
 from ._files import save as save
 from ._flags import enable_grad as enable_grad
@@ -35,6 +40,7 @@ from ._jittor.log import *  # noqa: F403
 from ._jittor.modules import *  # noqa: F403
 from ._jittor.process import *  # noqa: F403
 from ._jittor.tensors import *  # noqa: F403
+from ._memory import *  # noqa: F403
 from ._module import Module as Module
 from ._recording import record as record
 from ._running import fetch as fetch
@@ -42,6 +48,8 @@ from ._running import fetch_sync as fetch_sync
 from ._running import set_global_seed as set_global_seed
 from ._running import sync as sync
 from ._running import sync_all as sync_all
+from .profiler import profile_mark as profile_mark
+from .profiler import profile_scope as profile_scope
 
 __version__: str = _core._version
 
@@ -54,8 +62,10 @@ _SUBMODULES: list[str] = [
     "dataset",
     "depthwise_conv",
     "distributions",
+    "fft",
     "gradfunctional",
     "jittor_core",
+    "linalg",
     "loss3d",
     "misc",
     "models",
@@ -75,8 +85,10 @@ if _typing.TYPE_CHECKING:
     from . import dataset as dataset
     from . import depthwise_conv as depthwise_conv
     from . import distributions as distributions
+    from . import fft as fft
     from . import gradfunctional as gradfunctional
     from . import jittor_core as jittor_core
+    from . import linalg as linalg
     from . import loss3d as loss3d
     from . import misc as misc
     from . import models as models

@@ -26,6 +26,7 @@ from . import (
     flip,
     from_torch,
     gather,
+    get_max_memory_treemap,
     iinfo,
     index_add_,
     index_select,

@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/training.md", "docs/data.md", "docs/files.md"])
+@pytest.mark.parametrize(
+    "page",
+    ["README.md", "docs/training.md", "docs/data.md", "docs/files.md", "docs/custom-operators.md", "docs/profiling.md"],
+)
 def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
     text = (Path(__file__).parents[2] / page).read_text()
     blocks = re.findall(r"```python\n(.*?)```", text, re.DOTALL)

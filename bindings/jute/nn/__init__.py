@@ -3,6 +3,10 @@
 # ruff: noqa: F403
 
 from .. import init as init
+from .._complex import ComplexNumber as ComplexNumber
+from .._complex import polar as polar
+from .._complex import view_as_complex as view_as_complex
+from .._complex import view_as_real as view_as_real
 from .._core import affine_grid as affine_grid
 from .._core import avg_pool1d as avg_pool1d
 from .._core import avg_pool2d as avg_pool2d

@@ -1,0 +1,163 @@
+"""Operators that the user writes: in C++ or CUDA, or in Python over ndarrays."""
+
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._core import DType, Var
+from ._gradients import with_gradient
+
+_Callback = Callable[[ModuleType, dict[str, Any]], object]
+
+
+def _leading(op: str, args: list[Any], keywords: dict[str, Any], *names: str, default: Any = None) -> Any:
+    """Takes the next argument, which may also be given by any of `names`."""
+    value = args.pop(0) if args else next((keywords.pop(name) for name in names if name in keywords), default)
+    if value is None:
+        raise TypeError(f"{op}: the argument `{names[0]}` is missing")
+    return value
+
+
+def _output_types(op: str, args: list[Any], keywords: dict[str, Any]) -> tuple[bool, list[Any], list[DType]]:
+    """Takes two arguments. Gives whether they are lists, and each output's shape and dtype."""
+    shape, dtype = _leading(op, args, keywords, "shape", "shapes"), _leading(op, args, keywords, "dtype", "dtypes")
+    several = isinstance(dtype, (list, tuple))
+    return several, list(shape) if several else [shape], [DType(each) for each in (dtype if several else [dtype])]
+
+
+def _as_vars(items: Sequence[Any]) -> list[Var]:
+    return [item if isinstance(item, Var) else _core.array(item) for item in items]
+
+
+def _compiler_arguments(options: Mapping[str, Any]) -> list[str]:
+    return [word for key in options if key.startswith("FLAGS:") for word in shlex.split(key.removeprefix("FLAGS:"))]
+
+
+def _get_compile_options(x: Var) -> dict[str, Any]:
+    """A dict. On a result of `code`, a key such as "FLAGS: -Iinclude -DN=4" gives its compiler -I, -D and -U."""
+    return dict(vars(x).get("_compile_options", {}))
+
+
+def _set_compile_options(x: Var, options: Mapping[str, Any]) -> None:
+    arguments = _compiler_arguments(options)
+    vars(x)["_compile_options"] = dict(options)
+    if definition := vars(x).get("_code"):
+        definition.options = [*definition.options, *arguments]
+
+
+setattr(Var, "compile_options", property(_get_compile_options, _set_compile_options))  # noqa: B010
+
+
+def _definition(
+    cpu_src: str = "",
+    cpu_grad_src: Sequence[str] = (),
+    cpu_header: str = "",
+    cuda_src: str = "",
+    cuda_grad_src: Sequence[str] = (),
+    cuda_header: str = "",
+    data: Mapping[str, float] | None = None,
+) -> _core._CodeDefinition:
+    if not all(isinstance(text, str) for text in (cpu_src, cpu_header, cuda_src, cuda_header)):
+        raise TypeError("code: each source and header must be a str")
+    for texts in (cpu_grad_src, cuda_grad_src):
+        if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
+            raise TypeError("code: cpu_grad_src and cuda_grad_src must be lists, with a str for each input")
+    cpu = _core._CodeSource(cpu_src, list(cpu_grad_src), cpu_header)
+    cuda = _core._CodeSource(cuda_src, list(cuda_grad_src), cuda_header)
+    definition = _core._CodeDefinition(cpu, cuda, {key: float(value) for key, value in (data or {}).items()})
+    definition.options = _compiler_arguments(_core.flags.compile_options)
+    return definition
+
+
+def _holds_vars(items: Any) -> bool:
+    return isinstance(items, (list, tuple)) and bool(items) and all(isinstance(item, Var) for item in items)
+
+
+def code(*args: Any, **keywords: Any) -> Any:
+    """An operator written in C++ or CUDA, in the macro language that docs/custom-operators.md describes.
+
+    `code(shape, dtype, inputs=[], ...)` gives a Var, and `code(shapes, dtypes, inputs=[], ...)` a tuple of them.
+    `code(inputs, outputs, ...)` starts from the values of the given outputs, and repoints them. The other arguments are
+    `cpu_src`, `cpu_grad_src`, `cpu_header`, `cuda_src`, `cuda_grad_src`, `cuda_header` and `data`.
+
+    >>> x = jt.array([1.0, 2.0])
+    >>> jt.code(x.shape, x.dtype, [x], "for (int i = 0; i < in0_shape0; i++) @out(i) = @in0(i) * (i + 1);")
+    jt.Var([1. 4.], dtype=float32)
+    """
+    rest = list(args)
+    if "outputs" in keywords or (len(args) > 1 and _holds_vars(args[1])):
+        inputs = _as_vars(_leading("code", rest, keywords, "inputs", default=()))
+        several, given = True, _leading("code", rest, keywords, "outputs")
+        if not _holds_vars(given):
+            raise TypeError("code: `outputs` must be a list of Vars")
+        definition = _definition(*rest, **keywords)
+        results = [old.assign(new) for old, new in zip(given, _core._code_over(definition, inputs, given), strict=True)]
+    else:
+        several, shapes, dtypes = _output_types("code", rest, keywords)
+        inputs = _as_vars(_leading("code", rest, keywords, "inputs", default=()))
+        definition = _definition(*rest, **keywords)
+        results = _core._code(definition, inputs, shapes, dtypes)
+    for result in results:
+        vars(result)["_code"] = definition
+    return tuple(results) if several else results[0]
+
+
+def _in_numpy(
+    callback: _Callback, inputs: list[Var], shapes: list[Any], dtypes: list[DType], extras: Callable[..., Any]
+) -> list[Var]:
+    """`callback` gets its arrays, and the entries of `extras(input arrays)`. bfloat16 passes as float32."""
+
+    def run(given: list[np.ndarray], wanted: list[np.ndarray]) -> None:
+        callback(np, {"inputs": given, "outputs": wanted, **extras(given)})
+
+    def widened(dtype: DType) -> DType:
+        return _core.float32 if dtype == _core.bfloat16 else dtype
+
+    outputs = _core._numpy_code([x.cast(widened(x.dtype)) for x in inputs], shapes, list(map(widened, dtypes)), run)
+    return [output.cast(dtype) for output, dtype in zip(outputs, dtypes, strict=True)]
+
+
+def numpy_code(*args: Any, **keywords: Any) -> Any:
+    """`numpy_code(shape, dtype, inputs, forward, backward=[])` is an operator written with NumPy. Lists of shapes and
+    dtypes give a tuple of Vars.
+
+    At a sync, `forward(np, data)` must write into `data["outputs"]` from `data["inputs"]`. `backward[k]` writes the
+    gradient of input k into `data["outputs"][0]`, once for each output. It also gets `dout`, `out_index` and
+    `f_outputs`.
+
+    >>> x = jt.array([1.0, 4.0])
+    >>> jt.numpy_code(x.shape, x.dtype, [x], lambda np, data: np.sqrt(data["inputs"][0], data["outputs"][0]))
+    jt.Var([1. 2.], dtype=float32)
+    """
+    rest = list(args)
+    several, shapes, dtypes = _output_types("numpy_code", rest, keywords)
+    given = _as_vars(_leading("numpy_code", rest, keywords, "inputs"))
+    forward = _leading("numpy_code", rest, keywords, "forward")
+    rules = list(_leading("numpy_code", rest, keywords, "backward", default=()))
+    if rest or keywords:
+        raise TypeError("numpy_code: the arguments are shape, dtype, inputs, forward and backward, each once")
+    if not all(map(callable, [forward, *rules])):
+        raise TypeError("numpy_code: `forward` and each of `backward` must be a function of (np, data)")
+    kept = [x.detach().stop_grad() for x in given]
+    outputs = _in_numpy(forward, kept, shapes, dtypes, lambda arrays: {})
+
+    def gradient_through(rule: _Callback, x: Var, number: int, dout: Var) -> Var:
+        def extras(arrays: list[np.ndarray]) -> dict[str, Any]:
+            return {"dout": arrays[len(kept)], "out_index": number, "f_outputs": arrays[len(kept) + 1 :]}
+
+        return _in_numpy(rule, [*kept, dout, *outputs], [x.shape], [x.dtype], extras)[0]
+
+    def gradient(rule: _Callback, x: Var, douts: Sequence[Var | None]) -> Var | None:
+        parts = [gradient_through(rule, x, number, dout) for number, dout in enumerate(douts) if dout is not None]
+        return reduce(_core.add, parts) if parts and x.dtype.is_float() else None
+
+    def gradients(*douts: Var | None) -> list[Var | None]:
+        return [gradient(rule, x, douts) for rule, x in zip(rules, kept, strict=False)]
+
+    results = with_gradient("numpy_code", given, outputs, gradients)
+    return tuple(results) if several else results[0]
