@@ -53,8 +53,8 @@ Json parse(std::string_view text) {
   }
 }
 
-Json json_of(const Code& code) {
-  const auto listed = [](const std::vector<Code::Operand>& operands) {
+Json json_of(const CustomKernel& code) {
+  const auto listed = [](const std::vector<CustomKernel::Operand>& operands) {
     Json list = Json::array();
     for (const auto& [dtype, rank] : operands) list.push_back({{"dtype", name_of(dtype)}, {"rank", rank}});
     return list;
@@ -67,8 +67,8 @@ Json json_of(const Code& code) {
           {"options", code.options}};
 }
 
-std::vector<Code::Operand> operands_in(const Field& list, int least) {
-  std::vector<Code::Operand> operands;
+std::vector<CustomKernel::Operand> operands_in(const Field& list, int least) {
+  std::vector<CustomKernel::Operand> operands;
   for (int place = 0; place < list.size(least); ++place) {
     const Field operand = list[place];
     operand.allow_only({"dtype", "rank"});
@@ -79,16 +79,16 @@ std::vector<Code::Operand> operands_in(const Field& list, int least) {
   return operands;
 }
 
-Code code_in(const Field& field) {
+CustomKernel code_in(const Field& field) {
   field.allow_only({"cuda", "name", "header", "body", "inputs", "outputs", "aliases", "large", "overlap", "options"});
-  Code code{.is_cuda = field.flag("cuda", false),
-            .header = field["header"].text(),
-            .body = field["body"].text(),
-            .body_name = field["name"].text(),
-            .inputs = operands_in(field["inputs"], 0),
-            .outputs = operands_in(field["outputs"], 1),
-            .is_large = field.flag("large", false),
-            .may_overlap = field.flag("overlap", false)};
+  CustomKernel code{.is_cuda = field.flag("cuda", false),
+                    .header = field["header"].text(),
+                    .body = field["body"].text(),
+                    .body_name = field["name"].text(),
+                    .inputs = operands_in(field["inputs"], 0),
+                    .outputs = operands_in(field["outputs"], 1),
+                    .is_large = field.flag("large", false),
+                    .may_overlap = field.flag("overlap", false)};
   const Field aliases = field["aliases"], options = field["options"];
   for (int place = 0; place < aliases.size(); ++place) {
     const Field pair = aliases[place];
@@ -162,7 +162,7 @@ std::string to_json(const ManifestEntry& entry) {
     if (recorded->use_tensorcore) json["use_tensorcore"] = true;
     json["program"] = json_of(recorded->program);
   } else {
-    json["code"] = json_of(std::get<Code>(entry));
+    json["code"] = json_of(std::get<CustomKernel>(entry));
   }
   return json.dump();
 }

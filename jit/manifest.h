@@ -23,7 +23,7 @@ struct RecordedProgram {
   bool use_tensorcore = false;
 };
 
-using ManifestEntry = std::variant<RecordedProgram, Code>;
+using ManifestEntry = std::variant<RecordedProgram, CustomKernel>;
 
 /// Throws ValueError, with the file and the place, unless every entry is fit for the planner. Throws
 /// cache::FileError if the file cannot be read.

@@ -39,13 +39,13 @@ class CodeOpaque final : public UserCode {
  private:
   const std::map<std::string, double>& data() const override { return definition_->data; }
 
-  jit::Code text(bool is_cuda) const override {
+  jit::CustomKernel text(bool is_cuda) const override {
     const CodeSource& source = is_cuda ? definition_->cuda : definition_->cpu;
-    jit::Code code{.is_cuda = is_cuda,
-                   .header = source.header,
-                   .body = body_of(source, derivative_),
-                   .body_name = is_cuda ? "cuda_src" : "cpu_src",
-                   .options = definition_->options};
+    jit::CustomKernel code{.is_cuda = is_cuda,
+                           .header = source.header,
+                           .body = body_of(source, derivative_),
+                           .body_name = is_cuda ? "cuda_src" : "cpu_src",
+                           .options = definition_->options};
     if (!derivative_) return code;
     const auto [input, output, inputs, outputs] = *derivative_;
     code.body_name = fmt::format("{}_grad_src[{}]", is_cuda ? "cuda" : "cpu", input);

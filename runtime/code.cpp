@@ -35,7 +35,7 @@ struct CodeStore {
   std::map<cache::Key, const LoadedCode*> by_text;
 };
 
-cache::Key key_of(const jit::Code& code) {
+cache::Key key_of(const jit::CustomKernel& code) {
   std::string rest = fmt::format("{} {} {} {}", code.body_name, code.is_large, code.may_overlap, code.inputs.size());
   for (const auto* operands : {&code.inputs, &code.outputs}) {
     for (const auto& [dtype, rank] : *operands) rest += {static_cast<char>(dtype), static_cast<char>(rank)};
@@ -58,7 +58,7 @@ LoadedCode link(std::string_view binary, cuda::Device* device) {
   return loaded;
 }
 
-const LoadedCode& load(const jit::Code& code, cuda::Device* device) {
+const LoadedCode& load(const jit::CustomKernel& code, cuda::Device* device) {
   const GraphLock lock;
   static auto& stores = *new std::map<const cuda::Device*, CodeStore>;  // Other threads may outlive main.
   CodeStore& store = stores[device];
@@ -172,8 +172,9 @@ Shape final_shape(const jittor::Var& var, const Tensor& output, bool may_shrink)
 
 }  // namespace
 
-jit::Code UserCode::code_for(bool is_cuda, std::span<const Tensor> inputs, std::span<const Tensor> outputs) const {
-  jit::Code code = text(is_cuda);
+jit::CustomKernel UserCode::code_for(bool is_cuda, std::span<const Tensor> inputs,
+                                     std::span<const Tensor> outputs) const {
+  jit::CustomKernel code = text(is_cuda);
   code.may_overlap = starts_from_values;
   for (const auto& [tensors, operands] : {std::pair(inputs, &code.inputs), std::pair(outputs, &code.outputs)}) {
     for (const Tensor& tensor : tensors) {
@@ -187,13 +188,13 @@ jit::Code UserCode::code_for(bool is_cuda, std::span<const Tensor> inputs, std::
 void UserCode::execute(bool is_cuda, std::span<const Tensor> inputs, std::span<const Tensor> outputs) try {
   const std::span<const Tensor> values = inputs.last(starts_from_values ? outputs.size() : 0);
   inputs = inputs.first(inputs.size() - values.size());
-  const jit::Code code = code_for(is_cuda, inputs, outputs);
+  const jit::CustomKernel code = code_for(is_cuda, inputs, outputs);
   if (code.body.empty()) throw ValueError(fmt::format("there is no {} to run on the CPU", code.body_name));
   cuda::Device* device = is_cuda ? &cuda::current_device() : nullptr;
   const LoadedCode& loaded = load(code, device);
   if (is_recording()) {
     // Both, so that a run on a CPU can prewarm a GPU.
-    for (const jit::Code& each : {code, code_for(!is_cuda, inputs, outputs)}) {
+    for (const jit::CustomKernel& each : {code, code_for(!is_cuda, inputs, outputs)}) {
       if (!each.body.empty()) record_code(each);
     }
   }

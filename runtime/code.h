@@ -29,10 +29,10 @@ class UserCode : public Opaque {
 
  private:
   /// All but what the tensors decide.
-  virtual jit::Code text(bool is_cuda) const = 0;
+  virtual jit::CustomKernel text(bool is_cuda) const = 0;
   virtual const std::map<std::string, double>& data() const = 0;
 
-  jit::Code code_for(bool is_cuda, std::span<const Tensor> inputs, std::span<const Tensor> outputs) const;
+  jit::CustomKernel code_for(bool is_cuda, std::span<const Tensor> inputs, std::span<const Tensor> outputs) const;
   void execute(bool is_cuda, std::span<const Tensor> inputs, std::span<const Tensor> outputs);
 
   std::string site_;

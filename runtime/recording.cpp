@@ -68,7 +68,7 @@ void record_program(const Program& program) {
   if (is_recording()) add(jit::RecordedProgram{program, !flags().no_fuse, flags().use_tensorcore});
 }
 
-void record_code(const jit::Code& code) {
+void record_code(const jit::CustomKernel& code) {
   if (is_recording()) add(code);
 }
 

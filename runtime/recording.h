@@ -23,6 +23,6 @@ bool is_recording();
 
 /// These do nothing unless `is_recording()`.
 void record_program(const Program& program);
-void record_code(const jit::Code& code);
+void record_code(const jit::CustomKernel& code);
 
 }  // namespace jute

@@ -43,10 +43,10 @@ Options read_options(const std::vector<std::string>& words) {
 /// The names by which the user's code knows its tensors.
 class Signature {
  public:
-  explicit Signature(const Code& code) : may_overlap_(code.may_overlap) {
+  explicit Signature(const CustomKernel& code) : may_overlap_(code.may_overlap) {
     declarations = fmt::format("using index_t = {};\n", code.is_large ? "int64" : "int32");
-    for (int k = 0; const Code::Operand& input : code.inputs) add(fmt::format("in{}", k++), input);
-    for (int k = 0; const Code::Operand& output : code.outputs) add(fmt::format("out{}", k++), output);
+    for (int k = 0; const CustomKernel::Operand& input : code.inputs) add(fmt::format("in{}", k++), input);
+    for (int k = 0; const CustomKernel::Operand& output : code.outputs) add(fmt::format("out{}", k++), output);
     scope.aliases.insert(code.aliases.begin(), code.aliases.end());
     scope.aliases["out"] = "out0";
     scope.values["ARGS_DEF"] = fmt::format("{}", fmt::join(parameters_, ", "));
@@ -83,7 +83,7 @@ extern "C" void kernel(jute::code_abi::Call* call) {{
   std::string declarations;
 
  private:
-  void add(const std::string& name, const Code::Operand& operand) {
+  void add(const std::string& name, const CustomKernel::Operand& operand) {
     const std::size_t place = scope.ranks.size();
     scope.ranks[name] = operand.rank;
     scope.values[name + "_dim"] = std::to_string(operand.rank);
@@ -118,7 +118,7 @@ std::string numbered(std::string_view text, std::string_view name) {
 
 }  // namespace
 
-std::string source_of(const Code& code) {
+std::string source_of(const CustomKernel& code) {
   const Options options = read_options(code.options);
   Signature signature(code);
   const std::string_view header_name = code.is_cuda ? "cuda_header" : "cpu_header";

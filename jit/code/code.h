@@ -9,7 +9,7 @@
 namespace jute::jit {
 
 /// All that decides a kernel's source. Sizes are arguments.
-struct Code {
+struct CustomKernel {
   struct Operand {
     Dtype dtype;
     int rank;
@@ -32,6 +32,6 @@ struct Code {
 
 /// A source for `code_compiler`, the same for every target. It changes with the user's own headers, which are read.
 /// Throws ValueError for a mistake in a macro, and for what jute lacks: Thrust, and Jittor's internal headers.
-[[nodiscard]] std::string source_of(const Code& code);
+[[nodiscard]] std::string source_of(const CustomKernel& code);
 
 }  // namespace jute::jit

@@ -88,7 +88,7 @@ struct Recorded {
 
 std::vector<std::string> sources_for(const jit::ManifestEntry& entry, const jit::Target& target,
                                      jit::KernelMemo& memo) {
-  if (const auto* code = std::get_if<jit::Code>(&entry)) {
+  if (const auto* code = std::get_if<jit::CustomKernel>(&entry)) {
     return code->is_cuda == is_cuda(target) ? std::vector{source_of(*code)} : std::vector<std::string>();
   }
   const auto& [program, fuse, use_tensorcore] = std::get<jit::RecordedProgram>(entry);
@@ -137,7 +137,7 @@ class Prewarming {
   using Kernels = std::map<cache::Key, Kernel>;
 
   const jit::Compiler& compiler_of(const Recorded& recorded) const {
-    return std::holds_alternative<jit::Code>(recorded.entry) ? code_compiler_ : compiler_;
+    return std::holds_alternative<jit::CustomKernel>(recorded.entry) ? code_compiler_ : compiler_;
   }
 
   void plan(std::span<const Recorded> recorded) {
