@@ -3,6 +3,7 @@
 #include "ops/collective.h"
 #include "runtime/communicator.h"
 #include "runtime/cpu/cpu_limits.h"
+#include "runtime/devices.h"
 #include "runtime/lock.h"
 #include "runtime/sync.h"
 
@@ -66,6 +67,7 @@ void bind_transport(Api& api) {
       },
       "transport"_a.none());
   api.module.def("_run_effects", run_effects);
+  api.module.def("_set_local_rank", set_local_rank, "local_rank"_a);
   api.module.def("_share_cpus", share_cpus, "on_these_cpus"_a, "on_this_machine"_a);
   api.internal("_mean_over_ranks", [](const std::vector<Var>& vars) { return mean_over_ranks(vars); }, "vars"_a);
   api.internal(

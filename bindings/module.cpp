@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "bindings/api.h"
+#include "runtime/host.h"
 #include "runtime/nan_check.h"
 
 namespace jute::python {
@@ -61,6 +62,8 @@ void translate(const std::exception_ptr& error, void* /*payload*/) {
     PyErr_SetString(PyExc_TypeError, caught.what());
   } catch (const FloatingPointError& caught) {
     PyErr_SetString(PyExc_FloatingPointError, caught.what());
+  } catch (const Interrupted&) {
+    PyErr_SetNone(PyExc_KeyboardInterrupt);
   } catch (const MemoryError& caught) {
     PyErr_SetString(PyExc_MemoryError, caught.what());
   }

@@ -1,6 +1,8 @@
 /// Python as the runtime's host, and the runtime's own calls: flags, counters, syncs and gradients.
 #include <fmt/core.h>
 
+#include <csignal>
+
 #include "bindings/api.h"
 #include "bindings/cuda.h"
 #include "ops/grad.h"
@@ -58,6 +60,13 @@ void* begin_wait() { return PyGILState_Check() != 0 ? PyEval_SaveThread() : null
 
 void end_wait(void* token) {
   if (token != nullptr) PyEval_RestoreThread(static_cast<PyThreadState*>(token));
+}
+
+/// A handler of the program's own might not want to stop, and cannot run in the middle of a Plan. It runs after it.
+bool is_interrupted() {
+  const nb::gil_scoped_acquire gil;
+  const nb::module_ signal = nb::module_::import_("_signal");
+  return signal.attr("getsignal")(SIGINT).is(signal.attr("default_int_handler")) && PyOS_InterruptOccurred() != 0;
 }
 
 /// Python ends a daemon thread that asks for the GIL during its shutdown, and no destructor of ours can be unwound that
@@ -208,7 +217,11 @@ void bind_gradients(Api& api) {
 }  // namespace
 
 void bind_runtime(Api& api) {
-  host() = {.call_site = call_site, .warn = warn, .begin_wait = begin_wait, .end_wait = end_wait};
+  host() = {.call_site = call_site,
+            .warn = warn,
+            .begin_wait = begin_wait,
+            .end_wait = end_wait,
+            .is_interrupted = is_interrupted};
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(park_other_threads));
   bind_flags(api);
   bind_gradients(api);

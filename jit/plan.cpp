@@ -1,5 +1,6 @@
 #include "jit/plan.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 namespace jute::jit {
@@ -41,6 +42,15 @@ std::vector<std::string_view> sources_of(const Plan& plan) {
     add(step.epilogue);
   }
   return sources;
+}
+
+std::size_t interruptible_steps(const std::vector<Step>& steps) {
+  std::int64_t work = 0;
+  for (std::size_t count = steps.size(); count > 0; --count) {
+    for (const Call& call : steps[count - 1].calls) work += std::min(call.work, kLongWork + 1);
+    if (work > kLongWork) return count;
+  }
+  return 0;
 }
 
 }  // namespace jute::jit

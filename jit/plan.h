@@ -127,6 +127,13 @@ struct Output {
   std::optional<ValueId> donor;
 };
 
+/// On the CPU, a Step overwrites no buffer if it and the Steps after it have more work than this, about a second of one
+/// core's. Until then the Plan can be abandoned, and nothing is lost.
+inline constexpr std::int64_t kLongWork = std::int64_t{1} << 32;
+
+/// How many Steps come before the first that may overwrite a buffer.
+std::size_t interruptible_steps(const std::vector<Step>& steps);
+
 /// In a finished Plan, Argument::Base::value names only buffers and outputs. Every intermediate and every Step's
 /// workspace lies in one arena, which Argument::Base::workspace then stands for.
 struct Plan {

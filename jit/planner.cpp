@@ -163,6 +163,11 @@ std::int64_t bytes_moved(const Program& program, const Traffic& traffic) {
 /// Puts each value's home in the place of its name, and names as the first Program does what is left.
 Plan place_in_memory(const Simplified& simplified, const Policy& policy, Launches launches) {
   const auto& [program, origin] = simplified;
+  // Ctrl-C may abandon these launches.
+  for (Traffic& traffic : std::span(launches.traffic).first(policy.for_gpu ? 0 : interruptible_steps(launches.steps))) {
+    std::erase_if(traffic.overwrites,
+                  [&](auto pair) { return simplified.program[pair.second].kind() == Kind::buffer; });
+  }
   const MemoryLayout memory = reuse_buffers(program, launches.traffic, policy);
   Plan plan{std::move(launches.steps), {}, memory.arena_bytes};
   for (std::size_t launch = 0; launch < plan.steps.size(); ++launch) {

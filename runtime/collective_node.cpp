@@ -5,7 +5,9 @@
 #include <cstring>
 #include <utility>
 
+#include "runtime/cuda/libraries/nccl.h"
 #include "runtime/host.h"
+#include "runtime/storage.h"
 
 namespace jute {
 namespace {
@@ -31,21 +33,42 @@ Shape result_shape(Pattern pattern, Shape shape, int ranks) {
   return shape;
 }
 
+std::size_t bytes_of(const Tensor& tensor) { return tensor.shape.numel() * size_of(tensor.dtype); }
+
 class Collective final : public Opaque {
  public:
   Collective(std::shared_ptr<Communicator> job, const Exchange& exchange, const Var& x)
       : job_(std::move(job)), exchange_(exchange), what_(describe(exchange, x)), site_(host().call_site()) {}
 
+  std::string_view name() const override { return what_; }
   bool has_effects() const override { return true; }
+  /// NCCL's send would wait for its receiver.
+  bool runs_on_cuda() const override { return exchange_.pattern < Pattern::all_to_all; }
 
   void run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) override {
-    const Tensor& output = outputs[0];
     job_->agree(exchange_, what_, site_);
-    if (gives_zeros()) std::memset(output.data, 0, output.shape.numel() * size_of(output.dtype));
-    job_->transfer(exchange_, inputs.empty() ? output : inputs[0], output);
+    transfer(inputs.empty() ? outputs[0] : inputs[0], outputs[0]);
+  }
+
+  void launch(std::span<const Tensor> inputs, std::span<const Tensor> outputs, void* /*stream*/) override {
+    const Tensor &input = inputs[0], &output = outputs[0];
+    cuda::Device& device = cuda::current_device();
+    job_->agree(exchange_, what_ + " on a GPU", site_);
+    if (gives_zeros()) device.clear(output.data, bytes_of(output));
+    if (cuda::exchange_by_nccl(*job_, exchange_, input, output, device)) return;
+
+    const Storage given(bytes_of(input), kHost), result(bytes_of(output), kHost);
+    device.download(given.data(), input.data, bytes_of(input));
+    transfer({input.dtype, input.shape, given.data()}, {output.dtype, output.shape, result.data()});
+    device.upload(output.data, result.data(), bytes_of(output));
   }
 
  private:
+  void transfer(const Tensor& input, const Tensor& output) {
+    if (gives_zeros()) std::memset(output.data, 0, bytes_of(output));
+    job_->transfer(exchange_, input, output);
+  }
+
   bool gives_zeros() const {
     return exchange_.pattern == Pattern::send || (exchange_.pattern == Pattern::reduce && exchange_.peer != job_->rank);
   }

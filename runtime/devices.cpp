@@ -17,6 +17,9 @@
 namespace jute {
 namespace {
 
+/// Until a device has been chosen.
+constinit std::atomic<int> gpu_turn = 0;
+
 /// Throws DeviceError unless Programs can run there.
 void open_device(int ordinal) {
   const Waiting waiting;
@@ -60,6 +63,7 @@ int device_count() {
 }
 
 void set_use_cuda(bool use_cuda) {
+  if (use_cuda && gpu_turn > 0 && device_count() > 0) set_device_id(gpu_turn % device_count());
   try {
     if (use_cuda && !flags().use_cuda) open_device(flags().device_id);
   } catch (const cuda::DeviceError& error) {
@@ -76,7 +80,10 @@ void set_use_cuda(bool use_cuda) {
 void set_device_id(int device_id) {
   if (device_id < 0) throw ValueError(fmt::format("device_id is {}; GPUs are counted from 0", device_id));
   if (flags().use_cuda) open_device(device_id);
+  gpu_turn = 0;
   move_to(flags().use_cuda, device_id);
 }
+
+void set_local_rank(int local_rank) { gpu_turn = local_rank; }
 
 }  // namespace jute

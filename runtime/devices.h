@@ -18,5 +18,7 @@ int device_count();
 void set_use_cuda(bool use_cuda);
 /// It is checked when CUDA is in use.
 void set_device_id(int device_id);
+/// Makes the ranks of one machine take its GPUs in turn, unless `set_device_id` chooses. It does not start the driver.
+void set_local_rank(int local_rank);
 
 }  // namespace jute

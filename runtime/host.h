@@ -1,8 +1,12 @@
 #pragma once
 
+#include <exception>
 #include <string>
 
 namespace jute {
+
+/// What was pending still is, and a later sync computes it.
+struct Interrupted : std::exception {};
 
 /// What the runtime needs from the language that drives it. The defaults suit C++; the Python module sets its own.
 struct Host {
@@ -14,6 +18,8 @@ struct Host {
   /// They are also called on threads that do not hold it.
   void* (*begin_wait)();
   void (*end_wait)(void* token);
+  /// Whether the user has asked to stop. Long syncs ask a few times a second, within a wait, and throw Interrupted.
+  bool (*is_interrupted)() = [] { return false; };
 };
 
 Host& host();

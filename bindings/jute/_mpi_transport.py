@@ -35,6 +35,7 @@ class Transport:
         self.local_rank = machine.rank
         cpus = os.sched_getaffinity(0)
         _core._share_cpus(sum(bool(cpus & theirs) for theirs in machine.allgather(cpus)), machine.size)
+        _core._set_local_rank(machine.rank)
         machine.Free()
 
         self._print_exception, sys.excepthook = sys.excepthook, self._end_job

@@ -1,7 +1,9 @@
 #include "runtime/cpu/executable.h"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
+#include <chrono>
 #include <cstring>
 #include <string_view>
 #include <unordered_map>
@@ -9,6 +11,7 @@
 #include "runtime/cpu/fold.h"
 #include "runtime/cpu/kernel_store.h"
 #include "runtime/cpu/thread_pool.h"
+#include "runtime/host.h"
 #include "runtime/profiler.h"
 #include "runtime/stats.h"
 
@@ -58,9 +61,29 @@ std::unordered_map<std::string_view, abi::Kernel> load_all(const jit::Plan& plan
 
 }  // namespace
 
+/// The calling thread asks the host now and then, between tiles, and tells the others.
+class Executable::InterruptWatch {
+ public:
+  bool should_stop(int thread) {
+    if (thread == 0 && !stopped_) {
+      const auto now = std::chrono::steady_clock::now();
+      if (now - last_asked_ > std::chrono::milliseconds(200)) {
+        last_asked_ = now;
+        stopped_ = host().is_interrupted();
+      }
+    }
+    return stopped_;
+  }
+
+ private:
+  std::chrono::steady_clock::time_point last_asked_;
+  std::atomic<bool> stopped_ = false;
+};
+
 Executable::Executable(jit::Plan plan, const jit::CpuTarget& target)
     : outputs_(std::move(plan.outputs)), arena_bytes_(plan.arena_bytes) {
   const auto kernels = load_all(plan, target);
+  const std::size_t interruptible = jit::interruptible_steps(plan.steps);
   for (const jit::Step& planned : plan.steps) {
     Step& step = steps_.emplace_back();
     if (planned.copy) {
@@ -73,6 +96,7 @@ Executable::Executable(jit::Plan plan, const jit::CpuTarget& target)
       batch.calls.push_back(
           {kernels.at(call.source), words_.add(call.arguments, kernels.at(planned.epilogue)), call.grid, tiles});
       batch.work += call.work;
+      batch.is_interruptible = steps_.size() <= interruptible;
       // Whole pages apart, so that one thread's prefetcher never takes another's lines.
       scratch_bytes_ = std::max(scratch_bytes_, (call.scratch_bytes + 4095) / 4096 * 4096);
       if (tiles > 1 && batch.work >= kLeastSharedWork) threads_ = thread_count();
@@ -94,9 +118,10 @@ std::vector<Executable::Fault> Executable::run(std::span<std::shared_ptr<Storage
   const std::vector<abi::Word> words = words_.fill(memory, arguments, arena.data(), reports);
 
   if (profiler::is_on) profiler::start_work();
+  InterruptWatch watch;
   for (const Step& step : steps_) {
     if (step.copy) copy_bytes(address(words[*step.copy + 1]), address(words[*step.copy]), words[*step.copy + 2]);
-    for (const Batch& batch : step.batches) run(batch, words.data(), scratch.data());
+    for (const Batch& batch : step.batches) run(batch, words.data(), scratch.data(), watch);
     for (const auto& [fold, word] : step.folds) fold_partials(fold, address(words[word]), address(words[word + 1]));
     if (profiler::is_on) profiler::end_work();
   }
@@ -110,15 +135,20 @@ std::vector<Executable::Fault> Executable::run(std::span<std::shared_ptr<Storage
   return faults;
 }
 
-void Executable::run(const Batch& batch, const abi::Word* words, char* scratch) const {
+void Executable::run(const Batch& batch, const abi::Word* words, char* scratch, InterruptWatch& watch) const {
   const auto run_tile = [&](std::int64_t number, int thread) {
+    if (batch.is_interruptible && watch.should_stop(thread)) return;
     const Call& call = *std::ranges::upper_bound(batch.calls, number, {}, &Call::tiles_end);
     call.kernel(words + call.first_word, tile_of(call.grid, number - (call.tiles_end - call.grid.tiles())),
                 scratch + (thread * scratch_bytes_));
   };
   const std::int64_t tiles = batch.calls.back().tiles_end;
-  if (batch.work >= kLeastSharedWork) return parallel_for(tiles, run_tile);
-  for (std::int64_t number = 0; number < tiles; ++number) run_tile(number, 0);
+  if (batch.work >= kLeastSharedWork) {
+    parallel_for(tiles, run_tile);
+  } else {
+    for (std::int64_t number = 0; number < tiles; ++number) run_tile(number, 0);
+  }
+  if (batch.is_interruptible && watch.should_stop(0)) throw Interrupted();
 }
 
 }  // namespace jute

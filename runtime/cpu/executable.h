@@ -26,7 +26,8 @@ class Executable {
   Executable(jit::Plan plan, const jit::CpuTarget& target);
 
   /// `memory` has an entry for each value of the Program. It comes with the buffers', and is given the outputs'.
-  /// All memory is taken before the first kernel runs, so if that throws, no buffer has been overwritten.
+  /// All memory is taken before the first kernel runs, so if that throws, no buffer has been overwritten. Nor has one
+  /// if it throws Interrupted.
   std::vector<Fault> run(std::span<std::shared_ptr<Storage>> memory, std::span<const std::int64_t> arguments) const;
 
  private:
@@ -41,6 +42,7 @@ class Executable {
   struct Batch {
     std::vector<Call> calls;
     std::int64_t work = 0;
+    bool is_interruptible = false;
   };
   struct Step {
     /// The words of the two addresses, and the bytes.
@@ -50,7 +52,9 @@ class Executable {
     std::vector<std::pair<jit::Fold, std::size_t>> folds;
   };
 
-  void run(const Batch& batch, const abi::Word* words, char* scratch) const;
+  class InterruptWatch;
+
+  void run(const Batch& batch, const abi::Word* words, char* scratch, InterruptWatch& watch) const;
 
   std::vector<Step> steps_;
   std::vector<jit::Output> outputs_;

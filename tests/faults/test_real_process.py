@@ -46,6 +46,28 @@ def test_exit_with_work_pending_and_a_thread_still_syncing(run_python):
     assert done.stderr == ""
 
 
+def test_ctrl_c_ends_a_long_sync_and_loses_nothing(run_python):
+    run_python("""
+        import os, signal, threading
+        import jute as jt
+        import pytest
+
+        def chain(length):
+            x = first = jt.ones(2000, 2000).sync() + 1  # It could take the place of its dying operand.
+            for _ in range(length):
+                x = (x @ x).tanh()
+            return first, x
+
+        chain(2)[1].sync()  # Compiles the kernels.
+        first, last = chain(5000)  # A quarter of an hour's work.
+        threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+        with pytest.raises(KeyboardInterrupt):
+            last.sync()
+        del last
+        assert (first.numpy() == 2).all()
+        """)
+
+
 PEERS = {
     "torch": "import torch; assert (torch.ones(300, 300) @ torch.ones(300, 300))[0, 0] == 300",
     "jax": "import jax; assert jax.jit(lambda x: x * 2 + 1)(3.0) == 7",

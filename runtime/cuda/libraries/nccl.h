@@ -1,0 +1,15 @@
+/// Collectives between GPUs, through NCCL.
+#pragma once
+
+#include "runtime/communicator.h"
+#include "runtime/cuda/device.h"
+
+namespace jute::cuda {
+
+/// Queues the exchange of tensors on `device`, after the ranks have agreed on it. Its pattern comes before all_to_all.
+/// It gives false on every rank, and does nothing, if some rank cannot use NCCL: it is missing, or two ranks share a
+/// GPU.
+bool exchange_by_nccl(Communicator& job, const Exchange& exchange, const Tensor& input, const Tensor& output,
+                      const Device& device);
+
+}  // namespace jute::cuda
