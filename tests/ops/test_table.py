@@ -1,0 +1,157 @@
+"""Checks every row of the operators' table, and that every operator has one.
+
+A row runs in float32, in float64, and in one of its 16-bit, signed and unsigned dtypes; which ones differs from row to
+row. With JUTE_EVERY_DTYPE=1 it runs in all of them, which takes several times as long.
+"""
+
+import os
+import subprocess
+
+import numpy as np
+import pytest
+
+import jute as jt
+from jute._cache_program import PROGRAM
+
+torch = pytest.importorskip("torch")
+
+from . import manual  # noqa: E402
+from .table import FAMILIES  # noqa: E402
+from .table.row import FLOATS, HALVES, INTEGERS, ODD, WIDE, resolve  # noqa: E402
+
+ROWS = [row for rows in FAMILIES.values() for row in rows]
+TOLERANCES = {"float16": 4e-3, "bfloat16": 3e-2, "float32": 2e-5, "float64": 1e-10}
+each_row = pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
+
+
+def main_dtype(row):
+    return next((dtype for dtype in ("float32", "int32") if dtype in row.dtypes), row.dtypes[0])
+
+
+def tested_dtypes(row):
+    if os.environ.get("JUTE_EVERY_DTYPE"):
+        return row.dtypes
+    kinds = [[dtype for dtype in kind if dtype in row.dtypes] for kind in (HALVES, INTEGERS[:4], ("bool", *INTEGERS[4:]))]
+    return {main_dtype(row), *({*WIDE} & {*row.dtypes}), *(kind[row.seed % len(kind)] for kind in kinds if kind)}
+
+
+def inputs_of(row, sizes, dtype):
+    """Vars, and tensors with the very same values."""
+    variables, tensors = [], []
+    for given, array in zip(row.inputs, row.arrays(sizes, dtype), strict=True):
+        own = given.dtype or dtype
+        stored = torch.tensor(array).to(getattr(torch, own)) if own in FLOATS else torch.tensor(array)
+        variables.append(jt.array(stored.float().numpy() if own == "bfloat16" else stored.numpy(), own))
+        tensors.append(stored.double() if own in FLOATS or not given.dtype else stored)
+    return variables, tensors
+
+
+def values_of(results):
+    jt.sync([result for result in results if isinstance(result, jt.Var)])
+    return [np.atleast_1d(result) for result in results]
+
+
+def assert_close(got, expected, tolerance, context):
+    """Errors count against the largest value, since a sum's terms may cancel."""
+    assert got.shape == expected.shape, context
+    if got.dtype.kind == "f":
+        scale = np.abs(expected[np.isfinite(expected)]).max(initial=1)
+        np.testing.assert_allclose(got.astype("float64"), expected, 0, tolerance * scale, err_msg=context)
+    else:
+        assert (expected == np.round(expected)).all(), context
+        np.testing.assert_array_equal(got, expected.astype("int64").astype(got.dtype), context)
+
+
+def check_values(row, sizes, dtype):
+    variables, tensors = inputs_of(row, sizes, dtype)
+    results = row.run(variables, sizes)
+    for result, got, expected in zip(results, values_of(results), row.reference(tensors, sizes), strict=True):
+        own, expected = str(getattr(result, "dtype", "bool")), np.atleast_1d(expected)
+        assert (own == "bool") >= (expected.dtype == bool and dtype in FLOATS)
+        assert own == dtype or own not in FLOATS or dtype not in FLOATS or row.widens
+        tolerance = max(row.tolerance, TOLERANCES.get(own, 0), TOLERANCES.get(dtype, TOLERANCES["float32"]))
+        assert_close(got, expected.astype("float64"), tolerance, f"in {dtype}, with {sizes}")
+
+
+def weighted_sum(results):
+    """With weights that differ from element to element."""
+    weighted = [
+        (result * jt.array(np.cos(np.arange(result.numel()) + place).reshape(result.shape), result.dtype)).sum()
+        for place, result in enumerate(results)
+        if result.dtype.is_float()
+    ]
+    return sum(weighted[1:], weighted[0])
+
+
+@each_row
+def test_values_in_each_dtype(row):
+    for dtype in tested_dtypes(row):
+        check_values(row, ODD, dtype)
+
+
+@each_row
+def test_values_for_single_and_empty_axes(row):
+    for sizes in row.sizes[1:]:
+        check_values(row, sizes, main_dtype(row))
+
+
+@pytest.mark.parametrize("row", [row for row in ROWS if row.is_differentiable], ids=lambda row: row.name)
+def test_gradients_agree_with_finite_differences(row):
+    step = 1e-6
+    variables, tensors = inputs_of(row, ODD, "float64")
+    places = [place for place, given in enumerate(row.inputs) if not given.dtype]
+    gradients = values_of(jt.grad(weighted_sum(row.run(variables, ODD)), [variables[place] for place in places]))
+
+    def loss_at(place, array):
+        moved = [*variables[:place], jt.array(array, "float64"), *variables[place + 1 :]]
+        results = [result for result in values_of(row.run(moved, ODD)) if result.dtype.kind == "f"]
+        return sum((result.ravel() * np.cos(np.arange(result.size) + k)).sum() for k, result in enumerate(results))
+
+    for place, gradient in zip(places, gradients, strict=True):
+        array = tensors[place].numpy()
+        direction = np.random.default_rng(place).standard_normal(array.shape)
+        slope = (loss_at(place, array + step * direction) - loss_at(place, array - step * direction)) / (2 * step)
+        assert gradient.shape == array.shape
+        assert (gradient * direction).sum() == pytest.approx(slope, rel=1e-5, abs=1e-5), f"input {place}"
+
+
+@each_row
+def test_fused_agrees_with_unfused(row):
+    def run():
+        jt.set_seed(1)
+        return values_of(row.run(inputs_of(row, ODD, main_dtype(row))[0], ODD))
+
+    fused = run()
+    with jt.flag_scope(no_fuse=1):
+        for got, expected in zip(run(), fused, strict=True):
+            assert got.dtype == expected.dtype
+            assert_close(got, expected.astype("float64"), TOLERANCES["float32"], "unfused")
+
+
+@pytest.mark.parametrize("row", [row for row in ROWS if hasattr(jt, f"{row.name}_")], ids=lambda row: row.name)
+def test_in_place_forms_assign_the_result(row):
+    variables = inputs_of(row, ODD, main_dtype(row))[0]
+    expected = row.run(variables, ODD)[0].numpy()
+    result = row.run(variables, ODD, resolve(f"{row.name}_"))[0]
+    np.testing.assert_array_equal(result.numpy(), expected)
+    assert (result is variables[0]) == manual.assigns(row.name)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_cuda_source_compiles(family, tmp_path):
+    manifest = tmp_path / "manifest.json"
+    with jt.record(manifest):
+        for row in FAMILIES[family]:
+            values_of(row.run(inputs_of(row, ODD, main_dtype(row))[0], ODD))
+    done = subprocess.run([PROGRAM, "prewarm", manifest, "--target", "sm_90"], capture_output=True, text=True)
+    if done.returncode != 0 and "libnvrtc" in done.stderr:
+        pytest.skip("NVRTC is not installed")
+    assert done.returncode == 0, done.stderr
+
+
+def test_every_operator_has_a_row():
+    assert manual.operators_without_a_row() == []
+
+
+def test_the_manual_is_current():
+    assert manual.PAGE.read_text() == manual.page(), "run: python -m tests.ops.manual"
