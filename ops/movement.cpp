@@ -50,12 +50,14 @@ Var stretched(std::string_view op, const Var& x, const Shape& shape, const Dims&
 Var rolled(const Var& x, int axis, std::int64_t shift) {
   const std::int64_t size = x.shape()[axis];
   if (size == 0) return x;
+  shift = (shift % size + size) % size;
   const auto read_from = [&](std::int64_t start, const Var& fill) {
     Access access{{coordinates_of(x.shape())}};
-    access.map.point[axis] += Index(start) - access.add_offset((shift % size + size) % size, {0, size - 1});
+    access.map.point[axis] += Index(start) - access.add_offset(shift, {0, size - 1});
     return gathered(x, x.shape(), std::move(access), fill);
   };
-  return read_from(0, read_from(size, {}));
+  // A kernel's test-free loop runs where the inner read is in range, so that one takes the longer part.
+  return shift > size / 2 ? read_from(0, read_from(size, {})) : read_from(size, read_from(0, {}));
 }
 
 /// How far each element of the last two axes lies above the main diagonal.

@@ -13,6 +13,13 @@ from ._core import (
 )
 
 __all__ = [
-    *("box_iou", "boxes_inside", "decode_boxes", "encode_boxes", "nms"),
-    *("crop_and_resize", "deform_conv2d", "roi_align", "roi_pool"),
+    "box_iou",
+    "boxes_inside",
+    "crop_and_resize",
+    "decode_boxes",
+    "deform_conv2d",
+    "encode_boxes",
+    "nms",
+    "roi_align",
+    "roi_pool",
 ]

@@ -1,5 +1,3 @@
-import math
-
 import numpy as np
 import pytest
 
@@ -11,40 +9,9 @@ from .support import INF, NAN, check, check_gradients, gradient, launches, noise
 DATA = noise(3, 37) * 3
 
 
-def softmax(x, axis):
-    powers = np.exp(x - x.max(axis, keepdims=True))
-    return powers / powers.sum(axis, keepdims=True)
-
-
-ACTIVATIONS = {
-    "relu": (nn.relu, lambda x: np.maximum(x, 0)),
-    "relu6": (nn.relu6, lambda x: x.clip(0, 6)),
-    "leaky_relu": (lambda x: nn.leaky_relu(x, 0.2), lambda x: np.where(x > 0, x, x * 0.2)),
-    "elu": (lambda x: nn.elu(x, 1.5), lambda x: np.where(x > 0, x, 1.5 * np.expm1(x))),
-    "gelu": (nn.gelu, lambda x: x * (1 + np.vectorize(math.erf)(x / math.sqrt(2))) / 2),
-    "tanh gelu": (
-        lambda x: nn.gelu(x, "tanh"),
-        lambda x: x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2,
-    ),
-    "silu": (nn.silu, lambda x: x / (1 + np.exp(-x))),
-    "mish": (nn.mish, lambda x: x * np.tanh(np.logaddexp(0, x))),
-    "softplus": (lambda x: nn.softplus(x, 2, 9), lambda x: np.where(2 * x > 9, x, np.logaddexp(0, 2 * x) / 2)),
-    "log_sigmoid": (nn.log_sigmoid, lambda x: -np.logaddexp(0, -x)),
-    "hardtanh": (nn.hardtanh, lambda x: x.clip(-1, 1)),
-    "hardswish": (nn.hardswish, lambda x: x * (x + 3).clip(0, 6) / 6),
-    "softmax": (lambda x: nn.softmax(x, -1), lambda x: softmax(x, -1)),
-    "column softmax": (lambda x: nn.softmax(x, 0), lambda x: softmax(x, 0)),
-    "whole softmax": (nn.softmax, lambda x: softmax(x, None)),
-    "log_softmax": (lambda x: nn.log_softmax(x, 1), lambda x: np.log(softmax(x, 1))),
-}
-
-
-@pytest.mark.parametrize("name", ACTIVATIONS)
-def test_values_and_gradients(name):
-    function, reference = ACTIVATIONS[name]
-    check(function(var(DATA, "float32")), reference(DATA), "float32")
-    assert function(var(DATA, "float16")).dtype == "float16"
-    check_gradients(function, DATA, order=2 if name in ("relu", "gelu", "softmax", "log_softmax") else 1)
+@pytest.mark.parametrize("function", [nn.relu, nn.gelu, lambda x: nn.softmax(x, -1), lambda x: nn.log_softmax(x, 0)])
+def test_second_derivatives(function):
+    check_gradients(function, DATA)
 
 
 def test_extreme_inputs():

@@ -8,13 +8,10 @@ from .support import check, check_against_torch, check_gradients, noise, var
 
 # The image, the weight and the options.
 LAYERS = [
-    ((2, 3, 17), (5, 3, 4), {"stride": 2, "padding": 3}),
     ((2, 4, 9, 11), (6, 4, 3, 3), {"padding": 1}),
-    ((1, 4, 9, 11), (6, 2, 2, 3), {"stride": (2, 1), "dilation": (1, 2), "padding": (0, 2), "groups": 2}),
     ((2, 6, 8, 8), (6, 1, 3, 3), {"stride": 2, "groups": 6}),
     ((2, 20, 5, 5), (18, 20, 1, 1), {}),
     ((4, 6, 7), (2, 4, 3, 3), {}),
-    ((2, 2, 5, 6, 7), (3, 2, 2, 3, 2), {"stride": (1, 2, 3), "padding": 1}),
 ]
 
 
@@ -25,24 +22,6 @@ def test_convolution_agrees_with_torch(image, weight, options):
         lambda x, w, b: getattr(nn, name)(x, w, b, **options),
         lambda f, x, w, b: getattr(f, name)(x, w, b, **options),
         *(noise(*shape, dtype="float32") for shape in (image, weight, weight[:1])),
-        tolerance=1e-4,
-    )
-
-
-@pytest.mark.parametrize(
-    ("image", "weight", "options"),
-    [
-        ((2, 3, 7), (3, 5, 4), {"stride": 3, "padding": 1, "output_padding": 2}),
-        ((2, 4, 5, 6), (4, 3, 3, 2), {"stride": 2, "padding": (1, 0), "output_padding": (0, 1), "groups": 2}),
-        ((1, 2, 3, 4, 3), (2, 3, 2, 2, 3), {"dilation": 2}),
-    ],
-)
-def test_transposed_convolution_agrees_with_torch(image, weight, options):
-    name = f"conv_transpose{len(weight) - 2}d"
-    check_against_torch(
-        lambda x, w, b: getattr(nn, name)(x, w, b, **options),
-        lambda f, x, w, b: getattr(f, name)(x, w, b, **options),
-        *(noise(*shape, dtype="float32") for shape in (image, weight, [weight[1] * options.get("groups", 1)])),
         tolerance=1e-4,
     )
 

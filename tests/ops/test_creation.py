@@ -6,13 +6,30 @@ import jute as jt
 from .support import check, same
 
 
-def test_constants():
+def test_default_dtypes():
     same(jt.zeros(2, 3), np.zeros((2, 3), "float32"))
     same(jt.ones((2,), "int8"), np.ones(2, "int8"))
     same(jt.full((2,), 1), np.ones(2, "float32"))
-    check(jt.full((3,), 1.5, "bfloat16"), [1.5] * 3, "bfloat16")
-    same(jt.eye(2, 3), np.eye(2, 3, dtype="float32"))
-    assert jt.empty(0, 4).numpy().shape == (0, 4)
+
+
+@pytest.mark.parametrize("name", ["array", "tensor", "zeros", "rand", "ones_like", "randn_like"])
+def test_the_options_of_pytorch(name):
+    make, out = getattr(jt, name), jt.zeros(5)
+    shape = [2.0] if "like" in name or name in ("array", "tensor") else [1]
+    assert not make(shape, device="cpu", requires_grad=False, layout=None, pin_memory=True).requires_grad
+    assert make(shape, out=out) is out
+    assert out.shape == [1]
+    with pytest.raises(TypeError, match=f"{name}: there is no argument 'devise'"):
+        make(shape, devise="cpu")
+
+
+def test_sizes_and_bounds_may_be_vars():
+    two, sizes, x = jt.array(2), jt.array([2, 3]), jt.arange(6)
+    same(jt.linspace(two, two * 2, 3), np.float32([2, 3, 4]))
+    same(x[two : two * 3 : two], np.int32([2, 4]))
+    same(x.topk(two)[0], np.int32([5, 4]))
+    assert x.reshape(sizes).shape == jt.index(sizes.tolist(), 0).shape == [2, 3]
+    assert jt.nn.pad(x, sizes).shape == [11]
 
 
 def test_a_constant_can_be_a_gradient_target():

@@ -1,4 +1,3 @@
-import math
 import operator
 
 import numpy as np
@@ -11,34 +10,21 @@ from .support import DTYPES, INF, INTEGERS, NAN, check, check_gradients, gradien
 ANY = noise(3, 19)
 UNIT, POSITIVE = np.tanh(ANY) * 0.95, np.abs(ANY) + 0.1
 
-SMOOTH = {
-    **{name: (ANY, getattr(np, name)) for name in ("negative", "abs", "exp", "expm1", "sin", "cos", "sinh", "cosh")},
-    **{name: (ANY, getattr(np, name)) for name in ("tanh", "arctan", "arcsinh")},
-    **{name: (UNIT, getattr(np, name)) for name in ("tan", "arcsin", "arccos", "arctanh")},
-    **{name: (POSITIVE, getattr(np, name)) for name in ("sqrt", "log", "log1p", "log2", "log10", "reciprocal")},
-    "arccosh": (POSITIVE + 1, np.arccosh),
-    "rsqrt": (POSITIVE, lambda x: x**-0.5),
-    "sqr": (ANY, np.square),
-    "sigmoid": (ANY, lambda x: 1 / (1 + np.exp(-x))),
-    "erf": (ANY, np.vectorize(math.erf)),
-}
-
-
-@pytest.mark.parametrize("name", SMOOTH)
-def test_functions_and_their_derivatives(name):
-    data, reference = SMOOTH[name]
-    check(var(data, "float32").unary(name), reference(data), "float32")
-    check(var(data).unary(name), reference(data), "float64")
-    check_gradients(lambda x: x.unary(name), data, order=1)
-
-
-def test_erfinv_undoes_erf():
-    check(jt.erfinv(var(np.vectorize(math.erf)(UNIT))), UNIT)
-    check_gradients(jt.erfinv, UNIT, order=1)
-
 
 def test_rules_have_derivatives_of_their_own():
     check_gradients(lambda x, y: (x.tanh() * y.log()).exp() / (y.sqrt() + x.sigmoid()) - x.erf() ** 2, ANY, POSITIVE)
+
+
+def test_special_functions_have_second_derivatives():
+    check_gradients(lambda x, y: x.asin() + x.atan() * x.asinh() + y.lgamma() + y.hypot(x).cbrt(), UNIT[0], POSITIVE[0])
+
+
+def test_special_functions_at_their_edges():
+    check(jt.digamma(var([0.0, -2.0, INF])), [-INF, NAN, INF])
+    check(jt.hypot(var([3e30]), 4e30), [5e30])
+    check(gradient(lambda x: jt.hypot(x, 0), [0.0, -2.0]), [0, -1])
+    check(gradient(lambda y: jt.div_no_nan(1, y), [0.0, 2.0]), [0, -0.25])
+    check(gradient(lambda x: jt.igamma(1, x), [0.0, 1.0]), [1, np.exp(-1)])
 
 
 def test_rounding():
@@ -57,10 +43,9 @@ def test_rounding():
     assert x.float64().floor_int().dtype == "int64"
 
 
-@pytest.mark.parametrize("name", ["isnan", "isinf", "isposinf", "isneginf", "isfinite"])
-def test_special_values_are_recognised(name):
-    for data in (np.float64([NAN, INF, -INF, 0, 1e300]), np.int32([1, -(2**31)])):
-        same(var(data).unary(name), getattr(np, name)(data))
+def test_large_values_are_finite():
+    same(var(np.float64([1e300, INF])).isinf(), [False, True])
+    same(var([-(2**31)]).isfinite(), [True])
 
 
 @pytest.mark.parametrize("dtype", DTYPES[1:])

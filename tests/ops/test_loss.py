@@ -43,32 +43,16 @@ def test_cross_entropy_with_its_gradient_takes_few_kernels():
     assert launches(loss, jt.grad(loss, x)) <= 4
 
 
-def entropy(p, truth, positive=1):
-    return -(positive * truth * np.log(p) + (1 - truth) * np.log(1 - p)).mean()
+def test_ctc_checks_its_lengths_and_labels_when_it_runs():
+    scores = jt.zeros(4, 1, 3)
+    with pytest.raises(ValueError, match=r"ctc_loss: input_lengths\[0\] is 5; expected 0 to 4"):
+        jt.ctc_loss(scores, [[1]], [5], [1]).sync()
+    with pytest.raises(IndexError, match="ctc_loss: sample 0 has the label 3; expected 0 to 2"):
+        jt.ctc_loss(scores, [[3]], [4], [1]).sync()
 
 
-LOSSES = {
-    "mse": (lambda a, b: nn.mse_loss(a, b, "none"), lambda a, b: (a - b) ** 2),
-    "l1": (nn.l1_loss, lambda a, b: np.abs(a - b).mean()),
-    "smooth_l1": (
-        lambda a, b: nn.smooth_l1_loss(a * 4, b * 4),
-        lambda a, b: np.where(abs(a - b) < 0.25, 8 * (a - b) ** 2, 4 * abs(a - b) - 0.5).mean(),
-    ),
-    "bce": (nn.bce_loss, entropy),
-    "logits": (
-        lambda a, b: nn.binary_cross_entropy_with_logits(a * 9 - 4, b, pos_weight=var([3.0])),
-        lambda a, b: entropy(1 / (1 + np.exp(4 - a * 9)), b, 3),
-    ),
-    "kl_div": (lambda a, b: nn.kl_div(a, b, reduction="batchmean"), lambda a, b: (b * (np.log(b) - a)).sum() / 4),
-}
-
-
-@pytest.mark.parametrize("name", LOSSES)
-def test_elementwise_losses(name):
-    function, reference = LOSSES[name]
-    output, target = np.random.default_rng(0).uniform(0.05, 0.95, (2, 4, 9))
-    check(function(var(output), var(target)), reference(output, target))
-    check_gradients(function, output, target, order=1)
+def test_labels_that_need_more_frames_cost_infinity():
+    check(jt.ctc_loss(jt.zeros(2, 1, 3), [[1, 1]], [2], [2]), INF)
 
 
 def test_errors():

@@ -8,29 +8,10 @@ from .support import DTYPES, check, check_gradients, counting, launches, noise, 
 
 CUBE = noise(3, 4, 11)
 
-
-def padded(x, mode):
-    return np.pad(x, ((0, 0), (3, 0), (2, 5)), mode)
-
-
 MOVES = {
-    "reshape": (lambda x: x.reshape(6, -1), lambda x: x.reshape(6, -1)),
-    "flatten": (lambda x: x.flatten(1), lambda x: x.reshape(3, -1)),
-    "permute": (lambda x: x.permute(2, 0, -2), lambda x: x.transpose(2, 0, 1)),
     "reverse axes": (lambda x: x.transpose(), np.transpose),
     "swap axes": (lambda x: x.transpose(0, 1).reshape(2, -1), lambda x: x.swapaxes(0, 1).reshape(2, -1)),
     "broadcast": (lambda x: x.broadcast((2, 3, 5, 4, 11), [0, -3]), lambda x: np.tile(x[:, None], (2, 1, 5, 1, 1))),
-    "flip": (lambda x: x.flip((0, -1)), lambda x: x[::-1, :, ::-1]),
-    "roll": (lambda x: x.roll((1, -13), (0, -1)), lambda x: np.roll(x, (1, -13), (0, -1))),
-    "repeat": (lambda x: x.repeat(2, 1, 3, 2), lambda x: np.tile(x, (2, 1, 3, 2))),
-    "repeat_interleave": (lambda x: x.repeat_interleave(3, 1), lambda x: x.repeat(3, 1)),
-    "tril": (lambda x: x.tril(2), lambda x: np.tril(x, 2)),
-    "triu": (lambda x: x.triu(-1), lambda x: np.triu(x, -1)),
-    "pad": (lambda x: nn.pad(x, (2, 5, 3, 0)), lambda x: padded(x, "constant")),
-    "reflect": (lambda x: nn.pad(x, (2, 5, 3, 0), "reflect"), lambda x: padded(x, "reflect")),
-    "replicate": (lambda x: nn.pad(x, (2, 5, 3, 0), "replicate"), lambda x: padded(x, "edge")),
-    "circular": (lambda x: nn.pad(x, (2, 5, 3, 0), "circular"), lambda x: padded(x, "wrap")),
-    "crop": (lambda x: nn.pad(x, (-2, 1), value=4), lambda x: np.dstack([x[..., 2:], np.full((3, 4, 1), 4)])),
     "circular crop": (lambda x: nn.pad(x, (-1, 2), "circular"), lambda x: np.dstack([x[..., 1:], x[..., 1:3]])),
     "concat": (lambda x: jt.concat([x, x[:, :1] * 2, x], -2), lambda x: np.hstack([x, x[:, :1] * 2, x])),
     "long stack": (lambda x: jt.stack(x.unbind(2)[::-1], 1), lambda x: x[..., ::-1].swapaxes(1, 2)),

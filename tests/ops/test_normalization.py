@@ -4,7 +4,7 @@ import pytest
 import jute as jt
 from jute import nn
 
-from .support import check, check_against_torch, check_gradients, launches, noise, var
+from .support import check, check_gradients, launches, noise, var
 
 IMAGES, WEIGHT, BIAS = noise(3, 6, 4, 5), noise(6, seed=1), noise(6, seed=2)
 
@@ -13,36 +13,13 @@ def standardized(x, axes):
     return (x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + 1e-5)
 
 
-NORMS = {
-    "batch": (
-        lambda x, w, b: nn.batch_norm(x, None, None, w, b, True),
-        lambda f, x, w, b: f.batch_norm(x, None, None, w, b, True),
-        lambda x: standardized(x, (0, 2, 3)),
-    ),
-    "group": (
-        lambda x, w, b: nn.group_norm(x, 2, w, b),
-        lambda f, x, w, b: f.group_norm(x, 2, w, b),
-        lambda x: standardized(x.reshape(3, 2, -1), 2).reshape(x.shape),
-    ),
-    "instance": (
-        lambda x, w, b: nn.instance_norm(x, None, None, w, b),
-        lambda f, x, w, b: f.instance_norm(x, None, None, w, b),
-        lambda x: standardized(x, (2, 3)),
-    ),
-}
+def test_batch_norm_and_its_second_derivatives():
+    def normalized(x, weight, bias):
+        return nn.batch_norm(x, None, None, weight, bias, True)
 
-
-@pytest.mark.parametrize("name", NORMS)
-def test_channel_norms(name):
-    function, _, reference = NORMS[name]
-    expected = reference(IMAGES) * WEIGHT[:, None, None] + BIAS[:, None, None]
-    check(function(var(IMAGES), var(WEIGHT), var(BIAS)), expected)
-    check_gradients(function, IMAGES, WEIGHT, BIAS, order=2 if name == "batch" else 1)
-
-
-@pytest.mark.parametrize("name", NORMS)
-def test_channel_norms_agree_with_torch(name):
-    check_against_torch(*NORMS[name][:2], *(array.astype("float32") for array in (IMAGES, WEIGHT, BIAS)))
+    expected = standardized(IMAGES, (0, 2, 3)) * WEIGHT[:, None, None] + BIAS[:, None, None]
+    check(normalized(var(IMAGES), var(WEIGHT), var(BIAS)), expected)
+    check_gradients(normalized, IMAGES, WEIGHT, BIAS)
 
 
 def test_layer_norm():

@@ -14,12 +14,9 @@ from .support import check, check_against_torch, check_gradients, counting, grad
         ("max_pool2d", (2, 3, 9, 20), (3, 2, 1), {}),
         ("max_pool2d", (2, 3, 9, 20), (2,), {}),
         ("max_pool2d", (2, 3, 9, 20), ((2, 3), (3, 1), 1, 2), {}),
-        ("max_pool3d", (1, 2, 4, 5, 6), (2, 1), {}),
-        ("avg_pool1d", (2, 3, 20), (4, 3, 2), {}),
         ("avg_pool2d", (2, 3, 7, 7), (7,), {}),
         ("avg_pool2d", (2, 3, 8, 10), (3, 2, 1), {"ceil_mode": True}),
         ("avg_pool2d", (2, 3, 8, 10), (3, 2, 1), {"count_include_pad": False}),
-        ("avg_pool3d", (1, 2, 4, 5, 6), (2,), {}),
     ],
 )
 def test_pooling_agrees_with_torch(name, shape, arguments, options):
@@ -66,15 +63,8 @@ def test_adaptive_windows():
 @pytest.mark.parametrize(
     ("mode", "shape", "size", "options"),
     [
-        ("nearest", (2, 3, 5, 7), (10, 4), {}),
-        ("linear", (2, 3, 9), (20,), {}),
-        ("bilinear", (2, 3, 5, 7), (11, 4), {}),
-        ("bilinear", (2, 3, 5, 7), (1, 12), {"align_corners": True}),
-        ("trilinear", (1, 2, 3, 4, 5), (5, 3, 7), {}),
-        ("bicubic", (2, 3, 5, 7), (11, 4), {}),
         ("bicubic", (2, 3, 1, 7), (3, 9), {"align_corners": True}),
         ("area", (2, 3, 8, 7), (4, 5), {}),
-        ("area", (2, 3, 8, 3), (3, 7), {}),
     ],
 )
 def test_interpolation_agrees_with_torch(mode, shape, size, options):

@@ -1,9 +1,10 @@
 """Checks every row of the operators' table, and that every operator has one.
 
-A row runs in float32, in float64, and in one of its 16-bit, signed and unsigned dtypes; which ones differs from row to
-row. With JUTE_EVERY_DTYPE=1 it runs in all of them, which takes several times as long.
+A row runs in float32, in float64, in one 16-bit float and in one integer dtype; which ones differs from row to row.
+With JUTE_EVERY_DTYPE=1 it runs in all of them, which takes several times as long.
 """
 
+import doctest
 import os
 import subprocess
 
@@ -17,7 +18,7 @@ torch = pytest.importorskip("torch")
 
 from . import manual  # noqa: E402
 from .table import FAMILIES  # noqa: E402
-from .table.row import FLOATS, HALVES, INTEGERS, ODD, WIDE, resolve  # noqa: E402
+from .table.row import BITS, FLOATS, HALVES, ODD, WIDE, resolve  # noqa: E402
 
 ROWS = [row for rows in FAMILIES.values() for row in rows]
 TOLERANCES = {"float16": 4e-3, "bfloat16": 3e-2, "float32": 2e-5, "float64": 1e-10}
@@ -28,10 +29,10 @@ def main_dtype(row):
     return next((dtype for dtype in ("float32", "int32") if dtype in row.dtypes), row.dtypes[0])
 
 
-def tested_dtypes(row):
+def dtypes_to_run(row):
     if os.environ.get("JUTE_EVERY_DTYPE"):
         return row.dtypes
-    kinds = [[dtype for dtype in kind if dtype in row.dtypes] for kind in (HALVES, INTEGERS[:4], ("bool", *INTEGERS[4:]))]
+    kinds = [[dtype for dtype in kind if dtype in row.dtypes] for kind in (HALVES, BITS)]
     return {main_dtype(row), *({*WIDE} & {*row.dtypes}), *(kind[row.seed % len(kind)] for kind in kinds if kind)}
 
 
@@ -77,15 +78,14 @@ def weighted_sum(results):
     """With weights that differ from element to element."""
     weighted = [
         (result * jt.array(np.cos(np.arange(result.numel()) + place).reshape(result.shape), result.dtype)).sum()
-        for place, result in enumerate(results)
-        if result.dtype.is_float()
+        for place, result in enumerate(result for result in results if result.dtype.is_float())
     ]
     return sum(weighted[1:], weighted[0])
 
 
 @each_row
 def test_values_in_each_dtype(row):
-    for dtype in tested_dtypes(row):
+    for dtype in dtypes_to_run(row):
         check_values(row, ODD, dtype)
 
 
@@ -147,6 +147,14 @@ def test_cuda_source_compiles(family, tmp_path):
     if done.returncode != 0 and "libnvrtc" in done.stderr:
         pytest.skip("NVRTC is not installed")
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("name", sorted({row.name for row in ROWS}))
+def test_the_docstring_has_an_example_that_runs(name):
+    example = doctest.DocTestParser().get_doctest(resolve(name).__doc__, {"jt": jt, "np": np}, name, None, None)
+    with np.printoptions(precision=4, suppress=True):
+        failed, attempted = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(example)
+    assert (failed, attempted > 0) == (0, True)
 
 
 def test_every_operator_has_a_row():

@@ -37,7 +37,9 @@ ARITHMETIC = [
     *same_in_torch("add subtract multiply maximum minimum", A, ROW),
     *same_in_torch("add subtract", COLUMN, ROW, alpha=2, dtypes=WIDE),
     op("divide", A, Positive(M), like=torch.divide),
-    op("divide", X(N, M, low=-9, high=9), Positive(M), rounding_mode="trunc", like=torch.divide, dtypes=INTEGERS + WIDE),
+    op(
+        "divide", X(N, M, low=-9, high=9), Positive(M), rounding_mode="trunc", like=torch.divide, dtypes=INTEGERS + WIDE
+    ),
     op("divide", A, Positive(M), rounding_mode="floor", like=torch.divide, dtypes=INTEGERS + WIDE),
     op("floor_divide", A, Positive(M), like=torch.floor_divide, gradient=False),
     op("mod", A, Positive(M), like=torch.remainder),
@@ -87,7 +89,9 @@ LOGIC = [
     op("bitwise_count", Given([-1, -128, -2]), equals=lambda _: np.array([8, 1, 7]), dtypes=("int8",)),
     op("bitwise_count", Given([-1, -128, 2**40]), equals=lambda _: np.array([64, 57, 1]), dtypes=("int64",)),
     op("left_shift", A, SHIFTS, equals=on_integers(torch.bitwise_left_shift), dtypes=INTEGERS),
-    op("right_shift", X(N, M, low=-99, high=99), SHIFTS, equals=on_integers(torch.bitwise_right_shift), dtypes=INTEGERS),
+    op(
+        "right_shift", X(N, M, low=-99, high=99), SHIFTS, equals=on_integers(torch.bitwise_right_shift), dtypes=INTEGERS
+    ),
     *(op(name, Mask(N, M), ROW, COLUMN, like=torch.where, dtypes=ALL) for name in ("ternary", "where")),
     op("masked_fill", A, Mask(M), 1, like=torch.masked_fill, dtypes=ALL),
     op("all_equal", A, call=lambda f, x: [f(x, x), f(x, x + 1)], equals=lambda x: [True, len(x) == 0], gradient=False),
@@ -99,14 +103,16 @@ CASTS = [
     op("cast", A, "int16", equals=torch.trunc, dtypes=NUMBERS, gradient=False),
     op("type_as", A, X(1, dtype="float64"), equals=lambda x, _: x, dtypes=ALL, widens=True),
     op("view", X(N, 4), -1, 2, like=lambda x, *_: x.reshape(len(x) * 2, 2), dtypes=ALL),
-    op("view", X(N, 4), "int16", equals=lambda x: x.numpy().astype("float32").view("int16"), dtypes=("float32",), gradient=False,
+    op("view", X(N, 4), "int16", equals=lambda x: x.numpy().astype("float32").view("int16"),
+       dtypes=("float32",), gradient=False,
        host="with a float dtype, or one of another size"),
-    op("quantize", X(N, 3), SCALES, 2, dim=1, equals=lambda x, s: ((x / s).round() + 2).clamp(-128, 127), gradient=False),
+    op("quantize", X(N, 3), SCALES, 2, dim=1, equals=lambda x, s: ((x / s).round() + 2).clamp(-128, 127),
+       gradient=False),
     op("dequantize", X(N, 3), SCALES, 2, dim=1, equals=lambda q, s: (q - 2) * s, dtypes=INTEGERS),
 ]  # fmt: skip
 
 ACTIVATIONS = [
-    *(op(f"nn.{name}", X(N, M, high=7), like=getattr(F, name)) for name in "relu relu6 silu mish gelu".split()),
+    *(op(f"nn.{name}", X(N, M, high=7), like=getattr(F, name)) for name in ("relu", "relu6", "silu", "mish", "gelu")),
     *(op(f"nn.{name}", X(N, M, low=-4, high=4), like=getattr(F, name)) for name in ("hardswish", "hardtanh")),
     op("nn.gelu", A, approximate="tanh", like=F.gelu, dtypes=WIDE),
     op("nn.silu", A, beta=1.5, equals=lambda x: x * (1.5 * x).sigmoid(), dtypes=WIDE),

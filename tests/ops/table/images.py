@@ -6,13 +6,13 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from .row import ALL, FLOATS, WIDE, Given, Input, M, N, Rows, X, op
+from .row import ALL, FLOATS, WIDE, Input, M, N, Rows, X, op
 
 floats, wide = functools.partial(op, dtypes=FLOATS), functools.partial(op, dtypes=WIDE)
 IMAGES, PAIR = X(N, 2, 5, 7), X(2, 3, 6, 7)
 GRID = X(N, 3, M, 2, low=-2.5, high=2.5)
 REGIONS = Rows([1, 1.3, 0.7, 9.1, 8.6], [0, -4.3, 3.2, 6.6, 15.8], [1, 4.4, 4.2, 5.2, 4.7], dtype="float32")
-FRACTIONS = Rows([0.1, 0.23, 0.87, 0.7], [0.77, -0.3, 0.22, 1.4], [0.3, 0.3, 0.44, 0.45])
+FRACTIONS = Rows([0.1, 0.23, 0.87, 0.7], [0.77, -0.3, 0.22, 1.4], [0.32, 0.3, 0.44, 0.45])
 
 
 def Boxes(count, columns=4):
@@ -125,7 +125,9 @@ def decoded(anchors, deltas):
 
 def tiled(x):
     cells = F.pad(x, (1, 0, 1, 0, 0, 0, 0, -len(x) % 2), value=1)
-    return F.pad(cells.view(len(cells) // 2, 2, 2, 6, 8).permute(2, 0, 3, 1, 4).flatten(3).flatten(1, 2), (0, 1, 0, 1), value=1)
+    return F.pad(
+        cells.view(len(cells) // 2, 2, 2, 6, 8).permute(2, 0, 3, 1, 4).flatten(3).flatten(1, 2), (0, 1, 0, 1), value=1
+    )
 
 
 def cubic_inside(x):
@@ -141,7 +143,8 @@ def resized(size, mode, **options):
 
 SAMPLING = [
     op("nn.interpolate", IMAGES, (11, 4), equals=resized((11, 4), "bilinear")),
-    wide("nn.interpolate", IMAGES, (1, 12), align_corners=True, equals=resized((1, 12), "bilinear", align_corners=True)),
+    wide("nn.interpolate", IMAGES, (1, 12), align_corners=True,
+         equals=resized((1, 12), "bilinear", align_corners=True)),
     wide("nn.interpolate", X(N, 2, M), scale_factor=2, mode="linear", like=F.interpolate),
     wide("nn.interpolate", X(N, 2, 3, 4, 5), (5, 3, 7), mode="trilinear", like=F.interpolate),
     wide("nn.interpolate", IMAGES, (11, 4), mode="bicubic", like=F.interpolate),
@@ -156,14 +159,16 @@ SAMPLING = [
     floats("nn.grid_sample", IMAGES, X(N, 3, M, 2, low=-1.3, high=1.3), "bilinear", "zeros", False, like=F.grid_sample),
     wide("nn.grid_sample", IMAGES, GRID, "bilinear", "reflection", False, like=F.grid_sample),
     wide("nn.grid_sample", IMAGES, GRID, "nearest", "reflection", True, like=F.grid_sample),
-    op("nn.grid_sample", IMAGES, GRID, "bicubic", "border", True, like=F.grid_sample, dtypes=("float32",), gradient=False),
+    op("nn.grid_sample", IMAGES, GRID, "bicubic", "border", True, like=F.grid_sample, dtypes=("float32",),
+       gradient=False),
     wide("nn.grid_sample", X(N, 2, 3, 4, 5), X(N, 2, 2, 5, 3, low=-1.3, high=1.3), "bilinear", "border", True,
          like=F.grid_sample),
     floats("nn.affine_grid", X(3, 2, 3), (3, 1, 5, M), False, like=F.affine_grid),
     wide("nn.affine_grid", X(3, 3, 4), (3, 1, 2, 5, 3), True, like=F.affine_grid),
     floats("image.crop_and_resize", PAIR, FRACTIONS, Rows(1, 0, 1, dtype="int32"), (3, 5), "bilinear", -1,
            like=crop_and_resize),
-    wide("image.crop_and_resize", PAIR, FRACTIONS, Rows(1, 0, 1, dtype="int32"), (2, 3), "nearest", 0, like=crop_and_resize),
+    wide("image.crop_and_resize", PAIR, FRACTIONS, Rows(1, 0, 1, dtype="int32"), (2, 3), "nearest", 0,
+         like=crop_and_resize),
     floats("image.roi_align", PAIR, REGIONS, (2, 3), 0.5, 2, True, like=roi_align),
     wide("image.roi_align", PAIR, REGIONS, (2, 3), 0.5, -1, False, like=roi_align),
     wide("image.roi_align", PAIR, REGIONS, (2, 2), 1.0, -1, True, "max", like=roi_align),
@@ -171,7 +176,8 @@ SAMPLING = [
     floats("image.deform_conv2d", X(N, 4, 4, 5), X(N, 24, 3, 3), X(6, 2, 2, 3), X(6), 2, 1, mask=X(N, 12, 3, 3),
            equals=deformed),
     op("make_grid", IMAGES, 2, 1, pad_value=1, equals=tiled, dtypes=ALL),
-    wide("make_grid", X(3, 2, 5, 7), 2, 1, True, pad_value=1, equals=lambda x: tiled((x - x.min()) / (x.max() - x.min()))),
+    wide("make_grid", X(3, 2, 5, 7), 2, 1, True, pad_value=1,
+         equals=lambda x: tiled((x - x.min()) / (x.max() - x.min()))),
 ]  # fmt: skip
 
 BOXES = [

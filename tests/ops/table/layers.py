@@ -101,7 +101,8 @@ LABELS, FRAMES, LENGTHS = ([1, 1, 2], [3, 2, 0], [2, 0, 0]), (7, 5, 6), (3, 2, 0
 SPELLING = [Rows(*rows, dtype="int32") for rows in (LABELS, FRAMES, LENGTHS)]
 LOSSES = [
     floats("nn.cross_entropy_loss", X(N, 5), CLASSES, SHARES, like=F.cross_entropy, sizes=FILLED),
-    wide("nn.cross_entropy_loss", X(N, 5, M), Index(N, M, high=5), ignore_index=2, reduction="none", like=F.cross_entropy),
+    wide("nn.cross_entropy_loss", X(N, 5, M), Index(N, M, high=5), ignore_index=2, reduction="none",
+         like=F.cross_entropy),
     floats("nn.nll_loss", X(N, 5), CLASSES, reduction="sum", like=F.nll_loss),
     floats("nn.mse_loss", A, A, reduction="none", like=F.mse_loss),
     floats("nn.l1_loss", A, A, like=F.l1_loss),

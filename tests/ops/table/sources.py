@@ -28,7 +28,9 @@ def drawn(name, distribution, draw, *inputs, dtypes=FLOATS, **options):
         return (draw(*arguments).float64().reshape(-1, 1) <= jt.array(points, "float64")).mean(0)
 
     options = {"gradient": False, "tolerance": 0.012, "widens": True, "sizes": (ODD,), **options}
-    return op(name, *inputs or [LIKE], call=shares, equals=lambda *_: distribution.cdf(points), dtypes=dtypes, **options)
+    return op(
+        name, *inputs or [LIKE], call=shares, equals=lambda *_: distribution.cdf(points), dtypes=dtypes, **options
+    )
 
 
 def spread(x):
