@@ -65,10 +65,11 @@ if(JUTE_PYTHON)
   find_package(nanobind CONFIG REQUIRED)
   add_subdirectory(bindings)
   add_dependencies(_core jute_llvm)
-  install(TARGETS jute_llvm jute_linker jute-cache DESTINATION jute)
 endif()
 
-if(NOT SKBUILD)
+if(SKBUILD)
+  install(TARGETS _core jute_llvm jute_linker jute-cache DESTINATION jute)
+else()
   include(tools/cmake/cpp_package.cmake)
 endif()
 

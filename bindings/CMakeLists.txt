@@ -8,11 +8,11 @@ nanobind_add_module(_core NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_core PRIVATE jute_ops)
 set_source_files_properties(deploying.cpp PROPERTIES COMPILE_DEFINITIONS JUTE_VERSION="${PROJECT_VERSION}")
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
-install(TARGETS _core LIBRARY DESTINATION jute)
 
 # A checkout gets its stub beside the package's source, where editors and mypy look.
 if(SKBUILD)
   set(stub ${CMAKE_CURRENT_BINARY_DIR}/_core.pyi)
+  install(FILES ${stub} DESTINATION jute OPTIONAL)
 else()
   set(stub ${CMAKE_CURRENT_SOURCE_DIR}/jute/_core.pyi)
 endif()
@@ -24,5 +24,4 @@ add_custom_command(
 # Writing it imports the extension, which a sanitized one does not allow in a plain interpreter.
 if(NOT JUTE_SANITIZE)
   add_custom_target(jute_stub ALL DEPENDS ${stub})
-  install(FILES ${stub} DESTINATION jute)
 endif()
