@@ -31,6 +31,11 @@ Group = dict[str, Any]
 Parameters = Iterable[Var] | Iterable[Group]
 
 
+def _bookkeeping() -> no_grad:
+    """No history, and no mixed precision: weights and state keep their dtypes."""
+    return no_grad(amp_reg=0)
+
+
 class Optimizer:
     """The base of optimizers. `params` holds Vars, or dicts with "params" and settings of their own.
 
@@ -117,7 +122,7 @@ class Optimizer:
         """Adds the gradients of `loss` to each group's "grads", and counts `n_step`. Stopped parameters are skipped."""
         live = [param for group in self.param_groups for param in group["params"] if param.requires_grad]
         live += [item for item in self._inputs if item.requires_grad]
-        with no_grad():
+        with _bookkeeping():
             gradients = iter(_distributed.gradients_of_global_batch(loss, live, retain_graph))
             for group in self.param_groups:
                 if "grads" not in group:
@@ -153,7 +158,7 @@ class Optimizer:
     def step(self, loss: Var | None = None, retain_graph: bool = False) -> None:
         """`backward(loss)` if a loss is given, then the update, then `zero_grad()`."""
         self.pre_step(loss, retain_graph)
-        with no_grad():
+        with _bookkeeping():
             for group in self.param_groups:
                 self._update(group)
         self.post_step()
@@ -189,7 +194,7 @@ class Optimizer:
         gradients = [gradient for group in self.param_groups for _, gradient in self._live(group, "grads")]
         if self._overwrite_grads or not gradients:
             return
-        with no_grad():
+        with _bookkeeping():
             sizes = [(g.float32() if g.dtype.dsize() < 4 else g).abs() for g in gradients if g.numel()]
             if norm_type == math.inf:
                 norm = _core.concat([size.max() for size in sizes]).max()

@@ -145,6 +145,21 @@ def test_ctc_loss():
     check(Wrapped(lambda x, *rest: ours(x.log_softmax(2), *rest)), theirs, noise(5, 2, 4), *labels)
 
 
+def test_second_names():
+    families = {"BatchNorm": nn.BatchNorm, "InstanceNorm": nn.InstanceNorm, "LayerNorm": nn.LayerNorm}
+    assert all(getattr(nn, f"{name}{axes}d") is kind for name, kind in families.items() for axes in (1, 2, 3))
+    assert (nn.Relu, nn.ConvTranspose, nn.ModuleList) == (nn.ReLU, nn.ConvTranspose2d, nn.Sequential)
+    assert (nn.upsample, nn.pool, jt.pool.pool, jt.pool.Pool) == (nn.resize, nn.pool2d, nn.pool2d, nn.Pool)
+
+
+def test_containers_name_their_items():
+    source, table = jt.ones(2), nn.ParameterDict()
+    table.add_param("scale", nn.Parameter(source, requires_grad=False))
+    model = nn.Sequential({"table": table}, abs)
+    assert (list(model.state_dict()), model.named_children()) == (["table.scale"], [("table", table)])
+    assert (table.scale.requires_grad, source.requires_grad) == (False, True)
+
+
 def test_small_helpers():
     assert (nn._pair(2), nn._triple([1]), nn.identity(5)) == ((2, 2), [1], 5)
     assert nn.mish(jt.zeros(1), inplace=True).item() == 0

@@ -9,7 +9,6 @@ import pytest
 import jute as jt
 from jute import models
 
-
 # Trainable parameters, as torchvision and the papers' repositories publish them. resnet26, resnet38 and
 # mnasnet0_5 are Jittor's.
 COUNTS = {

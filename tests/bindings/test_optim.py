@@ -86,6 +86,17 @@ def test_named_inputs_get_a_gradient_but_no_update():
     assert (seen, x.item(), weight.item(), optimizer.defaults["param_sync_iter"]) == ([2], 3, -1, 5)
 
 
+@pytest.mark.parametrize("kind", [optim.SGD, optim.Adam])
+def test_mixed_precision_leaves_the_weights_wide(kind):
+    weight = jt.array([1.0, 1.0])
+    optimizer = kind([weight], 1e-5)
+    with jt.flag_scope(auto_mixed_precision_level=5):
+        optimizer.backward(weight * jt.array([1.0, 1.0]))
+        optimizer.clip_grad_norm(10)
+        optimizer.step()
+    assert (weight.dtype, weight.tolist()) == ("float32", pytest.approx([0.99999] * 2))
+
+
 def test_groups_fall_back_on_the_optimizer_and_stopped_parameters_stay():
     own, shared, stopped = jt.array([0.0]), jt.array([0.0]), jt.array([1.0]).stop_grad()
     optimizer = optim.SGD([{"params": [own], "lr": 2}, {"params": [shared, stopped]}], 5, weight_decay=1)
@@ -224,3 +235,18 @@ def test_reducing_on_a_plateau_follows_pytorch(mode):
         for schedule in schedules:
             schedule.step(metric)
         assert ours.lr == theirs.param_groups[0]["lr"]
+
+
+def test_a_schedule_of_the_users_reaches_an_added_group():
+    class Halving(nn.LRScheduler):
+        def get_lr(self):
+            return [rate / 2**self.last_epoch for rate in self.base_lrs]
+
+    first, added = jt.array([0.0]), jt.array([0.0])
+    optimizer = optim.RMSprop([first], 1, alpha=0)
+    optimizer.add_param_group({"params": [added], "lr": 4, "momentum": 0.5})
+    schedule = Halving(optimizer)
+    schedule.step()
+    for _ in range(2):
+        optimizer.step(first + added)
+    assert (schedule.get_last_lr(), first.item(), added.item()) == ([0.5, 2], -1, -5)

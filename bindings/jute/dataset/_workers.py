@@ -15,6 +15,7 @@ import signal
 import sys
 import time
 import traceback
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn
@@ -25,6 +26,9 @@ from .. import _core
 from .._running import set_global_seed, sync_all
 
 _SLOTS = 2
+
+# A function without side effects that may copy a result's arrays elsewhere. It reads them where the worker put them.
+Absorb = Callable[[Any], Any]
 
 
 class WorkerTraceback(Exception):
@@ -67,7 +71,7 @@ class Worker:
             while True:  # Closing a socket with unread bytes would reset it, and lose what was sent.
                 pipe.recv_bytes()
 
-    def receive(self) -> Any:
+    def receive(self, absorb: Absorb | None) -> Any:
         """The next result. What the worker raised is raised here, and its death is a RuntimeError."""
         started = time.monotonic()
         try:
@@ -82,7 +86,7 @@ class Worker:
         if isinstance(message, _Failure):
             message.raise_again()
         outline, parts = message
-        result = pickle.loads(outline, buffers=_read(self._slots[self.received % _SLOTS], parts))
+        result = _read(outline, parts, self._slots[self.received % _SLOTS], absorb)
         self.received += 1
         with contextlib.suppress(ConnectionError):  # A death is reported when a result is missed.
             self._pipe.send_bytes(b"")
@@ -119,17 +123,27 @@ def _write(slot: mmap.mmap, buffers: list[pickle.PickleBuffer]) -> list[int | by
     return [slot.write(view) if view.nbytes <= len(slot) - slot.tell() else bytearray(view) for view in views]
 
 
-def _read(slot: mmap.mmap, parts: list[int | bytearray]) -> list[Any]:
-    """Copies of what `_write` wrote."""
-    buffers: list[Any] = []
-    offset = 0
+def _views(parts: list[int | bytearray], slot: mmap.mmap) -> list[np.ndarray]:
+    """What `_write` wrote, where it lies."""
+    views, offset = [], 0
     for part in parts:
         if isinstance(part, int):
-            buffers.append(np.frombuffer(slot, np.uint8, part, offset).copy())
+            views.append(np.frombuffer(slot, np.uint8, part, offset))
             offset += part
         else:
-            buffers.append(part)
-    return buffers
+            views.append(np.frombuffer(part, np.uint8))
+    return views
+
+
+def _read(outline: bytes, parts: list[int | bytearray], slot: mmap.mmap, absorb: Absorb | None) -> Any:
+    """A result that holds nothing of `slot`. Its arrays are copied, unless `absorb` has let go of them all."""
+    if absorb is not None:
+        views = _views(parts, slot)
+        result, watches = absorb(pickle.loads(outline, buffers=views)), list(map(weakref.ref, views))
+        del views
+        if all(watch() is None for watch in watches):
+            return result
+    return pickle.loads(outline, buffers=[view.copy() for view in _views(parts, slot)])
 
 
 class _Failure:
@@ -147,7 +161,12 @@ class _Failure:
 
 
 def load_in_workers(
-    load: Callable[[Any], Any], jobs: Sequence[Any], count: int, buffer_size: int, running: list[Worker]
+    load: Callable[[Any], Any],
+    jobs: Sequence[Any],
+    count: int,
+    buffer_size: int,
+    running: list[Worker],
+    absorb: Absorb | None,
 ) -> Iterator[Any]:
     """`map(load, jobs)` on `count` processes, which are listed in `running` until the iterator ends or is dropped."""
     sync_all()  # Or each worker's first sync would run the parent's pending work again.
@@ -159,7 +178,7 @@ def load_in_workers(
             workers.append(Worker(load, jobs[number::count], seed, buffer_size))
             running.append(workers[-1])
         for number in range(len(jobs)):
-            yield workers[number % count].receive()
+            yield workers[number % count].receive(absorb)
     finally:
         for worker in workers:
             worker.stop()

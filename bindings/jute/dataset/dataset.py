@@ -28,8 +28,8 @@ class Dataset:
 
     Define `__getitem__`, and either set `total_len` or define `__len__` as the number of samples. Otherwise
     `len(dataset)` counts batches. With `num_workers`, processes make the batches ahead, and send each through
-    `buffer_size` bytes of shared memory; a larger batch takes a slower way. `sampler` overrides the order. In an MPI job,
-    `batch_size` is that of all ranks together, and each gets its share.
+    `buffer_size` bytes of shared memory; a larger batch takes a slower way. `sampler` overrides the order. In an MPI
+    job, `batch_size` is that of all ranks together, and each gets its share.
 
     >>> class Squares(Dataset):
     ...     def __getitem__(self, index):
@@ -163,7 +163,10 @@ class Dataset:
             raise ValueError(f"{type(self).__name__}: num_workers is {self.num_workers}; expected 0 or more")
         if self.num_workers == 0:
             return (self._load_batch(indices) for indices in batches)
-        return load_in_workers(self._load_batch, batches, self.num_workers, self.buffer_size, self._running_workers)
+        # Our own `to_jittor` can be applied twice, and early: that spares a copy of each batch.
+        absorb = self.to_jittor if _is_inherited(self.to_jittor, Dataset) and not self.keep_numpy_array else None
+        settings = self.num_workers, self.buffer_size, self._running_workers, absorb
+        return load_in_workers(self._load_batch, batches, *settings)
 
     def __iter__(self) -> Iterator[Any]:
         while True:
@@ -198,6 +201,11 @@ class Dataset:
         for worker in self._running_workers:
             progress = f"{worker.received} of {worker.total} batches"
             print(f"  process {worker.process.pid}: {progress}, waited for {worker.seconds_waited:.3f} s")
+
+
+def _is_inherited(method: Any, base: type) -> bool:
+    """Whether a bound method is still the one that `base` defines."""
+    return hasattr(method, "__func__") and method.__func__ in vars(base).values()
 
 
 class _Wrapped(Dataset):
@@ -241,8 +249,8 @@ class VarDataset(Dataset):
         return fields
 
     def _load_batch(self, indices: Sequence[Any]) -> Any:
-        plain = type(self).__getitem__ is VarDataset.__getitem__ and all(isinstance(x, Var) for x in self.args)
-        if plain and getattr(self.collate_batch, "__func__", None) is VarDataset.collate_batch:
+        plain = _is_inherited(self.__getitem__, VarDataset) and _is_inherited(self.collate_batch, VarDataset)
+        if plain and all(isinstance(column, Var) for column in self.args):
             rows = _core.array(np.asarray(indices))
             return [column[rows] for column in self.args]  # One gather, in place of an operator for each row.
         return super()._load_batch(indices)

@@ -1,6 +1,7 @@
 """`vjp` and `jvp`. Inputs, outputs and vectors are each a Var or a tuple of Vars."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from .. import _core
@@ -56,7 +57,7 @@ def _call(op: str, func: Callable[..., Any], targets: list[Var], strict: bool) -
     arguments = [x.clone() for x in targets]
     if strict:
         for position, argument in enumerate(arguments):
-            argument.register_hook(lambda _, position=position: reached.append(position))
+            argument.register_hook(partial(lambda position, _: reached.append(position), position))
     result = func(*arguments)
     outputs = _as_list(op, "the result of func", result)
     if strict:

@@ -47,8 +47,7 @@ class _Container(Module):
             raise IndexError(f"{type(self).__name__}: index {key} is out of range for {len(self)} items")
         return list(self._items)[key]
 
-    def append(self, item: Any) -> None:
-        """Adds an item at the end."""
+    def _append(self, item: Any) -> None:
         position = len(self)
         while str(position) in self._items:
             position += 1
@@ -57,7 +56,7 @@ class _Container(Module):
     def extend(self, items: Iterable[Any]) -> None:
         """Adds items at the end."""
         for item in list(items):
-            self.append(item)
+            self._append(item)
 
     def keys(self) -> KeysView[str]:
         """The items' names."""
@@ -107,9 +106,9 @@ class Sequential(_Container):
 
     def append(self, mod: Any = None, *, item: Any = None) -> None:
         """Adds a layer at the end. `item` is another name for `mod`."""
-        super().append(mod if item is None else item)
+        self._append(mod if item is None else item)
 
-    def add_module(self, name: str, mod: Any = None, *, module: Any = None) -> None:
+    def add_module(self, name: str, mod: Any = None, *, module: Any = None) -> None:  # type: ignore[override]
         """Adds a layer under `name`. `module` is another name for `mod`."""
         self[str(name)] = mod if module is None else module
 
@@ -131,7 +130,7 @@ class ParameterList(_Container):
 
     def append(self, var: Any = None, *, item: Any = None) -> None:
         """Adds a Var at the end. `item` is another name for `var`."""
-        super().append(var if item is None else item)
+        self._append(var if item is None else item)
 
     def add_param(self, name: str, var: Var) -> None:
         """Adds a Var under `name`."""

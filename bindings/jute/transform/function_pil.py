@@ -42,7 +42,7 @@ def _checked(name: str, img: Any) -> Picture:
 
 
 def _height_and_width(name: str, size: Any) -> tuple[int, int]:
-    sizes = [size] if isinstance(size, Number) else list(size)
+    sizes: list[Any] = [size] if isinstance(size, Number) else list(size)
     if len(sizes) not in (1, 2):
         raise ValueError(f"{name}: size is {size}; expected one number, or (height, width)")
     return int(sizes[0]), int(sizes[-1])

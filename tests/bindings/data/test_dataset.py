@@ -6,6 +6,7 @@ import os
 import random
 import signal
 import time
+import types
 
 import numpy as np
 import pytest
@@ -127,6 +128,16 @@ def test_large_batches_arrive_whole_and_stay_so(buffer_size):
     for index, (first, second, text) in enumerate(list(dataset)):
         assert (first == index).all() and (second == -index).all() and len(text[0]) == 400_000
         assert first.flags.writeable
+
+
+def test_an_array_in_an_object_of_the_users_outlives_its_batch():
+    def sample(index):
+        return np.uint8([index] * 3), np.float64([index]), types.SimpleNamespace(pixels=np.full(5, index))
+
+    for fields in (2, 3):
+        batches = list(Computed(6, lambda index, n=fields: sample(index)[:n], batch_size=1, num_workers=1))
+        assert [(batch[0].max().item(), batch[1].item()) for batch in batches] == [(k, k) for k in range(6)]
+    assert [batch[2][0].pixels[0] for batch in batches] == [0, 1, 2, 3, 4, 5]
 
 
 def test_workers_draw_apart_at_each_epoch_and_repeat_under_a_seed():
