@@ -34,10 +34,12 @@ void hand_over(Place device, nb::handle stream) {
 
 std::shared_ptr<void> held_until_idle(std::shared_ptr<void> memory, Place device) {
   void* data = memory.get();
-  return {data, [memory = std::move(memory), stream = cuda::device(device).stream()](void*) {
-            if (cuda::lost_to_fork()) return;
-            const Waiting waiting;
-            cuda::driver().wait_for_stream.attempt(stream);
+  return {data, [memory = std::move(memory), &owner = cuda::device(device)](void*) {
+            try {
+              const Waiting waiting;
+              owner.wait();
+            } catch (const cuda::DeviceError&) {  // NOLINT(bugprone-empty-catch): such a device runs nothing more.
+            }
           }};
 }
 

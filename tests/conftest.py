@@ -1,14 +1,101 @@
-"""Fixtures for all the Python tests."""
+"""Fixtures for all the Python tests, and the switch that runs them all on a GPU or on its stand-in."""
 
 import contextlib
 import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import jute as jt
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--device",
+        choices=("cpu", "shim", "cuda"),
+        default="cpu",
+        help="where every test runs: the shim runs CUDA kernels on the CPU, and needs no GPU",
+    )
+
+
+def shim_environment():
+    folder = Path(jt._core.__file__).resolve().parent / "cuda-shim"
+    if not (folder / "libcuda.so.1").exists():
+        raise pytest.UsageError("the CUDA shim is not built: run `ninja -C build jute_cuda_shim`")
+    if os.environ.get("JUTE_CUDA_PATH") == str(folder):
+        return {}
+    # Its binaries would have the names of real cubins.
+    cache = Path(os.environ.get("JUTE_CACHE_DIR", folder.parent / "test-kernels")) / "shim"
+    exact_memory = os.environ.get("JUTE_CUDA_EXACT_MEMORY", "1")
+    return {"JUTE_CUDA_PATH": str(folder), "JUTE_CACHE_DIR": str(cache), "JUTE_CUDA_EXACT_MEMORY": exact_memory}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "cpu_only(reason): it runs on the CPU whatever --device says")
+    config.addinivalue_line("markers", "shim_only: it sets up or inspects the shim, so --device cuda skips it")
+    config.addinivalue_line("markers", "gpu: it uses the fixture of that name")
+    if config.option.device == "shim":
+        os.environ.update(shim_environment())
+    if config.option.device != "cpu":
+        os.environ["JUTE_USE_CUDA"] = "1"
+        jt.flags.use_cuda = 1
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if "gpu" in item.fixturenames:
+            item.add_marker("gpu")
+        if item.get_closest_marker("shim_only") and config.option.device == "cuda":
+            item.add_marker(pytest.mark.skip("it needs the shim"))
+    # A process that has loaded the shim has a GPU for good, so the other tests come first.
+    items.sort(key=lambda item: "gpu" in item.fixturenames)
+
+
+@pytest.fixture(autouse=True)
+def chosen_device(request, monkeypatch):
+    """Honours `cpu_only`, and keeps a test that changes the device from moving the others."""
+    use_cuda = jt.flags.use_cuda and not request.node.get_closest_marker("cpu_only")
+    if not use_cuda:
+        monkeypatch.delenv("JUTE_USE_CUDA", raising=False)
+    with jt.flag_scope(use_cuda=int(use_cuda)):
+        yield
+
+
+@pytest.fixture
+def gpu(request, monkeypatch):
+    """Runs the test, and the processes that it starts, under `use_cuda`: on the shim, unless --device is cuda."""
+    settings = {} if request.config.option.device == "cuda" else shim_environment()
+    for name, value in (settings | {"JUTE_USE_CUDA": "1"}).items():
+        monkeypatch.setenv(name, value)
+    with jt.flag_scope(use_cuda=1):
+        yield
+        jt.sync_all(True)
+
+
+@pytest.fixture
+def matches_cpu(gpu):
+    """`matches_cpu(program)` calls it on each device, with one seed, and compares the Var or Vars that it returns."""
+
+    def results_of(program, use_cuda):
+        with jt.flag_scope(use_cuda=use_cuda):
+            jt.set_global_seed(0)
+            results = program()
+            return jt.fetch_sync([results] if isinstance(results, jt.Var) else results)
+
+    def compare(program, rtol=1e-5, atol=1e-6):
+        for place, (expected, actual) in enumerate(zip(results_of(program, 0), results_of(program, 1), strict=True)):
+            assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), f"result {place}"
+            if expected.dtype.kind == "f":
+                np.testing.assert_allclose(actual, expected, rtol, atol, err_msg=f"result {place}")
+            else:
+                np.testing.assert_array_equal(actual, expected, err_msg=f"result {place}")
+
+    return compare
 
 
 @pytest.fixture(autouse=True)
