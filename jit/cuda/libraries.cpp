@@ -100,9 +100,9 @@ NvidiaLibrary find(Nvidia which) {
   }
   std::string_view remedy =
       "It is not on the loader's path, in a CUDA toolkit (CUDA_HOME) or among NVIDIA's wheels; "
-      "`pip install 'jute[cuda]'` brings those";
+      "`pip install 'jute-tensor[cuda]'` brings those";
   if (which == Nvidia::driver) remedy = "It comes with the driver of an NVIDIA GPU";
-  if (!folder_named_by("JUTE_CUDA_PATH").empty()) remedy = "JUTE_CUDA_LIBRARIES says to look nowhere else";
+  if (!folder_named_by("JUTE_CUDA_PATH").empty()) remedy = "JUTE_CUDA_PATH says to look nowhere else";
   return {nullptr, fmt::format("{} is missing ({}). {}", description.title, first_error, remedy)};
 }
 

@@ -130,11 +130,24 @@ def show(row: dict[str, Any], frontends: list[str]) -> None:
         print(f"  {frontend}: {reason}", flush=True)
 
 
-def summarise(rows: list[dict[str, Any]]) -> None:
+def summarise(rows: list[dict[str, Any]], least: dict[str, float]) -> bool:
+    """Prints each group's speed, and says whether none is under its least."""
+    enough = True
     for group in dict.fromkeys(row["group"] for row in rows):
         speeds = [row["speed"] for row in rows if row["group"] == group]
         mean = statistics.geometric_mean(speeds) if all(speeds) else 0.0
         print(f"{group}: speed {mean:.2f} (geometric mean), worst {min(speeds):.2f}")
+        if mean < least.get(group, 0):
+            print(f"  that is under {least[group]}")
+            enough = False
+    return enough
+
+
+def least_speed(text: str) -> tuple[str, float]:
+    group, speed = text.split("=")
+    if group not in {group for group, _ in workloads.WORKLOADS.values()}:
+        raise ValueError(group)
+    return group, float(speed)
 
 
 @contextlib.contextmanager
@@ -174,6 +187,9 @@ def main() -> int:
     parser.add_argument("--seconds", type=float, default=0.3, help="per frontend and round")
     parser.add_argument("--cold", action="store_true", help="start from empty kernel caches")
     parser.add_argument("--json", type=Path, help="also write the rows here")
+    parser.add_argument(
+        "--at-least", type=least_speed, action="append", default=[], metavar="GROUP=SPEED", help="or it fails"
+    )
     args = parser.parse_args()
     if args.extra:
         runpy.run_path(args.extra)
@@ -193,9 +209,8 @@ def main() -> int:
             show(rows[-1], frontends)
             if args.json:
                 args.json.write_text(json.dumps(rows, indent=1))
-    if "jute" in frontends:
-        summarise(rows)
-    return int(any("jute" in row["failed"] for row in rows))
+    fast_enough = "jute" not in frontends or summarise(rows, dict(args.at_least))
+    return int(not fast_enough or any("jute" in row["failed"] for row in rows))
 
 
 if __name__ == "__main__":

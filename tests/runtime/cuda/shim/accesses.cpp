@@ -1,9 +1,8 @@
 #include "tests/runtime/cuda/shim/accesses.h"
 
-#include <fmt/core.h>
-
 #include <array>
 #include <cstdint>
+#include <cstdio>
 #include <cstring>
 #include <span>
 
@@ -52,7 +51,7 @@ bool is_recent(const Touch& touch) {
 [[noreturn, gnu::cold]] void report(const char* what, const void* address, std::size_t bytes, Access access) {
   static std::array<char, 200> text;
   const char* verb = access == Access::load ? "load" : "store";
-  *fmt::format_to_n(text.data(), text.size() - 1, "a {} of {} bytes at {} {}", verb, bytes, address, what).out = '\0';
+  std::snprintf(text.data(), text.size(), "a %s of %zu bytes at %p %s", verb, bytes, address, what);
   abandon(text.data());
 }
 
@@ -77,7 +76,8 @@ void check_order(std::size_t offset, const void* address, std::size_t bytes, Acc
 }
 
 void check(const void* address, std::size_t bytes, Access access) {
-  if (access == Access::load && parameters.holds(address, bytes)) return;
+  const Range built_ins{reinterpret_cast<const char*>(&coordinates), sizeof(coordinates)};
+  if (access == Access::load && (parameters.holds(address, bytes) || built_ins.holds(address, bytes))) return;
   if (is_device_address(address)) {
     if (!is_live(device, address, bytes)) report("outside this device's blocks", address, bytes, access);
   } else if (dynamic_part.holds(address, bytes)) {

@@ -35,6 +35,15 @@ T atomically(T* address, Change change) {
   return before;
 }
 
+/// The sanitizer checks the alignment of members and of scalars, but not that of a whole struct which is copied.
+template <class To, class From>
+To checked_cast(From&& from) {
+  if constexpr (__is_class(__remove_pointer(To))) {
+    if (size_t(from) % alignof(__remove_pointer(To)) != 0) jute_shim_trap("a misaligned access");
+  }
+  return (To)from;
+}
+
 template <auto kFunction>
 struct Launcher;
 
@@ -54,6 +63,8 @@ struct Launcher<kFunction> {
 };
 
 }  // namespace shim
+
+#define reinterpret_cast ::shim::checked_cast
 
 extern "C" char __start_jute_shared[], __stop_jute_shared[];
 // The section must exist even if the source has no variable in it.

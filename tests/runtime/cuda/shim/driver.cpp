@@ -1,8 +1,7 @@
 /// A stand-in for the CUDA driver. It runs nothing until something waits, so a missing wait shows as a wrong value.
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
+#include <cstdio>
 #include <cstring>
 #include <deque>
 #include <functional>
@@ -226,7 +225,7 @@ int cuDeviceGet(int* device, int ordinal) {
 }
 
 int cuDeviceGetName(char* name, int size, int /*device*/) {
-  return guarded([&] { *fmt::format_to_n(name, size - 1, "jute's shim").out = '\0'; });
+  return guarded([&] { std::snprintf(name, size, "jute's shim"); });
 }
 
 int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {

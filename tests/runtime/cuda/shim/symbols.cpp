@@ -52,10 +52,10 @@ void add_access_hooks(Table& table) {
 
 Table make_table() {
   Table table{
-      {"threadIdx", &thread_index},
-      {"blockIdx", &block_index},
-      {"blockDim", &block_size},
-      {"gridDim", &grid_size},
+      {"threadIdx", &coordinates.thread_index},
+      {"blockIdx", &coordinates.block_index},
+      {"blockDim", &coordinates.block_size},
+      {"gridDim", &coordinates.grid_size},
       {"jute_shim_barrier", erased(jute_shim_barrier)},
       {"jute_shim_exchange", erased(jute_shim_exchange)},
       {"jute_shim_atomic_load", erased(jute_shim_atomic_load)},

@@ -7,6 +7,7 @@
 #include <array>
 #include <bit>
 #include <csetjmp>
+#include <cstdio>
 #include <utility>
 
 #include "tests/runtime/cuda/shim/accesses.h"
@@ -14,7 +15,7 @@
 
 namespace shim {
 
-Dim3 thread_index, block_index, block_size, grid_size;
+Coordinates coordinates;
 Moment now;
 char* stacks = static_cast<char*>(mmap(nullptr, kMostThreads* kStackBytes, PROT_READ | PROT_WRITE,
                                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
@@ -44,6 +45,7 @@ struct Block {
   unsigned first_ready = 0, end_ready = 0;
 };
 
+Dim3& block_index = coordinates.block_index;
 const Kernel* kernel;
 void* const* parameters;
 Block block;
@@ -59,7 +61,7 @@ std::array<char, 512> failure;
 void enter(int thread) {
   now.thread = thread;
   now.warp_epoch = warps[thread / kWarp].epoch;
-  thread_index = threads[thread].index;
+  coordinates.thread_index = threads[thread].index;
 }
 
 void make_ready(int thread) { ready[block.end_ready++ % kMostThreads] = thread; }
@@ -167,14 +169,13 @@ void run(Launch& launch) {
   parameters = addresses;
   watch_accesses_of(launch);
 
-  block_size = launch.block;
-  grid_size = launch.grid;
-  const auto size = static_cast<int>(volume_of(block_size));
-  for (int thread = 0; thread < size; ++thread) threads[thread].index = index_in(block_size, thread);
+  coordinates = {.block_size = launch.block, .grid_size = launch.grid};
+  const auto size = static_cast<int>(volume_of(launch.block));
+  for (int thread = 0; thread < size; ++thread) threads[thread].index = index_in(launch.block, thread);
   while (fibers_made < size) make_fiber();
   failure[0] = '\0';
-  for (std::uint64_t number = volume_of(grid_size); number-- > 0;) {
-    block_index = index_in(grid_size, number);
+  for (std::uint64_t number = volume_of(launch.grid); number-- > 0;) {
+    block_index = index_in(launch.grid, number);
     run_block(size);
     if (failure[0] == '\0') continue;
     fmt::print(stderr, "The kernel that failed on the shim:\n{}\n", launch.cubin->source);
@@ -185,7 +186,7 @@ void run(Launch& launch) {
 }
 
 void abandon(const char* reason) {
-  *fmt::format_to_n(failure.data(), failure.size() - 1, "{}", reason).out = '\0';
+  std::snprintf(failure.data(), failure.size(), "%s", reason);
   _longjmp(scheduler, 1);
 }
 

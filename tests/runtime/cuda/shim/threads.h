@@ -29,7 +29,10 @@ struct Launch {
 void run(Launch& launch);
 
 /// What kernels see as threadIdx, blockIdx, blockDim and gridDim.
-extern Dim3 thread_index, block_index, block_size, grid_size;
+struct Coordinates {
+  Dim3 thread_index, block_index, block_size, grid_size;
+};
+extern Coordinates coordinates;
 
 /// Where the running thread stands. Two threads' accesses are ordered only by a barrier that both have passed.
 struct Moment {
