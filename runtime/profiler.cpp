@@ -82,19 +82,19 @@ void note_peak(std::span<const Interval> taken) {
     all.peak.by_site[all.origin_of(result.sequence).site] += result.bytes;
 }
 
-Work::Value value_of(const Node* node) { return {node->sequence, {node->dtype, node->shape}}; }
+OutlineStep::Value value_of(const Node* node) { return {node->sequence, {node->dtype, node->shape}}; }
 
 }  // namespace
 
-std::vector<Work> outline(std::span<const Var> vars) {
+std::vector<OutlineStep> outline(std::span<const Var> vars) {
   const GraphLock lock;
-  std::vector<Work> works;
+  std::vector<OutlineStep> works;
   const auto add_program = [&](std::vector<Node*> wanted) {
     std::erase_if(wanted, [](const Node* node) { return !node->is_fusible(); });
     const Capture capture(wanted);
     for (const jit::Outline& kernel : jit::outline_plan(capture.program(), plan_options_for(current_place()))) {
-      Work& work =
-          works.emplace_back(Work{kernel.name, {}, {}, kernel.bytes_read, kernel.bytes_written, kernel.operations});
+      OutlineStep& work = works.emplace_back(
+          OutlineStep{kernel.name, {}, {}, kernel.bytes_read, kernel.bytes_written, kernel.operations});
       for (const ValueId id : kernel.reads) work.reads.push_back(value_of(capture.nodes()[id]));
       for (const ValueId id : kernel.writes) work.writes.push_back(value_of(capture.nodes()[id]));
     }

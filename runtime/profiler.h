@@ -18,7 +18,7 @@ class Capture;
 struct OpaqueCall;
 
 /// A fused kernel or an opaque node.
-struct Work {
+struct OutlineStep {
   struct Value {
     /// The same for each mention of one value.
     std::int64_t id;
@@ -33,10 +33,10 @@ struct Work {
 };
 
 /// What computing `vars` would take, in order. Nothing is compiled or run.
-std::vector<Work> outline(std::span<const Var> vars);
+std::vector<OutlineStep> outline(std::span<const Var> vars);
 std::int64_t id_of(const Var& var);
 
-/// One run of some Work.
+/// One run of a fused kernel or an opaque node.
 struct ProfileEvent {
   std::string name;
   /// Of its first result.
