@@ -63,6 +63,13 @@ JUTE_INLINE f32 minimum(f32 a, f32 b) {
 #endif
 }
 
+/// Starts to bring a line of global memory into the second-level cache. Any address will do.
+JUTE_INLINE void prefetch([[maybe_unused]] const char* address) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(__cvta_generic_to_global(address)));
+#endif
+}
+
 /// Adds to four neighbours in global memory, aligned to 16 bytes. Each addition is atomic.
 JUTE_INLINE void atomic_add_four(f32* first, f32 a, f32 b, f32 c, f32 d) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900

@@ -1,5 +1,5 @@
 /// For kernels in which the threads along x are a team that takes a row through several nests. Every thread of the
-/// block must reach these functions.
+/// block must reach the functions that wait.
 #pragma once
 
 #include "codegen_templates/cuda/reduce.cuh"
@@ -19,6 +19,12 @@ JUTE_INLINE void sync_team() {
 JUTE_INLINE char* team_scratch(char* spill, Int start, Int bytes) {
   char* of_block = spill != nullptr ? spill + (Int{blockIdx.x} * blockDim.y * bytes) : shared_memory() + start;
   return of_block + (threadIdx.y * bytes);
+}
+
+JUTE_INLINE void prefetch_row(const char* row, i32 bytes) {
+  constexpr i32 kLine = 128;
+#pragma unroll 1
+  for (i32 at = threadIdx.x * kLine; at < bytes; at += blockDim.x * kLine) prefetch(row + at);
 }
 
 template <class T>

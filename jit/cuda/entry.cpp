@@ -15,10 +15,11 @@ constexpr std::string_view kBodyEnd = "}  // namespace jute::kernel\n";
 constexpr std::size_t kMostWordsOfOneRun = 4095;
 
 std::string entry(std::size_t words, int most_threads, std::string_view statements) {
+  // Without the 1, the assembler would spill registers to fit two of the largest blocks.
   return fmt::format(
-      "\nextern \"C\" __global__ void __launch_bounds__({})\n"
+      "\nextern \"C\" __global__ void __launch_bounds__({}{})\n"
       "kernel(const __grid_constant__ jute::kernel::Words<{}> arguments) {{\n{}}}\n",
-      most_threads, words, statements);
+      most_threads, most_threads > 256 ? ", 1" : "", words, statements);
 }
 
 Call table_of(std::span<Call> calls, std::size_t capacity, const std::string& source) {

@@ -77,6 +77,7 @@ std::vector<Code> KernelWriter::add_partials(const std::vector<const Store*>& st
 
 Step KernelWriter::finish(const CudaGrid& grid, int most_threads, int phases) && {
   auto [loops, arguments] = std::move(builder).finish();
+  loops.forbids_unrolling = true;  // A step has as many copies as pay.
   Call call{
       .source = source_of(loops, arguments.size(), most_threads), .arguments = std::move(arguments), .cuda = grid};
   // Every form loops over what the grid does not cover.

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::int64_t kLargestNarrow = std::numeric_limits<std::int32_t>::max();
 /// More would crowd the registers.
-constexpr std::size_t kMostEarlyLoads = 32;
+constexpr std::size_t kMostEarlyLoads = 64;
 
 std::string signed_type(bool is_wide) { return is_wide ? "i64" : "i32"; }
 bool is_zero(const Argument& argument) { return argument.constant == 0 && argument.multiples.empty(); }
@@ -164,7 +164,7 @@ Code PointEmitter::load(ExprId id, const Place& place, int lane) {
 void PointEmitter::load_early(std::span<const Place> places) {
   std::vector<Access> loads = accesses_of(nest_);
   std::erase_if(loads, [](const Access& access) { return access.load == kNoExpr; });
-  if (loads.size() * places.size() > kMostEarlyLoads) return;
+  if (loads.size() * places.size() * places[0].width > kMostEarlyLoads) return;
   for (const Access& access : loads) {
     for (const Place& place : places) {
       for (int lane = 0; lane < (is_packed(access) ? 1 : place.width); ++lane) value(access.load, place, lane);

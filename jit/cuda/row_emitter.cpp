@@ -19,6 +19,7 @@ std::int64_t most_shared_bytes(const CudaTarget& target) { return (target.sm == 
 /// Scratch that is spilled, and partial results, should stay in the second-level cache.
 constexpr std::int64_t kCachedBytes = 16 << 20;
 constexpr std::int64_t kLeastBlocks = 128;
+constexpr std::int64_t kMostPrefetchedBytes = 16 << 10;
 
 bool sums_rows(const Nest& nest, const Store& store) { return store.combine && nest.reduced.has(0); }
 Axes inner_axes(const Nest& nest) { return {Axes::all(nest.rank()).bits & ~1U}; }
@@ -42,11 +43,16 @@ class RowEmitter {
     const Code rows = builder_.size(kernel_.rows);
     share_ = {builder_.define(type, "member", code("threadIdx.x")),
               builder_.define(type, "members", code("blockDim.x"))};
+    const Code teams = builder_.define(type, "teams", code(type + "(blocks) * blockDim.y"));
     // Teams past the last row skip the work, but still meet the others at every barrier.
-    builder_.for_loop("first", code(type + "(block) * blockDim.y"), rows, code(type + "(blocks) * blockDim.y"),
-                      LoopBuilder::kEveryAxis, [&](const Code& first) {
+    builder_.for_loop("first", code(type + "(block) * blockDim.y"), rows, teams, LoopBuilder::kEveryAxis,
+                      [&](const Code& first) {
                         row_ = builder_.define(type, "row", code("{0} + threadIdx.y", first));
                         live_ = builder_.define("bool", "live", code("{0} < {1}", row_, rows));
+                        if (!sums_.empty()) {
+                          const Code next = builder_.define(type, "next", code("{0} + {1}", row_, teams));
+                          builder_.branch(code("{0} < {1}", next, rows), {}, [&] { prefetch_inputs(next); });
+                        }
                         emit_row();
                       });
 
@@ -80,22 +86,22 @@ class RowEmitter {
     }
   }
 
-  /// A team is as large as lets it take the nest with the most work to a step in one step.
-  void choose_grid() {
-    int team = 1;
-    std::int64_t steps = 1;
-    std::int64_t widest = 0;
+  /// The fewest threads that take a longest row in one step of some nest, but enough to read whole sectors.
+  int choose_team() const {
+    std::int64_t longest = 1;
+    for (const KernelNest& part : kernel_.nests) longest = std::max(longest, part.nest.extents.numel() / kernel_.rows);
+    int team = kLargestTeam;
     for (std::size_t position = 0; position < kernel_.nests.size(); ++position) {
+      if (kernel_.nests[position].nest.extents.numel() / kernel_.rows < longest) continue;
       const NestSchedule& schedule = writer_.schedules[position];
-      const std::int64_t length = kernel_.nests[position].nest.extents.numel() / kernel_.rows;
-      const std::int64_t own = divide_up(length, schedule.likely_width() * schedule.likely_copies());
-      steps = length > widest ? own : steps;
-      steps = length == widest ? std::min(steps, own) : steps;
-      widest = std::max(widest, length);
-      team = std::max(team, threads_for(length / schedule.likely_width(), 4));
+      const std::int64_t places = longest / schedule.likely_width();
+      team = std::max(threads_for(places, 4), threads_for(divide_up(places, schedule.likely_copies()), team));
     }
-    team = std::max(team, threads_for(steps, kLargestTeam));
+    return team;
+  }
 
+  void choose_grid() {
+    const int team = choose_team();
     int teams = std::max(kThreads / team, 1);
     const auto slots = [&] { return std::int64_t{team} * teams * 8; };
     while (team * teams > kWarp && teams > 1 && slots() + (teams * team_bytes_) > kUsualSharedBytes) teams /= 2;
@@ -149,6 +155,25 @@ class RowEmitter {
     }
     // The next row overwrites the locals.
     if (!offsets_.empty()) sync();
+  }
+
+  /// A team that sums over rows takes many, and few such teams fit on a device. Memory would idle while they fold.
+  void prefetch_inputs(const Code& row) {
+    std::vector<ValueId> known;
+    for (const KernelNest& part : kernel_.nests) {
+      for (const Access& access : accesses_of(part.nest)) {
+        const std::int64_t stride = access.index->factor_of(0);
+        if (access.load == kNoExpr) known.push_back(access.value);
+        if (is_thin(part.nest) || stride <= 1 || std::ranges::count(known, access.value) != 0) continue;
+        known.push_back(access.value);
+        const int size = size_of(program_[access.value].dtype);
+        const std::int64_t bytes = std::min(stride, part.nest.extents.numel() / kernel_.rows) * size;
+        const Code first = builder_.pointer("const char*", address_of(access.value, launch_part(*access.index, size)));
+        const Code step = builder_.word("Int", {stride * size});
+        builder_.run(code("prefetch_row({0} + {1} * {2}, {3})", first, row, step,
+                          builder_.word("i32", {std::min(bytes, kMostPrefetchedBytes)})));
+      }
+    }
   }
 
   Place at_row(const NestEmitter& emitter, int width) const {

@@ -108,15 +108,20 @@ bool fills_packs(const Nest& nest, const Dependence& dependence, int axis, int w
          });
 }
 
-/// Blocks that end after one step keep enough loads in flight by their number. Threads that loop need more each.
-int choose_packs(const Kernel& kernel, const KernelNest& part, int loads, int width) {
-  const int cost = cost_of(part.nest) * (width == kWidestPack ? 2 : 1);
-  if (!part.row_axis && (part.nest.reduced.empty() || part.nest.scatter))
-    return loads <= 1 && cost <= kShortBody ? 2 : 1;
-  if (cost > kMediumBody || loads > 6) return 1;
-  const bool has_few_locals =
-      std::ranges::count_if(kernel.locals, [](const Local& local) { return local.row_elements > 1; }) <= 1;
-  return cost <= kShortBody / 2 && loads <= 2 && has_few_locals ? 4 : 2;
+/// Blocks that end after one step keep enough packs in flight by their number. Threads that loop need more each.
+void choose_copies(const Kernel& kernel, const KernelNest& part, std::int64_t loads, NestSchedule& schedule) {
+  const int cost = cost_of(part.nest);
+  int whole_cost = 0;
+  for (const KernelNest& other : kernel.nests) whole_cost += cost_of(other.nest);
+  const int most = whole_cost > kMediumBody ? 2 : 4;
+  if (cost <= kMediumBody && part.nest.extents.numel() > 1) schedule.singles = cost <= kShortBody ? most : 2;
+
+  const int pack_cost = schedule.width == kWidestPack ? 2 * cost : cost;
+  if (!part.row_axis && (part.nest.reduced.empty() || part.nest.scatter)) {
+    schedule.packs = loads <= 1 && pack_cost <= kShortBody ? 2 : 1;
+  } else if (pack_cost <= kMediumBody && loads <= 6) {
+    schedule.packs = pack_cost <= kShortBody / 2 && loads <= 2 ? most : 2;
+  }
 }
 
 }  // namespace
@@ -160,9 +165,7 @@ NestSchedule schedule_nest(const Program& program, const Kernel& kernel, const K
   schedule.fills_packs = fills_packs(nest, dependence, axis, schedule.width);
 
   const auto loads = std::ranges::count_if(hot, [](const Access& access) { return access.load != kNoExpr; });
-  schedule.packs = choose_packs(kernel, part, static_cast<int>(loads), schedule.width);
-  const int cost = cost_of(nest);
-  if (cost <= kMediumBody && nest.extents.numel() > 1) schedule.singles = cost <= kShortBody ? 4 : 2;
+  choose_copies(kernel, part, loads, schedule);
   return schedule;
 }
 

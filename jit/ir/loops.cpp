@@ -65,6 +65,7 @@ class Printer {
 
   void print(const std::vector<Statement>& body, std::size_t depth) {
     for (const Statement& statement : body) {
+      if (loops_.forbids_unrolling && statement.kind == Statement::Kind::for_loop) write("#pragma unroll 1\n");
       text_.append(2 * depth, ' ');
       if (!print_line(statement)) continue;
       print(statement.body, depth + 1);

@@ -56,6 +56,8 @@ struct Loops {
   std::vector<Statement> body;
   /// The files of codegen_templates/<target>/ that the patterns need, without their ending.
   std::set<std::string_view> preludes;
+  /// Whether the compiler must be told to leave each for_loop rolled.
+  bool forbids_unrolling = false;
 };
 
 /// Throws InternalError for a variable that is used out of scope or changed though constant, and for a pattern that

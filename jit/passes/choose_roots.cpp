@@ -15,8 +15,6 @@ namespace {
 constexpr int kCheapToRepeat = 8;
 /// And up to this one, if it would have to wait in memory while other kernels run.
 constexpr int kCheapToRepeatLater = 28;
-/// And up to this one on a GPU, which slides no windows, for a step of a stencil. Every other step is then stored.
-constexpr int kCheapToRepeatInWindows = 20;
 constexpr int kLargestStage = 256;
 constexpr int kLongestViewChain = 16;
 
@@ -71,8 +69,6 @@ struct Use {
   bool has_near_users = false;
   bool is_reread = false;
   bool is_overwritten = false;
-  /// Whether some user is not a slice, or another such move.
-  bool is_computed_with = false;
   Reason demand = Reason::inlined;
 };
 
@@ -132,7 +128,6 @@ std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool 
         use.has_near_users |= use.users++ > 0 && heavy_nodes - use.heavy_nodes_before < 2;
         use.heavy_nodes_before = heavy_nodes;
       }
-      use.is_computed_with |= value.kind() != Kind::reindex;
       use.is_reread |= reading_of(program, layouts, id, position) == Reading::repeatedly;
       if (value.kind() == Kind::reindex_reduce && position == 1) {
         use.demand = Reason::scatter_base;
@@ -209,10 +204,9 @@ std::string_view explain(Reason reason) {
   }
 }
 
-Roots choose_roots(const Program& program, const Layouts& layouts, const Policy& policy,
-                   const std::vector<bool>& recomputed) {
+Roots choose_roots(const Program& program, const Layouts& layouts, bool fuse, const std::vector<bool>& recomputed) {
   Roots roots;
-  const std::vector<Use> uses = find_uses(program, layouts, policy.fuse, roots);
+  const std::vector<Use> uses = find_uses(program, layouts, fuse, roots);
   std::vector<Weight> weights;
   for (ValueId id = 0; id < program.size(); ++id) {
     const Value& value = program[id];
@@ -223,12 +217,10 @@ Roots choose_roots(const Program& program, const Layouts& layouts, const Policy&
     if (reason == Reason::inlined && value.kind() != Kind::scalar && use.users > 0) {
       // An activation and its gradient, say: recomputing holds no memory in between.
       const bool is_used_later = use.users == 2 && !use.has_near_users && !use.is_reread && weight.reads_only_kept;
-      int cheap = policy.for_gpu && !use.is_computed_with && !use.is_reread ? kCheapToRepeatInWindows : kCheapToRepeat;
-      if (is_used_later) cheap = kCheapToRepeatLater;
-      const bool is_dear = weight.work > cheap && !recomputed[id];
+      const bool is_dear = weight.work > (is_used_later ? kCheapToRepeatLater : kCheapToRepeat) && !recomputed[id];
       const bool is_part =
           value.kind() == Kind::reindex && value.shape.numel() < program[value.operands[0]].shape.numel();
-      if (!policy.fuse) {
+      if (!fuse) {
         reason = Reason::no_fuse;
       } else if (is_part && uses[value.operands[0]].is_overwritten) {
         reason = Reason::read_before_scatter;

@@ -7,7 +7,6 @@
 
 #include "jit/ir/program.h"
 #include "jit/passes/layout.h"
-#include "jit/passes/policy.h"
 
 namespace jute::jit {
 
@@ -50,7 +49,7 @@ struct Roots {
 /// which also bounds the recursion that lowers it.
 ///
 /// The values in `recomputed` are not cut merely to save work.
-[[nodiscard]] Roots choose_roots(const Program& program, const Layouts& layouts, const Policy& policy,
+[[nodiscard]] Roots choose_roots(const Program& program, const Layouts& layouts, bool fuse,
                                  const std::vector<bool>& recomputed);
 
 /// The values with more axes than all that they are made from, such as the differences between all pairs of points.

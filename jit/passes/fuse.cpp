@@ -6,7 +6,7 @@ Fusion::Fusion(const Program& program, const Policy& policy) : layouts_(program)
   const std::vector<bool> expanded = find_expanded(program);
   std::vector<bool> recomputed(program.size());
   for (int attempt = 0;; ++attempt) {
-    roots_ = choose_roots(program, layouts_, policy, recomputed);
+    roots_ = choose_roots(program, layouts_, policy.fuse, recomputed);
     const Context context{program, layouts_, roots_};
     stages_ = lower_stages(context);
     groups_ = group_stages(context, stages_, policy);

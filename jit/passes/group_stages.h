@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "jit/passes/lower_stages.h"
+#include "jit/passes/policy.h"
 #include "jit/passes/rows.h"
 
 namespace jute::jit {
