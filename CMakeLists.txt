@@ -31,7 +31,6 @@ jute_library(cache ${fmt_library} xxhash)
 jute_library(jit jute_cache nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 jute_library(runtime jute_jit sleef Threads::Threads)
 jute_library(ops jute_runtime)
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 target_link_libraries(jute_ops PRIVATE Eigen3::Eigen)
 target_include_directories(jute_ops SYSTEM PRIVATE ${KISSFFT_INCLUDE_DIR})
 # Otherwise each complex product is followed by a test for NaN.

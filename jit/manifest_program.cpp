@@ -102,11 +102,12 @@ Enum named(const Field& field, std::string_view what, Enum last) {
   return named(field, what, last, [](Enum item) { return name_of(item); });
 }
 
-Shape shape_in(const Field& sizes) {
+/// An empty value is never computed, so it is a buffer from the start.
+Shape shape_in(const Field& sizes, Kind kind) {
   Shape shape;
   std::int64_t room = kMaxElements;
   for (int axis = 0; axis < sizes.size(1, kMaxRank); ++axis) {
-    shape.push_back(sizes[axis].integer(0, room));
+    shape.push_back(sizes[axis].integer(kind == Kind::buffer ? 0 : 1, room));
     room /= std::max<std::int64_t>(shape.back(), 1);
   }
   return shape;
@@ -200,7 +201,7 @@ Value value_in(const Field& field, const Program& program, int& arguments) {
   const Kind kind = named(field["kind"], "kind", Kind::sort);
   Value value{.operation = {.kind = kind},
               .dtype = named(field["dtype"], "dtype", static_cast<Dtype>(kDtypeCount - 1)),
-              .shape = shape_in(field["shape"]),
+              .shape = shape_in(field["shape"], kind),
               .first_argument = arguments,
               .kept = field.flag("kept", false)};
   if (kind > Kind::coordinate || field.has("operands")) {

@@ -8,7 +8,15 @@ import pytest
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/training.md", "docs/data.md", "docs/files.md", "docs/custom-operators.md", "docs/profiling.md"],
+    [
+        "README.md",
+        "docs/training.md",
+        "docs/data.md",
+        "docs/files.md",
+        "docs/deploying.md",
+        "docs/custom-operators.md",
+        "docs/profiling.md",
+    ],
 )
 def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
     text = (Path(__file__).parents[2] / page).read_text()

@@ -133,6 +133,7 @@ def test_a_malformed_file_is_named_with_the_place(content, complaint, jute_cache
         ("elementwise", "primitive", 7, ".primitive: expected a string, but found number"),
         ("elementwise", "operands", [10**6], ".operands[0]: an operand must come before its user"),
         ("elementwise", "kind", "opaque", ": its operands, dtype and shape do not fit"),
+        ("elementwise", "shape", [0], ".shape[0]: 0 is out of range"),
         ("reduce", "axes", [9], ".axes[0]: 9 is out of range"),
         ("reindex", "point", [[{"coordinate": 9}]], ".point[0][0].coordinate: 9 is out of range"),
         ("reindex", "point", [[{"quotient": [1], "by": 0}]], ".point[0][0].by: 0 is out of range"),
@@ -147,7 +148,7 @@ def test_a_wrong_value_is_named_with_its_place(kind, key, wrong, complaint, jute
     place, value = next(
         (f"entries[{i}].program[{j}]", value)
         for i, entry in enumerate(manifest["entries"])
-        for j, value in enumerate(entry["program"])
+        for j, value in enumerate(entry.get("program", []))
         if value["kind"] == kind
     )
     value[key] = wrong

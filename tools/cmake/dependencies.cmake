@@ -34,3 +34,5 @@ require_library(sleef sleef.h libsleef-dev)
 # Only its C++ header is used.
 find_path(KISSFFT_INCLUDE_DIR kissfft/kissfft.hh)
 require(KISSFFT_INCLUDE_DIR "KISS FFT" libkissfft-dev)
+find_package(Eigen3 3.4 CONFIG QUIET)
+require(Eigen3_FOUND "Eigen 3.4" libeigen3-dev)
