@@ -194,7 +194,7 @@ class Convolver final : public LibraryRoutine {
                                              {names.output, kDescriptorType, output},
                                              {names.window, kDescriptorType, window},
                                              {names.alpha, type, one},
-                                             {names.beta, type, one - one}}));
+                                             {names.beta, type, decltype(one){0}}}));
     };
     return is_double ? operation(kDoubleType, 1.0) : operation(kFloatType, 1.0F);
   }
