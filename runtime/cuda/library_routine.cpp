@@ -1,8 +1,9 @@
 #include "runtime/cuda/library_routine.h"
 
-#include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <map>
+#include <string_view>
 #include <tuple>
 #include <utility>
 
@@ -64,6 +65,8 @@ class ByAlignment final : public LibraryRoutine {
 }  // namespace
 
 std::unique_ptr<LibraryRoutine> prepare_routine(Device& device, const jit::LibraryProblem& problem) {
+  const char* generated_only = std::getenv("JUTE_CUDA_GENERATED_ONLY");
+  if (generated_only != nullptr && std::string_view(generated_only) == "1") return nullptr;
   if (!jit::nvidia_library(is_matmul(problem) ? jit::Nvidia::cublas_lt : jit::Nvidia::cudnn)) return nullptr;
   // cuBLASLt's documentation advises 32 MiB for an H100.
   const std::size_t most_workspace_bytes = std::size_t{is_matmul(problem) ? 32U : 512U} << 20;

@@ -63,6 +63,21 @@ def test_sorts_and_selections_are_stable(dtype):
                 check(var(keys).topk(count, largest=descending)[1], order[:, :count], "int32")
 
 
+@pytest.mark.cpu_only("it sets the number of threads")
+def test_any_number_of_threads_gives_the_same_bits(run_python):
+    source = """
+        import hashlib
+        import numpy as np
+        import jute as jt
+
+        x = jt.array(np.random.default_rng(0).standard_normal(150_000, np.float32))
+        keys = (x * 99).round()
+        results = [x.cumsum(), x.reshape(-1, 50).cumsum(0), keys.sort()[1], keys.topk(40_000)[1], x[x > 0]]
+        print([hashlib.sha256(result.numpy()).hexdigest() for result in results])
+    """
+    assert run_python(source, JUTE_NUM_THREADS="1").stdout == run_python(source, JUTE_NUM_THREADS="5").stdout
+
+
 def test_a_selection_whose_every_key_beats_those_before():
     check(jt.arange(5000).topk(40)[1], np.arange(4999, 4959, -1))
 

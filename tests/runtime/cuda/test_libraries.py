@@ -1,0 +1,197 @@
+"""cuBLASLt and cuDNN: what jute asks of their stand-ins, and how its declarations compare with the real ones."""
+
+import ctypes
+import os
+import shutil
+import subprocess
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[3]
+TOOLKIT = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+COMPILER = shutil.which("c++") or shutil.which("clang++-19")
+
+PRELUDE = """
+import os, pathlib
+import numpy as np
+import jute as jt
+
+trace = pathlib.Path(os.environ["JUTE_SHIM_TRACE"])
+
+def noise(*shape, dtype="float32"):
+    return jt.array(np.random.default_rng(shape).standard_normal(shape).astype(dtype), dtype)
+
+def calls(program, tolerance=1e-4):
+    '''Compares the two devices, and gives the libraries' launches.'''
+    with jt.flag_scope(use_cuda=0):
+        expected = jt.fetch_sync(program())
+    trace.touch()
+    before = len(trace.read_text().splitlines())
+    for got, wanted in zip(jt.fetch_sync(program()), expected, strict=True):
+        np.testing.assert_allclose(got, wanted, tolerance, tolerance)
+    return [line for line in trace.read_text().splitlines()[before:] if line.startswith(("multiply", "convolve"))]
+
+def convolution(image, weight, dtype="float32", **options):
+    x, w = noise(*image, dtype=dtype), noise(*weight, dtype=dtype)
+    y = getattr(jt.nn, f"conv{len(image) - 2}d")(x, w, **options)
+    return [y, *jt.grad(y * noise(*y.shape, dtype=dtype), [x, w])]
+"""
+
+
+@pytest.fixture
+def with_libraries(gpu, run_python, tmp_path):
+    """Runs source where the shim stands for the libraries too, and gives the lines of their trace."""
+    shim = Path(os.environ["JUTE_CUDA_PATH"], "libcuda.so.1").resolve()
+    for name in ("libcuda.so.1", "libnvrtc.so.13", "libcublasLt.so.13", "libcudnn.so.9"):
+        (tmp_path / name).symlink_to(shim)
+
+    def run(source, **environment):
+        trace = tmp_path / "trace"
+        run_python(
+            PRELUDE + textwrap.dedent(source), JUTE_CUDA_PATH=str(tmp_path), JUTE_SHIM_TRACE=str(trace), **environment
+        )
+        return trace.read_text().splitlines()
+
+    return run
+
+
+@pytest.mark.shim_only
+def test_every_layout_of_a_product_goes_to_cublas_lt(with_libraries):
+    with_libraries("""
+        def program():
+            a, b, heads = noise(3, 6, 8), noise(8, 8), noise(2, 7, 3, 5).transpose(1, 2)
+            pairs = [
+                (a[0], b), (a, b.T), (b[:, :6], a), (a.transpose(1, 2), a), (b.T, a.transpose(1, 2)),
+                (a[:, 1:, 1:6], b[3:, 1:]), (a[0, :1], b), (b, b[:, 3:4]), (b[:, :1], b[:1]), (a[:, 2:3], b),
+                (a.flip(0), b[::-1, ::2]), (heads, heads.transpose(2, 3)), (b[:1].broadcast([5, 8]), b),
+            ]
+            for dtype in ("float16", "bfloat16", "float64"):
+                pairs.append((jt.array(np.arange(10).reshape(2, 5), dtype), jt.array(np.eye(5, 6), dtype)))
+            return [(left @ right).float64() if left.dtype != "float32" else left @ right for left, right in pairs]
+
+        assert calls(program) == ["multiply"] * 16
+    """)
+
+
+@pytest.mark.shim_only
+def test_epilogues_and_tf32(with_libraries):
+    with_libraries("""
+        def layer(finish):
+            return lambda: [finish(noise(2, 5, 8) @ noise(6, 8).T, noise(9)[3:])]
+
+        def keeping_the_product():
+            product = noise(5, 8) @ noise(8, 6)
+            return [product, product + noise(6)]
+
+        assert calls(layer(lambda y, bias: bias + y)) == ["multiply bias"]
+        assert calls(layer(lambda y, bias: jt.nn.relu(y + bias))) == ["multiply"]
+        assert calls(layer(lambda y, bias: y + noise(5, 1))) == ["multiply"]
+        assert calls(layer(lambda y, bias: y * bias)) == ["multiply"]
+        assert calls(keeping_the_product) == ["multiply"]
+        jt.flags.use_tensorcore = 1
+        assert calls(layer(lambda y, bias: jt.nn.relu(y + bias)), 2e-2) == ["multiply tf32 bias relu"]
+        assert calls(layer(lambda y, bias: jt.nn.relu(y)), 2e-2) == ["multiply tf32 relu"]
+        assert calls(layer(lambda y, bias: jt.maximum(y, 0.5))) == []
+        assert calls(lambda: convolution((1, 2, 4, 4), (3, 2, 2, 2)), 2e-2) == ["convolve tf32"] * 3
+    """)
+
+
+@pytest.mark.shim_only
+def test_the_heuristic_runs_once_for_each_problem_and_alignment(with_libraries):
+    trace = with_libraries("""
+        x, w = noise(5, 16), noise(8, 6)
+        for start in range(8):
+            columns = slice(start, start + 8)
+            np.testing.assert_allclose((x[:, columns] @ w).numpy(), x.numpy()[:, columns] @ w.numpy(), 1e-4)
+    """)
+    assert (trace.count("advise"), trace.count("multiply")) == (3, 8)
+
+
+@pytest.mark.shim_only
+def test_generated_kernels_run_what_the_libraries_decline(with_libraries):
+    source = (
+        "assert calls(lambda: [noise(5, 8) @ noise(8, 6) + noise(6), *convolution((1, 2, 4, 4), (3, 2, 2, 2))]) == []"
+    )
+    assert "advise" in with_libraries(source, JUTE_SHIM_DECLINE="1")
+
+
+@pytest.mark.shim_only
+def test_the_libraries_can_be_left_unused(with_libraries):
+    assert with_libraries("calls(lambda: [noise(5, 8) @ noise(8, 6)])", JUTE_CUDA_GENERATED_ONLY="1") == []
+
+
+def replay_on_real_cudnn(trace):
+    """Gives how many operations the real library accepted. It needs no GPU to check what describes one."""
+    cudnn, real, operations = ctypes.CDLL(str(TOOLKIT / "lib64/libcudnn.so.9")), {}, 0
+    window, forward, to_weight, to_image, binding, tensor, descriptor_type = 1, 10, 11, 12, 16, 17, 15
+    for call, *numbers in map(str.split, trace):
+        if call == "convolve":
+            continue
+        number, *rest = map(int, numbers)
+        if call == "create":
+            real.pop(number, None)
+            if rest[0] in (window, forward, to_weight, to_image, binding, tensor):
+                real[number] = ctypes.c_void_p()
+                assert cudnn.cudnnBackendCreateDescriptor(rest[0], ctypes.byref(real[number])) == 0
+                operations += rest[0] in (forward, to_weight, to_image)
+        elif call == "set" and number in real:
+            name, kind, *values = rest
+            values = [real[value].value for value in values] if kind == descriptor_type else values
+            array = (ctypes.c_int64 * len(values))(*values)
+            assert cudnn.cudnnBackendSetAttribute(real[number], name, kind, ctypes.c_int64(len(values)), array) == 0
+        elif number in real:
+            assert cudnn.cudnnBackendFinalize(real[number]) == 0
+    return operations
+
+
+@pytest.mark.shim_only
+def test_convolutions_go_to_cudnn(with_libraries):
+    trace = with_libraries("""
+        uneven = dict(stride=(2, 3), padding=(2, 1), dilation=(1, 2), groups=2)
+        for program, tolerance in [
+            (lambda: convolution((2, 6, 7, 8), (4, 3, 3, 2), **uneven), 1e-4),
+            (lambda: convolution((2, 3, 9), (5, 3, 2), "float64", stride=2, padding=1), 1e-12),
+            (lambda: convolution((1, 2, 3, 4, 5), (2, 1, 2, 1, 3), "float16", padding=(0, 1, 1), groups=2), 2e-3),
+        ]:
+            assert calls(program, tolerance) == ["convolve"] * 3
+    """)
+    if (TOOLKIT / "lib64/libcudnn.so.9").exists():
+        assert replay_on_real_cudnn(trace) == 9
+
+
+DECLARATIONS = """
+#include <cublasLt.h>
+#include <cudnn.h>
+#include <type_traits>
+#include "runtime/cuda/libraries/cublas_lt_api.h"
+#include "runtime/cuda/libraries/cudnn_api.h"
+
+template <class A, class B>
+constexpr bool alike = sizeof(A) == sizeof(B) && std::is_pointer_v<A> == std::is_pointer_v<B> &&
+                       std::is_floating_point_v<A> == std::is_floating_point_v<B>;
+template <class... Ours, class Status, class... Theirs>
+constexpr bool matches(Status (*)(Theirs...)) { return alike<int, Status> && (alike<Ours, Theirs> && ...); }
+
+#define CONSTANT(name, original, value) static_assert(name == int{original}, #original);
+#define FUNCTION(name, symbol, ...) static_assert(matches<__VA_ARGS__>(symbol), #symbol);
+#define FIELD(ours, theirs) static_assert(offsetof(Advice, ours) == offsetof(cublasLtMatmulHeuristicResult_t, theirs));
+namespace jute::cuda::lt {
+JUTE_CUBLAS_LT_CONSTANTS(CONSTANT)
+JUTE_CUBLAS_LT(FUNCTION)
+static_assert(sizeof(Advice) == sizeof(cublasLtMatmulHeuristicResult_t));
+FIELD(algorithm, algo) FIELD(workspace_bytes, workspaceSize) FIELD(status, state)
+}
+namespace jute::cuda::dnn {
+JUTE_CUDNN_CONSTANTS(CONSTANT)
+JUTE_CUDNN(FUNCTION)
+}
+"""
+
+
+@pytest.mark.skipif(not (TOOLKIT / "include/cudnn.h").exists(), reason="it needs the headers of cuBLASLt and cuDNN")
+def test_the_declarations_match_the_real_headers():
+    command = [COMPILER, "-std=c++20", "-fsyntax-only", "-w", f"-I{ROOT}", f"-I{TOOLKIT}/include", "-x", "c++", "-"]
+    done = subprocess.run(command, input=DECLARATIONS, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
