@@ -37,12 +37,12 @@ def shim_environment():
 def pytest_configure(config):
     config.addinivalue_line("markers", "cpu_only(reason): it runs on the CPU whatever --device says")
     config.addinivalue_line("markers", "shim_only: it sets up or inspects the shim, so --device cuda skips it")
+    config.addinivalue_line("markers", "too_large_for_shim: --device shim skips it")
     config.addinivalue_line("markers", "gpu: it uses the fixture of that name")
     if config.option.device == "shim":
         os.environ.update(shim_environment())
     if config.option.device != "cpu":
-        os.environ["JUTE_USE_CUDA"] = "1"
-        jt.flags.use_cuda = 1
+        jt.flags.use_cuda = 1  # Without a GPU, this ends the run at once.
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -52,18 +52,21 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker("gpu")
         if item.get_closest_marker("shim_only") and config.option.device == "cuda":
             item.add_marker(pytest.mark.skip("it needs the shim"))
+        if item.get_closest_marker("too_large_for_shim") and config.option.device == "shim":
+            item.add_marker(pytest.mark.skip("it is too large for the shim"))
     # A process that has loaded the shim has a GPU for good, so the other tests come first.
     items.sort(key=lambda item: "gpu" in item.fixturenames)
 
 
-@pytest.fixture(autouse=True)
-def chosen_device(request, monkeypatch):
-    """Honours `cpu_only`, and keeps a test that changes the device from moving the others."""
-    use_cuda = jt.flags.use_cuda and not request.node.get_closest_marker("cpu_only")
-    if not use_cuda:
-        monkeypatch.delenv("JUTE_USE_CUDA", raising=False)
-    with jt.flag_scope(use_cuda=int(use_cuda)):
-        yield
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Sets the device before any fixture runs, for this process and for those that it starts."""
+    if item.config.option.device == "cpu":
+        return
+    with contextlib.suppress(IndexError, MemoryError):  # The last test may have left one for the next wait.
+        jt.sync_all(True)
+    jt.flags.use_cuda = int(not item.get_closest_marker("cpu_only"))
+    os.environ["JUTE_USE_CUDA"] = str(jt.flags.use_cuda)
 
 
 @pytest.fixture

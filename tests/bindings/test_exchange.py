@@ -39,6 +39,7 @@ def test_array_takes_anything_and_narrows_64_bits(data, dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.cpu_only("its peers take only the host's memory")
 def test_every_dtype_comes_back_by_every_door(dtype):
     a = A.astype(dtype)
     for x in (jt.array(a, dtype), jt.array64(a), jt.from_numpy(a), jt.from_dlpack(a)):
@@ -124,6 +125,7 @@ def test_from_numpy_shares_memory_and_never_writes_it():
 
 
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int64"])
+@pytest.mark.cpu_only("its peers take only the host's memory")
 def test_dlpack_shares_memory_with_pytorch(dtype):
     torch = pytest.importorskip("torch")
     x = jt.array([1, 2, 3], dtype)
@@ -138,6 +140,7 @@ def test_dlpack_shares_memory_with_pytorch(dtype):
     assert (borrowed.tolist(), borrowed.dtype) == ([4, 6], dtype)
 
 
+@pytest.mark.cpu_only("its peers take only the host's memory")
 def test_a_dlpack_copy_is_independent():
     x = jt.array([1.0, 2.0])
     torch = pytest.importorskip("torch")

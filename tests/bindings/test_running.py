@@ -199,6 +199,7 @@ def test_a_busy_daemon_thread_does_not_spoil_the_exit(run_python):
     assert run_python(source).stderr == ""
 
 
+@pytest.mark.cpu_only("CUDA does not survive fork")
 def test_a_child_that_is_forked_beside_a_busy_thread_works(run_python):
     source = """
         import os, threading

@@ -13,6 +13,7 @@ from .support import run, small_job
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+@pytest.mark.cpu_only("CUDA does not survive fork")
 def test_multiprocessing_takes_and_gives_pending_vars(tmp_path, run_python, method):
     (tmp_path / "work.py").write_text("def square(x):\n    return x @ x + 1\n")
     run_python(f"""
@@ -46,6 +47,7 @@ def test_exit_with_work_pending_and_a_thread_still_syncing(run_python):
     assert done.stderr == ""
 
 
+@pytest.mark.cpu_only("a sync on a GPU returns at once")
 def test_ctrl_c_ends_a_long_sync_and_loses_nothing(run_python):
     run_python("""
         import os, signal, threading
@@ -85,6 +87,7 @@ def test_other_compilers_and_thread_pools_share_the_process(run_python, tmp_path
     run_python("\n".join(lines), JUTE_CACHE_DIR=str(tmp_path / "cache"))
 
 
+@pytest.mark.cpu_only("a driver needs more address space than the cap")
 def test_refusals_are_quick_and_small_under_a_cap_on_memory_and_time(tmp_path):
     def program():
         import resource

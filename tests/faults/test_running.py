@@ -194,6 +194,7 @@ class TestCache:
 
 
 class TestForkAndThreads:
+    @pytest.mark.cpu_only("CUDA does not survive fork")
     def test_a_forked_child_runs_a_threaded_kernel(self, tmp_path):
         def program():
             import multiprocessing

@@ -92,7 +92,7 @@ def test_a_bad_index_raises_once_and_again_only_for_its_dependants():
     picked = table[jt.array([1, 12])]
     doubled, other = picked * 2, table + 1
     with pytest.raises(IndexError, match=r"test_lifetimes.py:\d+: index 12 is out of range for an axis of size 10"):
-        other.sync()
+        other.sync(True)
     assert other.numpy()[9] == 10
     for spoiled in (picked, doubled, doubled.sum() + other):
         with pytest.raises(IndexError, match="index 12"):

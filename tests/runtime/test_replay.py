@@ -30,6 +30,7 @@ def test_a_second_process_compiles_nothing_and_the_first_needs_no_path(run_pytho
     assert second_stats["kernels_compiled"] == 0
 
 
+@pytest.mark.cpu_only("it is about the thread pool")
 def test_sums_have_the_same_bits_on_any_number_of_threads(run_python):
     answers = [json.loads(run_python(JOB, JUTE_NUM_THREADS=str(threads)).stdout)[0] for threads in (1, 2, 5)]
     assert answers[0] == answers[1] == answers[2]
@@ -101,7 +102,7 @@ def test_from_its_third_step_a_training_loop_builds_no_plan_and_has_flat_memory(
 def test_updates_take_no_second_buffer(run_python):
     run_python("""
         import numpy as np, jute as jt
-        x = jt.array(np.zeros((1000, 1000), np.float32))
+        x = jt.zeros(1000, 1000).sync()
         for row in range(1, 6):
             x[row] = x[row - 1] + 1
             x[row, 0] += 10
@@ -122,6 +123,7 @@ def test_a_loop_that_never_syncs_is_flushed_into_equal_programs(counting):
     assert x.numpy().tolist() == [40_001] * 8
 
 
+@pytest.mark.too_large_for_shim
 def test_a_tensor_past_2_to_the_31_elements_indexes_correctly(run_python):
     run_python("""
         import jute as jt

@@ -15,6 +15,8 @@ import pytest
 import jute as jt
 from jute._cache_program import PROGRAM
 
+pytestmark = pytest.mark.cpu_only("it fills caches for the targets that it names")
+
 SERVICE = Path(__file__).with_name("service.py")
 OLDEST = "x86-64-v2" if platform.machine() == "x86_64" else "aarch64"
 

@@ -10,6 +10,8 @@ import pytest
 
 import jute as jt
 
+pytestmark = pytest.mark.cpu_only("it fills caches for the targets that it names")
+
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory, jute_cache):

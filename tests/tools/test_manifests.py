@@ -10,6 +10,8 @@ import pytest
 
 import jute as jt
 
+pytestmark = pytest.mark.cpu_only("it fills caches for the targets that it names")
+
 VERSION_1 = Path(__file__).with_name("manifests") / "version_1.json"
 
 

@@ -83,6 +83,15 @@ def test_copies_larger_than_the_staging_ring_arrive_whole():
     np.testing.assert_array_equal(x.numpy(), array)
 
 
+@pytest.mark.parametrize("dtype", ["bool", "int8", "float16", "uint32", "float64"])
+def test_values_come_back_by_every_door(dtype):
+    array = VALUES[1:].astype(dtype)
+    for door in (jt.Var.numpy, lambda x: x.data, lambda x: jt.from_dlpack(x.__dlpack__(dl_device=(CPU, 0))).numpy()):
+        x = jt.array(array, dtype)
+        x.__dlpack__()
+        np.testing.assert_array_equal(door(x), array, strict=True)
+
+
 def test_data_lends_host_memory_whose_writes_reach_later_kernels():
     x = on_device(VALUES)
     earlier, data = x * 1, x.data
