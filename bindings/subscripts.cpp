@@ -86,6 +86,8 @@ void bind_gathers(Api& api) {
   api.modifier("scatter", scatter, "x", "dim"_a, "index"_a, "src"_a, "reduce"_a = "void",
                "Writes `src` where `gather` would read. `reduce` may be add, multiply, maximum or minimum.");
   api.method("index_select", index_select, "x", "dim"_a, "index"_a, "The slices along `dim` that `index` names.");
+  api.method("index_select", index_select, "input", "dim"_a, "indices"_a,
+             "The same, under the names in Jittor's code.");
   api.modifier("index_add", index_add, "x", "dim"_a, "index"_a, "tensor"_a,
                "Adds the slices of `tensor` to those along `dim` that `index` names. Repeats add up.");
 

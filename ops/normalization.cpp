@@ -110,8 +110,11 @@ Var layer_norm(const Var& x, const Shape& normalized_shape, const Var& weight, c
   const Var wide = cast(x, working);
   const Moments moments = moments_of(wide, axes_from(lead, x.rank()));
   const Var standard = (wide - moments.mean) * rsqrt(moments.variance + eps);
-  const Var scaled = times(standard, parameter(kOp, "weight", weight, normalized_shape, working));
-  return cast(plus(scaled, parameter(kOp, "bias", bias, normalized_shape, working)), float_type(x.dtype()));
+  const auto affine = [&](std::string_view name, const Var& values) {
+    const bool broadcasts = values.defined() && broadcasts_to(values.shape(), normalized_shape);
+    return parameter(kOp, name, values, broadcasts ? values.shape() : normalized_shape, working);
+  };
+  return cast(plus(times(standard, affine("weight", weight)), affine("bias", bias)), float_type(x.dtype()));
 }
 
 Var group_norm(const Var& x, std::int64_t groups, const Var& weight, const Var& bias, double eps) {

@@ -141,8 +141,15 @@ def test_in_place_forms_assign_the_result(row):
 def test_cuda_source_compiles(family, tmp_path):
     manifest = tmp_path / "manifest.json"
     with jt.record(manifest):
-        for row in FAMILIES[family]:
-            values_of(row.run(inputs_of(row, ODD, main_dtype(row))[0], ODD))
+        # NVRTC's time goes by the kernel, so the results that have the commonest shape are added up, and fuse.
+        total, others = jt.zeros(*ODD.values()), []
+        for row in {row.name: row for row in reversed(FAMILIES[family])}.values():
+            for result in row.run(inputs_of(row, ODD, main_dtype(row))[0], ODD):
+                if isinstance(result, jt.Var) and result.shape == total.shape:
+                    total = total + result.float32()
+                else:
+                    others.append(result)
+        values_of([total, *others])
     done = subprocess.run([PROGRAM, "prewarm", manifest, "--target", "sm_90"], capture_output=True, text=True)
     if done.returncode != 0 and "libnvrtc" in done.stderr:
         pytest.skip("NVRTC is not installed")

@@ -17,7 +17,6 @@ FUNCTIONS = {
     "tape_together": _FUNCTION,
     "GradHooker": "use x.register_hook or Module.register_backward_hook",
     "grad_hooker": "use x.register_hook or Module.register_backward_hook",
-    "reuse_np_array": "use jt.from_numpy",
     "numpy2cupy": "use cupy.from_dlpack(x)",
     "migrate_all_to_cpu": "set jt.flags.use_cuda = 0",
     "binary_dtype_infer": "read the dtype of the result, which computes nothing",

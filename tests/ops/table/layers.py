@@ -89,6 +89,7 @@ NORMS = [
     floats("nn.batch_norm", IMAGES, None, None, CHANNELS, CHANNELS, True, like=F.batch_norm),
     wide("nn.batch_norm", IMAGES, CHANNELS, Positive(4), CHANNELS, CHANNELS, like=F.batch_norm),
     floats("nn.layer_norm", IMAGES, (5, 7), X(5, 7), X(5, 7), like=F.layer_norm),
+    op("nn.layer_norm", IMAGES, (5, 7), X(7), equals=lambda x, w: F.layer_norm(x, (5, 7)) * w, dtypes=("float32",)),
     floats("nn.group_norm", IMAGES, 2, CHANNELS, CHANNELS, like=F.group_norm),
     floats("nn.instance_norm", IMAGES, equals=lambda x: F.group_norm(x, 4)),
     floats("nn.local_response_norm", X(N, 6, M), 4, 0.5, 0.75, 2, like=F.local_response_norm),
