@@ -20,6 +20,20 @@ Var of_float(Prim prim, const Var& x) {
   return elementwise({}, prim, real.dtype(), {&real});
 }
 
+/// For float32 x >= 0, within 1e-6 of the value, and several times as fast as SLEEF. The polynomial is a least-squares
+/// fit of (x + 2) exp(x²) erfc(x) in (x - 2) / (x + 2), up to where the result underflows.
+Var erfc_of_positive(const Var& given) {
+  constexpr double kUnderflows = 10.5;
+  constexpr double kTerms[] = {-4.70648828e-05, -0.000527111695, -0.000722833459, 0.00304214745, 0.00643262013,
+                               -0.0215028987,   -0.0364353302,   0.27947155,      -0.687160957,  1.02158271};
+  const Var x = minimum(given, kUnderflows), inverse = reciprocal(x + 2), ratio = (x - 2) * inverse;
+  Var fit = constant(0, x.dtype());
+  for (const double term : kTerms) fit = fit * ratio + term;
+  // exp would magnify the rounding of x², so x is split into a part whose square is exact and a small rest.
+  const Var head = floor(x * 256) * (1.0 / 256);
+  return fit * inverse * exp((head - x) * (head + x)) * exp(-sqr(head));
+}
+
 /// For x >= 0: steps up by ψ(x) = ψ(x + 1) - 1 / x, to where the asymptotic series is accurate.
 Var digamma_of_positive(const Var& x) {
   constexpr double kBernoulliTerms[] = {1.0 / 12, -1.0 / 120, 1.0 / 252, -1.0 / 240, 1.0 / 132, -691.0 / 32760};
@@ -56,7 +70,12 @@ std::vector<Var> igamma_pullback(std::span<const Var> in, std::span<const Var> /
 
 }  // namespace
 
-Var erfc(const Var& x) { return of_float(Prim::erfc, x); }
+Var erfc(const Var& x) {
+  if (float_type(x.dtype()) == Dtype::float64) return of_float(Prim::erfc, x);
+  const Var wide = cast(x, Dtype::float32), tail = erfc_of_positive(abs(wide));
+  return cast(where(wide < 0, 2 - tail, tail), float_type(x.dtype()));
+}
+
 Var cbrt(const Var& x) { return of_float(Prim::cbrt, x); }
 Var lgamma(const Var& x) { return of_float(Prim::lgamma, x); }
 

@@ -1,3 +1,4 @@
+import math
 import operator
 
 import numpy as np
@@ -17,6 +18,14 @@ def test_rules_have_derivatives_of_their_own():
 
 def test_special_functions_have_second_derivatives():
     check_gradients(lambda x, y: x.asin() + x.atan() * x.asinh() + y.lgamma() + y.hypot(x).cbrt(), UNIT[0], POSITIVE[0])
+
+
+def test_erfc_keeps_its_digits_where_it_is_small():
+    data = np.linspace(-4, 9, 2000, dtype="float32")
+    x = var(data)
+    np.testing.assert_allclose(x.erfc().numpy(), [math.erfc(value) for value in data.tolist()], rtol=1e-6)
+    check(jt.grad(x.erfc(), x), -2 / math.sqrt(math.pi) * np.exp(-(data**2)))
+    check(var([INF, -INF, NAN]).erfc(), [0, 2, NAN])
 
 
 def test_special_functions_at_their_edges():

@@ -8,6 +8,7 @@ __all__ = [
     *("product", "all_", "any_", "copy", "tape", "contiguous", "cpu", "cub_cumsum", "numpy_cumsum"),
     *("seed", "clean", "cleanup"),
 ]
+__all__ += ["eq", "ge", "gt", "le", "lt", "reuse_np_array"]
 
 NanoString = dtype = _core.DType
 half, float, double, int = _core.float16, _core.float32, _core.float64, _core.int32
