@@ -19,7 +19,11 @@ struct Seen {
   void add(const Var& x) {
     if (!x.defined()) return;
     has_scalar |= x.is_scalar();
-    if (is_float(x.dtype())) floats = promote(floats, x.dtype());
+    if (!is_float(x.dtype())) return;
+    // Where 16 bits are wanted, one bfloat16 operand says which.
+    const bool decides =
+        (mixed_precision() & kPreferHalf) != 0 && (x.dtype() == Dtype::bfloat16 || floats == Dtype::bfloat16);
+    floats = decides ? Dtype::bfloat16 : promote(floats, x.dtype());
   }
   void add(const Operand& x) { x.is_number() ? void(has_scalar = true) : add(x.var()); }
   template <class Other>

@@ -157,7 +157,8 @@ void bind_attributes(Api& api) {
           [](const Handle& self) { return self.name.is_valid() ? nb::borrow<nb::str>(self.name) : nb::str(""); },
           "The name, which a Module's walks set to the dotted path.")
       .def("name", chained(+[](Handle& self, const nb::str& name) { self.name = name; }), "s"_a, "Sets the name.");
-  api.method("size", [](const Var& x) { return x.shape(); }, "v", "The shape.");
+  api.method(
+      "size", [](const Var& x, std::nullptr_t /*dim*/) { return x.shape(); }, "v", "dim"_a = nb::none(), "The shape.");
   api.method(
       "size",
       [](const Var& x, int dim) {

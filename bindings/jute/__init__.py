@@ -62,6 +62,7 @@ _SUBMODULES: list[str] = [
     "dataset",
     "depthwise_conv",
     "distributions",
+    "einops",
     "fft",
     "gradfunctional",
     "jittor_core",
@@ -85,6 +86,7 @@ if _typing.TYPE_CHECKING:
     from . import dataset as dataset
     from . import depthwise_conv as depthwise_conv
     from . import distributions as distributions
+    from . import einops as einops
     from . import fft as fft
     from . import gradfunctional as gradfunctional
     from . import jittor_core as jittor_core

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sys
+import urllib.parse
 import urllib.request
 from http.client import HTTPException
 from pathlib import Path
@@ -35,4 +36,15 @@ def download(url: str, path: Path, checksum: str) -> Path:
                 raise OSError(f"its {algorithm} checksum is {digest.hexdigest()}, and should be {expected}")
     except (OSError, HTTPException) as error:
         raise OSError(f"could not download {url}: {error}. Try again, or put the file at {path}") from error
+    return path
+
+
+def checkpoint_at(url: str) -> Path:
+    """The local copy of a checkpoint. Files of Jittor's own hub are only looked for."""
+    folder, name = DATA_ROOT / "checkpoints", Path(urllib.parse.urlsplit(url).path).name
+    if not url.startswith("jittorhub://"):
+        return download(url, folder / f"{hashlib.sha256(url.encode()).hexdigest()[:16]}-{name}", "sha256:")
+    path = folder / Path(url).name
+    if not path.exists():
+        raise FileNotFoundError(f"{url}: jute does not fetch from Jittor's hub; put the file at {path}")
     return path

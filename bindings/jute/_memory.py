@@ -8,8 +8,12 @@ from . import _core
 from ._text import in_units, printable
 
 __all__ = [
-    *("display_memory_info", "get_max_memory_treemap", "liveness_info"),
-    *("number_of_hold_vars", "number_of_lived_vars", "number_of_lived_ops"),
+    "display_memory_info",
+    "get_max_memory_treemap",
+    "liveness_info",
+    "number_of_hold_vars",
+    "number_of_lived_ops",
+    "number_of_lived_vars",
 ]
 
 

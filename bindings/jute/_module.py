@@ -176,8 +176,9 @@ class Module:
 
         An unknown key or a wrong shape is logged and skipped. A missing key leaves its Var alone.
         """
+        walked = {path: var for *_, path, var in self._walk_vars(recurse=True)}
         for path, value in params.items():
-            var = self._member_at(path)
+            var = walked[path] if path in walked else self._member_at(path)
             if not isinstance(var, Var):
                 if not path.endswith("num_batches_tracked"):
                     _report(f"skipped {path!r}: {type(self).__name__} has no such Var")
@@ -189,6 +190,7 @@ class Module:
                 _report(f"skipped {path!r}: its shape is {loaded.shape}, and the model's is {var.shape}")
 
     def _member_at(self, path: str) -> Any:
+        """It also finds what walks leave out: hidden Vars, and the second names of tied ones."""
         member: Any = self
         for name in path.split("."):
             member = member._members().get(name) if isinstance(member, Module) else None

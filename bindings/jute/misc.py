@@ -1,6 +1,6 @@
 """The names that Jittor keeps in `misc`. The public ones are at the top level too."""
 
-# ruff: noqa: F401
+# ruff: noqa: F401, F811
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -8,18 +8,26 @@ from typing import Any
 from . import (
     CTCLoss,
     Finfo,
+    Var,
     all,
+    all_equal,
     any,
     arange,
     arctan2,
     atan2,
+    bernoulli,
     chunk,
     contiguous,
     cpu,
+    cross,
+    ctc_loss,
     cub_cumsum,
     cuda,
     cumprod,
     cumsum,
+    deg2rad,
+    diag,
+    diagonal,
     expand,
     expm1,
     finfo,
@@ -27,32 +35,47 @@ from . import (
     from_torch,
     gather,
     get_max_memory_treemap,
+    histc,
+    hypot,
     iinfo,
     index_add_,
+    index_fill_,
     index_select,
     isfinite,
+    isin,
     isinf,
     isnan,
     isneginf,
     isposinf,
+    knn,
+    kthvalue,
     linspace,
     log2,
+    make_grid,
+    median,
+    meshgrid,
+    multinomial,
     ne,
     new,
+    nms,
     nonzero,
+    normalize,
     numpy_cumprod,
     numpy_cumsum,
     peek,
     peek_s,
     python_pass_wrapper,
+    rad2deg,
     randperm,
     repeat,
     repeat_interleave,
     roll,
     rsqrt,
+    safe_log,
     save_image,
     scatter,
     scatter_,
+    searchsorted,
     set_global_seed,
     sort,
     split,
@@ -63,10 +86,15 @@ from . import (
     topk,
     tril,
     triu,
-    triu_,
     unbind,
+    unique,
     view_as,
 )
+
+
+def triu_(x: Var, diagonal: int = 0) -> Var:
+    """`triu`, in place."""
+    return x.triu_(diagonal)
 
 
 def _ntuple(n: int) -> Callable[[Any], Any]:

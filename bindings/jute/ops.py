@@ -2,6 +2,8 @@
 
 # ruff: noqa: F403
 
+from ._code import code as code
+from ._code import numpy_code as numpy_code
 from ._core import *
 from ._jittor.aliases import *
 from ._jittor.tensors import fuse_transpose as fuse_transpose

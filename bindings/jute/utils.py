@@ -11,9 +11,9 @@ from ._jittor.flags import files_folder
 from ._jittor.log import LOG as LOG
 
 __all__ = [
-    *("LOG", "home", "run_cmd", "ensure_dir", "calculate_md5", "check_md5", "check_integrity"),
-    *("download_url_to_local", "extract_archive", "download_and_extract_archive"),
-]
+    "LOG", "calculate_md5", "check_integrity", "check_md5", "download_and_extract_archive", "download_url_to_local",
+    "ensure_dir", "extract_archive", "home", "run_cmd",
+]  # fmt: skip
 
 # `jittor_utils.misc` is this module too, and only a package has submodules.
 __path__: list[str] = []

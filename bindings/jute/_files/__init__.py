@@ -36,10 +36,14 @@ def load(path: str | os.PathLike[str], allow: Iterable[Any] = ()) -> Any:
 
     The format is told from the content. A file can build tensors, arrays, containers and jute's own layers,
     and can run no other code. `allow` admits more: classes and functions, or their names as "module.name".
-    A damaged or foreign file raises ValueError.
+    A damaged or foreign file raises ValueError. An http or https address is fetched once, and kept.
     """
     from . import jittor_format, safetensors_format, torch_format
 
+    if isinstance(path, str) and path.startswith(("http://", "https://", "jittorhub://")):
+        from .._download import checkpoint_at
+
+        path = checkpoint_at(path)
     with open(path, "rb") as file:
         start = file.read(64)
         file.seek(0)

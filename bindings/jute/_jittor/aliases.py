@@ -3,12 +3,11 @@
 from .. import _core
 
 __all__ = [
-    *("NanoString", "dtype", "half", "float", "double", "int", "cat", "permute", "broadcast_var", "index_var"),
-    *("sub", "mul", "div", "ne", "arccos", "arcsin", "arctan", "arccosh", "arcsinh", "arctanh", "arctan2"),
-    *("product", "all_", "any_", "copy", "tape", "contiguous", "cpu", "cub_cumsum", "numpy_cumsum"),
-    *("seed", "clean", "cleanup"),
-]
-__all__ += ["eq", "ge", "gt", "le", "lt", "reuse_np_array"]
+    "NanoString", "all_", "any_", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh",
+    "bmm_transpose", "broadcast_var", "cat", "clean", "cleanup", "contiguous", "copy", "cpu", "cub_cumsum", "div",
+    "double", "dtype", "eq", "float", "ge", "gt", "half", "index_var", "int", "le", "lt", "mul", "ne", "numpy_cumsum",
+    "permute", "product", "reuse_np_array", "seed", "sub", "tape",
+]  # fmt: skip
 
 NanoString = dtype = _core.DType
 half, float, double, int = _core.float16, _core.float32, _core.float64, _core.int32
@@ -23,5 +22,6 @@ product, all_, any_ = _core.prod, _core.reduce_logical_and, _core.reduce_logical
 # Values are immutable, always dense, and readable from the host.
 copy = tape = contiguous = cpu = _core.clone
 cub_cumsum = numpy_cumsum = _core.cumsum
+bmm_transpose = _core.bmm_transpose
 seed = _core.set_seed
 clean = cleanup = _core.gc

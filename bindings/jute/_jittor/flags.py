@@ -19,7 +19,7 @@ IGNORED: dict[str, Any] = {
     **dict.fromkeys(["enable_tuner", "log_sync", "rewrite_op", "sync_run"], 1),
     **dict.fromkeys(["use_cuda_host_allocator", "use_sfrl_allocator", "use_temp_allocator"], 1),
     "cc_type": "clang",
-    "compile_options": {},
+    "compile_options": {},  # But for the keys that `code` reads.
     "jit_search_rerun": 10,
     "jit_search_warmup": 2,
     "l1_cache_size": 32768,
@@ -74,7 +74,7 @@ class Off(Ignored):
 
 
 def _amp_level(flags: Flags) -> int:
-    """Mixed precision by level. 3 keeps 16-bit results so, 4 narrows arithmetic, 5 also new Vars, and 6 everything."""
+    """Mixed precision by level. 3 widens no 16-bit float, 4 narrows arithmetic, 5 also new Vars, and 6 everything."""
     return _numbers["amp_level"]
 
 

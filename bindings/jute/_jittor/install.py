@@ -1,11 +1,15 @@
 """Jittor's module names for jute's modules."""
 
 import importlib.util
+import math
 import sys
+from collections import OrderedDict
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
+
+import numpy as np
 
 from . import missing
 
@@ -53,5 +57,8 @@ def install_as_jittor() -> None:
         raise RuntimeError("install_as_jittor: Jittor has been imported already; call this before any import of it")
     if not any(isinstance(finder, _Renamer) for finder in sys.meta_path):
         sys.meta_path.insert(0, _Renamer())
+    # Programs lean on what `from jittor import *` and `from jittor.nn import *` bring along.
+    for module in (package, package.nn):
+        vars(module).update(jt=package, np=np, math=math, OrderedDict=OrderedDict)
     if STAND_INS not in sys.path:
         sys.path.insert(min(1, len(sys.path)), STAND_INS)  # The first entry is the script's own folder.

@@ -26,6 +26,11 @@ def log_sigmoid(x: Var) -> Var:
     return _core.log_sigmoid(x)
 
 
+def stack(x: Var, dim: int = 0) -> Var:
+    """Stacks the rows of x along `dim`."""
+    return _core.stack(x.unbind(), dim)
+
+
 def out_hint(x: Var) -> Var:
     """Gives x. The planner decides what to store."""
     return x
@@ -94,7 +99,7 @@ _ALIASES = {
 }
 
 _FUNCTIONS: list[Callable[..., Any]] = [
-    *(backward, requires_grad_, log_sigmoid, out_hint, location, debug_msg, register_hook, optim.opt_grad),
+    *(backward, requires_grad_, log_sigmoid, stack, out_hint, location, debug_msg, register_hook, optim.opt_grad),
     *(tensors.attrs, tensors.cuda, tensors.float_auto, tensors.fuse_transpose, tensors.new, tensors.peek, tensors.to),
     _running.fetch,
 ]

@@ -14,6 +14,7 @@ FUNCTIONS = {
     **dict.fromkeys(["get_mem_info", "get_max_memory_info", "display_max_memory_info", "print_tree"], _MEMORY),
     **dict.fromkeys(["cublas", "curand", "cufft", "mkl_ops"], _LIBRARIES),
     **dict.fromkeys(["cusparse", "cusparse_ops"], "use jt.sparse"),
+    "gamma": "use jt.lgamma",
     "tape_together": _FUNCTION,
     "GradHooker": "use x.register_hook or Module.register_backward_hook",
     "grad_hooker": "use x.register_hook or Module.register_backward_hook",
@@ -40,6 +41,7 @@ FLAGS = {
 MODULES = {
     "jittor.utils.pytorch_converter": "port the model by hand; jt.load reads PyTorch's weights",
     "jittor.utils.nvtx": "use jt.profile_scope and jt.profile_mark",
+    "jittor.math_util": "use jt.lgamma, jt.digamma and jt.igamma",
     "jittor.vcompiler": _CODE,
     "jittor_utils.auto_diff": "compare the outputs that register_forward_hook gives",
     "jittor_utils.load_pytorch": "jt.load reads PyTorch's files",

@@ -6,8 +6,9 @@ from typing import Any
 from .. import _core
 from .._core import Var
 from .._module import Module
+from ..nn import CTCLoss
 
-__all__ = ["CTCLoss", "make_module"]
+__all__ = ["CTCLoss", "digamma", "lgamma", "make_module"]
 
 
 def make_module(func: Callable[..., Any], exec_n_args: int = 1) -> type[Module]:
@@ -31,14 +32,16 @@ def make_module(func: Callable[..., Any], exec_n_args: int = 1) -> type[Module]:
     return MakeModule
 
 
-class CTCLoss(Module):
-    """`ctc_loss` as a layer."""
+class _Applicable:
+    """A function that Jittor has as a `Function`, which programs call through `apply`."""
 
-    def __init__(self, blank: int = 0, reduction: str = "mean", zero_infinity: bool = False) -> None:
-        self.blank = blank
-        self.reduction = reduction
-        self.zero_infinity = zero_infinity
+    def __init__(self, function: Callable[[Var], Var]) -> None:
+        self._function, self.__doc__ = function, function.__doc__
 
-    def execute(self, log_probs: Var, targets: Var, input_lengths: Var, target_lengths: Var) -> Var:
-        settings = self.blank, self.reduction, self.zero_infinity
-        return _core.ctc_loss(log_probs, targets, input_lengths, target_lengths, *settings)
+    def apply(self, *args: Any, **kw: Any) -> Var:
+        return self._function(*args, **kw)
+
+    __call__ = apply
+
+
+digamma, lgamma = _Applicable(_core.digamma), _Applicable(_core.lgamma)

@@ -11,9 +11,9 @@ from .. import _files
 from .._running import sync_all
 
 __all__ = [
-    *("ExitHooks", "hooks", "jittor_exit", "safepickle", "safeunpickle", "python_pass_wrapper"),
-    *("clean_graph", "graph_check", "dirty_fix_pytorch_runtime_error"),
-]
+    "ExitHooks", "clean_graph", "dirty_fix_pytorch_runtime_error", "graph_check", "hooks", "jittor_exit",
+    "python_pass_wrapper", "safepickle", "safeunpickle",
+]  # fmt: skip
 
 
 class ExitHooks:

@@ -14,10 +14,10 @@ from .._flags import flag_scope, preferred_float
 from .._typing import DTypeLike, Ints
 
 __all__ = [
-    *("array64", "cuda", "to", "new", "from_torch", "float_auto", "fuse_transpose", "numpy_cumprod", "save_image"),
-    *("Finfo", "finfo", "iinfo", "is_var", "attrs", "get_len", "to_bool", "to_float", "to_int", "tolist", "format"),
-    *("vtos", "peek", "peek_s", "dfs_to_numpy"),
-]
+    "Finfo", "array64", "attrs", "cuda", "dfs_to_numpy", "finfo", "float_auto", "format", "from_torch",
+    "fuse_transpose", "get_len", "iinfo", "is_var", "new", "numpy_cumprod", "peek", "peek_s", "save_image", "to",
+    "to_bool", "to_float", "to_int", "tolist", "vtos",
+]  # fmt: skip
 
 
 def array64(data: Any, dtype: "DTypeLike | None" = None) -> Var:
