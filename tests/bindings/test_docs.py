@@ -1,26 +1,34 @@
-"""The examples in the pages about the Python package run as they stand."""
+"""The examples in the pages about the Python package run as they stand, and its reference is current."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
 
+ROOT = Path(__file__).parents[2]
+PAGES = ["guide", "training", "data", "files", "deploying", "custom-operators", "profiling"]
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        "docs/training.md",
-        "docs/data.md",
-        "docs/files.md",
-        "docs/deploying.md",
-        "docs/custom-operators.md",
-        "docs/profiling.md",
-    ],
-)
-def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
-    text = (Path(__file__).parents[2] / page).read_text()
-    blocks = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+
+def examples_of(page):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
     assert blocks
+    return "\n".join(blocks)
+
+
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
+def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(compile("\n".join(blocks), page, "exec"), {"__name__": "page"})
+    exec(compile(examples_of(page), page, "exec"), {"__name__": "page"})
+
+
+def test_the_examples_that_install_jute_as_jittor_run(run_python):
+    run_python(examples_of("docs/from-jittor.md"))
+
+
+def test_the_reference_is_current():
+    tool = runpy.run_path(str(ROOT / "tools" / "write_reference.py"))
+    wanted = tool["pages"]()
+    written = {path.name: path.read_text(encoding="utf-8") for path in tool["FOLDER"].iterdir()}
+    stale = sorted(name for name in wanted | written if wanted.get(name) != written.get(name))
+    assert not stale, "run python tools/write_reference.py"
