@@ -97,6 +97,7 @@ def test_second_homes():
 def test_dtypes_answer_as_nanostrings():
     kinds = [(d.is_floating_point(), d.is_unsigned(), d.is_complex(), d.__name__) for d in (jt.half, jt.dtype("uint"))]
     assert kinds == [(True, False, False, "float16"), (False, True, False, "uint32")]
+    assert (jt.NanoString("bool").is_bool(), jt.NanoString("int8").is_bool()) == (True, False)
 
 
 def test_small_members_of_var():
@@ -116,6 +117,24 @@ def test_in_place_forms_assign_the_pure_result():
     x = v(A)
     assert x.t_().reshape_(6).flip_(0) is x
     check(x, A.T.ravel()[::-1])
+
+
+def test_in_place_forms_of_the_extension_and_of_init():
+    x = v(A[None]).squeeze_(0).masked_fill_(v(A > 1), 0)
+    check(x, np.where(A > 1, 0, A))
+    check(x.zero_().scatter_(1, v([[2], [0]]), v(B)), [[0, 0, 2.0], [1.5, 0, 0]])
+    check((jt.scatter_(x.one_(), 0, v([[1]]), v(B)), x), ([[1.0, 1, 1], [2, 1, 1]],) * 2)
+    check((v(A).constant_(3), v(A).fill_(3), v(A).normal_(3, 0)), (np.full((2, 3), 3.0),) * 3)
+    check((v(A).eye_(), v(A[0]).expand_as(x), v(A).stack(1)), (np.eye(2, 3), A[[0, 0]], A.T))
+
+
+def test_index_select_takes_jittors_own_keywords():
+    check((jt.index_select(input=v(A), dim=1, indices=v([2])), v(A).index_select(1, indices=v([2]))), (A[:, 2:],) * 2)
+
+
+def test_get_seed():
+    jt.seed(41)
+    assert jt.get_seed() == 41
 
 
 def test_swap_takes_the_gradient_flags_along():
@@ -171,8 +190,9 @@ def test_a_modules_own_members():
     net.layer, net._hidden = nn.Linear(2, 2), v(A)
     net.register_buffer("count", v(M))
     assert (list(net._modules), list(net._parameters), list(net._buffers)) == (["layer"], *[["_hidden", "count"]] * 2)
-    net.load_state_dict({"_hidden": B})
+    net.load_parameters({"_hidden": B})
     check(net._hidden, B)
+    assert nn.Flatten().extra_repr() == "start_dim=1, end_dim=-1"
     assert repr(jt.make_module(nn.leaky_relu)(scale=0.5)) == "leaky_relu(scale=0.5)"
 
 
@@ -188,6 +208,8 @@ def test_input_and_output_backward_hooks():
     layer.register_output_backward_hook(lambda gradients: [gradients[0] * v(B)])
     layer.register_input_backward_hook(seen.append)
     check((jt.grad(layer(x), x), seen), (B * 3, ((B * 3,),)))
+    layer.register_backward_hook(seen.append)
+    layer.remove_backward_hook()
     layer.remove_output_backward_hook()
     layer.remove_input_backward_hook()
     check((jt.grad(layer(x), x), len(seen)), (np.full((2, 3), 3.0), 1))
