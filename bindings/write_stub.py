@@ -24,6 +24,7 @@ HEADER = """\
 import builtins
 from typing import Any
 import numpy as np
+import jute._typing
 """
 
 

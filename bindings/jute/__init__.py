@@ -6,6 +6,7 @@
 jt.Var([2. 4.], dtype=float32)
 """
 
+import builtins as _builtins
 import importlib as _importlib
 import typing as _typing
 
@@ -102,7 +103,7 @@ if _typing.TYPE_CHECKING:
     from . import weightnorm as weightnorm
 
     core = jittor_core
-    has_cuda: bool
+    has_cuda: _builtins.bool
 else:
 
     def __getattr__(name: str) -> _typing.Any:
@@ -119,9 +120,9 @@ else:
 
 
 #: Whether this process is a rank of an MPI job, which, and of how many. `single_process_scope` changes them.
-in_mpi: bool = False
-rank: int = 0
-world_size: int = 1
+in_mpi: _builtins.bool = False
+rank: _builtins.int = 0
+world_size: _builtins.int = 1
 
 _distributed.join_job()
 _flags.read_environment()

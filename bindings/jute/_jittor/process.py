@@ -26,7 +26,7 @@ class ExitHooks:
     def hook(self) -> None:
         """Wraps `sys.exit` and `sys.excepthook`."""
         self._exit, self._excepthook = sys.exit, sys.excepthook
-        sys.exit, sys.excepthook = self.exit, self.exc_handler  # type: ignore[assignment]
+        sys.exit, sys.excepthook = self.exit, self.exc_handler
 
     def exit(self, code: Any = 0) -> NoReturn:
         """Notes `code`, and exits."""

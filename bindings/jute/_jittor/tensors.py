@@ -109,7 +109,7 @@ class Finfo:
 
 def finfo(dtype: DTypeLike) -> "np.finfo | Finfo":
     """The limits of a float dtype: `min`, `max`, `eps`, `tiny` and `bits`."""
-    return Finfo() if DType(dtype) == "bfloat16" else np.finfo(DType(dtype).dtype)
+    return Finfo() if DType(dtype) == "bfloat16" else np.finfo(str(DType(dtype)))
 
 
 def iinfo(dtype: DTypeLike) -> np.iinfo:
