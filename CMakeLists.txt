@@ -33,8 +33,6 @@ jute_library(runtime jute_jit sleef Threads::Threads)
 jute_library(ops jute_runtime)
 target_link_libraries(jute_ops PRIVATE Eigen3::Eigen)
 target_include_directories(jute_ops SYSTEM PRIVATE ${KISSFFT_INCLUDE_DIR})
-# Otherwise each complex product is followed by a test for NaN.
-set_source_files_properties(ops/fft.cpp PROPERTIES COMPILE_OPTIONS -fcx-limited-range)
 
 # SLEEF declares a vector function only where its instructions are enabled.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")

@@ -1,13 +1,10 @@
 #include "ops/fft.h"
 
 #include <algorithm>
-#include <bit>
-#include <complex>
-#include <kissfft/kissfft.hh>
-#include <numbers>
 
 #include "ops/checks.h"
 #include "ops/elementwise.h"
+#include "ops/fft_routines.h"
 #include "ops/join.h"
 #include "ops/movement.h"
 #include "ops/nodes.h"
@@ -17,117 +14,12 @@
 namespace jute {
 namespace {
 
-enum class Direction : bool { forward, backward };
-
-/// KISS FFT takes time in proportion to a length's prime factors. Past this one, Bluestein's method is quicker.
-constexpr std::int64_t kLargestDirectFactor = 23;
-
-bool has_large_factor(std::int64_t length) {
-  for (std::int64_t factor = 2; factor <= kLargestDirectFactor; ++factor) {
-    while (length % factor == 0) length /= factor;
-  }
-  return length > 1;
-}
-
-/// The unscaled transform of one length. It has working memory, so it serves one thread.
-template <class Real>
-class Transform {
- public:
-  using Number = std::complex<Real>;
-
-  Transform(std::int64_t length, Direction direction)
-      : length_(length),
-        padded_(has_large_factor(length) ? std::bit_ceil<std::uint64_t>((2 * length) - 1) : length),
-        kiss_(padded_, padded_ == length && direction == Direction::backward) {
-    if (padded_ != length_) prepare_chirp(direction);
-  }
-
-  void operator()(const Number* signal, Number* bins) {
-    if (length_ == 1) {
-      *bins = *signal;
-    } else if (padded_ == length_) {
-      kiss_.transform(signal, bins);
-    } else {
-      convolve_with_chirp(signal, bins);
-    }
-  }
-
- private:
-  /// Bluestein: jk = (j² + k² - (k - j)²) / 2, so the transform is a convolution, which may be padded to any length.
-  void prepare_chirp(Direction direction) {
-    const double step = (direction == Direction::forward ? -1 : 1) * std::numbers::pi / static_cast<double>(length_);
-    time_.assign(padded_, 0);
-    frequency_.resize(padded_);
-    filter_.resize(padded_);
-    for (std::int64_t k = 0, square = 0; k < length_; square = (square + (2 * k++) + 1) % (2 * length_)) {
-      chirp_.emplace_back(std::polar(1.0, step * static_cast<double>(square)));
-      time_[k] = time_[(padded_ - k) % padded_] = std::conj(chirp_[k]) / static_cast<Real>(padded_);
-    }
-    kiss_.transform(time_.data(), filter_.data());
-  }
-
-  void convolve_with_chirp(const Number* signal, Number* bins) {
-    for (std::int64_t k = 0; k < padded_; ++k) time_[k] = k < length_ ? signal[k] * chirp_[k] : Number();
-    kiss_.transform(time_.data(), frequency_.data());
-    // Between conjugates, the forward transform runs backwards.
-    for (std::int64_t k = 0; k < padded_; ++k) frequency_[k] = std::conj(frequency_[k] * filter_[k]);
-    kiss_.transform(frequency_.data(), time_.data());
-    for (std::int64_t k = 0; k < length_; ++k) bins[k] = std::conj(time_[k]) * chirp_[k];
-  }
-
-  std::int64_t length_, padded_;
-  kissfft<Real> kiss_;
-  std::vector<Number> chirp_, filter_, time_, frequency_;
-};
-
-/// Calls `use(transform, row)` for each row, with a transform to each thread.
-template <class Real>
-void for_each_row(std::int64_t rows, std::int64_t length, Direction direction, const auto& use) {
-  in_parallel(rows, 64 * length, [&](std::int64_t first, std::int64_t end) {
-    Transform<Real> transform(length, direction);
-    for (std::int64_t row = first; row < end; ++row) use(transform, row);
-  });
-}
-
-template <class Real>
-void transform_complex(const Tensor& signals, const Tensor& bins, Direction direction) {
-  using Number = std::complex<Real>;
-  const std::int64_t length = signals.shape[signals.shape.rank() - 2];
-  for_each_row<Real>(signals.shape.numel() / (2 * length), length, direction, [&](auto& transform, std::int64_t row) {
-    transform(signals.as<Number>() + (row * length), bins.as<Number>() + (row * length));
-  });
-}
-
-/// For an even length. The samples pair up as a complex signal of half the length, whose transform holds those of the
-/// even and of the odd ones.
-template <class Real>
-void transform_real(const Tensor& signals, const Tensor& bins) {
-  using Number = std::complex<Real>;
-  const std::int64_t half = signals.shape.back() / 2;
-  std::vector<Number> turns;
-  for (std::int64_t k = 0; 2 * k <= half; ++k) {
-    turns.emplace_back(std::polar(0.5, -std::numbers::pi * (0.5 + (static_cast<double>(k) / half))));
-  }
-  const std::int64_t rows = signals.shape.numel() / (2 * half);
-  for_each_row<Real>(rows, half, Direction::forward, [&](auto& transform, std::int64_t row) {
-    Number* z = bins.as<Number>() + (row * (half + 1));
-    transform(signals.as<Number>() + (row * half), z);
-    z[half] = z[0].real() - z[0].imag();
-    z[0] = z[0].real() + z[0].imag();
-    for (std::int64_t k = 1; 2 * k <= half; ++k) {
-      const Number mirror = std::conj(z[half - k]);
-      const Number even = (z[k] + mirror) * Real{0.5}, odd = (z[k] - mirror) * turns[k];
-      z[k] = even + odd;
-      z[half - k] = std::conj(even - odd);
-    }
-  });
-}
+using namespace fourier;
 
 /// Unscaled, along the axis before the last.
 Var transformed(const Var& packed, Direction direction) {
   if (packed.numel() == 0) return packed;
-  const auto routine = packed.dtype() == Dtype::float32 ? transform_complex<float> : transform_complex<double>;
-  const auto run = [=](auto inputs, auto outputs) { routine(inputs[0], outputs[0], direction); };
+  const auto run = [=](auto inputs, auto outputs) { transform_complex(inputs[0], outputs[0], direction); };
   const std::vector<Var> bins = on_host({packed}, {{packed.dtype(), packed.shape()}}, run, "fft");
   return with_pullback({packed}, bins, [=](auto /*inputs*/, auto /*outputs*/, auto upstream) {
     return std::vector{
@@ -150,8 +42,7 @@ Var transformed_real(const Var& signal) {
   Shape shape = signal.shape();
   shape.back() = count;
   shape.push_back(2);
-  const auto routine = signal.dtype() == Dtype::float32 ? transform_real<float> : transform_real<double>;
-  const auto run = [=](auto inputs, auto outputs) { routine(inputs[0], outputs[0]); };
+  const auto run = [](auto inputs, auto outputs) { transform_real(inputs[0], outputs[0]); };
   return with_pullback({signal}, on_host({signal}, {{signal.dtype(), shape}}, run, "rfft"),
                        [=](auto /*inputs*/, auto /*outputs*/, auto upstream) {
                          return std::vector{real_synthesis(upstream[0], length)};

@@ -16,7 +16,12 @@ template <class Number>
 using Matrix = Eigen::Matrix<Number, Eigen::Dynamic, Eigen::Dynamic>;
 using Pair = std::complex<double>;
 
+/// Threads share the columns of a large result in groups of this many.
+constexpr std::int64_t kPanel = 128;
+
 bool is_complex(const Tensor& matrices) { return matrices.shape.rank() == 4; }
+/// A small matrix is as quick in float64.
+bool is_large_float32(const Tensor& matrices) { return matrices.dtype == Dtype::float32 && matrices.shape[2] > 64; }
 
 /// Calls `visit` with the elements of item `number` of the batch, as floats or doubles.
 void with_item(const Tensor& tensor, std::int64_t number, const auto& visit) {
@@ -85,7 +90,6 @@ void solve_in_place(const Matrix<Number>& factors, Matrix<Number>& x) {
     }
     return;
   }
-  constexpr std::int64_t kPanel = 128;
   in_parallel((x.cols() + kPanel - 1) / kPanel, kPanel * size * size, [&](std::int64_t first, std::int64_t end) {
     auto panel = x.middleCols(first * kPanel, std::min(end * kPanel, x.cols()) - (first * kPanel));
     factors.template triangularView<Eigen::UnitLower>().solveInPlace(panel);
@@ -111,6 +115,19 @@ void solve_as(Tensors inputs, Tensors outputs) {
 }
 
 template <class Number>
+void determinant_as(Tensors inputs, Tensors outputs) {
+  for_each_matrix<Lu<Number>>(inputs[0], [&](Lu<Number>& lu, const Matrix<Number>& a, std::int64_t number) {
+    const auto pivots = lu.compute(a).matrixLU().diagonal().array().template cast<double>();
+    const double parity = lu.permutationP().determinant();
+    const double results[] = {parity * pivots.prod(), (pivots == 0).any() ? 0 : parity * pivots.sign().prod(),
+                              pivots.abs().log().sum()};
+    for (int position = 0; position < 3; ++position) {
+      with_item(outputs[position], number, [&](auto* element) { *element = results[position]; });
+    }
+  });
+}
+
+template <class Number>
 void cholesky_as(Tensors inputs, Tensors outputs) {
   for_each_matrix<Eigen::LLT<Matrix<Number>>>(inputs[0], [&](auto& llt, Matrix<Number>& a, std::int64_t number) {
     if (llt.compute(a).info() != Eigen::Success) refuse_matrix(inputs[0], number, "is not positive definite");
@@ -126,7 +143,14 @@ void qr_as(Tensors inputs, Tensors outputs) {
     const Eigen::Index inner = std::min(a.rows(), a.cols());
     solver.compute(a);
     a.setIdentity(a.rows(), inner);
-    a.applyOnTheLeft(solver.householderQ());
+    const std::int64_t panels = (inner + kPanel - 1) / kPanel;
+    in_parallel(panels, kPanel * a.size(), [&](std::int64_t first, std::int64_t end) {
+      for (std::int64_t start = first * kPanel; start < std::min(end * kPanel, inner); start += kPanel) {
+        // Later reflections leave these columns of the identity alone.
+        const std::int64_t stop = std::min(start + kPanel, inner);
+        a.middleCols(start, stop - start).applyOnTheLeft(solver.householderQ().setLength(stop));
+      }
+    });
     store(a, outputs[0], number);
     a = solver.matrixQR().topRows(inner).template triangularView<Eigen::Upper>();
     store(a, outputs[1], number);
@@ -176,14 +200,7 @@ void solve(Tensors inputs, Tensors outputs) {
 }
 
 void determinant(Tensors inputs, Tensors outputs) {
-  for_each_matrix<Lu<double>>(inputs[0], [&](Lu<double>& lu, const Matrix<double>& a, std::int64_t number) {
-    const auto pivots = lu.compute(a).matrixLU().diagonal().array();
-    const double sign = (pivots == 0).any() ? 0 : pivots.sign().prod() * lu.permutationP().determinant();
-    const double results[] = {lu.determinant(), sign, pivots.abs().log().sum()};
-    for (int position = 0; position < 3; ++position) {
-      with_item(outputs[position], number, [&](auto* element) { *element = results[position]; });
-    }
-  });
+  (is_large_float32(inputs[0]) ? determinant_as<float> : determinant_as<double>)(inputs, outputs);
 }
 
 void cofactors(Tensors inputs, Tensors outputs) {
@@ -203,7 +220,10 @@ void cholesky(Tensors inputs, Tensors outputs) {
   (inputs[0].dtype == Dtype::float32 ? cholesky_as<float> : cholesky_as<double>)(inputs, outputs);
 }
 
-void qr(Tensors inputs, Tensors outputs) { (is_complex(inputs[0]) ? qr_as<Pair> : qr_as<double>)(inputs, outputs); }
+void qr(Tensors inputs, Tensors outputs) {
+  if (is_complex(inputs[0])) return qr_as<Pair>(inputs, outputs);
+  (is_large_float32(inputs[0]) ? qr_as<float> : qr_as<double>)(inputs, outputs);
+}
 
 Spectral& spectral() {
   static constinit Spectral routines{svd_with_eigen, eigh_with_eigen, eig_with_eigen};

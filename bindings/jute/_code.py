@@ -1,6 +1,7 @@
 """Operators that the user writes: in C++ or CUDA, or in Python over ndarrays."""
 
 import shlex
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from types import ModuleType
@@ -13,6 +14,9 @@ from ._core import DType, Var
 from ._gradients import with_gradient
 
 _Callback = Callable[[ModuleType, dict[str, Any]], object]
+
+# Of the results of `code`, by their ids, since programs give a result its compiler's options after the call.
+_definitions: dict[int, _core._CodeDefinition] = {}
 
 
 def _leading(op: str, args: list[Any], keywords: dict[str, Any], *names: str, default: Any = None) -> Any:
@@ -27,7 +31,11 @@ def _output_types(op: str, args: list[Any], keywords: dict[str, Any]) -> tuple[b
     """Takes two arguments. Gives whether they are lists, and each output's shape and dtype."""
     shape, dtype = _leading(op, args, keywords, "shape", "shapes"), _leading(op, args, keywords, "dtype", "dtypes")
     several = isinstance(dtype, (list, tuple))
-    return several, list(shape) if several else [shape], [DType(each) for each in (dtype if several else [dtype])]
+    try:
+        dtypes = [DType(each) for each in (dtype if several else [dtype])]
+    except TypeError:
+        raise TypeError(f"{op}: {dtype!r} is neither a dtype nor a list of them") from None
+    return several, list(shape) if several else [shape], dtypes
 
 
 def _as_vars(items: Sequence[Any]) -> list[Var]:
@@ -46,7 +54,7 @@ def _get_compile_options(x: Var) -> dict[str, Any]:
 def _set_compile_options(x: Var, options: Mapping[str, Any]) -> None:
     arguments = _compiler_arguments(options)
     vars(x)["_compile_options"] = dict(options)
-    if definition := vars(x).get("_code"):
+    if definition := _definitions.get(id(x)):
         definition.options = [*definition.options, *arguments]
 
 
@@ -61,7 +69,10 @@ def _definition(
     cuda_grad_src: Sequence[str] = (),
     cuda_header: str = "",
     data: Mapping[str, float] | None = None,
+    **unknown: Any,
 ) -> _core._CodeDefinition:
+    if unknown:
+        raise TypeError(f"code: there is no argument `{next(iter(unknown))}`")
     if not all(isinstance(text, str) for text in (cpu_src, cpu_header, cuda_src, cuda_header)):
         raise TypeError("code: each source and header must be a str")
     for texts in (cpu_grad_src, cuda_grad_src):
@@ -103,7 +114,9 @@ def code(*args: Any, **keywords: Any) -> Any:
         definition = _definition(*rest, **keywords)
         results = _core._code(definition, inputs, shapes, dtypes)
     for result in results:
-        vars(result)["_code"] = definition
+        if id(result) not in _definitions:
+            weakref.finalize(result, _definitions.pop, id(result))
+        _definitions[id(result)] = definition
     return tuple(results) if several else results[0]
 
 

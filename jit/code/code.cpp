@@ -128,17 +128,18 @@ std::string source_of(const CustomKernel& code) {
   const std::string whole_header = includes.inlined(header, header_name);
   const std::string whole_body = includes.inlined(body, code.body_name);
   const std::string start = signature.declarations + options.definitions;
+  const std::string opening = numbered("namespace jittor {", "generated");
 
   if (code.is_cuda) {
     const auto [kernels, statements] = split_leading_kernels(whole_body);
-    return fmt::format("{}{}namespace jittor {{\n{}{}", start, numbered(whole_header, header_name),
+    return fmt::format("{}{}{}{}{}", start, numbered(whole_header, header_name), opening,
                        numbered(kernels, code.body_name), signature.around(numbered(statements, code.body_name), true));
   }
   // Clang reads the headers for itself, since a library may include one file many times or by a macro.
   std::string preface;
   for (const std::filesystem::path& folder : options.folders) preface += kFolderMark + folder.native() + '\n';
-  return fmt::format("{}// with headers {}\n{}{}namespace jittor {{\n{}", preface,
-                     to_string(cache::key_of({whole_header, whole_body})), start, numbered(header, header_name),
+  return fmt::format("{}// with headers {}\n{}{}{}{}", preface, to_string(cache::key_of({whole_header, whole_body})),
+                     start, numbered(header, header_name), opening,
                      signature.around(numbered(body, code.body_name), false));
 }
 

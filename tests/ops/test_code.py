@@ -1,5 +1,7 @@
 """`jt.code` on the CPU, and `jt.numpy_code`."""
 
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -78,6 +80,13 @@ def test_given_outputs_keep_what_is_not_written_and_earlier_copies_keep_all():
     jt.code(inputs=[step, step], outputs=[total], cpu_src=source)
     check(total, [42, 2])
     check(before, [1, 2])
+
+
+def test_a_result_is_an_ordinary_var():
+    result = jt.code([1], "int32", cpu_src="@out(0) = 1;")
+    same(pickle.loads(pickle.dumps(result)), np.int32([1]))
+    with pytest.raises(TypeError, match="code: there is no argument `src`"):
+        jt.code([1], "int32", src="")
 
 
 def test_the_code_may_decide_its_outputs_size():

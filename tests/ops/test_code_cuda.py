@@ -108,7 +108,7 @@ def test_cpu_source_and_callbacks_go_through_the_host(gpu):
 def test_mistakes_on_either_side_have_their_lines(gpu):
     for source, message in [
         ("__global__ void k() {\n\n  lost();\n}\nk<<<1, 1>>>();", r"cuda_src\W3.*lost"),
-        ("__global__ void k() {\n\n}\nk<<<1, 1>>>(2);", "cuda_src:4.*no matching function"),
+        ("__global__ void k() {\n\n}\nk<<<1, 1>>>(2);", "cuda_src:4.*too many arguments"),
         ("__global__ void k() {}\nk<<<1, 5000>>>();", "cuLaunchKernel"),
     ]:
         with pytest.raises(RuntimeError, match=message):

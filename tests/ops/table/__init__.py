@@ -1,12 +1,13 @@
 """A row or more for every operator, in the format of row.py. Each family is a section of docs/operators.md."""
 
-from . import elementwise, images, layers, moves, reductions, sources
+from . import algebra, elementwise, images, layers, moves, reductions, sources
 
 FAMILIES = {
     **sources.FAMILIES,
     **elementwise.FAMILIES,
     **reductions.FAMILIES,
     **moves.FAMILIES,
+    **algebra.FAMILIES,
     **layers.FAMILIES,
     **images.FAMILIES,
 }
