@@ -187,8 +187,10 @@ void note_program(const Capture& capture, Place place, std::span<const std::shar
   ensure(taken.size() >= kernels.size(), "each step is timed");
   for (std::size_t step = taken.size() - kernels.size(); const jit::Outline& kernel : kernels) {
     const Interval& interval = taken[step++];
+    const ValueId largest =
+        std::ranges::max(kernel.writes, {}, [&](ValueId id) { return capture.nodes()[id]->bytes(); });
     const Origin& origin = state().origin_of(capture.nodes()[kernel.chief]->sequence);
-    state().events.push_back({kernel.name, value_of(capture.nodes()[kernel.writes[0]]).type, origin.site, origin.mark,
+    state().events.push_back({kernel.name, value_of(capture.nodes()[largest]).type, origin.site, origin.mark,
                               interval.start_ns, interval.duration_ns, kernel.bytes_read, kernel.bytes_written,
                               kernel.operations});
   }

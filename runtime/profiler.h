@@ -39,7 +39,7 @@ std::int64_t id_of(const Var& var);
 /// One run of a fused kernel or an opaque node.
 struct ProfileEvent {
   std::string name;
-  /// Of its first result.
+  /// Of its largest result.
   TensorType type;
   /// Where its chief operator was recorded, and under which mark. Empty if that was before profiling began.
   std::string site, mark;

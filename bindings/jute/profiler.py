@@ -19,7 +19,7 @@ _COLUMNS += ["Input", "Output", "InOut", "Compute"]
 
 
 class Event(NamedTuple):
-    """One run of a kernel. `site` is the line that recorded it, and `result` its first result's dtype and shape."""
+    """One run of a kernel. `site` is the line that recorded it, and `result` its largest result's dtype and shape."""
 
     name: str
     result: str
