@@ -8,7 +8,7 @@ jt.Var([2. 4.], dtype=float32)
 
 import builtins as _builtins
 import importlib as _importlib
-import typing as _typing
+import typing as _python_typing
 
 from . import _core, _distributed, _flags, _jittor
 from . import attention as attention
@@ -79,7 +79,7 @@ _SUBMODULES: list[str] = [
     "weightnorm",
 ]
 
-if _typing.TYPE_CHECKING:
+if _python_typing.TYPE_CHECKING:
     from . import compile_extern as compile_extern
     from . import compiler as compiler
     from . import contrib as contrib
@@ -106,7 +106,7 @@ if _typing.TYPE_CHECKING:
     has_cuda: _builtins.bool
 else:
 
-    def __getattr__(name: str) -> _typing.Any:
+    def __getattr__(name: str) -> _python_typing.Any:
         if name in _SUBMODULES:
             return _importlib.import_module(f".{name}", __name__)
         if name == "has_cuda":  # Asking starts the driver, which an import must not.
