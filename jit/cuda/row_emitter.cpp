@@ -19,6 +19,8 @@ std::int64_t most_shared_bytes(const CudaTarget& target) { return (target.sm == 
 /// Scratch that is spilled, and partial results, should stay in the second-level cache.
 constexpr std::int64_t kCachedBytes = 16 << 20;
 constexpr std::int64_t kLeastBlocks = 128;
+/// Where there are rows enough, a team sums at least so many, or storing and folding partial results would show.
+constexpr std::int64_t kRowsPerSum = 8;
 constexpr std::int64_t kMostPrefetchedBytes = 16 << 10;
 
 bool sums_rows(const Nest& nest, const Store& store) { return store.combine && nest.reduced.has(0); }
@@ -110,7 +112,8 @@ class RowEmitter {
 
     std::int64_t blocks = divide_up(kernel_.rows, teams);
     if (const std::int64_t bytes = is_spilled_ ? teams * team_bytes_ : sum_bytes_; bytes > 0) {
-      blocks = std::min(blocks, std::clamp(kCachedBytes / bytes, kLeastBlocks, kBlocksWanted));
+      const std::int64_t most = std::min(kCachedBytes / bytes, sums_.empty() ? blocks : blocks / kRowsPerSum);
+      blocks = std::min(blocks, std::clamp(most, kLeastBlocks, kBlocksWanted));
     }
     grid_ = {{blocks, 1, 1}, {team, teams, 1}, slot_bytes_ + (is_spilled_ ? 0 : teams * team_bytes_)};
   }

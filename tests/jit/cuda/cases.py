@@ -91,7 +91,7 @@ def rows_on_chip():
 
 
 def sums_over_rows():
-    for rows, columns in ((2, 8), (100, 36), (41, 257), (3, 13_000)):
+    for rows, columns in ((2, 8), (100, 36), (41, 257), (300, 2052), (3, 13_000)):
         x, weight, shift = noise(rows, columns), noise(columns), noise(columns, seed=1)
         loss = ((normalized(x, (1,)) * weight + shift) * noise(rows, columns, seed=1)).mean()
         yield loss, *jt.grad(loss * columns, [x, weight, shift])
