@@ -177,8 +177,8 @@ const PointEmitter::Address& PointEmitter::address_of(const Access& access) {
   const Dtype dtype = program_[access.value].dtype;
   Code base;
   if (const auto origin = memory_.origins.find(access.value); origin != memory_.origins.end()) {
-    Argument shift = launch_part(*access.index, 1);
-    base = is_zero(shift) ? origin->second : code("{0} + {1}", origin->second, builder_.word("i64", std::move(shift)));
+    const Argument shift = launch_part(*access.index, 1);
+    base = is_zero(shift) ? origin->second : code("{0} + {1}", origin->second, builder_.word("i64", shift));
   } else {
     base = builder_.pointer((access.load == kNoExpr ? "" : "const ") + element_type(dtype) + "*",
                             cuda::address_of(access.value, launch_part(*access.index, size_of(dtype))));
