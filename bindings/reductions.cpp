@@ -11,6 +11,7 @@
 #include "ops/normalization.h"
 #include "ops/order.h"
 #include "ops/reduce.h"
+#include "ops/scan.h"
 #include "ops/search.h"
 
 namespace jute::python {
@@ -115,6 +116,11 @@ void bind_folds(Api& api) {
         "x", "dim"_a = nb::none(), "exclusive"_a = false, "reverse"_a = false,
         "The running result along `dim`, by default the last axis. It may leave out each element itself, and may run "
         "from the end.");
+  }
+  for (const auto& [name, op] : {std::pair{"cummax", &cummax}, std::pair{"cummin", &cummin}}) {
+    api.method(
+        name, [op](const Var& x, int dim) { return values_first(op(x, dim)); }, "x", "dim"_a = -1,
+        "(values, indices) of the running extremes along `dim`, the last of ties. NaN wins.");
   }
 }
 

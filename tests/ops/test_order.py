@@ -27,6 +27,12 @@ def test_the_gradient_of_a_running_product_survives_zeros(row):
     check_against_torch(jt.cumprod, lambda _, x: x.cumprod(-1), np.float64(row))
 
 
+def test_running_extremes_keep_the_last_of_ties_and_any_nan():
+    values, places = var([1.0, 3.0, 3.0, 2.0, NAN, 9.0]).cummax()
+    check(values, [1, 3, 3, 3, NAN, NAN])
+    check(places, [0, 1, 2, 2, 4, 4], "int32")
+
+
 def test_scans_have_second_derivatives():
     check_gradients(lambda x: x.cumsum(0), noise(5, 3))
     check_gradients(lambda x: x.cumprod(0), noise(5, 3))

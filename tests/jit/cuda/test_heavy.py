@@ -135,6 +135,7 @@ def test_scans_by_warps_and_threads_whole_and_in_parts(matches_cpu):
     matches_cpu(lambda: [noise(*shape).cumsum(1) for shape in shapes])
     matches_cpu(lambda: [(noise(*shape) * 9).int64().cumsum(1) for shape in shapes])
     matches_cpu(lambda: (1 + noise(2, 7001) / 100).cumprod())
+    matches_cpu(lambda: [*keys_with_ties((40, 9), "float32").cummax(), *keys_with_ties((7001,), "int8").cummin()])
 
 
 def keys_with_ties(shape, dtype):

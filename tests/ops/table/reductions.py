@@ -73,6 +73,8 @@ FOLDS = [
     op("histc", A, 4, like=torch.histc, dtypes=WIDE, gradient=False, sizes=FILLED),
     op("cumsum", A, 1, like=torch.cumsum, dtypes=ALL),
     op("cumsum", CUBE, 1, exclusive=True, reverse=True, equals=scanned_from_the_end, dtypes=WIDE),
+    op("cummax", A, 1, like=torch.cummax, dtypes=ALL),
+    op("cummin", CUBE, 1, like=torch.cummin, dtypes=WIDE),
     op("cumprod", SHORT, 1, like=torch.cumprod, dtypes=ALL),
     op("cumprod", SHORT, exclusive=True, equals=lambda x: F.pad(x.cumprod(1), (1, -1), value=1), dtypes=WIDE),
 ]  # fmt: skip
