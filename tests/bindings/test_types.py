@@ -34,7 +34,7 @@ x.grad  # attr-defined
 jt.no_such_function(x)  # attr-defined
 jt.flags.no_such_flag = 1  # attr-defined
 x.flatten(axis=0)  # call-arg
-jt.exp("3")  # arg-type
+jt.exp(optimizer)  # arg-type
 nn.Linear("3", 2)  # arg-type
 """
 
