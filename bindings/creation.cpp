@@ -36,14 +36,14 @@ nb::object with_options(const std::string& name, const Var& result, const nb::kw
 }
 
 template <class... Arguments>
-auto taking_options(std::string name, auto make, std::function<Var(Arguments...)>* /*signature*/) {
+auto taking_options(std::string name, const auto& make, std::function<Var(Arguments...)>* /*signature*/) {
   return [name = std::move(name), make](Arguments... arguments, const nb::kwargs& options) {
     return nb::borrow<nb::typed<nb::object, Var>>(with_options(name, make(arguments...), options));
   };
 }
 
 /// `jt.name(..., device=None, requires_grad=None, out=None, layout=None, pin_memory=None)`.
-void creator(Api& api, const std::string& name, auto make, const std::string& doc, const auto&... arguments) {
+void creator(Api& api, const std::string& name, const auto& make, const std::string& doc, const auto&... arguments) {
   using Signature = decltype(std::function(make));
   const std::string whole =
       doc + " It also takes `device`, `requires_grad` and `out`, and ignores `layout` and `pin_memory`.";

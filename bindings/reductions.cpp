@@ -20,7 +20,7 @@ namespace {
 using Pair = std::pair<Var, Var>;
 using MaybeDim = std::optional<int>;
 
-const Dims& either(std::string_view op, const Dims& dim, const Dims& dims) {
+Dims either(std::string_view op, const Dims& dim, const Dims& dims) {
   if (!dim.empty() && !dims.empty()) {
     throw TypeError(fmt::format("{}: dim and dims are one argument; give only one", op));
   }

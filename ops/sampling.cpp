@@ -38,17 +38,41 @@ Taps cubic_taps(const Var& place) {
   return {{low - 1, far(t + 1)}, {low, near(t)}, {low + 1, near(1 - t)}, {low + 2, far(2 - t)}};
 }
 
+/// One choice of a tap along each axis: its row-major place, moved into the image, and whether it was there already.
+struct Corner {
+  Var place, is_inside, weight;
+};
+
+std::vector<Corner> corners_of(const Shape& sizes, std::span<const Taps> axes) {
+  const Dtype counted = index_type(sizes.numel());
+  std::vector<Corner> corners(1);
+  for (int axis = 0; axis < sizes.rank(); ++axis) {
+    std::vector<Corner> refined;
+    for (const Tap& tap : axes[axis]) {
+      const Var wanted = cast(tap.place, counted), place = clamp(wanted, 0, sizes[axis] - 1);
+      const Var is_inside = equal(place, wanted);
+      for (const Corner& outer : corners) {
+        refined.push_back(axis == 0 ? Corner{place, is_inside, tap.weight}
+                                    : Corner{outer.place * sizes[axis] + place, outer.is_inside & is_inside,
+                                             tap.weight.defined() ? outer.weight * tap.weight : Var{}});
+      }
+    }
+    corners = std::move(refined);
+  }
+  return corners;
+}
+
 /// The weighted sum over `shape` of every choice of one tap for each of x's last axes, and 0 outside x. `access` has
-/// the indices of the axes before those.
+/// the indices of the axes before those. The channels share each corner's place, and their reads need no test.
 Var sampled(const Var& x, const Shape& shape, const Access& access, std::span<const Taps> axes) {
-  if (axes.empty()) return gathered(x, shape, access);
-  const std::int64_t size = x.shape()[x.rank() - static_cast<int>(axes.size())];
+  const Shape sizes(std::span<const std::int64_t>(x.shape()).last(axes.size()));
+  const Var planes = flatten(x, x.rank() - sizes.rank());
   Var total;
-  for (const Tap& tap : axes[0]) {
-    Access deeper = access;
-    deeper.map.point.push_back(deeper.add_data(clamp(cast(tap.place, index_type(size)), -1, size), {-1, size}));
-    Var term = sampled(x, shape, deeper, axes.subspan(1));
-    if (tap.weight.defined()) term = term * tap.weight;
+  for (const Corner& corner : corners_of(sizes, axes)) {
+    Access pixel = access;
+    pixel.map.point.push_back(pixel.add_data(corner.place, {0, sizes.numel() - 1}));
+    Var term = where(corner.is_inside, gathered(planes, shape, std::move(pixel)), 0);
+    if (corner.weight.defined()) term = term * corner.weight;
     total = total.defined() ? total + term : term;
   }
   return total;

@@ -28,7 +28,8 @@ std::optional<int> transposed_along(const Nest& nest, const Dependence& dependen
 
 /// The instructions that one vector takes to load or store.
 double access_cost(std::optional<std::int64_t> stride, bool is_store) {
-  if (!stride) return 16;
+  // A gather goes lane by lane as a long stride does, but is likelier to stay within a few cache lines.
+  if (!stride) return is_store ? 16 : 10;
   if (*stride == 0 || *stride == 1) return 1;
   if (std::abs(*stride) <= kTinyExtent) return is_store ? 6 : 3;
   return is_store ? 14 : 10;
