@@ -18,14 +18,16 @@ struct Block {
   std::size_t bytes;
 };
 
+// NOLINTBEGIN(bugprone-throwing-static-initialization): never destroyed, since other threads may outlive main.
 /// By their offsets.
 auto& blocks = *new std::map<std::size_t, Block>;
 auto& unpoisoned = *new std::set<std::size_t>;
 auto& pinned = *new std::map<const char*, std::size_t>;
+// NOLINTEND(bugprone-throwing-static-initialization)
 std::array<std::size_t, kMostDevices> in_use{};
 int openings = 0;
 
-void* reserve(std::size_t bytes, int protection) {
+void* reserve(std::size_t bytes, int protection) noexcept {
   return mmap(nullptr, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 }
 

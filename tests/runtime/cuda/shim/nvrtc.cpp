@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -28,23 +29,24 @@ constexpr std::string_view kPipeline =
     "function(sroa),always-inline,globaldce,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,sroa,"
     "loop-mssa(licm),tsan)";
 
-const std::vector<std::string> kFlags{"-O1",
-                                      "-w",
-                                      "-ferror-limit",
-                                      "5",
-                                      "-fgnuc-version=4.2.1",
-                                      "-fno-rtti",
-                                      "-fno-threadsafe-statics",
-                                      "-relaxed-aliasing",
-                                      "-ffp-contract=off",
-                                      "-fno-strict-float-cast-overflow",
-                                      "-discard-value-names",
-                                      "-disable-lifetime-markers",
-                                      "-fsanitize=thread,alignment,array-bounds,integer-divide-by-zero",
-                                      "-fsanitize-minimal-runtime",
-                                      "-pic-level",
-                                      "2",
-                                      "-triple=" SHIM_PROCESSOR "-unknown-linux-gnu"};
+constexpr const char* kTriple = "-triple=" SHIM_PROCESSOR "-unknown-linux-gnu";
+constexpr std::array kFlags{"-O1",
+                            "-w",
+                            "-ferror-limit",
+                            "5",
+                            "-fgnuc-version=4.2.1",
+                            "-fno-rtti",
+                            "-fno-threadsafe-statics",
+                            "-relaxed-aliasing",
+                            "-ffp-contract=off",
+                            "-fno-strict-float-cast-overflow",
+                            "-discard-value-names",
+                            "-disable-lifetime-markers",
+                            "-fsanitize=thread,alignment,array-bounds,integer-divide-by-zero",
+                            "-fsanitize-minimal-runtime",
+                            "-pic-level",
+                            "2",
+                            kTriple};
 
 struct Header {
   std::uint64_t stamp;
@@ -74,7 +76,7 @@ const Files& own_headers() {
 std::uint64_t stamp() {
   static const std::uint64_t hash = [] {
     std::string all(kPipeline);
-    for (const std::string& flag : kFlags) all += flag;
+    for (const char* flag : kFlags) all += flag;
     for (const auto& [name, text] : own_headers()) all += text;
     return std::hash<std::string>()(all);
   }();
@@ -137,7 +139,7 @@ std::string with_table(std::string source) {
 }
 
 bool compile(Program& program, std::span<const char* const> options) {
-  std::vector<std::string> flags = kFlags;
+  std::vector<std::string> flags(kFlags.begin(), kFlags.end());
   Header header{.stamp = stamp()};
   for (const std::string_view option : options) {
     if (option.starts_with("--std=")) flags.emplace_back(option.substr(1));
