@@ -31,6 +31,7 @@ class TestInstall:
 
         assert run(program, tmp_path, preload=False) == [[], 0]
 
+    @pytest.mark.cpu_only("it hides the GPU")
     def test_asking_for_a_missing_gpu_raises_and_the_cpu_still_works(self, tmp_path):
         def program():
             message = ""
