@@ -69,8 +69,10 @@ std::vector<TensorType> types_of(std::string_view op, const std::vector<Shape>& 
            shapes.size(), dtypes.size());
   }
   std::vector<TensorType> types;
-  for (std::size_t k = 0; k < shapes.size(); ++k)
+  types.reserve(shapes.size());
+  for (std::size_t k = 0; k < shapes.size(); ++k) {
     types.push_back({dtypes[k], shapes[k].empty() ? Shape{1} : shapes[k]});
+  }
   return types;
 }
 

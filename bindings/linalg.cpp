@@ -26,8 +26,9 @@ struct type_caster<jute::Complex> : jute::python::LateCaster<jute::Complex> {
     return true;
   }
   explicit operator jute::Complex() const {
-    if (isinstance(source, python_class()))
+    if (isinstance(source, python_class())) {
       return view_as_complex(cast<jute::python::Handle&>(source.attr("value")).var());
+    }
     jute::python::Handle* given = jute::python::handle_of(source);
     return {given != nullptr ? given->var() : jute::python::to_var("array", source)};
   }

@@ -86,6 +86,7 @@ std::vector<Var> with_gradients(const Definition& definition, const std::string&
   }
   return with_pullback(inputs, results, [=](Vars given, Vars outputs, Vars upstream) {
     std::vector<Var> gradients;
+    gradients.reserve(given.size());
     for (std::size_t k = 0; k < given.size(); ++k) {
       gradients.push_back(gradient_of(definition, site, k, given, outputs, upstream));
     }

@@ -44,6 +44,7 @@ class Problem {
     std::vector<Var> inputs{with_flat_batch(matrix)};
     if (more.defined()) inputs.push_back(with_flat_batch(more));
     std::vector<TensorType> types;
+    types.reserve(items.size());
     for (const Shape& item : items) types.push_back({matrix.dtype(), after({batch.numel()}, item)});
 
     std::vector<Var> results;
@@ -175,7 +176,7 @@ Complex svd_gradient(Factors factors, Factors upstream) {
 
   // The longer side's vectors can also turn out of the space that they span.
   const std::int64_t inner = s.real.shape().back();
-  const Complex inside = matmul(u, core, vh);
+  Complex inside = matmul(u, core, vh);
   if (rows_of(u.real) > inner) return inside + matmul((du - matmul(u, left)) / as_row(s), vh);
   if (vh.real.shape().back() > inner) return inside + matmul(u, (dvh - matmul(adjoint(right), vh)) / as_column(s));
   return inside;

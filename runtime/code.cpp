@@ -50,8 +50,9 @@ LoadedCode link(std::string_view binary, cuda::Device* device) {
   LoadedCode loaded{jit::link_code(parts.object), {}};
   try {
     const cuda::Module module = parts.kernels > 0 ? device->load(parts.cubin) : nullptr;
-    for (std::size_t k = 0; k < parts.kernels; ++k)
+    for (std::size_t k = 0; k < parts.kernels; ++k) {
       loaded.kernels.push_back(device->function(module, jit::entry_name(k)));
+    }
   } catch (const cuda::DeviceError& refusal) {
     throw jit::CompileError(refusal.what());  // Then a cached one is a miss.
   }

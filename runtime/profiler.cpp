@@ -78,8 +78,9 @@ void note_peak(std::span<const Interval> taken) {
   const std::int64_t total = taken.back().live_bytes;
   if (total <= all.peak.total) return;
   all.peak = {.intermediates = std::max<std::int64_t>(total - stats().live_bytes, 0), .total = total};
-  for (const auto& [address, result] : all.results)
+  for (const auto& [address, result] : all.results) {
     all.peak.by_site[all.origin_of(result.sequence).site] += result.bytes;
+  }
 }
 
 OutlineStep::Value value_of(const Node* node) { return {node->sequence, {node->dtype, node->shape}}; }

@@ -181,8 +181,9 @@ bool needs_host(Tokens tokens) {
 bool belongs_on_device(const Source& source, const Declaration& declaration) {
   if (mentions(declaration.all, source.device_marks) || declaration.head.empty()) return true;
   if (needs_host(declaration.all)) return false;
-  if (is_any(declaration.all.back(), {"{"}) || mentions(declaration.head, {"constexpr", "typedef", "using"}))
+  if (is_any(declaration.all.back(), {"{"}) || mentions(declaration.head, {"constexpr", "typedef", "using"})) {
     return true;
+  }
   return !declaration.is_function &&
          mentions(declaration.head, {"const", "struct", "class", "union", "enum", "namespace"});
 }

@@ -22,8 +22,9 @@ std::size_t through(std::string_view rest, std::string_view end, std::size_t sta
 /// One that is never closed ends with its line.
 std::size_t literal_length(std::string_view rest) {
   std::size_t length = 1;
-  while (length < rest.size() && rest[length] != rest[0] && rest[length] != '\n')
+  while (length < rest.size() && rest[length] != rest[0] && rest[length] != '\n') {
     length += rest[length] == '\\' ? 2 : 1;
+  }
   return length < rest.size() && rest[length] == rest[0] ? length + 1 : std::min(length, rest.size());
 }
 

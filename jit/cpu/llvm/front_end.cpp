@@ -50,8 +50,9 @@ llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> files_of(const CompileJob& job) 
   const std::string root = root_of(job);
   auto files = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
   const auto add = [&](std::span<const TemplateFile> headers) {
-    for (const auto& [path, text] : headers)
+    for (const auto& [path, text] : headers) {
       files->addFile(root + std::string(path), 0, llvm::MemoryBuffer::getMemBuffer(text));
+    }
   };
   files->addFile(root + kSourceName, 0, llvm::MemoryBuffer::getMemBufferCopy(job.source));
   add(job.headers);
@@ -73,8 +74,9 @@ void add_system_folders(std::string_view triple, std::vector<std::string>& flags
   if (!compilation || compilation->getJobs().empty()) return;
   const llvm::opt::ArgStringList& words = compilation->getJobs().begin()->getArguments();
   for (std::size_t place = 0; place + 1 < words.size(); ++place) {
-    if (llvm::StringRef(words[place]).ends_with("-isystem"))
+    if (llvm::StringRef(words[place]).ends_with("-isystem")) {
       flags.insert(flags.end(), &words[place], &words[place] + 2);
+    }
   }
 }
 
