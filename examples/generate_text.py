@@ -34,7 +34,8 @@ class GPT2:
         """Each layer's keys and values, as [1, heads, length, width]."""
         heads = self.config["n_head"]
         shape = 1, heads, length, self.config["n_embd"] // heads
-        return [[jt.zeros(shape).stop_grad() for _ in "kv"] for _ in range(self.config["n_layer"])]
+        # Computed at once, so that a prompt of one token takes the kernels of any later token.
+        return [[jt.zeros(shape).stop_grad().sync() for _ in "kv"] for _ in range(self.config["n_layer"])]
 
     @jt.no_grad()
     def logits(self, tokens: list[int], start: int, cache: list[list[jt.Var]]) -> jt.Var:

@@ -233,6 +233,9 @@ void flush_if_due(const Node& node) {
 }
 
 void flush_if_due(std::size_t new_bytes) {
+  // With nothing recorded, no array is pinned. Counting a model's weights would cut its first request unlike the
+  // others.
+  if (backlog.nodes == 0) backlog.bytes = 0;
   if (backlog.bytes > kMostNewBytes) flush();
   backlog.bytes += new_bytes;
 }

@@ -111,3 +111,12 @@ def test_python_m_jute_reports_and_tests(tmp_path):
     assert rows["CUDA"].startswith("not available") != jt.has_cuda
     assert rows["Cache"].startswith(f"{tmp_path}: 0 kernels")
     assert rows["Self-test"].startswith("passed")
+
+
+def test_loading_large_weights_does_not_cut_the_first_request():
+    jt.sync_all()
+    weights = [jt.array(np.zeros(100 << 20, np.uint8)) for _ in range(3)]
+    before = jt.stats()["kernels_launched"]
+    request = jt.zeros(5), jt.array([1.0])
+    assert jt.stats()["kernels_launched"] == before
+    del weights, request
