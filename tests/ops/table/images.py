@@ -12,7 +12,7 @@ floats, wide = functools.partial(op, dtypes=FLOATS), functools.partial(op, dtype
 IMAGES, PAIR = X(N, 2, 5, 7), X(2, 3, 6, 7)
 GRID = X(N, 3, M, 2, low=-2.5, high=2.5)
 REGIONS = Rows([1, 1.3, 0.7, 9.1, 8.6], [0, -4.3, 3.2, 6.6, 15.8], [1, 4.4, 4.2, 5.2, 4.7], dtype="float32")
-FRACTIONS = Rows([0.1, 0.23, 0.87, 0.7], [0.77, -0.3, 0.22, 1.4], [0.32, 0.3, 0.44, 0.45])
+FRACTIONS = Rows([0.13, 0.23, 0.87, 0.7], [0.77, -0.3, 0.22, 1.4], [0.32, 0.3, 0.44, 0.45])
 
 
 def Boxes(count, columns=4):
