@@ -27,7 +27,11 @@ def identity(input: _Value) -> _Value:
 
 
 def mish(x: Var, inplace: bool = False) -> Var:
-    """x * tanh(softplus(x)). `inplace` changes nothing."""
+    """x * tanh(softplus(x)). `inplace` changes nothing.
+
+    >>> jt.nn.mish([-1.0, 0.0, 7.0])
+    jt.Var([-0.3034  0.      7.    ], dtype=float32)
+    """
     return _core.mish(x)
 
 
