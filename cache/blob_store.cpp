@@ -58,9 +58,8 @@ FileKind kind_of(std::string_view name) {
 
 Key key_in(std::string_view name) {
   Key key{};
-  const char* middle = name.data() + (kKeyDigits / 2);
-  std::from_chars(name.data(), middle, key.high, 16);
-  std::from_chars(middle, name.data() + kKeyDigits, key.low, 16);
+  std::from_chars(&name[0], &name[kKeyDigits / 2], key.high, 16);
+  std::from_chars(&name[kKeyDigits / 2], &name[kKeyDigits], key.low, 16);
   return key;
 }
 

@@ -69,6 +69,7 @@ extern "C" void _start() {{
 
 void shell(const fs::path& folder, const std::string& command) {
   INFO(command);
+  // NOLINTNEXTLINE(bugprone-command-processor): the commands are the test's own.
   REQUIRE(std::system(fmt::format("cd '{}' && {}", folder.native(), command).c_str()) == 0);
 }
 
