@@ -112,6 +112,7 @@ void compute(std::vector<Node*> wanted) {
     for (Wave& next : waves_before(roots)) {
       const Wave wave = std::move(next);  // So that its values go as soon as nothing else needs them.
       run_program({wave.stored.begin(), wave.stored.end()});
+      wave.adopt_copies();
       for (Node* node : wave.calls) {
         run_opaque(*node);
         note_fault(node->failure);

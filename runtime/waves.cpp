@@ -1,7 +1,9 @@
 #include "runtime/waves.h"
 
 #include <algorithm>
+#include <memory>
 #include <unordered_map>
+#include <utility>
 
 #include "runtime/opaque_call.h"
 
@@ -15,10 +17,40 @@ struct Facts {
   /// The first wave whose Program can read it.
   int wave = 0;
   bool is_read_later = false;
+  /// If it is read later. A heavy node's operand is, since its own wave must write it to memory anyway.
   bool is_stored = false;
+  bool prefers_channels_last = false;
   /// The large values in memory that it is derived from.
   SmallVector<const Node*, kMostSources + 1> sources;
 };
+
+/// Makes `node` the elements of `source`, with axis 1 moved to the end, or with the last axis moved back there.
+void become_turned(Node& node, Node& source, bool to_channels_last) {
+  Point point = coordinates_of(node.shape);
+  std::rotate(point.begin() + 1, to_channels_last ? point.end() - 1 : point.begin() + 2, point.end());
+  Node* fill = make_node({.kind = Kind::scalar}, node.dtype, {1});
+  fill->arguments = {0};
+  fill->sequence = -node.sequence;  // An operand must be older than its user.
+  node.operation = {.kind = Kind::reindex, .detail = std::make_shared<const Detail>(IndexMap{std::move(point)})};
+  node.ran_before = false;
+  add_operand(node, source);
+  add_operand(node, *fill);
+}
+
+void store_channels_last(Wave& wave, Node& activation) {
+  Shape shape = activation.shape;
+  std::rotate(shape.begin() + 1, shape.begin() + 2, shape.end());
+  Node& copy = *make_node({}, activation.dtype, shape);
+  become_turned(copy, activation, true);
+  wave.activations.add(activation);
+  wave.channels_last.add(copy);
+  wave.stored.add(copy);
+}
+
+bool is_view(const Node& node) {
+  const Kind kind = node.operation.kind;
+  return (kind == Kind::reindex || kind == Kind::reshape) && node.operands[0]->shape.numel() == node.shape.numel();
+}
 
 class Cutter {
  public:
@@ -28,7 +60,9 @@ class Cutter {
     for (const Node* node : wanted) {
       if (node->is_pending()) facts_[node].is_read_later = true;
     }
+    store_heavy_operands();
     store_long_derivations();
+    follow_convolutions();
   }
 
   std::vector<Wave> waves() {
@@ -36,7 +70,9 @@ class Cutter {
     for (auto node = pending_.rbegin(); node != pending_.rend(); ++node) {
       const Facts& facts = facts_[*node];
       if ((*node)->call || !facts.is_read_later || facts.wave == wave_count_) continue;
-      if (facts.is_stored || (*node)->is_costly()) {
+      if (facts.prefers_channels_last && ((*node)->is_costly() ? (*node)->in_gradient : facts.is_stored)) {
+        store_channels_last(waves[facts.wave], **node);
+      } else if (facts.is_stored || (*node)->is_costly()) {
         waves[facts.wave].stored.add(**node);
       } else {
         each_pending_operand(**node, [](Facts& operand) { operand.is_read_later = true; });
@@ -83,6 +119,16 @@ class Cutter {
     }
   }
 
+  void store_heavy_operands() {
+    for (const Node* node : pending_) {
+      if (!is_heavy(node->operation.kind)) continue;
+      for (const Node* operand : node->operands) {
+        while (is_view(*operand)) operand = operand->operands[0];
+        if (operand->is_pending() && facts_[operand].wave == facts_[node].wave) facts_[operand].is_stored = true;
+      }
+    }
+  }
+
   void store_long_derivations() {
     for (const Node* node : pending_) {
       if (node->is_costly()) continue;
@@ -99,7 +145,20 @@ class Cutter {
           std::ranges::for_each(facts_[operand].sources, add);
         }
       }
-      facts.is_stored = facts.is_read_later && facts.sources.size() > kMostSources;
+      facts.is_stored |= facts.is_read_later && facts.sources.size() > kMostSources;
+    }
+  }
+
+  void follow_convolutions() {
+    for (const Node* node : pending_) {
+      if (node->shape.rank() < 3 || node->call || is_heavy(node->operation.kind)) continue;
+      facts_[node].prefers_channels_last = std::ranges::any_of(node->operands, [&](const Node* operand) {
+        const Kind kind = operand->operation.kind;
+        if (kind == Kind::convolution || kind == Kind::convolution_image_gradient) {
+          return node->operation.kind != Kind::elementwise && node->shape[1] == operand->shape.back();
+        }
+        return operand->is_pending() && facts_[operand].prefers_channels_last && node->shape[1] == operand->shape[1];
+      });
     }
   }
 
@@ -110,6 +169,16 @@ class Cutter {
 };
 
 }  // namespace
+
+void Wave::adopt_copies() const {
+  auto copy = channels_last.begin();
+  for (Node* activation : activations) {
+    Node& source = **copy++;
+    if (!activation->is_pending() || !source.storage) continue;
+    settle(*activation, nullptr);
+    become_turned(*activation, source, false);
+  }
+}
 
 std::vector<Wave> waves_before(std::span<Node* const> wanted) { return Cutter(wanted).waves(); }
 

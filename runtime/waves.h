@@ -13,6 +13,12 @@ struct Wave {
   /// The operands of `calls`, and the values that later waves would otherwise have to compute again.
   RetainedNodes stored;
   RetainedNodes calls;
+  /// Activations [N, C, ...] that lie between convolutions, and in step with them the copies [N, ..., C] that are
+  /// stored in their place. A Program stores only in row-major order, which would cost two transposes each.
+  RetainedNodes activations, channels_last;
+
+  /// Once `stored` is computed, makes each activation a view of its copy.
+  void adopt_copies() const;
 };
 
 /// What must run before one Program can compute `wanted`. Each value is computed in the first wave that can, so the
