@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "bindings/api.h"
-#include "jit/cuda/libraries.h"
 #include "runtime/cuda/device.h"
 #include "runtime/devices.h"
 #include "runtime/host.h"
@@ -15,7 +14,7 @@ namespace jute::python {
 void note_package_folders() {
   static const nb::handle encode = imported("os", "fsencode");
   for (const nb::handle folder : nb::module_::import_("sys").attr("path")) {
-    if (nb::isinstance<nb::str>(folder)) jit::add_package_folder(nb::bytes(encode(folder)).c_str());
+    if (nb::isinstance<nb::str>(folder)) add_package_folder(nb::bytes(encode(folder)).c_str());
   }
 }
 

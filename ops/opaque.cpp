@@ -38,8 +38,8 @@ class PullbackRule final : public CustomGradient, public std::enable_shared_from
 
 }  // namespace
 
-std::vector<Var> on_host(const std::vector<Var>& inputs, const std::vector<TensorType>& outputs,
-                         HostFunction function, std::string_view name) {
+std::vector<Var> on_host(const std::vector<Var>& inputs, const std::vector<TensorType>& outputs, HostFunction function,
+                         std::string_view name) {
   return record_opaque(std::make_shared<HostOpaque>(std::move(function), name), inputs, outputs);
 }
 

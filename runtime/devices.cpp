@@ -57,6 +57,8 @@ void move_to(bool use_cuda, int device_id) {
 
 }  // namespace
 
+void add_package_folder(const std::string& folder) { jit::add_package_folder(folder); }
+
 int device_count() {
   const Waiting waiting;
   return cuda::device_count();

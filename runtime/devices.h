@@ -1,12 +1,17 @@
 /// The choice of where Programs run. Values need no attention: each moves when a Program elsewhere reads it.
 #pragma once
 
+#include <string>
+
 #include "runtime/flags.h"
 #include "runtime/storage.h"
 
 namespace jute {
 
 inline Place current_place() { return flags().use_cuda ? flags().device_id : kHost; }
+
+/// Names a folder in which NVIDIA's wheels may be installed.
+void add_package_folder(const std::string& folder);
 
 /// The GPUs that this process sees. Asking starts the driver, after which a forked child cannot use CUDA.
 int device_count();

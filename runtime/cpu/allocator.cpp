@@ -74,8 +74,8 @@ void return_to_system(void* block, std::size_t size) {
   }
 }
 
-/// With JUTE_GUARD_PAGES set, each block has a mapping of its own, and touches a page that may not be accessed: after its
-/// last byte if the variable is "after", else before its first. So a kernel that overruns a tensor crashes at once.
+/// With JUTE_GUARD_PAGES set, each block has a mapping of its own, and touches a page that may not be accessed: after
+/// its last byte if the variable is "after", else before its first. So a kernel that overruns a tensor crashes at once.
 enum class Guard : std::uint8_t { none, before, after };
 
 Guard guard() {
@@ -98,7 +98,8 @@ void* take_guarded(std::size_t bytes) {
 
 void return_guarded(void* block, std::size_t bytes) {
   const std::size_t page = getpagesize();
-  munmap(static_cast<char*>(block) - reinterpret_cast<std::uintptr_t>(block) % page - page, round_up(bytes, page) + 2 * page);
+  munmap(static_cast<char*>(block) - reinterpret_cast<std::uintptr_t>(block) % page - page,
+         round_up(bytes, page) + 2 * page);
 }
 
 /// Two bounds hold. The cache is at most an eighth of the machine's memory. And before fresh memory is taken, cached

@@ -7,8 +7,8 @@
 
 namespace jute {
 
-/// Uninitialised, and never null. Throws MemoryError if it fails even with the cache emptied. It is aligned to 64 bytes,
-/// or under JUTE_GUARD_PAGES only as far as `bytes` is a multiple of that.
+/// Uninitialised, and never null. Throws MemoryError if it fails even with the cache emptied. It is aligned to 64
+/// bytes, or under JUTE_GUARD_PAGES only as far as `bytes` is a multiple of that.
 [[nodiscard]] void* allocate(std::size_t bytes);
 
 /// `bytes` is the size that was asked for.

@@ -69,7 +69,7 @@ class TestNumerics:
         check(nn.softmax(jt.array(a), dim=-1), softmax_of(a), atol=0)
 
     def test_softmax_of_huge_scaled_scores_is_finite(self):
-        # If a * s - max(a * s) becomes an FMA, the top score no longer cancels, and exp overflows.
+        # If a * s - max(a * s) becomes an FMA, the top score does not cancel, and exp overflows.
         a = noise(16, 48) * np.float32(1e12)
         check(nn.softmax(jt.array(a) * 0.37, dim=-1), np.eye(48)[a.argmax(1)])
 

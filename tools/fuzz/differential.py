@@ -7,6 +7,7 @@ counts and the guard pages.
 """
 
 import argparse
+import functools
 import multiprocessing
 import os
 import random
@@ -62,9 +63,10 @@ def script_of(seed: int, program: Program, runs: Sequence[Run]) -> str:
     return script.text()
 
 
-def run_seed(seed: int, cuda: bool = False) -> None:
-    """Raises if the seed's program goes wrong."""
-    exec(script_of(seed, program_of(seed), runs_of(seed, cuda)), {})
+def run_seeds(seeds: Sequence[int], cuda: bool) -> None:
+    """Raises if a seed's program goes wrong."""
+    for seed in seeds:
+        exec(script_of(seed, program_of(seed), runs_of(seed, cuda)), {})
 
 
 def survives(seed: int, action: Callable[[], object], quiet: bool = True) -> bool:
@@ -105,11 +107,11 @@ def shrunk(seed: int, cuda: bool) -> str:
 
 def search(seeds: range, cuda: bool, folder: Path) -> int:
     """The number of the seeds that fail."""
-    if survives(seeds[0], lambda: [run_seed(seed, cuda) for seed in seeds]):
+    if survives(seeds[0], lambda: run_seeds(seeds, cuda)):
         return 0
     failures = 0
     for seed in seeds:
-        if not survives(seed, lambda seed=seed: run_seed(seed, cuda), quiet=False):  # type: ignore[misc]
+        if not survives(seed, functools.partial(run_seeds, [seed], cuda), quiet=False):
             failures += 1
             path = folder / f"failure_{seed}.py"
             path.write_text(shrunk(seed, cuda))

@@ -11,7 +11,7 @@ import pytest
 
 @pytest.fixture
 def mpirun(tmp_path):
-    """Runs source as job.py in `tmp_path` on that many ranks, or with None as a plain process. A hang fails the test."""
+    """Runs source as job.py in `tmp_path` on that many ranks, or with None as a plain process. A hang fails."""
     pytest.importorskip("mpi4py")
     if not shutil.which("mpirun"):
         pytest.skip("Open MPI is not installed")

@@ -136,7 +136,7 @@ def test_ranks_that_disagree_get_an_error_and_can_go_on(mpirun):
         import pytest
 
         y = jt.ones(2, 3).reshape((2, 3) if jt.rank else (3, 2)).mpi_all_reduce()
-        with pytest.raises(ValueError, match=r"(?s)rank 0 .* float32\\[3, 2\\].*called at .*job.py:5.*rank 1 .*\\[2, 3\\]"):
+        with pytest.raises(ValueError, match=r"(?s)rank 0 .* float32\\[3, 2\\].*at .*job.py:5.*rank 1 .*\\[2, 3\\]"):
             y.sync()
         if jt.rank == 0:
             jt.ones(5).mpi_send(1)
