@@ -10,6 +10,7 @@ project(jute VERSION 0.1.0 LANGUAGES CXX)
 option(JUTE_PYTHON "Build the Python extension" ON)
 option(JUTE_TESTS "Build the C++ tests" OFF)
 option(JUTE_SELF_CONTAINED "Need no library of the toolchain at run time but SLEEF, as a wheel must" OFF)
+option(JUTE_PRECOMPILE "Use precompiled headers in place of ccache: quicker for a build that happens once" ${SKBUILD})
 set(JUTE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
 include(tools/cmake/toolchain.cmake)
@@ -25,6 +26,7 @@ function(jute_library folder)
   # libjute.so exports these symbols, and the extension hides them as it links.
   set_target_properties(jute_${folder} PROPERTIES CXX_VISIBILITY_PRESET default)
   target_compile_options(jute_${folder} PRIVATE -fno-semantic-interposition)
+  precompile(jute_${folder})
 endfunction()
 
 jute_library(cache ${fmt_library} xxhash)
@@ -37,7 +39,7 @@ target_include_directories(jute_ops SYSTEM PRIVATE ${KISSFFT_INCLUDE_DIR})
 # SLEEF declares a vector function only where its instructions are enabled.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   file(GLOB avx2_sources CONFIGURE_DEPENDS runtime/cpu/*_avx2.cpp)
-  set_source_files_properties(${avx2_sources} PROPERTIES COMPILE_OPTIONS -march=x86-64-v3)
+  set_source_files_properties(${avx2_sources} PROPERTIES COMPILE_OPTIONS -march=x86-64-v3 SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
 file(GLOB_RECURSE templates CONFIGURE_DEPENDS codegen_templates/*.h codegen_templates/*.cuh)
@@ -81,4 +83,6 @@ if(JUTE_TESTS)
   add_dependencies(jute_tests jute-cache jute_llvm)
   # Optimising Catch2's macros takes far longer than running them.
   target_compile_options(jute_tests PRIVATE -O0)
+  precompile(jute_tests tests/catch.h <filesystem>)
+  set_source_files_properties(tests/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 endif()

@@ -6,6 +6,7 @@ configure_file(examples.cpp.in examples.cpp @ONLY)
 list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/examples.cpp)
 nanobind_add_module(_core NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_core PRIVATE jute_ops)
+precompile(_core api.h)
 set_source_files_properties(deploying.cpp PROPERTIES COMPILE_DEFINITIONS JUTE_VERSION="${PROJECT_VERSION}")
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 

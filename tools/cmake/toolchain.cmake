@@ -22,8 +22,16 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 file(RELATIVE_PATH source_from_build ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR}/)
 add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -ffile-prefix-map=${source_from_build}=)
 
+# Reading these headers is half of most files' time. Further arguments name more of them.
+function(precompile target)
+  if(JUTE_PRECOMPILE)
+    target_precompile_headers(${target} PRIVATE ${ARGN} <algorithm> <array> <atomic> <cmath> <functional> <map> <memory>
+                              <optional> <set> <span> <string> <unordered_map> <variant> <vector> <fmt/core.h>)
+  endif()
+endfunction()
+
 find_program(CCACHE ccache)
-if(CCACHE)
+if(CCACHE AND NOT JUTE_PRECOMPILE)
   # With a base folder, separate checkouts share their hits.
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
 endif()
