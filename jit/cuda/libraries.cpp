@@ -36,7 +36,8 @@ constexpr std::array<Description, 5> kDescriptions{{
 struct State {
   std::recursive_mutex mutex;
   std::vector<fs::path> package_folders;
-  std::map<Nvidia, NvidiaLibrary> libraries;
+  /// By the value that JUTE_CUDA_PATH had.
+  std::map<std::pair<Nvidia, fs::path>, NvidiaLibrary> libraries;
 };
 
 State& state() {
@@ -117,8 +118,9 @@ void* NvidiaLibrary::symbol(const char* name) const {
 
 const NvidiaLibrary& nvidia_library(Nvidia which) {
   const std::scoped_lock lock(state().mutex);
-  if (!state().libraries.contains(which)) state().libraries.emplace(which, find(which));
-  return state().libraries.at(which);
+  const std::pair key(which, folder_named_by("JUTE_CUDA_PATH"));
+  if (!state().libraries.contains(key)) state().libraries.emplace(key, find(which));
+  return state().libraries.at(key);
 }
 
 void add_package_folder(const fs::path& folder) {

@@ -28,7 +28,6 @@ std::string describe(int result) {
 /// Why the driver cannot be used, or nothing.
 std::string start() {
   const jit::NvidiaLibrary& library = jit::nvidia_library(jit::Nvidia::driver);
-  if (!library) return library.problem;
   int version = 0;
   library.bind(entries.version.attempt, entries.version.symbol);
   if (entries.version.attempt(&version) == kSuccess && version < kLeastVersion) {
@@ -59,6 +58,12 @@ const Driver& driver() {
         "CUDA cannot be used in a process that was forked after its parent had started CUDA, and values on the GPU "
         "cannot be read there. Use multiprocessing's \"spawn\" method, or set use_cuda = 0 in the child and give it "
         "NumPy arrays");
+  }
+  static constinit std::atomic<bool> found = false;
+  if (!found) {
+    const jit::NvidiaLibrary& library = jit::nvidia_library(jit::Nvidia::driver);
+    if (!library) throw DeviceError(library.problem);
+    found = true;
   }
   static const std::string& problem = *new std::string(start());  // Other threads may outlive main.
   if (!problem.empty()) throw DeviceError(problem);

@@ -60,6 +60,7 @@ def test_ctrl_c_ends_a_long_sync_and_loses_nothing(run_python):
                 x = (x @ x).tanh()
             return first, x
 
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
         chain(2)[1].sync()  # Compiles the kernels.
         first, last = chain(5000)  # A quarter of an hour's work.
         threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()

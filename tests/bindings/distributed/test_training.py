@@ -84,6 +84,6 @@ def test_ranks_share_out_samples_parameters_and_cores(mpirun):
             assert (parameter.mpi_all_reduce("maximum") == parameter).all()
 
         if not {"JUTE_NUM_THREADS", "OMP_NUM_THREADS"} & set(os.environ):
-            assert jt._core._thread_count() <= max(len(os.sched_getaffinity(0)) // 2, 1)
+            assert jt._core._inspect_installation().threads <= max(len(os.sched_getaffinity(0)) // 2, 1)
         """,
     )
