@@ -16,13 +16,15 @@ def mpirun(tmp_path):
     if not shutil.which("mpirun"):
         pytest.skip("Open MPI is not installed")
 
-    def run(ranks, source, *arguments, check=True):
+    def run(ranks, source, *arguments, check=True, **environment):
         (tmp_path / "job.py").write_text(textwrap.dedent(source))
         launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--timeout", "150"]
         # Shared memory only. A waiting rank yields, since there may be more ranks than cores.
         launcher += ["--mca", "pml", "ob1", "--mca", "btl", "self,vader", "--mca", "mpi_yield_when_idle", "1"]
         command = [*([*launcher, "-np", str(ranks)] if ranks else []), sys.executable, "job.py", *arguments]
-        done = subprocess.run(command, cwd=tmp_path, env=dict(os.environ), capture_output=True, text=True, timeout=180)
+        done = subprocess.run(
+            command, cwd=tmp_path, env=os.environ | environment, capture_output=True, text=True, timeout=180
+        )
         assert "time limit for job execution" not in done.stderr + done.stdout, "the job hung"
         assert done.returncode == 0 or not check, done.stdout + done.stderr
         return done

@@ -87,6 +87,22 @@ def test_values_and_gradients_follow_numpy(mpirun):
     )
 
 
+def test_each_rank_takes_a_gpu_and_collectives_reach_it(mpirun, gpu):
+    source = """
+        import jute as jt
+
+        assert jt.flags.use_cuda and jt.flags.device_id == jt.rank % jt.get_device_count()
+        x = jt.array([1.0, 2.0]) * (jt.rank + 1)
+        total = x.mpi_all_reduce() * 2
+        assert total.tolist() == [6, 12] and jt.grad(total, x).tolist() == [4, 4]
+        assert x.mpi_reduce(root=1).tolist() == [[0, 0], [3, 6]][jt.rank]
+        assert x.mpi_broadcast(1).tolist() == [2, 4] and x.mpi_all_gather().tolist() == [1, 2, 2, 4]
+        assert x.mpi_reduce_scatter().item() == [3, 6][jt.rank]
+        assert x.mpi_all_to_all().tolist() == [[1, 2], [2, 4]][jt.rank]
+        """
+    mpirun(2, source, JUTE_SHIM_DEVICES="2")
+
+
 def test_ranks_may_sync_and_drop_in_any_order(mpirun):
     done = mpirun(
         2,

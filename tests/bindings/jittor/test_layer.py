@@ -264,3 +264,19 @@ def test_einops():
     check((rearrange([v(A), v(B)], "n a b -> a n b"), reduce(x, "a b c ->", "max")), (np.stack([A, B], 1), [23.0]))
     check(repeat(v(A), "a b -> a (b n)", n=2), A.repeat(2, 1))
     check(nn.Sequential(Reduce("a b c -> a c", "mean"), Rearrange("a c -> c a"))(x), CUBE.mean(1).T)
+
+
+def test_second_names_are_the_same_functions():
+    for name in ("BatchNorm", "InstanceNorm", "LayerNorm"):
+        assert getattr(jt.nn, f"{name}1d") is getattr(jt.nn, f"{name}3d") is getattr(jt.nn, name)
+    resnets = [f"resnet{depth}" for depth in (18, 26, 34, 38, 50, 101, 152)]
+    for name in (*resnets, "resnext50_32x4d", "resnext101_32x8d", "wide_resnet50_2", "wide_resnet101_2"):
+        assert getattr(jt.models, name.capitalize()) is getattr(jt.models.resnet, name)
+
+
+def test_second_names_give_the_same_values():
+    x, weight = jt.rand(2, 3, 4, 4), jt.rand(3, 2, 3, 3)
+    np.testing.assert_array_equal(jt.nn.conv_transpose(x, weight), jt.nn.conv_transpose2d(x, weight))
+    np.testing.assert_allclose(jt.nn.bmm_transpose(x[0], x[1]), x[0].numpy() @ x[1].numpy().swapaxes(1, 2), rtol=1e-5)
+    values, _ = jt.linalg.complex_eig(jt.nn.ComplexNumber(jt.zeros(2, 2), jt.array([[1.0, 0.0], [0.0, 2.0]])))
+    np.testing.assert_allclose(sorted(values.numpy(), key=abs), [1j, 2j])

@@ -164,9 +164,11 @@ def test_convolutions_go_to_cudnn(with_libraries):
 DECLARATIONS = """
 #include <cublasLt.h>
 #include <cudnn.h>
+#include <nccl.h>
 #include <type_traits>
 #include "runtime/cuda/libraries/cublas_lt_api.h"
 #include "runtime/cuda/libraries/cudnn_api.h"
+#include "runtime/cuda/libraries/nccl_api.h"
 
 template <class A, class B>
 constexpr bool alike = sizeof(A) == sizeof(B) && std::is_pointer_v<A> == std::is_pointer_v<B> &&
@@ -187,10 +189,17 @@ namespace jute::cuda::dnn {
 JUTE_CUDNN_CONSTANTS(CONSTANT)
 JUTE_CUDNN(FUNCTION)
 }
+namespace jute::cuda::nccl {
+JUTE_NCCL_CONSTANTS(CONSTANT)
+JUTE_NCCL(FUNCTION)
+}
 """
 
 
-@pytest.mark.skipif(not (TOOLKIT / "include/cudnn.h").exists(), reason="it needs the headers of cuBLASLt and cuDNN")
+@pytest.mark.skipif(
+    not all((TOOLKIT / "include" / name).exists() for name in ("cudnn.h", "nccl.h")),
+    reason="it needs the headers of cuBLASLt, cuDNN and NCCL",
+)
 def test_the_declarations_match_the_real_headers():
     command = [COMPILER, "-std=c++20", "-fsyntax-only", "-w", f"-I{ROOT}", f"-I{TOOLKIT}/include", "-x", "c++", "-"]
     done = subprocess.run(command, input=DECLARATIONS, capture_output=True, text=True)
