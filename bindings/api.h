@@ -77,7 +77,7 @@ struct Forms<Result (Lambda::*)(Arguments...) const> : Forms<Result (*)(Argument
 template <class Result, class First, class... Rest>
 struct Forms<Result (*)(First, Rest...)> {
   static auto pure(std::string name, auto op) {
-    return [name = std::move(name), op](First first, Given<Rest>... rest) {
+    return [name = std::move(name), op = std::move(op)](First first, Given<Rest>... rest) {
       return call(op, first, checked(name, rest)...);
     };
   }
@@ -100,12 +100,12 @@ class Api {
   /// A function that `jute.nn` or another part of the package hands out.
   template <class Op>
   void internal(const char* name, Op op, const auto&... details) {
-    module.def(name, detail::Forms<Op>::pure(name, op), detail::documented(module, name, details)...);
+    module.def(name, detail::Forms<Op>::pure(name, std::move(op)), detail::documented(module, name, details)...);
   }
 
   /// `jt.name(...)`.
   void function(const char* name, auto op, const auto&... details) {
-    internal(name, op, details...);
+    internal(name, std::move(op), details...);
     publish(name);
   }
 

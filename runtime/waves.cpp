@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <ranges>
 #include <unordered_map>
 #include <utility>
 
@@ -67,15 +68,15 @@ class Cutter {
 
   std::vector<Wave> waves() {
     std::vector<Wave> waves(wave_count_);
-    for (auto node = pending_.rbegin(); node != pending_.rend(); ++node) {
-      const Facts& facts = facts_[*node];
-      if ((*node)->call || !facts.is_read_later || facts.wave == wave_count_) continue;
-      if (facts.prefers_channels_last && ((*node)->is_costly() ? (*node)->in_gradient : facts.is_stored)) {
-        store_channels_last(waves[facts.wave], **node);
-      } else if (facts.is_stored || (*node)->is_costly()) {
-        waves[facts.wave].stored.add(**node);
+    for (Node* node : std::views::reverse(pending_)) {
+      const Facts& facts = facts_[node];
+      if (node->call || !facts.is_read_later || facts.wave == wave_count_) continue;
+      if (facts.prefers_channels_last && (node->is_costly() ? node->in_gradient : facts.is_stored)) {
+        store_channels_last(waves[facts.wave], *node);
+      } else if (facts.is_stored || node->is_costly()) {
+        waves[facts.wave].stored.add(*node);
       } else {
-        each_pending_operand(**node, [](Facts& operand) { operand.is_read_later = true; });
+        each_pending_operand(*node, [](Facts& operand) { operand.is_read_later = true; });
       }
     }
     for (Node* node : pending_) {

@@ -190,8 +190,8 @@ Code PointEmitter::address(ValueId value, const Index& index, bool is_written) {
   const std::string type = fmt::format("{}{}*", is_written ? "" : "const ", element_type(dtype));
   Code result;
   if (const auto origin = memory_.origins.find(value); origin != memory_.origins.end()) {
-    Argument shift = launch_part(index, 1);
-    result = is_zero(shift) ? origin->second : plus(origin->second, builder_.size(std::move(shift)));
+    const Argument shift = launch_part(index, 1);
+    result = is_zero(shift) ? origin->second : plus(origin->second, builder_.size(shift));
   } else {
     Argument start = launch_part(index, size_of(dtype));
     start.base = Argument::Base::value;
