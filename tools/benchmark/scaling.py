@@ -27,22 +27,29 @@ def train(steps: int) -> None:
         print(jt.world_size * BATCH / statistics.median(seconds[2:]))
 
 
+def images_per_second(ranks: int, steps: int) -> float:
+    launcher = ["mpirun", "--allow-run-as-root", "--use-hwthread-cpus", "-np", str(ranks)]
+    command = [*launcher, sys.executable, __file__, "--as-rank", "--steps", str(steps)]
+    return float(subprocess.check_output(command, env=os.environ | {"JUTE_NUM_THREADS": "1"}))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ranks", type=int, default=2)
-    parser.add_argument("--steps", type=int, default=7, help="the timed steps, of which the median counts")
+    parser.add_argument("--steps", type=int, default=5, help="the timed steps, of which the median counts")
+    parser.add_argument("--rounds", type=int, default=5, help="the two jobs take turns, since a machine's speed drifts")
     parser.add_argument("--as-rank", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.as_rank:
         train(options.steps)
         return
 
-    rates = []
-    for ranks in (1, options.ranks):
-        launcher = ["mpirun", "--allow-run-as-root", "--use-hwthread-cpus", "-np", str(ranks)]
-        command = [*launcher, sys.executable, __file__, "--as-rank", "--steps", str(options.steps)]
-        rates.append(float(subprocess.check_output(command, env=os.environ | {"JUTE_NUM_THREADS": "1"})))
-        print(f"{ranks} rank{'s' * (ranks > 1)}: {rates[-1]:.1f} images/s, {rates[-1] / rates[0]:.2f} times one rank")
+    ratios = []
+    for _ in range(options.rounds):
+        one, many = (images_per_second(ranks, options.steps) for ranks in (1, options.ranks))
+        ratios.append(many / one)
+        print(f"images/s: {one:.1f} on 1 rank, {many:.1f} on {options.ranks}, or {ratios[-1]:.2f} times as many")
+    print(f"median: {statistics.median(ratios):.2f}")
 
 
 if __name__ == "__main__":
