@@ -27,29 +27,35 @@ def train(steps: int) -> None:
         print(jt.world_size * BATCH / statistics.median(seconds[2:]))
 
 
-def images_per_second(ranks: int, steps: int) -> float:
+def images_per_second(ranks: int, steps: int, connected: bool = True) -> float:
+    """Processes that are not connected show what the machine allows: they count as going at the slowest one's pace."""
     launcher = ["mpirun", "--allow-run-as-root", "--use-hwthread-cpus", "-np", str(ranks)]
-    command = [*launcher, sys.executable, __file__, "--as-rank", "--steps", str(steps)]
-    return float(subprocess.check_output(command, env=os.environ | {"JUTE_NUM_THREADS": "1"}))
+    command = [sys.executable, __file__, "--as-rank", "--steps", str(steps)]
+    environment = os.environ | {"JUTE_NUM_THREADS": "1"}
+    if connected:
+        return float(subprocess.check_output([*launcher, *command], env=environment))
+    processes = [subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) for _ in range(ranks)]
+    return ranks * min(float(process.communicate()[0]) for process in processes)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ranks", type=int, default=2)
     parser.add_argument("--steps", type=int, default=5, help="the timed steps, of which the median counts")
-    parser.add_argument("--rounds", type=int, default=5, help="the two jobs take turns, since a machine's speed drifts")
+    parser.add_argument("--rounds", type=int, default=5, help="the cases take turns, since a machine's speed drifts")
     parser.add_argument("--as-rank", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.as_rank:
         train(options.steps)
         return
 
-    ratios = []
+    ratios, ceilings = [], []
     for _ in range(options.rounds):
-        one, many = (images_per_second(ranks, options.steps) for ranks in (1, options.ranks))
-        ratios.append(many / one)
-        print(f"images/s: {one:.1f} on 1 rank, {many:.1f} on {options.ranks}, or {ratios[-1]:.2f} times as many")
-    print(f"median: {statistics.median(ratios):.2f}")
+        one = images_per_second(1, options.steps)
+        ratios.append(images_per_second(options.ranks, options.steps) / one)
+        ceilings.append(images_per_second(options.ranks, options.steps, connected=False) / one)
+        print(f"1 rank: {one:.1f} images/s. Times that: {ratios[-1]:.2f} as a job, {ceilings[-1]:.2f} unconnected")
+    print(f"medians: {statistics.median(ratios):.2f} as a job, {statistics.median(ceilings):.2f} unconnected")
 
 
 if __name__ == "__main__":
