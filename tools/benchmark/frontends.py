@@ -24,6 +24,9 @@ class JittorApi:
             jt.flags.use_tensorcore = 1  # TF32, as the peers use
         self.exp, self.log, self.sqrt, self.tanh, self.erf = jt.exp, jt.log, jt.sqrt, jt.tanh, jt.erf
         self.relu, self.gelu, self.sigmoid = nn.relu, nn.gelu, jt.sigmoid
+        self.sin, self.cos, self.abs, self.where = jt.sin, jt.cos, jt.abs, jt.where
+        self.maximum, self.minimum, self.concat, self.stack = jt.maximum, jt.minimum, jt.concat, jt.stack
+        self.roll, self.cumsum = jt.roll, jt.cumsum
 
     def put(self, a: np.ndarray) -> Tensor:
         return self.jt.array(a).stop_grad()
@@ -48,6 +51,15 @@ class JittorApi:
 
     def min(self, x: Tensor, axis: Axes) -> Tensor:
         return x.min(axis)
+
+    def max(self, x: Tensor, axis: Axes) -> Tensor:
+        return x.max(axis)
+
+    def argmin(self, x: Tensor, axis: int) -> Tensor:
+        return x.argmin(axis)[0]
+
+    def pad(self, x: Tensor, margin: int) -> Tensor:
+        return self.nn.pad(x, [margin] * 4)
 
     def permute(self, x: Tensor, axes: Axes) -> Tensor:
         return x.permute(axes)
@@ -100,6 +112,9 @@ class Torch:
             raise RuntimeError("torch.compile found no vector instructions: the race would be unfair")
         self.exp, self.log, self.sqrt, self.tanh = torch.exp, torch.log, torch.sqrt, torch.tanh
         self.erf, self.relu, self.gelu, self.sigmoid = torch.erf, F.relu, F.gelu, torch.sigmoid
+        self.sin, self.cos, self.abs, self.where = torch.sin, torch.cos, torch.abs, torch.where
+        self.maximum, self.minimum, self.concat, self.stack = torch.maximum, torch.minimum, torch.cat, torch.stack
+        self.roll, self.cumsum = torch.roll, torch.cumsum
 
     def put(self, a: np.ndarray) -> Tensor:
         x = self.torch.from_numpy(a.astype(np.int64) if a.dtype == np.int32 else a).to(self.device)
@@ -128,6 +143,15 @@ class Torch:
 
     def min(self, x: Tensor, axis: Axes) -> Tensor:
         return x.amin(axis)
+
+    def max(self, x: Tensor, axis: Axes) -> Tensor:
+        return x.amax(axis)
+
+    def argmin(self, x: Tensor, axis: int) -> Tensor:
+        return x.argmin(axis)
+
+    def pad(self, x: Tensor, margin: int) -> Tensor:
+        return self.F.pad(x, [margin] * 4)
 
     def permute(self, x: Tensor, axes: Axes) -> Tensor:
         return x.permute(axes)
@@ -175,6 +199,9 @@ class Jax:
         self.device = jax.devices("gpu" if device == "cuda" else "cpu")[0]
         self.exp, self.log, self.sqrt, self.tanh = jnp.exp, jnp.log, jnp.sqrt, jnp.tanh
         self.erf, self.relu, self.sigmoid = jax.lax.erf, jax.nn.relu, jax.nn.sigmoid
+        self.sin, self.cos, self.abs, self.where = jnp.sin, jnp.cos, jnp.abs, jnp.where
+        self.maximum, self.minimum, self.concat, self.stack = jnp.maximum, jnp.minimum, jnp.concatenate, jnp.stack
+        self.roll, self.cumsum = jnp.roll, jnp.cumsum
 
     def put(self, a: np.ndarray) -> Tensor:
         return self.jax.device_put(a, self.device)
@@ -202,6 +229,15 @@ class Jax:
 
     def min(self, x: Tensor, axis: Axes) -> Tensor:
         return x.min(axis)
+
+    def max(self, x: Tensor, axis: Axes) -> Tensor:
+        return x.max(axis)
+
+    def argmin(self, x: Tensor, axis: int) -> Tensor:
+        return x.argmin(axis)
+
+    def pad(self, x: Tensor, margin: int) -> Tensor:
+        return self.jnp.pad(x, [(0, 0)] * (x.ndim - 2) + [(margin, margin)] * 2)
 
     def permute(self, x: Tensor, axes: Axes) -> Tensor:
         return x.transpose(axes)

@@ -27,6 +27,7 @@ from unittest import mock
 
 import numpy as np
 
+import formulas  # noqa: F401 (it registers its workloads)
 import workloads
 from frontends import FRONTENDS
 
@@ -181,7 +182,7 @@ def main() -> int:
     parser = argparse.ArgumentParser("tools/race", description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--frontends", default="jute,torch,inductor,jax", help=f"of {', '.join(FRONTENDS)}")
-    parser.add_argument("--only", default="", help="workloads or groups (fusion, overhead, model)")
+    parser.add_argument("--only", default="", help="workloads or groups (fusion, overhead, model, formula)")
     parser.add_argument("--extra", help="a file that registers more workloads")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.3, help="per frontend and round")
