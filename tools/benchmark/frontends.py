@@ -70,8 +70,14 @@ class JittorApi:
     def layer_norm(self, x: Tensor, w: Tensor, b: Tensor) -> Tensor:
         return self.nn.layer_norm(x, (x.shape[-1],), w, b, 1e-5)
 
-    def conv(self, x: Tensor, w: Tensor, stride: int, pad: int) -> Tensor:
-        return self.nn.conv2d(x, w, None, stride, pad)
+    def conv(self, x: Tensor, w: Tensor, stride: int, pad: int, groups: int = 1) -> Tensor:
+        return self.nn.conv2d(x, w, None, stride, pad, 1, groups)
+
+    def linear(self, x: Tensor, w: Tensor, b: Tensor) -> Tensor:
+        return self.nn.linear(x, w, b)
+
+    def concat(self, parts: Tensors, axis: int) -> Tensor:
+        return self.jt.concat(parts, axis)
 
     def max_pool(self, x: Tensor) -> Tensor:
         return self.nn.max_pool2d(x, 3, 2, 1)
@@ -162,8 +168,14 @@ class Torch:
     def layer_norm(self, x: Tensor, w: Tensor, b: Tensor) -> Tensor:
         return self.F.layer_norm(x, (x.shape[-1],), w, b, 1e-5)
 
-    def conv(self, x: Tensor, w: Tensor, stride: int, pad: int) -> Tensor:
-        return self.F.conv2d(x, w, None, stride, pad)
+    def conv(self, x: Tensor, w: Tensor, stride: int, pad: int, groups: int = 1) -> Tensor:
+        return self.F.conv2d(x, w, None, stride, pad, 1, groups)
+
+    def linear(self, x: Tensor, w: Tensor, b: Tensor) -> Tensor:
+        return self.F.linear(x, w, b)
+
+    def concat(self, parts: Tensors, axis: int) -> Tensor:
+        return self.torch.cat(list(parts), axis)
 
     def max_pool(self, x: Tensor) -> Tensor:
         return self.F.max_pool2d(x, 3, 2, 1)
@@ -248,8 +260,14 @@ class Jax:
     def layer_norm(self, x: Tensor, w: Tensor, b: Tensor) -> Tensor:
         return self.jax.nn.standardize(x, -1, epsilon=1e-5) * w + b
 
-    def conv(self, x: Tensor, w: Tensor, stride: int, pad: int) -> Tensor:
-        return self.jax.lax.conv(x, w, (stride, stride), [(pad, pad)] * 2)
+    def conv(self, x: Tensor, w: Tensor, stride: int, pad: int, groups: int = 1) -> Tensor:
+        return self.jax.lax.conv_general_dilated(x, w, (stride, stride), [(pad, pad)] * 2, feature_group_count=groups)
+
+    def linear(self, x: Tensor, w: Tensor, b: Tensor) -> Tensor:
+        return x @ w.T + b
+
+    def concat(self, parts: Tensors, axis: int) -> Tensor:
+        return self.jnp.concatenate(parts, axis)
 
     def segment_sum(self, x: Tensor, ids: Tensor, count: int) -> Tensor:
         return self.jax.ops.segment_sum(x, ids, count)

@@ -28,6 +28,7 @@ from unittest import mock
 import numpy as np
 
 import formulas  # noqa: F401 (it registers its workloads)
+import networks  # noqa: F401 (it registers its workloads)
 import workloads
 from frontends import FRONTENDS
 
