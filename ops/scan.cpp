@@ -8,6 +8,7 @@
 #include "ops/nodes.h"
 #include "ops/promotion.h"
 #include "ops/reduce.h"
+#include "runtime/inspect.h"
 
 namespace jute {
 namespace {
@@ -19,15 +20,48 @@ Var sum_gradient(const Backward& node, int /*position*/) {
   return scanned_backwards(node.upstream(), kMiddle, Combine::add);
 }
 
-/// Each later product without this factor. Only the first zero of a row cannot be divided out: it is replaced by 1.
-Var product_gradient(const Backward& node, int /*position*/) {
-  const Var x = node.operand(0), is_zero = equal(x, 0);
+/// The gradient of running products: each later product without this factor. Only the first zero of a row cannot be
+/// divided out, and is replaced by 1. That gives the right value, but its own derivatives are wrong at a second zero.
+Var product_gradient_value(const Var& x, const Var& products, const Var& upstream) {
+  const Var is_zero = equal(x, 0);
   const Var is_first_zero = is_zero & equal(scanned(cast(is_zero, Dtype::int32), kMiddle, Combine::add), 1);
-  const auto later = [&](const Var& products) {
-    return scanned_backwards(node.upstream() * products, kMiddle, Combine::add);
-  };
+  const auto later = [&](const Var& terms) { return scanned_backwards(upstream * terms, kMiddle, Combine::add); };
   const Var at_first_zero = later(scanned(where(is_first_zero, 1, x), kMiddle, Combine::multiply));
-  return where(is_first_zero, at_first_zero, later(node.result()) / where(is_zero, 1, x));
+  return where(is_first_zero, at_first_zero, later(products) / where(is_zero, 1, x));
+}
+
+/// x[i + distance], or `fill` past the ends.
+Var shifted(const Var& x, std::int64_t distance, int fill = 0) {
+  Access access{{coordinates_of(x.shape())}};
+  access.map.point[kMiddle] += access.add_offset(distance, {-x.shape()[kMiddle], x.shape()[kMiddle]});
+  return gathered(x, x.shape(), std::move(access), constant(fill, x.dtype()));
+}
+
+/// r[i] = terms[i] + factors[i] * r[i + step], for a step of 1 or -1. Each round doubles the reach. It never divides,
+/// so derivatives of every order are exact.
+Var recurrence(Var terms, Var factors, int step) {
+  for (std::int64_t reach = 1; reach < terms.shape()[kMiddle]; reach *= 2) {
+    terms = terms + factors * shifted(terms, step * reach);
+    factors = factors * shifted(factors, step * reach);
+  }
+  return terms;
+}
+
+/// The first gradient, of (x, upstream), is before * after. `before` is the product of the earlier factors, and
+/// after[i] = upstream[i] + x[i + 1] * after[i + 1].
+Var product_second_gradient(const Backward& node, int position) {
+  const Var x = node.operand(0), next_x = shifted(x, 1);
+  const Var before = shifted(scanned(x, kMiddle, Combine::multiply), -1, 1);
+  Var of_after = recurrence(node.upstream() * before, x, -1);
+  if (position == 1) return of_after;
+  const Var after = recurrence(node.operand(1), next_x, 1);
+  return shifted(of_after, -1) * after + before * recurrence(shifted(node.upstream() * after, 1), next_x, 1);
+}
+
+Var product_gradient(const Backward& node, int /*position*/) {
+  const Var x = node.operand(0);
+  const Var value = product_gradient_value(x.stopped(), node.result().stopped(), node.upstream().stopped());
+  return with_gradient_rule(value, {&x, &node.upstream()}, {product_second_gradient, Reads::operands});
 }
 
 /// The last place so far at which x is its running extreme.

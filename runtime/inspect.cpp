@@ -35,4 +35,9 @@ Var with_shortcut(const Var& spelled, const Var& fast, std::span<const Var> skip
   return {fast.node(), fork};
 }
 
+Var with_gradient_rule(const Var& value, const Operands& operands, GradientRule rule) {
+  const GraphLock lock;
+  return {value.node(), make_history(*value.node(), operands, rule)};
+}
+
 }  // namespace jute

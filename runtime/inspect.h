@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "jit/ir/operation.h"
-#include "runtime/var.h"
+#include "runtime/record.h"
 
 namespace jute {
 
@@ -25,5 +25,8 @@ std::optional<Recipe> recipe_of(const Var& var);
 /// `spelled` is never computed. Gradients go through `fast`, unless a skipped Var is a target or has been stopped
 /// since.
 Var with_shortcut(const Var& spelled, const Var& fast, std::span<const Var> skipped);
+
+/// A new handle on `value`, whose gradients reach `operands` by `rule`, however it was computed.
+Var with_gradient_rule(const Var& value, const Operands& operands, GradientRule rule);
 
 }  // namespace jute

@@ -27,6 +27,15 @@ def test_the_gradient_of_a_running_product_survives_zeros(row):
     check_against_torch(jt.cumprod, lambda _, x: x.cumprod(-1), np.float64(row))
 
 
+def test_higher_derivatives_of_a_running_product_survive_any_number_of_zeros():
+    rows = np.float64([[2, 0, 3, 0, -1], [0, 0, 0, 2, 0], [0, 0, 2, 1, 3], [2, 3, -1, 0, 0], [2, 3, 0, 1, 2]])
+    weights = var(noise(5, 5))
+    check_gradients(lambda x: x.cumprod(0), rows)
+    # A weighted sum does not vanish with the products, as their squares do.
+    check_gradients(lambda x, w: jt.grad(x.cumprod() * w, x), rows, noise(5, 5), order=1)
+    check_gradients(lambda x: jt.grad(jt.grad(x.cumprod() * weights, x) * weights, x), rows, order=1)
+
+
 def test_running_extremes_keep_the_last_of_ties_and_any_nan():
     values, places = var([1.0, 3.0, 3.0, 2.0, NAN, 9.0]).cummax()
     check(values, [1, 3, 3, 3, NAN, NAN])
