@@ -132,7 +132,12 @@ using VarsCaster = type_caster<std::vector<jute::Var>>;
 
 bool VarsCaster::from_python(handle object, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
   source = object;
-  if (!jute::python::is_list_or_tuple(object)) return false;
+  if (!jute::python::is_list_or_tuple(object)) {
+    return jute::python::attempt([&] {
+      static const handle deque = jute::python::imported("collections", "deque");
+      return isinstance(object, deque) && std::all_of(object.begin(), object.end(), jute::python::is_data);
+    });
+  }
   PyObject** items = PySequence_Fast_ITEMS(object.ptr());
   return std::all_of(items, items + PySequence_Fast_GET_SIZE(object.ptr()), jute::python::is_data);
 }

@@ -1,3 +1,5 @@
+from collections import deque
+
 import numpy as np
 import pytest
 
@@ -24,6 +26,14 @@ def test_values_and_gradients(name):
     move, reference = MOVES[name]
     same(move(var(CUBE)), reference(CUBE))
     check_gradients(move, CUBE, order=2 if name in ("concat", "long stack", "broadcast") else 1)
+
+
+def test_the_parts_to_join_may_be_in_a_deque():
+    frames = deque(map(var, CUBE), maxlen=2)
+    same(jt.concat(frames, 1), np.hstack(CUBE[1:]))
+    same(jt.stack(frames), CUBE[1:])
+    with pytest.raises(TypeError):
+        jt.concat(deque([frames[0], "text"]))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
