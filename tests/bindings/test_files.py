@@ -80,6 +80,11 @@ def test_jutes_layers_load_whole(tmp_path, suffix):
     assert jt.load(tmp_path / f"model{suffix}")(x).tolist() == model(x).tolist()
 
 
+def test_an_optimizer_is_pickled_under_its_public_name(tmp_path):
+    jt.save(jt.optim.Adam([jt.ones(2)], 0.5), tmp_path / "a.pkl")
+    assert jt.load(tmp_path / "a.pkl", allow=["jute.optim.Adam"]).lr == 0.5
+
+
 class MakesFolder:
     def __init__(self, path):
         self.path = path
@@ -122,6 +127,51 @@ def test_a_plain_pickle_loads(tmp_path, protocol):
     assert (loaded["a"].tolist(), loaded["x"].tolist()) == (array.tolist(), [1, 2])
 
 
+@pytest.mark.parametrize(
+    "dtype",
+    [
+        *(">f4", "?", "c8", "S3", ">U2", "V5", "M8[3s]", ">m8[ns]", "m8"),
+        [(("title", "a"), "u1"), ("b", ">i2", (2,)), ("c", [("d", "M8[D]")])],
+        np.dtype([("a", "u1"), ("b", "f8")], align=True),
+        np.dtype("f4", metadata={"unit": "m"}),
+    ],
+    ids=str,
+)
+def test_numpys_dtypes_come_back(tmp_path, dtype):
+    arrays = [np.ones(2, dtype)] * 2
+    jt.save([arrays[0], arrays[0].copy()], tmp_path / "a.pkl")
+    for got, wanted in zip(jt.load(tmp_path / "a.pkl"), pickle.loads(pickle.dumps(arrays)), strict=True):
+        assert (got.dtype.__reduce__(), repr(got)) == (wanted.dtype.__reduce__(), repr(wanted))
+
+
+class Forged:
+    def __init__(self, *recipe):
+        self.recipe = recipe
+
+    def __reduce__(self):
+        return self.recipe
+
+
+FAR_FIELD = 3, "|", None, ("a",), {"a": (np.dtype("f8"), 1 << 30)}, 8, 1, 16
+ARRAY = pickle.dumps(np.ones(2), 2)
+DAMAGED_PICKLES = {
+    "a field outside its record": pickle.dumps(Forged(np.dtype, ("V8", False, True), FAR_FIELD)),
+    "a second state for an array": ARRAY[:-1] + pickle.dumps(np.ones(9).__reduce__()[2], 2)[2:-1] + b"b.",
+    "a state for a class": b"\x80\x02cjute.nn\nLinear\nN}Vexecute\nK\x01s\x86b.",
+    "a state for a function": b"\x80\x02cjittor_core\nVar\nN}V__defaults__\n)s\x86b.",
+    "a length of bytes": b"\x80\x04\x8e" + (1 << 50).to_bytes(8, "little") + b".",
+    "a length of a bytearray": b"\x80\x05\x96" + (1 << 50).to_bytes(8, "little") + b".",
+    "a length of a frame": b"\x80\x04\x95" + (1 << 50).to_bytes(8, "little") + b"N.",
+}
+
+
+@pytest.mark.parametrize("name", DAMAGED_PICKLES)
+def test_a_pickles_lengths_and_states_are_not_trusted(tmp_path, name):
+    (tmp_path / "a.pkl").write_bytes(DAMAGED_PICKLES[name])
+    with pytest.raises(ValueError, match="damaged"):
+        jt.load(tmp_path / "a.pkl")
+
+
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_a_truncated_file_is_named(tmp_path, suffix):
     path = tmp_path / f"cut{suffix}"
@@ -142,12 +192,15 @@ def test_a_changed_value_is_noticed(tmp_path, suffix):
         jt.load(path)
 
 
-def test_a_view_past_its_storage_is_refused(tmp_path):
-    jt.save(jt.ones(100), tmp_path / "whole.pth")
+@pytest.mark.parametrize(("storage_bytes", "stride"), [(8, 1), (0, 1), (20, 1 << 60), (20, -1)])
+def test_a_view_past_its_storage_is_refused(tmp_path, storage_bytes, stride):
+    jt.save(jt.ones(5), tmp_path / "whole.pth")
+    strides = pickle.dumps(stride, 2)[2:-1] + pickle.TUPLE1
     with zipfile.ZipFile(tmp_path / "whole.pth") as whole, zipfile.ZipFile(tmp_path / "short.pth", "w") as short:
         for name in whole.namelist():
-            short.writestr(name, whole.read(name)[: 8 if "/data/" in name else None])
-    with pytest.raises(ValueError, match=r"short\.pth.*damaged"):
+            content = whole.read(name).replace(b"K\x01" + pickle.TUPLE1, strides)
+            short.writestr(name, content[: storage_bytes if "/data/" in name else None])
+    with pytest.raises(ValueError, match=r"short\.pth.*damaged.*outside its storage"):
         jt.load(tmp_path / "short.pth")
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from .. import _core, nn
 from .refusal import Refusal
+from .unpickler import CheckingUnpickler, plain_dtype
 
 
 @dataclass(frozen=True)
@@ -38,13 +39,6 @@ class Writer(pickle._Pickler):
             super().save(obj, save_persistent_id)  # type: ignore[misc]
 
 
-def _plain_dtype(*args: Any) -> np.dtype:
-    dtype: np.dtype = np.dtype(*args)
-    if dtype.hasobject:  # Its elements would be pointers that the file chooses.
-        raise Refusal('it holds a NumPy array of objects; if you trust the file, pass allow=["numpy.dtype"]')
-    return dtype
-
-
 def _array_from_buffer(buffer: Any, dtype: np.dtype, shape: Any, order: Any, *axes: Any) -> np.ndarray:
     array = np.frombuffer(buffer, dtype)
     return array.reshape(shape).transpose(*axes) if order == "K" else array.reshape(shape, order=order)
@@ -63,7 +57,7 @@ _HARMLESS = (
 _ALLOWED: dict[str, Any] = {
     **{f"{kind.__module__}.{kind.__name__}": kind for kind in _HARMLESS},
     "_codecs.encode": lambda text, _: text.encode("latin1"),  # How protocol 2 spells bytes.
-    "numpy.dtype": _plain_dtype,
+    "numpy.dtype": plain_dtype,
     "numpy.ndarray": "ndarray",  # Only ever passed to _reconstruct. The class itself would take any buffer.
     "numpy._core.multiarray._reconstruct": lambda *_: np.empty(0),
     "numpy._core.multiarray.scalar": lambda dtype, data: np.frombuffer(data, dtype)[0] if data else dtype.type(),
@@ -84,17 +78,17 @@ _RENAMED = {
 _LAYER_MODULES = ("jute.nn", "jute.attention", "jittor.nn", "jittor.pool", "jittor.attention")
 
 
-class Reader(pickle.Unpickler):
+class Reader(CheckingUnpickler):
     """Knows only the allow-list, the format's own `extra` globals, and what the caller admits through `allow`."""
 
     def __init__(self, file: IO[bytes], allow: Iterable[Any], extra: Mapping[str, Any] | None = None) -> None:
-        super().__init__(file, encoding="latin1")
+        super().__init__(file)
         admitted = [allow] if isinstance(allow, str) else list(allow)
         self._admitted_names = {item for item in admitted if isinstance(item, str)}
         objects = {f"{item.__module__}.{item.__qualname__}": item for item in admitted if not isinstance(item, str)}
         self._known = {**_ALLOWED, **(extra or {}), **objects}
 
-    def find_class(self, module: str, name: str) -> Any:
+    def look_up(self, module: str, name: str) -> Any:
         full_name = f"{_RENAMED.get(module, module)}.{name}"
         if full_name in self._admitted_names:
             found = importlib.import_module(_RENAMED.get(module, module))

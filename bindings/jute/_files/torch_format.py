@@ -1,11 +1,13 @@
 """PyTorch's files, zip and legacy. A pickle describes tensors as strided views of raw storages that lie beside it."""
 
 import collections
+import io
 import math
 import pickle
 import zipfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from operator import index
 from typing import IO, Any, BinaryIO
 
 import numpy as np
@@ -14,6 +16,7 @@ from .. import _core
 from .._core import DType, Var
 from .pickling import Foreign, Reader, Writer
 from .refusal import Refusal
+from .unpickler import WholeReads
 
 _LEGACY_MAGIC = (119547037146038801333356).to_bytes(10, "little")
 _STORAGES = {
@@ -44,7 +47,10 @@ class _View:
     def fill(self, data: bytes, byte_order: str) -> None:
         width = self.var.dtype.dsize()
         if math.prod(self.size):
-            # NumPy checks that the view stays inside the buffer.
+            # NumPy's own check overflows, and lets any view of an empty buffer pass.
+            last = self.offset + sum((count - 1) * step for count, step in zip(self.size, self.stride, strict=True))
+            if min((self.offset, *self.stride)) < 0 or (last + 1) * width > len(data):
+                raise ValueError("a tensor reaches outside its storage")
             strides = [step * width for step in self.stride]
             bits: np.ndarray = np.ndarray(self.size, f"{byte_order}u{width}", data, self.offset * width, strides)
             self.var._overwrite(_core._from_bits(np.ascontiguousarray(bits, f"=u{width}"), self.var.dtype))
@@ -79,9 +85,9 @@ class _TensorReader(Reader):
 
     def _tensor(self, storage: tuple[str, DType], offset: int, size: Any, stride: Any, *_: Any) -> Var:
         key, dtype = storage
-        var = _core.zeros(size, dtype=dtype)
-        self.views[key].append(_View(var, offset, size, stride))
-        return var
+        view = _View(_core.zeros(size, dtype=dtype), index(offset), [*map(index, size)], [*map(index, stride)])
+        self.views[key].append(view)
+        return view.var
 
     def _typed_tensor(self, storage: tuple[str, DType], offset: int, size: Any, stride: Any, *rest: Any) -> Var:
         return self._tensor((storage[0], rest[2]), offset, size, stride)
@@ -104,9 +110,8 @@ def read_zip(file: BinaryIO, allow: Iterable[Any]) -> Any:
         if f"{folder}/constants.pkl" in names:
             raise Refusal("this is a TorchScript program; save its state_dict() instead")
         big = f"{folder}/byteorder" in names and archive.read(f"{folder}/byteorder") == b"big"
-        with archive.open(f"{folder}/data.pkl") as description:
-            reader = _TensorReader(description, allow)
-            content = reader.load()
+        reader = _TensorReader(io.BytesIO(archive.read(f"{folder}/data.pkl")), allow)
+        content = reader.load()
         while reader.views:
             key, views = reader.views.popitem()
             data = archive.read(f"{folder}/data/{key}")
@@ -120,12 +125,9 @@ def read_legacy(file: BinaryIO, allow: Iterable[Any]) -> Any:
         Reader(file, ()).load()
     reader = _TensorReader(file, allow)
     content = reader.load()
-    for key in Reader(file, ()).load():
-        header = file.read(8)
-        length = int.from_bytes(header, "little") * reader.widths[key]
-        data = file.read(length)
-        if len(header) + len(data) < 8 + length:
-            raise EOFError(f"storage {key} ends early")
+    keys, storages = Reader(file, ()).load(), WholeReads(file)
+    for key in keys:
+        data = storages.read(int.from_bytes(storages.read(8), "little") * reader.widths[key])
         for view in reader.views.pop(key, ()):
             view.fill(data, "<")
     if reader.views:
