@@ -12,6 +12,7 @@
 #include "jit/cuda/heavy/heavy.h"
 #include "jit/ir/error.h"
 #include "jit/kernel_memo.h"
+#include "jit/limits.h"
 #include "jit/outline.h"
 #include "jit/passes/fuse.h"
 #include "jit/passes/reuse_buffers.h"
@@ -118,6 +119,7 @@ bool can_share_a_launch(const Step& step) { return !step.in_sequence && !step.co
 
 /// Independent kernels of one form, such as an optimizer's updates, become one launch.
 Launches emit_launches(const Program& program, const Fusion& fusion, const PlanOptions& options, KernelMemo& memo) {
+  check_limits(program, fusion);
   Launches launches;
   std::vector<int> ready_after(program.size(), -1);
   for (std::size_t number = 0; number < fusion.kernels().size(); ++number) {

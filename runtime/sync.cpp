@@ -122,7 +122,7 @@ void compute(std::vector<Node*> wanted) {
   run_program(std::move(wanted));
 }
 
-/// Computes `asked`, and `bystanders` unless there is no memory for them. Those must not make every later sync fail.
+/// Computes `asked`, and `bystanders` unless they are too large. Those must not make every later sync fail.
 void compute(const std::vector<Node*>& asked, const std::vector<Node*>& bystanders) {
   backlog.nodes = 0;
   backlog.bytes = 0;
@@ -130,12 +130,17 @@ void compute(const std::vector<Node*>& asked, const std::vector<Node*>& bystande
   wanted.insert(wanted.end(), asked.begin(), asked.end());
   // An opaque node lets go of the lock, and anyone may then drop a handle.
   const RetainedNodes retained(wanted);
-  try {
-    compute(std::move(wanted));
-  } catch (const MemoryError&) {
+  const auto do_without_bystanders = [&] {
     for (Node* node : bystanders) mark_consumed(*node);
     if (asked.empty() || bystanders.empty()) throw;
     compute(asked);
+  };
+  try {
+    compute(std::move(wanted));
+  } catch (const MemoryError&) {
+    do_without_bystanders();
+  } catch (const ValueError&) {
+    do_without_bystanders();
   }
 }
 

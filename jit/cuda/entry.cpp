@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <limits>
 #include <span>
-#include <stdexcept>
+
+#include "jit/ir/error.h"
 
 namespace jute::jit::cuda {
 namespace {
@@ -41,7 +42,7 @@ Call table_of(std::span<Call> calls, std::size_t capacity, const std::string& so
 std::string source_of(const Loops& body, std::size_t words, int most_threads) {
   verify(body);
   if (words > kMostWordsOfOneRun) {
-    throw std::runtime_error("a fused kernel has too many operands for CUDA; sync some of them first");
+    throw ValueError("a fused kernel has too many operands for CUDA; sync some of them first");
   }
   std::string source;
   for (const std::string_view prelude : body.preludes) {

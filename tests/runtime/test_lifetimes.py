@@ -87,6 +87,13 @@ def test_a_bystander_without_memory_spoils_no_other_sync():
     assert impossible[5, :2].numpy().tolist() == [1, 1]
 
 
+def test_a_bystander_that_would_never_end_spoils_no_other_sync():
+    endless = jt.ones((2**28, 2**27)).sum()
+    assert (ones(2) * 3).numpy().tolist() == [3, 3]
+    with pytest.raises(ValueError, match=r"the most for one kernel is 2\^52"):
+        endless.sync()
+
+
 def test_a_bad_index_raises_once_and_again_only_for_its_dependants():
     table = jt.array(np.arange(10, dtype=np.float32))
     picked = table[jt.array([1, 12])]

@@ -98,6 +98,43 @@ def test_version_1_opens_whole_however_it_was_saved(tmp_path):
         assert entries_of(tmp_path / "model.json")[:-1] == expected
 
 
+def product(rows, depth, columns):
+    operands = [{"kind": "buffer", "shape": shape} for shape in ([rows, depth], [depth, columns])]
+    return [*operands, {"kind": "matmul", "shape": [rows, columns], "operands": [0, 1]}]
+
+
+def transposed_convolution(stride):
+    geometry = {"stride": [stride, stride, 1], "padding": [0, 0, 0], "dilation": [1, 1, 1], "groups": 1}
+    operands = [{"kind": "buffer", "shape": [1, 2, 2, 1]}, {"kind": "buffer", "shape": [1, 1, 2, 2]}]
+    gradient = {"kind": "convolution_image_gradient", "shape": [1, 2000, 2000, 1], "operands": [0, 1]}
+    return [*operands, gradient | geometry]
+
+
+SORT = {"kind": "sort", "combine": "minimum", "dtype": "int32", "shape": [2**37, 17], "operands": [0]}
+SUM = {"kind": "reduce", "combine": "add", "shape": [1], "operands": [0], "axes": [0]}
+
+
+@pytest.mark.parametrize(
+    ("target", "values", "complaint"),
+    [
+        ("sm_90", [{"kind": "buffer", "shape": [2**37, 17]}, SORT], "the sort kernel is too large for CUDA"),
+        ("sm_90", transposed_convolution(1000), "strides of [1000, 1000] are too large for CUDA"),
+        ("x86-64-v3", transposed_convolution(2**50), "a stride, a padding or a dilation is too large"),
+        ("sm_90", product(2**27, 5, 2**27), f"cannot allocate {2**56} bytes"),
+        ("x86-64-v3", product(2**21, 2**21, 2**21), "the most for one kernel is 2^52"),
+        ("x86-64-v3", [{"kind": "scalar", "shape": [2**56]}, SUM], "the most for one kernel is 2^52"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_enormous_sizes_are_refused_with_the_limit(target, values, complaint, jute_cache, tmp_path):
+    program = [{"dtype": "float32", "kept": value is values[-1]} | value for value in values]
+    manifest = {"format": "jute-manifest", "version": 1, "entries": [{"program": program}]}
+    (tmp_path / "big.json").write_text(json.dumps(manifest))
+    done = jute_cache("prewarm", tmp_path / "big.json", "--target", target, "--cache-dir", tmp_path / "cache", status=1)
+    assert f"big.json: entries[0]: cannot be planned for {target}: " in done.stderr
+    assert complaint in done.stderr
+
+
 def test_version_1_prewarms(jute_cache):
     assert f"for {len(entries_of(VERSION_1))} programs" in jute_cache("prewarm", VERSION_1).stdout
 

@@ -214,6 +214,7 @@ Contraction contraction_of(Kind kind, const Layer& layer, const std::array<Walk,
 }
 
 void launch_convolution(Kind kind, const Layer& layer, StepBuilder& builder) {
+  constexpr Int kMostPhases = 1 << 16;  // Each is a launch.
   Shape phases;
   for (int axis = 0; axis < layer.axes(); ++axis) {
     const Int padded = layer.image.shape[1 + axis] + (2 * layer.geometry.padding[axis]);
@@ -222,6 +223,10 @@ void launch_convolution(Kind kind, const Layer& layer, StepBuilder& builder) {
     }
     const bool is_backward = kind == Kind::convolution_image_gradient;
     phases.push_back(is_backward ? std::min(layer.geometry.stride[axis], layer.image.shape[1 + axis]) : 1);
+  }
+  if (phases.numel() > kMostPhases) {
+    throw ValueError(fmt::format("conv: strides of {} are too large for CUDA; their product may be {} at most",
+                                 to_string(phases), kMostPhases));
   }
   for (Int number = 0; number < phases.numel(); ++number) {
     std::array<Walk, 3> walks{};

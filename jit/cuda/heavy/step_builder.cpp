@@ -54,7 +54,11 @@ Argument StepBuilder::take_workspace(Int bytes) {
 
 void StepBuilder::add_call(const Template& kernel, std::initializer_list<Argument> addresses, std::span<const Int> plan,
                            Int blocks, Int shared_bytes) {
-  ensure(blocks > 0 && blocks <= INT32_MAX, "a heavy kernel's grid is out of range");
+  ensure(blocks > 0, "a heavy kernel has work");
+  if (blocks > INT32_MAX) {
+    throw ValueError(fmt::format("the {} kernel is too large for CUDA: it needs {} blocks, and the most is 2^31 - 1",
+                                 kernel.file, blocks));
+  }
   Call& call = step_.calls.emplace_back();
   call.source = fmt::format(R"(#include "codegen_templates/cuda/heavy/{}.cuh"
 using namespace jute::kernel;
