@@ -51,7 +51,11 @@ class Source {
     std::string result;
     for (const Token& token : all_) {
       const auto change = changes_.find(token.text.data());
-      result += change == changes_.end() ? token.text : change->second;
+      if (change == changes_.end()) {
+        result += token.text;
+      } else {
+        result.append(change->second).append(std::ranges::count(token.text, '\n'), '\n');  // A literal may span lines.
+      }
     }
     return result;
   }

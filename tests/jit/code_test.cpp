@@ -1,0 +1,16 @@
+#include <algorithm>
+
+#include "jit/code/cuda_split.h"
+#include "tests/catch.h"
+
+namespace jute::jit {
+namespace {
+
+TEST_CASE("what is taken out of CUDA source leaves its lines, though it is a literal that spans some", "[code]") {
+  const std::string body = "{ puts(R\"(one\ntwo)\"); }\n";
+  CHECK(std::ranges::count(device_part("void on_host() " + body, {}), '\n') == 2);
+  CHECK(std::ranges::count(host_part("__device__ void on_device() " + body), '\n') == 2);
+}
+
+}  // namespace
+}  // namespace jute::jit
