@@ -26,7 +26,11 @@ class Pool {
   struct Slot {
     Slot* next;
   };
+#ifdef JUTE_SANITIZED
+  static constexpr int kMostFree = 0;  // Recycling would hide a use after free.
+#else
   static constexpr int kMostFree = 1 << 15;
+#endif
 
   Slot* free_ = nullptr;
   int free_count_ = 0;

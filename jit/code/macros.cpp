@@ -15,8 +15,6 @@ namespace jute::jit {
 namespace {
 
 constexpr int kDeepestNesting = 100;
-/// Of tokens visited and characters written together.
-constexpr std::int64_t kMostWork = 1 << 25;
 
 /// A mistake, before its line is known.
 struct Mistake {
@@ -149,7 +147,7 @@ class Evaluator {
 
 class Expander {
  public:
-  explicit Expander(MacroScope& scope) : scope_(scope) {}
+  Expander(MacroScope& scope, std::int64_t most_work) : scope_(scope), work_left_(most_work) {}
 
   std::string run(Tokens tokens, std::string_view name) && {
     try {
@@ -164,8 +162,8 @@ class Expander {
   using Arguments = std::vector<Tokens>;
 
   void spend(std::size_t work) {
-    work_ += static_cast<std::int64_t>(work);
-    if (work_ > kMostWork) throw Mistake{"the macros expand to too much text"};
+    work_left_ -= static_cast<std::int64_t>(work);
+    if (work_left_ < 0) throw Mistake{"the macros expand to too much text"};
   }
 
   void write(std::string_view text) {
@@ -317,19 +315,19 @@ class Expander {
   }
 
   MacroScope& scope_;
+  std::int64_t work_left_;
   std::string output_;
   /// The number that a compiler gives the output's last line.
   int output_line_ = 1;
   int macro_line_ = 1;
   bool on_one_line_ = false;
   int depth_ = 0;
-  std::int64_t work_ = 0;
 };
 
 }  // namespace
 
-std::string expand_macros(std::string_view source, std::string_view name, MacroScope& scope) {
-  return Expander(scope).run(tokenize(source), name);
+std::string expand_macros(std::string_view source, std::string_view name, MacroScope& scope, std::int64_t most_work) {
+  return Expander(scope, most_work).run(tokenize(source), name);
 }
 
 }  // namespace jute::jit

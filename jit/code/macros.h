@@ -1,6 +1,7 @@
 /// Jittor's macro language, in which users write `code`: @in0(i, j), @alias, @for, @if, @{...} and their kin.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
@@ -22,7 +23,9 @@ struct MacroScope {
 
 /// `source` as plain C++, in which a compiler finds each line under its number in `source`.
 ///
-/// A mistake throws ValueError, which starts with "`name`:line:". So does an expansion that is too deep or too long.
-[[nodiscard]] std::string expand_macros(std::string_view source, std::string_view name, MacroScope& scope);
+/// A mistake throws ValueError, which starts with "`name`:line:". So does an expansion that is too deep, or in which
+/// the tokens visited and the characters written are more than `most_work`.
+[[nodiscard]] std::string expand_macros(std::string_view source, std::string_view name, MacroScope& scope,
+                                        std::int64_t most_work = 1 << 25);
 
 }  // namespace jute::jit

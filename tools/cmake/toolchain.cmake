@@ -43,7 +43,12 @@ if(HAVE_LLD)
   add_link_options(-fuse-ld=lld)
 endif()
 
+# tools/sanitize sets this. A finding ends the process.
 if(JUTE_SANITIZE)
-  add_compile_options(-fsanitize=${JUTE_SANITIZE} -fno-omit-frame-pointer -g1)
-  add_link_options(-fsanitize=${JUTE_SANITIZE})
+  set(CMAKE_CXX_FLAGS_RELEASE -O1)
+  # The check of function types reads the bytes before a function, and a generated kernel may start its page.
+  set(sanitizers -fsanitize=${JUTE_SANITIZE} -fno-sanitize=function -fno-sanitize-recover=all)
+  add_compile_options(${sanitizers} -fno-omit-frame-pointer -g1)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS JUTE_SANITIZED)
+  add_link_options(${sanitizers})
 endif()
