@@ -1,4 +1,4 @@
-"""More work for the fuser: awkward shapes, other norms, simulations and geometry. On a GPU, batches are 16 times as large."""
+"""More work for the fuser: awkward shapes, other norms, simulations and geometry."""
 
 from frontends import Frontend, Tensor, Tensors
 from workloads import Data, Work, workload
