@@ -42,8 +42,12 @@ endif()
 
 # SLEEF declares a vector function only where its instructions are enabled.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  file(GLOB avx2_sources CONFIGURE_DEPENDS runtime/cpu/*_avx2.cpp)
-  set_source_files_properties(${avx2_sources} PROPERTIES COMPILE_OPTIONS -march=x86-64-v3 SKIP_PRECOMPILE_HEADERS ON)
+  set(x86_suffixes avx2 avx512)
+  set(x86_levels x86-64-v3 x86-64-v4)
+  foreach(suffix level IN ZIP_LISTS x86_suffixes x86_levels)
+    file(GLOB sources CONFIGURE_DEPENDS runtime/cpu/*_${suffix}.cpp)
+    set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -march=${level} SKIP_PRECOMPILE_HEADERS ON)
+  endforeach()
 endif()
 
 file(GLOB_RECURSE templates CONFIGURE_DEPENDS codegen_templates/*.h codegen_templates/*.cuh)

@@ -40,7 +40,8 @@ void erfinv_routine(T* result, const T* x, std::int64_t count) {
 
 std::span<const KernelSymbol> sleef_symbols() {
 #if defined(__x86_64__)
-  if (jit::host_isa() != jit::Isa::x86_64_v2) return avx2_sleef_symbols();
+  if (jit::host_isa() == jit::Isa::x86_64_v4) return avx512_sleef_symbols();
+  if (jit::host_isa() == jit::Isa::x86_64_v3) return avx2_sleef_symbols();
 #endif
   static const KernelSymbol symbols[] = {JUTE_SLEEF_SYMBOLS(f4, d2)};
   return symbols;

@@ -12,8 +12,9 @@
 
 namespace jute {
 
-/// JUTE_SLEEF_SYMBOLS at 256 bits. Only processors of x86-64-v3 and up may call it.
+/// JUTE_SLEEF_SYMBOLS at 256 and 512 bits, for processors of x86-64-v3 and x86-64-v4.
 std::span<const KernelSymbol> avx2_sleef_symbols();
+std::span<const KernelSymbol> avx512_sleef_symbols();
 
 template <class Result, class First, class... Rest>
 First first_parameter(Result (*function)(First, Rest...));
@@ -37,7 +38,9 @@ static void sleef_routine(T* result, const Operands*... operands, std::int64_t c
   if (done < count) apply(done, (count - done) * sizeof(T));
 
   // SLEEF gives up on some huge arguments (of sinh, asinh, log1p and fmod, say), always with an infinity or NaN.
-  for (std::int64_t i = 0; i < count; ++i) {
+  int failures = 0;
+  for (std::int64_t i = 0; i < count; ++i) failures += __builtin_isfinite(result[i]) ? 0 : 1;
+  for (std::int64_t i = 0; i < count && failures > 0; ++i) {
     if (!__builtin_isfinite(result[i])) result[i] = static_cast<T>(kScalar(operands[i]...));
   }
 }

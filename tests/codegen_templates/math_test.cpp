@@ -1,6 +1,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "tests/catch.h"
 #include "tests/codegen_templates/prelude.h"
@@ -46,8 +47,8 @@ void check_errors(const std::vector<Function>& functions, const std::vector<T>& 
   std::vector<std::string> expressions;
   expressions.reserve(functions.size());
   for (const Function& function : functions) expressions.push_back(function.expression);
-  const auto results =
-      evaluate<T>({"exp", "log", "tanh", "erf", "sigmoid", "library", "pow", "rounding"}, expressions, x, y, target);
+  const auto results = evaluate<T>({"exp", "log", "tanh", "erf", "sigmoid", "sine", "library", "pow", "rounding"},
+                                   expressions, x, y, target);
   for (std::size_t f = 0; f < functions.size(); ++f) {
     double worst = 0;
     std::size_t place = 0;
@@ -76,9 +77,17 @@ TEST_CASE("the inline float32 functions are within a few ULP everywhere", "[prel
   const Function sigmoid{"sigmoid(x < -87.0F ? F32(-87.0F) : x)",
                          [](long double x, long double) { return 1 / (1 + std::exp(x < -87 ? 87 : -x)); }, 3.5};
   for (const jit::CpuTarget& target : runnable_targets()) {
-    check_errors({UNARY(exp, 2.5), UNARY(log, 2), UNARY(tanh, 3), UNARY(erf, 3), sigmoid}, samples<float>(10000),
-                 target);
+    check_errors({UNARY(exp, 2.5), UNARY(log, 2), UNARY(tanh, 3), UNARY(erf, 3), sigmoid, UNARY(sin, 1), UNARY(cos, 1)},
+                 samples<float>(10000), target);
   }
+}
+
+TEST_CASE("sine and cosine keep their digits next to their zeros", "[prelude]") {
+  std::vector<float> x;
+  for (int quarters = 1; quarters < 1'000'000; quarters += 1 + (quarters / 300)) {
+    x.push_back(static_cast<float>(quarters * std::numbers::pi / 2));
+  }
+  for (const jit::CpuTarget& target : runnable_targets()) check_errors({UNARY(sin, 1), UNARY(cos, 1)}, x, target);
 }
 
 TEST_CASE("exp and sigmoid reach their limits exactly", "[prelude]") {
