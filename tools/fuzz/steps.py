@@ -24,6 +24,8 @@ def first_value(s: Script) -> Value:
     while math.prod(shape) > MOST_ELEMENTS // 3:
         shape[shape.index(max(shape))] //= 4
     if s.chance(0.02):
+        shape = [17_000 + s.size(), s.pick([2, 3, 7])]  # Columns too long to be rows of a kernel.
+    if s.chance(0.02):
         shape[s.pick(range(len(shape)))] = 0
     return s.new(shape, s.pick(DTYPES))
 
@@ -181,6 +183,48 @@ def stencil(s: Script, x: Value) -> None:
             low, middle, high = (f"{{x}}[{':, ' * axis}{part}]" for part in (":-2", "1:-1", "2:"))
             x, used = same(s, x, f"{low} - {middle} + {high}"), x
             s.drop(used)
+
+
+@step()
+def blur(s: Script, x: Value) -> None:
+    """Padded, over the last two axes, so that any others are a batch of images."""
+    if len(x.shape) < 2 or x.dtype == "bool":
+        return
+    widths = f"{[(0, 0)] * (len(x.shape) - 2) + [(1, 1)] * 2}"
+    for _ in range(s.pick([1, 2, 3])):
+        padded = s.define(x.dtype, "jt.nn.pad({x}, (1, 1, 1, 1))", f"np.pad({{x}}, {widths})", x=x)
+        s.drop(x)
+        taps = [f"{{x}}[..., {s.pick([':-2', '1:-1', '2:'])}, {s.pick([':-2', '1:-1', '2:'])}]" for _ in range(4)]
+        x = same(s, padded, "{} + {} - {} + {}".format(*taps))
+        s.drop(padded)
+
+
+@step()
+def roll(s: Script, x: Value) -> Value:
+    how = f"({{x}}, {s.numbers.randrange(-3, 4)}, {s.pick(range(len(x.shape)))})"
+    return s.define(x.dtype, f"jt.roll{how}", f"np.roll{how}", x=x)
+
+
+@step()
+def components(s: Script, x: Value) -> Value | None:
+    """Takes a few places of the last axis apart, and stacks them again."""
+    if len(x.shape) < 2 or not 0 < 4 * x.size <= MOST_ELEMENTS * x.shape[-1]:
+        return None
+    parts = ", ".join(f"{{x}}[..., {s.pick(range(x.shape[-1]))}]" for _ in range(s.pick([2, 3, 4])))
+    return s.define(x.dtype, f"jt.stack([{parts}], -1)", f"np.stack([{parts}], -1)", x=x)
+
+
+@step()
+def pairs(s: Script, x: Value) -> Value | None:
+    """Each row against each row of another value."""
+    count = s.size()
+    if len(x.shape) < 2 or x.dtype in ("bool", "float16") or not 0 < x.size * count <= MOST_ELEMENTS:
+        return None
+    y = s.new([*(x.shape[:-2] if s.chance(0.5) else ()), count, x.shape[-1]], x.dtype)
+    differences = same(s, x, "{x}[..., None, :] - {y}[..., None, :, :]", y=y)
+    total = s.define(x.dtype, f"{{x}}.sum(-1).cast({x.dtype!r})", "{x}.sum(-1)", x=differences)
+    s.drop(differences)
+    return total
 
 
 @step()
