@@ -32,13 +32,13 @@ class Signature {
     } else {
       put(-1, std::get<CudaTarget>(target).sm);
     }
-    put(kernel.heavy.has_value(), kernel.rows, kernel.nests.size(), kernel.locals.size());
+    put(kernel.heavy.has_value(), kernel.planes, kernel.rows, kernel.nests.size(), kernel.locals.size());
     for (const auto& [nest, row_axis, halo] : kernel.nests) {
       put(row_axis.value_or(-1), halo.low, halo.high);
       add(program, nest);
     }
     for (const Local& local : kernel.locals) {
-      put(values.number(local.value), local.row_elements, local.halo.low, local.halo.high);
+      put(values.number(local.value), local.row_elements, local.halo.low, local.halo.high, local.rows_carried);
     }
     for (const ValueId id : values.names) put(program[id].dtype, program[id].shape.numel());
   }

@@ -104,12 +104,18 @@ class Selector {
     return arrays;
   }
 
+  /// An argument of the plan, unless it picks a component, such as a point's x: equal picks can then share their work.
+  Index offset(std::int64_t value, std::int64_t most) {
+    const bool is_component = axis() > 0 && axis() == source_.rank() - 1 && source_.back() <= kTinyExtent;
+    return is_component ? Index(value) : selection_.access.add_offset(value, {0, most});
+  }
+
   void add_integer(std::int64_t place) {
     const std::int64_t size = source_[axis()];
     if (place < -size || place >= size) {
       refuse<IndexError>(op_, "index {} is out of range for axis {} of shape {}", place, axis(), to_string(source_));
     }
-    point().push_back(selection_.access.add_offset(place < 0 ? place + size : place, {0, size - 1}));
+    point().push_back(offset(place < 0 ? place + size : place, size - 1));
   }
 
   void add_slice(const Slice& slice) {
@@ -126,7 +132,7 @@ class Selector {
     if (count > 0) {
       // The offset is the lowest place, and its range is every start that fits, so other starts share the plan.
       const std::int64_t reach = (count - 1) * std::abs(step), descent = step > 0 ? 0 : reach;
-      place = selection_.access.add_offset(start - descent, {0, size - 1 - reach}) + descent +
+      place = offset(start - descent, size - 1 - reach) + descent +
               Index::coordinate(selection_.shape.rank(), count) * step;
     }
     point().push_back(std::move(place));

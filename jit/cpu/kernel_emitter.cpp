@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "jit/cpu/nest_emitter.h"
+#include "jit/cpu/records.h"
 #include "jit/cpu/schedule.h"
 #include "jit/cpu/vector_code.h"
 #include "jit/passes/reuse_buffers.h"
@@ -26,15 +27,17 @@ std::string source_of(const Loops& loops) {
 
 class KernelEmitter {
  public:
-  KernelEmitter(const Program& program, const Kernel& kernel, const CpuTarget& target, int threads)
+  KernelEmitter(const Program& program, Kernel kernel, const CpuTarget& target, int threads)
       : program_(program),
-        kernel_(kernel),
+        kernel_(std::move(kernel)),
         lanes_(target.lanes),
-        schedule_(schedule_kernel(program, kernel, target, threads)) {}
+        records_(read_by_field(program, kernel_, lanes_)),
+        schedule_(schedule_kernel(program, kernel_, target, threads)) {}
 
   Step emit() && {
     builder_.need("memory");
     memory_.streamable = schedule_.streamable;
+    for (const Records& records : records_) add_copy(records);
     const Span rows = tile_span("row");
     const Span columns = schedule_.nests[0].column_axis ? tile_span("column") : Span{};
     for (std::size_t position = 0; position < kernel_.nests.size(); ++position) {
@@ -43,14 +46,11 @@ class KernelEmitter {
       scratch_bytes_ = std::max(scratch_bytes_, std::ssize(loops.transposed) * kTransposeBytes);
     }
 
-    if (schedule_.has_blocks) {
-      const Code length = builder_.size(schedule_.block_rows);
-      builder_.for_loop("row", rows.begin, rows.end, length, {}, [&](const Code& row) {
-        const Span block{row, builder_.define("Int", "end", code("min({0} + {1}, {2})", row, length, rows.end))};
-        const Code continues = builder_.define("bool", "continues", code("{0} != {1}", row, rows.begin));
-        for (const Local& local : kernel_.locals) add_local(local, row, continues);
-        emit_nests(block, columns, continues);
-      });
+    if (kernel_.planes > 1) {
+      builder_.for_loop("plane", columns.begin, columns.end, literal(1), {},
+                        [&](const Code& plane) { emit_blocks(rows, {plane, code("{0} + 1", plane)}); });
+    } else if (schedule_.has_blocks) {
+      emit_blocks(rows, columns);
     } else {
       emit_nests(rows, columns, std::nullopt);
     }
@@ -98,8 +98,27 @@ class KernelEmitter {
     }
   }
 
+  /// The copies are made first, by Calls of their own.
+  void add_copy(const Records& records) {
+    const Argument place{step_.workspace_bytes, Argument::Base::workspace};
+    step_.calls.push_back(copy_by_field(program_, records, place));
+    step_.in_sequence = true;
+    step_.workspace_bytes += aligned(records.fields * records.pitch() * size_of(program_[records.value].dtype));
+    memory_.origins[records.value] = builder_.pointer(pointer_type(records.value), place);
+  }
+
+  void emit_blocks(const Span& rows, const Span& columns) {
+    const Code length = builder_.size(schedule_.block_rows);
+    builder_.for_loop("row", rows.begin, rows.end, length, {}, [&](const Code& row) {
+      const Span block{row, builder_.define("Int", "end", code("min({0} + {1}, {2})", row, length, rows.end))};
+      const Code continues = builder_.define("bool", "continues", code("{0} != {1}", row, rows.begin));
+      for (const Local& local : kernel_.locals) add_local(local, columns.begin, row, continues);
+      emit_nests(block, columns, continues);
+    });
+  }
+
   /// A local is addressed as if it were whole, from an origin that moves with the block.
-  void add_local(const Local& local, const Code& row, const Code& continues) {
+  void add_local(const Local& local, const Code& plane, const Code& row, const Code& continues) {
     const std::int64_t row_bytes = local.row_elements * size_of(program_[local.value].dtype);
     const std::int64_t overlap = local.halo.high - local.halo.low;
     const std::string type = pointer_type(local.value);
@@ -109,14 +128,21 @@ class KernelEmitter {
     Code first_row = row;
     if (local.halo != Range{0, 0}) {
       first_row = code("{0} + {1}", row, builder_.size(local.halo.low));
-      // The window slides: the last block's final rows are this one's first.
+      // The window slides: the last block's final rows come just before this one's new rows.
       builder_.branch(continues, {}, [&] {
-        builder_.run(code("__builtin_memmove({0}, {0} + {1}, {2})", room,
-                          builder_.size(schedule_.block_rows * row_bytes), builder_.size(overlap * row_bytes)));
+        const Code carried = builder_.define(
+            "char*", "carried", code("{0} + {1}", room, builder_.size((overlap - local.rows_carried) * row_bytes)));
+        builder_.run(code("__builtin_memmove({0}, {0} + {1}, {2})", carried,
+                          builder_.size(schedule_.block_rows * row_bytes),
+                          builder_.size(local.rows_carried * row_bytes)));
       });
     }
-    memory_.origins[local.value] = builder_.define(
-        type, "local", code("(" + type + "){0} - {1} * {2}", room, first_row, builder_.size(local.row_elements)));
+    Code origin = code("(" + type + "){0} - {1} * {2}", room, first_row, builder_.size(local.row_elements));
+    if (kernel_.planes > 1) {
+      origin =
+          code("{0} - {1} * {2}", origin, plane, builder_.size(program_[local.value].shape.numel() / kernel_.planes));
+    }
+    memory_.origins[local.value] = builder_.define(type, "local", origin);
   }
 
   void emit_nests(const Span& block, const Span& columns, const std::optional<Code>& continues) {
@@ -136,8 +162,9 @@ class KernelEmitter {
   }
 
   const Program& program_;
-  const Kernel& kernel_;
+  Kernel kernel_;
   const int lanes_;
+  const std::vector<Records> records_;
   const Schedule schedule_;
   LoopBuilder builder_;
   KernelMemory memory_;

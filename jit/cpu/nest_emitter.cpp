@@ -80,37 +80,58 @@ class NestEmitter {
     });
   }
 
-  void vector_loop(const Span& span, const Body& body) {
-    const Code at = builder_.define_mutable("Int", "at", span.begin);
+  Code start_vector_loop(const Span& span) {
+    Code at = builder_.define_mutable("Int", "at", span.begin);
     points_.set_coordinate(axis_, at);
-    const Code has_more = code("{0} < {1}", at, span.end);
-    const auto masked = [&] {
-      const Code count = builder_.define("Int", "left", code("{0} - {1}", span.end, at));
-      points_.set_lanes({1, count, builder_.define("Bool", "live", code("first_lanes({0})", count))});
-      body();
-      builder_.assign(at, code("{0} + {1}", at, literal(lanes_)));
-    };
-    const auto unmasked_until = [&](const Code& end) {
-      const Code width = literal(std::int64_t{schedule_.copies} * lanes_);
-      const Code last = builder_.define("Int", "last", code("{0} - {1}", end, width));
-      builder_.while_loop(code("{0} <= {1}", at, last), Axes::only(axis_), [&] {
-        points_.set_lanes({schedule_.copies});
-        body();
-        builder_.assign(at, code("{0} + {1}", at, width));
-      });
-    };
+    return at;
+  }
 
-    const std::optional<Span> middle = schedule_.copies > 0 ? within_borders(span) : std::nullopt;
-    if (middle) {
-      builder_.while_loop(has_more, {}, [&] {
-        builder_.branch(code("{0} >= {1}", at, middle->begin), {}, [&] { unmasked_until(middle->end); });
-        builder_.branch(has_more, Axes::only(axis_), masked);
-      });
-    } else {
-      if (schedule_.copies > 0) unmasked_until(span.end);
-      builder_.while_loop(has_more, Axes::only(axis_), masked);
-    }
+  std::int64_t unmasked_width() const { return std::int64_t{schedule_.copies} * lanes_; }
+
+  void unmasked_until(const Code& end, const Body& body) {
+    const Code at = points_.coordinate(axis_);
+    const Code last = builder_.define("Int", "last", code("{0} - {1}", end, literal(unmasked_width())));
+    builder_.while_loop(code("{0} <= {1}", at, last), Axes::only(axis_), [&] {
+      points_.set_lanes({schedule_.copies});
+      body();
+      builder_.assign(at, code("{0} + {1}", at, literal(unmasked_width())));
+    });
     points_.set_lanes({});
+  }
+
+  void masked_step(const Code& end, const Body& body) {
+    const Code at = points_.coordinate(axis_);
+    const Code count = builder_.define("Int", "left", code("{0} - {1}", end, at));
+    points_.set_lanes({1, count, builder_.define("Bool", "live", code("first_lanes({0})", count))});
+    body();
+    builder_.assign(at, code("{0} + {1}", at, literal(lanes_)));
+    points_.set_lanes({});
+  }
+
+  void masked_until(const Code& end, const Body& body) {
+    builder_.while_loop(code("{0} < {1}", points_.coordinate(axis_), end), Axes::only(axis_),
+                        [&] { masked_step(end, body); });
+  }
+
+  void vector_loop(const Span& span, const Body& body) {
+    const Code at = start_vector_loop(span);
+    const std::optional<Span> middle = schedule_.copies > 0 ? within_borders(span) : std::nullopt;
+    if (!middle) {
+      if (schedule_.copies > 0) unmasked_until(span.end, body);
+      return masked_until(span.end, body);
+    }
+    const Code has_more = code("{0} < {1}", at, span.end);
+    builder_.while_loop(has_more, {}, [&] {
+      builder_.branch(code("{0} >= {1}", at, middle->begin), {}, [&] { unmasked_until(middle->end, body); });
+      builder_.branch(has_more, Axes::only(axis_), [&] { masked_step(span.end, body); });
+    });
+  }
+
+  bool has_borders() const {
+    for (ExprId id = 0; id < std::ssize(nest_.exprs); ++id) {
+      if (points_.is_solvable_border(id)) return true;
+    }
+    return false;
   }
 
   /// The part of `span` in which every border is kept, whatever the loops inside do. Nothing if there is no border.
@@ -289,17 +310,31 @@ class NestEmitter {
     finish(totals);
   }
 
-  /// The lanes share the terms, and are folded at the end.
-  void reduce_across_lanes() {
+  void add_row_to(const Totals& totals) {
+    const Span row = span_of(axis_);
     const int copies = std::max(schedule_.copies, 1);
-    const Totals totals = start_totals(1, "total");
-    loops(schedule_.reduced, [&] {
-      blocks(span_of(axis_), std::int64_t{kTermsPerBlock} * copies * lanes_, [&](const Span& block) {
+    const std::int64_t block_length = std::int64_t{kTermsPerBlock} * copies * lanes_;
+    if (schedule_.copies == 0 || has_borders()) {
+      return blocks(row, block_length, [&](const Span& block) {
         const Totals parts = start_totals(copies, "part");
         vector_loop(block, [&] { point(parts); });
         add_to(totals, parts);
       });
+    }
+    // The tail is outside the blocks, so a short row pays nothing for them.
+    const Code at = start_vector_loop(row);
+    builder_.while_loop(code("{0} + {1} <= {2}", at, literal(unmasked_width()), row.end), {}, [&] {
+      const Totals parts = start_totals(copies, "part");
+      unmasked_until(code("min({0} + {1}, {2})", at, literal(block_length), row.end), [&] { point(parts); });
+      add_to(totals, parts);
     });
+    masked_until(row.end, [&] { point(totals); });
+  }
+
+  /// The lanes share the terms, and are folded at the end.
+  void reduce_across_lanes() {
+    const Totals totals = start_totals(1, "total");
+    loops(schedule_.reduced, [&] { add_row_to(totals); });
     builder_.need("reduce");
     for (std::size_t position = 0; position < totals.size(); ++position) {
       const Store& store = nest_.stores[position];

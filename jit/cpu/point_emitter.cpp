@@ -80,7 +80,7 @@ std::vector<Code> PointEmitter::compute(ExprId id, int copies) {
   } else if (expr.kind == Expr::Kind::load) {
     loaded = access(expr.value, expr.index, false);
     loaded->is_guarded = expr.guard != kNoExpr;
-    if (loaded->stride == 1 && !lanes_.live) prefetch(id, *loaded);
+    if (loaded->stride == 1) prefetch(id, *loaded);
   }
 
   const auto compute_copy = [&](int copy) -> Code {
@@ -152,7 +152,12 @@ Code PointEmitter::compute_condition(const Expr& expr, int copy) {
 bool PointEmitter::is_solvable_border(ExprId condition) const {
   const Expr& expr = nest_.exprs[condition];
   const bool reads_data = expr.index.mentions([](const Atom& atom) { return atom.kind == Atom::Kind::data; });
-  return expr.is_border && !reads_data && expr.index.range().bounded() && dependence_.stride(expr.index, vector_axis_);
+  // One that picks among a few components, as in a stack, has no middle.
+  const bool picks_component = !expr.index.mentions([this](const Atom& atom) {
+    return atom.kind == Atom::Kind::coordinate && !nest_.is_tiny(static_cast<int>(atom.id));
+  });
+  return expr.is_border && !reads_data && !picks_component && expr.index.range().bounded() &&
+         dependence_.stride(expr.index, vector_axis_);
 }
 
 /// Nothing, if the guard is known to hold. What is hoisted out of the vector loop serves both its forms, and assumes

@@ -12,7 +12,7 @@ namespace jute::jit {
 
 /// What the kernel around a nest has settled about its values.
 struct KernelMemory {
-  /// The address of element 0 of each value that does not lie in its own memory: locals and partial results.
+  /// The address of element 0 of each value that does not lie in its own memory: locals, partial results and Records.
   std::unordered_map<ValueId, Code> origins;
   /// The results that the kernel does not read again.
   std::vector<ValueId> streamable;
@@ -47,7 +47,7 @@ class PointEmitter {
   /// Makes `load` read from `row`, which is indexed by the vector axis alone.
   void redirect(ExprId load, Code row) { redirected_[load] = std::move(row); }
 
-  /// Makes the unmasked loop ask for what lies `elements` beyond `load`.
+  /// Makes the vector loop ask for what lies `elements` beyond `load`.
   void prefetch_beyond(ExprId load, Code elements) { prefetches_[load] = std::move(elements); }
 
   Code value(ExprId id, int copy);

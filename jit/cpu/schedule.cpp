@@ -60,20 +60,6 @@ double cost_with_vectors_along(const Nest& nest, const Dependence& dependence, i
   return nest.is_tiny(axis) ? (cost + 2) * 1.5 * lanes / static_cast<double>(nest.extents[axis]) : cost;
 }
 
-int choose_vector_axis(const Nest& nest, const Dependence& dependence, int lanes) {
-  int best = nest.rank() - 1;
-  if (nest.rank() == 1) return best;
-  // The innermost axis is the likeliest to be long, so another must be clearly better.
-  double least = 0.8 * cost_with_vectors_along(nest, dependence, best, lanes);
-  for (int axis = best - 1; axis >= 0; --axis) {
-    // Where the last write must win, points that can collide keep their order.
-    if (nest.scatter && nest.stores[0].combine == Combine::assign && nest.reduced.has(axis)) continue;
-    const double cost = cost_with_vectors_along(nest, dependence, axis, lanes);
-    if (nest.extents[axis] > 1 && cost < least) std::tie(best, least) = std::pair(axis, cost);
-  }
-  return best;
-}
-
 int choose_copies(const Nest& nest, const Dependence& dependence, int vector_axis) {
   if (nest.extents[vector_axis] == 1 || nest.is_tiny(vector_axis)) return 0;
   const int cost = cost_of(nest);
@@ -112,24 +98,34 @@ void choose_tile_axes(const Nest& nest, const Dependence& dependence, NestSchedu
   if (schedule.splits_target) schedule.row_axis.reset();
 }
 
-NestSchedule schedule_nest(const KernelNest& part, bool is_epilogue, int lanes) {
+/// Whether a step along `axis` stays in the cache lines that a vector has just read, as the colours of a pixel do.
+bool interleaves_loads(const Nest& nest, int axis, int vector_axis) {
+  return std::ranges::any_of(nest.exprs, [&](const Expr& expr) {
+    return expr.kind == Expr::Kind::load && expr.index.factor_of(axis) == 1 && expr.index.factor_of(vector_axis) > 1;
+  });
+}
+
+NestSchedule schedule_nest(const Kernel& kernel, const KernelNest& part, int lanes) {
+  const bool is_epilogue = kernel.heavy.has_value();
   const Nest& nest = part.nest;
   const Dependence dependence(nest);
   NestSchedule schedule;
-  schedule.vector_axis = is_epilogue ? 1 : choose_vector_axis(nest, dependence, lanes);
+  schedule.vector_axis = is_epilogue ? 1 : choose_vector_axis(nest, kernel.planes > 1, lanes);
   schedule.copies = choose_copies(nest, dependence, schedule.vector_axis);
   if (is_epilogue) {
     schedule.row_axis = 0;
     schedule.column_axis = 1;
   } else if (part.row_axis) {
     schedule.row_axis = part.row_axis;
+    if (kernel.planes > 1) schedule.column_axis = 0;
   } else {
     choose_tile_axes(nest, dependence, schedule);
   }
 
   for (int axis = 0; axis < nest.rank(); ++axis) {
     if (axis == schedule.vector_axis) continue;
-    const bool can_unroll = nest.is_tiny(axis) && axis > schedule.vector_axis && axis != schedule.row_axis &&
+    const bool is_inner = axis > schedule.vector_axis || interleaves_loads(nest, axis, schedule.vector_axis);
+    const bool can_unroll = nest.is_tiny(axis) && is_inner && axis != schedule.row_axis &&
                             !nest.reduced.has(schedule.vector_axis) && !nest.scatter;
     if (nest.reduced.has(axis) && !nest.scatter) {
       schedule.reduced.push_back(axis);
@@ -162,7 +158,8 @@ void add_prefetches(const Kernel& kernel, Schedule& schedule) {
   for (std::size_t position = 0; position < kernel.nests.size(); ++position) {
     const auto& [nest, row_axis, halo] = kernel.nests[position];
     const int vector_axis = schedule.nests[position].vector_axis;
-    for (ExprId id = 0; id < std::ssize(nest.exprs) && vector_axis != row_axis; ++id) {
+    const bool is_one_stream = vector_axis == row_axis && nest.reduced.empty();
+    for (ExprId id = 0; id < std::ssize(nest.exprs) && !is_one_stream; ++id) {
       const Expr& load = nest.exprs[id];
       if (load.kind != Expr::Kind::load || load.index.factor_of(vector_axis) != 1 || !load.index.mentions(*row_axis)) {
         continue;
@@ -197,10 +194,25 @@ std::vector<ValueId> find_streamable(const Kernel& kernel) {
 
 }  // namespace
 
+int choose_vector_axis(const Nest& nest, bool has_planes, int lanes) {
+  int best = nest.rank() - 1;
+  if (nest.rank() == 1) return best;
+  const Dependence dependence(nest);
+  // The innermost axis is the likeliest to be long, so another must be clearly better.
+  double least = 0.8 * cost_with_vectors_along(nest, dependence, best, lanes);
+  for (int axis = best - 1; axis >= (has_planes ? 1 : 0); --axis) {
+    // Where the last write must win, points that can collide keep their order.
+    if (nest.scatter && nest.stores[0].combine == Combine::assign && nest.reduced.has(axis)) continue;
+    const double cost = cost_with_vectors_along(nest, dependence, axis, lanes);
+    if (nest.extents[axis] > 1 && cost < least) std::tie(best, least) = std::pair(axis, cost);
+  }
+  return best;
+}
+
 Schedule schedule_kernel(const Program& program, const Kernel& kernel, const CpuTarget& target, int threads) {
   Schedule schedule;
   for (const KernelNest& part : kernel.nests) {
-    schedule.nests.push_back(schedule_nest(part, kernel.heavy.has_value(), target.lanes));
+    schedule.nests.push_back(schedule_nest(kernel, part, target.lanes));
   }
   if (kernel.heavy) return schedule;  // The heavy kernel brings its own tiles, while they are in cache.
   cut_into_tiles(program, kernel, target.lanes, threads, schedule);

@@ -52,6 +52,9 @@ struct Schedule {
   std::int64_t work = 0;
 };
 
+/// The axis along which vectors cost least. It is never that of the planes.
+[[nodiscard]] int choose_vector_axis(const Nest& nest, bool has_planes, int lanes);
+
 /// Grids depend on shapes alone wherever they cut a reduction, so sums have the same bits on any number of threads.
 [[nodiscard]] Schedule schedule_kernel(const Program& program, const Kernel& kernel, const CpuTarget& target,
                                        int threads);

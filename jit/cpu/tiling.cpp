@@ -65,13 +65,13 @@ void cut_one_nest(const Program& program, const Nest& nest, std::int64_t tiles, 
 }
 
 void cut_rows(const Program& program, const Kernel& kernel, std::int64_t tiles, int lanes, Schedule& schedule) {
-  std::int64_t tile_rows = divide_up(kernel.rows, tiles);
+  std::int64_t tile_rows = divide_up(kernel.rows, divide_up(tiles, kernel.planes));
   std::int64_t widest = 1;
   std::int64_t least_block = 1;
   for (std::size_t position = 0; position < kernel.nests.size(); ++position) {
     const auto& [nest, row_axis, halo] = kernel.nests[position];
     const NestSchedule& loops = schedule.nests[position];
-    const std::int64_t row_elements = nest.extents.numel() / nest.extents[*row_axis];
+    const std::int64_t row_elements = nest.extents.numel() / nest.extents[*row_axis] / kernel.planes;
     widest = std::max(widest, row_elements);
     if (nest.reduced.has(*row_axis)) {
       tile_rows = std::max(tile_rows, tile_length(program, nest, loops, *row_axis, row_elements, 1));
@@ -93,7 +93,10 @@ void cut_rows(const Program& program, const Kernel& kernel, std::int64_t tiles, 
   if (block > lanes) block = round_up(block, lanes);
   schedule.has_blocks = true;
   schedule.block_rows = std::min(block, kernel.rows);
-  schedule.grid = {.rows = kernel.rows, .tile_rows = std::min(kernel.rows, round_up(tile_rows, block))};
+  schedule.grid = {.rows = kernel.rows,
+                   .tile_rows = std::min(kernel.rows, round_up(tile_rows, block)),
+                   .columns = kernel.planes,
+                   .tile_columns = divide_up(kernel.planes, tiles)};
 }
 
 }  // namespace

@@ -63,6 +63,10 @@ StridedOperand trace(const Program& program, const Layouts& layouts, ValueId ope
 /// How a value is used, found before any is decided.
 struct Use {
   int users = 0;
+  /// By all users together. Only those that take components, such as a point's x, count for less than all.
+  std::int64_t elements_read = 0;
+  /// The users that read it at other points than their own, as a stencil's taps do.
+  int shifted_users = 0;
   ValueId last_user = -1;
   /// The heavy nodes before the last user, and whether any two users have fewer than two between them.
   int heavy_nodes_before = 0;
@@ -108,6 +112,14 @@ Reading reading_of(const Program& program, const Layouts& layouts, ValueId user,
   return is_in_row ? Reading::per_row : Reading::repeatedly;
 }
 
+/// Whether `value` is a slice of its source's tiny last axis.
+bool takes_components(const Program& program, const Value& value) {
+  if (value.kind() != Kind::reindex || value.operands.size() > 2) return false;
+  const Shape& source = program[value.operands[0]].shape;
+  return source.rank() > 1 && source.back() <= kTinyExtent && value.shape.numel() < source.numel() &&
+         value.shape.numel() % (source.numel() / source.back()) == 0;
+}
+
 std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool fuse, Roots& roots) {
   std::vector<Use> uses(program.size());
   int heavy_nodes = 0;
@@ -127,6 +139,9 @@ std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool 
       if (std::exchange(use.last_user, id) != id) {
         use.has_near_users |= use.users++ > 0 && heavy_nodes - use.heavy_nodes_before < 2;
         use.heavy_nodes_before = heavy_nodes;
+        use.shifted_users += position == 0 && value.kind() == Kind::reindex ? 1 : 0;
+        use.elements_read +=
+            (position == 0 && takes_components(program, value) ? value : program[operand]).shape.numel();
       }
       use.is_reread |= reading_of(program, layouts, id, position) == Reading::repeatedly;
       if (value.kind() == Kind::reindex_reduce && position == 1) {
@@ -217,7 +232,8 @@ Roots choose_roots(const Program& program, const Layouts& layouts, bool fuse, co
     if (reason == Reason::inlined && value.kind() != Kind::scalar && use.users > 0) {
       // An activation and its gradient, say: recomputing holds no memory in between.
       const bool is_used_later = use.users == 2 && !use.has_near_users && !use.is_reread && weight.reads_only_kept;
-      const bool is_dear = weight.work > (is_used_later ? kCheapToRepeatLater : kCheapToRepeat) && !recomputed[id];
+      const int repeated = std::max(weight.work, (weight.work - kAccessCost) * (use.shifted_users - 1));
+      const bool is_dear = repeated > (is_used_later ? kCheapToRepeatLater : kCheapToRepeat) && !recomputed[id];
       const bool is_part =
           value.kind() == Kind::reindex && value.shape.numel() < program[value.operands[0]].shape.numel();
       if (!fuse) {
@@ -226,7 +242,7 @@ Roots choose_roots(const Program& program, const Layouts& layouts, bool fuse, co
         reason = Reason::read_before_scatter;
       } else if (adds_up_a_product(program, uses, value)) {
         reason = Reason::running_sum;
-      } else if (is_dear && (use.users > 1 || use.is_reread)) {
+      } else if (is_dear && (use.elements_read > value.shape.numel() || use.is_reread)) {
         reason = use.is_reread ? Reason::reread : Reason::shared;
       } else if (weight.code > kLargestStage) {
         reason = Reason::too_long;

@@ -56,6 +56,7 @@ void add_nests(const Context& context, const Group& group, Kernel& kernel) {
     part.halo = members[0]->halo;
   }
   kernel.rows = row_count(*group.back().stage, group.back().run);
+  if (bundles.size() > 1) kernel.planes = plane_count(*group.back().stage, group.back().run);
 }
 
 void add_epilogue(const Context& context, const Group& group, Kernel& kernel) {
@@ -78,8 +79,9 @@ void place_results(const Context& context, const Group& group, Kernel& kernel) {
         std::erase_if(part.nest.stores, [&](const Store& store) { return store.value == stage.value; });
       }
     } else if (is_internal && has_whole_rows(context.program, stage, member.run)) {
+      const std::int64_t rows = plane_count(stage, member.run) * row_count(stage, member.run);
       kernel.locals.push_back(
-          {stage.value, context.program[stage.value].shape.numel() / row_count(stage, member.run), member.halo});
+          {stage.value, context.program[stage.value].shape.numel() / rows, member.halo, member.rows_carried});
     } else {
       kernel.writes.push_back(stage.value);
     }

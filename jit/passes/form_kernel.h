@@ -22,6 +22,7 @@ struct Local {
   ValueId value;
   std::int64_t row_elements;
   Range halo;
+  std::int64_t rows_carried;
 };
 
 /// What a fused kernel does, for any target.
@@ -30,7 +31,8 @@ struct Kernel {
   std::optional<ValueId> heavy;
   /// For each block of rows, one after the other.
   std::vector<KernelNest> nests;
-  std::int64_t rows = 1;
+  /// With more than one plane, the first axis of each nest runs over them, and `rows` are those of each.
+  std::int64_t planes = 1, rows = 1;
   std::vector<Local> locals;
 
   /// The values in memory.

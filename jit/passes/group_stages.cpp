@@ -22,6 +22,16 @@ constexpr Range kNoHalo{0, 0};
 /// A run for each member of a group.
 using Choice = std::vector<Run>;
 
+/// As in Member.
+struct Slide {
+  Range halo = kNoHalo;
+  std::int64_t rows_carried = 0;
+};
+
+bool has_windows(const std::vector<Slide>& slides) {
+  return std::ranges::any_of(slides, [](const Slide& slide) { return slide.halo != kNoHalo; });
+}
+
 /// Plain merges come first, so that they are never crowded out by those that cost locality or repeat work.
 enum class Daring : std::uint8_t { outer_rows, windows_too, inner_rows_too };
 
@@ -77,13 +87,15 @@ class Grouper {
     for (const int id : graph_.groups_in_order()) {
       const std::vector<int>& members = graph_.members(id);
       const bool has_rows = members.size() > 1 && !stages_[members[0]].is_heavy();
-      const Choice choice = has_rows ? best_choice(members, choices_[id]) : Choice(members.size());
-      const auto halos = has_rows ? halos_of(members, choice, true) : std::nullopt;
+      Choice choice = has_rows ? best_choice(members, choices_[id]) : Choice(members.size());
+      if (has_rows && !for_gpu_) choice = within_planes(members, choice).value_or(choice);
+      const auto slides = has_rows ? slides_of(members, choice, true) : std::nullopt;
       Group& group = groups.emplace_back();
       for (std::size_t position = 0; position < members.size(); ++position) {
         const int stage = members[position];
-        group.push_back({&stages_[stage], choice[position], halos ? (*halos)[position] : kNoHalo,
-                         escapes(stage, members), is_read_outside(stage, members) ? boundaries_[stage] : ""});
+        const Slide slide = slides ? (*slides)[position] : Slide{};
+        group.push_back({&stages_[stage], choice[position], slide.halo, slide.rows_carried, escapes(stage, members),
+                         is_read_outside(stage, members) ? boundaries_[stage] : ""});
       }
     }
     return groups;
@@ -163,7 +175,7 @@ class Grouper {
           choice.push_back(graph_.group_of(stage) == a ? of_a[position_in(in_a, stage)]
                                                        : of_b[position_in(in_b, stage)]);
         }
-        if (choices.size() < kMostChoices && halos_of(members, choice, daring != Daring::outer_rows)) {
+        if (choices.size() < kMostChoices && slides_of(members, choice, daring != Daring::outer_rows)) {
           choices.push_back(std::move(choice));
         }
       }
@@ -200,28 +212,89 @@ class Grouper {
     return true;
   }
 
-  /// Each member's halo, if the choice is legal.
-  std::optional<std::vector<Range>> halos_of(const std::vector<int>& members, const Choice& choice, bool windows) {
-    std::vector<Range> halos(members.size());
+  /// Each member's, if the choice is legal.
+  std::optional<std::vector<Slide>> slides_of(const std::vector<int>& members, const Choice& choice, bool windows) {
+    std::vector<Slide> slides(members.size());
     const std::int64_t rows = row_count(stages_[members.back()], choice.back());
     for (int position = static_cast<int>(members.size()) - 1; position >= 0; --position) {
       const int stage = members[position];
       std::optional<Range> halo;
+      // In a later block, a reader has already done the rows before the end of its halo.
+      std::int64_t first_read_again = Range::kUnbounded;
       for (int later = position + 1; later < std::ssize(members); ++later) {
-        if (!std::ranges::binary_search(graph_.predecessors(members[later]), stage)) continue;
+        if (!reads(members[later], stage)) continue;
         const std::optional<Range> read = window(members[later], choice[later], stage, choice[position]);
         if (!read) return std::nullopt;
-        const Range needed{halos[later].low + read->low, halos[later].high + read->high};
+        const Range needed{slides[later].halo.low + read->low, slides[later].halo.high + read->high};
         halo = halo ? hull(*halo, needed) : needed;
+        first_read_again = std::min(first_read_again, slides[later].halo.high + read->low);
       }
-      halos[position] = halo.value_or(kNoHalo);
-      if (halos[position] == kNoHalo && row_count(stages_[stage], choice[position]) == rows) continue;
+      if (halo) slides[position] = {*halo, halo->high - first_read_again};
+      if (slides[position].halo == kNoHalo && row_count(stages_[stage], choice[position]) == rows) continue;
       // Blocks overlap in a halo, so such a value can live only in a thread's own scratch.
       if (!windows || escapes(stage, members) || !has_whole_rows(program_, stages_[stage], choice[position])) {
         return std::nullopt;
       }
     }
-    return halos;
+    return slides;
+  }
+
+  bool reads(int consumer, int producer) const {
+    return std::ranges::binary_search(graph_.predecessors(consumer), producer);
+  }
+
+  /// Rows within the rows of `planes`, if a window slides over them or a reduction runs across them. Without those, a
+  /// stencil over a batch of images, or a norm over their channels, would take a whole image through each stage.
+  std::optional<Choice> within_planes(const std::vector<int>& members, const Choice& planes) {
+    const auto slides = slides_of(members, planes, false);
+    for (std::size_t position = 0; position < members.size(); ++position) {
+      const Stage& stage = stages_[members[position]];
+      const Run run = planes[position];
+      if (!slides || run.empty() || run.first > 0 || run.last == stage.nest.rank() || stage.nest.reduced.has(0) ||
+          !has_whole_rows(program_, stage, run)) {
+        return std::nullopt;
+      }
+    }
+    for (const Run last : runs_within(stages_[members.back()], planes.back())) {
+      const std::optional<Choice> choice = lined_up_with(members, planes, last);
+      const auto inner_slides = choice ? slides_of(members, *choice, true) : std::nullopt;
+      if (inner_slides && (has_windows(*inner_slides) || reduces_across_rows(members, *choice))) return choice;
+    }
+    return std::nullopt;
+  }
+
+  /// For each member, the first run within its planes that suits its readers, and lets it stay in scratch.
+  std::optional<Choice> lined_up_with(const std::vector<int>& members, const Choice& planes, Run last) {
+    Choice choice(members.size(), last);
+    const std::int64_t rows = row_count(stages_[members.back()], last);
+    for (int position = static_cast<int>(members.size()) - 1; position >= 0; --position) {
+      const int stage = members[position];
+      const auto suits = [&](Run run) {
+        for (int later = position + 1; later < std::ssize(members); ++later) {
+          if (reads(members[later], stage) && !window(members[later], choice[later], stage, run)) return false;
+        }
+        return !divides_lanes(stages_[stage], run) &&
+               (escapes(stage, members) ? row_count(stages_[stage], run) == rows
+                                        : has_whole_rows(program_, stages_[stage], run));
+      };
+      const std::vector<Run> runs =
+          stage == members.back() ? std::vector{last} : runs_within(stages_[stage], planes[position]);
+      const auto found = std::ranges::find_if(runs, suits);
+      if (found == runs.end()) return std::nullopt;
+      choice[position] = *found;
+    }
+    return choice;
+  }
+
+  bool reduces_across_rows(const std::vector<int>& members, const Choice& choice) const {
+    return std::ranges::any_of(members, [&](int stage) {
+      const Nest& nest = stages_[stage].nest;
+      const auto is_another_pass = [&](int other) {
+        return other != stage && stages_[other].nest.extents.numel() >= nest.extents.numel();
+      };
+      return nest.reduced.meets(Axes::all(choice[position_in(members, stage)].first)) &&
+             std::ranges::any_of(members, is_another_pass);
+    });
   }
 
   std::optional<Range> window(int consumer, Run consumer_run, int producer, Run producer_run) {
@@ -237,7 +310,9 @@ class Grouper {
     const Stage& stage = stages_[*widest];
     return *std::ranges::max_element(choices, {}, [&](const Choice& choice) {
       const Run run = choice[widest - members.begin()];
-      return std::tuple(is_outer(choice), !run.empty(), run.last < stage.nest.rank(), run.last - run.first);
+      const bool divides = std::ranges::any_of(
+          members, [&](int member) { return divides_lanes(stages_[member], choice[position_in(members, member)]); });
+      return std::tuple(is_outer(choice), !run.empty(), !divides, run.last < stage.nest.rank(), run.last - run.first);
     });
   }
 

@@ -15,6 +15,8 @@ struct Member {
   Run run = {};
   /// The rows that it computes beyond each end of the kernel's block, because later stages read a window of it.
   Range halo = {0, 0};
+  /// How many of a block's last rows the next block reads again.
+  std::int64_t rows_carried = 0;
   /// Whether the result is read outside the kernel.
   bool escapes = true;
   /// Why a reader is in another kernel, if one is.
@@ -29,7 +31,7 @@ using Group = std::vector<Member>;
 /// A stage joins what it reads wherever their rows can be lined up, then stages that read the same memory in the same
 /// way join each other, and last elementwise work joins the matmul or convolution before it. Each group remembers every
 /// choice of rows that still suits all its stages, so an early merge does not rule out a later one by choosing too
-/// soon.
+/// soon. A row that is a whole image may then be cut into rows again.
 ///
 /// On a GPU, the stages of a group either share one nest, or have rows that a team can take (fits_a_team).
 [[nodiscard]] std::vector<Group> group_stages(const Context& context, const std::vector<Stage>& stages,

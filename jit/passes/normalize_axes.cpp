@@ -1,5 +1,6 @@
 #include "jit/passes/normalize_axes.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "jit/passes/points.h"
@@ -56,6 +57,11 @@ std::optional<int> normalize_axes(Nest& nest, std::optional<Run> rows) {
     if (rows->last != rows->first + 1) reshape_axes(nest, *rows, {nest.extents.product(rows->first, rows->last)});
     row_axis = rows->first;
   }
+  const int plane_axes = rows ? rows->plane_axes : 0;
+  if (plane_axes > 1) {
+    reshape_axes(nest, {0, plane_axes}, {nest.extents.product(0, plane_axes)});
+    row_axis -= plane_axes - 1;
+  }
   // Whether the batch divides evenly must not change the kernel, so the outermost axis is left whole if there is
   // another.
   for (int axis = nest.rank() > 1 ? 1 : 0; axis < nest.rank() && nest.rank() < kMaxRank;) {
@@ -70,7 +76,7 @@ std::optional<int> normalize_axes(Nest& nest, std::optional<Run> rows) {
     reshape_axes(nest, {axis, axis + 1}, {nest.extents[axis] / part, part});
     if (axis < row_axis) ++row_axis;
   }
-  for (int axis = nest.rank() - 2; axis >= 0; --axis) {
+  for (int axis = nest.rank() - 2; axis >= std::min(plane_axes, 1); --axis) {
     bool can_merge = axis != row_axis && axis + 1 != row_axis && nest.reduced.has(axis) == nest.reduced.has(axis + 1);
     Nest::each_index(
         nest, [&](const Index& index) { can_merge = can_merge && is_contiguous(index, axis, nest.extents[axis + 1]); });

@@ -14,6 +14,8 @@ namespace jute::jit {
 /// Axes `first` up to `last` of a stage's nest. With none, the whole stage is one row.
 struct Run {
   int first = 0, last = 0;
+  /// The axes before this one number the planes, such as the images of a batch. A kernel takes those one at a time.
+  int plane_axes = 0;
 
   bool empty() const { return first == last; }
   auto operator<=>(const Run&) const = default;
@@ -23,12 +25,21 @@ struct Run {
 /// which no other stage of the kernel can read.
 std::vector<Run> runs_of(const Stage& stage);
 
+/// The runs that can serve within each row of `planes`, which is outermost.
+std::vector<Run> runs_within(const Stage& stage, Run planes);
+
+inline std::int64_t plane_count(const Stage& stage, Run run) { return stage.nest.extents.product(0, run.plane_axes); }
+/// In each plane.
 inline std::int64_t row_count(const Stage& stage, Run run) { return stage.nest.extents.product(run.first, run.last); }
 
 /// Whether each row of the result is one piece of memory.
 bool has_whole_rows(const Program& program, const Stage& stage, Run run);
 
-/// Which rows of `producer`, counted from its own, a row of `consumer` reads. Nothing, if they are not near it.
+/// Whether the run's axes become one only by dividing, and leave vectors no other axis to run along.
+bool divides_lanes(const Stage& stage, Run run);
+
+/// Which rows of `producer`, counted from its own, a row of `consumer` reads. Nothing, if they are not near it. Runs
+/// with planes must be known to read only their own plane.
 std::optional<Range> rows_read(const Program& program, const Stage& consumer, Run consumer_run, const Stage& producer,
                                Run producer_run);
 

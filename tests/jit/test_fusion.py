@@ -148,6 +148,38 @@ def test_a_chain_of_padded_stencils_is_one_kernel(launches):
     assert launches(lambda: smooth(x), a) == one_but_on_a_gpu(3)
 
 
+@pytest.mark.parametrize("shape", [(3, 150, 70), (2, 3, 41, 19), (70, 9, 33)])
+def test_stencils_over_a_batch_of_images_are_one_kernel(launches, shape):
+    def twice_blurred(image, pad):
+        for _ in range(2):
+            p = pad(image)
+            image = p[..., :-2, 1:-1] + p[..., 2:, 1:-1] - 3 * p[..., 1:-1, :-2] + p[..., 1:-1, 2:] * image
+        return image
+
+    x, a = noise(*shape)
+    expected = twice_blurred(a, lambda a: np.pad(a, [(0, 0)] * (a.ndim - 2) + [(1, 1)] * 2))
+    count = launches(lambda: twice_blurred(x, lambda x: jt.nn.pad(x, (1, 1, 1, 1))), expected)
+    assert count == 1 or jt.flags.use_cuda
+
+
+def test_a_norm_over_the_channels_of_each_pixel_is_one_kernel(launches):
+    x, a = noise(3, 20, 25, 31)
+    assert launches(lambda: normalized(x, 1), normalized(a, 1)) == 1 or jt.flags.use_cuda
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((1, 300_000), 1), ((20_000, 7), 0)])
+def test_a_very_long_row_or_column_is_cut_up_for_the_threads(launches, shape, axis):
+    x, a = noise(*shape)
+    assert launches(lambda: normalized(x, axis), normalized(a, axis)) > 1
+
+
+@pytest.mark.parametrize("fields", [2, 4, 11, 32, 33])
+@pytest.mark.parametrize("batch", [(), (3,)])
+def test_distances_between_all_pairs_are_one_kernel(launches, batch, fields):
+    (x, a), (y, b) = noise(*batch, 37, 1, fields), noise(*batch, 1, 50, fields)
+    assert launches(lambda: (x - y).abs().sum(-1), abs(a - b).sum(-1)) == 1
+
+
 def test_independent_updates_of_one_form_are_one_launch(launches):
     pairs = [noise(*shape) for shape in [(40, 30), (30,), (7, 5, 9), (1000,)] * 3]
     assert launches(lambda: [x * 0.9 + 1 for x, _ in pairs], *(a * 0.9 + 1 for _, a in pairs)) == 1
