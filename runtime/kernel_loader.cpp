@@ -9,10 +9,13 @@
 #include "jit/cpu/compiler.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/flags.h"
+#include "runtime/headroom.h"
 #include "runtime/stats.h"
 
 namespace jute {
 namespace {
+
+constexpr std::size_t kBytesToLink = std::size_t{8} << 20, kBytesToCompile = std::size_t{32} << 20;
 
 /// Null on a miss.
 void* load_from(const cache::BlobStore& store, const cache::Key& key, const KernelLoader::Link& link) {
@@ -60,6 +63,7 @@ std::vector<void*> KernelLoader::load(std::span<const std::string> sources, cons
   for (const std::string& source : sources) {
     const cache::Key key = keys.emplace_back(compiler.key_of(source));
     if (loaded_.contains(key) || missing.contains(key)) continue;
+    require_headroom(kBytesToLink);
     if (void* kernel = load_from(store, key, link)) {
       loaded_.emplace(key, kernel);
       ++stats().cache_hits;
@@ -89,6 +93,7 @@ void KernelLoader::compile_all(const Sources& sources, const jit::Compiler& comp
   };
   std::vector<Job> jobs;
   for (const auto& [key, source] : sources) jobs.push_back({.key = key, .source = source});
+  if (!jobs.empty()) require_headroom(kBytesToCompile * std::min<std::size_t>(jobs.size(), thread_count()));
   parallel_for(std::ssize(jobs), [&](std::int64_t task, int /*thread*/) {
     try {
       jobs[task].binary = compiler.compile(jobs[task].source);
