@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <deque>
+#include <map>
 #include <utility>
 #include <vector>
 
@@ -17,7 +18,12 @@ namespace {
 
 using Error = std::exception_ptr;
 
-Error unreported;
+/// By thread.
+std::map<std::int64_t, Error>& unreported() {
+  static auto* const never_destroyed = new std::map<std::int64_t, Error>;
+  return *never_destroyed;
+}
+
 /// A Storage may let go of its Verdict on any thread.
 constinit std::atomic<std::int64_t> live_verdicts = 0;
 
@@ -43,7 +49,7 @@ namespace {
 struct Trial {
   struct Check {
     ValueId value;
-    std::shared_ptr<const std::string> note;
+    std::shared_ptr<const Asker> asker;
   };
   struct Use {
     ValueId user, operand;
@@ -84,11 +90,10 @@ void decide(const Trial& trial) {
   if (!errors.empty()) spread_errors(trial);
   for (std::size_t slot = 0; slot < trial.checks.size(); ++slot) {
     const abi::Fault& report = trial.reports->slots()[slot];
-    const auto& [value, note] = trial.checks[slot];
+    const auto& [value, asker] = trial.checks[slot];
     // An index that was made from a spoiled value is no fault of its own.
     if (report.raised == 0 || trial.verdict->failure_of(value)) continue;
-    condemn(value, index_fault(*note, report.index, report.size));
-    note_fault(errors[value]);
+    condemn(value, note_index_fault(*asker, report.index, report.size));
   }
   if (!errors.empty()) spread_errors(trial);
   trial.verdict->is_in = true;
@@ -102,16 +107,33 @@ Trial& open_trial(int values) {
 
 }  // namespace
 
-Error index_fault(const std::string& note, std::int64_t index, std::int64_t size) {
-  return std::make_exception_ptr(
-      IndexError(fmt::format("{}: index {} is out of range for an axis of size {}", note, index, size)));
+std::int64_t thread_serial() {
+  static constinit std::atomic<std::int64_t> threads = 0;
+  thread_local const std::int64_t serial = ++threads;
+  return serial;
 }
 
-void note_fault(Error fault) {
-  if (!unreported) unreported = std::move(fault);
+Error note_index_fault(const Asker& asker, std::int64_t index, std::int64_t size) {
+  const Error fault = std::make_exception_ptr(
+      IndexError(fmt::format("{}: index {} is out of range for an axis of size {}", asker.text, index, size)));
+  note_fault(fault, asker.thread);
+  return fault;
 }
 
-Error take_unreported_fault() { return std::exchange(unreported, nullptr); }
+void note_fault(Error fault, std::int64_t thread) {
+  if (fault) unreported().try_emplace(thread, std::move(fault));
+}
+
+Error take_unreported_fault() {
+  if (unreported().empty()) return nullptr;
+  const auto entry = unreported().extract(thread_serial());
+  return entry ? entry.mapped() : nullptr;
+}
+
+void report_fault(const Error& fault) {
+  std::erase_if(unreported(), [&](const auto& entry) { return entry.second == fault; });
+  std::rethrow_exception(fault);
+}
 
 void doubt_results(const Capture& capture, std::span<const std::shared_ptr<Storage>> memory,
                    std::span<const ValueId> checked_indices, std::unique_ptr<cuda::FaultReports> reports) {
@@ -119,7 +141,7 @@ void doubt_results(const Capture& capture, std::span<const std::shared_ptr<Stora
   if (!reports && (live_verdicts == 0 || std::ranges::none_of(nodes, is_doubted))) return;
   Trial& trial = open_trial(static_cast<int>(nodes.size()));
   trial.reports = std::move(reports);
-  for (const ValueId value : checked_indices) trial.checks.push_back({value, nodes[value]->note});
+  for (const ValueId value : checked_indices) trial.checks.push_back({value, nodes[value]->asker});
   for (const Node* node : nodes) {
     if (is_doubted(node)) trial.doubted_buffers.emplace_back(node->place, node->storage->doubt);
     for (const Node* operand : node->operands) trial.uses.push_back({node->place, operand->place});

@@ -20,12 +20,26 @@ namespace cuda {
 class FaultReports;
 }
 
-/// `note` is the checked index's: who asked, and where.
-std::exception_ptr index_fault(const std::string& note, std::int64_t index, std::int64_t size);
+/// Unlike a thread's id, it is never given to another.
+std::int64_t thread_serial();
 
-/// Keeps the first fault that no sync has raised yet. Null is none.
-void note_fault(std::exception_ptr fault);
+/// Who asked for a checked index.
+struct Asker {
+  /// The operator and the user's line.
+  std::string text;
+  std::int64_t thread = thread_serial();
+};
+
+/// Makes the error, and notes it.
+std::exception_ptr note_index_fault(const Asker& asker, std::int64_t index, std::int64_t size);
+
+/// Keeps each thread's first fault that no sync has raised yet. A sync also runs what other threads have recorded, and
+/// their mistakes must not fail it. Null is no fault.
+void note_fault(std::exception_ptr fault, std::int64_t thread);
+/// That of the calling thread.
 std::exception_ptr take_unreported_fault();
+/// Throws it, and so no thread is left to hear of it again.
+[[noreturn]] void report_fault(const std::exception_ptr& fault);
 
 /// After a Program is queued on a GPU, and before its nodes settle. `reports` has a slot for each of
 /// `checked_indices`, and is null if there are none.

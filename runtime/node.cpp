@@ -104,7 +104,7 @@ void settle(Node& node, std::shared_ptr<Storage> storage) {
   mark_consumed(node);
   node.operation = {};
   node.storage = std::move(storage);
-  node.note = nullptr;
+  node.asker = nullptr;
   const std::shared_ptr<OpaqueCall> call = std::move(node.call);
   node.arguments.clear();
   node.source_numel = node.shape.numel();

@@ -5,7 +5,6 @@
 #include <exception>
 #include <memory>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "jit/ir/operation.h"
@@ -14,6 +13,7 @@
 namespace jute {
 
 struct OpaqueCall;
+struct Asker;
 
 /// A value: pending, with the operands that it will be computed from, or settled into a buffer, with none.
 struct Node {
@@ -25,8 +25,8 @@ struct Node {
   /// A buffer has none if it has failed.
   std::shared_ptr<Storage> storage;
   std::exception_ptr failure;
-  /// For a checked index, who asked and where.
-  std::shared_ptr<const std::string> note;
+  /// For a checked index.
+  std::shared_ptr<const Asker> asker;
   /// For a pending opaque node.
   std::shared_ptr<OpaqueCall> call;
 

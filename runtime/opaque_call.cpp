@@ -1,5 +1,7 @@
 #include "runtime/opaque_call.h"
 
+#include <unistd.h>
+
 #include <chrono>
 #include <utility>
 
@@ -24,7 +26,7 @@ std::vector<Node*>& effects() {
 
 void await_other_thread(const OpaqueCall& call) {
   if (call.running_on == std::this_thread::get_id()) throw ValueError("a custom operator asked for its own result");
-  while (call.running_on != std::thread::id()) {
+  while (call.running_on != std::thread::id() && call.running_in == getpid()) {
     const GraphUnlock unlock;
     const Waiting waiting;
     std::this_thread::sleep_for(std::chrono::microseconds(100));
@@ -59,6 +61,7 @@ void execute(OpaqueCall& call, const Node& node) {
 
   std::exception_ptr failure;
   call.running_on = std::this_thread::get_id();
+  call.running_in = getpid();
   ++calls_on_this_thread;
   try {
     const GraphUnlock unlock;
@@ -85,7 +88,7 @@ void execute(OpaqueCall& call, const Node& node) {
 }  // namespace
 
 OpaqueCall::OpaqueCall(std::shared_ptr<Opaque> opaque, std::span<const TensorType> types)
-    : opaque(std::move(opaque)), types(types.begin(), types.end()) {
+    : opaque(std::move(opaque)), types(types.begin(), types.end()), recorded_on(thread_serial()) {
   ++live_calls;
 }
 
@@ -111,6 +114,7 @@ void run_opaque(Node& node) {
   if (!node.is_pending()) return;
   if (call->failure) {
     settle_as_failed(node, call->failure);
+    note_fault(call->failure, call->recorded_on);
   } else {
     settle(node, std::move(call->results[node.arguments[0]]));
   }

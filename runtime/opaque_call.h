@@ -1,6 +1,9 @@
 /// How a sync runs opaque nodes. Everything here needs the graph's lock.
 #pragma once
 
+#include <sys/types.h>
+
+#include <cstdint>
 #include <exception>
 #include <memory>
 #include <span>
@@ -22,7 +25,11 @@ struct OpaqueCall {
   /// Null once it has run.
   std::shared_ptr<Opaque> opaque;
   std::vector<TensorType> types;
+  /// The serial of the thread that is to hear of its failure.
+  std::int64_t recorded_on;
   std::thread::id running_on;
+  /// A forked child has no such thread to wait for, and runs it anew.
+  pid_t running_in = 0;
   /// Each waits here until its node is asked for.
   std::vector<std::shared_ptr<Storage>> results;
   std::exception_ptr failure;
@@ -39,7 +46,8 @@ bool in_opaque_call();
 void queue_effect(Node& node);
 std::span<Node* const> waiting_effects();
 
-/// Settles `node`, whose operands are settled. It lets go of the lock meanwhile. If it throws, nothing has run.
+/// Settles `node`, whose operands are settled, and notes its fault. It lets go of the lock meanwhile. If it throws,
+/// nothing has run.
 void run_opaque(Node& node);
 
 }  // namespace jute

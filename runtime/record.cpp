@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "runtime/faults.h"
 #include "runtime/flags.h"
 #include "runtime/history.h"
 #include "runtime/host.h"
@@ -122,8 +123,8 @@ Var record_checked_index(std::string_view op, const Var& index, std::int64_t siz
   const Var limit = record_scalar(index.dtype(), size);
   const Operation operation{.kind = Kind::elementwise, .prim = Prim::checked_index};
   Var var(make_value(operation, index.dtype(), index.shape(), {&index, &limit}, {}), nullptr);
-  var.node()->note =
-      std::make_shared<const std::string>(site.empty() ? std::string(op) : fmt::format("{} at {}", op, site));
+  var.node()->asker =
+      std::make_shared<const Asker>(Asker{site.empty() ? std::string(op) : fmt::format("{} at {}", op, site)});
   finish_recording(var);
   return var;
 }

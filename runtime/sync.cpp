@@ -58,8 +58,7 @@ bool inherit_failures(const Capture& capture, Place place) {
 void report(const Capture& capture, std::span<const Executable::Fault> faults) {
   std::vector<Error> errors(capture.nodes().size());
   for (const auto& [value, index, size] : faults) {
-    errors[value] = index_fault(*capture.nodes()[value]->note, index, size);
-    note_fault(errors[value]);
+    errors[value] = note_index_fault(*capture.nodes()[value]->asker, index, size);
   }
   spoil(capture, std::move(errors));
 }
@@ -113,10 +112,7 @@ void compute(std::vector<Node*> wanted) {
       const Wave wave = std::move(next);  // So that its values go as soon as nothing else needs them.
       run_program({wave.stored.begin(), wave.stored.end()});
       wave.adopt_copies();
-      for (Node* node : wave.calls) {
-        run_opaque(*node);
-        note_fault(node->failure);
-      }
+      for (Node* node : wave.calls) run_opaque(*node);
     }
   }
   run_program(std::move(wanted));
@@ -165,9 +161,9 @@ void sync(std::span<const Var> vars, Wait wait) {
   hear_verdicts(asked);
   const Error fault = in_opaque_call() ? nullptr : take_unreported_fault();
   for (const Node* node : asked) {
-    if (node->has_failed()) std::rethrow_exception(node->failure);
+    if (node->has_failed()) report_fault(node->failure);
   }
-  if (fault) std::rethrow_exception(fault);
+  if (fault) report_fault(fault);
 }
 
 }  // namespace
@@ -182,7 +178,7 @@ void sync_for_host(const Var& var) { sync({&var, 1}, Wait::for_results); }
 void run_effects() {
   const GraphLock lock;
   compute({}, {});
-  if (const Error fault = take_unreported_fault()) std::rethrow_exception(fault);
+  if (const Error fault = take_unreported_fault()) report_fault(fault);
 }
 
 bool is_computed(const Var& var) {

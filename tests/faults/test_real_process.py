@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -26,6 +27,47 @@ def test_multiprocessing_takes_and_gives_pending_vars(tmp_path, run_python, meth
         with multiprocessing.get_context("{method}").Pool(2) as pool:
             assert [y[3, 5].item() for y in pool.map(square, [x * 2, x * 3])] == [801, 1801]
         """)
+
+
+@pytest.mark.cpu_only("CUDA does not survive fork")
+def test_a_forked_child_does_not_wait_for_an_operator_that_another_thread_was_running(run_python):
+    run_python("""
+        import os, signal, threading
+        import jute as jt
+
+        def forward(np, data):
+            entered.set()
+            while os.getpid() == parent and not forked.wait(0.01):
+                pass
+            data["outputs"][0][:] = 3
+
+        parent, entered, forked = os.getpid(), threading.Event(), threading.Event()
+        x = jt.numpy_code([1], "float32", [jt.ones(1)], forward)
+        threading.Thread(target=x.sync).start()
+        entered.wait()
+        if (child := os.fork()) == 0:
+            signal.alarm(60)
+            os._exit((x * 2).item() != 6)
+        forked.set()
+        assert os.waitpid(child, 0)[1] == 0 and x.item() == 3
+        """)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "error"),
+    [(lambda: jt.array([1, 2])[jt.array([9])], IndexError), (lambda: jt.linalg.inv(jt.zeros(2, 2)), ValueError)],
+)
+def test_a_fault_is_raised_in_the_thread_that_made_it_or_that_reads_it(mistake, error):
+    with ThreadPoolExecutor(1) as other:
+        spoiled = other.submit(mistake).result()
+        assert (jt.array([1, 2]) * 3).tolist() == [3, 6]  # This runs the other thread's work too.
+        with pytest.raises(error):
+            other.submit(jt.sync_all, True).result()
+
+        spoiled = other.submit(mistake).result()
+        with pytest.raises(error):
+            spoiled.numpy()
+        other.submit(jt.sync_all, True).result()
 
 
 def test_exit_with_work_pending_and_a_thread_still_syncing(run_python):
@@ -118,6 +160,31 @@ def test_refusals_are_quick_and_small_under_a_cap_on_memory_and_time(tmp_path):
     errors, after = run(program, tmp_path)
     assert errors == {name: "MemoryError" if "memory" in name else "ValueError" for name in errors}
     assert after == [3, 6]
+
+
+@pytest.mark.cpu_only("a driver needs more address space than the cap")
+def test_a_compile_without_memory_takes_the_allocators_cache_or_is_refused(tmp_path):
+    def program():
+        import resource
+
+        def with_room(mebibytes, action):
+            with open("/proc/self/statm") as statm:
+                cap = int(statm.read().split()[0]) * resource.getpagesize() + (mebibytes << 20)
+            resource.setrlimit(resource.RLIMIT_AS, (cap, resource.RLIM_INFINITY))
+            try:
+                return action()
+            except MemoryError:
+                return "refused"
+            finally:
+                resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
+
+        x = jt.array([[1.0, 2.0], [3.0, 4.0]])
+        (x + 1).sync()
+        results = [with_room(mebibytes, lambda: (x @ x).max().item()) for mebibytes in (1, 2, 16)]
+        jt.zeros(50 << 20).sync()  # Its block stays in the cache.
+        return [*results, with_room(1, lambda: (x @ x).max().item())]
+
+    assert run(program, tmp_path, JUTE_NUM_THREADS=2) == ["refused"] * 3 + [22]
 
 
 def test_a_full_disk_costs_only_time(tmp_path):
