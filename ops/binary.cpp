@@ -61,10 +61,20 @@ Var arithmetic(std::string_view op, Prim prim, const Operand& a, const Operand& 
   return apply(op, prim, a, b, computing_type(op, a, b, dtype), dtype);
 }
 
+/// No dtype holds both a uint64 and a negative integer.
+Var compare_across_signs(std::string_view op, Prim prim, const Var& a, const Var& b) {
+  const bool a_is_signed = is_signed(a.dtype());
+  const bool if_negative = prim == Prim::not_equal || (prim != Prim::equal && a_is_signed);
+  return ternary(less(a_is_signed ? a : b, 0), if_negative, apply(op, prim, a, b, Dtype::uint64, Dtype::boolean));
+}
+
 Var compare(std::string_view op, Prim prim, const Operand& a, const Operand& b) {
   Dtype dtype = promote(a, b);
-  // A Var that yields in arithmetic must not wrap here.
-  if (is_integer(dtype) && !a.is_number() && !b.is_number()) dtype = promote(a.var().dtype(), b.var().dtype());
+  if (is_integer(dtype) && !a.is_number() && !b.is_number()) {
+    dtype = promote(a.var().dtype(), b.var().dtype());  // A Var that yields in arithmetic must not wrap here.
+    const bool has_uint64 = a.var().dtype() == Dtype::uint64 || b.var().dtype() == Dtype::uint64;
+    if (has_uint64 && is_signed(dtype)) return compare_across_signs(op, prim, a.var(), b.var());
+  }
   if (dtype == Dtype::boolean) dtype = Dtype::int32;
   if (!fits(a, dtype) || !fits(b, dtype)) dtype = Dtype::float64;
   return apply(op, prim, a, b, dtype, Dtype::boolean);
