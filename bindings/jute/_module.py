@@ -53,6 +53,17 @@ class Module:
             return _replaced(output, self._forward_hook(self, args, output, *([kwargs] if kwargs else [])))
         return output
 
+    # A Var's copy always requires a gradient, but a module's statistics and frozen weights must stay stopped.
+
+    def __getstate__(self) -> dict[str, Any]:
+        stopped = [var for var in self._members().values() if isinstance(var, Var) and not var.requires_grad]
+        return vars(self) | {"_stopped": stopped}
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        vars(self).update(state)
+        for var in vars(self).pop("_stopped", ()):
+            var.stop_grad()
+
     # Walking.
 
     def _members(self) -> Mapping[str, Any]:

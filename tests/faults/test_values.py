@@ -1,9 +1,11 @@
 """Wrong answers that users of lazy and fusing runtimes meet. Each case stands for a kind of fault."""
 
 import copy
+import operator
 import pickle
 
 import numpy as np
+import pytest
 
 import jute as jt
 from jute import nn
@@ -236,6 +238,13 @@ class TestIntegers:
 
         assert run(program, tmp_path) == [[3, 2], [0, 4]]
 
+    @pytest.mark.parametrize("compare", [operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge])
+    def test_uint64_and_signed_integers_compare_by_value(self, compare):
+        unsigned, signed = [0, 5, 2**63, 2**64 - 1], [-(2**63), -1, 0, 5, 2**63 - 1]
+        x, y = jt.array(np.uint64(unsigned), "uint64")[:, None], jt.array(signed, "int64")
+        assert compare(x, y).tolist() == [[compare(a, b) for b in signed] for a in unsigned]
+        assert compare(y, x).tolist() == [[compare(b, a) for b in signed] for a in unsigned]
+
     def test_narrow_types_wrap_and_round_inside_a_fused_chain(self):
         samples = jt.array(np.int8([100, -70, 7]))
         check((samples + samples).float32(), [-56, 116, 14])
@@ -282,6 +291,17 @@ class TestCopiesAndCheckpoints:
         jt.optim.SGD(twin.parameters(), 0.5).step(twin(x).sum())
         assert not np.allclose(twin(x).numpy(), before)
         check(model(x), before)
+
+    @pytest.mark.parametrize("twin_of", [copy.deepcopy, lambda model: pickle.loads(pickle.dumps(model))])
+    def test_weight_decay_leaves_the_statistics_and_frozen_weights_of_a_copy_alone(self, twin_of):
+        model = nn.Sequential(nn.Linear(4, 6), nn.BatchNorm(6), nn.Linear(6, 2))
+        model[0].weight.stop_grad()
+        twins = twin_of(model), twin_of(model.eval()).train()
+        for each in model.train(), *twins:
+            jt.optim.SGD(each.parameters(), 0.5, weight_decay=0.1).step(each(jt.array(noise(3, 4))).sqr().sum())
+        for twin in twins:
+            for copied, original in zip(twin.parameters(), model.parameters(), strict=True):
+                check(copied, original.numpy())
 
     def test_pickle_keeps_pending_values_and_wide_dtypes(self):
         for a in (np.float64([1 + 2**-40, 3]), np.int64([2**40 + 1, -5])):
