@@ -60,7 +60,9 @@ Var gamma_by_rejection(const Var& alpha) {
   Var accepted = constant(1, alpha.dtype());
   for (int draw = 0; draw < kDraws; ++draw) {
     const Var z = randn(alpha.shape(), alpha.dtype()), v = pow(1 + c * z, 3);
-    accepted = where(log(rand(alpha.shape(), alpha.dtype())) < 0.5 * sqr(z) + d * (1 - v + log(v)), v, accepted);
+    // A negative v is refused through minus infinity, since a NaN would stop check_nan.
+    const Var bound = 0.5 * sqr(z) + d * (1 - v + log(maximum(v, 0)));
+    accepted = where(log(rand(alpha.shape(), alpha.dtype())) < bound, v, accepted);
   }
   return d * accepted;
 }

@@ -235,6 +235,10 @@ class TestFindingANan:
                 with pytest.raises(FloatingPointError):
                     action()
 
+    def test_the_draws_that_a_sampler_rejects_pass(self):
+        with jt.flag_scope(check_nan=1):
+            assert jt.distributions.GammaDistribution(jt.full((3000,), 0.5), 1).sample((3000,)).min().item() > 0
+
     def test_infinities_and_nans_in_the_data_pass(self):
         with jt.flag_scope(check_nan=1):
             assert jt.nn.softmax(jt.array([0.0, -np.inf]), -1).tolist() == [1, 0]
