@@ -1,12 +1,16 @@
 """The switches of the process: their first values, and scopes that change them for a while."""
 
+import functools
+import inspect
 import os
+from collections.abc import Callable, Generator
 from contextlib import ContextDecorator
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from ._core import flags
 
 _FLAGS = vars(type(flags))
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def switches() -> list[str]:
@@ -33,7 +37,7 @@ def preferred_float() -> str:
 class flag_scope(ContextDecorator):
     """Sets flags inside a `with` block or a decorated function, and puts them back afterwards.
 
-    A dict is merged with the flag's outer one.
+    A dict is merged with the flag's outer one. A decorated generator has the flags whenever it runs.
     """
 
     def __init__(self, **jt_flags: Any) -> None:
@@ -45,6 +49,27 @@ class flag_scope(ContextDecorator):
 
     def _recreate_cm(self) -> "flag_scope":
         return flag_scope(**self._values)  # A decorated function may run on several threads at once.
+
+    def __call__(self, func: _Function) -> _Function:
+        if not inspect.isgeneratorfunction(func):
+            return super().__call__(func)
+
+        @functools.wraps(func)
+        def steps(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+            generator = func(*args, **kwargs)
+            resume: Callable[[], Any] = generator.__next__
+            while True:
+                try:
+                    with self._recreate_cm():
+                        item = resume()
+                except StopIteration as stop:
+                    return stop.value
+                try:
+                    resume = functools.partial(generator.send, (yield item))
+                except BaseException as error:
+                    resume = functools.partial(generator.throw, error)
+
+        return cast(_Function, steps)
 
     def __enter__(self) -> None:
         outer = {name: getattr(flags, name) for name in self._values}

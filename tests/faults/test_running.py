@@ -132,6 +132,22 @@ class TestGrowth:
 
         assert run(program, tmp_path) == [3, 6]
 
+    def test_a_generator_under_no_grad_keeps_no_history(self):
+        @jt.no_grad()
+        def decode(state):
+            try:
+                while True:
+                    state = state * (yield state)
+            except KeyError:
+                return state * 1
+
+        steps = decode(jt.array([1.0]))
+        next(steps)
+        assert not steps.send(3).requires_grad and not jt.flags.no_grad
+        with pytest.raises(StopIteration) as stop:
+            steps.throw(KeyError())
+        assert stop.value.value.item() == 3 and not stop.value.value.requires_grad
+
     def test_a_total_that_nobody_reads_does_not_pin_every_batch(self, tmp_path):
         def program():
             batch = np.ones(1 << 20, np.float32)
