@@ -26,6 +26,10 @@ struct Epilogue {
   std::vector<Argument> arguments;
 };
 
+/// Whether a matmul is one of several of equal shape whose right operands are the same, as the steps of a recurrence
+/// are.
+enum class Repetition : std::uint8_t { none, first, later };
+
 /// A heavy node with no empty operand. Its Kind says what the operands are, but a convolution's weights and their
 /// gradient are seen as [kernel..., C / groups, O].
 struct HeavyNode {
@@ -38,6 +42,7 @@ struct HeavyNode {
   View result;
   /// Only for matmul, convolution and convolution_image_gradient.
   std::optional<Epilogue> epilogue;
+  Repetition repetition = Repetition::none;
 };
 
 /// Whether the kernels want operand `position` to be dense along its last axis, or wholly dense. The planner stores a

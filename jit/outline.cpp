@@ -6,6 +6,8 @@
 #include <map>
 #include <set>
 
+#include "jit/passes/join_products.h"
+
 namespace jute::jit {
 namespace {
 
@@ -24,7 +26,7 @@ double operations_of(const Program& program, const Value& value) {
     case Kind::reduce:
     case Kind::reindex_reduce:
     case Kind::scan: return value.operation.combine == Combine::assign ? 0 : count(shape(0));
-    case Kind::matmul: return 2 * count(value.shape) * shape(0).back();
+    case Kind::matmul: return 2 * count(value.shape) * static_cast<double>(depth_of(program, value));
     case Kind::convolution: return convolution(value.shape, shape(1));
     case Kind::convolution_image_gradient: return convolution(shape(0), shape(1));
     case Kind::convolution_weight_gradient: return convolution(shape(1), value.shape);

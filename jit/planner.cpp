@@ -15,6 +15,8 @@
 #include "jit/limits.h"
 #include "jit/outline.h"
 #include "jit/passes/fuse.h"
+#include "jit/passes/join_products.h"
+#include "jit/passes/repeated_products.h"
 #include "jit/passes/reuse_buffers.h"
 #include "jit/passes/simplify.h"
 
@@ -35,6 +37,11 @@ struct Launches {
 };
 
 Policy policy_of(const PlanOptions& options) { return {options.fuse, is_cuda(options.target)}; }
+
+Simplified prepare(const Program& program, const Policy& policy) {
+  Simplified simplified = simplify(program);
+  return policy.fuse && !policy.for_gpu ? join_products(std::move(simplified)) : simplified;
+}
 
 View view_of(const Program& program, const Shape& shape, const StridedOperand& operand) {
   View view{launch_part(operand.address, size_of(program[operand.base].dtype)), shape, {}};
@@ -85,10 +92,12 @@ Step emit_heavy_on_cuda(const Program& program, const Fusion& fusion, const Kern
   return step;
 }
 
-Step emit_heavy(const Program& program, const Fusion& fusion, const Kernel& kernel, ValueId id,
+/// `repetition` becomes `none` if the schedule has no use for it.
+Step emit_heavy(const Program& program, const Fusion& fusion, const Kernel& kernel, ValueId id, Repetition& repetition,
                 const PlanOptions& options, KernelMemo& memo) {
   HeavyNode node = heavy_node(program, fusion, id);
   if (is_cuda(options.target)) return emit_heavy_on_cuda(program, fusion, kernel, node, options, memo);
+  node.repetition = repetition;
   Step step;
   if (!kernel.nests.empty()) {
     Call epilogue =
@@ -100,12 +109,13 @@ Step emit_heavy(const Program& program, const Fusion& fusion, const Kernel& kern
   step.calls = std::move(schedule.calls);
   step.in_sequence = true;
   step.workspace_bytes = schedule.workspace_bytes;
+  if (!schedule.hands_on_workspace) repetition = Repetition::none;
   return step;
 }
 
-Step emit_step(const Program& program, const Fusion& fusion, const Kernel& kernel, const PlanOptions& options,
-               KernelMemo& memo) {
-  if (kernel.heavy) return emit_heavy(program, fusion, kernel, *kernel.heavy, options, memo);
+Step emit_step(const Program& program, const Fusion& fusion, const Kernel& kernel, Repetition& repetition,
+               const PlanOptions& options, KernelMemo& memo) {
+  if (kernel.heavy) return emit_heavy(program, fusion, kernel, *kernel.heavy, repetition, options, memo);
   Step step = memo.emit(program, kernel, options.target, options.threads);
   if (kernel.nests[0].nest.scatter) {
     const ValueId id = kernel.writes[0];
@@ -122,9 +132,12 @@ Launches emit_launches(const Program& program, const Fusion& fusion, const PlanO
   check_limits(program, fusion);
   Launches launches;
   std::vector<int> ready_after(program.size(), -1);
+  const std::vector<Repeat> repeats = repeated_products(program, fusion);
+  std::vector<int> launch_of;
   for (std::size_t number = 0; number < fusion.kernels().size(); ++number) {
     const Kernel& kernel = fusion.kernels()[number];
-    Step step = emit_step(program, fusion, kernel, options, memo);
+    Repeat repeat = repeats[number];
+    Step step = emit_step(program, fusion, kernel, repeat.repetition, options, memo);
 
     const int end = static_cast<int>(launches.steps.size());
     int launch = options.fuse && can_share_a_launch(step) ? std::max(end - kLaunchesLookedBack, 0) : end;
@@ -133,8 +146,12 @@ Launches emit_launches(const Program& program, const Fusion& fusion, const PlanO
                              launches.steps[launch].calls[0].source == step.calls[0].source)) {
       ++launch;
     }
+    launch_of.push_back(launch);
     if (launch == end) {
       launches.traffic.push_back({{}, {}, {}, step.workspace_bytes});
+      if (repeat.repetition == Repetition::later) {
+        launches.traffic.back().workspace_from = launch_of[repeat.first_kernel];
+      }
       launches.kernels.emplace_back();
       launches.steps.push_back(std::move(step));
     } else {
@@ -222,13 +239,13 @@ std::string describe_kernel(const Program& program, const Fusion& fusion, std::s
 
 Plan make_plan(const Program& program, const PlanOptions& options, KernelMemo& memo) {
   verify(program);
-  const Simplified simplified = simplify(program);
+  const Simplified simplified = prepare(program, policy_of(options));
   const Fusion fusion(simplified.program, policy_of(options));
   return place_in_memory(simplified, policy_of(options), emit_launches(simplified.program, fusion, options, memo));
 }
 
 std::vector<Outline> outline_plan(const Program& program, const PlanOptions& options) {
-  const Simplified simplified = simplify(program);
+  const Simplified simplified = prepare(program, policy_of(options));
   const Fusion fusion(simplified.program, policy_of(options));
   KernelMemo memo;
   std::vector<Outline> outlines;
@@ -240,7 +257,7 @@ std::vector<Outline> outline_plan(const Program& program, const PlanOptions& opt
 
 std::string describe_plan(const Program& program, const PlanOptions& options, Depth depth) {
   verify(program);
-  const Program simplified = simplify(program).program;
+  const Program simplified = prepare(program, policy_of(options)).program;
   const Fusion fusion(simplified, policy_of(options));
   KernelMemo memo;
   const Launches launches = emit_launches(simplified, fusion, options, memo);

@@ -100,6 +100,12 @@ MemoryLayout reuse_buffers(const Program& program, std::span<const Traffic> laun
     }
   }
 
+  std::vector<int> workspace_until;
+  for (int launch = 0; launch < std::ssize(launches); ++launch) {
+    workspace_until.push_back(launch);
+    workspace_until[launches[launch].workspace_from.value_or(launch)] = launch;
+  }
+
   Arena arena;
   std::vector<std::vector<std::pair<std::int64_t, std::int64_t>>> freed_after(launches.size());
   for (int launch = 0; launch < std::ssize(launches); ++launch) {
@@ -113,7 +119,11 @@ MemoryLayout reuse_buffers(const Program& program, std::span<const Traffic> laun
       }
     }
     const std::int64_t workspace = launches[launch].workspace_bytes;
-    layout.workspace_offsets.push_back(workspace > 0 ? take(workspace, launch) : 0);
+    if (const std::optional<int> earlier = launches[launch].workspace_from) {
+      layout.workspace_offsets.push_back(layout.workspace_offsets[*earlier]);
+    } else {
+      layout.workspace_offsets.push_back(workspace > 0 ? take(workspace, workspace_until[launch]) : 0);
+    }
     for (const auto& [offset, bytes] : freed_after[launch]) arena.give_back(offset, bytes);
   }
   layout.arena_bytes = arena.size();

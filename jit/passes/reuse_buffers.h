@@ -17,6 +17,8 @@ struct Traffic {
   /// As Kernel::overwrites.
   std::vector<std::pair<ValueId, ValueId>> overwrites;
   std::int64_t workspace_bytes = 0;
+  /// An earlier launch whose workspace this one takes over, with its content.
+  std::optional<int> workspace_from = std::nullopt;
 };
 
 /// Where a value lies: in the memory of a buffer or a kept value, or else in the arena.

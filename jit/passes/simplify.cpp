@@ -83,7 +83,7 @@ class Simplifier {
       result_.program.values.back().kept = kept;
       result_.origin.resize(result_.program.size(), static_cast<ValueId>(renamed.size()) - 1);
     }
-    return without_dead_values();
+    return without_dead_values(std::move(result_));
   }
 
  private:
@@ -128,27 +128,6 @@ class Simplifier {
     return apply(prim_of(combine), scatter, {base, result});
   }
 
-  Simplified without_dead_values() {
-    std::vector<bool> needed(result_.program.size());
-    for (ValueId id = result_.program.size() - 1; id >= 0; --id) {
-      if (at(id).kept && at(id).kind() != Kind::buffer) needed[id] = true;
-      if (!needed[id]) continue;
-      for (const ValueId operand : at(id).operands) needed[operand] = true;
-    }
-    Simplified alive;
-    alive.program.values.reserve(needed.size());
-    std::vector<ValueId> renamed(needed.size());
-    for (ValueId id = 0; id < result_.program.size(); ++id) {
-      if (!needed[id]) continue;
-      renamed[id] = alive.program.size();
-      for (ValueId& operand : alive.program.values.emplace_back(std::move(result_.program[id])).operands) {
-        operand = renamed[operand];
-      }
-      alive.origin.push_back(result_.origin[id]);
-    }
-    return alive;
-  }
-
   const Value& at(ValueId id) const { return result_.program[id]; }
 
   ValueId add(Value value) {
@@ -170,5 +149,27 @@ class Simplifier {
 }  // namespace
 
 Simplified simplify(const Program& program) { return Simplifier().run(program); }
+
+Simplified without_dead_values(Simplified simplified) {
+  Program& program = simplified.program;
+  std::vector<bool> needed(program.size());
+  for (ValueId id = program.size() - 1; id >= 0; --id) {
+    if (program[id].kept && program[id].kind() != Kind::buffer) needed[id] = true;
+    if (!needed[id]) continue;
+    for (const ValueId operand : program[id].operands) needed[operand] = true;
+  }
+  Simplified alive;
+  alive.program.values.reserve(needed.size());
+  std::vector<ValueId> renamed(needed.size());
+  for (ValueId id = 0; id < program.size(); ++id) {
+    if (!needed[id]) continue;
+    renamed[id] = alive.program.size();
+    for (ValueId& operand : alive.program.values.emplace_back(std::move(program[id])).operands) {
+      operand = renamed[operand];
+    }
+    alive.origin.push_back(simplified.origin[id]);
+  }
+  return alive;
+}
 
 }  // namespace jute::jit

@@ -19,4 +19,7 @@ struct Simplified {
 /// That is what the gradient of a slice, transpose, pad or broadcast is, and a gather fuses where a scatter cannot.
 [[nodiscard]] Simplified simplify(const Program& program);
 
+/// Without the values that no kept one needs.
+[[nodiscard]] Simplified without_dead_values(Simplified simplified);
+
 }  // namespace jute::jit

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <functional>
+
 #include "tests/catch.h"
 #include "tests/codegen_templates/heavy.h"
 
@@ -41,9 +44,10 @@ void check_product(const Array& a, const Array& b) {
 TEST_CASE("matmul is right for every path, dtype and transposition", "[matmul]") {
   const Dtype dtype = GENERATE(Dtype::float32, Dtype::float64, Dtype::float16, Dtype::bfloat16);
   // Rows, depth, columns: single elements, vectors, a few rows, edges of tiles, several blocks, a depth that is cut.
-  const std::vector<std::array<Int, 3>> sizes{{1, 1, 1},    {1, 37, 75},  {75, 37, 1},   {9, 1, 20},   {3, 70, 45},
-                                              {7, 5, 3},    {13, 20, 64}, {14, 33, 24},  {17, 9, 83},  {53, 330, 35},
-                                              {1, 5000, 1}, {2, 4500, 9}, {10, 4100, 5}, {9, 300, 270}};
+  const std::vector<std::array<Int, 3>> sizes{{1, 1, 1},     {1, 37, 75},   {75, 37, 1},    {9, 1, 20},
+                                              {3, 70, 45},   {7, 5, 3},     {13, 20, 64},   {14, 33, 24},
+                                              {17, 9, 83},   {53, 330, 35}, {1, 5000, 1},   {2, 4500, 9},
+                                              {10, 4100, 5}, {9, 300, 270}, {14, 200, 416}, {30, 340, 230}};
   for (const auto [rows, depth, columns] : sizes) {
     for (const int layout : {0, 1, 2, 3}) {
       CAPTURE(layout);
@@ -70,6 +74,35 @@ TEST_CASE("matmul reads batches, broadcasts and flips where they lie", "[matmul]
     check({3, 2, 1, 0}, {2});
     check_product(Array(dtype, {rows, 19}).flip(1).randomize(), Array(dtype, {19, columns}).flip(0).randomize());
     check_product(Array(dtype, {rows, 19}).flip(0).randomize(), Array(dtype, {19, columns}).flip(1).randomize());
+  }
+}
+
+TEST_CASE("matmul takes runs of small matrices", "[matmul]") {
+  const Dtype dtype = GENERATE(Dtype::float32, Dtype::float64);
+  for (const auto [rows, depth, columns] :
+       {std::array<Int, 3>{3, 3, 3}, {4, 4, 1}, {1, 3, 2}, {9, 7, 8}, {10, 17, 4}}) {
+    for (const auto& order : {std::vector{0, 1, 2, 3}, {1, 0, 3, 2}}) {
+      check_product(Array(dtype, {2, 350, rows, depth}).randomize(),
+                    Array(dtype, {2, 350, depth, columns}, order).randomize());
+    }
+  }
+}
+
+TEST_CASE("matmul adds up several products", "[matmul]") {
+  const Dtype dtype = GENERATE(Dtype::float32, Dtype::float64);
+  for (const auto [rows, columns] : {std::array<Int, 2>{12, 13}, {53, 83}}) {
+    std::vector<Array> operands;
+    std::vector<double> expected(rows * columns);
+    for (int layout = 0; const Int depth : {1, 128, 7, 100, 128, 33, 16, 128}) {
+      const Array a = Array(dtype, {rows, depth}, {layout % 2, 1 - (layout % 2)}).randomize();
+      const Array b = Array(dtype, {depth, columns}, {layout / 2, 1 - (layout / 2)}).randomize();
+      std::ranges::transform(expected, product_of(a, b), expected.begin(), std::plus());
+      operands.insert(operands.end(), {a, b});
+      layout = (layout + 1) % 4;
+    }
+    for (const jit::CpuTarget& target : targets_for(dtype)) {
+      CHECK(relative_error(run_heavy(kMatmul, operands, {dtype, {rows, columns}}, target, 3), expected) == 0);
+    }
   }
 }
 

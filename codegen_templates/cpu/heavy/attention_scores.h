@@ -4,7 +4,7 @@
 
 #include "codegen_templates/cpu/exp.h"
 #include "codegen_templates/cpu/heavy/attention_plan.h"
-#include "codegen_templates/cpu/heavy/product.h"
+#include "codegen_templates/cpu/heavy/packing.h"
 
 namespace jute::kernel {
 

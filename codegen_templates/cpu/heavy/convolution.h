@@ -2,8 +2,8 @@
 #pragma once
 
 #include "codegen_templates/cpu/heavy/filter.h"
+#include "codegen_templates/cpu/heavy/packing.h"
 #include "codegen_templates/cpu/heavy/patches.h"
-#include "codegen_templates/cpu/heavy/product.h"
 
 namespace jute::kernel {
 

@@ -1,5 +1,5 @@
 /// Products of a few rows, which are bound by reading the right operand. It is read once, as it lies, in long runs.
-/// Both add to `sums`, and want `sums` and `left` dense along their rows.
+/// add_rows and dot_rows add to `sums`, and want `sums` and `left` dense along their rows.
 #pragma once
 
 #include "codegen_templates/cpu/heavy/real.h"
@@ -81,6 +81,31 @@ JUTE_ROUTINE void dot_rows(Matrix<Real<T>> sums, Matrix<const Real<T>> left, Mat
         }
         *sums.at(row, column + j) += sum_lanes(dot);
       }
+    }
+  }
+}
+
+/// sums = left * right, for up to a vector of columns, along which `sums` and `right` are dense.
+template <class R>
+JUTE_INLINE void multiply_small(Matrix<R> sums, Matrix<const R> left, Matrix<const R> right, Int rows, Int columns,
+                                Int depth) {
+  constexpr int kRows = 4;
+  for (Int row = 0; row < rows; row += kRows) {
+    const R* factors[kRows];
+    Reals<R> totals[kRows];
+#pragma unroll
+    for (int i = 0; i < kRows; ++i) {
+      factors[i] = left.at(min(row + i, rows - 1), 0);
+      totals[i] = Reals<R>{};
+    }
+    for (Int k = 0; k < depth; ++k) {
+      const Reals<R> terms = load_reals(right.at(k, 0), columns);
+#pragma unroll
+      for (int i = 0; i < kRows; ++i) totals[i] = fma(Reals<R>(factors[i][k * left.column_stride]), terms, totals[i]);
+    }
+#pragma unroll
+    for (int i = 0; i < kRows; ++i) {
+      if (row + i < rows) store_reals(sums.at(row + i, 0), totals[i], columns);
     }
   }
 }

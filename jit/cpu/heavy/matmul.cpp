@@ -8,7 +8,7 @@
 namespace jute::jit::heavy {
 namespace {
 
-using abi::MatmulPlan;
+using abi::RightSource;
 using Stage = abi::MatmulStage;
 
 /// Up to these many rows, reading the right operand as it lies beats packing it.
@@ -17,6 +17,16 @@ constexpr Int kMostAddRows = 4;
 
 /// Enough to repay packing the right operand, yet so few that a slow thread's tasks can be stolen.
 constexpr Int kMostRows = 512;
+
+/// With up to so many rows, fetching and packing the right operand is much of the work.
+constexpr Int kFewRows = 192;
+
+/// So few rows do not repay packing. They read shallow blocks of the right operand, which fit L2 whatever its stride.
+constexpr Int kMostUnpackedRows = 24;
+constexpr Int kUnpackedDepthBlock = 96;
+
+/// The left elements of a matrix so small that setting up tiles would take longer than multiplying.
+constexpr Int kSmallMatrix = 256;
 
 /// The batch axes, innermost first, with neighbours merged.
 std::vector<abi::BatchAxis> batch_axes(const View& left, const View& right) {
@@ -34,113 +44,209 @@ std::vector<abi::BatchAxis> batch_axes(const View& left, const View& right) {
   return axes;
 }
 
-Stage stage_for(const MatmulPlan& plan, Int rows, Int columns, Int depth, const Machine& machine) {
-  const bool along_columns = plan.right.row == 1 && depth >= machine.width;
-  if (along_columns && rows <= kMostDotRows) return Stage::dot_rows;
-  if (plan.right.column == 1 && rows <= kMostAddRows && columns >= machine.width) return Stage::add_rows;
-  return Stage::tiles;
-}
+class MatmulScheduler {
+ public:
+  MatmulScheduler(const HeavyNode& node, const Machine& machine)
+      : node_(node), machine_(machine), axes_(batch_axes(node.operands[0], node.operands[1])) {
+    const int last = node.operands[0].shape.rank() - 1;
+    rows_ = node.operands[0].shape[last - 1];
+    columns_ = node.operands[1].shape[last];
+    for (std::size_t position = 0; position < node.operands.size(); position += 2) {
+      const View& left = node.operands[position];
+      const View& right = node.operands[position + 1];
+      terms_.push_back({left.address,
+                        right.address,
+                        {{left.strides[last - 1], left.strides[last]},
+                         {right.strides[last - 1], right.strides[last]},
+                         depth_,
+                         depth_ + left.shape[last]}});
+      depth_ += left.shape[last];
+    }
+    if (terms_.size() == 1) reshape();
+    plan_.terms = std::ssize(terms_);
+    plan_.batch_rank = std::ssize(axes_);
+    plan_.batches = node.result.shape.numel() / (rows_ * columns_);
+    plan_.cuts.depth = cut_depth(depth_, node.result.shape.numel());
+  }
 
-void plan_skinny(MatmulPlan& plan, Int rows, Int columns, const Machine& machine) {
-  abi::ProductCuts& cuts = plan.cuts;
-  // Long runs suit the prefetcher, but the sums or the left operand must stay in the L1 cache.
-  const Int run = kL1Bytes / 2 / machine.real_bytes;
-  const Int shares = ceil_div(machine.threads, plan.batches * cuts.depth.parts);
-  const Int fewest_parts = plan.stage == Stage::add_rows ? ceil_div(columns * rows, run) : ceil_div(columns, run);
-  cuts.rows = cut_into(rows, 1);
-  cuts.columns = cut_into(columns, round_up(fewest_parts, shares), machine.tile_columns);
-  cuts.depth_block = cut_by(cuts.depth.size, run, 16).size;
-  cuts.row_block = rows;
-  plan.packs_left = is_half(machine.dtype) || plan.left.column != 1 ? 1 : 0;
-}
+  HeavySchedule schedule() && {
+    const Stage stage = choose_stage();
+    if (stage == Stage::small_matrices) return std::move(*this).small_matrices();
+    stage == Stage::tiles ? plan_tiles() : plan_skinny(stage);
+    take_memory();
 
-void plan_tiles(MatmulPlan& plan, Int rows, Int columns, const Machine& machine) {
-  abi::ProductCuts& cuts = plan.cuts;
-  const bool half = is_half(machine.dtype);
-  const Int depth_block = cuts.depth_block = cut_by(cuts.depth.size, kDepthBlock, 16).size;
-  // An operand is read where it lies if it spans too little to clash with itself in the cache, or is read only once.
-  const auto is_compact = [&](Int step) { return std::abs(step) * depth_block * machine.real_bytes <= kL1Bytes; };
-  const bool left_serves = plan.left.column == 1 || is_compact(plan.left.column) || columns <= machine.tile_columns;
-  const bool right_serves =
-      plan.right.column == 1 && plan.right.row != 0 && columns % machine.width == 0 && is_compact(plan.right.row);
-  plan.packs_left = half || !left_serves ? 1 : 0;
-  plan.packs_right = half || !right_serves ? 1 : 0;
-  cuts.row_block = kRowBlock;
-  cut_product(cuts,
-              {.rows = rows,
-               .columns = columns,
-               .count = plan.batches * cuts.depth.parts,
-               .depth = cuts.depth.size,
-               .most_rows = kMostRows,
-               .most_columns = std::min<Int>(machine.block_elements / depth_block, 1024),
-               .left_cost = plan.packs_left != 0 ? 8 : 3,
-               .right_cost = plan.packs_right != 0 ? 8 : 3},
-              machine);
-}
+    const abi::ProductCuts& cuts = plan_.cuts;
+    if (plan_.right_source == RightSource::workspace && node_.repetition == Repetition::first) {
+      add_call(Stage::pack_right, cuts.columns.parts, 8 * depth_ * columns_);
+    }
+    // Reading an element costs about as much as using it a few times.
+    add_call(stage, plan_.batches * cuts.depth.parts * cuts.rows.parts * cuts.columns.parts,
+             plan_.batches * (rows_ + 4) * round_up(columns_, machine_.width) * depth_);
+    if (cuts.depth.parts > 1) {
+      add_call(Stage::add_partials, plan_.batches * rows_, 4 * node_.result.shape.numel() * cuts.depth.parts);
+    }
+    return std::move(schedule_);
+  }
+
+ private:
+  struct Term {
+    Argument left, right;
+    abi::MatmulTerm sizes;
+  };
+
+  abi::MatrixStrides& left() { return terms_[0].sizes.left; }
+  abi::MatrixStrides& right() { return terms_[0].sizes.right; }
+
+  /// Batches that share their right operand become more rows, and one column becomes one row.
+  void reshape() {
+    if (!axes_.empty() && axes_.front().right_stride == 0 &&
+        (rows_ == 1 || axes_.front().left_stride == rows_ * left().row)) {
+      if (rows_ == 1) left().row = axes_.front().left_stride;
+      rows_ *= axes_.front().size;
+      axes_.erase(axes_.begin());
+    }
+    if (columns_ > 1 || rows_ == 1 || (is_small() && depth_ < machine_.width)) return;
+    plan_.transposed = 1;
+    std::swap(terms_[0].left, terms_[0].right);
+    std::swap(rows_, columns_);
+    right() = {std::exchange(left().column, right().row), std::exchange(left().row, 0)};
+    for (abi::BatchAxis& axis : axes_) std::swap(axis.left_stride, axis.right_stride);
+  }
+
+  bool is_small() const {
+    return !axes_.empty() && !is_half(machine_.dtype) && columns_ <= machine_.width && rows_ * depth_ <= kSmallMatrix;
+  }
+
+  /// Whether tiles can read the right operand where it lies.
+  bool has_whole_vectors() { return right().column == 1 && right().row != 0 && columns_ % machine_.width == 0; }
+
+  Stage choose_stage() {
+    if (terms_.size() > 1) return Stage::tiles;
+    if (right().row == 1 && depth_ >= machine_.width && rows_ <= kMostDotRows) return Stage::dot_rows;
+    if (is_small() && plan_.transposed == 0) return Stage::small_matrices;
+    if (right().column == 1 && rows_ <= kMostAddRows && columns_ >= machine_.width) return Stage::add_rows;
+    return Stage::tiles;
+  }
+
+  HeavySchedule small_matrices() && {
+    plan_.cuts.rows = cut_into(rows_, 1);
+    plan_.cuts.columns = cut_into(columns_, 1);
+    plan_.small_batches = cut_by(axes_.front().size, ceil_div(4 * kSmallMatrix, rows_));
+    if (right().column != 1 && columns_ > 1) {
+      plan_.right_source = RightSource::scratch;
+      scratch_.take(depth_ * machine_.width);
+    }
+    add_call(Stage::small_matrices, plan_.batches / axes_.front().size * plan_.small_batches.parts,
+             plan_.batches * (rows_ + 4) * (depth_ + 4) * machine_.width);
+    return std::move(schedule_);
+  }
+
+  void plan_skinny(Stage stage) {
+    abi::ProductCuts& cuts = plan_.cuts;
+    // Long runs suit the prefetcher, but the sums or the left operand must stay in the L1 cache.
+    const Int run = kL1Bytes / 2 / machine_.real_bytes;
+    const Int shares = ceil_div(machine_.threads, plan_.batches * cuts.depth.parts);
+    const Int fewest_parts = ceil_div(stage == Stage::add_rows ? columns_ * rows_ : columns_, run);
+    cuts.rows = cut_into(rows_, 1);
+    cuts.columns = cut_into(columns_, round_up(fewest_parts, shares), machine_.tile_columns);
+    cuts.depth_block = cut_by(cuts.depth.size, run, 16).size;
+    cuts.row_block = rows_;
+    plan_.packs_left = is_half(machine_.dtype) || left().column != 1 ? 1 : 0;
+  }
+
+  void plan_tiles() {
+    abi::ProductCuts& cuts = plan_.cuts;
+    cuts.depth_block = cut_by(cuts.depth.size, kDepthBlock, 16).size;
+    cuts.row_block = kRowBlock;
+    choose_packing();
+    const bool has_few_rows = plan_.right_source == RightSource::scratch && terms_.size() == 1 && rows_ <= kFewRows;
+    if (has_few_rows && rows_ <= kMostUnpackedRows && has_whole_vectors() && !is_half(machine_.dtype)) {
+      plan_.right_source = RightSource::in_place;
+      cuts.depth_block = cut_by(cuts.depth.size, kUnpackedDepthBlock, 16).size;
+    }
+    plan_.looks_ahead = has_few_rows && plan_.batches * depth_ * columns_ > machine_.block_elements / 2 ? 1 : 0;
+    // Smaller blocks leave less to fetch before the work starts, and room in the cache for the next.
+    const Int block = machine_.block_elements / (plan_.looks_ahead != 0 ? 3 : 1);
+    cut_product(cuts,
+                {.rows = rows_,
+                 .columns = columns_,
+                 .count = plan_.batches * cuts.depth.parts,
+                 .depth = cuts.depth.size,
+                 .most_rows = kMostRows,
+                 .most_columns = std::min<Int>(block / cuts.depth_block, 1024),
+                 .left_cost = plan_.packs_left != 0 ? 8 : 3,
+                 .right_cost = plan_.right_source == RightSource::scratch ? 8 : 3},
+                machine_);
+  }
+
+  /// An operand is read where it lies if it spans too little to clash with itself in the cache, or is read only once.
+  void choose_packing() {
+    const auto is_compact = [&](Int step) {
+      return std::abs(step) * plan_.cuts.depth_block * machine_.real_bytes <= kL1Bytes;
+    };
+    const bool must_pack = is_half(machine_.dtype) || terms_.size() > 1;
+    const bool left_serves = left().column == 1 || is_compact(left().column) || columns_ <= machine_.tile_columns;
+    plan_.packs_left = must_pack || !left_serves ? 1 : 0;
+    if (!must_pack && has_whole_vectors() && is_compact(right().row)) return;
+    const bool keeps_right =
+        node_.repetition != Repetition::none && rows_ <= kFewRows && plan_.batches == 1 && plan_.transposed == 0;
+    plan_.right_source = keeps_right ? RightSource::workspace : RightSource::scratch;
+  }
+
+  void take_memory() {
+    const abi::ProductCuts& cuts = plan_.cuts;
+    if (plan_.right_source == RightSource::scratch) {
+      scratch_.take(strips_size(cuts.depth_block, cuts.columns.size, machine_));
+    }
+    if (plan_.packs_left != 0) {
+      plan_.left_place = scratch_.take(cuts.row_block * abi::padded_stride(cuts.depth_block + machine_.width));
+    }
+    if (is_half(machine_.dtype)) {
+      plan_.sums_place = scratch_.take(cuts.rows.size * abi::padded_stride(cuts.columns.size));
+    }
+
+    Places workspace;
+    // add_row reads whole vectors.
+    if (cuts.depth.parts > 1) workspace.take((node_.result.shape.numel() * cuts.depth.parts) + machine_.width);
+    if (plan_.right_source == RightSource::workspace) {
+      packed_right_place_ = workspace.take(strips_size(depth_, columns_, machine_));
+      schedule_.hands_on_workspace = true;
+    }
+    schedule_.workspace_bytes = workspace.bytes(machine_);
+  }
+
+  void add_call(Stage stage, Int tasks, Int multiply_adds) {
+    plan_.stage = stage;
+    Call call =
+        make_call({"matmul", "Matmul"},
+                  {node_.result.address, workspace_at(0, machine_), workspace_at(packed_right_place_, machine_)}, tasks,
+                  multiply_adds, machine_);
+    append(call, plan_);
+    for (const abi::BatchAxis& axis : axes_) append(call, axis);
+    for (const Term& term : terms_) {
+      call.arguments.insert(call.arguments.end(), {term.left, term.right});
+      append(call, term.sizes);
+    }
+    append_epilogue(call, node_.epilogue);
+    call.scratch_bytes = scratch_.bytes(machine_);
+    schedule_.calls.push_back(std::move(call));
+  }
+
+  const HeavyNode& node_;
+  const Machine& machine_;
+  std::vector<abi::BatchAxis> axes_;
+  std::vector<Term> terms_;
+  Int rows_, columns_, depth_ = 0;
+  abi::MatmulPlan plan_{};
+  Places scratch_;
+  Int packed_right_place_ = 0;
+  HeavySchedule schedule_;
+};
 
 }  // namespace
 
 HeavySchedule schedule_matmul(const HeavyNode& node, const Machine& machine) {
-  const View* left = &node.operands[0];
-  const View* right = &node.operands[1];
-  const int last = left->shape.rank() - 1;
-  const Int depth = left->shape[last];
-  Int rows = left->shape[last - 1];
-  Int columns = right->shape[last];
-  MatmulPlan plan{};
-  plan.left = {left->strides[last - 1], left->strides[last]};
-  plan.right = {right->strides[last - 1], right->strides[last]};
-
-  std::vector<abi::BatchAxis> axes = batch_axes(*left, *right);
-  // Batches that share their right operand are more rows.
-  if (!axes.empty() && axes.front().right_stride == 0 &&
-      (rows == 1 || axes.front().left_stride == rows * plan.left.row)) {
-    if (rows == 1) plan.left.row = axes.front().left_stride;
-    rows *= axes.front().size;
-    axes.erase(axes.begin());
-  }
-  if (columns == 1 && rows > 1) {
-    plan.transposed = 1;
-    std::swap(left, right);
-    std::swap(rows, columns);
-    plan.right = {std::exchange(plan.left.column, plan.right.row), std::exchange(plan.left.row, 0)};
-    for (abi::BatchAxis& axis : axes) std::swap(axis.left_stride, axis.right_stride);
-  }
-  plan.batch_rank = std::ssize(axes);
-  plan.batches = node.result.shape.numel() / (rows * columns);
-
-  abi::ProductCuts& cuts = plan.cuts;
-  const Int results = node.result.shape.numel();
-  cuts.depth = cut_depth(depth, results);
-  plan.stage = stage_for(plan, rows, columns, depth, machine);
-  (plan.stage == Stage::tiles ? plan_tiles : plan_skinny)(plan, rows, columns, machine);
-
-  Places scratch;
-  if (plan.packs_right != 0) scratch.take(strips_size(cuts.depth_block, cuts.columns.size, machine));
-  if (plan.packs_left != 0) plan.left_place = scratch.take(cuts.row_block * abi::padded_stride(cuts.depth_block));
-  if (is_half(machine.dtype)) plan.sums_place = scratch.take(cuts.rows.size * abi::padded_stride(cuts.columns.size));
-
-  HeavySchedule schedule;
-  const auto add_call = [&](Int tasks, Int multiply_adds) {
-    Call call =
-        make_call({"matmul", "Matmul"}, {left->address, right->address, node.result.address, workspace_at(0, machine)},
-                  tasks, multiply_adds, machine);
-    append(call, plan);
-    for (const abi::BatchAxis& axis : axes) append(call, axis);
-    append_epilogue(call, node.epilogue);
-    call.scratch_bytes = scratch.bytes(machine);
-    schedule.calls.push_back(std::move(call));
-  };
-  // Reading an element costs about as much as using it a few times.
-  add_call(plan.batches * cuts.depth.parts * cuts.rows.parts * cuts.columns.parts,
-           plan.batches * (rows + 4) * round_up(columns, machine.width) * depth);
-  if (cuts.depth.parts > 1) {
-    plan.stage = Stage::add_partials;
-    add_call(plan.batches * rows, 4 * results * cuts.depth.parts);
-    // add_row reads whole vectors.
-    schedule.workspace_bytes = ((results * cuts.depth.parts) + machine.width) * machine.real_bytes;
-  }
-  return schedule;
+  return MatmulScheduler(node, machine).schedule();
 }
 
 }  // namespace jute::jit::heavy

@@ -1,0 +1,92 @@
+/// Copies a product's operands into the layouts that its tiles read quickest.
+#pragma once
+
+#include "codegen_templates/cpu/heavy/product.h"
+
+namespace jute::kernel {
+
+/// Copies a matrix that is dense along its rows into strips, with zeros to the end of each row's last vector.
+template <class T>
+JUTE_ROUTINE void copy_into_strips(Real<T>* to, Int row_stride, Int strip_stride, Matrix<const T> from, Int rows,
+                                   Int columns) {
+  for (Int row = 0; row < rows; ++row) {
+    const T* source = from.at(row, 0);
+    Real<T>* target = to + (row * row_stride);
+    Int rest = columns;
+    for (; rest >= kTileColumns<T>; rest -= kTileColumns<T>, source += kTileColumns<T>, target += strip_stride) {
+      prefetch(source + (4 * from.row_stride));
+#pragma unroll
+      for (int j = 0; j < kTileColumns<T>; j += kWidth<T>) write(target + j, load_reals(source + j));
+    }
+    for (Int j = 0; j < rest; j += kWidth<T>) write(target + j, load_reals(source + j, rest - j));
+  }
+}
+
+/// The step from one packed strip to the next. The spare row keeps their starts in different cache sets.
+template <class T>
+JUTE_INLINE Int strip_stride_for(Int depth) {
+  return (depth + 1) * kTileColumns<T>;
+}
+
+/// Copies a right operand that is dense along its rows into strips that are each read from start to end.
+template <class T>
+JUTE_INLINE Strips<Real<T>> pack_strips(Real<T>* to, Matrix<const T> from, Int depth, Int columns) {
+  copy_into_strips(to, kTileColumns<T>, strip_stride_for<T>(depth), from, depth, columns);
+  return {to, kTileColumns<T>, strip_stride_for<T>(depth)};
+}
+
+/// Transposes a square of vectors, by swapping ever smaller squares across its diagonal.
+template <int kSide, class V, int kCount>
+JUTE_INLINE void transpose_vectors(V (&rows)[kCount]) {
+#pragma unroll
+  for (int pair = 0; pair < kCount / 2; ++pair) {
+    const int i = (pair / kSide * 2 * kSide) + (pair % kSide);
+    const V a = rows[i];
+    const V b = rows[i + kSide];
+    rows[i] = shuffle<[](int lane) { return (lane & kSide) != 0 ? kCount + lane - kSide : lane; }>(a, b);
+    rows[i + kSide] = shuffle<[](int lane) { return (lane & kSide) != 0 ? kCount + lane : lane + kSide; }>(a, b);
+  }
+  if constexpr (kSide > 1) transpose_vectors<kSide / 2>(rows);
+}
+
+/// Copies up to a vector of columns that are each dense, and at least a vector long. Whole vectors are read and
+/// written, so no cache line is needed twice however the strides clash. The last column fills the rest of each row.
+template <class T>
+JUTE_ROUTINE void turn_columns(Matrix<Real<T>> to, Matrix<const T> from, Int rows, Int columns) {
+  constexpr int kCount = kWidth<T>;
+  for (Int next = 0; next < rows; next += kCount) {
+    const Int row = min(next, rows - kCount);  // The last square moves back, and writes some rows again.
+    Reals<T> square[kCount];
+    const T* source = from.data + row;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      square[i] = load_reals(source);
+      prefetch(source + (4 * kCount));
+      source += i + 1 < columns ? from.column_stride : 0;
+    }
+    transpose_vectors<kCount / 2>(square);
+    Real<T>* target = to.at(row, 0);
+#pragma unroll
+    for (int i = 0; i < kCount; ++i, target += to.row_stride) write(target, square[i]);
+  }
+}
+
+/// As copy_into_strips, for a matrix that lies in any way. What fills each row's last vector is unspecified.
+template <class T>
+JUTE_ROUTINE void pack(Real<T>* to, Int row_stride, Int strip_stride, Matrix<const T> from, Int rows, Int columns) {
+  if (from.column_stride == 1) return copy_into_strips(to, row_stride, strip_stride, from, rows, columns);
+  for (Int column = 0; column < columns; column += kWidth<T>) {
+    const Matrix<Real<T>> part{to + (column / kTileColumns<T> * strip_stride) + (column % kTileColumns<T>), row_stride};
+    const Int count = min(kWidth<T>, columns - column);
+    if (from.row_stride == 1 && rows >= kWidth<T>) {
+      turn_columns(part, from.from(0, column), rows, count);
+      continue;
+    }
+    for (Int row = 0; row < rows; ++row) {
+      write(part.at(row, 0), Reals<T>{});
+      for (Int i = 0; i < count; ++i) *part.at(row, i) = load_one(from.at(row, column + i))[0];
+    }
+  }
+}
+
+}  // namespace jute::kernel

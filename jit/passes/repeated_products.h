@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "jit/heavy_node.h"
+#include "jit/passes/fuse.h"
+
+namespace jute::jit {
+
+struct Repeat {
+  Repetition repetition = Repetition::none;
+  /// The place in Fusion::kernels of the first of the repetitions.
+  std::size_t first_kernel = 0;
+};
+
+/// For each kernel, whether it is a matmul that others repeat with other left operands. Such matmuls have equal shapes
+/// and strides throughout, and so equal schedules, and the first may pack the weights for all.
+[[nodiscard]] std::vector<Repeat> repeated_products(const Program& program, const Fusion& fusion);
+
+}  // namespace jute::jit
