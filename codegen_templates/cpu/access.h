@@ -111,8 +111,10 @@ template <class T, int N>
 JUTE_INLINE void write_part(T* p, Vector<T, N> v, Int count) {
 #if defined(__AVX512F__)
   if constexpr (sizeof(T) == 4 && N == 16) {
-    return __builtin_ia32_storedqusi512_mask(reinterpret_cast<int*>(p), bit_cast<Vector<int, 16>>(v),
-                                             (1U << count) - 1);
+    // The dead lanes go in front. Behind, they would stall the loads of the next row, if that is updated in place.
+    const u16 last = 0xFFFF0000U >> count;
+    const auto moved = __builtin_ia32_expandsi512_mask(bit_cast<Vector<int, 16>>(v), Vector<int, 16>{}, last);
+    return __builtin_ia32_storedqusi512_mask(reinterpret_cast<int*>(p + count - N), moved, last);
   }
 #endif
   auto rest = v.lo;
