@@ -139,6 +139,7 @@ TEST_CASE("convolutions and their gradients follow the definition", "[convolutio
       {{1, 9, 7, 5}, {5, 1, 1, 5}, {.stride = kTwos, .padding = {2, 0}, .groups = 5}},
       // So many pixels that the weights' gradient is summed in parts.
       {{2, 2100, 2}, {2, 2, 3}, {}},
+      {{2, 4200, 2}, {2, 2, 3}, {.stride = {2}}},
       {{2, 2100, 3}, {3, 1, 3}, {.groups = 3}},
   };
   const Dtype dtype = GENERATE(Dtype::float32, Dtype::float64, Dtype::float16);
@@ -151,6 +152,21 @@ TEST_CASE("groups that are narrower than a vector follow the definition", "[conv
   for (const int layout : {0, 1}) {
     check({{1, 5, 13, 44}, {3, 3, 4, 44}, {.stride = {2, 1}, .padding = kOnes, .groups = 11}}, Dtype::float32, layout);
     check({{1, 3, 15, 40}, {2, 3, 8, 40}, {.stride = {1, 2}, .padding = kOnes, .groups = 5}}, Dtype::float32, layout);
+  }
+}
+
+TEST_CASE("convolutions of few channels, which lie in planes, follow the definition", "[convolution]") {
+  const std::vector<Case> cases{
+      {{3, 28, 28, 1}, {5, 5, 1, 6}, {.padding = kTwos}},
+      {{2, 14, 15, 6}, {5, 4, 6, 3}, {}},
+      {{2, 11, 13, 19}, {3, 3, 19, 17}, {.padding = {1, 4}}},
+      {{1, 30, 37, 2}, {2, 3, 2, 5}, {.padding = {0, 3}, .dilation = {3, 2}}},
+      {{1, 5000, 3}, {9, 3, 11}, {.padding = {8}}},
+      {{1, 3, 2500, 1}, {3, 2, 1, 1}, {.padding = {1, 0}}},
+  };
+  const Dtype dtype = GENERATE(Dtype::float32, Dtype::float64);
+  for (const Case& c : cases) {
+    for (const int layout : {0, 1, 2}) check(c, dtype, layout);
   }
 }
 
@@ -174,6 +190,8 @@ TEST_CASE("convolutions give the same bits on any number of threads", "[convolut
   for (const Case& c : std::vector<Case>{{{2, 9, 9, 40}, {3, 3, 40, 50}, {.stride = kTwos, .padding = kOnes}},
                                          {{2, 9, 9, 70}, {3, 3, 1, 70}, {.groups = 70}},
                                          {{3, 13, 18, 48}, {3, 3, 48, 64}, {.padding = kOnes}},
+                                         {{3, 20, 21, 5}, {3, 3, 5, 6}, {.padding = kOnes}},
+                                         {{2, 2100, 3}, {2, 3, 32}, {}},
                                          {{2, 2100, 3}, {2, 3, 20}, {}}}) {
     const Array image = Array(Dtype::float32, c.image).randomize_finely();
     const Array weight = c.weights(Dtype::float32, 0).randomize_finely();

@@ -128,15 +128,21 @@ JUTE_ROUTINE void multiply_tiles(const Product<R>& p, Int begin, Int end) {
 }
 
 /// Tiles of 4 rows take what tiles of 6 leave over. Lower ones would be no quicker: they wait for their own sums.
+constexpr int kLowTileRows = 4;
+
+JUTE_INLINE Int rows_in_tall_tiles(Int rows) {
+  const Int over = rows % kTileRows;
+  return over == 0 || over == 5 ? rows : max(0, rows - over - (over <= 2 ? kTileRows : 0));
+}
+
 template <int kVectors, class R>
 JUTE_INLINE void multiply_rows(const Product<R>& p) {
   if constexpr (kVectors > 1) {
     if (p.columns <= (kVectors - 1) * kWidth<R>) return multiply_rows<kVectors - 1>(p);
   }
-  const Int over = p.rows % kTileRows;
-  const Int tall = over == 0 || over == 5 ? p.rows : max(0, p.rows - over - (over <= 2 ? kTileRows : 0));
+  const Int tall = rows_in_tall_tiles(p.rows);
   if (tall > 0) multiply_tiles<kTileRows, kVectors>(p, 0, tall);
-  if (tall < p.rows) multiply_tiles<4, kVectors>(p, tall, p.rows);
+  if (tall < p.rows) multiply_tiles<kLowTileRows, kVectors>(p, tall, p.rows);
 }
 
 /// For a depth of at least 1.

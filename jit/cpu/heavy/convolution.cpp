@@ -266,6 +266,7 @@ HeavySchedule schedule_convolution(const HeavyNode& node, const Machine& machine
   ConvolutionScheduler scheduler(problem, node, machine);
   if (has_narrow_groups(problem.plan, machine)) return std::move(scheduler).across_groups();
   if (is_thin(problem)) return std::move(scheduler).along_channels();
+  if (suits_planes(problem, machine)) return schedule_planar(problem, node, machine);
   return std::move(scheduler).as_products();
 }
 

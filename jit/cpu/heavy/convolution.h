@@ -20,4 +20,8 @@ HeavySchedule schedule_convolution(const HeavyNode& node, const Machine& machine
 bool suits_winograd(const abi::ConvolutionPlan& plan, Dtype dtype);
 HeavySchedule schedule_winograd(const ConvolutionProblem& problem, const HeavyNode& node, const Machine& machine);
 
+/// Decided by the weights too, unless the images are so small that most of a plane would be padding.
+bool suits_planes(const ConvolutionProblem& problem, const Machine& machine);
+HeavySchedule schedule_planar(const ConvolutionProblem& problem, const HeavyNode& node, const Machine& machine);
+
 }  // namespace jute::jit::heavy

@@ -18,7 +18,8 @@ struct HeavySchedule {
 };
 
 /// `threads` may shape the grids, but neither the sources nor the order of any sum. No source depends on a batch size
-/// or a length. A convolution's source does depend on its weights' shape, which chooses among its methods.
+/// or a length. A convolution's source does depend on its weights' shape, which chooses among its methods, and
+/// on whether its images are tiny beside those.
 [[nodiscard]] HeavySchedule schedule_heavy(const HeavyNode& node, const CpuTarget& target, int threads);
 
 }  // namespace jute::jit

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "codegen_templates/cpu/heavy/sizes.h"
+
+namespace jute::abi {
+
+/// Target place i reads source place i + origin + tap * tap_step.
+struct PlanarAxis {
+  Int origin, taps, tap_step, filter_stride;
+  /// The places that the axis takes in a plane. Those past the source are zeros, and pad both it and the next.
+  Int pitch;
+};
+
+/// The source or the target, whose channels are dense.
+struct PlanarImages {
+  Int height, width;
+  Int image_stride, line_stride, pixel_stride;
+};
+
+enum class PlanarStage : Int {
+  convolve,
+  /// Gives the weights' gradient as [part, column, channel, tap] in the workspace.
+  correlate,
+  /// Adds those up. A task is one column.
+  add_partials,
+};
+
+/// Its addresses and words mean what they do in a ConvolutionPlan.
+struct PlanarPlan {
+  PlanarStage stage;
+  PlanarAxis down, across;
+  PlanarImages source, target;
+  Int images;
+  Int channels, columns;
+  Int channel_stride, column_stride;
+  /// The first and the last place of a plane that target place 0 reads.
+  Int lowest, highest;
+
+  /// The tasks. For the weights' gradient, the parts of the places follow from shapes alone.
+  Cut places, column_parts;
+  /// The target places that are copied to planes at a time.
+  Int block;
+  /// In the scratch, in elements. The list of steps is at 0.
+  Int pixels_place, source_place, source_stride, target_place, target_stride;
+};
+
+/// Where one channel and tap lies in the planes of the source and in a column of the filter.
+struct PlanarStep {
+  Int source, filter;
+};
+
+/// The weights' gradient is summed for so many columns at a time.
+constexpr Int kPlanarColumns = 4;
+
+}  // namespace jute::abi
