@@ -3,8 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <exception>
+#include <functional>
 #include <stdexcept>
+#include <utility>
 
 #include "jit/cpu/compiler.h"
 #include "runtime/cpu/thread_pool.h"
@@ -94,11 +97,17 @@ void KernelLoader::compile_all(const Sources& sources, const jit::Compiler& comp
   std::vector<Job> jobs;
   for (const auto& [key, source] : sources) jobs.push_back({.key = key, .source = source});
   if (!jobs.empty()) require_headroom(kBytesToCompile * std::min<std::size_t>(jobs.size(), thread_count()));
-  parallel_for(std::ssize(jobs), [&](std::int64_t task, int /*thread*/) {
+  // The slowest start first, so that no thread is left with one at the end. A heavy kernel's code is in its template.
+  std::ranges::sort(jobs, std::greater(), [](const Job& job) {
+    return std::pair(job.source.find("/heavy/") != std::string_view::npos, job.source.size());
+  });
+  std::atomic<std::size_t> started = 0;
+  parallel_for(std::ssize(jobs), [&](std::int64_t /*task*/, int /*thread*/) {
+    Job& job = jobs[started++];
     try {
-      jobs[task].binary = compiler.compile(jobs[task].source);
+      job.binary = compiler.compile(job.source);
     } catch (...) {
-      jobs[task].failure = std::current_exception();
+      job.failure = std::current_exception();
     }
   });
 

@@ -154,7 +154,10 @@ struct Planar {
       add_step(tile, weights, steps->filter, planes + steps->source);
     }
 #pragma unroll
-    for (int i = 0; i < kRows; ++i) store_sums(sums.at(column + i, 0), tile[i], kWidth<R>, false);
+    for (int n = 0; n < kRows * kTileVectors; ++n) {
+      write(sums.at(column + (n / kTileVectors), n % kTileVectors * kWidth<R>),
+            tile[n / kTileVectors][n % kTileVectors]);
+    }
   }
 
   [[gnu::noinline]] void convolve(Matrix<R> sums, const R* planes, const Step* steps, Range block) const {

@@ -38,16 +38,11 @@ struct Product {
   Lookahead* lookahead = nullptr;
 };
 
-/// Stores a row of a tile, of which only the last vector may be short.
-template <int kVectors, class R>
-JUTE_INLINE void store_sums(R* to, const Reals<R> (&sums)[kVectors], Int last_lanes, bool accumulate) {
-#pragma unroll
-  for (int j = 0; j < kVectors - 1; ++j, to += kWidth<R>) write(to, accumulate ? sums[j] + load_reals(to) : sums[j]);
-  const Reals<R> last = sums[kVectors - 1];
-  if (last_lanes >= kWidth<R>) {
-    write(to, accumulate ? last + load_reals(to) : last);
-  } else {
-    write_part(to, accumulate ? last + load_reals(to, last_lanes) : last, last_lanes);
+/// Stores, or adds, the first `lanes` of a vector for each row.
+template <class R>
+JUTE_ROUTINE void store_short(R* sums, Int stride, const Reals<R>* vectors, Int rows, Int lanes, bool accumulate) {
+  for (Int i = 0; i < rows; ++i, sums += stride) {
+    write_part(sums, accumulate ? vectors[i] + load_reals(sums, lanes) : vectors[i], lanes);
   }
 }
 
@@ -92,13 +87,29 @@ JUTE_INLINE void multiply_tile(const Product<R>& p, R* sums, Int rows, Int colum
   }
   for (; right != end; place += left_step, right += right_step) add_step(tile, left, place, right);
 
-  const Int sums_stride = p.sums.row_stride;
+  // A last vector that is not full goes by way of a buffer, which keeps this code small and quick to compile.
+  constexpr Int kLast = (kVectors - 1) * kWidth<R>;
+  const Int stride = p.sums.row_stride;
   const bool accumulate = p.accumulate;
+  const bool is_short = columns < kLast + kWidth<R>;
+  Reals<R> buffer[kRows];
+  if (is_short && accumulate) {
 #pragma unroll
-  for (int i = 0; i < kRows; ++i) {
-    if (i >= rows) break;
-    store_sums(sums + (i * sums_stride), tile[i], columns - ((kVectors - 1) * kWidth<R>), accumulate);
+    for (Reals<R>& vector : buffer) vector = Reals<R>{};
   }
+  R* row = sums;
+  R* last = is_short ? reinterpret_cast<R*>(buffer) : sums + kLast;
+#pragma unroll
+  for (int i = 0; i < kRows; ++i, row += stride, last += is_short ? kWidth<R> : stride) {
+    if (i >= rows) break;
+    if (accumulate) {
+#pragma unroll
+      for (int j = 0; j < kVectors; ++j) tile[i][j] += load_reals(j + 1 < kVectors ? row + (j * kWidth<R>) : last);
+    }
+#pragma unroll
+    for (int j = 0; j < kVectors; ++j) write(j + 1 < kVectors ? row + (j * kWidth<R>) : last, tile[i][j]);
+  }
+  if (is_short) store_short<R>(sums + kLast, stride, buffer, min(rows, kRows), columns - kLast, accumulate);
 }
 
 /// Rows `begin` to `end` of a product whose tiles all have kVectors vectors. A few rows of the left operand stay in the
@@ -135,14 +146,13 @@ JUTE_INLINE Int rows_in_tall_tiles(Int rows) {
   return over == 0 || over == 5 ? rows : max(0, rows - over - (over <= 2 ? kTileRows : 0));
 }
 
+/// For fewer columns than a whole tile has. Low tiles would gain these too little to be worth compiling.
 template <int kVectors, class R>
-JUTE_INLINE void multiply_rows(const Product<R>& p) {
+JUTE_INLINE void multiply_narrow(const Product<R>& p) {
   if constexpr (kVectors > 1) {
-    if (p.columns <= (kVectors - 1) * kWidth<R>) return multiply_rows<kVectors - 1>(p);
+    if (p.columns <= (kVectors - 1) * kWidth<R>) return multiply_narrow<kVectors - 1>(p);
   }
-  const Int tall = rows_in_tall_tiles(p.rows);
-  if (tall > 0) multiply_tiles<kTileRows, kVectors>(p, 0, tall);
-  if (tall < p.rows) multiply_tiles<kLowTileRows, kVectors>(p, tall, p.rows);
+  multiply_tiles<kTileRows, kVectors>(p, 0, p.rows);
 }
 
 /// For a depth of at least 1.
@@ -151,13 +161,17 @@ JUTE_ROUTINE void multiply(const Product<R>& product) {
   const Int strips = round_up(product.columns, kWidth<R>) / kTileColumns<R>;
   Product<R> part = product;
   part.columns = min(strips * kTileColumns<R>, product.columns);
-  if (strips > 0) multiply_rows<kTileVectors>(part);
+  if (strips > 0) {
+    const Int tall = rows_in_tall_tiles(part.rows);
+    if (tall > 0) multiply_tiles<kTileRows, kTileVectors>(part, 0, tall);
+    if (tall < part.rows) multiply_tiles<kLowTileRows, kTileVectors>(part, tall, part.rows);
+  }
   if (part.columns == product.columns) return;
 
   part.sums.data += part.columns;
   part.right.data += strips * part.right.strip_stride;
   part.columns = product.columns - part.columns;
-  multiply_rows<kTileVectors>(part);
+  multiply_narrow<kTileVectors - 1>(part);
 }
 
 }  // namespace jute::kernel
