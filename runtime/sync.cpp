@@ -104,18 +104,28 @@ void run_program(std::vector<Node*> wanted) {
   }
 }
 
+/// Very many results take several Programs, oldest first, so that the planner's memory is bounded and Plans recur.
+void run_programs(std::vector<Node*> wanted) {
+  if (std::ssize(wanted) <= kMostPendingNodes) return run_program(std::move(wanted));
+  std::ranges::sort(wanted, {}, &Node::sequence);
+  for (auto first = wanted.begin(); first != wanted.end();) {
+    const auto last = std::ranges::next(first, kMostPendingNodes, wanted.end());
+    run_program({std::exchange(first, last), last});
+  }
+}
+
 void compute(std::vector<Node*> wanted) {
   if (has_opaque_nodes()) {
     std::vector<Node*> roots = wanted;
     if (!in_opaque_call()) std::ranges::copy(waiting_effects(), std::back_inserter(roots));
     for (Wave& next : waves_before(roots)) {
       const Wave wave = std::move(next);  // So that its values go as soon as nothing else needs them.
-      run_program({wave.stored.begin(), wave.stored.end()});
+      run_programs({wave.stored.begin(), wave.stored.end()});
       wave.adopt_copies();
       for (Node* node : wave.calls) run_opaque(*node);
     }
   }
-  run_program(std::move(wanted));
+  run_programs(std::move(wanted));
 }
 
 /// Computes `asked`, and `bystanders` unless they are too large. Those must not make every later sync fail.

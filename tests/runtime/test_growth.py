@@ -39,6 +39,16 @@ def test_a_hundred_thousand_held_vars(x):
     assert [var.data[3] for var in held[::7]] == list(range(0, 100_000, 7))
 
 
+def test_every_link_of_a_long_chain_is_read_after_the_last(x, counting):
+    links = [x + 1]
+    for _ in range(99_999):
+        links.append(links[-1] + x)
+    with counting() as counted:
+        jt.sync(links[::-1])
+    assert counted["plans_built"] + counted["plans_reused"] > 1
+    assert [var.data[3] for var in links[::7]] == list(range(2, 100_002, 7))
+
+
 def test_the_gradient_of_a_long_chain(x):
     y = x
     for _ in range(100_000):
