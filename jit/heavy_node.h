@@ -26,12 +26,12 @@ struct Epilogue {
   std::vector<Argument> arguments;
 };
 
-/// Whether a matmul is one of several of equal shape whose right operands are the same, as the steps of a recurrence
-/// are.
+/// On the CPU, whether a matmul is one of several alike that have the same right operands, as a recurrence's steps do.
+/// They are all given one workspace, which keeps its content from the first to the last.
 enum class Repetition : std::uint8_t { none, first, later };
 
 /// A heavy node with no empty operand. Its Kind says what the operands are, but a convolution's weights and their
-/// gradient are seen as [kernel..., C / groups, O].
+/// gradient are seen as [kernel..., C / groups, O], and on the CPU a matmul may have more pairs (join_products.h).
 struct HeavyNode {
   Operation operation;
   /// Of the operands.

@@ -92,8 +92,7 @@ Step emit_heavy_on_cuda(const Program& program, const Fusion& fusion, const Kern
   return step;
 }
 
-/// `repetition` becomes `none` if the schedule has no use for it.
-Step emit_heavy(const Program& program, const Fusion& fusion, const Kernel& kernel, ValueId id, Repetition& repetition,
+Step emit_heavy(const Program& program, const Fusion& fusion, const Kernel& kernel, ValueId id, Repetition repetition,
                 const PlanOptions& options, KernelMemo& memo) {
   HeavyNode node = heavy_node(program, fusion, id);
   if (is_cuda(options.target)) return emit_heavy_on_cuda(program, fusion, kernel, node, options, memo);
@@ -109,11 +108,10 @@ Step emit_heavy(const Program& program, const Fusion& fusion, const Kernel& kern
   step.calls = std::move(schedule.calls);
   step.in_sequence = true;
   step.workspace_bytes = schedule.workspace_bytes;
-  if (!schedule.hands_on_workspace) repetition = Repetition::none;
   return step;
 }
 
-Step emit_step(const Program& program, const Fusion& fusion, const Kernel& kernel, Repetition& repetition,
+Step emit_step(const Program& program, const Fusion& fusion, const Kernel& kernel, Repetition repetition,
                const PlanOptions& options, KernelMemo& memo) {
   if (kernel.heavy) return emit_heavy(program, fusion, kernel, *kernel.heavy, repetition, options, memo);
   Step step = memo.emit(program, kernel, options.target, options.threads);
@@ -132,11 +130,11 @@ Launches emit_launches(const Program& program, const Fusion& fusion, const PlanO
   check_limits(program, fusion);
   Launches launches;
   std::vector<int> ready_after(program.size(), -1);
-  const std::vector<Repeat> repeats = repeated_products(program, fusion);
+  const std::vector<Repeat> repeats = repeated_products(program, fusion, policy_of(options));
   std::vector<int> launch_of;
   for (std::size_t number = 0; number < fusion.kernels().size(); ++number) {
     const Kernel& kernel = fusion.kernels()[number];
-    Repeat repeat = repeats[number];
+    const Repeat& repeat = repeats[number];
     Step step = emit_step(program, fusion, kernel, repeat.repetition, options, memo);
 
     const int end = static_cast<int>(launches.steps.size());

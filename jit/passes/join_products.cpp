@@ -14,6 +14,8 @@ namespace {
 /// A deeper product hides the pass over its result.
 constexpr std::int64_t kShallow = 128;
 constexpr std::int64_t kMostDepth = 1024;
+/// The operands that wait for the last term take no more room than this, or than the result.
+constexpr std::int64_t kFewElements = std::int64_t{1} << 20;
 /// Fewer rows or columns have a quicker method, which does not pack its operands.
 constexpr std::int64_t kFewestRows = 12;
 
@@ -117,10 +119,9 @@ class Joiner {
     const auto [first, second] = one.matmul < other->matmul ? std::pair(&one, &*other) : std::pair(&*other, &one);
     const Value& earlier = program_[first->matmul];
     Value& later = program_[second->matmul];
-    if (earlier.shape != later.shape || first->point != second->point ||
-        depth_of(program_, earlier) + depth_of(program_, later) > kMostDepth) {
-      return std::nullopt;
-    }
+    if (earlier.shape != later.shape || first->point != second->point) return std::nullopt;
+    const std::int64_t affordable = std::max(kFewElements, later.shape.numel()) / (later.shape[0] + later.shape[1]);
+    if (depth_of(program_, earlier) + depth_of(program_, later) > std::min(kMostDepth, affordable)) return std::nullopt;
     SmallVector<ValueId, 3> operands = earlier.operands;
     operands.append(later.operands);
     later.operands = std::move(operands);

@@ -15,7 +15,8 @@ struct Repeat {
 };
 
 /// For each kernel, whether it is a matmul that others repeat with other left operands. Such matmuls have equal shapes
-/// and strides throughout, and so equal schedules, and the first may pack the weights for all.
-[[nodiscard]] std::vector<Repeat> repeated_products(const Program& program, const Fusion& fusion);
+/// and strides throughout, and so equal schedules, and the first may pack the weights for all. On a GPU
+/// none counts as repeated.
+[[nodiscard]] std::vector<Repeat> repeated_products(const Program& program, const Fusion& fusion, const Policy& policy);
 
 }  // namespace jute::jit

@@ -178,8 +178,11 @@ double tolerance_of(Dtype dtype) {
 }
 
 std::vector<jit::CpuTarget> targets_for(Dtype dtype) {
-  if (dtype == Dtype::float32) return runnable_targets();
-  return {jit::target_for(jit::host_isa())};
+  if (dtype != Dtype::float32) return {jit::target_for(jit::host_isa())};
+  std::vector<jit::CpuTarget> targets = runnable_targets();
+  // With 16 registers, 8 lanes have other tiles.
+  if (jit::host_isa() == jit::Isa::x86_64_v4) targets.front() = jit::target_for(jit::Isa::x86_64_v3);
+  return targets;
 }
 
 }  // namespace jute::testing

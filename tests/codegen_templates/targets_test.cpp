@@ -62,13 +62,10 @@ TEST_CASE("the prelude compiles for every target, and calls only what jute regis
 TEST_CASE("heavy kernels compile for other targets, and call only what jute registers", "[prelude]") {
   const auto isa = GENERATE(jit::Isa::x86_64_v4, jit::Isa::aarch64);
   const std::vector<std::pair<std::string_view, std::string_view>> kernels{
-      {"matmul", "Matmul<bf16>"},
-      {"thin", "Thin<f32, 4>"},
-      {"convolution", "Convolution<f64>"},
-      {"depthwise", "Depthwise<f16, 2>"},
-      {"winograd", "Winograd<f32>"},
-      {"attention", "Attention<f64>"},
-      {"attention_gradient", "AttentionGradient<f32>"}};
+      {"matmul", "Matmul<bf16>"},         {"planar", "Planar<f32>"},
+      {"thin", "Thin<f32, 4>"},           {"convolution", "Convolution<f64>"},
+      {"depthwise", "Depthwise<f16, 2>"}, {"winograd", "Winograd<f32>"},
+      {"attention", "Attention<f64>"},    {"attention_gradient", "AttentionGradient<f32>"}};
   for (const auto& [file, type] : kernels) {
     const std::string source = kernel_source(
         {fmt::format("heavy/{}", file)}, fmt::format("((const {}*)arguments)->run(arguments[0], ({}*)arguments[1]);",

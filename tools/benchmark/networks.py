@@ -90,6 +90,24 @@ def odd_cnn_train(m: Frontend, d: Data, big: bool) -> Work:
 
 
 @workload("model")
+def lenet_train(m: Frontend, d: Data, big: bool) -> Work:
+    """Too few channels to fill a vector."""
+    batch = 4096 if big else 64
+    params = [filters(d, 1, 6, 5), filters(d, 6, 16, 5), *dense(d, 400, 120), *dense(d, 120, 84), *dense(d, 84, 10)]
+
+    def step(params: Tensors, images: Tensor, labels: Tensor) -> list[Tensor]:
+        def loss(p: Tensors) -> Tensor:
+            x = m.max_pool(m.relu(m.conv(images, p[0], 1, 2)))
+            x = m.max_pool(m.relu(m.conv(x, p[1], 1, 0))).reshape(batch, -1)
+            x = m.relu(m.linear(m.relu(m.linear(x, p[2], p[3])), p[4], p[5]))
+            return m.cross_entropy(m.linear(x, p[6], p[7]), labels)
+
+        return sgd_step(m, loss, params)
+
+    return step, [[m.trainable(p) for p in params], d.normal(batch, 1, 28, 28), d.ids(10, batch)]
+
+
+@workload("model")
 def gru_train(m: Frontend, d: Data, big: bool) -> Work:
     batch, features, width, length = (128, 200, 600, 12) if big else (12, 80, 200, 12)
 

@@ -78,8 +78,10 @@ JUTE_INLINE void multiply_tile(const Product<R>& p, R* sums, Int rows, Int colum
     const Int unrolled = left_step == 1 ? p.depth & -kSteps : 0;
     const char** piece = p.lookahead != nullptr ? p.lookahead->next : nullptr;
     const char** const last_piece = p.lookahead != nullptr ? p.lookahead->end : nullptr;
+    const bool is_brief = p.rows < 4 * kTileRows;  // So few tiles must fetch twice as much to fetch a whole block.
     for (; place != unrolled; place += kSteps) {
       if (piece != last_piece) Lookahead::fetch(*piece++);
+      if (is_brief && piece != last_piece) Lookahead::fetch(*piece++);
 #pragma unroll
       for (int k = 0; k < kSteps; ++k, right += right_step) add_step(tile, left, place + k, right);
     }

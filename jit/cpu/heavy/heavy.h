@@ -13,8 +13,6 @@ struct HeavySchedule {
   /// Each ends before the next starts.
   std::vector<Call> calls;
   std::int64_t workspace_bytes = 0;
-  /// Whether all repetitions of the node must be given one workspace, which keeps its content between them.
-  bool hands_on_workspace = false;
 };
 
 /// `threads` may shape the grids, but neither the sources nor the order of any sum. No source depends on a batch size

@@ -210,7 +210,6 @@ class MatmulScheduler {
     if (cuts.depth.parts > 1) workspace.take((node_.result.shape.numel() * cuts.depth.parts) + machine_.width);
     if (plan_.right_source == RightSource::workspace) {
       packed_right_place_ = workspace.take(strips_size(depth_, columns_, machine_));
-      schedule_.hands_on_workspace = true;
     }
     schedule_.workspace_bytes = workspace.bytes(machine_);
   }
