@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -141,6 +142,9 @@ def test_refusals_are_quick_and_small_under_a_cap_on_memory_and_time(tmp_path):
             except Exception as error:
                 return type(error).__name__
 
+        with open("long.json", "wb") as long, open("deep.json", "wb") as deep:
+            long.truncate(4 << 30)
+            deep.write(b"[" * 10_000_000)
         x = jt.array([1.0, 2.0])
         assert (x * 3).tolist() == [3, 6]
         with open("/proc/self/statm") as statm:
@@ -152,12 +156,15 @@ def test_refusals_are_quick_and_small_under_a_cap_on_memory_and_time(tmp_path):
             "elements": error_of(lambda: jt.zeros(1 << 40, 1 << 40)),
             "long index": error_of(lambda: x.reindex([2], ["+".join(["i0"] * 1_000_000)])),
             "deep index": error_of(lambda: x.reindex([2], ["(" * 1000 + "i0" + ")" * 1000])),
+            "long manifest": error_of(lambda: jt.record("long.json").__enter__()),
+            "deep manifest": error_of(lambda: jt.record("deep.json").__enter__()),
             "memory": error_of(lambda: jt.rand(1 << 30).sync()),
             "memory on the way": error_of(lambda: (jt.rand(1 << 15, 8) @ jt.rand(8, 1 << 15)).sort()[0][0, 0].item()),
         }
         return errors, (x * 3).tolist()
 
     errors, after = run(program, tmp_path)
+    assert errors.pop("long manifest") == "OSError"
     assert errors == {name: "MemoryError" if "memory" in name else "ValueError" for name in errors}
     assert after == [3, 6]
 
@@ -215,6 +222,19 @@ def test_a_cache_whose_path_is_a_file_costs_only_time(tmp_path):
     (tmp_path / "cache").write_text("mine")
     assert run(small_job, tmp_path)["kernels_compiled"] > 0
     assert (tmp_path / "cache").read_text() == "mine"
+
+
+@pytest.mark.cpu_only("guard pages are the host's")
+@pytest.mark.parametrize(("side", "place"), [("after", 5), ("before", -1)])
+def test_guard_pages_end_a_kernel_that_reads_one_element_too_far(run_python, side, place):
+    source = f"""
+        import jute as jt
+
+        for place in 0, 4, {place}:
+            print(jt.code([1], "int32", [jt.arange(5)], cpu_src="@out(0) = in0_p[%d];" % place).item(), flush=True)
+        """
+    done = run_python(source, check=False, JUTE_GUARD_PAGES=side)
+    assert (done.stdout.split(), done.returncode) == (["0", "4"], -signal.SIGSEGV)
 
 
 class TestFindingANan:
