@@ -120,8 +120,8 @@ Error note_index_fault(const Asker& asker, std::int64_t index, std::int64_t size
   return fault;
 }
 
-void note_fault(Error fault, std::int64_t thread) {
-  if (fault) unreported().try_emplace(thread, std::move(fault));
+void note_fault(const Error& fault, std::int64_t thread) {
+  if (fault) unreported().try_emplace(thread, fault);
 }
 
 Error take_unreported_fault() {

@@ -35,7 +35,7 @@ std::exception_ptr note_index_fault(const Asker& asker, std::int64_t index, std:
 
 /// Keeps each thread's first fault that no sync has raised yet. A sync also runs what other threads have recorded, and
 /// their mistakes must not fail it. Null is no fault.
-void note_fault(std::exception_ptr fault, std::int64_t thread);
+void note_fault(const std::exception_ptr& fault, std::int64_t thread);
 /// That of the calling thread.
 std::exception_ptr take_unreported_fault();
 /// Throws it, and so no thread is left to hear of it again.
