@@ -8,8 +8,6 @@
 
 namespace jute::kernel {
 
-JUTE_UNARY_ROUTINES(expm1)
-JUTE_UNARY_ROUTINES(log1p)
 JUTE_UNARY_ROUTINES(erfinv)
 JUTE_UNARY_ROUTINES(tan)
 JUTE_UNARY_ROUTINES(asin)

@@ -47,7 +47,7 @@ void check_errors(const std::vector<Function>& functions, const std::vector<T>& 
   std::vector<std::string> expressions;
   expressions.reserve(functions.size());
   for (const Function& function : functions) expressions.push_back(function.expression);
-  const auto results = evaluate<T>({"exp", "log", "tanh", "erf", "sigmoid", "sine", "library", "pow", "rounding"},
+  const auto results = evaluate<T>({"exp", "log", "tanh", "erf", "sigmoid", "wide", "library", "pow", "rounding"},
                                    expressions, x, y, target);
   for (std::size_t f = 0; f < functions.size(); ++f) {
     double worst = 0;
@@ -77,7 +77,18 @@ TEST_CASE("the inline float32 functions are within a few ULP everywhere", "[prel
   const Function sigmoid{"sigmoid(x < -87.0F ? F32(-87.0F) : x)",
                          [](long double x, long double) { return 1 / (1 + std::exp(x < -87 ? 87 : -x)); }, 3.5};
   for (const jit::CpuTarget& target : runnable_targets()) {
-    check_errors({UNARY(exp, 2.5), UNARY(log, 2), UNARY(tanh, 3), UNARY(erf, 3), sigmoid, UNARY(sin, 1), UNARY(cos, 1)},
+    check_errors({UNARY(exp, 2.5), UNARY(log, 2), UNARY(tanh, 3), UNARY(erf, 3), sigmoid}, samples<float>(10000),
+                 target);
+  }
+}
+
+TEST_CASE("the functions that are worked in float64 are within 1 ULP", "[prelude]") {
+  const Function power{"pow(__builtin_elementwise_abs(x), y)",
+                       [](long double x, long double y) { return std::pow(std::abs(x), y); }, 1};
+  const Function root{"pow(x, F32(0.3F))", [](long double x, long double) { return std::pow(x, 0.3F); }, 1};
+  const Function of_zero{"pow(F32{}, x)", [](long double x, long double) { return std::pow(0.0L, x); }, 1};
+  for (const jit::CpuTarget& target : runnable_targets()) {
+    check_errors({UNARY(sin, 1), UNARY(cos, 1), UNARY(expm1, 1), UNARY(log1p, 1), power, root, of_zero},
                  samples<float>(10000), target);
   }
 }

@@ -1,0 +1,91 @@
+/// float32 functions that are worked in float64, so that they are within 1 ULP with no corrections.
+#pragma once
+
+#include "codegen_templates/cpu/call.h"
+
+namespace jute::kernel {
+
+JUTE_INLINE F64 widen(F32 x) { return __builtin_convertvector(x, F64); }
+JUTE_INLINE F32 narrow(F64 x) { return __builtin_convertvector(x, F32); }
+
+/// first + x * (second + x * ...).
+template <class... Rest>
+JUTE_INLINE F64 series(F64 x, f64 first, Rest... rest) {
+  const f64 coefficients[] = {first, rest...};
+  F64 sum = coefficients[sizeof...(rest)];
+#pragma unroll
+  for (int i = sizeof...(rest) - 1; i >= 0; --i) sum = fma(sum, x, F64(coefficients[i]));
+  return sum;
+}
+
+/// Adding this rounds a small number to an integer, which then lies in the sum's low bits.
+constexpr f64 kWideRounder = 0x1.8p52;
+constexpr f64 kWideLn2 = 0.6931471805599453;
+
+/// e^x - `less`, as far as float32 can tell.
+JUTE_INLINE F64 wide_exp(F64 x, f64 less) {
+  x = x > 110.0 ? F64(110.0) : x;
+  x = x < -110.0 ? F64(-110.0) : x;
+  const F64 shifted = fma(x, F64(1 / kWideLn2), F64(kWideRounder + 1023));
+  const F64 r = fma(shifted - (kWideRounder + 1023), F64(-kWideLn2), x);
+  const F64 scale = bit_cast<F64>(bit_cast<U64>(shifted) << 52);
+  const F64 ratio = series(r, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040, 1.0 / 40320);
+  return fma(scale * r, ratio, scale - less);
+}
+
+/// log(x + `more`), where that sum is a positive float32 that is neither denormal nor above 2^126.
+JUTE_INLINE F64 wide_log(F32 x, f32 more) {
+  // x + more = 2^n * (1 + f), with 1 + f between the roots of 1/2 and 2.
+  const I32 n = (bit_cast<I32>(x + more) - 0x3F3504F3) >> 23;
+  const F64 scale = widen(bit_cast<F32>((127 - n) << 23));
+  const F64 f = fma(widen(x), scale, fma(scale, F64(more), F64(-1.0)));
+  const F64 s = f / (f + 2.0);
+  const F64 ratio = series(s * s, 2.0, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11, 2.0 / 13);
+  return fma(__builtin_convertvector(n, F64), F64(kWideLn2), s * ratio);
+}
+
+/// sin(x + kQuarters * pi/2), for |x| below 2^20.
+template <int kQuarters>
+JUTE_INLINE F64 wide_sine(F64 x) {
+  constexpr f64 kInversePi = 0.3183098861837907;
+  const F64 shifted = fma(x, F64(kInversePi), F64(0.5 * kQuarters)) + kWideRounder;
+  const F64 half_turns = shifted - kWideRounder - (0.5 * kQuarters);
+  // pi in two parts, the first so short that its product is exact.
+  const F64 r = fma(half_turns, F64(-1.2154201013012384e-10), fma(half_turns, F64(-0x1.921fb544p1), x));
+  const F64 ratio =
+      series(r * r, 1.0, -0.1666665954449415, 8.33306608046549e-3, -1.9809589923057728e-4, 2.6057502737555915e-6);
+  return bit_cast<F64>(bit_cast<U64>(r * ratio) ^ (bit_cast<U64>(shifted) << 63));
+}
+
+/// `result` where the operands are `usual`, and elsewhere the library's answer.
+template <class Routine, class... Operands>
+JUTE_INLINE F32 or_library(Bool usual, F32 result, Routine* routine, Operands... operands) {
+  if (any(~usual)) [[unlikely]] {
+    result = select(usual, result, call(routine, operands...));
+  }
+  return result;
+}
+
+extern "C" UnaryRoutine<f32> jute_sin_f32, jute_cos_f32, jute_log1p_f32;
+
+JUTE_INLINE F32 sin(F32 x) {
+  return or_library(__builtin_elementwise_abs(x) < 0x1p20F, narrow(wide_sine<0>(widen(x))), jute_sin_f32, x);
+}
+
+JUTE_INLINE F32 cos(F32 x) {
+  return or_library(__builtin_elementwise_abs(x) < 0x1p20F, narrow(wide_sine<1>(widen(x))), jute_cos_f32, x);
+}
+
+JUTE_INLINE F32 expm1(F32 x) { return __builtin_elementwise_copysign(narrow(wide_exp(widen(x), 1)), x); }
+
+JUTE_INLINE F32 log1p(F32 x) {
+  const F32 result = __builtin_elementwise_copysign(narrow(wide_log(x, 1)), x);
+  return or_library(x > -1.0F && x < 0x1p126F, result, jute_log1p_f32, x);
+}
+
+JUTE_UNARY_ROUTINE(sin, f64)
+JUTE_UNARY_ROUTINE(cos, f64)
+JUTE_UNARY_ROUTINE(expm1, f64)
+JUTE_UNARY_ROUTINE(log1p, f64)
+
+}  // namespace jute::kernel
