@@ -28,8 +28,9 @@ std::int64_t tile_length(const Program& program, const Nest& nest, const NestSch
   if (nest.reduced.has(axis)) {
     for (const Store& store : nest.stores) {
       if (store.combine) {
-        wanted = std::max(wanted, kElementsPerPartial * program[store.value].shape.numel() * step /
-                                      (nest.extents.numel() / nest.extents[axis]));
+        const __int128 elements = __int128{kElementsPerPartial} * program[store.value].shape.numel() * step /
+                                  (nest.extents.numel() / nest.extents[axis]);
+        wanted = std::max(wanted, static_cast<std::int64_t>(std::min<__int128>(elements, kMaxElements)));
       }
     }
   }

@@ -51,6 +51,13 @@ TEST_CASE("every schedule compiles for every target", "[planner]") {
   for (const jit::Step& step : plan.steps) CHECK_FALSE(jit::compile(step.calls[0].source, target).empty());
 }
 
+TEST_CASE("a few rows of enormous length are reduced with no partial results", "[planner]") {
+  const Program program = program_of({max(rand({32, (std::int64_t{1} << 38) + 1}), {0})});
+  const jit::Plan plan = plan_of(program, {jit::target_for(jit::Isa::x86_64_v3)});
+  REQUIRE(plan.steps.size() == 1);
+  CHECK(plan.steps[0].folds.empty());
+}
+
 TEST_CASE("no source depends on the number of threads", "[planner]") {
   const Program program = program_of(one_of_each_schedule());
   const auto sources = [&](int threads) {
