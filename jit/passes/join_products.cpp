@@ -76,8 +76,9 @@ class Joiner {
       if (value.kind() != Kind::matmul && value.kind() != Kind::reshape && value.kind() != Kind::reindex) break;
       if (id == term) point = coordinates_of(value.shape);
       if (!point) break;
-      if (value.kind() == Kind::matmul)
+      if (value.kind() == Kind::matmul) {
         return is_shallow(value) ? std::optional(Product{id, term, *point}) : std::nullopt;
+      }
       point = source_point(value, *point);
       id = value.operands[0];
     }

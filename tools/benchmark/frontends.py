@@ -76,9 +76,6 @@ class JittorApi:
     def linear(self, x: Tensor, w: Tensor, b: Tensor) -> Tensor:
         return self.nn.linear(x, w, b)
 
-    def concat(self, parts: Tensors, axis: int) -> Tensor:
-        return self.jt.concat(parts, axis)
-
     def max_pool(self, x: Tensor) -> Tensor:
         return self.nn.max_pool2d(x, 3, 2, 1)
 
@@ -174,9 +171,6 @@ class Torch:
     def linear(self, x: Tensor, w: Tensor, b: Tensor) -> Tensor:
         return self.F.linear(x, w, b)
 
-    def concat(self, parts: Tensors, axis: int) -> Tensor:
-        return self.torch.cat(list(parts), axis)
-
     def max_pool(self, x: Tensor) -> Tensor:
         return self.F.max_pool2d(x, 3, 2, 1)
 
@@ -265,9 +259,6 @@ class Jax:
 
     def linear(self, x: Tensor, w: Tensor, b: Tensor) -> Tensor:
         return x @ w.T + b
-
-    def concat(self, parts: Tensors, axis: int) -> Tensor:
-        return self.jnp.concatenate(parts, axis)
 
     def segment_sum(self, x: Tensor, ids: Tensor, count: int) -> Tensor:
         return self.jax.ops.segment_sum(x, ids, count)
