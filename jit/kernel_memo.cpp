@@ -38,7 +38,8 @@ class Signature {
       add(program, nest);
     }
     for (const Local& local : kernel.locals) {
-      put(values.number(local.value), local.row_elements, local.halo.low, local.halo.high, local.rows_carried);
+      put(values.number(local.value), local.row_elements, local.halo.low, local.halo.high, local.rows_carried,
+          local.slices);
     }
     for (const ValueId id : values.names) put(program[id].dtype, program[id].shape.numel());
   }

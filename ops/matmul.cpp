@@ -17,7 +17,9 @@ enum class Right : std::uint8_t { plain, swapped };
 
 /// Operands with one dtype and one batch.
 Var product(const Var& a, const Var& b, Right right) {
-  if (is_float(a.dtype())) {
+  // Such as rotations of points. They fuse with their neighbours, and would fill no tile of a matmul's.
+  const bool is_tiny = std::max(rows_of(b), b.shape().back()) <= kTinyExtent && !is_half(a.dtype());
+  if (is_float(a.dtype()) && !is_tiny) {
     if (right == Right::swapped) return matrix_product_swapped(a, b);
     Var attention = spelled_attention(a, b);
     return attention.defined() ? attention : matrix_product(a, b);

@@ -52,27 +52,79 @@ JUTE_INLINE Vector<T> deinterleave(const T* p, Vector<T> picked = {}) {
   return picked;
 }
 
+/// The same, touching only the elements of live lanes.
+template <int kStride, int kPiece = 0, class T>
+JUTE_INLINE Vector<T> deinterleave_live(const T* p, Bool live, Vector<T> picked = {}) {
+  constexpr int kStart = kPiece * kLanes;
+  constexpr auto kSpread = [](int lane) { return (kStart + lane) % kStride == 0 ? (kStart + lane) / kStride : kLanes; };
+  constexpr auto kPick = [](int lane) {
+    return lane * kStride / kLanes == kPiece ? kLanes + (lane * kStride) - kStart : lane;
+  };
+  picked = shuffle<kPick>(picked, read_live(p + kStart, shuffle<kSpread>(live, Bool{})));
+  if constexpr (kPiece + 1 < kStride) picked = deinterleave_live<kStride, kPiece + 1>(p, live, picked);
+  return picked;
+}
+
+template <class V>
+JUTE_INLINE V reversed(V v) {
+  return shuffle<[](int lane) { return kLanes - 1 - lane; }>(v, v);
+}
+
 // These overloads are chosen, and cost compile time, only where the stride is a constant expression.
 template <class T>
 JUTE_INLINE auto load_strided(const T* p, Int stride) __attribute__((enable_if(stride == -1, ""))) {
-  const auto forwards = load(p - (kLanes - 1));
-  return shuffle<[](int lane) { return kLanes - 1 - lane; }>(forwards, forwards);
+  return reversed(load(p - (kLanes - 1)));
 }
 
 template <class T>
-JUTE_INLINE auto load_strided(const T* p, Int stride) __attribute__((enable_if(stride == 2, ""))) {
-  return Format<T>::decode(deinterleave<2>(reinterpret_cast<const Bits<T>*>(p)));
+JUTE_INLINE auto load_strided(const T* p, Int stride, Bool live) __attribute__((enable_if(stride == -1, ""))) {
+  return reversed(load(p - (kLanes - 1), reversed(live)));
 }
 
-template <class T>
-JUTE_INLINE auto load_strided(const T* p, Int stride) __attribute__((enable_if(stride == 3, ""))) {
-  return Format<T>::decode(deinterleave<3>(reinterpret_cast<const Bits<T>*>(p)));
-}
+#define JUTE_SHORT_STRIDE(length)                                                                            \
+  template <class T>                                                                                         \
+  JUTE_INLINE auto load_strided(const T* p, Int stride) __attribute__((enable_if(stride == (length), ""))) { \
+    return Format<T>::decode(deinterleave<length>(reinterpret_cast<const Bits<T>*>(p)));                     \
+  }                                                                                                          \
+  template <class T>                                                                                         \
+  JUTE_INLINE auto load_strided(const T* p, Int stride, Bool live)                                           \
+      __attribute__((enable_if(stride == (length), ""))) {                                                   \
+    return Format<T>::decode(deinterleave_live<length>(reinterpret_cast<const Bits<T>*>(p), live));          \
+  }
 
-template <class T>
-JUTE_INLINE auto load_strided(const T* p, Int stride) __attribute__((enable_if(stride == 4, ""))) {
-  return Format<T>::decode(deinterleave<4>(reinterpret_cast<const Bits<T>*>(p)));
-}
+JUTE_SHORT_STRIDE(2)
+JUTE_SHORT_STRIDE(3)
+JUTE_SHORT_STRIDE(4)
+
+/// The components of kLanes points, such as their x, y and z.
+template <class V, int kCount>
+struct Components {
+  V vectors[kCount];
+
+  /// The kPiece-th vector of the points as they lie in memory.
+  template <int kPiece, int kComponent = 1>
+  JUTE_INLINE V piece(V picked) const {
+    constexpr auto kPick = [](int lane) {
+      const int place = (kPiece * kLanes) + lane;
+      if (place % kCount == kComponent) return kLanes + (place / kCount);
+      return kComponent == 1 ? place / kCount : lane;
+    };
+    picked = shuffle<kPick>(picked, vectors[kComponent]);
+    if constexpr (kComponent + 1 < kCount) picked = piece<kPiece, kComponent + 1>(picked);
+    return picked;
+  }
+
+  /// Stores the first `count` points, and perhaps past the caches.
+  template <int kPiece = 0, class T>
+  JUTE_INLINE void store_points(T* p, Int count, Int streams) const {
+    if (count >= kLanes) {
+      store(p + (kPiece * kLanes), piece<kPiece>(vectors[0]), streams);
+    } else {
+      store_first(p + (kPiece * kLanes), piece<kPiece>(vectors[0]), max((count * kCount) - (kPiece * kLanes), 0));
+    }
+    if constexpr (kPiece + 1 < kCount) store_points<kPiece + 1>(p, count, streams);
+  }
+};
 
 template <class T, class V>
 JUTE_INLINE void store_strided(T* p, Int stride, V v) {

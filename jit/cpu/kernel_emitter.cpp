@@ -7,6 +7,7 @@
 #include "jit/cpu/nest_emitter.h"
 #include "jit/cpu/records.h"
 #include "jit/cpu/schedule.h"
+#include "jit/cpu/tiling.h"
 #include "jit/cpu/vector_code.h"
 #include "jit/passes/reuse_buffers.h"
 
@@ -117,13 +118,24 @@ class KernelEmitter {
     });
   }
 
+  /// Readdresses a local so that its slices are only a block long, and gives the distance between them.
+  std::int64_t close_up_slices(const Local& local) {
+    const std::int64_t whole = kernel_.rows * local.row_elements;
+    const std::int64_t pitch = pitch_for(schedule_.block_rows * local.row_elements);
+    each_address(kernel_, local.value, [&](Index& address) { address += floor_div(address, whole) * (pitch - whole); });
+    return pitch;
+  }
+
   /// A local is addressed as if it were whole, from an origin that moves with the block.
   void add_local(const Local& local, const Code& plane, const Code& row, const Code& continues) {
     const std::int64_t row_bytes = local.row_elements * size_of(program_[local.value].dtype);
     const std::int64_t overlap = local.halo.high - local.halo.low;
     const std::string type = pointer_type(local.value);
     const Code room = builder_.define("char*", "room", code("scratch + {0}", builder_.size(scratch_bytes_)));
-    scratch_bytes_ += aligned((schedule_.block_rows + overlap) * row_bytes);
+    std::int64_t elements = (schedule_.block_rows + overlap) * local.row_elements;
+    std::int64_t plane_elements = program_[local.value].shape.numel() / kernel_.planes;
+    if (local.slices > 1) plane_elements = elements = local.slices * close_up_slices(local);
+    scratch_bytes_ += aligned(elements * size_of(program_[local.value].dtype));
 
     Code first_row = row;
     if (local.halo != Range{0, 0}) {
@@ -139,8 +151,7 @@ class KernelEmitter {
     }
     Code origin = code("(" + type + "){0} - {1} * {2}", room, first_row, builder_.size(local.row_elements));
     if (kernel_.planes > 1) {
-      origin =
-          code("{0} - {1} * {2}", origin, plane, builder_.size(program_[local.value].shape.numel() / kernel_.planes));
+      origin = code("{0} - {1} * {2}", origin, plane, builder_.size(plane_elements));
     }
     memory_.origins[local.value] = builder_.define(type, "local", origin);
   }
@@ -149,7 +160,7 @@ class KernelEmitter {
     for (std::size_t position = 0; position < kernel_.nests.size(); ++position) {
       const auto& [nest, row_axis, halo] = kernel_.nests[position];
       Span rows = block;
-      if (row_axis && continues && halo != Range{0, 0}) {
+      if (row_axis && continues && (halo != Range{0, 0} || nest.extents[*row_axis] != kernel_.rows)) {
         const Code high = builder_.size(halo.high);
         rows.begin = builder_.define(
             "Int", "begin",
@@ -157,7 +168,11 @@ class KernelEmitter {
         rows.end = builder_.define(
             "Int", "end", code("min({0} + {1}, {2})", block.end, high, builder_.size(nest.extents[*row_axis])));
       }
-      emit_nest(builder_, program_, nest, schedule_.nests[position], {rows, columns, continues, memory_}, lanes_);
+      NestPlace place{rows, columns, continues, memory_};
+      if (continues && kernel_.planes > 1 && nest.reduced.has(0)) {
+        place.continues = code("{0} || {1} != tile.column_begin", *continues, columns.begin);
+      }
+      emit_nest(builder_, program_, nest, schedule_.nests[position], place, lanes_);
     }
   }
 

@@ -44,7 +44,7 @@ class NestEmitter {
     } else {
       loops(outer, [&] {
         vector_loop(span_of(axis_), [&] {
-          loops(schedule_.unrolled, [&] { schedule_.reduced.empty() ? point({}) : reduce_in_lanes(); });
+          schedule_.reduced.empty() ? unrolled_points() : loops(schedule_.unrolled, [&] { reduce_in_lanes(); });
         });
       });
     }
@@ -101,10 +101,16 @@ class NestEmitter {
 
   void masked_step(const Code& end, const Body& body) {
     const Code at = points_.coordinate(axis_);
-    const Code count = builder_.define("Int", "left", code("{0} - {1}", end, at));
-    points_.set_lanes({1, count, builder_.define("Bool", "live", code("first_lanes({0})", count))});
+    Lanes lanes{schedule_.masked_copies};
+    for (int copy = 0; copy < lanes.copies; ++copy) {
+      lanes.counts.push_back(builder_.define(
+          "Int", "left",
+          copy == 0 ? code("{0} - {1}", end, at) : code("max({0} - {1}, 0)", lanes.counts.back(), literal(lanes_))));
+      lanes.masks.push_back(builder_.define("Bool", "live", code("first_lanes({0})", lanes.counts.back())));
+    }
+    points_.set_lanes(std::move(lanes));
     body();
-    builder_.assign(at, code("{0} + {1}", at, literal(lanes_)));
+    builder_.assign(at, code("{0} + {1}", at, literal(std::int64_t{schedule_.masked_copies} * lanes_)));
     points_.set_lanes({});
   }
 
@@ -186,12 +192,19 @@ class NestEmitter {
       for (int copy = 0; copy < lanes.copies; ++copy) {
         Code term = results[position][copy];
         // A dead lane loads 0, but exp(0) is 1.
-        if (lanes.live && nest_.reduced.has(axis_)) {
-          term = code("select({0}, {1}, {2})", *lanes.live, term, identity(store));
+        if (lanes.are_masked() && nest_.reduced.has(axis_)) {
+          term = code("select({0}, {1}, {2})", lanes.masks[copy], term, identity(store));
         }
         accumulate(store, totals[position][copy], std::move(term));
       }
     }
+  }
+
+  void unrolled_points() {
+    const std::span<const int> axes = schedule_.unrolled;
+    if (axes.empty()) return point({});
+    loops(axes.first(axes.size() - 1),
+          [&] { points_.interleave_writes(axes.back(), [&] { loops(axes.last(1), [&] { point({}); }); }); });
   }
 
   void transposed_tiles(int across) {

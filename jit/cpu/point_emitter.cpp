@@ -165,13 +165,14 @@ bool PointEmitter::is_solvable_border(ExprId condition) const {
 std::optional<Code> PointEmitter::guard_mask(ExprId guard, bool per_lane, int copy) {
   std::optional<Code> mask;
   for (; guard != kNoExpr; guard = nest_.exprs[guard].guard) {
-    if (!per_lane || lanes_.live || !is_solvable_border(guard)) mask = both(std::move(mask), value(guard, copy));
+    if (!per_lane || lanes_.are_masked() || !is_solvable_border(guard))
+      mask = both(std::move(mask), value(guard, copy));
   }
   return mask;
 }
 
 std::optional<Code> PointEmitter::active_mask(ExprId guard, bool per_lane, int copy) {
-  return both(guard_mask(guard, per_lane, copy), per_lane ? lanes_.live : std::nullopt);
+  return both(guard_mask(guard, per_lane, copy), per_lane ? lanes_.live(copy) : std::nullopt);
 }
 
 // Memory
@@ -251,44 +252,65 @@ std::vector<Code> PointEmitter::read_back(const Store& store) {
   const Access place = access(store.value, store.index, true);
   std::vector<Code> vectors;
   vectors.reserve(lanes_.copies);
-  for (int copy = 0; copy < lanes_.copies; ++copy) vectors.push_back(load(place, lanes_.live, copy));
+  for (int copy = 0; copy < lanes_.copies; ++copy) vectors.push_back(load(place, lanes_.live(copy), copy));
   return vectors;
 }
 
-bool PointEmitter::may_stream(const Store& store) const {
-  return !store.combine && std::ranges::count(memory_.streamable, store.value) != 0;
+/// Nothing, if this store never goes past the caches.
+std::optional<Code> PointEmitter::streams_word(ValueId value, const Index& index) {
+  if (lanes_.are_masked() || std::ranges::count(memory_.streamable, value) == 0) return std::nullopt;
+  // A cache line that is written in both ways is far slower than either.
+  const bool has_whole_lines = std::ranges::all_of(index.terms(), [&](const Term& term) {
+    return term.atom.is_coordinate(vector_axis_) || term.factor * size_of(program_[value].dtype) % kLineBytes == 0;
+  });
+  return builder_.size({has_whole_lines ? 1 : 0, Argument::Base::streams, value});
 }
 
 void PointEmitter::write(const Store& store, const std::vector<Code>& vectors) {
-  const Access place = access(store.value, store.index, true);
-  std::optional<Code> streams;
-  if (place.stride == 1 && !lanes_.count && may_stream(store)) {
-    // A cache line that is written in both ways is far slower than either.
-    const bool has_whole_lines = std::ranges::all_of(store.index.terms(), [&](const Term& term) {
-      return term.atom.is_coordinate(vector_axis_) ||
-             term.factor * size_of(program_[store.value].dtype) % kLineBytes == 0;
-    });
-    streams = builder_.size({has_whole_lines ? 1 : 0, Argument::Base::streams, store.value});
+  if (const auto waiting = components_.find(store.value); waiting != components_.end()) {
+    return builder_.run(code("{0}.vectors[{1}] = {2}", waiting->second, coordinates_[component_axis_], vectors[0]));
   }
+  const Access place = access(store.value, store.index, true);
+  const std::optional<Code> streams = place.stride == 1 ? streams_word(store.value, store.index) : std::nullopt;
   for (int copy = 0; copy < std::ssize(vectors); ++copy) {
     const Code& vector = vectors[copy];
+    const std::optional<Code> live = lanes_.live(copy);
     if (!place.stride) {
       builder_.run(code("scatter({0}, {1}, {2}, {3}, {4})", place.base, offsets(place.varying, copy), vector,
-                        lanes_.live.value_or(code("splat<Bool>(-1)")),
+                        live.value_or(code("splat<Bool>(-1)")),
                         combiner_code(builder_, Combine::assign, program_[store.value].dtype)));
     } else if (*place.stride == 0) {
       builder_.run(code("store_one({0}, {1})", place.base, vector));
-    } else if (*place.stride == 1 && streams) {
+    } else if (streams) {
       builder_.run(code("store({0}, {1}, {2})", first_lane(place, copy), vector, *streams));
     } else if (*place.stride == 1) {
-      builder_.run(lanes_.count ? code("store_first({0}, {1}, {2})", first_lane(place, copy), vector, *lanes_.count)
-                                : code("store({0}, {1})", first_lane(place, copy), vector));
+      builder_.run(live ? code("store_first({0}, {1}, {2})", first_lane(place, copy), vector, lanes_.counts[copy])
+                        : code("store({0}, {1})", first_lane(place, copy), vector));
     } else {
-      builder_.run(lanes_.live
-                       ? code("store_strided({0}, {1}, {2}, {3})", first_lane(place, copy), place.stride_code, vector,
-                              *lanes_.live)
-                       : code("store_strided({0}, {1}, {2})", first_lane(place, copy), place.stride_code, vector));
+      builder_.run(
+          live ? code("store_strided({0}, {1}, {2}, {3})", first_lane(place, copy), place.stride_code, vector, *live)
+               : code("store_strided({0}, {1}, {2})", first_lane(place, copy), place.stride_code, vector));
     }
+  }
+}
+
+void PointEmitter::interleave_writes(int axis, const std::function<void()>& loop) {
+  const std::int64_t count = nest_.extents[axis];
+  component_axis_ = axis;
+  for (const Store& store : nest_.stores) {
+    if (dependence_.stride(store.index, axis) != 1 || dependence_.stride(store.index, vector_axis_) != count) continue;
+    const std::string type = fmt::format("Components<{}, {}>", vector_type(program_[store.value].dtype), count);
+    components_[store.value] = builder_.define_mutable(type, "components", {type + "()"});
+  }
+  loop();
+  for (const Store& store : nest_.stores) {
+    const auto waiting = components_.extract(store.value);
+    if (waiting.empty()) continue;
+    const Index first = store.index - Index::coordinate(axis, count);
+    builder_.run(code("{0}.store_points({1}, {2}, {3})", waiting.mapped(),
+                      first_lane(access(store.value, first, true), 0),
+                      lanes_.are_masked() ? lanes_.counts[0] : literal(lane_count_),
+                      streams_word(store.value, first).value_or(literal(0))));
   }
 }
 
@@ -306,7 +328,7 @@ void PointEmitter::scatter(const Store& store) {
   }
   builder_.need("gather");
   builder_.run(code("scatter({0}, {1}, {2}, {3}, {4})", place.base, offsets(place.varying, 0), term,
-                    both(mask, lanes_.live).value_or(code("splat<Bool>(-1)")),
+                    both(mask, lanes_.live(0)).value_or(code("splat<Bool>(-1)")),
                     combiner_code(builder_, combine, dtype)));
 }
 

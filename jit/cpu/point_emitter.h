@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <unordered_map>
 #include <utility>
@@ -21,10 +22,12 @@ struct KernelMemory {
 /// The vectors that one pass of a loop's body handles.
 struct Lanes {
   int copies = 1;
-  /// In the masked loop, the number of elements that are left and the lanes that hold one. In the other, every lane
-  /// does, and every border is known to be kept.
-  std::optional<Code> count = std::nullopt;
-  std::optional<Code> live = std::nullopt;
+  /// In the masked loop, for each copy, the number of elements that are left and the lanes that hold one. In the other,
+  /// every lane does, and every border is known to be kept.
+  std::vector<Code> counts = {}, masks = {};
+
+  bool are_masked() const { return !masks.empty(); }
+  std::optional<Code> live(int copy) const { return are_masked() ? std::optional(masks[copy]) : std::nullopt; }
 };
 
 /// Writes the work at a nest's points as vector code, for whoever writes the loops around it. Each value is defined
@@ -61,6 +64,9 @@ class PointEmitter {
   void write(const Store& store, const std::vector<Code>& vectors);
   void scatter(const Store& store);
 
+  /// `loop` runs over the tiny `axis`. What it writes as the components of whole points is stored after it, in order.
+  void interleave_writes(int axis, const std::function<void()>& loop);
+
  private:
   /// An index in its parts: what is the same in all lanes, and what is not.
   struct Access {
@@ -92,7 +98,7 @@ class PointEmitter {
   Code load(const Access& access, const std::optional<Code>& mask, int copy);
   Code offsets(const Index& varying, int copy);
   void prefetch(ExprId load, const Access& access);
-  bool may_stream(const Store& store) const;
+  std::optional<Code> streams_word(ValueId value, const Index& index);
 
   Code add_terms(Code sum, const Index& index);
   Code scalar_atom(const Atom& atom);
@@ -112,6 +118,9 @@ class PointEmitter {
   Lanes lanes_;
   std::vector<Code> coordinates_;
   std::unordered_map<ExprId, Code> redirected_, prefetches_;
+  /// Where the components of each interleaved value wait.
+  std::unordered_map<ValueId, Code> components_;
+  int component_axis_ = 0;
   std::vector<Scoped<std::vector<Code>>> values_;
   std::vector<Scoped<std::pair<Atom, Code>>> divisions_;
   struct KnownAddress {

@@ -48,17 +48,13 @@ std::vector<Records> records_along(const Program& program, const Kernel& kernel,
 
 /// False, with nothing changed, if some load would have to divide.
 bool redirect_loads(Kernel& kernel, const Records& records) {
-  std::vector<std::pair<Index*, Index>> changes;
-  for (KernelNest& part : kernel.nests) {
-    for (Expr& load : part.nest.exprs) {
-      if (load.kind != Expr::Kind::load || load.value != records.value) continue;
-      Index index = floor_mod(load.index, records.fields) * records.pitch() + floor_div(load.index, records.fields);
-      if (index.divides()) return false;
-      changes.emplace_back(&load.index, std::move(index));
-    }
-  }
-  for (auto& [place, index] : changes) *place = std::move(index);
-  return true;
+  const auto in_copy = [&](const Index& address) {
+    return floor_mod(address, records.fields) * records.pitch() + floor_div(address, records.fields);
+  };
+  bool divides = false;
+  each_address(kernel, records.value, [&](const Index& address) { divides |= in_copy(address).divides(); });
+  if (!divides) each_address(kernel, records.value, [&](Index& address) { address = in_copy(address); });
+  return !divides;
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "jit/cpu/tiling.h"
 #include "jit/passes/form_kernel.h"
 #include "jit/plan.h"
 
@@ -13,8 +14,7 @@ struct Records {
   ValueId value;
   std::int64_t count, fields;
 
-  /// The elements from one row of the copy to the next: an odd number of cache lines, which spreads them over sets.
-  std::int64_t pitch() const { return 16 * (((count + 15) / 16) | 1); }
+  std::int64_t pitch() const { return pitch_for(count); }
 };
 
 /// Finds the inputs whose records every row of a nest goes through again, as in the distances between all pairs, and

@@ -72,6 +72,17 @@ int choose_copies(const Nest& nest, const Dependence& dependence, int vector_axi
   return totals > 0 && totals <= 2 && cost <= kShortBody ? 4 : 2;
 }
 
+/// Whether most of a long body waits for the step before, as an iterated formula does.
+bool is_long_chain(const Nest& nest) {
+  std::vector<int> depths;
+  for (const Expr& expr : nest.exprs) {
+    int depth = 0;
+    for (const ExprId operand : expr.operands) depth = std::max(depth, operand == kNoExpr ? 0 : depths[operand]);
+    depths.push_back(depth + (expr.kind == Expr::Kind::apply ? static_cast<int>(primitive(expr.prim).cost) : 0));
+  }
+  return cost_of(nest) > kLongBody && 3 * std::ranges::max(depths) > cost_of(nest);
+}
+
 void choose_tile_axes(const Nest& nest, const Dependence& dependence, NestSchedule& schedule) {
   const auto first_axis = [&](auto suits) -> std::optional<int> {
     for (int axis = 0; axis < nest.rank(); ++axis) {
@@ -136,6 +147,10 @@ NestSchedule schedule_nest(const Kernel& kernel, const KernelNest& part, int lan
   if (!schedule.unrolled.empty()) {
     schedule.copies = std::min(schedule.copies, 1);
     return schedule;
+  }
+  const bool fills_vectors = nest.extents[schedule.vector_axis] > 1 && !nest.is_tiny(schedule.vector_axis);
+  if (fills_vectors && !nest.scatter && !nest.reduced.has(schedule.vector_axis) && is_long_chain(nest)) {
+    schedule.masked_copies = 2;
   }
   for (ExprId id = 0; id < std::ssize(nest.exprs); ++id) {
     const std::optional<int> axis = transposed_along(nest, dependence, nest.exprs[id], schedule.vector_axis);

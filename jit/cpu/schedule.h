@@ -30,6 +30,7 @@ struct NestSchedule {
 
   /// Vectors that an iteration takes at once, to overlap their latencies. With 0, all go through the masked loop.
   int copies = 1;
+  int masked_copies = 1;
   /// Loads that are contiguous along the last of `outer`, and not along the vector axis.
   std::vector<ExprId> transposed;
   /// A scatter whose points may all collide: each tile looks at every point, and takes those for its range of the

@@ -17,6 +17,8 @@ constexpr int kCheapToRepeat = 8;
 constexpr int kCheapToRepeatLater = 28;
 constexpr int kLargestStage = 256;
 constexpr int kLongestViewChain = 16;
+/// Each multiplies the size of an index.
+constexpr int kMostNestedDivisions = 4;
 
 int long_axes(const Shape& shape) {
   return static_cast<int>(std::ranges::count_if(shape, [](std::int64_t size) { return size != 1; }));
@@ -180,7 +182,16 @@ struct Weight {
   int code = 0;
   /// Whether all that it reads stays in memory anyway.
   bool reads_only_kept = true;
+  int nested_divisions = 0;
 };
+
+/// Whether finding an element's source takes a division.
+bool divides(const Program& program, const Value& value) {
+  if (value.kind() == Kind::reindex) return std::ranges::any_of(value.operation.map().point, &Index::divides);
+  if (value.kind() != Kind::reshape) return false;
+  const Shape& source = program[value.operands[0]].shape;
+  return std::ranges::any_of(reshaped(coordinates_of(value.shape), value.shape, source), &Index::divides);
+}
 
 Weight weigh(const Program& program, const Layouts& layouts, ValueId id, const std::vector<Weight>& weights) {
   const Value& value = program[id];
@@ -191,12 +202,14 @@ Weight weigh(const Program& program, const Layouts& layouts, ValueId id, const s
   for (const auto* operand = value.operands.begin(); operand != value.operands.end(); ++operand) {
     if (std::find(value.operands.begin(), operand, *operand) != operand) continue;
     const Reading reading = reading_of(program, layouts, id, static_cast<int>(operand - value.operands.begin()));
-    total = {total.work + (reading == Reading::per_row ? 0 : weights[*operand].work),
-             total.code + weights[*operand].code, total.reads_only_kept && weights[*operand].reads_only_kept};
+    const Weight& part = weights[*operand];
+    total = {total.work + (reading == Reading::per_row ? 0 : part.work), total.code + part.code,
+             total.reads_only_kept && part.reads_only_kept, std::max(total.nested_divisions, part.nested_divisions)};
   }
+  if (divides(program, value)) ++total.nested_divisions;
   if (value.kind() != Kind::reduce) return total;
   const auto terms = static_cast<int>(program[value.operands[0]].shape.numel() / value.shape.numel());
-  return {terms * (total.work + 1), terms * total.code, total.reads_only_kept};
+  return {terms * (total.work + 1), terms * total.code, total.reads_only_kept, total.nested_divisions};
 }
 
 }  // namespace
@@ -244,7 +257,7 @@ Roots choose_roots(const Program& program, const Layouts& layouts, bool fuse, co
         reason = Reason::running_sum;
       } else if (is_dear && (use.elements_read > value.shape.numel() || use.is_reread)) {
         reason = use.is_reread ? Reason::reread : Reason::shared;
-      } else if (weight.code > kLargestStage) {
+      } else if (weight.code > kLargestStage || weight.nested_divisions >= kMostNestedDivisions) {
         reason = Reason::too_long;
       }
     }

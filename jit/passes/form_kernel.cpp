@@ -68,6 +68,22 @@ void add_epilogue(const Context& context, const Group& group, Kernel& kernel) {
   }
 }
 
+/// Nothing, if some access would have to divide to find its slice.
+std::optional<Local> as_local(const Program& program, const Member& member, const Kernel& kernel) {
+  const Stage& stage = *member.stage;
+  const std::int64_t rows = row_count(stage, member.run);
+  const std::int64_t plane_elements = program[stage.value].shape.numel() / plane_count(stage, member.run);
+  if (has_whole_rows(program, stage, member.run)) {
+    return Local{stage.value, plane_elements / rows, member.halo, member.rows_carried};
+  }
+  const std::int64_t row_elements = row_stride(stage, member.run);
+  bool divides = kernel.nests.size() == 1;
+  each_address(kernel, stage.value,
+               [&](const Index& address) { divides |= floor_div(address, rows * row_elements).divides(); });
+  if (divides) return std::nullopt;
+  return Local{stage.value, row_elements, member.halo, 0, plane_elements / (rows * row_elements)};
+}
+
 /// Decides where each member's result goes: to memory, to scratch, or nowhere.
 void place_results(const Context& context, const Group& group, Kernel& kernel) {
   std::vector<ValueId> own;
@@ -78,10 +94,8 @@ void place_results(const Context& context, const Group& group, Kernel& kernel) {
       for (KernelNest& part : kernel.nests) {
         std::erase_if(part.nest.stores, [&](const Store& store) { return store.value == stage.value; });
       }
-    } else if (is_internal && has_whole_rows(context.program, stage, member.run)) {
-      const std::int64_t rows = plane_count(stage, member.run) * row_count(stage, member.run);
-      kernel.locals.push_back(
-          {stage.value, context.program[stage.value].shape.numel() / rows, member.halo, member.rows_carried});
+    } else if (const auto local = is_internal ? as_local(context.program, member, kernel) : std::nullopt) {
+      kernel.locals.push_back(*local);
     } else {
       kernel.writes.push_back(stage.value);
     }

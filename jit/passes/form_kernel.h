@@ -20,9 +20,12 @@ struct KernelNest {
 /// A value that never leaves the kernel. Only the rows of the current block exist, in the thread's scratch.
 struct Local {
   ValueId value;
+  /// In each slice.
   std::int64_t row_elements;
   Range halo;
   std::int64_t rows_carried;
+  /// The pieces that a row has in a plane. A channel of a batch of images has one in each image.
+  std::int64_t slices = 1;
 };
 
 /// What a fused kernel does, for any target.
@@ -41,6 +44,19 @@ struct Kernel {
   /// written.
   std::vector<std::pair<ValueId, ValueId>> overwrites;
 };
+
+/// Calls `visit` with each address at which `kernel` reads or writes `value`.
+template <class Self, class Visit>
+void each_address(Self& kernel, ValueId value, Visit visit) {
+  for (auto& part : kernel.nests) {
+    for (auto& expr : part.nest.exprs) {
+      if (expr.kind == Expr::Kind::load && expr.value == value) visit(expr.index);
+    }
+    for (auto& store : part.nest.stores) {
+      if (store.value == value) visit(store.index);
+    }
+  }
+}
 
 /// Stages with the same loops share a nest, and pass values in registers. Between nests they pass them in scratch.
 [[nodiscard]] Kernel form_kernel(const Context& context, const Group& group);

@@ -43,6 +43,14 @@ std::size_t position_in(const std::vector<int>& members, int stage) {
   return std::ranges::lower_bound(members, stage) - members.begin();
 }
 
+/// Whether two addresses move alike, as the taps of a stencil do.
+bool are_neighbours(const Index& a, const Index& b) {
+  const Index distance = a - b;
+  return std::ranges::all_of(distance.terms(), [](const Term& term) {
+    return term.atom.kind == Atom::Kind::offset && term.atom.range.high - term.atom.range.low <= kWidestWindow;
+  });
+}
+
 std::vector<std::vector<int>> producers_of(const std::vector<Stage>& stages, int values) {
   std::vector<int> stage_of(values, -1);
   std::vector<std::vector<int>> producers;
@@ -137,16 +145,17 @@ class Grouper {
     for (int stage = 0; stage < std::ssize(stages_); ++stage) {
       const Nest& nest = stages_[stage].nest;
       for (const Expr& load : nest.exprs) {
-        if (load.kind != Expr::Kind::load || program_[load.value].shape.numel() != nest.extents.numel()) continue;
+        if (load.kind != Expr::Kind::load || program_[load.value].shape.numel() < nest.extents.numel()) continue;
         std::vector<Reader>& earlier = readers[load.value];
         for (auto other = earlier.rbegin(); other != earlier.rend() && other - earlier.rbegin() < kNearestSiblings;
              ++other) {
-          const bool is_alike = stages_[other->stage].nest.extents == nest.extents && *other->address == load.index;
+          const bool is_alike =
+              stages_[other->stage].nest.extents == nest.extents && are_neighbours(*other->address, load.index);
           if (is_alike && graph_.group_of(other->stage) != graph_.group_of(stage)) {
             join(other->stage, stage, Daring::outer_rows, true);
           }
         }
-        earlier.push_back({stage, &load.index});
+        if (earlier.empty() || earlier.back().stage != stage) earlier.push_back({stage, &load.index});
       }
     }
   }
@@ -250,20 +259,22 @@ class Grouper {
     for (std::size_t position = 0; position < members.size(); ++position) {
       const Stage& stage = stages_[members[position]];
       const Run run = planes[position];
-      if (!slides || run.empty() || run.first > 0 || run.last == stage.nest.rank() || stage.nest.reduced.has(0) ||
-          !has_whole_rows(program_, stage, run)) {
+      if (!slides || run.empty() || run.first > 0 || run.last == stage.nest.rank() ||
+          !(stage.nest.reduced.has(0) || has_whole_rows(program_, stage, run))) {
         return std::nullopt;
       }
     }
     for (const Run last : runs_within(stages_[members.back()], planes.back())) {
       const std::optional<Choice> choice = lined_up_with(members, planes, last);
       const auto inner_slides = choice ? slides_of(members, *choice, true) : std::nullopt;
-      if (inner_slides && (has_windows(*inner_slides) || reduces_across_rows(members, *choice))) return choice;
+      if (inner_slides && ((has_windows(*inner_slides) && has_long_rows(stages_[members.back()], last)) ||
+                           reduces_across_rows(members, *choice)))
+        return choice;
     }
     return std::nullopt;
   }
 
-  /// For each member, the first run within its planes that suits its readers, and lets it stay in scratch.
+  /// For each member, the first run within its planes that suits its readers.
   std::optional<Choice> lined_up_with(const std::vector<int>& members, const Choice& planes, Run last) {
     Choice choice(members.size(), last);
     const std::int64_t rows = row_count(stages_[members.back()], last);
@@ -274,8 +285,7 @@ class Grouper {
           if (reads(members[later], stage) && !window(members[later], choice[later], stage, run)) return false;
         }
         return !divides_lanes(stages_[stage], run) &&
-               (escapes(stage, members) ? row_count(stages_[stage], run) == rows
-                                        : has_whole_rows(program_, stages_[stage], run));
+               (!escapes(stage, members) || row_count(stages_[stage], run) == rows);
       };
       const std::vector<Run> runs =
           stage == members.back() ? std::vector{last} : runs_within(stages_[stage], planes[position]);
@@ -292,7 +302,7 @@ class Grouper {
       const auto is_another_pass = [&](int other) {
         return other != stage && stages_[other].nest.extents.numel() >= nest.extents.numel();
       };
-      return nest.reduced.meets(Axes::all(choice[position_in(members, stage)].first)) &&
+      return !nest.reduced.has(0) && nest.reduced.meets(Axes::all(choice[position_in(members, stage)].first)) &&
              std::ranges::any_of(members, is_another_pass);
     });
   }

@@ -155,10 +155,25 @@ class NestBuilder {
     const bool is_padding = program_[value.operands[1]].kind() == Kind::scalar;
     const Point source = apply_map(value, point, program_[value.operands[0]].shape, guard, is_padding);
     const ExprId inside = evaluate(value.operands[0], source, guard);
+    guard = with_unread_checks(value, point, outer, guard);
     if (guard == outer) return inside;
     const ExprId fill = evaluate_broadcast(value.operands[1], point, outer);
     return append(
         {.kind = Expr::Kind::guarded, .dtype = value.dtype, .operands = {inside, fill, kNoExpr}, .guard = guard});
+  }
+
+  /// A source that is the same all along an axis reads no index for it. That must still be checked, so it joins
+  /// `guard`.
+  ExprId with_unread_checks(const Value& value, const Point& point, ExprId outer, ExprId guard) {
+    for (int position = 2; position < value.operands.size(); ++position) {
+      const ExprId checked = evaluate_broadcast(value.operands[position], point, outer);
+      if (nest_.exprs[checked].prim != Prim::checked_index) continue;
+      const auto is_it = [checked](const Atom& atom) { return atom.kind == Atom::Kind::data && atom.id == checked; };
+      if (std::ranges::any_of(nest_.exprs, [&](const Expr& expr) { return expr.index.mentions(is_it); })) continue;
+      const Range range = range_of(nest_.exprs[checked].dtype);
+      guard = condition(Index::data(checked, range), range.high, guard, false);
+    }
+    return guard;
   }
 
   /// The point of `indexed` that `point` maps to. Adds to `guard` each bound that ranges cannot prove.

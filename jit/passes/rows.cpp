@@ -7,7 +7,6 @@
 namespace jute::jit {
 namespace {
 
-constexpr std::int64_t kWidestWindow = 8;
 /// Past these, no cache holds a block, and there are too few blocks to share among threads.
 constexpr std::int64_t kLongestLoneRow = 1 << 18;
 constexpr std::int64_t kLongestColumn = 1 << 14;
@@ -18,7 +17,8 @@ constexpr std::int64_t kLongestReducedTeamRow = 1 << 17;
 bool can_serve(const Stage& stage, Run run) {
   const Nest& nest = stage.nest;
   const bool is_reduced = nest.reduced.has(run.first);
-  if (run.first > 0 && (is_reduced || nest.is_tiny(run.first))) return false;
+  if (nest.is_tiny(run.first) || (is_reduced && run.first > 0 && run.plane_axes == 0)) return false;
+  if (run.plane_axes > 0 && is_reduced != nest.reduced.has(0)) return false;
   // Blocks of the channels of a channels-last image would be thin slices that no cache holds.
   if (run.first > run.plane_axes + 1 && run.last == nest.rank()) return false;
   if (nest.extents.product(run.plane_axes, run.first) > kLongestColumn) return false;
@@ -29,9 +29,6 @@ bool can_serve(const Stage& stage, Run run) {
   }
   return !address.divides();
 }
-
-/// The distance in the stage's result from one row to the next, for a kept run.
-std::int64_t row_stride(const Stage& stage, Run run) { return stage.store().index.factor_of(run.last - 1); }
 
 Index row_coordinate(const Nest& nest, Run run) {
   Index row;
@@ -87,11 +84,16 @@ bool has_whole_rows(const Program& program, const Stage& stage, Run run) {
          row_stride(stage, run) * row_count(stage, run) * plane_count(stage, run) == program[stage.value].shape.numel();
 }
 
-bool divides_lanes(const Stage& stage, Run run) {
-  const Nest& nest = stage.nest;
-  for (int axis = run.last; axis < nest.rank(); ++axis) {
-    if (!nest.is_tiny(axis)) return false;
+bool has_long_rows(const Stage& stage, Run run) {
+  for (int axis = run.last; axis < stage.nest.rank(); ++axis) {
+    if (!stage.nest.is_tiny(axis)) return true;
   }
+  return false;
+}
+
+bool divides_lanes(const Stage& stage, Run run) {
+  if (has_long_rows(stage, run)) return false;
+  const Nest& nest = stage.nest;
   bool divides = false;
   Nest::each_index(nest, [&](const Index& index) {
     for (int axis = run.first; axis + 1 < run.last; ++axis) {

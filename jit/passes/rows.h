@@ -11,6 +11,9 @@
 
 namespace jute::jit {
 
+/// How many rows from its own a stage may read.
+inline constexpr std::int64_t kWidestWindow = 8;
+
 /// Axes `first` up to `last` of a stage's nest. With none, the whole stage is one row.
 struct Run {
   int first = 0, last = 0;
@@ -32,8 +35,14 @@ inline std::int64_t plane_count(const Stage& stage, Run run) { return stage.nest
 /// In each plane.
 inline std::int64_t row_count(const Stage& stage, Run run) { return stage.nest.extents.product(run.first, run.last); }
 
+/// The distance in the stage's result from one row to the next, for a kept run.
+inline std::int64_t row_stride(const Stage& stage, Run run) { return stage.store().index.factor_of(run.last - 1); }
+
 /// Whether each row of the result is one piece of memory.
 bool has_whole_rows(const Program& program, const Stage& stage, Run run);
+
+/// Whether vectors can run along some axis inside a row.
+bool has_long_rows(const Stage& stage, Run run);
 
 /// Whether the run's axes become one only by dividing, and leave vectors no other axis to run along.
 bool divides_lanes(const Stage& stage, Run run);

@@ -180,6 +180,82 @@ def test_distances_between_all_pairs_are_one_kernel(launches, batch, fields):
     assert launches(lambda: (x - y).abs().sum(-1), abs(a - b).sum(-1)) == 1
 
 
+def test_two_fields_that_feed_each_other_advance_in_one_kernel(launches):
+    def advanced(u, v):
+        for _ in range(3):
+            a, b = (x[2:, 1:-1] + x[:-2, 1:-1] + x[1:-1, 2:] + x[1:-1, :-2] for x in (u, v))
+            u, v = 0.2 * a - 0.1 * v[1:-1, 1:-1], 0.2 * b + 0.1 * u[1:-1, 1:-1]
+        return u, v
+
+    (u, a), (v, b) = noise(90, 70), noise(90, 70, seed=1)
+    assert launches(lambda: advanced(u, v), *advanced(a, b)) == one_but_on_a_gpu(3)
+
+
+@pytest.mark.parametrize("shape", [(3, 7, 900), (200, 6, 40)])
+def test_sums_over_a_batch_join_a_norm_over_channels(launches, shape):
+    def with_sums(x):
+        y = normalized(x, 1)
+        return y, (y * y * y).sum((0, 2))
+
+    x, a = noise(*shape)
+    assert launches(lambda: with_sums(x), *with_sums(a)) == 1 or jt.flags.use_cuda
+
+
+@pytest.mark.parametrize("count", [2, 3, 4])
+@pytest.mark.parametrize("points", [5, 16, 75])
+def test_components_are_taken_apart_and_stacked_in_one_kernel(launches, points, count):
+    def mixed(x, stack):
+        return stack([x[:, k] * x[:, k - 1] + k for k in range(count)], 1)
+
+    x, a = noise(points, count)
+    assert launches(lambda: mixed(x, jt.stack), mixed(a, np.stack)) == 1
+
+
+def test_products_of_tiny_matrices_fuse_like_elementwise_work(launches):
+    (x, a), (y, b) = noise(50, 3, 3), noise(50, 3, 4)
+    assert launches(lambda: (x.abs() @ y).sum(2), (abs(a) @ b).sum(2)) == 1
+
+
+def test_a_long_iterated_formula_is_right_up_to_its_last_element(launches):
+    def iterated(x, tanh):
+        y = x
+        for _ in range(14):
+            y = tanh(0.7 * y + x)
+        return y
+
+    for length in (5, 17, 32, 53):
+        x, a = noise(length)
+        assert launches(lambda x=x: iterated(x, jt.tanh), iterated(a, np.tanh)) == 1
+
+
+def test_a_long_chain_of_shuffles_is_cut_before_its_indices_grow(launches):
+    def shuffled(x):
+        for _ in range(60):
+            x = x.transpose().reshape(6, 10)
+        return x
+
+    x, a = noise(6, 10)
+    assert launches(lambda: shuffled(x), shuffled(a)) > 1
+
+
+@pytest.mark.parametrize("columns", [3, 20])
+def test_a_stage_with_fewer_rows_than_its_reader_stops_at_its_last(run_python, columns):
+    run_python(
+        f"""
+        import os
+        os.environ["JUTE_GUARD_PAGES"] = "after"
+        import numpy as np
+        import jute as jt
+
+        a = np.arange(16 * {columns}, dtype="float32").reshape(16, -1)
+        padded = jt.array(a).sum(1).reindex([19], ["i0"])
+        np.testing.assert_array_equal(padded.numpy(), np.pad(a.sum(1), (0, 3)))
+        roots = jt.array(a * a).sqrt().abs().abs().abs().reindex([19, {columns} + 1], ["i0", "i1"])
+        np.testing.assert_array_equal(roots.numpy(), np.pad(a, [(0, 3), (0, 1)]))
+        """
+    )
+
+
 def test_independent_updates_of_one_form_are_one_launch(launches):
     pairs = [noise(*shape) for shape in [(40, 30), (30,), (7, 5, 9), (1000,)] * 3]
     assert launches(lambda: [x * 0.9 + 1 for x, _ in pairs], *(a * 0.9 + 1 for _, a in pairs)) == 1

@@ -108,6 +108,15 @@ def test_an_index_array_out_of_range_raises_at_the_next_wait(size):
 
 
 @pytest.mark.parametrize(
+    "pick", [lambda i: jt.ones(4)[i], lambda i: jt.zeros(4, 3)[i], lambda i: jt.rand(3).broadcast([4, 3])[i]]
+)
+def test_an_index_is_checked_even_where_every_choice_gives_the_same(pick):
+    assert pick(jt.array([3, -4])).numpy().shape[0] == 2
+    with pytest.raises(IndexError, match="9"):
+        pick(jt.array([0, 9])).numpy()
+
+
+@pytest.mark.parametrize(
     ("key", "error", "message"),
     [
         (np.s_[0, -4], IndexError, r"index -4 is out of range for axis 1 of shape \[2, 3\]"),
