@@ -15,7 +15,7 @@ namespace jute::jit {
 namespace {
 
 /// Raise it when a change under jit/cpu/llvm/ alters the objects that come out.
-constexpr int kBackEndRevision = 2;
+constexpr int kBackEndRevision = 3;
 
 /// Kernels arrive vectorised and tiled, so most of -O2 would find nothing to do. What is left is to flatten them,
 /// turn arrays of vectors into registers (the second sroa, after unrolling) and hoist what is invariant.

@@ -23,7 +23,7 @@ def per_channel(x: Tensor) -> Tensor:
     return x.reshape(1, -1, 1, 1)
 
 
-@workload("model")
+@workload("network")
 def mobilenet_infer(m: Frontend, d: Data, big: bool) -> Work:
     """The first inverted residual blocks of MobileNetV2, with frozen norms."""
     blocks = [(32, 24, 2), (24, 24, 1), (24, 32, 2), (32, 32, 1), (32, 64, 2), (64, 64, 1)]
@@ -47,7 +47,7 @@ def mobilenet_infer(m: Frontend, d: Data, big: bool) -> Work:
     return step, [params, d.normal(64 if big else 2, 3, 192, 192)]
 
 
-@workload("model")
+@workload("network")
 def convnext_train(m: Frontend, d: Data, big: bool) -> Work:
     batch, side, width, depth = (64, 224, 96, 2) if big else (4, 112, 96, 2)
     params = [filters(d, 3, width, 4), *dense(d, width, 100)]
@@ -68,7 +68,7 @@ def convnext_train(m: Frontend, d: Data, big: bool) -> Work:
     return step, [[m.trainable(p) for p in params], d.normal(batch, 3, side, side), d.ids(100, batch)]
 
 
-@workload("model")
+@workload("network")
 def odd_cnn_train(m: Frontend, d: Data, big: bool) -> Work:
     batch, convs = 512 if big else 24, [(3, 20, 5), (20, 50, 3), (50, 70, 3)]
     params = dense(d, 70, 37)
@@ -89,7 +89,7 @@ def odd_cnn_train(m: Frontend, d: Data, big: bool) -> Work:
     return step, [[m.trainable(p) for p in params], d.normal(batch, 3, 38, 38), d.ids(37, batch)]
 
 
-@workload("model")
+@workload("network")
 def lenet_train(m: Frontend, d: Data, big: bool) -> Work:
     """Too few channels to fill a vector."""
     batch = 4096 if big else 64
@@ -107,7 +107,7 @@ def lenet_train(m: Frontend, d: Data, big: bool) -> Work:
     return step, [[m.trainable(p) for p in params], d.normal(batch, 1, 28, 28), d.ids(10, batch)]
 
 
-@workload("model")
+@workload("network")
 def gru_train(m: Frontend, d: Data, big: bool) -> Work:
     batch, features, width, length = (128, 200, 600, 12) if big else (12, 80, 200, 12)
 
@@ -147,7 +147,7 @@ def finish_layer(m: Frontend, w: Tensors, x: Tensor, q: Tensor, k: Tensor, v: Te
     return x + m.linear(m.gelu(m.linear(m.layer_norm(x, w[6], w[7]), w[8], w[9])), w[10], w[11])
 
 
-@workload("model")
+@workload("network")
 def encoder_infer(m: Frontend, d: Data, big: bool) -> Work:
     batch, length, width, heads, hidden = 64 if big else 1, 77, 312, 12, 1200
 
@@ -159,7 +159,7 @@ def encoder_infer(m: Frontend, d: Data, big: bool) -> Work:
     return step, [[transformer_layer(d, width, hidden) for _ in range(4)], d.normal(batch, length, width)]
 
 
-@workload("model")
+@workload("network")
 def decode_token(m: Frontend, d: Data, big: bool) -> Work:
     """One more token for each of a few sequences, whose keys and values are cached."""
     batch, past, width, heads, depth = (64, 1000, 1024, 16, 4) if big else (2, 150, 384, 6, 4)

@@ -97,7 +97,7 @@ def race(pipes: dict[str, Connection], name: str, args: argparse.Namespace) -> d
     failed = {frontend: reply for frontend, reply in loaded.items() if isinstance(reply, str)}
     if "torch" in failed:
         sys.exit(f"{name}: the reference failed: {failed['torch']}")
-    tolerance = 1e-4 if group != "model" else 1e-1 if args.device == "cuda" else 1e-2
+    tolerance = 1e-4 if group not in ("model", "network") else 1e-1 if args.device == "cuda" else 1e-2
     for frontend in loaded.keys() - failed.keys():
         error = distance(loaded[frontend]["answer"], loaded["torch"]["answer"])
         if error > tolerance:
@@ -138,7 +138,7 @@ def summarise(rows: list[dict[str, Any]], least: dict[str, float]) -> bool:
     for group in dict.fromkeys(row["group"] for row in rows):
         speeds = [row["speed"] for row in rows if row["group"] == group]
         mean = statistics.geometric_mean(speeds) if all(speeds) else 0.0
-        print(f"{group}: speed {mean:.2f} (geometric mean), worst {min(speeds):.2f}")
+        print(f"{group}: speed {mean:.2f} (geometric mean), median {statistics.median(speeds):.2f}, worst {min(speeds):.2f}")
         if mean < least.get(group, 0):
             print(f"  that is under {least[group]}")
             enough = False
@@ -183,12 +183,12 @@ def main() -> int:
     parser = argparse.ArgumentParser("tools/race", description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--frontends", default="jute,torch,inductor,jax", help=f"of {', '.join(FRONTENDS)}")
-    parser.add_argument("--only", default="", help="workloads or groups (fusion, overhead, model, formula)")
+    parser.add_argument("--only", default="", help="workloads or groups (fusion, overhead, model, formula, network)")
     parser.add_argument("--extra", help="a file that registers more workloads")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.3, help="per frontend and round")
     parser.add_argument("--cold", action="store_true", help="start from empty kernel caches")
-    parser.add_argument("--json", type=Path, help="also write the rows here")
+    parser.add_argument("--json", type=Path, help="also write the rows here, for report.py")
     parser.add_argument(
         "--at-least", type=least_speed, action="append", default=[], metavar="GROUP=SPEED", help="or it fails"
     )
