@@ -44,7 +44,7 @@ class KernelEmitter {
     for (std::size_t position = 0; position < kernel_.nests.size(); ++position) {
       const NestSchedule& loops = schedule_.nests[position];
       add_partials(kernel_.nests[position].nest, loops);
-      scratch_bytes_ = std::max(scratch_bytes_, std::ssize(loops.transposed) * kTransposeBytes);
+      scratch_bytes_ = std::max(scratch_bytes_, scratch_bytes_of(loops));
     }
 
     if (kernel_.planes > 1) {
@@ -76,7 +76,7 @@ class KernelEmitter {
 
   /// Where the grid cuts a reduction, each tile gets a result of its own. With one tile, that is the result itself.
   void add_partials(const Nest& nest, const NestSchedule& loops) {
-    const bool by_rows = !nest.scatter && loops.row_axis && nest.reduced.has(*loops.row_axis);
+    const bool by_rows = loops.row_axis && nest.reduced.has(*loops.row_axis);
     const bool by_columns = loops.column_axis && nest.reduced.has(*loops.column_axis);
     const std::int64_t column_parts = by_columns ? schedule_.grid.column_parts() : 1;
     const std::int64_t parts = column_parts * (by_rows ? schedule_.grid.row_parts() : 1);
@@ -96,7 +96,18 @@ class KernelEmitter {
       }
       if (by_columns) origin = code("{0} + tile.column_part * {1}", origin, builder_.size(value.shape.numel()));
       memory_.origins[store.value] = builder_.define(pointer_type(store.value), "partial", origin);
+      if (nest.scatter) start_partial_target(store, parts > 1 ? value.shape.numel() : 0);
     }
+  }
+
+  /// The first tile's starts as the target is, and the others' empty.
+  void start_partial_target(const Store& store, std::int64_t elements) {
+    const Code target = builder_.pointer(pointer_type(store.value), {.base = Argument::Base::value, .id = store.value});
+    const Code empty = identity_code(store.combine.value_or(Combine::add), program_[store.value].dtype);
+    builder_.for_loop("j", literal(0), builder_.size(elements), literal(1), {}, [&](const Code& place) {
+      builder_.run(code("store_one({0} + {1}, tile.row_part == 0 ? load_one({2} + {1}) : {3})",
+                        memory_.origins[store.value], place, target, empty));
+    });
   }
 
   /// The copies are made first, by Calls of their own.

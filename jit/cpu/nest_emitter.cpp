@@ -14,6 +14,8 @@ namespace {
 
 /// The terms that one accumulator takes before it is added to the total.
 constexpr int kTermsPerBlock = 64;
+constexpr std::int64_t kTransposeBytes = kTransposeRows * kTransposeColumns * 8;
+constexpr std::int64_t kOwnedBlock = 512;
 
 using Body = std::function<void()>;
 /// For each store that combines, a vector for each copy. Empty for the others.
@@ -37,8 +39,10 @@ class NestEmitter {
     const std::span<const int> outer = schedule_.outer;
     if (!schedule_.transposed.empty()) {
       loops(outer.first(outer.size() - 1), [&] { transposed_tiles(outer.back()); });
+    } else if (schedule_.splits_target) {
+      owned_scatter();
     } else if (nest_.scatter) {
-      loops(outer, [&] { owned_scatter(); });
+      scatter(outer);
     } else if (nest_.reduced.has(axis_)) {
       loops(outer, [&] { reduce_across_lanes(); });
     } else {
@@ -61,12 +65,15 @@ class NestEmitter {
   }
 
   void loop(int axis, const Span& span, const Body& body) {
-    builder_.for_loop("j", span.begin, span.end, literal(1), Axes::only(axis), [&](const Code& counter) {
-      points_.set_coordinate(axis, counter);
-      known_.add(axis);
-      body();
-      known_.bits &= ~Axes::only(axis).bits;
-    });
+    builder_.for_loop("j", span.begin, span.end, literal(1), Axes::only(axis),
+                      [&](const Code& counter) { at_place(axis, counter, body); });
+  }
+
+  void at_place(int axis, const Code& place, const Body& body) {
+    points_.set_coordinate(axis, place);
+    known_.add(axis);
+    body();
+    known_.bits &= ~Axes::only(axis).bits;
   }
 
   void loops(std::span<const int> axes, const Body& body) {
@@ -246,11 +253,35 @@ class NestEmitter {
 
   std::string pointer_type(ExprId id) const { return fmt::format("{}*", element_type(nest_.exprs[id].dtype)); }
 
+  // Scatters
+
+  void scatter(std::span<const int> axes) {
+    loops(axes, [&] { vector_loop(span_of(axis_), [&] { points_.scatter(nest_.stores[0]); }); });
+  }
+
+  /// A block's places that go to the tile's range are listed first: a branch on each could not be predicted.
   void owned_scatter() {
-    const Body all = [&] { vector_loop(span_of(axis_), [&] { points_.scatter(nest_.stores[0]); }); };
-    if (!schedule_.splits_target) return all();
-    const Code owner = builder_.define("Int", "owner", points_.scalar(nest_.scatter->owner));
-    builder_.branch(code("{0} >= {1} && {0} < {2}", owner, place_.rows.begin, place_.rows.end), known_, all);
+    const Index& target = nest_.scatter->owner;
+    const std::span<const int> outer = schedule_.outer;
+    std::size_t last = outer.size() - 1;
+    while (!points_.dependence().of(target).has(outer[last])) --last;
+    const int axis = outer[last];
+    loops(outer.first(last), [&] {
+      blocks(span_of(axis), kOwnedBlock, [&](const Span& block) {
+        const Code owned = builder_.define("Int*", "owned", {"(Int*)scratch"});
+        const Code count = builder_.define_mutable("Int", "count", literal(0));
+        loop(axis, block, [&] {
+          const Code owner = builder_.define("Int", "owner", points_.scalar(target));
+          builder_.run(code("{0}[{1}] = {2}", owned, count, points_.coordinate(axis)));
+          builder_.assign(count, code("{0} + Int(u64({1} - {2}) < u64({3} - {2}))", count, owner, place_.rows.begin,
+                                      place_.rows.end));
+        });
+        builder_.for_loop("k", literal(0), count, literal(1), Axes::only(axis), [&](const Code& next) {
+          at_place(axis, builder_.define("Int", "j", code("{0}[{1}]", owned, next)),
+                   [&] { scatter(outer.subspan(last + 1)); });
+        });
+      });
+    });
   }
 
   // Reductions
@@ -373,6 +404,10 @@ class NestEmitter {
 };
 
 }  // namespace
+
+std::int64_t scratch_bytes_of(const NestSchedule& schedule) {
+  return schedule.splits_target ? kOwnedBlock * 8 : std::ssize(schedule.transposed) * kTransposeBytes;
+}
 
 void emit_nest(LoopBuilder& builder, const Program& program, const Nest& nest, const NestSchedule& schedule,
                const NestPlace& place, int lanes) {

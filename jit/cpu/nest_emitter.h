@@ -20,8 +20,8 @@ struct NestPlace {
   const KernelMemory& memory;
 };
 
-/// What each transposed load takes at the start of the kernel's scratch.
-inline constexpr std::int64_t kTransposeBytes = kTransposeRows * kTransposeColumns * 8;
+/// What a nest takes at the start of the kernel's scratch.
+std::int64_t scratch_bytes_of(const NestSchedule& schedule);
 
 /// Writes the loops of one nest.
 ///

@@ -106,7 +106,12 @@ void choose_tile_axes(const Nest& nest, const Dependence& dependence, NestSchedu
   const Axes owner = dependence.of(nest.scatter->owner);
   schedule.splits_target = schedule.row_axis.value_or(schedule.vector_axis) == schedule.vector_axis && !owner.empty() &&
                            !owner.has(schedule.vector_axis);
-  if (schedule.splits_target) schedule.row_axis.reset();
+  if (schedule.splits_target) {
+    schedule.row_axis.reset();
+  } else if (!schedule.row_axis && nest.stores[0].combine.value_or(Combine::assign) != Combine::assign) {
+    // As in a histogram. Tiles then need targets of their own, so only a small target gets several.
+    schedule.row_axis = first_axis([](int) { return true; });
+  }
 }
 
 /// Whether a step along `axis` stays in the cache lines that a vector has just read, as the colours of a pixel do.

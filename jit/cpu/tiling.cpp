@@ -18,6 +18,8 @@ constexpr std::int64_t kBlockElements = 2048;
 constexpr std::int64_t kRowsPerColumnSum = 8;
 constexpr std::int64_t kRowsPerWindow = 8;
 constexpr std::int64_t kRowsAsVectors = 32;
+/// Where a block lies in many pieces, as the groups of a channels-last image do, each is several cache lines long.
+constexpr std::int64_t kLeastPiece = 128;
 
 std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 std::int64_t round_up(std::int64_t a, std::int64_t b) { return divide_up(a, b) * b; }
@@ -85,6 +87,10 @@ void cut_rows(const Program& program, const Kernel& kernel, std::int64_t tiles, 
     if (loops.vector_axis == row_axis && row_elements > 1) {
       least_block = std::max(least_block,
                              std::clamp(round_up(kernel.rows / 8, kRowsAsVectors), kRowsAsVectors, 8 * kRowsAsVectors));
+    }
+    if (nest.extents.product(0, *row_axis) > kernel.planes) {
+      const std::int64_t piece = nest.extents.product(*row_axis + 1, nest.rank());
+      if (piece > 1) least_block = std::max(least_block, kLeastPiece / piece);
     }
     if (!loops.transposed.empty() && loops.outer.back() == row_axis) {
       least_block = std::max(least_block, kTransposeRows);

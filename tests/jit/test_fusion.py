@@ -320,3 +320,24 @@ def test_a_sum_of_many_products_is_added_up_as_it_goes(run_python):
         assert (total.numpy() == 320).all()
         assert jt.stats()["peak_bytes"] < 8 * 500 * 500 * 4, jt.stats()
     """)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int64", "float16", "float32"])
+@pytest.mark.parametrize(("name", "combine"), [("add", np.add), ("max", np.maximum), ("min", np.minimum)])
+@pytest.mark.parametrize("shape", [(300_001,), (301, 1003)])
+def test_tiles_of_a_histogram_start_from_its_target(dtype, name, combine, shape):
+    rng = np.random.default_rng(0)
+    bins, terms = rng.integers(0, 20, shape), rng.integers(-2, 3, shape).astype(dtype)
+    expected = np.arange(-11, 12).astype(dtype)
+    target = jt.array(expected, dtype).setitem(jt.array(bins), jt.array(terms, dtype), name)
+    combine.at(expected, bins, terms)
+    np.testing.assert_array_equal(target.numpy(), expected)
+
+
+def test_the_last_row_that_is_scattered_to_a_place_wins():
+    (rows, a), places = noise(3, 5000, 9), np.random.default_rng(0).integers(0, 700, (3, 5000))
+    target, expected = jt.zeros(700, 9), np.zeros((700, 9))
+    target[jt.array(places)] = rows
+    for place, row in zip(places.flat, a.reshape(-1, 9), strict=True):
+        expected[place] = row
+    np.testing.assert_array_equal(target.numpy(), expected)
