@@ -256,3 +256,47 @@ def oscillators(m: Frontend, d: Data, big: bool) -> Work:
         return [x, v]
 
     return step, [d.normal(batch(500_000, big), scale=0.3) for _ in range(2)]
+
+
+@workload("formula")
+def lattice_boltzmann(m: Frontend, d: Data, big: bool) -> Work:
+    moves = [(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)]
+
+    def step(flows: Tensors) -> list[Tensor]:
+        density = sum(flows)
+        u, v = (sum(move[axis] * f for move, f in zip(moves, flows, strict=True)) / density for axis in (0, 1))
+        outs = []
+        for (x, y), f in zip(moves, flows, strict=True):
+            along = x * u + y * v
+            settled = density * (1 + 3 * along + 4.5 * along * along - 1.5 * (u * u + v * v))
+            outs.append(m.roll(m.roll(0.4 * f + 0.6 * 4 / 9 / 4 ** (x * x + y * y) * settled, x, 0), y, 1))
+        return outs
+
+    return step, [[d.positive(batch(450, big), 700) for _ in moves]]
+
+
+@workload("formula")
+def focal_loss_grad(m: Frontend, d: Data, big: bool) -> Work:
+    def step(logits: Tensor, truth: Tensor) -> list[Tensor]:
+        def loss(p: Tensors) -> Tensor:
+            chance = m.sigmoid(p[0])
+            right = m.where(truth > 1.4, chance, 1 - chance)
+            return -((1 - right) * (1 - right) * m.log(right + 1e-6)).mean()
+
+        value, grads = m.value_and_grad(loss, [logits])
+        return [value, *grads]
+
+    shape = (batch(4, big), 8732, 81)
+    return step, [m.trainable(d.normal(*shape)), d.positive(*shape)]
+
+
+@workload("formula")
+def spring_forces(m: Frontend, d: Data, big: bool) -> Work:
+    nodes, springs = batch(60_000, big), batch(350_000, big)
+
+    def step(place: Tensor, first: Tensor, second: Tensor, rest: Tensor) -> list[Tensor]:
+        delta = place[second] - place[first]
+        pull = delta * (1 - rest / m.sqrt(m.sum(delta * delta, 1) + 0.01))[:, None]
+        return [m.segment_sum(pull, first, nodes) - m.segment_sum(pull, second, nodes)]
+
+    return step, [d.normal(nodes, 3), d.ids(nodes, springs), d.ids(nodes, springs), d.positive(springs)]

@@ -175,3 +175,42 @@ def decode_token(m: Frontend, d: Data, big: bool) -> Work:
     layers = [transformer_layer(d, width, 4 * width) for _ in range(depth)]
     caches = [[d.normal(batch, heads, past, width // heads) for _ in range(2)] for _ in range(depth)]
     return step, [layers, caches, d.normal(5003, width, scale=0.05), d.ids(5003, batch, 1)]
+
+
+@workload("network")
+def wavenet_infer(m: Frontend, d: Data, big: bool) -> Work:
+    """Gated convolutions along time, with growing dilations."""
+    width = 48
+
+    def step(layers: list[Tensors], x: Tensor) -> list[Tensor]:
+        skips = []
+        for level, w in enumerate(layers):
+            past, x = x[:, : -(2**level)], x[:, 2**level :]
+            z = m.linear(m.concat([past, x], 2), w[0], w[1])
+            gated = m.tanh(z[..., :width]) * m.sigmoid(z[..., width:])
+            x = x + m.linear(gated, w[2], w[3])
+            skips.append(gated[:, -2000:])
+        return [x, m.relu(sum(skips))]
+
+    layers = [dense(d, 2 * width, 2 * width) + dense(d, width, width) for _ in range(6)]
+    return step, [layers, d.normal(64 if big else 2, 3000, width)]
+
+
+@workload("network")
+def vae_train(m: Frontend, d: Data, big: bool) -> Work:
+    batch, pixels, hidden, latent = 8192 if big else 100, 560, 400, 20
+    sizes = (pixels, hidden), (hidden, 2 * latent), (latent, hidden), (hidden, pixels)
+
+    def step(params: Tensors, x: Tensor, noise: Tensor) -> list[Tensor]:
+        def loss(p: Tensors) -> Tensor:
+            code = m.linear(m.relu(m.linear(x, p[0], p[1])), p[2], p[3])
+            mean, spread = code[:, :latent], code[:, latent:]
+            z = mean + noise * m.exp(0.5 * spread)
+            logits = m.linear(m.relu(m.linear(z, p[4], p[5])), p[6], p[7])
+            misfit = m.relu(logits) - logits * (x - 0.5) + m.log(1 + m.exp(-m.abs(logits)))
+            return (misfit.sum() + 0.5 * (m.exp(spread) + mean * mean - 1 - spread).sum()) / batch
+
+        return sgd_step(m, loss, params)
+
+    params = [m.trainable(p) for a, b in sizes for p in dense(d, a, b)]
+    return step, [params, d.positive(batch, pixels), d.normal(batch, latent)]
