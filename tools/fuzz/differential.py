@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from scripts import Script
-from steps import STEPS, Step, first_value
+from steps import ROW_STEPS, STEPS, Step, first_value, many_blocks
 
 import jute as jt
 
@@ -32,7 +32,12 @@ SEEDS_PER_PROCESS = 50
 
 def program_of(seed: int) -> Program:
     choices = random.Random(seed)
-    return [(choices.choice(STEPS), choices.getrandbits(32)) for _ in range(choices.randrange(4, 16))]
+    # Left to chance, too few programs would meet the edges of a fused kernel's blocks.
+    if seed % 4 == 0:
+        steps = [many_blocks, *choices.choices(ROW_STEPS, k=choices.randrange(2, 6))]
+    else:
+        steps = choices.choices(STEPS, k=choices.randrange(4, 16))
+    return [(step, choices.getrandbits(32)) for step in steps]
 
 
 def runs_of(seed: int, cuda: bool) -> list[Run]:

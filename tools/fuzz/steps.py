@@ -334,3 +334,15 @@ def gradient(s: Script, x: Value) -> None:
         loss = f"v{n} * jt.array({weights}, {x.dtype!r})"
         targets, directions = (", ".join(f"{prefix}{leaf.number}" for leaf in leaves) for prefix in "vt")
         s.lines.append(f"check_slope(jt.grad({loss}, [{targets}]), [{directions}], (t{n} * {weights}).sum())")
+
+
+def many_blocks(s: Script, x: Value) -> None:
+    """In place of x, a value so large that a kernel takes it in several tiles and blocks."""
+    batch = [s.pick([1, 2, 5])] * s.chance(0.5)
+    s.new([*batch, s.pick([40, 70, 130]) + s.size() % 9, s.pick([30, 70, 200]) + s.size() % 9], s.pick(DTYPES))
+    s.drop(x)
+
+
+#: Those whose stages share a kernel, by windows, locals and sums over rows.
+ROW_STEPS: list[Step] = [stencil, blur, normalize] * 3 + [unary, binary, reduce, subscript, permute, roll, gradient]
+ROW_STEPS += [drop] * 4
