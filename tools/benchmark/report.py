@@ -82,7 +82,7 @@ def main() -> None:
     groups: dict[str, list[Row]] = {}
     for row in rows:
         groups.setdefault(row["group"], []).append(row)
-    print(*summary(groups | {"all": rows}), sep="\n")
+    print(*summary(groups), sep="\n")
     for group, members in groups.items():
         print(f"\n### {group}\n", *times(members), sep="\n")
     if options.plot:
