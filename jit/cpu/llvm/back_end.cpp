@@ -22,7 +22,7 @@ namespace {
 void start_llvm() {
   // Kernels already address memory as a row's pointer plus one index. Strength reduction gains nothing on that, and can
   // take half of the time to compile a kernel with many pointers. Sinking would move each copy of an unrolled body down
-  // to its own store, so that their latencies no longer overlap.
+  // to its own store, which keeps their latencies from overlapping.
   const char* options[] = {"jute", "-disable-lsr", "-disable-machine-sink", "-instcombine-code-sinking=false"};
   llvm::cl::ParseCommandLineOptions(std::size(options), options);
 
