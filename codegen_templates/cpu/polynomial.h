@@ -7,12 +7,12 @@
 namespace jute::kernel {
 
 /// first + x * (second + x * ...).
-template <class... Rest>
-JUTE_INLINE F32 polynomial(F32 x, f32 first, Rest... rest) {
-  const f32 coefficients[] = {first, rest...};
-  F32 sum = coefficients[sizeof...(rest)];
+template <class V, class... Rest>
+JUTE_INLINE V polynomial(V x, Element<V> first, Rest... rest) {
+  const Element<V> coefficients[] = {first, rest...};
+  V sum = coefficients[sizeof...(rest)];
 #pragma unroll
-  for (int i = sizeof...(rest) - 1; i >= 0; --i) sum = fma(sum, x, F32(coefficients[i]));
+  for (int i = sizeof...(rest) - 1; i >= 0; --i) sum = fma(sum, x, V(coefficients[i]));
   return sum;
 }
 

@@ -2,21 +2,12 @@
 #pragma once
 
 #include "codegen_templates/cpu/call.h"
+#include "codegen_templates/cpu/polynomial.h"
 
 namespace jute::kernel {
 
 JUTE_INLINE F64 widen(F32 x) { return __builtin_convertvector(x, F64); }
 JUTE_INLINE F32 narrow(F64 x) { return __builtin_convertvector(x, F32); }
-
-/// first + x * (second + x * ...).
-template <class... Rest>
-JUTE_INLINE F64 series(F64 x, f64 first, Rest... rest) {
-  const f64 coefficients[] = {first, rest...};
-  F64 sum = coefficients[sizeof...(rest)];
-#pragma unroll
-  for (int i = sizeof...(rest) - 1; i >= 0; --i) sum = fma(sum, x, F64(coefficients[i]));
-  return sum;
-}
 
 /// Adding this rounds a small number to an integer, which then lies in the sum's low bits.
 constexpr f64 kWideRounder = 0x1.8p52;
@@ -29,7 +20,7 @@ JUTE_INLINE F64 wide_exp(F64 x, f64 less) {
   const F64 shifted = fma(x, F64(1 / kWideLn2), F64(kWideRounder + 1023));
   const F64 r = fma(shifted - (kWideRounder + 1023), F64(-kWideLn2), x);
   const F64 scale = bit_cast<F64>(bit_cast<U64>(shifted) << 52);
-  const F64 ratio = series(r, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040, 1.0 / 40320);
+  const F64 ratio = polynomial(r, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040, 1.0 / 40320);
   return fma(scale * r, ratio, scale - less);
 }
 
@@ -40,7 +31,7 @@ JUTE_INLINE F64 wide_log(F32 x, f32 more) {
   const F64 scale = widen(bit_cast<F32>((127 - n) << 23));
   const F64 f = fma(widen(x), scale, fma(scale, F64(more), F64(-1.0)));
   const F64 s = f / (f + 2.0);
-  const F64 ratio = series(s * s, 2.0, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11, 2.0 / 13);
+  const F64 ratio = polynomial(s * s, 2.0, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11, 2.0 / 13);
   return fma(__builtin_convertvector(n, F64), F64(kWideLn2), s * ratio);
 }
 
@@ -53,7 +44,7 @@ JUTE_INLINE F64 wide_sine(F64 x) {
   // pi in two parts, the first so short that its product is exact.
   const F64 r = fma(half_turns, F64(-1.2154201013012384e-10), fma(half_turns, F64(-0x1.921fb544p1), x));
   const F64 ratio =
-      series(r * r, 1.0, -0.1666665954449415, 8.33306608046549e-3, -1.9809589923057728e-4, 2.6057502737555915e-6);
+      polynomial(r * r, 1.0, -0.1666665954449415, 8.33306608046549e-3, -1.9809589923057728e-4, 2.6057502737555915e-6);
   return bit_cast<F64>(bit_cast<U64>(r * ratio) ^ (bit_cast<U64>(shifted) << 63));
 }
 

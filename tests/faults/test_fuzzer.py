@@ -26,8 +26,9 @@ def test_a_wrong_answer_is_caught_and_shrunk(tmp_path, run_python):
         import jute as jt
 
         jt.concat = lambda parts, dim, concat=jt.concat: concat(parts[1:] + parts[:1], dim)
-        seed = next(seed for seed in range(100) if steps.concat in dict(differential.program_of(seed)))
-        sys.argv[1:] = [str(seed), str(seed + 1)]
+        program = [steps.unary, steps.binary, steps.permute, steps.concat, steps.normalize, steps.unary]
+        differential.program_of = lambda _: [(step, seed) for seed, step in enumerate(program, 2)]
+        sys.argv[1:] = ["1", "2"]
         differential.main()
         """,
         check=False,
