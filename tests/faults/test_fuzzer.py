@@ -1,5 +1,6 @@
 """The differential fuzzer's quick mode."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,12 +10,23 @@ import numpy as np
 import jute as jt
 
 FUZZER = Path(__file__).parents[2] / "tools/fuzz/differential.py"
+# The fuzzer forks, which CUDA does not survive. Its programs choose their own device.
+NO_DRIVER_YET = {"JUTE_USE_CUDA": "0"}
+
+
+def fuzz(folder, *arguments):
+    command = [sys.executable, FUZZER, *arguments, "-j1"]
+    done = subprocess.run(command, cwd=folder, env=os.environ | NO_DRIVER_YET, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr + "".join(map(Path.read_text, folder.iterdir()))
 
 
 def test_random_programs_match_numpy(tmp_path):
     # The seeds straddle two batches, and so two thread counts and both guard pages.
-    done = subprocess.run([sys.executable, FUZZER, "20", "80", "-j1"], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr + "".join(map(Path.read_text, tmp_path.iterdir()))
+    fuzz(tmp_path, "20", "80")
+
+
+def test_random_programs_match_numpy_under_cuda(tmp_path, gpu):
+    fuzz(tmp_path, "20", "28", "--cuda")
 
 
 def test_a_wrong_answer_is_caught_and_shrunk(tmp_path, run_python):
@@ -32,6 +44,7 @@ def test_a_wrong_answer_is_caught_and_shrunk(tmp_path, run_python):
         differential.main()
         """,
         check=False,
+        **NO_DRIVER_YET,
     )
     assert done.returncode == 1, done.stderr
     (script,) = map(Path.read_text, tmp_path.glob("failure_*.py"))
