@@ -117,7 +117,7 @@ Declaration first_declaration(Tokens tokens) {
   for (std::size_t place = start; place < tokens.size(); ++place) {
     const Token& token = tokens[place];
     is_operator = (is_operator || token == "operator") && token != "(";
-    if (in_head && !is_operator && is_any(token, {"{", "=", ";", "}"})) {
+    if (in_head && (is_any(token, {"{", ";", "}"}) || (token == "=" && !is_operator))) {
       found.head = tokens.subspan(start, place - start);
       found.is_function = found.is_function && token != "=";
       in_head = false;

@@ -12,5 +12,10 @@ TEST_CASE("what is taken out of CUDA source leaves its lines, though it is a lit
   CHECK(std::ranges::count(host_part("__device__ void on_device() " + body), '\n') == 2);
 }
 
+TEST_CASE("a function's head ends at its braces, even after a stray \"operator\"", "[code]") {
+  CHECK(host_part("__global__ void f() operator {g();} int h;") == "__global__ void f() operator {} int h;");
+  CHECK(host_part("__device__ T operator+=(T a) {g();} int h;") == "__device__ T operator+=(T a) {} int h;");
+}
+
 }  // namespace
 }  // namespace jute::jit
