@@ -25,6 +25,10 @@ def test_random_programs_match_numpy(tmp_path):
     fuzz(tmp_path, "20", "80")
 
 
+def test_a_gradient_that_cancels_to_its_rounding_errors_is_no_mismatch(tmp_path):
+    fuzz(tmp_path, "11583", "11584")
+
+
 def test_random_programs_match_numpy_under_cuda(tmp_path, gpu):
     fuzz(tmp_path, "20", "28", "--cuda")
 

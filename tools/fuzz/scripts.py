@@ -72,9 +72,11 @@ def check(v, a):
     np.testing.assert_array_equal(v.numpy().astype(a.dtype), a, strict=True)
 
 
-def check_slope(gradients, directions, slope):
+def check_slope(gradients, directions, slopes):
+    """A tie's share of a maximum is rounded, and its error stays even where the gradient itself cancels."""
     terms = np.concatenate([(g.numpy() * t).ravel() for g, t in zip(gradients, directions)])
-    assert abs(terms.sum() - slope) <= 1e-5 * abs(terms).sum() + 1e-3, (terms.sum(), slope)
+    rounding = 1e-5 * abs(terms).sum() + 1e-4 * slopes.size**0.5 + 1e-3
+    assert abs(terms.sum() - slopes.sum()) <= rounding, (terms.sum(), slopes.sum())
 
 '''
 

@@ -333,7 +333,7 @@ def gradient(s: Script, x: Value) -> None:
         weights, n = f"data({s.seed()}, {x.shape})", x.number
         loss = f"v{n} * jt.array({weights}, {x.dtype!r})"
         targets, directions = (", ".join(f"{prefix}{leaf.number}" for leaf in leaves) for prefix in "vt")
-        s.lines.append(f"check_slope(jt.grad({loss}, [{targets}]), [{directions}], (t{n} * {weights}).sum())")
+        s.lines.append(f"check_slope(jt.grad({loss}, [{targets}]), [{directions}], t{n} * {weights})")
 
 
 def many_blocks(s: Script, x: Value) -> None:
