@@ -12,6 +12,8 @@ namespace jute {
 namespace {
 
 constexpr Range kInt32Range{INT32_MIN, INT32_MAX};
+/// An Index with a larger factor is computed as data. As a stride, that would overflow the planner's arithmetic.
+constexpr std::int64_t kLargestFactor = std::int64_t{1} << 32;
 
 std::int64_t magnitude(Range range) { return std::max(-range.low, range.high); }
 Dtype type_for(Range range) { return hull(range, kInt32Range) == kInt32Range ? Dtype::int32 : Dtype::int64; }
@@ -98,7 +100,12 @@ Index IndexArithmetic::computed_by(Function function, const Index& a, const Inde
 }
 
 Index IndexArithmetic::integer(const IndexValue& value) {
-  if (const auto* index = std::get_if<Index>(&value)) return *index;
+  if (const auto* index = std::get_if<Index>(&value)) {
+    const auto is_tame = [](const Term& term) {
+      return term.factor >= -kLargestFactor && term.factor <= kLargestFactor;
+    };
+    return std::ranges::all_of(index->terms(), is_tame) ? *index : atom(computed(*index), index->range());
+  }
   const Var& var = std::get<Var>(value);
   return atom(var, var.dtype() == Dtype::boolean ? Range{0, 1} : Range{});
 }

@@ -32,15 +32,13 @@ std::vector<Records> records_along(const Program& program, const Kernel& kernel,
   for (const Expr& load : nest.exprs) {
     if (load.kind != Expr::Kind::load || is_dense(load.index)) continue;
     const std::int64_t fields = dependence.stride(load.index, axis).value_or(0);
+    if (fields < 2 || fields > kMostFields) return {};
     const std::int64_t elements = program[load.value].shape.numel();
     bool is_reread = false;
     for (int outer = 0; outer < axis; ++outer)
       is_reread |= !nest.is_tiny(outer) && !dependence.of(load.index).has(outer);
     const bool is_read_whole = load.index.range().high - load.index.range().low + fields >= elements;
-    if (fields < 2 || fields > kMostFields || elements % fields != 0 || !is_reread || !is_read_whole ||
-        is_stored(kernel, load.value)) {
-      return {};
-    }
+    if (elements % fields != 0 || !is_reread || !is_read_whole || is_stored(kernel, load.value)) return {};
     found.push_back({load.value, elements / fields, fields});
   }
   return found;

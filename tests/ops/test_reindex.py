@@ -20,6 +20,8 @@ EXPRESSIONS = {
     "(i0-5)/2+4": lambda i, j: cut(i - 5, 2) + 4,
     "(i0-5)%4": lambda i, j: i - 5 - cut(i - 5, 4) * 4,
     "-i0/-3 - -i0%3": lambda i, j: i // 3 + i % 3,
+    "i0*1152921504606846976+5": lambda i, j: 5 if i == 0 else -1,
+    "(i0-i1)*-1099511627776+i1": lambda i, j: j if i == j else -1,
     "i0*i1": lambda i, j: i * j,
     "i0/(i1+1)+(i0-4)%(i1-3)": lambda i, j: i // (j + 1) + i - 4 - cut(i - 4, j - 3) * (j - 3),
     "i0<4 ? i1 : i0>7 ? 9 : -1": lambda i, j: j if i < 4 else 9 if i > 7 else -1,
