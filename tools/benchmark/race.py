@@ -138,7 +138,8 @@ def summarise(rows: list[dict[str, Any]], least: dict[str, float]) -> bool:
     for group in dict.fromkeys(row["group"] for row in rows):
         speeds = [row["speed"] for row in rows if row["group"] == group]
         mean = statistics.geometric_mean(speeds) if all(speeds) else 0.0
-        print(f"{group}: speed {mean:.2f} (geometric mean), median {statistics.median(speeds):.2f}, worst {min(speeds):.2f}")
+        median = statistics.median(speeds)
+        print(f"{group}: speed {mean:.2f} (geometric mean), median {median:.2f}, worst {min(speeds):.2f}")
         if mean < least.get(group, 0):
             print(f"  that is under {least[group]}")
             enough = False
