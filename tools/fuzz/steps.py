@@ -343,6 +343,22 @@ def many_blocks(s: Script, x: Value) -> None:
     s.drop(x)
 
 
+def lopsided_stencil(s: Script, x: Value) -> None:
+    """Each tap has a reach of its own. Slices do not give that, since a plan knows only the range of their offsets."""
+    if x.dtype == "bool":
+        return
+    for _ in range(s.pick([2, 3])):
+        taps = []
+        for _ in range(4):
+            strings = [f"i{axis}" for axis in range(len(x.shape))]
+            strings[-2:] = [f"{string}{s.pick(range(-2, 4)):+}" for string in strings[-2:]]
+            taps.append(f"{list(x.shape)}, {strings}, 0")
+        ours = "{} + {} - {} + {}".format(*(f"{{x}}.reindex({tap})" for tap in taps))
+        numpy = "{} + {} - {} + {}".format(*(f"reindex({{x}}, {tap})" for tap in taps))
+        x, used = s.define(x.dtype, ours, numpy, x=x), x
+        s.drop(used)
+
+
 #: Those whose stages share a kernel, by windows, locals and sums over rows.
-ROW_STEPS: list[Step] = [stencil, blur, normalize] * 3 + [unary, binary, reduce, subscript, permute, roll, gradient]
-ROW_STEPS += [drop] * 4
+ROW_STEPS: list[Step] = [stencil, blur, lopsided_stencil, normalize] * 3 + [drop] * 4
+ROW_STEPS += [unary, binary, reduce, subscript, permute, roll, gradient]
