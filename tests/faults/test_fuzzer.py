@@ -57,6 +57,22 @@ def test_a_wrong_answer_is_caught_and_shrunk(tmp_path, run_python):
     assert len(run.splitlines()) < 20
 
 
+def test_no_process_forks_while_another_thread_may_hold_a_lock(tmp_path, run_python):
+    done = run_python(
+        f"""
+        import os, sys, threading
+        sys.path.insert(0, {str(FUZZER.parent)!r})
+        import differential
+
+        os.register_at_fork(before=lambda: os.write(1, b"threads=%d\\n" % threading.active_count()))
+        sys.argv[1:] = ["49", "51", "-j2", "--output", {str(tmp_path)!r}]
+        differential.main()
+        """,
+        **NO_DRIVER_YET,
+    )
+    assert {word for word in done.stdout.split() if word.startswith("threads=")} == {"threads=1"}
+
+
 def test_a_masked_load_and_a_cast_of_one_vector_type_share_a_kernel():
     a = np.arange(70, dtype=np.uint32)
     with jt.flag_scope(vector_lanes=4):

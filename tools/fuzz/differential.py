@@ -14,7 +14,7 @@ import random
 import sys
 import traceback
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,8 @@ Program = Sequence[tuple[Step, int]]
 Run = tuple[int, dict[str, Any]]
 
 SEEDS_PER_PROCESS = 50
+SECONDS_PER_PROCESS = 900
+FORK = multiprocessing.get_context("fork")
 
 
 def program_of(seed: int) -> Program:
@@ -87,11 +89,15 @@ def survives(seed: int, action: Callable[[], object], quiet: bool = True) -> boo
             os._exit(1)
         os._exit(0)
 
-    process = multiprocessing.get_context("fork").Process(target=child)
+    process = FORK.Process(target=child)
     process.start()
-    process.join(timeout=900)
+    process.join(timeout=SECONDS_PER_PROCESS)
+    status = process.exitcode
     process.kill()
-    return process.exitcode == 0
+    if status != 0 and not quiet:
+        ending = f"hung for {SECONDS_PER_PROCESS} s" if status is None else f"ended with status {status}"
+        print(f"the process that began at seed {seed} {ending}", file=sys.stderr, flush=True)
+    return status == 0
 
 
 def shrunk(seed: int, cuda: bool) -> str:
@@ -112,7 +118,7 @@ def shrunk(seed: int, cuda: bool) -> str:
 
 def search(seeds: range, cuda: bool, folder: Path) -> int:
     """The number of the seeds that fail."""
-    if survives(seeds[0], lambda: run_seeds(seeds, cuda)):
+    if survives(seeds[0], lambda: run_seeds(seeds, cuda), quiet=False):
         return 0
     failures = 0
     for seed in seeds:
@@ -137,8 +143,9 @@ def main() -> None:
 
     starts = range(options.first - options.first % SEEDS_PER_PROCESS, options.end, SEEDS_PER_PROCESS)
     batches = [range(max(start, options.first), min(start + SEEDS_PER_PROCESS, options.end)) for start in starts]
-    with ThreadPoolExecutor(options.jobs) as pool:
-        failures = sum(pool.map(lambda seeds: search(seeds, options.cuda, options.output), batches))
+    # Not threads: a child that one forks would wait for ever on a lock that another held, such as an import's.
+    with ProcessPoolExecutor(options.jobs, FORK) as pool:
+        failures = sum(pool.map(functools.partial(search, cuda=options.cuda, folder=options.output), batches))
     print(f"{sum(map(len, batches))} programs with jute {jt.__version__}: {failures} failed")
     sys.exit(failures > 0)
 
