@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import jute as jt
 
@@ -25,8 +26,9 @@ def test_random_programs_match_numpy(tmp_path):
     fuzz(tmp_path, "20", "80")
 
 
-def test_a_gradient_that_cancels_to_its_rounding_errors_is_no_mismatch(tmp_path):
-    fuzz(tmp_path, "11583", "11584")
+@pytest.mark.parametrize("seed", [11583, 19489])
+def test_a_gradient_that_cancels_to_its_rounding_errors_is_no_mismatch(tmp_path, seed):
+    fuzz(tmp_path, str(seed), str(seed + 1))
 
 
 def test_random_programs_match_numpy_under_cuda(tmp_path, gpu):

@@ -72,10 +72,10 @@ def check(v, a):
     np.testing.assert_array_equal(v.numpy().astype(a.dtype), a, strict=True)
 
 
-def check_slope(gradients, directions, slopes):
-    """A tie's share of a maximum is rounded, and its error stays even where the gradient itself cancels."""
+def check_slope(gradients, directions, slopes, steepest):
+    """A tie's share of a maximum is rounded. Its error stays where the gradient cancels, times a slope on the way."""
     terms = np.concatenate([(g.numpy() * t).ravel() for g, t in zip(gradients, directions)])
-    rounding = 1e-5 * abs(terms).sum() + 1e-4 * slopes.size**0.5 + 1e-3
+    rounding = 1e-5 * abs(terms).sum() + 1e-6 * steepest * slopes.size**0.5 + 1e-3
     assert abs(terms.sum() - slopes.sum()) <= rounding, (terms.sum(), slopes.sum())
 
 '''
@@ -86,8 +86,8 @@ class Value:
     number: int
     dtype: str
     shape: tuple[int, ...]
-    #: No 16-bit float has rounded a gradient that passes through it.
-    has_exact_slope: bool
+    #: The largest derivative on the way to it. Infinite if a 16-bit float rounds a gradient that passes through it.
+    steepest: float
 
     @property
     def size(self) -> int:
@@ -150,10 +150,11 @@ class Script:
             derivative = spell(numpy, "t") if slope == "linear" else spell(slope or "0", "a")
             self.run_reference(f"t{number} = np.zeros(a{number}.shape) + {derivative}")
         self.lines.append(f"v{number} = {spell(ours, 'v')}")
-        is_exact = dtype not in FLOATS[:2] and all(value.has_exact_slope for value in operands.values())
-        if is_exact and dtype in FLOATS:
-            is_exact = bool(abs(self.reference[f"t{number}"]).max(initial=0) < 1e5)
-        value = Value(number, dtype, self.reference[f"a{number}"].shape, is_exact or dtype not in FLOATS)
+        steepest = 0.0
+        if dtype in FLOATS:
+            own = np.inf if dtype in FLOATS[:2] else abs(self.reference[f"t{number}"]).max(initial=0)
+            steepest = float(np.max([own, *(value.steepest for value in operands.values())]))
+        value = Value(number, dtype, self.reference[f"a{number}"].shape, steepest)
         self.held.append(value)
         return self.tamed(value) if value.is_float else value
 

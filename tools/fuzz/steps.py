@@ -329,11 +329,11 @@ def sync(s: Script, _: Value) -> None:
 @step(3)
 def gradient(s: Script, x: Value) -> None:
     leaves = [leaf for leaf in s.leaves if leaf.is_float]
-    if x.is_float and x.has_exact_slope and leaves:
+    if x.is_float and x.steepest < 1e5 and leaves:
         weights, n = f"data({s.seed()}, {x.shape})", x.number
         loss = f"v{n} * jt.array({weights}, {x.dtype!r})"
         targets, directions = (", ".join(f"{prefix}{leaf.number}" for leaf in leaves) for prefix in "vt")
-        s.lines.append(f"check_slope(jt.grad({loss}, [{targets}]), [{directions}], t{n} * {weights})")
+        s.lines.append(f"check_slope(jt.grad({loss}, [{targets}]), [{directions}], t{n} * {weights}, {x.steepest:g})")
 
 
 def many_blocks(s: Script, x: Value) -> None:
