@@ -2,49 +2,107 @@
 
 import hashlib
 import os
+import re
 import sys
 import urllib.parse
 import urllib.request
+from collections.abc import Callable
 from http.client import HTTPException
 from pathlib import Path
+from typing import IO, TypeVar
 
-from ._files import _replacing
+from ._files.atomic import replacing
+from ._files.refusal import Damage
 
-# Beside the kernel cache and not in it, since that one evicts.
-DATA_ROOT = Path(
-    os.environ.get("JUTE_DATA_DIR") or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "jute-data")
-)
+_Content = TypeVar("_Content")
+
+_BLOCK_BYTES = 1 << 20
+_WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*|<!--.*?-->\s*)?<(!doctype\s+html|html|head|body)\b", re.I)
+_WEB_PAGE_SUFFIXES = ("", ".html", ".htm", ".xhtml", ".php")
 
 
-def download(url: str, path: Path, checksum: str) -> Path:
-    """Fetches `url` to `path` unless that exists. The file appears whole and checked, or not at all.
+def _data_root() -> Path:
+    """It lies beside the kernel cache and not in it, since that one evicts."""
+    if chosen := os.environ.get("JUTE_DATA_DIR"):
+        return Path(os.path.expanduser(chosen))
+    for caches in (os.environ.get("XDG_CACHE_HOME", ""), os.path.expanduser("~/.cache")):
+        if os.path.isabs(caches):
+            return Path(caches, "jute-data")
+    return Path("jute-data")  # A batch system's container may give its user no home.
+
+
+DATA_ROOT = _data_root()
+
+
+def download(url: str, path: Path, checksum: str | None) -> Path:
+    """`path`, fetched first unless it exists."""
+    if not path.exists():
+        fetch(url, path, checksum)
+    return path
+
+
+def fetch(url: str, path: Path, checksum: str | None) -> None:
+    """Copies `url` to `path`. The file appears whole and checked, or not at all.
 
     `checksum` is what the publisher gives, as "md5:..." or "sha256:...": the digest, or the start of it.
     """
-    if path.exists():
-        return path
-    algorithm, expected = checksum.split(":")
-    digest = hashlib.new(algorithm, usedforsecurity=False)
-    path.parent.mkdir(parents=True, exist_ok=True)
     print(f"Downloading {url} to {path}", file=sys.stderr)
     try:
-        with _replacing(path) as file, urllib.request.urlopen(url, timeout=60) as response:
-            while block := response.read(1 << 20):
-                digest.update(block)
-                file.write(block)
-            if not digest.hexdigest().startswith(expected):
-                raise OSError(f"its {algorithm} checksum is {digest.hexdigest()}, and should be {expected}")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as file, urllib.request.urlopen(url, timeout=60) as response:
+            start = response.read(_BLOCK_BYTES)
+            if checksum is None:
+                _check_start(start, path)
+            _copy_checked(start, response, file, response.headers.get("Content-Length", ""), checksum)
     except (OSError, HTTPException) as error:
         raise OSError(f"could not download {url}: {error}. Try again, or put the file at {path}") from error
-    return path
 
 
-def checkpoint_at(url: str) -> Path:
-    """The local copy of a checkpoint. Files of Jittor's own hub are only looked for."""
+def _check_start(start: bytes, path: Path) -> None:
+    """A proxy, a login or a spent quota may answer in the file's place, and still report success."""
+    if not start:
+        raise OSError("the answer is empty")
+    if _WEB_PAGE.match(start) and path.suffix.lower() not in _WEB_PAGE_SUFFIXES:
+        raise OSError("the answer is a web page, and not the file")
+
+
+def _copy_checked(block: bytes, rest: IO[bytes], file: IO[bytes], length: str, checksum: str | None) -> None:
+    algorithm, expected = (checksum or "sha256:").lower().split(":")
+    digest, received = hashlib.new(algorithm, usedforsecurity=False), 0
+    while block:
+        digest.update(block)
+        received += file.write(block)
+        block = rest.read(_BLOCK_BYTES)
+    if length.isdigit() and received < int(length):  # A broken connection reads as the end of the file.
+        raise OSError(f"only {received} of its {length} bytes came")
+    if not digest.hexdigest().startswith(expected):
+        raise OSError(f"its {algorithm} checksum is {digest.hexdigest()}, and should be {expected}")
+
+
+def read_download(url: str, path: Path, read: Callable[[Path], _Content]) -> _Content:
+    """`read` of the copy at `path`, for a file with no published checksum: only reading shows that it is sound.
+
+    If `read` raises `Damage`, an earlier copy is fetched again, and a new one is deleted.
+    """
+    if path.exists():
+        try:
+            return read(path)
+        except Damage as error:
+            print(error, file=sys.stderr)
+    fetch(url, path, None)
+    try:
+        return read(path)
+    except Damage:
+        path.unlink(missing_ok=True)
+        raise
+
+
+def read_checkpoint(url: str, read: Callable[[Path], _Content]) -> _Content:
+    """`read` of a checkpoint's local copy. Files of Jittor's own hub are only looked for."""
     folder, name = DATA_ROOT / "checkpoints", Path(urllib.parse.urlsplit(url).path).name
     if not url.startswith("jittorhub://"):
-        return download(url, folder / f"{hashlib.sha256(url.encode()).hexdigest()[:16]}-{name}", "sha256:")
+        return read_download(url, folder / f"{hashlib.sha256(url.encode()).hexdigest()[:16]}-{name}", read)
     path = folder / Path(url).name
     if not path.exists():
         raise FileNotFoundError(f"{url}: jute does not fetch from Jittor's hub; put the file at {path}")
-    return path
+    return read(path)

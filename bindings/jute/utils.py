@@ -1,12 +1,16 @@
 """What programs take from `jittor_utils` and `jittor_utils.misc`."""
 
+import gzip
 import hashlib
 import os
-import shutil
 import subprocess
+import tarfile
+import zipfile
+import zlib
 from pathlib import Path
 
-from ._download import download
+from ._download import fetch, read_download
+from ._files.refusal import Damage
 from ._jittor.flags import files_folder
 from ._jittor.log import LOG as LOG
 
@@ -51,7 +55,7 @@ def calculate_md5(file_path: _Path, chunk_size: int = 1 << 20) -> str:
 
 def check_md5(file_path: _Path, md5: str) -> bool:
     """Whether the file has this digest."""
-    return calculate_md5(file_path) == md5
+    return calculate_md5(file_path) == md5.lower()
 
 
 def check_integrity(fpath: _Path, md5: str | None = None) -> bool:
@@ -60,17 +64,24 @@ def check_integrity(fpath: _Path, md5: str | None = None) -> bool:
 
 
 def download_url_to_local(url: str, filename: str, root_folder: _Path, md5: str | None = None) -> None:
-    """Fetches `url` unless the file is there. It appears whole and checked, or not at all."""
-    download(url, Path(root_folder, filename), f"md5:{md5 or ''}")
+    """Fetches `url` unless the file is there, with this digest if one is given. It appears whole, or not at all."""
+    path = Path(root_folder, filename)
+    if not check_integrity(path, md5 or None):
+        fetch(url, path, f"md5:{md5}" if md5 else None)
 
 
 def extract_archive(from_path: _Path, to_path: _Path | None = None, remove_finished: bool = False) -> None:
     """Unpacks a zip or tar file, by default beside it. No member can land outside that folder."""
     folder = Path(from_path).parent if to_path is None else to_path
-    if os.fspath(from_path).endswith(".zip"):
-        shutil.unpack_archive(from_path, folder)
-    else:
-        shutil.unpack_archive(from_path, folder, filter="data")
+    try:
+        if Path(from_path).suffix.lower() == ".zip":
+            with zipfile.ZipFile(from_path) as zipped:
+                zipped.extractall(folder)
+        else:
+            with tarfile.open(from_path) as tarred:
+                tarred.extractall(folder, filter="data")
+    except (EOFError, zlib.error, gzip.BadGzipFile, tarfile.ReadError, zipfile.BadZipFile) as error:
+        raise Damage(f"{os.fspath(from_path)}: this is not a whole zip or tar archive ({error})") from error
     if remove_finished:
         os.remove(from_path)
 
@@ -83,7 +94,11 @@ def download_and_extract_archive(
     md5: str | None = None,
     remove_finished: bool = False,
 ) -> None:
-    """`download_url_to_local`, then `extract_archive`."""
+    """`download_url_to_local`, then `extract_archive`. A download that proves damaged is not kept."""
     name = filename or os.path.basename(url)
-    download_url_to_local(url, name, download_root, md5)
-    extract_archive(Path(download_root, name), extract_root, remove_finished)
+    archive = Path(download_root, name)
+    if md5:
+        download_url_to_local(url, name, download_root, md5)
+        extract_archive(archive, extract_root, remove_finished)
+    else:
+        read_download(url, archive, lambda path: extract_archive(path, extract_root, remove_finished))

@@ -1,7 +1,11 @@
 """`jt.save` and `jt.load`: round trips, other readers, unsafe files, damage and failed saves."""
 
 import argparse
+import collections
+import gzip
 import hashlib
+import io
+import json
 import os
 import pickle
 import pickletools
@@ -48,6 +52,7 @@ def test_every_dtype_comes_back(tmp_path, suffix):
 @pytest.mark.parametrize("suffix", [".pkl", ".pth"])
 def test_nesting_and_plain_values_come_back(tmp_path, suffix):
     plain = {"options": argparse.Namespace(rate=0.5), "ids": {1, 2}, "raw": b"\xff", "shape": jt.zeros(2, 3).shape}
+    plain |= {"steps": range(3), "counts": collections.defaultdict(int, a=1), "kind": str}
     pending = jt.array([1.0]) * 2
     jt.save([plain, (pending, pending), np.arange(3), np.float32(0.5)], tmp_path / f"a{suffix}")
     loaded, (first, second), array, scalar = jt.load(tmp_path / f"a{suffix}")
@@ -105,7 +110,18 @@ def test_a_file_runs_only_the_code_that_the_caller_names(tmp_path, suffix, allow
     assert trace.exists()
 
 
-@pytest.mark.parametrize("name", ["jute.nn\ninit.uniform", "jute.nn\nLinear.save", "jute\nsave", "builtins\ngetattr"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "jute.nn\ninit.uniform",
+        "jute.nn\nLinear.save",
+        "jute\nsave",
+        "builtins\ngetattr",
+        "jute._core\nset_seed",
+        "jute._core\nmpi_send",
+        "jute.models\nresnet18",
+    ],
+)
 def test_nothing_is_reached_through_an_allowed_module(tmp_path, name):
     (tmp_path / "a.pkl").write_bytes(f"\x80\x04c{name}\n.".encode("latin1"))
     with pytest.raises(ValueError, match="could run any code"):
@@ -233,11 +249,11 @@ def test_a_failed_save_leaves_the_old_file_whole(tmp_path, run_python, suffix, k
     """
     done = run_python(source, check=False)
     assert jt.load(path)["x"].tolist() == [1]
+    assert list(tmp_path.iterdir()) == [path]
     if killed:
         assert done.returncode < 0
     else:
         assert f"File too large: 'a{suffix}'" in done.stderr
-        assert list(tmp_path.iterdir()) == [path]
 
 
 def test_saving_follows_a_link_and_keeps_the_mode(tmp_path):
@@ -252,3 +268,139 @@ def test_safetensors_refuses_nesting(tmp_path):
     with pytest.raises(TypeError, match="'inner' is a dict"):
         jt.save({"inner": {}}, tmp_path / "a.safetensors")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root may write to any file")
+def test_a_write_protected_file_is_not_replaced(tmp_path):
+    jt.save([1], tmp_path / "a.pkl")
+    (tmp_path / "a.pkl").chmod(0o444)
+    with pytest.raises(PermissionError):
+        jt.save([2], tmp_path / "a.pkl")
+    assert jt.load(tmp_path / "a.pkl") == [1]
+
+
+def test_saving_works_where_files_must_have_names(tmp_path, monkeypatch):
+    monkeypatch.setattr("jute._files.atomic._open_nameless", lambda folder: None)
+    jt.save([1], tmp_path / "a.pkl")
+    with pytest.raises(TypeError, match="generator"):
+        jt.save([(n for n in ())], tmp_path / "a.pkl")
+    assert (os.listdir(tmp_path), jt.load(tmp_path / "a.pkl")) == (["a.pkl"], [1])
+
+
+@pytest.mark.parametrize("suffix", [".pkl", ".pth"])
+def test_a_file_names_nothing_that_jittors_numpy_lacks_nor_jute(tmp_path, suffix):
+    """Jittor needs NumPy 1, and before 1.26.1 that has no numpy._core."""
+    x = jt.ones(2)
+    jt.save([x, np.ones(2), np.float32(1), x.shape, x.dtype], tmp_path / f"a{suffix}")
+    data = (tmp_path / f"a{suffix}").read_bytes()
+    assert b"numpy.core.multiarray" in data and b"numpy._core" not in data and b"jute" not in data
+    assert jt.load(tmp_path / f"a{suffix}")[3:] == [[2], "float32"]
+
+
+def test_safetensors_says_its_format(tmp_path):
+    from safetensors import safe_open
+
+    jt.save({"x": jt.ones(2)}, tmp_path / "a.safetensors")
+    with safe_open(tmp_path / "a.safetensors", "numpy") as file:
+        assert file.metadata() == {"format": "pt"}
+
+
+@pytest.mark.parametrize("name", ["m.onnx", "m.H5", "m.json", "m.gguf", "m.pkl.gz"])
+def test_the_suffix_of_another_format_is_refused(tmp_path, name):
+    with pytest.raises(ValueError, match=r"jute does not write \.\w+ files"):
+        jt.save({"x": jt.ones(2)}, tmp_path / name)
+    assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize("suffix", [".pkl", ".pth"])
+def test_a_bare_module_and_jutes_models_load_whole(tmp_path, suffix):
+    from jute.einops.layers.jittor import Rearrange
+
+    holder = nn.Module()
+    holder.layer, holder.model = nn.Linear(2, 3), jt.models.DenseNet(2, [1], 4, num_classes=2)
+    holder.others = nn.Sequential(jt.loss3d.ChamferLoss(), Rearrange("a b -> b a"))
+    jt.save(holder, tmp_path / f"a{suffix}")
+    loaded = jt.load(tmp_path / f"a{suffix}")
+    assert list(map(type, loaded.modules())) == list(map(type, holder.modules()))
+    assert described(loaded.state_dict()) == described(holder.state_dict())
+
+
+def test_a_file_may_name_an_operator_that_a_layer_holds(tmp_path):
+    (tmp_path / "a.pkl").write_bytes(b"\x80\x02cjute._core\ngelu\ncjute._core\ntanh\ncjute.nn._helpers\nmish\n\x87.")
+    assert jt.load(tmp_path / "a.pkl") == (nn.gelu, jt.tanh, nn.mish)
+
+
+@pytest.mark.parametrize("suffix", [*SUFFIXES, ".npz"])
+@pytest.mark.parametrize(("opener", "ending"), [(open, ""), (gzip.open, ".gz")])
+def test_an_open_file_stands_for_a_path(tmp_path, suffix, opener, ending):
+    path, state = tmp_path / f"a{suffix}{ending}", {"x": jt.array([[1.5, 2]]), "empty": jt.zeros(0, 2)}
+    with opener(path, "wb") as file:
+        jt.save(state, file)
+    jt.save(state, tmp_path / f"b{suffix}")
+    with opener(path, "rb") as file:
+        assert file.read(4) == (tmp_path / f"b{suffix}").read_bytes()[:4]
+        file.seek(0)
+        assert described(jt.load(file)) == described(state)
+        assert not file.closed
+
+
+def test_a_file_in_memory_is_read_from_its_position_and_a_pipe_to_its_end():
+    file = io.BytesIO()
+    file.write(b"header")
+    jt.save(jt.array([1, 2]), file)
+    with pytest.raises(ValueError, match="nothing is left to read"):
+        jt.load(file)
+    file.seek(6)
+    assert jt.load(file).tolist() == [1, 2]
+
+    reading, writing = os.pipe()
+    with open(writing, "wb") as pipe:
+        jt.save([3], pipe)
+    with open(reading, "rb") as pipe:
+        assert jt.load(pipe) == [3]
+    with pytest.raises(TypeError, match="binary mode"):
+        jt.load(io.StringIO())
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_numpys_files_load(tmp_path, save):
+    arrays = {"wide": np.asfortranarray([[2**40, 1], [2, 3]]), "big": np.array([0.1], ">f8"), "text": np.array(["a"])}
+    save(tmp_path / "a.npz", **arrays)
+    np.save(tmp_path / "a.npy", arrays["wide"])
+    loaded = jt.load(tmp_path / "a.npz")
+    assert [type(value) for value in loaded.values()] == [jt.Var, jt.Var, np.ndarray]
+    assert [value.tolist() for value in loaded.values()] == [array.tolist() for array in arrays.values()]
+    assert jt.load(tmp_path / "a.npy").tolist() == arrays["wide"].tolist()
+    save(tmp_path / "a.npz", x=np.array([{}]))
+    with pytest.raises(ValueError, match="array of objects"):
+        jt.load(tmp_path / "a.npz")
+
+
+def test_numpy_reads_what_jute_writes(tmp_path):
+    state = tensors()
+    with pytest.raises(TypeError, match="cannot hold bfloat16"):
+        jt.save(state, tmp_path / "a.npz")
+    del state["bfloat16"]
+    jt.save(state, tmp_path / "a.npz")
+    jt.save(state["int64"], tmp_path / "a.npy")
+    with np.load(tmp_path / "a.npz") as arrays:
+        assert described(arrays) == described(state)
+    assert np.load(tmp_path / "a.npy").tolist() == state["int64"].tolist()
+
+
+@pytest.mark.parametrize("suffix", [".bin", ".safetensors"])
+def test_an_index_gives_the_tensors_of_its_shards(tmp_path, suffix):
+    def load_index(**shards):
+        index = {"metadata": {}, "weight_map": {key: name + suffix for key, name in shards.items()}}
+        (tmp_path / "model.index.json").write_text(json.dumps(index, indent=2), "utf-8-sig")
+        return jt.load(tmp_path / "model.index.json")
+
+    jt.save({"a": jt.array([1]), "c": jt.array([3])}, tmp_path / f"1{suffix}")
+    jt.save({"b": jt.array([2])}, tmp_path / f"2{suffix}")
+    assert [(key, var.item()) for key, var in load_index(a="1", b="2", c="1").items()] == [("a", 1), ("b", 2), ("c", 3)]
+    with pytest.raises(ValueError, match="lists 'b' in 1"):
+        load_index(b="1")
+    with pytest.raises(FileNotFoundError, match=rf"3\{suffix}"):
+        load_index(a="3")
+    with pytest.raises(ValueError, match="outside its folder"):
+        load_index(a="../1")

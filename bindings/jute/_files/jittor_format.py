@@ -1,14 +1,17 @@
 """Jittor's files: a pickle, its SHA-1, and eight bytes that mark that trailer. Without one it is a plain pickle."""
 
 import hashlib
+import io
 import os
 import pickle
 from collections.abc import Iterable
-from typing import Any, BinaryIO
+from typing import IO, Any
 
-from .._core import Var
-from .pickling import Foreign, Reader, Writer
-from .refusal import Refusal
+from .._core import DType, NanoVector, Var
+from . import torch_format
+from .pickling import Foreign, Writer
+from .refusal import Damage
+from .torch_pickling import TensorReader
 
 _MARK = b"HCAJSLHD"
 _TRAILER_BYTES = 20 + len(_MARK)
@@ -16,7 +19,7 @@ _CHUNK_BYTES = 1 << 20
 
 
 class _Hashing:
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: IO[bytes]) -> None:
         self.file, self.hash = file, hashlib.sha1(usedforsecurity=False)
 
     def write(self, data: bytes) -> int:
@@ -26,6 +29,10 @@ class _Hashing:
 
 class _VarWriter(Writer):
     def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, NanoVector):
+            return Foreign("jittor", "jittor_core.NanoVector"), (list(obj),)
+        if isinstance(obj, DType):
+            return Foreign("jittor", "jittor_core.NanoString"), (str(obj),)
         if not isinstance(obj, Var):
             return NotImplemented
         # The dtype is named only where the array alone would not bring it back in Jittor.
@@ -33,7 +40,7 @@ class _VarWriter(Writer):
         return Foreign("jittor", "jittor_core.Var"), ((obj.numpy(), str(obj.dtype)) if named else (obj.numpy(),))
 
 
-def write(content: Any, file: BinaryIO) -> None:
+def write(content: Any, file: IO[bytes]) -> None:
     hashing = _Hashing(file)
     _VarWriter(hashing, protocol=4).dump(content)
     file.write(hashing.hash.digest() + _MARK)
@@ -44,7 +51,7 @@ def is_pickle(start: bytes) -> bool:
     return start.startswith((pickle.PROTO, b"(dp", b"(lp", b"}q", b"]q"))
 
 
-def read(file: BinaryIO, allow: Iterable[Any]) -> Any:
+def read(file: IO[bytes], allow: Iterable[Any]) -> Any:
     length = file.seek(0, os.SEEK_END) - _TRAILER_BYTES
     file.seek(max(length, 0))
     trailer = file.read()
@@ -54,6 +61,8 @@ def read(file: BinaryIO, allow: Iterable[Any]) -> Any:
         for start in range(0, length, _CHUNK_BYTES):
             digest.update(file.read(min(_CHUNK_BYTES, length - start)))
         if digest.digest() + _MARK != trailer:
-            raise Refusal("the file is damaged: its checksum does not match")
+            raise Damage("the file is damaged: its checksum does not match")
         file.seek(0)
-    return Reader(file, allow).load()
+    # A plain pickle may hold PyTorch's tensors. Each storage is then a legacy file of its own.
+    extra = {"torch.storage._load_from_bytes": lambda data: torch_format.read_legacy(io.BytesIO(data), ())}
+    return TensorReader(file, allow, extra=extra).load()

@@ -2,6 +2,8 @@
 
 import argparse
 import collections
+import contextlib
+import copyreg
 import importlib
 import pickle
 import types
@@ -27,12 +29,21 @@ class Foreign:
         raise NotImplementedError
 
 
+# The functions that rebuild arrays and scalars, under NumPy 1's names. NumPy 2 reads those too, but Jittor needs
+# NumPy 1, which before 1.26.1 does not know the new ones.
+_NUMPY_1_NAMES = {
+    id(value.__reduce__()[0]): Foreign("numpy.core.multiarray", name)
+    for value, name in ((np.empty(0), "_reconstruct"), (np.float32(0), "scalar"))
+}
+
+
 class Writer(pickle._Pickler):
     """Writes `Foreign` globals, which the C pickler would try to import."""
 
     write: Any
 
     def save(self, obj: Any, save_persistent_id: bool = True) -> None:
+        obj = _NUMPY_1_NAMES.get(id(obj), obj)
         if isinstance(obj, Foreign):
             self.write(pickle.GLOBAL + f"{obj.module}\n{obj.name}\n".encode())
         else:
@@ -44,7 +55,13 @@ def _array_from_buffer(buffer: Any, dtype: np.dtype, shape: Any, order: Any, *ax
     return array.reshape(shape).transpose(*axes) if order == "K" else array.reshape(shape, order=order)
 
 
+def lacking_dtype(name: str) -> Refusal:
+    return Refusal(f"it holds a tensor of type {name}, which jute does not have")
+
+
 def _var(data: Any, dtype: str | None = None) -> _core.Var:
+    if data.dtype.kind == "c":
+        raise lacking_dtype(data.dtype.name)
     return _core.array(data, dtype or data.dtype)
 
 
@@ -57,6 +74,10 @@ _HARMLESS = (
 _ALLOWED: dict[str, Any] = {
     **{f"{kind.__module__}.{kind.__name__}": kind for kind in _HARMLESS},
     "_codecs.encode": lambda text, _: text.encode("latin1"),  # How protocol 2 spells bytes.
+    **{"builtins.long": int, "builtins.unicode": str, "builtins.xrange": range},  # And these types.
+    # How protocols 0 and 1 make an object, which is of a class that is allowed.
+    "copyreg._reconstructor": copyreg._reconstructor,  # type: ignore[attr-defined]
+    "builtins.object": object,
     "numpy.dtype": plain_dtype,
     "numpy.ndarray": "ndarray",  # Only ever passed to _reconstruct. The class itself would take any buffer.
     "numpy._core.multiarray._reconstruct": lambda *_: np.empty(0),
@@ -64,6 +85,8 @@ _ALLOWED: dict[str, Any] = {
     "numpy._core.numeric._frombuffer": _array_from_buffer,
     "jittor.jittor_core.Var": _var,
     "jittor_core.Var": _var,
+    "jittor.jittor_core.NanoString": _core.DType,
+    "jittor.jittor_core.NanoVector": _core.NanoVector,
     "jute._core.Var": _var,
     "jute._core.DType": _core.DType,
     "jute._core.NanoVector": _core.NanoVector,
@@ -72,10 +95,34 @@ _ALLOWED: dict[str, Any] = {
 # Python 2's and NumPy 1's names.
 _RENAMED = {
     "__builtin__": "builtins",
+    "copy_reg": "copyreg",
     "numpy.core.multiarray": "numpy._core.multiarray",
     "numpy.core.numeric": "numpy._core.numeric",
 }
-_LAYER_MODULES = ("jute.nn", "jute.attention", "jittor.nn", "jittor.pool", "jittor.attention")
+# What these define is looked for in `nn`, so a layer is found wherever a release has kept it.
+_NN_MODULES = ("jute.nn", "jute.attention", "jute._module", "jittor", "jittor.nn", "jittor.pool", "jittor.attention")
+# The other packages that define layers. Importing them has no side effects.
+_LAYER_PACKAGES = ("jute.models", "jute.loss3d", "jute.einops")
+
+
+def _own_layer(module: str, name: str) -> type | None:
+    package = ".".join(module.split(".")[:2])
+    found = None
+    if package in _NN_MODULES:
+        found = getattr(nn, name, None)
+    elif package in _LAYER_PACKAGES:
+        with contextlib.suppress(ModuleNotFoundError):
+            found = getattr(importlib.import_module(module), name, None)
+    return found if isinstance(found, type) and issubclass(found, nn.Module) else None
+
+
+def _own_operator(module: str, name: str) -> Any:
+    """A function from Vars to Vars that a layer may hold, such as `nn.gelu`. It only computes."""
+    if module.startswith("jute.nn") and name in ("identity", "mish"):  # The two that are written in Python.
+        return getattr(nn, name)
+    found = getattr(_core, name, None) if module == "jute._core" and not name.startswith(("_", "mpi_")) else None
+    is_operator = isinstance(found, type(_core.relu)) and (hasattr(_core.Var, name) or hasattr(nn, name))
+    return found if is_operator else None
 
 
 class Reader(CheckingUnpickler):
@@ -83,7 +130,7 @@ class Reader(CheckingUnpickler):
 
     def __init__(self, file: IO[bytes], allow: Iterable[Any], extra: Mapping[str, Any] | None = None) -> None:
         super().__init__(file)
-        admitted = [allow] if isinstance(allow, str) else list(allow)
+        admitted = list(allow)
         self._admitted_names = {item for item in admitted if isinstance(item, str)}
         objects = {f"{item.__module__}.{item.__qualname__}": item for item in admitted if not isinstance(item, str)}
         self._known = {**_ALLOWED, **(extra or {}), **objects}
@@ -97,10 +144,8 @@ class Reader(CheckingUnpickler):
             return found
         if full_name in self._known:
             return self._known[full_name]
-        if ".".join(module.split(".")[:2]) in _LAYER_MODULES:
-            layer = getattr(nn, name, None)
-            if isinstance(layer, type) and issubclass(layer, nn.Module):
-                return layer
+        if own := _own_layer(module, name) or _own_operator(module, name):
+            return own
         raise Refusal(
             f"it needs {full_name}, which could run any code; if you trust the file, pass allow=[{full_name!r}]"
         )

@@ -1,13 +1,13 @@
 """The safetensors format: a flat dict of tensors."""
 
-from collections.abc import Mapping
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import numpy as np
 
 from .. import _core
 from .._core import Var
 from .refusal import Refusal
+from .tensor_dicts import flat_tensors
 
 _DTYPES = {
     "BOOL": "bool",
@@ -30,7 +30,7 @@ def is_safetensors(start: bytes) -> bool:
     return start[4:9] == b"\0\0\0\0{"  # The header's length in 8 bytes, then its JSON.
 
 
-def read(file: BinaryIO) -> dict[str, Var]:
+def read(file: IO[bytes]) -> dict[str, Var]:
     entries = dict(_library().deserialize(file.read()))
     tensors = {}
     for name in sorted(entries):
@@ -43,18 +43,16 @@ def read(file: BinaryIO) -> dict[str, Var]:
     return tensors
 
 
-def write(content: Any, file: BinaryIO) -> None:
-    if not isinstance(content, Mapping):
-        raise TypeError(f"save: a .safetensors file holds a dict of tensors, not a {type(content).__name__}")
+def write(content: Any, file: IO[bytes]) -> None:
     library, specs, kept_alive = _library(), {}, []
-    for name, tensor in content.items():
-        if not isinstance(name, str) or not isinstance(tensor, (Var, np.ndarray)):
-            found = f"{name!r} is a {type(tensor).__name__}"
-            raise TypeError(f"save: a .safetensors file holds only tensors under strings, but {found}; use .pkl")
+    for name, tensor in flat_tensors(content, ".safetensors").items():
+        if name == "__metadata__":
+            raise ValueError("save: no tensor in a .safetensors file can be named '__metadata__'")
         var = _core.array(tensor, tensor.dtype)
         data = _core._bytes_of(var)
         kept_alive.append(data)
         specs[name] = library.TensorSpec(
             dtype=str(var.dtype), shape=list(tensor.shape), data_ptr=data.ctypes.data, data_len=data.nbytes
         )
-    file.write(library.serialize(specs))
+    # Hugging Face's libraries refuse a file without this entry. jute's layers lay their weights out as PyTorch's do.
+    file.write(library.serialize(specs, metadata={"format": "pt"}))

@@ -1,173 +1,159 @@
-"""PyTorch's files, zip and legacy. A pickle describes tensors as strided views of raw storages that lie beside it."""
+"""PyTorch's files: zip, the legacy form before it, and the first one, tar. Each has a pickle and raw storages."""
 
-import collections
+import functools
 import io
-import math
+import os
 import pickle
+import struct
+import tarfile
 import zipfile
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from operator import index
-from typing import IO, Any, BinaryIO
-
-import numpy as np
+from collections.abc import Iterable
+from typing import IO, Any
 
 from .. import _core
-from .._core import DType, Var
-from .pickling import Foreign, Reader, Writer
+from .._core import DType
 from .refusal import Refusal
+from .torch_pickling import StorageSurvey, TensorReader, TensorWriter
+from .torch_storage import Storage
 from .unpickler import WholeReads
 
-_LEGACY_MAGIC = (119547037146038801333356).to_bytes(10, "little")
-_STORAGES = {
-    "bool": "BoolStorage",
-    "uint8": "ByteStorage",
-    "int8": "CharStorage",
-    "int16": "ShortStorage",
-    "int32": "IntStorage",
-    "int64": "LongStorage",
-    "float16": "HalfStorage",
-    "bfloat16": "BFloat16Storage",
-    "float32": "FloatStorage",
-    "float64": "DoubleStorage",
-}
-# These have no storage class: their tensors name the dtype, over plain bytes.
-_NEWER_DTYPES = ("uint16", "uint32", "uint64")
-
-
-@dataclass
-class _View:
-    """A tensor whose storage has not been read yet."""
-
-    var: Var
-    offset: int
-    size: Sequence[int]
-    stride: Sequence[int]
-
-    def fill(self, data: bytes, byte_order: str) -> None:
-        width = self.var.dtype.dsize()
-        if math.prod(self.size):
-            # NumPy's own check overflows, and lets any view of an empty buffer pass.
-            last = self.offset + sum((count - 1) * step for count, step in zip(self.size, self.stride, strict=True))
-            if min((self.offset, *self.stride)) < 0 or (last + 1) * width > len(data):
-                raise ValueError("a tensor reaches outside its storage")
-            strides = [step * width for step in self.stride]
-            bits: np.ndarray = np.ndarray(self.size, f"{byte_order}u{width}", data, self.offset * width, strides)
-            self.var._overwrite(_core._from_bits(np.ascontiguousarray(bits, f"=u{width}"), self.var.dtype))
-
-
-class _TensorReader(Reader):
-    """Leaves each tensor as a Var of zeros, and notes it in `views` under its storage's key."""
-
-    def __init__(self, file: IO[bytes], allow: Iterable[Any]) -> None:
-        self.views: dict[str, list[_View]] = collections.defaultdict(list)
-        self.widths: dict[str, int] = {}
-        extra = {
-            **{f"torch.{storage}": DType(name) for name, storage in _STORAGES.items()},
-            **{f"torch.{name}": DType(name) for name in (*_STORAGES, *_NEWER_DTYPES)},
-            "torch.storage.UntypedStorage": _core.uint8,
-            "torch.Size": tuple,
-            "torch.device": lambda *parts: ":".join(map(str, parts)),
-            "torch._utils._rebuild_tensor": self._tensor,
-            "torch._utils._rebuild_tensor_v2": self._tensor,
-            "torch._utils._rebuild_tensor_v3": self._typed_tensor,
-            "torch._utils._rebuild_parameter": lambda tensor, *_: tensor,
-            "torch._utils._rebuild_parameter_with_state": lambda tensor, *_: tensor,
-        }
-        super().__init__(file, allow, extra)
-
-    def persistent_load(self, pid: Any) -> tuple[str, DType]:
-        kind, dtype, key, *rest = pid
-        if kind != "storage" or any(rest[2:]):
-            raise Refusal("it holds a whole module or a view of a storage; save its state_dict() instead")
-        self.widths[key] = dtype.dsize()
-        return key, dtype
-
-    def _tensor(self, storage: tuple[str, DType], offset: int, size: Any, stride: Any, *_: Any) -> Var:
-        key, dtype = storage
-        view = _View(_core.zeros(size, dtype=dtype), index(offset), [*map(index, size)], [*map(index, stride)])
-        self.views[key].append(view)
-        return view.var
-
-    def _typed_tensor(self, storage: tuple[str, DType], offset: int, size: Any, stride: Any, *rest: Any) -> Var:
-        return self._tensor((storage[0], rest[2]), offset, size, stride)
-
-
-def is_zip(start: bytes) -> bool:
-    return start.startswith(b"PK\x03\x04")
+_LEGACY_MAGIC = 119547037146038801333356
+# PyTorch maps storages into memory where they lie in the file, and its kernels expect them at such a boundary.
+_ALIGNMENT = 64
+# A zip record's header, up to the lengths of the name and of the extra fields that follow it.
+_RECORD_HEADER = struct.Struct("<26xHH")
 
 
 def is_legacy(start: bytes) -> bool:
-    return start.startswith(pickle.PROTO) and _LEGACY_MAGIC in start[:32]
+    if start.startswith(pickle.PROTO):
+        return _LEGACY_MAGIC.to_bytes(10, "little") in start[:32]
+    return start.startswith(b"L%dL" % _LEGACY_MAGIC)
 
 
-def read_zip(file: BinaryIO, allow: Iterable[Any]) -> Any:
-    with zipfile.ZipFile(file) as archive:
-        names = archive.namelist()
-        folder = names[0].split("/")[0]
-        if f"{folder}/data.pkl" not in names:
-            raise Refusal("this zip archive is not a PyTorch checkpoint: it has no data.pkl")
-        if f"{folder}/constants.pkl" in names:
-            raise Refusal("this is a TorchScript program; save its state_dict() instead")
-        big = f"{folder}/byteorder" in names and archive.read(f"{folder}/byteorder") == b"big"
-        reader = _TensorReader(io.BytesIO(archive.read(f"{folder}/data.pkl")), allow)
-        content = reader.load()
-        while reader.views:
-            key, views = reader.views.popitem()
-            data = archive.read(f"{folder}/data/{key}")
-            for view in views:
-                view.fill(data, ">" if big else "<")
-    return content
+def is_tar(start: bytes) -> bool:
+    return start[257:262] == b"ustar"
 
 
-def read_legacy(file: BinaryIO, allow: Iterable[Any]) -> Any:
+def read_zip(file: IO[bytes], archive: zipfile.ZipFile, allow: Iterable[Any]) -> Any:
+    names = set(archive.namelist())
+    folder = min((name.removesuffix("data.pkl") for name in names if name.endswith("/data.pkl")), key=len, default="")
+    if f"{folder}data.pkl" not in names:
+        raise Refusal("this zip archive is not a PyTorch checkpoint: it has no data.pkl")
+    if f"{folder}constants.pkl" in names:
+        raise Refusal("this is a TorchScript program; save its state_dict() instead")
+
+    def record(name: str, dtype: DType, byte_order: str = "<") -> Storage:
+        # `zipfile` can neither read a part of a record, nor read one that has no checksum.
+        entry = archive.getinfo(folder + name)
+        if entry.compress_type != zipfile.ZIP_STORED:
+            return Storage(io.BytesIO(archive.read(entry)), 0, entry.file_size, dtype, byte_order)
+        file.seek(entry.header_offset)
+        skipped = sum(_RECORD_HEADER.unpack(file.read(_RECORD_HEADER.size)))
+        return Storage(file, file.tell() + skipped, entry.file_size, dtype, byte_order, entry.CRC)
+
+    def content_of(name: str) -> memoryview:
+        whole = record(name, _core.uint8)
+        return whole.read(0, whole.nbytes)
+
+    is_big_endian = f"{folder}byteorder" in names and content_of("byteorder") == b"big"
+
+    @functools.cache
+    def storage(key: str, dtype: DType) -> Storage:
+        return record(f"data/{key}", dtype, ">" if is_big_endian else "<")
+
+    return TensorReader(io.BytesIO(content_of("data.pkl")), allow, lambda pid: storage(pid[2], pid[1])).load()
+
+
+def _next_pickle(file: IO[bytes]) -> Any:
+    return TensorReader(file, ()).load()
+
+
+def _next_numbers(file: IO[bytes], count: int) -> tuple[int, ...]:
+    return struct.unpack(f"<{count}q", WholeReads(file).read(8 * count))
+
+
+def _next_storage(file: IO[bytes], dtype: DType) -> Storage:
+    """Skips a count and that many elements, and gives their place."""
+    (count,) = _next_numbers(file, 1)
+    storage = Storage(file, file.tell(), count * dtype.dsize(), dtype)
+    if not 0 <= storage.nbytes <= file.seek(0, os.SEEK_END) - storage.start:
+        raise EOFError("a storage reaches past the end")
+    file.seek(storage.start + storage.nbytes)
+    return storage
+
+
+def read_legacy(file: IO[bytes], allow: Iterable[Any]) -> Any:
     for _ in ("magic number", "version", "system"):
-        Reader(file, ()).load()
-    reader = _TensorReader(file, allow)
-    content = reader.load()
-    keys, storages = Reader(file, ()).load(), WholeReads(file)
-    for key in keys:
-        data = storages.read(int.from_bytes(storages.read(8), "little") * reader.widths[key])
-        for view in reader.views.pop(key, ()):
-            view.fill(data, "<")
-    if reader.views:
-        raise EOFError(f"storage {next(iter(reader.views))} is missing")
-    return content
+        _next_pickle(file)
+    # The storages follow the pickle, and only the pickle tells how wide their elements are. So it is read twice.
+    start, survey = file.tell(), StorageSurvey(file)
+    survey.load()
+    length = file.tell() - start
+    file.seek(start)
+    description = io.BytesIO(file.read(length))
+    storages = {key: _next_storage(file, survey.dtypes[key]) for key in _next_pickle(file)}
+
+    def find(pid: Any) -> Any:
+        if pid[0] == "module":  # A module's class, and its source.
+            return pid[1]
+        _, dtype, key, _, _, view = pid
+        if not storages[key].nbytes:  # Empty storages of different dtypes may share a key.
+            return Storage(file, 0, 0, dtype)
+        return storages[key] if view is None else storages[key].part(*view[1:])
+
+    return TensorReader(description, allow, find).load()
 
 
-@dataclass
-class _Storage:
-    pid: tuple[Any, ...]
+def read_tar(file: IO[bytes], allow: Iterable[Any]) -> Any:
+    with tarfile.open(fileobj=file, mode="r:") as archive:
+        members = {member.name: member for member in archive if member.isfile()}
+    if not {"storages", "tensors", "pickle"} & set(members):
+        raise Refusal("this tar archive is not a PyTorch checkpoint: it has no storages")
+    by_key: dict[int, Any] = {}
+
+    file.seek(members["storages"].offset_data)
+    for _ in range(_next_pickle(file)):
+        key, _, dtype = _next_pickle(file)
+        by_key[key] = _next_storage(file, dtype)
+    for key, whole, offset, count in _next_pickle(file):
+        by_key[key] = by_key[whole].part(offset, count)
+
+    def copy_of(name: str) -> IO[bytes]:  # Reading a storage moves the file's position.
+        file.seek(members[name].offset_data)
+        return io.BytesIO(WholeReads(file).read(members[name].size))
+
+    tensors = copy_of("tensors")
+    for _ in range(_next_pickle(tensors)):
+        key, storage_key, _ = _next_pickle(tensors)
+        (axes,) = struct.unpack("<i4x", tensors.read(8))
+        size, stride, (offset,) = (_next_numbers(tensors, count) for count in (axes, axes, 1))
+        storage = by_key[storage_key]
+        by_key[key] = storage.view(storage.dtype, offset, size or (0,), stride)  # Then, no axes meant no elements.
+
+    def find(pid: Any) -> Any:
+        return pid[0] if isinstance(pid, tuple) else by_key[int(pid)]  # A tuple is a module's class, and its source.
+
+    return TensorReader(copy_of("pickle"), allow, find).load()
 
 
-class _TensorWriter(Writer):
-    def __init__(self, file: IO[bytes]) -> None:
-        super().__init__(file, protocol=2)
-        self.tensors: list[Var] = []
-
-    def persistent_id(self, obj: Any) -> Any:
-        return obj.pid if isinstance(obj, _Storage) else None
-
-    def reducer_override(self, obj: Any) -> Any:
-        if not isinstance(obj, Var):
-            return NotImplemented
-        key, name, shape = str(len(self.tensors)), str(obj.dtype), tuple(obj.shape)
-        self.tensors.append(obj)
-        strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
-        view: tuple[Any, ...] = (0, shape, strides, False, collections.OrderedDict())
-        if name in _STORAGES:
-            storage = _Storage(("storage", Foreign("torch", _STORAGES[name]), key, "cpu", obj.numel()))
-            return Foreign("torch._utils", "_rebuild_tensor_v2"), (storage, *view)
-        storage = _Storage(("storage", Foreign("torch.storage", "UntypedStorage"), key, "cpu", obj.nbytes))
-        return Foreign("torch._utils", "_rebuild_tensor_v3"), (storage, *view, Foreign("torch", name))
-
-
-def write(content: Any, file: BinaryIO) -> None:
+def write(content: Any, file: IO[bytes]) -> None:
+    description = io.BytesIO()
+    writer = TensorWriter(description)
+    writer.dump(content)
     with zipfile.ZipFile(file, "w") as archive:
-        with archive.open("archive/data.pkl", "w", force_zip64=True) as description:
-            writer = _TensorWriter(description)
-            writer.dump(content)
-        archive.writestr("archive/byteorder", "little")
+        _write_record(archive, "data.pkl", description.getbuffer())
+        _write_record(archive, "byteorder", b"little")
         for key, var in enumerate(writer.tensors):
-            archive.writestr(f"archive/data/{key}", _core._bytes_of(var).data)
-        archive.writestr("archive/version", "3\n")
+            _write_record(archive, f"data/{key}", _core._bytes_of(var).data)
+        _write_record(archive, "version", b"3\n")
+
+
+def _write_record(archive: zipfile.ZipFile, name: str, data: bytes | memoryview) -> None:
+    """Aligns the data as PyTorch does, with an extra field named "FB" that holds only padding."""
+    entry = zipfile.ZipInfo(f"archive/{name}")
+    entry.file_size, entry.CRC, entry.extra = len(data), 0, b"FB\0\0"
+    is_large = len(data) >= 1 << 30  # Safely below the size at which `zipfile` would lengthen the header itself.
+    padding = -(archive.start_dir + len(entry.FileHeader(is_large))) % _ALIGNMENT
+    entry.extra = b"FB" + padding.to_bytes(2, "little") + bytes(padding)
+    with archive.open(entry, "w", force_zip64=is_large) as record:
+        record.write(data)

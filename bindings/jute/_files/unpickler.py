@@ -66,6 +66,7 @@ class CheckingUnpickler(pickle._Unpickler):
 
     dispatch: ClassVar[dict[int, Callable[[Any], None]]] = dict(pickle._Unpickler.dispatch)
     stack: list[Any]
+    metastack: list[list[Any]]
     memo: dict[int, Any]
     read: Callable[[int], bytes]
     load_build: Callable[[], None]
@@ -84,13 +85,17 @@ class CheckingUnpickler(pickle._Unpickler):
         self._trusts_dtypes |= found is np.dtype
         return found
 
+    def set_state(self) -> None:
+        """Takes the state on top of the stack, and gives it to the object below."""
+        self.load_build()
+
     def _load_build(self) -> None:
         target = self.stack[-2]
         # An array's new state frees the memory that its views read.
         if id(target) in self._globals or (isinstance(target, np.ndarray) and target.size > 0):
             raise pickle.UnpicklingError(f"it changes a finished {type(target).__name__}")
         if self._trusts_dtypes or not isinstance(target, np.dtype):
-            return self.load_build()
+            return self.set_state()
         self.stack[-1] = dtype = _with_state(target, self.stack.pop())
         if (key := next((key for key in reversed(self.memo) if self.memo[key] is target), None)) is not None:
             self.memo[key] = dtype

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .._download import download
-from .._files import _replacing
+from .._files.atomic import replacing
 
 
 def obtain(url: str, path: Path, checksum: str, may_download: bool) -> Path:
@@ -40,5 +40,5 @@ def extract(archive: Path, names: Sequence[str], folder: Path) -> None:
 
 def _copy(source: Any, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with source, _replacing(path) as file:
+    with source, replacing(path) as file:
         shutil.copyfileobj(source, file)
