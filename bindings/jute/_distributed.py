@@ -22,8 +22,15 @@ if TYPE_CHECKING:
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
-# Open MPI's mpirun, Slurm's srun --mpi=pmix, and MPICH's mpiexec.
-_LAUNCHERS = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK")
+# The variable that each launcher sets for a rank, and those that may hold the number of ranks. The first that is set
+# counts, since mpirun may run inside a task of Slurm's.
+_OPEN_MPI = "OMPI_COMM_WORLD_RANK"
+_LAUNCHERS = {
+    _OPEN_MPI: ("OMPI_COMM_WORLD_SIZE",),
+    "MV2_COMM_WORLD_RANK": ("MV2_COMM_WORLD_SIZE",),  # MVAPICH.
+    "PMI_RANK": ("PMI_SIZE", "SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"),  # MPICH, Intel MPI, and srun --mpi=pmi2.
+    "PMIX_RANK": ("SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"),  # srun --mpi=pmix.
+}
 # A rank's child processes inherit the launcher's variables, but are no ranks.
 _RANK_PID = "JUTE_RANK_PID"
 
@@ -87,13 +94,28 @@ mpi = Mpi() if importlib.util.find_spec("mpi4py") else None
 def join_job() -> None:
     """Starts MPI if a launcher started this process."""
     pid = str(os.getpid())
-    if not any(name in os.environ for name in _LAUNCHERS) or os.environ.setdefault(_RANK_PID, pid) != pid:
+    launcher = next((name for name in _LAUNCHERS if name in os.environ), None)
+    if launcher is None or os.environ.get(_RANK_PID, pid) != pid:
+        return
+    size = next((int(os.environ[name]) for name in _LAUNCHERS[launcher] if os.environ.get(name, "").isdigit()), None)
+    # srun sets these variables for any program. A single task needs no MPI, which may not even work there.
+    if size == 1 and (launcher != _OPEN_MPI or mpi is None):
         return
     if mpi is None:
-        raise ImportError("an MPI launcher started this process, but mpi4py is missing: pip install 'jute-tensor[mpi]'")
+        raise ImportError(
+            f"an MPI launcher started this process ({launcher} is set), but mpi4py is missing: "
+            "pip install 'jute-tensor[mpi]'"
+        )
+    os.environ[_RANK_PID] = pid
     from ._mpi_transport import Transport
 
-    _enter(Transport())
+    transport = Transport()
+    if transport.size == 1 and (size or 1) > 1:  # Each would train on all the data, and save over the others.
+        raise RuntimeError(
+            f"the launcher started {size} ranks ({launcher} is set), but MPI sees this process alone; "
+            "use the launcher of the MPI that mpi4py loads, or with Slurm the right `srun --mpi`"
+        )
+    _enter(transport)
 
 
 def _enter(transport: "Transport | None") -> None:
