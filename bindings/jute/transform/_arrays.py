@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._core import Var
+from ._modes import is_deep, without_palette
 from ._pillow import Image
 from .function_pil import Picture
 
@@ -13,8 +14,8 @@ __all__ = ["ImageNormalize", "ToPILImage", "ToTensor", "image_normalize", "pil_t
 
 
 def _channels_first(img: Picture) -> np.ndarray:
-    pixels = np.asarray(img.convert("L") if img.mode == "1" else img)
-    return np.atleast_3d(pixels).transpose(2, 0, 1)
+    pixels = np.asarray(without_palette(img))
+    return np.atleast_3d(pixels.astype(pixels.dtype.name, copy=False)).transpose(2, 0, 1)
 
 
 def pil_to_tensor(pic: Picture) -> np.ndarray:
@@ -27,7 +28,8 @@ def pil_to_tensor(pic: Picture) -> np.ndarray:
 def to_tensor(pic: Any) -> Any:
     """An image as an ndarray [C, H, W]. Bytes become float32 from 0 to 1, and other values are kept.
 
-    An ndarray's axes stay in their order, a Var is returned as it is, and a tuple of images gives a list.
+    An image with a palette gives its colours; `np.asarray` gives their numbers. An ndarray's axes stay in their order,
+    a Var is returned as it is, and a tuple of images gives a list.
     """
     if isinstance(pic, Var):
         return pic
@@ -47,6 +49,14 @@ _BYTE_MODES = {1: ("L",), 2: ("LA",), 3: ("RGB", "YCbCr", "HSV"), 4: ("RGBA", "C
 _WIDE_MODES = {"int16": "I;16", "uint16": "I;16", "int32": "I", "float32": "F"}
 
 
+def _as_bytes(pixels: np.ndarray) -> np.ndarray:
+    levels = np.rint(pixels * np.float32(255))
+    if not ((levels >= 0) & (levels <= 255)).all():
+        found = f"the values run from {pixels.min():g} to {pixels.max():g}"
+        raise ValueError(f"to_pil_image: {found}; expected floats from 0 to 1, so scale or clip them, or give uint8")
+    return levels.astype(np.uint8)
+
+
 def to_pil_image(pic: Any, mode: str | None = None) -> Picture:
     """An ndarray or Var [H, W] or [H, W, C] as an image. Floats of several channels run from 0 to 1."""
     if not isinstance(pic, (Var, np.ndarray)):
@@ -56,7 +66,9 @@ def to_pil_image(pic: Any, mode: str | None = None) -> Picture:
         raise ValueError(f"to_pil_image: the shape is {pixels.shape}; expected [H, W], or [H, W, C] with C up to 4")
     height, width, channels = np.atleast_3d(pixels).shape
     if pixels.dtype.kind == "f":
-        pixels = (pixels * 255).clip(0, 255).astype(np.uint8) if channels > 1 else pixels.astype(np.float32)
+        pixels = _as_bytes(pixels) if channels > 1 else pixels.astype(np.float32)
+    elif pixels.dtype.name == "int16" and (pixels < 0).any():  # Pillow's 16 bits have no sign.
+        pixels = pixels.astype(np.int32)
     if pixels.dtype == np.uint8:
         modes: tuple[str, ...] = _BYTE_MODES[channels]
     elif channels == 1 and pixels.dtype.name in _WIDE_MODES:
@@ -65,17 +77,20 @@ def to_pil_image(pic: Any, mode: str | None = None) -> Picture:
         raise TypeError(f"to_pil_image: no image has {channels} channels of {pixels.dtype}")
     if mode is not None and mode not in modes:
         raise ValueError(f"to_pil_image: mode is {mode!r}; {channels} channels of {pixels.dtype} need one of {modes}")
-    return Image.frombytes(mode or modes[0], (width, height), pixels.tobytes())
+    return Image.frombytes(mode or modes[0], (width, height), pixels.astype(pixels.dtype.name).tobytes())
 
 
 def image_normalize(img: Any, mean: Any, std: Any) -> Any:
     """(img - mean) / std for each channel of an ndarray or Var [..., C, H, W]. An image goes through `to_tensor`."""
     if not isinstance(img, (Picture, np.ndarray, Var)):
         raise TypeError(f"image_normalize: expected an image, an ndarray or a Var, but got a {type(img).__name__}")
+    if isinstance(img, Picture) and is_deep(img) and img.mode != "F":
+        found = f"an image of mode {img.mode} has no known scale"
+        raise ValueError(f"image_normalize: {found}; give it to_tensor(image), with a mean and std to suit its values")
     values = to_tensor(img) if isinstance(img, Picture) else img
     if values.ndim < 3:
         raise ValueError(f"image_normalize: the shape is {values.shape}; expected [..., C, H, W]")
-    centre, spread = (np.asarray(given, np.float32) for given in (mean, std))
+    centre, spread = (np.asarray(given, "float64" if values.dtype == "float64" else "float32") for given in (mean, std))
     if not spread.all():
         raise ValueError(f"image_normalize: std is {std}, which would divide by zero")
     centre, spread = (given[:, None, None] if given.ndim == 1 else given for given in (centre, spread))

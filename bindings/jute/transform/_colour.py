@@ -10,6 +10,7 @@ import numpy as np
 
 from . import function_pil
 from ._arrays import as_image, to_tensor
+from ._modes import byte_colours, is_deep
 from .function_pil import Picture
 
 __all__ = ["ColorJitter", "Gray", "RandomGray"]
@@ -22,7 +23,9 @@ class Gray:
     num_output_channels: int = 1
 
     def __call__(self, img: Any) -> np.ndarray:
-        shades = to_tensor(function_pil.gray(as_image(img), self.num_output_channels))
+        image = as_image(img)
+        image = image if image.mode == "F" else byte_colours("Gray", image)  # Floats need no scaling.
+        shades = to_tensor(function_pil.gray(image, self.num_output_channels))
         return shades if self.num_output_channels == 1 else shades.transpose(1, 2, 0)
 
 
@@ -34,7 +37,8 @@ class RandomGray:
 
     def __call__(self, img: Any) -> Picture:
         image = as_image(img)
-        return function_pil.gray(image, 1 if image.mode == "L" else 3) if random.random() < self.p else image
+        bands = 1 if image.mode in ("L", "1") or is_deep(image) else 3
+        return function_pil.gray(image, bands) if random.random() < self.p else image
 
 
 @dataclass(eq=False)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._typing import Sizes
+from ._modes import byte_colours, is_deep, resampled, through_rgb
 from ._pillow import Image, ImageEnhance
 
 __all__ = [
@@ -39,6 +40,10 @@ def _checked(name: str, img: Any) -> Picture:
     if not isinstance(img, Picture):
         raise TypeError(f"{name}: expected a Pillow image, but got a {type(img).__name__}; see to_pil_image")
     return img
+
+
+def _colours(name: str, img: Any) -> Picture:
+    return byte_colours(name, _checked(name, img))
 
 
 def _height_and_width(name: str, size: Any) -> tuple[int, int]:
@@ -93,7 +98,7 @@ def resize(img: Picture, size: Sizes, interpolation: int = Image.Resampling.BILI
     height, width = _height_and_width("resize", size)
     if np.size(size) == 1:
         height, width = (round(height * side / min(img.size)) for side in (img.height, img.width))
-    return img.resize((width, height), interpolation)
+    return resampled(img, lambda image: image.resize((width, height), interpolation))
 
 
 def crop_and_resize(
@@ -131,7 +136,8 @@ def rotate(
 ) -> Picture:
     """Turns anticlockwise by `angle` degrees about `center` (x, y). With `expand`, the result holds all of it."""
     img = _checked("rotate", img)
-    return img.rotate(angle, Image.Resampling(resample), expand, center, fillcolor=_fill_colour(img, fill))
+    colour = _fill_colour(img, fill)
+    return resampled(img, lambda image: image.rotate(angle, Image.Resampling(resample), expand, center, None, colour))
 
 
 def affine(
@@ -173,33 +179,33 @@ def perspective(
 
 
 def _warp(img: Picture, method: Image.Transform, coefficients: np.ndarray, resample: int, fill: Any) -> Picture:
-    return img.transform(img.size, method, coefficients.ravel().tolist(), resample, fillcolor=_fill_colour(img, fill))
+    numbers, colour = coefficients.ravel().tolist(), _fill_colour(img, fill)
+    return resampled(img, lambda image: image.transform(image.size, method, numbers, resample, fillcolor=colour))
 
 
 def adjust_brightness(img: Picture, brightness_factor: float) -> Picture:
     """0 gives black, and 1 the image itself."""
-    return ImageEnhance.Brightness(_checked("adjust_brightness", img)).enhance(brightness_factor)
+    return ImageEnhance.Brightness(_colours("adjust_brightness", img)).enhance(brightness_factor)
 
 
 def adjust_contrast(img: Picture, contrast_factor: float) -> Picture:
     """0 gives the mean grey, and 1 the image itself."""
-    return ImageEnhance.Contrast(_checked("adjust_contrast", img)).enhance(contrast_factor)
+    return ImageEnhance.Contrast(_colours("adjust_contrast", img)).enhance(contrast_factor)
 
 
 def adjust_saturation(img: Picture, saturation_factor: float) -> Picture:
     """0 gives shades of grey, and 1 the image itself."""
-    return ImageEnhance.Color(_checked("adjust_saturation", img)).enhance(saturation_factor)
+    return ImageEnhance.Color(_colours("adjust_saturation", img)).enhance(saturation_factor)
 
 
 def adjust_hue(img: Picture, hue_factor: float) -> Picture:
     """Turns the hue by a share of the whole circle, from -0.5 to 0.5."""
     if not -0.5 <= hue_factor <= 0.5:
         raise ValueError(f"adjust_hue: hue_factor is {hue_factor}; expected -0.5 to 0.5")
-    if _checked("adjust_hue", img).mode in ("L", "1", "I", "F"):
+    if is_deep(_checked("adjust_hue", img)) or img.mode in ("L", "LA", "1"):
         return img
-    hue, saturation, value = img.convert("HSV").split()
-    turned = hue.point([(level + int(hue_factor * 255)) % 256 for level in range(256)])
-    return Image.merge("HSV", (turned, saturation, value)).convert(img.mode)
+    table = [*((level + int(hue_factor * 255)) % 256 for level in range(256)), *range(256), *range(256)]
+    return through_rgb(_colours("adjust_hue", img), lambda rgb: rgb.convert("HSV").point(table).convert("RGB"))
 
 
 def adjust_gamma(img: Picture, gamma: float, gain: float = 1) -> Picture:
@@ -207,11 +213,13 @@ def adjust_gamma(img: Picture, gamma: float, gain: float = 1) -> Picture:
     if gamma < 0:
         raise ValueError(f"adjust_gamma: gamma is {gamma}; expected 0 or more")
     table = [min(int(255.999 * gain * (level / 255) ** gamma), 255) for level in range(256)]
-    return _checked("adjust_gamma", img).convert("RGB").point(table * 3).convert(img.mode)
+    return through_rgb(_colours("adjust_gamma", img), lambda rgb: rgb.point(table * 3))
 
 
 def gray(img: Picture, num_output_channels: int) -> Picture:
     """Shades of grey, in one band or in three equal ones."""
     if num_output_channels not in (1, 3):
         raise ValueError(f"gray: num_output_channels is {num_output_channels}; expected 1 or 3")
-    return _checked("gray", img).convert("L").convert("L" if num_output_channels == 1 else "RGB")
+    if is_deep(_checked("gray", img)) and num_output_channels == 1:
+        return img
+    return _colours("gray", img).convert("L").convert("L" if num_output_channels == 1 else "RGB")

@@ -123,6 +123,7 @@ def test_a_resized_crop_has_the_asked_area_and_proportions():
         ("T.to_tensor([1])", TypeError, "got a list"),
         ("T.to_tensor(PIXELS[None])", ValueError, "2 or 3 axes"),
         ("T.to_pil_image(PLANES)", ValueError, r"\[H, W, C\]"),
+        ("T.Resize(2)(PIXELS.astype('float32'))", ValueError, "expected floats from 0 to 1"),
         ("T.to_pil_image(PIXELS, 'RGBA')", ValueError, "need one of"),
         ("T.to_pil_image(PIXELS.astype('int64'))", TypeError, "3 channels of int64"),
         ("T.image_normalize(IMAGE, 0, [1, 0, 1])", ValueError, "divide by zero"),
@@ -137,3 +138,58 @@ def test_a_resized_crop_has_the_asked_area_and_proportions():
 def test_mistakes_are_named(call, error, text):
     with pytest.raises(error, match=text):
         eval(call)
+
+
+LEVELS = np.uint16([[1000, 30000, 60000, 255]] * 4)
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize(
+    "change",
+    [
+        T.Resize(7),
+        T.RandomRotation((30, 30), Image.BILINEAR, fill=300),
+        T.RandomAffine((10, 10), resample=Image.BICUBIC),
+        T.RandomHorizontalFlip(1),
+        T.RandomGray(1),
+    ],
+    ids=lambda change: type(change).__name__,
+)
+def test_16_bit_pixels_move_as_floats_do(change, order):
+    expected = np.array(change(LEVELS.astype("float32"))).clip(0, 65535)
+    pixels = LEVELS.astype(f"{order}u2")
+    for given in (pixels, Image.fromarray(pixels)):
+        np.testing.assert_allclose(T.to_tensor(change(given))[0], expected, rtol=0, atol=0.5)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [T.Gray(), T.ColorJitter(contrast=0.5), T.ImageNormalize([0.5], [0.5]), lambda image: T.adjust_gamma(image, 2)],
+)
+def test_16_bit_pixels_are_not_taken_for_bytes(change):
+    with pytest.raises(ValueError, match="mode I;16"):
+        change(Image.fromarray(LEVELS))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [T.ToTensor(), T.ImageNormalize(MEAN, STD), T.ColorJitter((0.5, 0.5)), lambda image: T.adjust_gamma(image, 2)],
+)
+def test_a_palette_stands_for_its_colours(change):
+    indexed = IMAGE.quantize(16)
+    assert np.array_equal(change(indexed), change(indexed.convert("RGB")))
+
+
+@pytest.mark.parametrize("change", [T.adjust_gamma, T.adjust_hue, T.adjust_brightness, T.adjust_saturation])
+def test_a_change_of_colours_keeps_transparency(change):
+    alpha = PIXELS[..., :1]
+    changed = change(T.to_pil_image(np.dstack([PIXELS, alpha])), 0.3)
+    assert np.array_equal(changed, np.dstack([change(IMAGE, 0.3), alpha]))
+
+
+def test_arrays_lose_nothing_on_their_way_through_an_image():
+    levels = np.arange(256, dtype=np.uint8).reshape(16, 16, 1).repeat(3, 2)
+    assert np.array_equal(T.to_pil_image(T.to_tensor(levels)), levels)
+    assert np.array(T.to_pil_image(np.int16([[-1000, 3000]]))).tolist() == [[-1000, 3000]]
+    assert T.Gray()(np.float32([[0.25, 0.5]])).tolist() == [[[0.25, 0.5]]]
+    assert T.image_normalize(np.full((1, 1, 1), 0.1), [0.1], [1]).item() == 0
