@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import re
 
 import numpy as np
 import pytest
@@ -144,3 +145,23 @@ def test_pretrained_reads_the_downloaded_file(tmp_path, monkeypatch, caplog):
     with caplog.at_level(logging.WARNING):
         model = models._common.load_published(models.DenseNet(2, [1], 4), name)
     assert (model.features.denseblock1.denselayer1.norm1.bias[0].item(), caplog.text) == (7, "")
+
+
+def test_load_takes_the_names_in_densenets_published_files(tmp_path):
+    model = models.DenseNet(2, [2], 4)
+    weights = weights_by_name(model.state_dict())
+    jt.save(
+        {re.sub(r"(norm|conv)([12])", r"\1.\2", name): value for name, value in weights.items()}, tmp_path / "a.pth"
+    )
+    model.load(tmp_path / "a.pth")
+    assert all(np.array_equal(var.numpy(), weights[name]) for name, var in model.state_dict().items())
+
+
+@pytest.mark.parametrize("scale_stem", [True, False])
+def test_mnasnet_takes_the_stem_of_its_checkpoint(scale_stem):
+    source, model = (models.MNASNet(0.5, 3, scale_stem=flag).eval() for flag in (scale_stem, not scale_stem))
+    weights, parameters = weights_by_name(source.state_dict()), model.parameters()
+    source.load_state_dict(weights)
+    model.load_state_dict(weights)
+    assert all(new is old for new, old in zip(model.parameters(), parameters, strict=True))
+    assert model(jt.array(photo(33))).tolist() == source(jt.array(photo(33))).tolist()

@@ -1,10 +1,9 @@
 """What the families share: first weights, published weights, and a few pieces."""
 
-import re
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
-from .. import _download, _files, init, nn
+from .. import _download, init, nn
 
 Model = TypeVar("Model", bound=nn.Module)
 Model_co = TypeVar("Model_co", bound=nn.Module, covariant=True)
@@ -22,11 +21,7 @@ def load_published(model: Model, file: str) -> Model:
     """Loads one of torchvision's files, whose name ends with the start of its SHA-256."""
     checksum = file.removesuffix(".pth").rpartition("-")[2]
     path = _download.download(WEIGHTS_URL + file, _download.DATA_ROOT / "models" / file, f"sha256:{checksum}")
-    # DenseNet's files say "norm.1" for "norm1".
-    state = {
-        re.sub(r"(denselayer\d+\.\w+)\.(\d)\.", r"\1\2.", name): value for name, value in _files.load(path).items()
-    }
-    model.load_state_dict(state)
+    model.load(path)
     return model
 
 

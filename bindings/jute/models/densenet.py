@@ -1,6 +1,8 @@
 """Huang and others, "Densely connected convolutional networks" (2016)."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from .. import _core, nn
 from .._core import Var
@@ -55,6 +57,11 @@ class DenseNet(nn.Module):
 
     def execute(self, x: Var) -> Var:
         return self.classifier(nn.relu(self.features(x)).mean([2, 3]))
+
+    def load_state_dict(self, params: Mapping[str, Any]) -> None:
+        """Also takes the names in torchvision's published files, which say "norm.1" for "norm1"."""
+        old_name = re.compile(r"(denselayer\d+\.(?:norm|conv))\.(?=[12]\.)")
+        super().load_state_dict({old_name.sub(r"\1", name): value for name, value in params.items()})
 
 
 densenet121 = variant("densenet121", "densenet121-a639ec97.pth", DenseNet, 32, (6, 12, 24, 16), 64)

@@ -1,6 +1,7 @@
 """Tan and others, "MnasNet: platform-aware neural architecture search for mobile" (2018), in its B1 form."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 from .. import nn
@@ -21,6 +22,19 @@ def _separable(inputs: int, wide: int, outputs: int, size: int, stride: int, fir
     return [*_conv_norm(inputs, wide, *first), nn.ReLU(), *depthwise, nn.ReLU(), *_conv_norm(wide, outputs, 1)]
 
 
+def _stem(wide: int, outputs: int) -> list[nn.Module]:
+    return _separable(3, wide, outputs, 3, 1, (3, 2))
+
+
+def _take_widths(layer: nn.Module, pattern: nn.Module) -> None:
+    """In place, so that the layer keeps its mode and its hooks, and an optimizer keeps its Vars."""
+    for name, value in vars(pattern).items():
+        if name in ("in_channels", "out_channels", "groups", "num_features"):
+            setattr(layer, name, value)
+        elif isinstance(value, Var) and value.shape != (own := getattr(layer, name)).shape:
+            own._overwrite(value.cast(own.dtype))
+
+
 class _InvertedResidual(nn.Module):
     def __init__(self, inputs: int, outputs: int, size: int, stride: int, expansion: int) -> None:
         self.apply_residual = stride == 1 and inputs == outputs
@@ -37,7 +51,7 @@ class MNASNet(nn.Module):
         self, alpha: float, num_classes: int = 1000, dropout: float = 0.2, *, scale_stem: bool = False
     ) -> None:
         wide, channels = (round_channels(width * alpha if scale_stem else width) for width in (32, 16))
-        self.layers = nn.Sequential(_separable(3, wide, channels, 3, 1, (3, 2)))
+        self.layers = nn.Sequential(_stem(wide, channels))
         for width, size, stride, expansion, blocks in _STAGES:
             inputs, channels = channels, round_channels(width * alpha)
             rest = [_InvertedResidual(channels, channels, size, 1, expansion) for _ in range(blocks - 1)]
@@ -48,6 +62,21 @@ class MNASNet(nn.Module):
 
     def execute(self, x: Var) -> Var:
         return self.classifier(self.layers(x).mean([2, 3]))
+
+    def load_state_dict(self, params: Mapping[str, Any]) -> None:
+        """The first layers take the widths that they have in `params`, so it suits either `scale_stem`."""
+        names = "layers.0.weight", "layers.6.weight"
+        if all(name in params for name in names):
+            wide, channels = (len(params[name]) for name in names)
+            if (wide, channels) != (self.layers[0].out_channels, self.layers[6].out_channels):
+                self._resize_stem(wide, channels)
+        super().load_state_dict(params)
+
+    def _resize_stem(self, wide: int, channels: int) -> None:
+        stem, first_block = _stem(wide, channels), self.layers[8][0].layers
+        patterns = [*stem, *_InvertedResidual(channels, first_block[6].out_channels, *_STAGES[0][1:4]).layers]
+        for layer, pattern in zip([*self.layers[: len(stem)], *first_block], patterns, strict=True):
+            _take_widths(layer, pattern)
 
 
 def _mnasnet(alpha: float, file: str, pretrained: bool, kwargs: dict[str, Any]) -> MNASNet:
