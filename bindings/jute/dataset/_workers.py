@@ -7,6 +7,7 @@ it never blocks on a write, and the two cannot wait for each other.
 """
 
 import contextlib
+import functools
 import mmap
 import multiprocessing
 import os
@@ -16,14 +17,15 @@ import sys
 import time
 import traceback
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
 import numpy as np
 
 from .. import _core
-from .._running import set_global_seed, sync_all
+from .._running import sync_all
+from ._forking import forking
 
 _SLOTS = 2
 
@@ -36,25 +38,29 @@ class WorkerTraceback(Exception):
 
 
 class Worker:
-    """One process, which calls `load` on each of `jobs`. `receive` gives the results in order."""
+    """One process, which calls `prepare`, and then `load` on each of `jobs`. `receive` gives the results in order."""
 
-    def __init__(self, load: Callable[[Any], Any], jobs: Sequence[Any], seed: int, buffer_size: int) -> None:
+    def __init__(
+        self, load: Callable[[Any], Any], jobs: Sequence[Any], prepare: Callable[[], None], buffer_size: int
+    ) -> None:
         self.total, self.received, self.seconds_waited = len(jobs), 0, 0.0
         self._parent = os.getpid()
         # Anonymous, so it needs no room in /dev/shm and leaves nothing behind. Only the pages in use take memory.
         self._slots = [mmap.mmap(-1, max(buffer_size // _SLOTS, 1)) for _ in range(_SLOTS)]
         context = multiprocessing.get_context("fork")
         self._pipe, far_end = context.Pipe()
-        self.process = context.Process(target=self._serve, args=(far_end, load, jobs, seed), daemon=True)
+        self.process = context.Process(target=self._serve, args=(far_end, load, jobs, prepare), daemon=True)
         with far_end:
             self.process.start()
 
-    def _serve(self, pipe: Connection, load: Callable[[Any], Any], jobs: Sequence[Any], seed: int) -> None:
+    def _serve(
+        self, pipe: Connection, load: Callable[[Any], Any], jobs: Sequence[Any], prepare: Callable[[], None]
+    ) -> None:
         self._pipe.close()  # So that the parent's death ends the pipe.
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
         if _core.flags.use_cuda:
             _core.flags.use_cuda = 0  # A device does not survive `fork`.
-        set_global_seed(seed, different_seed_for_mpi=False)
+        prepare()
         with contextlib.suppress(EOFError, ConnectionError):
             for number, job in enumerate(jobs):
                 buffers: list[pickle.PickleBuffer] = []
@@ -164,19 +170,21 @@ def load_in_workers(
     load: Callable[[Any], Any],
     jobs: Sequence[Any],
     count: int,
+    seed: int,
+    attributes: Iterable[Any],
     buffer_size: int,
     running: list[Worker],
     absorb: Absorb | None,
 ) -> Iterator[Any]:
     """`map(load, jobs)` on `count` processes, which are listed in `running` until the iterator ends or is dropped."""
     sync_all()  # Or each worker's first sync would run the parent's pending work again.
-    # Drawn from jute's generator, so that they differ at each epoch and repeat after `set_seed`.
-    seeds = np.random.SeedSequence(_core.randint(2**24, shape=(4,)).tolist()).generate_state(count).tolist()
+    seeds = np.random.SeedSequence(seed).generate_state(count).tolist()
     workers: list[Worker] = []
     try:
-        for number, seed in enumerate(seeds[: len(jobs)]):
-            workers.append(Worker(load, jobs[number::count], seed, buffer_size))
-            running.append(workers[-1])
+        with forking(attributes) as renew:
+            for number, own_seed in enumerate(seeds[: len(jobs)]):
+                workers.append(Worker(load, jobs[number::count], functools.partial(renew, own_seed), buffer_size))
+                running.append(workers[-1])
         for number in range(len(jobs)):
             yield workers[number % count].receive(absorb)
     finally:

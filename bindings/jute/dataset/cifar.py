@@ -39,11 +39,12 @@ class CIFAR10(Dataset):
     ) -> None:
         super().__init__()
         self.root, self.train, self.transform, self.target_transform = root, train, transform, target_transform
+        root = Path(root).expanduser()
         files = (self._meta_file, *(self._train_files if train else [self._test_file]))
         names = [f"{self.base_folder}/{file}" for file in files]
         if not all(Path(root, name).exists() for name in names):
             archive = obtain(self.url, Path(root, self.url.rpartition("/")[2]), self.checksum, download)
-            extract(archive, names, Path(root))
+            extract(archive, names, root)
         meta, *batches = (_unpickle(Path(root, name)) for name in names)
         self.data = np.concatenate([batch["data"] for batch in batches]).reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
         self.targets = [label for batch in batches for label in batch[f"{self._key_prefix}labels"]]

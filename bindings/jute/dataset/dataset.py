@@ -11,8 +11,9 @@ import numpy as np
 from .. import _core, _distributed
 from .._core import Var
 from .._download import DATA_ROOT
+from ._images import IMAGE_SUFFIXES, read_rgb
 from ._workers import Worker, load_in_workers
-from .utils import collate_batch
+from .utils import collate_batch, draw_seed, narrowed
 
 __all__ = ["DataLoader", "Dataset", "ImageFolder", "TensorDataset", "VarDataset", "collate_batch", "dataset_root"]
 
@@ -117,19 +118,14 @@ class Dataset:
             raise ValueError(f"{type(self).__name__}: batch_size is {self.batch_size}; expected at least 1")
         return range(0, samples - self.batch_size + 1 if self.drop_last else samples, self.batch_size)
 
-    @functools.cached_property
-    def _shuffle_rngs(self) -> dict[int, np.random.Generator]:
-        """By the size of the job, so that an epoch that one rank takes alone leaves the ranks in step."""
-        return {}
-
     def _get_index_list(self) -> Sequence[Any]:
         """The next epoch's order."""
         if self.sampler is not None:
             return _distributed.from_first_rank(list(self.sampler))
         count = self.__real_len__()
-        # As in Jittor, whatever the global seed: so all ranks shuffle alike.
-        rng = self._shuffle_rngs.setdefault(_distributed.job.size, np.random.default_rng(1))
-        return rng.permutation(count).tolist() if self.shuffle else range(count)
+        if not self.shuffle:
+            return range(count)
+        return np.random.default_rng(_distributed.from_first_rank(draw_seed())).permutation(count).tolist()
 
     def _epoch_batches(self) -> Sequence[Sequence[Any]]:
         """The indices of each batch of the next epoch, for all ranks together."""
@@ -149,7 +145,8 @@ class Dataset:
         if self.keep_numpy_array:
             return batch
         if isinstance(batch, np.ndarray) and batch.dtype.kind in "biuf":
-            var = _core.array(batch)
+            is_wide = batch.dtype.kind in "iu" and batch.itemsize == 8 and narrowed(batch) is batch
+            var = _core.array(batch, batch.dtype.name if is_wide else None)
             return var.stop_grad() if self.stop_grad else var
         if isinstance(batch, dict):
             return {key: self.to_jittor(value) for key, value in batch.items()}
@@ -161,11 +158,14 @@ class Dataset:
     def _load_batches(self, batches: Sequence[Sequence[Any]]) -> Iterator[Any]:
         if self.num_workers < 0:
             raise ValueError(f"{type(self).__name__}: num_workers is {self.num_workers}; expected 0 or more")
+        # An order that is drawn takes this seed with or without workers, or the next epoch's would depend on them.
+        seed = draw_seed() if self.num_workers or self.shuffle or self.sampler is not None else 0
         if self.num_workers == 0:
             return (self._load_batch(indices) for indices in batches)
         # Our own `to_jittor` can be applied twice, and early: that spares a copy of each batch.
         absorb = self.to_jittor if _is_inherited(self.to_jittor, Dataset) and not self.keep_numpy_array else None
-        settings = self.num_workers, self.buffer_size, self._running_workers, absorb
+        attributes = [*vars(self).values(), *getattr(vars(self).get("dataset"), "__dict__", {}).values()]
+        settings = self.num_workers, seed, attributes, self.buffer_size, self._running_workers, absorb
         return load_in_workers(self._load_batch, batches, *settings)
 
     def __iter__(self) -> Iterator[Any]:
@@ -261,23 +261,30 @@ class VarDataset(Dataset):
 
 TensorDataset = VarDataset
 
-_IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
-
 
 class ImageFolder(Dataset):
-    """Images in a folder for each class, at any depth. A sample is (RGB image, the class's number in sorted order)."""
+    """Images in a folder for each class, at any depth. A sample is (RGB image, the class's number in sorted order).
 
-    def __init__(self, root: Folder, transform: Transform | None = None) -> None:
+    The image is upright, and white where it was transparent. One of 16 or 32 bits raises ValueError: give a `loader`,
+    which takes a file's path and returns the image.
+    """
+
+    loader: Callable[[str], Any] | None = None
+
+    def __init__(
+        self, root: Folder, transform: Transform | None = None, *, loader: Callable[[str], Any] | None = None
+    ) -> None:
         super().__init__()
         self.root = root
         self.transform = transform
+        self.loader = loader
         self.classes = _visible([entry.name for entry in Path(root).iterdir() if entry.is_dir()])
         self.class_to_idx = {name: number for number, name in enumerate(self.classes)}
         self.imgs: list[tuple[str, int]] = []
         for number, name in enumerate(self.classes):
             for folder, inner, files in os.walk(os.path.join(root, name), followlinks=True):
                 inner[:] = _visible(inner)
-                images = [file for file in _visible(files) if file.lower().endswith(_IMAGE_SUFFIXES)]
+                images = [file for file in _visible(files) if file.lower().endswith(IMAGE_SUFFIXES)]
                 self.imgs += [(os.path.join(folder, image), number) for image in images]
         if not self.imgs:
             raise FileNotFoundError(f"ImageFolder: {os.fspath(root)} has no folders with images, as in cat/1.jpg")
@@ -285,22 +292,10 @@ class ImageFolder(Dataset):
 
     def __getitem__(self, index: int) -> Any:
         path, label = self.imgs[index]
-        image = read_image(path, "RGB")
+        image = (self.loader or read_rgb)(path)
         return image if self.transform is None else self.transform(image), label
 
 
 def _visible(names: list[str]) -> list[str]:
     """Sorted, without what file managers, archivers and notebooks leave behind."""
     return sorted(name for name in names if not name.startswith(".") and name != "__MACOSX")
-
-
-def read_image(path: Folder, mode: str | None = None) -> Any:
-    """A decoded Pillow image. An error names the file."""
-    from ..transform._pillow import Image
-
-    with open(path, "rb") as file:
-        try:
-            image = Image.open(file)
-            return image.convert(mode) if mode else image.copy()
-        except OSError as error:
-            raise OSError(f"{os.fspath(path)}: this is not a whole image ({error})") from error

@@ -37,7 +37,7 @@ class _Characters(Dataset):
             raise ValueError(f"{images} has {len(self.mnist['images'])} images, but there are {self.total_len} labels")
 
     def __getitem__(self, index: int) -> Any:
-        pixels, label = self.mnist["images"][index], self.mnist["labels"][index]
+        pixels, label = self.mnist["images"][index], int(self.mnist["labels"][index])
         if self.transform is None:
             return np.repeat(pixels[None] * np.float32(1 / 255), 3, 0), label
         from ..transform import Image, to_tensor
@@ -68,8 +68,9 @@ class MNIST(_Characters):
     ) -> None:
         super().__init__(batch_size, shuffle)
         self.data_root, self.is_train, self.transform = data_root, train, transform
+        root = Path(data_root).expanduser()
         names = [name for name in self.checksums if name.startswith("train") == bool(train)]
-        self._read(*[obtain(self.url + name, Path(data_root, name), self.checksums[name], download) for name in names])
+        self._read(*[obtain(self.url + name, root / name, self.checksums[name], download) for name in names])
 
 
 class EMNIST(_Characters):
@@ -93,7 +94,7 @@ class EMNIST(_Characters):
             raise ValueError(f"EMNIST: split is {split!r}; expected one of {', '.join(self.splits)}")
         super().__init__(batch_size, shuffle)
         self.data_root, self.is_train, self.transform = data_root, train, transform
-        root, stem = Path(data_root), f"gzip/emnist-{split}-{'train' if train else 'test'}"
+        root, stem = Path(data_root).expanduser(), f"gzip/emnist-{split}-{'train' if train else 'test'}"
         names = [f"{stem}-images-idx3-ubyte.gz", f"{stem}-labels-idx1-ubyte.gz"]
         if not all((root / name).exists() for name in names):
             extract(obtain(self.url, root / "gzip.zip", self.checksum, download), names, root)

@@ -11,6 +11,11 @@ from .._core import Var
 __all__ = ["collate_batch", "get_order_list", "get_random_list"]
 
 
+def draw_seed() -> int:
+    """From jute's generator, so it differs at each call, and repeats after `set_seed`."""
+    return int.from_bytes(_core.randint(256, shape=(16,)).numpy().astype(np.uint8).tobytes(), "little")
+
+
 def get_order_list(n: int) -> list[int]:
     """0 to n - 1."""
     return list(range(n))
@@ -32,9 +37,10 @@ def collate_batch(batch: Sequence[Any]) -> Any:
     if isinstance(first, Var):
         return _core.stack(_of_one_shape(batch))
     if isinstance(first, (int, float)) and not isinstance(first, np.generic):
-        numbers = np.array(batch)
-        return numbers.astype(np.float32) if numbers.dtype.kind == "f" else np.array(batch, np.int32)
+        return _collate_numbers(batch)
     if isinstance(first, Mapping):
+        if odd := [key for sample in batch for key in sample.keys() ^ first.keys()]:
+            raise ValueError(f"collate_batch: only some samples have the key {odd[0]!r}; {_REMEDY}")
         return {key: collate_batch([sample[key] for sample in batch]) for key in first}
     if isinstance(first, (Sequence, _core.NanoVector)):
         if len(lengths := {len(sample) for sample in batch}) > 1:
@@ -47,6 +53,24 @@ def collate_batch(batch: Sequence[Any]) -> Any:
 
 
 _REMEDY = "make them equal, or define the data set's own `collate_batch`"
+
+
+def _collate_numbers(batch: Sequence[Any]) -> np.ndarray:
+    if all(isinstance(number, (int, np.integer, np.bool_)) for number in batch):
+        integers = [int(number) for number in batch]
+        if max(integers) >= 2**63 and min(integers) < 0:
+            raise OverflowError(f"collate_batch: no dtype holds both {min(integers)} and {max(integers)}")
+        return narrowed(np.array(integers, np.uint64 if max(integers) >= 2**63 else np.int64))
+    numbers = np.array(batch)
+    if numbers.dtype.kind not in "biuf":
+        raise TypeError(f"collate_batch: samples hold numbers beside other values, as in {batch[:8]}; {_REMEDY}")
+    return numbers.astype(np.float32)
+
+
+def narrowed(integers: np.ndarray) -> np.ndarray:
+    """64-bit integers as int32, unless one would not fit, as an id or a time may not."""
+    narrow = integers.astype(np.int32)
+    return narrow if (narrow == integers).all() else integers
 
 
 def _of_one_shape(samples: Sequence[Any]) -> list[Any]:

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .dataset import Dataset, Folder, dataset_root, read_image
+from ._images import read_image, read_rgb
+from .dataset import Dataset, Folder, dataset_root
 
 __all__ = ["VOC"]
 
@@ -33,6 +34,7 @@ class VOC(Dataset):
     def __getitem__(self, index: int) -> Any:
         from ..transform._pillow import Image
 
-        image = read_image(self.image_path[index], "RGB").resize(self._SIZE)
+        # The classes were drawn on the pixels as they are stored.
+        image = read_rgb(self.image_path[index], upright=False).resize(self._SIZE)
         label = read_image(self.label_path[index]).resize(self._SIZE, Image.Resampling.NEAREST)
         return np.array(image).transpose(2, 0, 1), np.array(label)

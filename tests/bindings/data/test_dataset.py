@@ -49,9 +49,17 @@ def test_batches_keep_their_order_and_len_counts_them(num_workers):
     assert epoch(dataset.set_attrs(total_len=0)) == []
 
 
-def test_shuffling_is_jittors_whatever_the_seed():
-    dataset = Computed(5, shuffle=True)
-    assert epoch(dataset) + epoch(dataset.set_attrs(num_workers=1)) == [[4, 0, 1, 2, 3], [3, 0, 1, 4, 2]]
+@pytest.mark.parametrize("shuffle", [lambda dataset: dataset.set_attrs(shuffle=True), data.RandomSampler])
+def test_shuffling_follows_the_seed_with_any_number_of_workers(shuffle):
+    def orders(seed, num_workers):
+        jt.set_seed(seed)
+        first, second = (Computed(16, num_workers=num_workers) for _ in range(2))
+        shuffle(first), shuffle(second)
+        return [tuple(*epoch(dataset)) for dataset in (first, first, second)]
+
+    assert orders(1, 0) == orders(1, 2)
+    assert len({*orders(1, 0), *orders(2, 0)}) == 6
+    assert sorted(orders(1, 0)[0]) == list(range(16))
 
 
 def test_a_subclass_may_define_len_and_skip_init():
@@ -105,6 +113,8 @@ def test_collating_and_conversion_can_be_replaced():
     [
         (lambda: epoch(Computed(3, np.arange)), ValueError, r"shapes \(0,\) and \(1,\)"),
         (lambda: epoch(Computed(3, lambda n: [0] * n)), ValueError, r"lengths \[0, 1, 2\]"),
+        (lambda: epoch(DataLoader([{"a": 1}, {"a": 1, "b": 2}])), ValueError, "some samples have the key 'b'"),
+        (lambda: epoch(DataLoader([1, "2"])), TypeError, "numbers beside other values"),
         (lambda: len(Computed(None)), ValueError, "set `total_len`"),
         (lambda: epoch(Computed(3, batch_size=0)), ValueError, "batch_size is 0"),
         (lambda: epoch(Computed(3, num_workers=-1)), ValueError, "num_workers is -1"),
@@ -259,3 +269,64 @@ def test_rows_of_vars_are_gathered_at_once(counting):
     with counting() as counted:
         next(iter(many))
     assert counted["ops_recorded"] < 10
+
+
+def test_integers_that_int32_cannot_hold_keep_64_bits():
+    for big in (2**40, np.int64(-(2**40)), 2**63 + 1):
+        assert epoch(DataLoader([big, big // 2])) == [[big, big // 2]]
+    assert epoch(DataLoader([1, 2**31])) == [[1, 2**31]]
+    assert next(iter(DataLoader([np.int64(1)]))).dtype == "int32"
+
+
+def test_generator_objects_draw_apart_in_workers_and_repeat_under_a_seed():
+    new, twin, old, plain = *(np.random.default_rng(0) for _ in "ab"), np.random.RandomState(0), random.Random(0)
+    dataset = Computed(4, lambda _: np.array([new.random(), old.rand(), plain.random(), twin.random()]))
+    dataset.set_attrs(batch_size=1, num_workers=2, keep_numpy_array=True)
+    runs = []
+    for _ in range(2):
+        jt.set_global_seed(3)
+        runs.append(np.array([list(dataset), list(dataset)]).reshape(8, 4))
+    assert (runs[0] == runs[1]).all() and (runs[0][:, 0] == runs[0][:, 3]).all()
+    assert len(np.unique(runs[0])) == 8 * 3
+
+
+def test_pytorchs_generators_draw_apart_in_workers():
+    torch = pytest.importorskip("torch")
+    dataset = Computed(4, batch_size=1, num_workers=2, keep_numpy_array=True)
+    dataset.generator = torch.Generator()
+    dataset.sample = lambda _: (torch.rand(1).item(), torch.rand(1, generator=dataset.generator).item())
+    assert len(np.unique([list(dataset), list(dataset)])) == 16
+
+
+# A library, what starts its pool of threads, and work that uses the pool.
+POOLS = {
+    "torch": ("torch.set_num_threads(2)", "torch.ones(3, 224, 224, dtype=torch.uint8).float().div(255).sum().item()"),
+    "torch.nn": ("", "torch.set_num_threads(2) or torch.ones(1 << 20).exp().numel()"),
+    "sklearn.cluster": ("", "sklearn.cluster.KMeans(2, n_init=1, random_state=0).fit(np.eye(600)).n_features_in_"),
+    "cv2": ("cv2.setNumThreads(2)", "cv2.GaussianBlur(np.ones((999, 999), 'uint8'), (9, 9), 2).size"),
+    "concurrent.futures": ("pool = concurrent.futures.ThreadPoolExecutor(1)", "pool.submit(abs, -1).result()"),
+}
+
+
+@pytest.mark.parametrize("library", POOLS)
+def test_workers_can_use_a_pool_of_threads_that_the_parent_has_used(run_python, library):
+    pytest.importorskip(library)
+    start, work = POOLS[library]
+    source = f"""
+        import signal, sys
+        import numpy as np
+        import {library}
+        import jute as jt
+
+        class Samples(jt.dataset.Dataset):
+            def __getitem__(self, index):
+                return int({work})
+
+        {start}
+        signal.signal(signal.SIGALRM, lambda *_: sys.exit("the worker hangs"))
+        signal.alarm(90)
+        for epoch in range(2):
+            expected = Samples()[0]
+            assert [batch.item() for batch in Samples(1, num_workers=1).set_attrs(total_len=2)] == [expected] * 2
+    """
+    run_python(source, OMP_NUM_THREADS="2")

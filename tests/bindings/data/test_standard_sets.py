@@ -73,7 +73,7 @@ def test_mnist_is_downloaded_once_and_has_three_channels(served_mnist, tmp_path)
     root = tmp_path / "mnist"
     images, labels = next(iter(data.mnist.MNIST(root)))
     np.testing.assert_allclose(images.numpy(), np.stack([DIGITS / 255] * 3, 1), rtol=1e-6)
-    assert labels.tolist() == [7, 0, 3]
+    assert (labels.dtype, labels.tolist()) == ("int32", [7, 0, 3])
     assert data.MNIST(root, train=False).total_len == 1
     assert data.MNIST(root, download=False, transform=transform.Resize(8))[0][0].shape == (3, 8, 8)
     assert data.MNIST.__init__.__defaults__[0].startswith(data.dataset_root)
@@ -173,3 +173,33 @@ def test_voc_keeps_class_numbers(tmp_path):
     (lists / "train.txt").write_text("b")
     with pytest.raises(FileNotFoundError, match=r"b\.jpg is missing"):
         data.VOC(tmp_path)
+
+
+def only_image(tmp_path, image, name, loader=None, **options):
+    (tmp_path / "class").mkdir(exist_ok=True)
+    image.save(tmp_path / "class" / name, **options)
+    return np.asarray(data.ImageFolder(tmp_path, loader=loader)[0][0])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "name"), [("uint16", "a.png"), ("uint16", "a.pgm"), ("i4", "a.tif"), ("f4", "a.tif")]
+)
+def test_an_image_of_more_than_8_bits_is_never_cut_off(tmp_path, dtype, name):
+    image = Image.fromarray(np.array([[10000, 30000, 60000]], dtype))
+    with pytest.raises(ValueError, match=rf"{name}: its pixels have more than 8 bits.*loader"):
+        only_image(tmp_path, image, name)
+    assert only_image(tmp_path, image, name, Image.open).tolist() == [[10000, 30000, 60000]]
+
+
+def test_a_photo_is_turned_as_its_exif_data_says(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6  # The orientation of a phone that is held upright.
+    assert (
+        only_image(tmp_path, Image.fromarray(PIXELS[0, :8]), "a.png", exif=exif) == np.rot90(PIXELS[0, :8], -1)
+    ).all()
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.gif"])
+def test_a_drawing_on_a_transparent_ground_stays_visible(tmp_path, name):
+    drawing = Image.fromarray(np.uint8([[[0, 0, 0, 255], [0, 0, 0, 0]]]))
+    assert only_image(tmp_path, drawing, name).tolist() == [[[0, 0, 0], [255, 255, 255]]]
