@@ -10,7 +10,7 @@ import builtins as _builtins
 import importlib as _importlib
 import typing as _python_typing
 
-from . import _core, _distributed, _flags, _jittor
+from . import _copying, _core, _distributed, _flags, _jittor
 from . import attention as attention
 from . import image as image
 from . import init as init
@@ -124,5 +124,6 @@ in_mpi: _builtins.bool = False
 rank: _builtins.int = 0
 world_size: _builtins.int = 1
 
+_copying.register_native_functions()
 _distributed.join_job()
 _flags.read_environment()

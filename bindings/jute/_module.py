@@ -2,10 +2,12 @@
 
 import logging
 import os
+import warnings
 from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 from typing import Any, TypeVar
 
-from . import _core, _distributed, _files
+from . import _core, _distributed, _files, _marks, _state
 from ._core import Var, flags
 from ._flags import no_grad, preferred_float
 from ._gradients import with_gradient
@@ -26,7 +28,8 @@ class Module:
     _requires_grad = True
     _transient: frozenset[str] = frozenset()
     _buffer_names: frozenset[str] = frozenset()
-    _seen_at_eval: tuple[tuple[Var, bool], ...] = ()
+    # Running averages, which casts keep in float32 or wider: 16 bits would overflow, or round their updates away.
+    _statistic_names: frozenset[str] = frozenset()
     _pre_forward_hook: Callable[..., Any] | None = None
     _forward_hook: Callable[..., Any] | None = None
     _backward_hook: Callable[..., Any] | None = None
@@ -53,16 +56,33 @@ class Module:
             return _replaced(output, self._forward_hook(self, args, output, *([kwargs] if kwargs else [])))
         return output
 
-    # A Var's copy always requires a gradient, but a module's statistics and frozen weights must stay stopped.
+    # A Var's copy is a plain new leaf, so a module's copy has to bring its Vars' flags and marks along.
 
     def __getstate__(self) -> dict[str, Any]:
-        stopped = [var for var in self._members().values() if isinstance(var, Var) and not var.requires_grad]
-        return vars(self) | {"_stopped": stopped}
+        own = self._parameters.values()
+        lists = {
+            "_stopped": [var for var in own if not var.requires_grad],
+            "_paused": [var for var in own if not var.requires_grad and var in _marks.paused],
+            "_exempt": [var for var in own if var in _marks.exempt],
+        }
+        return vars(self) | lists
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         vars(self).update(state)
-        for var in vars(self).pop("_stopped", ()):
-            var.stop_grad()
+        stopped, paused, exempt = (vars(self).pop(name, ()) for name in ("_stopped", "_paused", "_exempt"))
+        # The files of jute 0.1 pair each Var below a module in eval with whether it was live.
+        seen_at_eval = vars(self).pop("_seen_at_eval", ())
+        if not self.is_train:
+            paused = [*paused, *(var for var, was_live in seen_at_eval if was_live)]
+        stopped_ids = set(map(id, stopped))
+        for name, var in self._parameters.items():
+            if var.requires_grad == (id(var) in stopped_ids):  # A copy under no_grad starts out stopped.
+                var.requires_grad = not var.requires_grad
+            _marks.buffers.set(var, name in self._buffer_names)
+        for var in paused:
+            _marks.paused.set(var, True)
+        for var in exempt:
+            _marks.exempt.set(var, True)
 
     # Walking.
 
@@ -141,30 +161,56 @@ class Module:
     def _get_name(self) -> str:
         return type(self).__name__
 
-    def _walk_vars(self, recurse: bool) -> Iterator[tuple["Module", str, str, Var]]:
+    def _walk_vars(self, recurse: bool, saved_only: bool = False) -> Iterator[tuple["Module", str, str, Var]]:
         """Each Var once, with its owner, its attribute and its dotted path, which also becomes its name."""
         seen = set()
         for path, module in self.named_modules() if recurse else [("", self)]:
+            for name, var in module._parameters.items():
+                if not (name.startswith("_") or id(var) in seen or (saved_only and name in module._transient)):
+                    seen.add(id(var))
+                    # A buffer's attribute may have been given a new Var.
+                    _marks.buffers.set(var, name in module._buffer_names)
+                    yield module, name, _join(path, name), var.name(_join(path, name))
+
+    def _walked_vars(self, recurse: bool = True) -> list[Var]:
+        return [var for *_, var in self._walk_vars(recurse)]
+
+    def _warn_of_unreached_layers(self) -> None:
+        """A plain list is how a program hides a layer from walks, but more often it is a mistake."""
+        modules = self.named_modules()
+        reached = {id(module) for _, module in modules}
+        for path, module in modules:
             for name, member in module._members().items():
-                if isinstance(member, Var) and not name.startswith("_") and id(member) not in seen:
-                    seen.add(id(member))
-                    yield module, name, _join(path, name), member.name(_join(path, name))
+                if name.startswith("_") or not isinstance(member, (list, tuple, dict)):
+                    continue
+                # A vocabulary may have millions of items, and a list of layers shows itself early.
+                items = islice(member.values() if isinstance(member, dict) else member, 100)
+                if any(isinstance(item, Module) and id(item) not in reached and item._walked_vars() for item in items):
+                    warnings.warn(
+                        f"{type(self).__name__}: the layers in the {type(member).__name__} {_join(path, name)!r} are "
+                        "neither trained nor saved; use nn.ModuleList, or start its name with _ if that is intended",
+                        stacklevel=3,
+                    )
 
     def parameters(self, recurse: bool = True) -> list[Var]:
         """Every Var attribute whose name has no leading underscore: buffers and stopped Vars too."""
-        return [var for *_, var in self._walk_vars(recurse)]
+        if recurse:
+            self._warn_of_unreached_layers()
+        return self._walked_vars(recurse)
 
     def named_parameters(self, recurse: bool = True) -> list[tuple[str, Var]]:
         """The items of `state_dict()`."""
         return list(self.state_dict(recurse=recurse).items())
 
     def named_buffers(self, recurse: bool = False) -> list[tuple[str, Var]]:
-        """The Vars of `register_buffer`, with their dotted paths."""
+        """The Vars of `register_buffer` and batch norm's statistics, with their dotted paths."""
         return [(path, var) for module, name, path, var in self._walk_vars(recurse) if name in module._buffer_names]
 
     def register_buffer(self, key: str, value: Any, persistent: bool = True) -> Any:
-        """Keeps `value` under `key`, and out of `state_dict()` unless `persistent`. Its gradient is not stopped."""
+        """Keeps `value` under `key`, and out of `state_dict()` unless `persistent`. Optimizers leave it alone."""
         setattr(self, key, value)
+        if isinstance(value, Var):
+            _marks.buffers.set(value, True)
         self._buffer_names |= {key}
         self._transient = self._transient - {key} if persistent else self._transient | {key}
         return value
@@ -175,30 +221,45 @@ class Module:
         """The live Vars by dotted path, or copies of them if `to` is "numpy" or "torch". A tied Var appears once."""
         if to not in (None, "numpy", "torch"):
             raise ValueError(f'state_dict: to is {to!r}; expected None, "numpy" or "torch"')
-        state = {path: var for module, name, path, var in self._walk_vars(recurse) if name not in module._transient}
-        if to == "torch":
-            import torch
-
-            return {path: torch.from_numpy(var.numpy()) for path, var in state.items()}
-        return {path: var.numpy() for path, var in state.items()} if to else state
+        if recurse:
+            self._warn_of_unreached_layers()
+        state = {path: var for *_, path, var in self._walk_vars(recurse, saved_only=True)}
+        if to is None:
+            return state
+        return {path: var.numpy() if to == "numpy" else _state.as_torch(var) for path, var in state.items()}
 
     def load_state_dict(self, params: Mapping[str, Any]) -> None:
-        """Takes values and their dtypes from Vars, ndarrays, lists or PyTorch tensors.
+        """Takes values and their dtypes from Vars, ndarrays or PyTorch tensors, and values from lists.
 
-        An unknown key or a wrong shape is logged and skipped. A missing key leaves its Var alone.
+        An array of 64 bits narrows to 32 unless the model's Var has 64. An unknown key or a wrong shape is logged and
+        skipped. A missing key leaves its Var alone, with a warning. After an error, nothing has changed.
         """
         walked = {path: var for *_, path, var in self._walk_vars(recurse=True)}
+        named, updates = set(), []
         for path, value in params.items():
             var = walked[path] if path in walked else self._member_at(path)
             if not isinstance(var, Var):
                 if not path.endswith("num_batches_tracked"):
                     _report(f"skipped {path!r}: {type(self).__name__} has no such Var")
                 continue
-            loaded = _core.array(value)
+            named.add(id(var))
+            loaded = _state.loaded(value, var.dtype)
+            if (
+                not loaded.dtype.is_float()
+                and var not in _marks.buffers
+                and (var.requires_grad or var in _marks.paused)
+            ):
+                loaded = _core.array(value, var.dtype)  # As integers it would never learn again.
             if loaded.shape == var.shape:
-                var._overwrite(loaded)
+                updates.append((var, loaded))
             else:
                 _report(f"skipped {path!r}: its shape is {loaded.shape}, and the model's is {var.shape}")
+        missing = [path for *_, path, var in self._walk_vars(recurse=True, saved_only=True) if id(var) not in named]
+        if missing:
+            shown = ", ".join(map(repr, missing[:5])) + (f" and {len(missing) - 5} more" if len(missing) > 5 else "")
+            warnings.warn(f"load_state_dict: the state has no value for {shown}", stacklevel=2)
+        for var, loaded in updates:
+            var._overwrite(loaded)
 
     def _member_at(self, path: str) -> Any:
         """It also finds what walks leave out: hidden Vars, and the second names of tied ones."""
@@ -231,19 +292,16 @@ class Module:
 
     def eval(self: _Self) -> _Self:
         """Switches dropout and batch statistics off, and stops every parameter's gradient until `train()`."""
-        was_live = {id(var): live for var, live in self._seen_at_eval}
-        self._seen_at_eval = tuple((var, was_live.get(id(var), var.requires_grad)) for var in self.parameters())
-        for var, _ in self._seen_at_eval:
-            var.stop_grad()
+        for var in self._walked_vars():
+            _marks.pause(var)
         return self.apply(lambda module: setattr(module, "is_train", False))
 
     def train(self: _Self, mode: bool = True) -> _Self:
-        """Switches dropout and batch statistics on, and restarts what was live at this module's first `eval()`."""
+        """Switches dropout and batch statistics on, and restarts what any `eval()` stopped, unless frozen since."""
         if not mode:
             return self.eval()
-        for var, live in self._seen_at_eval:
-            if live and not var.requires_grad:
-                var.start_grad()
+        for var in self._walked_vars():
+            _marks.resume(var)
         return self.apply(lambda module: setattr(module, "is_train", True))
 
     def is_training(self) -> bool:
@@ -260,25 +318,32 @@ class Module:
         self.is_train = value
 
     def requires_grad_(self: _Self, requires_grad: bool = True) -> _Self:
-        """With False, the module's calls run under `no_grad`. Its parameters' own flags are left alone."""
-        self._requires_grad = requires_grad
+        """With False, the module's calls run under `no_grad`, and optimizers leave its parameters alone.
+
+        Their own flags do not change. True undoes it, also for the modules below.
+        """
+        for module in self.modules() if requires_grad else [self]:
+            module._requires_grad = requires_grad
+        for var in self._walked_vars():
+            _marks.exempt.set(var, not requires_grad)
         return self
 
     def _cast(self: _Self, dtype: str) -> _Self:
-        for var in self.parameters():
+        statistics_dtype = "float64" if dtype == "float64" else "float32"
+        for module, name, _, var in self._walk_vars(recurse=True):
             if var.dtype.is_float():
-                var._overwrite(var.cast(dtype))
-        _core._sync(self.parameters())
+                var._overwrite(var.cast(statistics_dtype if name in module._statistic_names else dtype))
+        _core._sync(self._walked_vars())
         return self
 
     def float16(self: _Self) -> _Self:
-        """Converts the float parameters in place."""
+        """Converts the float parameters in place. Batch norm's statistics stay float32."""
         return self._cast("float16")
 
     half = float16
 
     def bfloat16(self: _Self) -> _Self:
-        """Converts the float parameters in place."""
+        """Converts the float parameters in place. Batch norm's statistics stay float32."""
         return self._cast("bfloat16")
 
     def float32(self: _Self) -> _Self:

@@ -4,6 +4,7 @@ import functools
 from typing import Any, TypeVar
 
 from ._core import Var
+from ._marks import leaf_like
 from ._module import Module
 
 __all__ = ["remove_weight_norm", "weight_norm"]
@@ -27,7 +28,7 @@ def _normalised_class(plain: type, dims: tuple[tuple[str, int], ...]) -> type:
         return property(compute)
 
     def reduce(module: Module) -> tuple[Any, ...]:
-        return _new_module, (plain, dims), vars(module)
+        return _new_module, (plain, dims), module.__getstate__()
 
     members = {"_weight_norms": (plain, dims), "__reduce__": reduce, **{name: weight(name, dim) for name, dim in dims}}
     return type(plain.__name__, (plain,), members) if dims else plain
@@ -50,7 +51,7 @@ def weight_norm(module: _Layer, name: str = "weight", dim: int | None = -1) -> _
         raise ValueError(f"weight_norm: {type(module).__name__} has no parameter {name!r}, or it is normalised already")
     axis = -1 if dim is None else dim
     for part, value in (("g", _length(weight, axis)), ("v", weight)):
-        setattr(module, f"{name}_{part}", _leaf(value, weight.requires_grad))
+        setattr(module, f"{name}_{part}", leaf_like(value, weight))
     delattr(module, name)
     plain, dims = _norms_of(module)
     module.__class__ = _normalised_class(plain, (*dims, (name, axis)))
@@ -62,15 +63,9 @@ def remove_weight_norm(module: _Layer, name: str = "weight") -> _Layer:
     plain, dims = _norms_of(module)
     if name not in dict(dims):
         raise ValueError(f"remove_weight_norm: {name!r} of {type(module).__name__} is not normalised")
-    weight = _leaf(getattr(module, name), getattr(module, f"{name}_v").requires_grad)
+    weight = leaf_like(getattr(module, name), getattr(module, f"{name}_v"))
     module.__class__ = _normalised_class(plain, tuple(entry for entry in dims if entry[0] != name))
     delattr(module, f"{name}_g")
     delattr(module, f"{name}_v")
     setattr(module, name, weight)
     return module
-
-
-def _leaf(value: Var, requires_grad: bool) -> Var:
-    leaf = value.detach()
-    leaf.requires_grad = requires_grad
-    return leaf

@@ -11,6 +11,7 @@ import jute as jt
 FOLDER = Path(__file__).parent / "checkpoints"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 WHOLE_MODEL = "jute_0_1_layers.pkl"
+TRAINING = "jute_0_1_training.pkl"
 
 
 def load(name):
@@ -56,7 +57,7 @@ def check(got, want, where):
 
 
 def test_every_file_is_described():
-    assert {path.name for path in FOLDER.iterdir()} == {*EXPECTED, "README.md", "expected.json", WHOLE_MODEL}
+    assert {path.name for path in FOLDER.iterdir()} == {*EXPECTED, "README.md", "expected.json", WHOLE_MODEL, TRAINING}
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -88,3 +89,33 @@ def test_optimizer_resumes(name):
     optimizer.step(eval(resume["loss"], {**params}))
     for key, tensor in resume["after_next_step"].items():
         check_tensor(params[key], tensor, key, 1e-6)
+
+
+def resumed_optimizer(kind, state):
+    params = [var.detach() for var in state["defaults"]["param_groups"][0]["params"]]
+    optimizer = getattr(jt.nn, kind)(params, 99)
+    optimizer.load_state_dict(state)
+    return optimizer, params
+
+
+@pytest.mark.parametrize("name", ["SGD", "RMSprop", "Adam", "AdamW", "Adan", "Adagrad", "Ftrl", "half"])
+def test_an_optimizer_of_jute_0_1_resumes(name):
+    saved = load(TRAINING)[name]
+    optimizer, params = resumed_optimizer("Adam" if name == "half" else name, saved["state"])
+    optimizer.step(sum(param.sqr().sum() for param in params))
+    assert params[0].numpy().dtype == saved["after_next_step"].dtype
+    np.testing.assert_allclose(params[0].numpy(), saved["after_next_step"], rtol=2e-3 if name == "half" else 1e-6)
+
+
+def test_a_parameter_that_was_frozen_in_jute_0_1_takes_a_first_step():
+    optimizer, (weight, late) = resumed_optimizer("Adam", load(TRAINING)["Adam"]["state"])
+    optimizer.step(weight.sum() + late)
+    assert late.item() == pytest.approx(0.9)
+
+
+def test_a_model_that_jute_0_1_saved_in_eval_trains_again():
+    saved = load(TRAINING)
+    model = saved["model_in_eval"]
+    np.testing.assert_allclose(model(jt.array(saved["input"])).numpy(), saved["eval_output"], rtol=1e-5)
+    assert not any(var.requires_grad for var in model.parameters())
+    assert [var.name() for var in model.train().parameters() if var.requires_grad] == ["0.weight", "1.weight", "1.bias"]

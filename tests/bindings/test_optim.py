@@ -1,10 +1,10 @@
-"""Optimizers and schedules."""
+"""Optimizers."""
 
 import numpy as np
 import pytest
 
 import jute as jt
-from jute import lr_scheduler, nn, optim
+from jute import nn, optim
 
 START, TARGET = np.float32([1, -2, 3]), np.float32([0.5, 0.5, -1])
 
@@ -202,51 +202,196 @@ def test_an_update_takes_a_few_launches_and_no_new_memory(run_python):
     run_python(source)
 
 
-@pytest.mark.parametrize(
-    ("make", "rates"),
-    [
-        (lambda optimizer: lr_scheduler.ExponentialLR(optimizer, 0.1), [1, 0.1, 0.01]),
-        (lambda optimizer: lr_scheduler.MultiStepLR(optimizer, [2]), [1, 1, 0.1]),
-        (lambda optimizer: lr_scheduler.StepLR(optimizer, 2), [1, 0.1, 0.1]),
-        (lambda optimizer: lr_scheduler.StepLR(optimizer, 1), [1, 0.1, 0.01]),
-        (lambda optimizer: lr_scheduler.CosineAnnealingLR(optimizer, 2), [1, 0.5, 0]),
-        (lambda optimizer: optim.LambdaLR(optimizer, lambda epoch: 1 / (1 + epoch)), [1 / 2, 1 / 3, 1 / 4]),
-    ],
-)
-def test_schedules_reach_every_group(make, rates):
-    groups = [{"params": [jt.array([0.0])]}, {"params": [jt.array([0.0])], "lr": 2}]
-    optimizer = optim.SGD(groups, 1)
-    schedule = make(optimizer)
-    for rate in rates:
-        schedule.step()
-        assert [group.get("lr", optimizer.lr) for group in groups] == pytest.approx([rate, 2 * rate])
+KINDS = {
+    "Optimizer": optim.Optimizer,
+    "SGD": lambda params, rate: optim.SGD(params, rate, momentum=0.9, weight_decay=0.01),
+    "RMSprop": lambda params, rate: optim.RMSprop(params, rate, momentum=0.5, centered=True),
+    **{kind.__name__: kind for kind in (optim.Adam, optim.AdamW, optim.Adan, optim.Adagrad, optim.Ftrl)},
+}
+each_kind = pytest.mark.parametrize("make", KINDS.values(), ids=KINDS)
+each_half = pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 
 
-@pytest.mark.parametrize("mode", ["min", "max"])
-def test_reducing_on_a_plateau_follows_pytorch(mode):
-    torch = pytest.importorskip("torch")
-    ours, theirs = optim.SGD([jt.array([0.0])], 1), torch.optim.SGD([torch.zeros(1)], 1)
-    options = {"mode": mode, "patience": 1, "cooldown": 1, "threshold": 0.1, "factor": 0.5, "min_lr": 0.1}
-    schedules = (
-        lr_scheduler.ReduceLROnPlateau(ours, **options),
-        torch.optim.lr_scheduler.ReduceLROnPlateau(theirs, **options),
-    )
-    for metric in np.random.default_rng(0).random(30):
-        for schedule in schedules:
-            schedule.step(metric)
-        assert ours.lr == theirs.param_groups[0]["lr"]
+@each_kind
+@each_half
+def test_16_bit_weights_follow_float32_ones(make, dtype):
+    # Their squares underflow and overflow float16, and single updates are too small to change a weight.
+    slopes = [0, 2**-14, 1, 512]
+    half, wide = jt.ones(4, dtype=dtype), jt.ones(4)
+    optimizer = make([wide, half], 2e-4)
+    for _ in range(40):
+        optimizer.step((half * jt.array(slopes, dtype)).sum().float32() + (wide * slopes).sum())
+    assert half.dtype == dtype
+    assert half.tolist() == wide.cast(dtype).tolist() != [1] * 4
 
 
-def test_a_schedule_of_the_users_reaches_an_added_group():
-    class Halving(nn.LRScheduler):
-        def get_lr(self):
-            return [rate / 2**self.last_epoch for rate in self.base_lrs]
+def test_a_write_to_a_16_bit_weight_is_kept():
+    weight = jt.ones(2, dtype="float16")
+    optimizer = optim.SGD([weight], 2**-12)
+    optimizer.step(weight)
+    weight[0] = 0
+    optimizer.step(weight)
+    assert weight.tolist() == [-(2**-12), 1 - 2**-11]
 
-    first, added = jt.array([0.0]), jt.array([0.0])
-    optimizer = optim.RMSprop([first], 1, alpha=0)
-    optimizer.add_param_group({"params": [added], "lr": 4, "momentum": 0.5})
-    schedule = Halving(optimizer)
-    schedule.step()
+
+@each_half
+def test_16_bit_gradients_add_up_and_are_clipped_in_float32(dtype):
+    weight = jt.zeros(2, dtype=dtype)
+    optimizer = optim.SGD([weight], 1)
+    for _ in range(300):
+        optimizer.backward(weight * jt.array([384, 512], dtype))
+    assert weight.opt_grad(optimizer).tolist() == [384 * 300, 512 * 300]
+    optimizer.clip_grad_norm(5)
+    optimizer.step()
+    assert (weight.dtype, weight.tolist()) == (dtype, [-3, -4])
+
+
+def test_a_users_optimizer_keeps_16_bit_weights_16_bit():
+    weight = jt.zeros(2, dtype="float16")
+    optimizer = optim.Optimizer([weight], 1)
+    optimizer.backward(weight)
+    optimizer.pre_step(weight)
+    weight.update(weight - weight.opt_grad(optimizer))
+    optimizer.post_step()
+    assert (weight.dtype, weight.tolist()) == ("float16", [-2, -2])
+
+
+def test_state_follows_a_model_that_is_cast():
+    layer = nn.Linear(2, 2).float64()
+    optimizer = optim.Adam(layer.parameters(), 0.1)
+    for dtype in "float64", "float32", "float16", "float32":
+        before = getattr(layer, dtype)().bias.numpy()
+        optimizer.step(layer.bias.sum() + layer.weight.sum())
+        assert layer.bias.dtype == dtype
+        np.testing.assert_allclose(layer.bias.numpy(), before - 0.1, atol=1e-3)
+
+
+def test_clipping_keeps_the_direction_of_a_huge_gradient():
+    weight = jt.zeros(2)
+    optimizer = optim.SGD([weight], 1)
+    optimizer.backward(weight * [3e30, 4e30])
+    optimizer.clip_grad_norm(5)
+    optimizer.step()
+    assert weight.tolist() == pytest.approx([-3, -4])
+
+
+@each_kind
+@pytest.mark.parametrize("way", ["unfrozen", "new group", "appended"])
+def test_a_late_parameter_starts_as_in_a_new_optimizer(make, way):
+    early, late, alone = jt.array(START), jt.array(START).stop_grad(), jt.array(START)
+    optimizer, fresh = make([early, late] if way == "unfrozen" else [early], 0.01), make([alone], 0.01)
+    for _ in range(20):
+        optimizer.step(distance(early))
+    late.start_grad()
+    if way == "new group":
+        optimizer.add_param_group({"params": [late]})
+    elif way == "appended":
+        optimizer.param_groups[0]["params"].append(late)
     for _ in range(2):
-        optimizer.step(first + added)
-    assert (schedule.get_last_lr(), first.item(), added.item()) == ([0.5, 2], -1, -5)
+        optimizer.step(distance(early) + distance(late))
+        fresh.step(distance(alone))
+    assert late.tolist() == alone.tolist()
+
+
+@each_kind
+def test_accumulating_is_one_step_on_the_sum(make):
+    parts, whole = jt.array(START), jt.array(START)
+    accumulating, plain = make([parts], 0.1), make([whole], 0.1)
+    for _ in range(3):
+        accumulating.backward(distance(parts) / 2)
+        accumulating.step(distance(parts) / 2)
+        plain.step(distance(whole))
+    assert parts.tolist() == whole.tolist()
+
+
+@pytest.mark.parametrize("then_backward", [False, True])
+def test_a_gradient_from_before_freezing_is_not_used_again(then_backward):
+    first, second = jt.zeros(1), jt.zeros(1)
+    optimizer = optim.SGD([first, second], 1)
+    optimizer.step(first + second * 100)
+    optimizer.backward(first + second.stop_grad())
+    second.start_grad()
+    optimizer.step(first + second if then_backward else None)
+    assert second.item() == -100 - then_backward
+
+
+def test_gradients_can_be_set_by_hand():
+    weight = jt.zeros(1)
+    optimizer = optim.Adam([weight], 1)
+    optimizer.param_groups[0]["grads"] = [jt.ones(1)]
+    optimizer.step()
+    assert weight.item() == pytest.approx(-1)
+
+
+def test_a_parameter_is_updated_once():
+    weight = jt.zeros(1)
+    optim.SGD([weight, weight], 1).step(weight * 1)
+    assert weight.item() == -1
+    with pytest.raises(ValueError, match="in two groups"):
+        optim.SGD([{"params": [weight]}, {"params": [weight], "lr": 2}], 1)
+
+
+def test_calls_that_do_nothing_say_so():
+    layer = nn.Linear(1, 1).eval()
+    optimizer = optim.SGD(layer.parameters(), 1)
+    with pytest.warns(UserWarning, match="every parameter is frozen"):
+        optimizer.step(layer(jt.ones(1, 1)))
+    with pytest.warns(UserWarning, match="nothing is clipped"):
+        optimizer.clip_grad_norm(1)
+
+
+def converted(value, convert):
+    if isinstance(value, dict):
+        return {key: converted(item, convert) for key, item in value.items()}
+    if isinstance(value, list):
+        return [converted(item, convert) for item in value]
+    return convert(value.numpy()) if isinstance(value, jt.Var) else value
+
+
+@pytest.mark.parametrize("form", ["ndarray", "list", "torch", "file"])
+@pytest.mark.parametrize("dtypes", [["float64"], ["float32", "bfloat16"]])
+def test_a_state_resumes_exactly_in_the_middle_of_a_sum(form, dtypes, tmp_path):
+    def loss(weights):
+        return sum((weight * weight).sum().float64() for weight in weights)
+
+    weights = [jt.array([0.1, 0.7], dtype) for dtype in dtypes]
+    optimizer = optim.Adam(weights, 0.001)
+    optimizer.step(loss(weights))
+    optimizer.backward(loss(weights))
+    if form == "file":
+        jt.save(optimizer.state_dict(), tmp_path / "adam.pth")
+        state = jt.load(tmp_path / "adam.pth")
+    else:
+        convert = {"ndarray": np.array, "list": np.ndarray.tolist}.get(form) or pytest.importorskip("torch").tensor
+        state = converted(optimizer.state_dict(), convert)
+    twins = [weight.detach() for weight in weights]
+    resumed = optim.Adam(twins, 99)
+    resumed.load_state_dict(state)
+    for _ in range(5):
+        optimizer.step(loss(weights))
+        resumed.step(loss(twins))
+        assert [(twin.dtype, twin.tolist()) for twin in twins] == [(own.dtype, own.tolist()) for own in weights]
+
+
+def test_the_state_of_another_kind_is_refused():
+    with pytest.raises(ValueError, match="another kind of optimizer"):
+        optim.Adam([jt.ones(1)], 1).load_state_dict(optim.SGD([jt.ones(1)], 1).state_dict())
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_unequal_counts_build_no_plan(counting, dtype):
+    weights = [jt.ones(8, dtype=dtype) for _ in range(3)]
+    optimizer = optim.Adam(weights, 0.01)
+
+    def steps(count):
+        for _ in range(count):
+            optimizer.step(sum(weight.sqr().sum() for weight in weights))
+
+    steps(3)
+    weights[1].stop_grad()
+    steps(3)
+    weights[1].start_grad()
+    steps(1)
+    with counting() as counted:
+        steps(5)
+    assert [counted[name] for name in ("plans_built", "kernels_compiled", "live_bytes", "live_nodes")] == [0] * 4

@@ -38,7 +38,9 @@ class _Container(Module):
         raise NotImplementedError
 
     def _members(self) -> Mapping[str, Any]:
-        return {**self._items, **vars(self)}
+        # An item may have the name of an attribute, such as "layers", and must not be hidden by it.
+        attributes = {name: member for name, member in vars(self).items() if name != self._store}
+        return {**self._items, **attributes, **self._items}
 
     def _name_of(self, key: int | str) -> str:
         if isinstance(key, str):

@@ -55,6 +55,8 @@ class BatchNorm(_ChannelNorm):
     `running_var` follows the biased variance. With `sync`, the batch is that of all ranks of an MPI job.
     """
 
+    _buffer_names = _statistic_names = frozenset({"running_mean", "running_var"})
+
     def __init__(
         self,
         num_features: int,
@@ -70,6 +72,9 @@ class BatchNorm(_ChannelNorm):
 
     def execute(self, x: Var) -> Var:
         statistics = self.running_mean, self.running_var
+        for statistic in statistics if self.is_train else ():
+            if statistic is not None and statistic.dtype.dsize() < 4:  # It came from a checkpoint of 16 bits.
+                statistic._overwrite(statistic.float32())
         times = float(job.batch_weight > 0) if self.sync and job.size > 1 else None
         return _core.batch_norm(x, *statistics, self.weight, self.bias, self.is_train, self.momentum, self.eps, times)
 

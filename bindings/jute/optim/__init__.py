@@ -6,7 +6,7 @@ nothing, and the planner merges the parameters' equal kernels into a few launche
 
 from ._accumulating import Adagrad, Ftrl
 from ._averaging import SGD, Adam, AdamW, Adan, RMSprop
-from ._optimizer import Group as Group
+from ._groups import Group as Group
 from ._optimizer import Optimizer, opt_grad
 from ._optimizer import Parameters as Parameters
 from ._schedulers import LambdaLR, LRScheduler

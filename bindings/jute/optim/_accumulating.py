@@ -2,7 +2,8 @@
 
 from .. import _core
 from .._core import Var
-from ._optimizer import Group, Optimizer, Parameters
+from ._groups import Group, Row
+from ._optimizer import Optimizer, Parameters
 
 
 class _Accumulating(Optimizer):
@@ -48,9 +49,9 @@ class Adagrad(_Accumulating):
         super().__init__(params, lr, initial_accumulator_value, l1, l2, lazy)
         self.eps = eps
 
-    def _update(self, group: Group) -> None:
+    def _update(self, group: Group, rows: list[Row]) -> None:
         rate, eps, l1, l2 = (self._setting(group, name) for name in ("lr", "eps", "l1", "l2"))
-        for param, gradient, total in self._live(group, "grads", "sum"):
+        for _, param, gradient, total in rows:
             new_total = total + gradient * gradient
             own_rate = rate / (new_total.sqrt() + eps)
             moved = param - own_rate * gradient
@@ -80,9 +81,9 @@ class Ftrl(_Accumulating):
         super().__init__(params, lr, initial_accumulator_value, l1, l2, lazy)
         self.lr_power = lr_power
 
-    def _update(self, group: Group) -> None:
+    def _update(self, group: Group, rows: list[Row]) -> None:
         rate, l1, l2, power = (self._setting(group, name) for name in ("lr", "l1", "l2", "lr_power"))
-        for param, gradient, total, linear in self._live(group, "grads", "sum", "linear"):
+        for _, param, gradient, linear, total in rows:
             new_total = total + gradient * gradient
             before, after = (x.sqrt() if power == -0.5 else x**-power for x in (total, new_total))
             new_linear = linear + gradient - (after - before) / rate * param

@@ -3,7 +3,8 @@
 import math
 
 from .._core import Var
-from ._optimizer import Group, Optimizer, Parameters
+from ._groups import Group, Row
+from ._optimizer import Optimizer, Parameters
 
 
 class SGD(Optimizer):
@@ -29,10 +30,10 @@ class SGD(Optimizer):
     def _carried(self, group: Group) -> list[str]:
         return super()._carried(group) if self._setting(group, "momentum") else []
 
-    def _update(self, group: Group) -> None:
+    def _update(self, group: Group, rows: list[Row]) -> None:
         names = "lr", "momentum", "weight_decay", "dampening", "nesterov"
         rate, momentum, decay, dampening, nesterov = (self._setting(group, name) for name in names)
-        for param, gradient, velocity in self._live(group, "grads", "values"):
+        for _, param, gradient, velocity in rows:
             slope = gradient + decay * param if decay else gradient
             direction = (1 - dampening) * slope if dampening else slope
             if momentum:
@@ -67,12 +68,10 @@ class RMSprop(Optimizer):
         optional = {"momentum_buffer": "momentum", "grad_avg": "centered"}
         return {"values": 0} | {name: 0 for name, setting in optional.items() if self._setting(group, setting)}
 
-    def _update(self, group: Group) -> None:
+    def _update(self, group: Group, rows: list[Row]) -> None:
         names = "lr", "eps", "alpha", "momentum", "centered", "eps_in_sqrt"
         rate, eps, alpha, momentum, centered, eps_in_sqrt = (self._setting(group, name) for name in names)
-        for name in self._first_state(group).keys() - group.keys():  # A setting was switched on late.
-            group[name] = self._new_state(group, name)
-        for param, gradient, *state in self._live(group, "grads", *self._first_state(group)):
+        for _, param, gradient, *state in rows:
             spread = state[0]._overwrite(alpha * state[0] + (1 - alpha) * gradient * gradient)
             if centered:
                 spread = spread - state[-1]._overwrite(alpha * state[-1] + (1 - alpha) * gradient).sqr()
@@ -100,16 +99,16 @@ class Adam(Optimizer):
         self.betas = betas
         self.weight_decay = weight_decay
 
-    def _update(self, group: Group) -> None:
-        self._adam(group, decoupled=False, corrected=True)
+    def _update(self, group: Group, rows: list[Row]) -> None:
+        self._adam(group, rows, decoupled=False, corrected=True)
 
-    def _adam(self, group: Group, decoupled: bool, corrected: bool) -> None:
+    def _adam(self, group: Group, rows: list[Row], decoupled: bool, corrected: bool) -> None:
         names = "lr", "eps", "betas", "weight_decay"
         rate, eps, (beta1, beta2), decay = (self._setting(group, name) for name in names)
-        correction = math.sqrt(1 - beta2**self.n_step) if corrected else 1
-        size = rate * correction / (1 - beta1**self.n_step) if corrected else rate
-        floor = eps * correction if decoupled else eps
-        for param, gradient, square, mean in self._live(group, "grads", "values", "m"):
+        for count, param, gradient, square, mean in rows:
+            correction = math.sqrt(1 - beta2**count) if corrected else 1
+            size = rate * correction / (1 - beta1**count) if corrected else rate
+            floor = eps * correction if decoupled else eps
             slope = gradient + decay * param if decay and not decoupled else gradient
             start = param * (1 - rate * decay) if decay and decoupled else param
             mean._overwrite(beta1 * mean + (1 - beta1) * slope)
@@ -133,8 +132,8 @@ class AdamW(Adam):
         super().__init__(params, lr, eps, betas, weight_decay)
         self.bias_correction = bias_correction
 
-    def _update(self, group: Group) -> None:
-        self._adam(group, decoupled=True, corrected=self._setting(group, "bias_correction"))
+    def _update(self, group: Group, rows: list[Row]) -> None:
+        self._adam(group, rows, decoupled=True, corrected=self._setting(group, "bias_correction"))
 
 
 class Adan(Optimizer):
@@ -162,13 +161,14 @@ class Adan(Optimizer):
 
     def pre_step(self, loss: Var | None, retain_graph: bool = False) -> None:
         super().pre_step(loss, retain_graph)
-        if self.max_grad_norm > 0:
+        if self.max_grad_norm > 0 and self.accumulating:
             self.clip_grad_norm(self.max_grad_norm)
 
-    def _update(self, group: Group) -> None:
+    def _update(self, group: Group, rows: list[Row]) -> None:
         rate, betas, eps, decay = (self._setting(group, name) for name in ("lr", "betas", "eps", "weight_decay"))
-        (beta1, beta2, beta3), (seen1, seen2, seen3) = betas, (1 - beta**self.n_step for beta in betas)
-        for param, gradient, mean, square, trend, last in self._live(group, "grads", *self._state_names):
+        beta1, beta2, beta3 = betas
+        for count, param, gradient, mean, square, trend, last in rows:
+            seen1, seen2, seen3 = 1 - beta1**count, 1 - beta2**count, 1 - beta3**count
             change = gradient - last
             ahead = gradient + beta2 * change
             mean._overwrite(beta1 * mean + (1 - beta1) * gradient)

@@ -1,15 +1,17 @@
 """What all optimizers share: groups of parameters, their gradients and state, and the course of a step."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+import warnings
+from collections.abc import Iterable, Sequence
+from itertools import chain, compress
 from typing import Any
 
-from .. import _core, _distributed
+from .. import _core, _distributed, _marks
 from .._core import Var
 from .._flags import no_grad
 from .._running import sync
+from ._groups import Group, Row, fit_lists, restored_entries, rows_to_update, widened
 
-Group = dict[str, Any]
 Parameters = Iterable[Var] | Iterable[Group]
 
 
@@ -24,6 +26,8 @@ class Optimizer:
     A setting that a group lacks is read from the optimizer at each step, so `optimizer.lr = x` works. A subclass's
     `step` calls `pre_step(loss)`, updates from `group["grads"]`, and calls `post_step()`.
 
+    The optimizers of this package update a 16-bit parameter through a float32 copy, and keep its state in float32.
+
     In an MPI job, gradients are averaged over the ranks. All take rank 0's parameters at the start, and again every
     `param_sync_iter` steps.
     """
@@ -31,6 +35,10 @@ class Optimizer:
     # The lists that each group gets, with a Var of zeros for each parameter.
     _state_names: tuple[str, ...] = ()
     _inputs: Sequence[Var] = ()
+    # The 16-bit parameters between `pre_step` and `post_step`, with their dtypes.
+    _half_params: Sequence[tuple[Var, _core.DType]] = ()
+    #: Whether the next `backward` adds to the gradients. It is saved, so a run may stop in the middle of a sum.
+    accumulating = False
 
     def __init__(self, params: Parameters, lr: float, param_sync_iter: int = 10000) -> None:
         if isinstance(params, Var):
@@ -42,7 +50,6 @@ class Optimizer:
         self.lr = lr
         self.param_sync_iter = param_sync_iter
         self.n_step = 0
-        self._overwrite_grads = True
         for group in items if isinstance(items[0], dict) else [{"params": items}]:
             Optimizer.add_param_group(self, group)
 
@@ -52,8 +59,14 @@ class Optimizer:
         for param in params:
             if not isinstance(param, Var):
                 raise TypeError(f"{type(self).__name__}: params must hold Vars, but one is a {type(param).__name__}")
-        for name in self._first_state(group):
-            group[name] = self._new_state(group, name)
+        owned = {id(param) for other in self.param_groups for param in other["params"]}
+        if shared := [param for param in params if id(param) in owned]:
+            which = f"{shared[0].name()!r} of shape {shared[0].shape}"
+            raise ValueError(f"{type(self).__name__}: the parameter {which} is in two groups; keep it in one")
+        first_state = self._first_state(group)
+        group.pop("master_weights", None)  # The dict may have served another optimizer.
+        group.update({name: [] for name in (*first_state, "update_counts", "has_grad")})
+        fit_lists(group, first_state, self.n_step)
         self.param_groups.append(group)
         _distributed.share_parameters(params)
         sync(params)  # Or the first step would compile kernels of its own, with the initialisers fused in.
@@ -61,9 +74,6 @@ class Optimizer:
     def _first_state(self, group: Group) -> dict[str, float]:
         """The lists of Vars that a new group gets, and what each starts from."""
         return dict.fromkeys(self._state_names, 0)
-
-    def _new_state(self, group: Group, name: str) -> list[Var]:
-        return [_core.full_like(param, self._first_state(group)[name]).stop_grad() for param in group["params"]]
 
     def set_input_into_param_group(self, inputs: Any) -> None:
         """Makes `backward` reach these Vars too, so that the hooks on the way to them run. They are not updated."""
@@ -88,35 +98,55 @@ class Optimizer:
         saved_groups = settings.pop("param_groups", self.param_groups)
         if len(saved_groups) != len(self.param_groups):
             raise ValueError(f"{name}: the state has {len(saved_groups)} groups; expected {len(self.param_groups)}")
+        if missing := [key for saved in saved_groups for key in self._state_names if key not in saved]:
+            raise ValueError(f"{name}: a group of the state has no {missing[0]!r}; another kind of optimizer saved it")
         restored = [
-            {key: _restore(name, key, value, group["params"]) for key, value in saved.items() if key != "params"}
+            restored_entries(name, saved, group, self._first_state(group))
             for group, saved in zip(self.param_groups, saved_groups, strict=True)
         ]
         for group, entries in zip(self.param_groups, restored, strict=True):
+            group.clear()
             group.update(entries)
-        vars(self).update(settings)
+        vars(self).update({"accumulating": False, **settings})
 
     def zero_grad(self) -> None:
         """Makes the next `backward` overwrite the gradients. Until then they can still be read."""
-        self._overwrite_grads = True
+        self.accumulating = False
 
     def backward(self, loss: Var, retain_graph: bool = False) -> None:
-        """Adds the gradients of `loss` to each group's "grads", and counts `n_step`. Stopped parameters are skipped."""
-        live = [param for group in self.param_groups for param in group["params"] if param.requires_grad]
-        live += [item for item in self._inputs if item.requires_grad]
+        """Adds the gradients of `loss` to each group's "grads", and counts `n_step`.
+
+        Buffers and stopped parameters are skipped. A sum of 16-bit gradients is float32.
+        """
+        trained = _marks.trained(self._all_params())
+        inputs = [item for item in self._inputs if item.requires_grad]
+        if not trained and not inputs:
+            message = "every parameter is frozen, so nothing is learnt; after `eval()`, call `train()`"
+            warnings.warn(f"{type(self).__name__}: {message}", stacklevel=2)
         with _bookkeeping():
-            gradients = iter(_distributed.gradients_of_global_batch(loss, live, retain_graph))
+            found = _distributed.gradients_of_global_batch(loss, [*trained.values(), *inputs], retain_graph)
+            gradients = dict(zip(trained, found, strict=False))
             for group in self.param_groups:
-                if "grads" not in group:
-                    group["grads"] = [_core.zeros_like(param) for param in group["params"]]
-                for param, total in zip(group["params"], group["grads"], strict=True):
-                    if param.requires_grad:
-                        total._overwrite(next(gradients) if self._overwrite_grads else total + next(gradients))
-        self._overwrite_grads = False
+                group.setdefault("grads", [])
+                fit_lists(group, self._first_state(group), self.n_step)
+                self._store_gradients(group, gradients)
+        self.accumulating = True
         # The first time, this catches parameters that rank 0 alone has loaded since they were added.
         if _distributed.job.size > 1 and self.n_step % self.param_sync_iter == 0:
-            _distributed.share_parameters([param for group in self.param_groups for param in group["params"]])
+            _distributed.share_parameters(self._all_params())
         self.n_step += 1
+
+    def _store_gradients(self, group: Group, gradients: dict[int, Var]) -> None:
+        """Takes the group's own out of `gradients`, by id. So a parameter that is listed twice gets only one."""
+        has_grad = []
+        for param, total, had_grad in zip(group["params"], group["grads"], group["has_grad"], strict=True):
+            gradient, adds = gradients.pop(id(param), None), had_grad and self.accumulating
+            if gradient is not None:
+                total._overwrite(widened(total) + widened(gradient) if adds else gradient)
+            elif had_grad and not adds:  # It was frozen since the last step, whose gradient must not be used again.
+                total._overwrite(_core.zeros_like(param))
+            has_grad.append(adds or gradient is not None)
+        group["has_grad"] = has_grad
 
     def pre_step(self, loss: Var | None, retain_graph: bool = False) -> None:
         """Calls `backward` if there is a loss."""
@@ -124,16 +154,21 @@ class Optimizer:
             self.backward(loss, retain_graph)
         elif not any("grads" in group for group in self.param_groups):
             raise RuntimeError(f"{type(self).__name__}.step: there are no gradients; pass the loss, or call backward")
+        self._half_params = [(param, param.dtype) for param in self._all_params() if param.dtype.dsize() == 2]
 
     def post_step(self) -> None:
-        """Makes each parameter a new leaf, which cuts history, and runs the step."""
+        """Makes each parameter a new leaf of the dtype that it had, which cuts history, and runs the step."""
+        for param, dtype in self._half_params:
+            if param.dtype != dtype:
+                param._overwrite(param.cast(dtype))
         wanted: list[Var] = []
         for group in self.param_groups:
-            for param, gradient in self._live(group, "grads"):
-                param.start_grad()
-                wanted += param, gradient
+            is_live = [param.requires_grad for param in group["params"]]
+            for param, gradient in compress(zip(group["params"], group.get("grads", ()), strict=False), is_live):
+                wanted += param.start_grad(), gradient
             for name in self._carried(group):
-                wanted += (state for _, state in self._live(group, name))
+                wanted += compress(group[name], is_live)
+            wanted += (master for master in group.get("master_weights", ()) if master is not None)
         self.zero_grad()
         sync(wanted)
 
@@ -142,26 +177,27 @@ class Optimizer:
         self.pre_step(loss, retain_graph)
         with _bookkeeping():
             for group in self.param_groups:
-                self._update(group)
+                first_state = self._first_state(group)
+                fit_lists(group, first_state, self.n_step)
+                with rows_to_update(group, first_state) as rows:
+                    self._update(group, rows)
         self.post_step()
 
-    def _update(self, group: Group) -> None:
+    def _update(self, group: Group, rows: list[Row]) -> None:
         rate = self._setting(group, "lr")
-        for param, gradient in self._live(group, "grads"):
+        for _, param, gradient in rows:
             param._overwrite(param - rate * gradient)
+
+    def _all_params(self) -> list[Var]:
+        return [param for group in self.param_groups for param in group["params"]]
 
     def _setting(self, group: Group, name: str) -> Any:
         return group[name] if name in group else getattr(self, name)
 
     def _carried(self, group: Group) -> list[str]:
         """The lists of Vars that one step hands to the next. Left pending, they would pin the old parameters."""
-        return [name for name, value in group.items() if name not in ("params", "grads") and _holds_vars(value)]
-
-    @staticmethod
-    def _live(group: Group, *names: str) -> Iterator[tuple[Var, ...]]:
-        """Each parameter that is not stopped, with its entries in the named lists."""
-        rows = zip(group["params"], *[group.get(name, ()) for name in names], strict=False)
-        return (row for row in rows if row[0].requires_grad)
+        others = "params", "grads", "master_weights"
+        return [name for name, value in group.items() if name not in others and _holds_vars(value)]
 
     def find_grad(self, v: Var) -> Var:
         """The gradient that the last `backward` left for the parameter `v`."""
@@ -173,33 +209,29 @@ class Optimizer:
 
     def clip_grad_norm(self, max_norm: float, norm_type: float = 2) -> None:
         """Scales the gradients to a joint norm of at most `max_norm`. Call it between `backward` and `step`."""
-        gradients = [gradient for group in self.param_groups for _, gradient in self._live(group, "grads")]
-        if self._overwrite_grads or not gradients:
+        pairs = (zip(group["params"], group.get("grads", ()), strict=False) for group in self.param_groups)
+        gradients = [gradient for param, gradient in chain(*pairs) if param.requires_grad and gradient.numel()]
+        if not self.accumulating:
+            message = "there are no new gradients, so nothing is clipped; call it between `backward(loss)` and `step()`"
+            warnings.warn(f"clip_grad_norm: {message}", stacklevel=2)
+            return
+        if not gradients:
             return
         with _bookkeeping():
-            sizes = [(g.float32() if g.dtype.dsize() < 4 else g).abs() for g in gradients if g.numel()]
             if norm_type == math.inf:
-                norm = _core.concat([size.max() for size in sizes]).max()
+                norm = _core.concat([g.abs().max().float64() for g in gradients]).max()
             else:
+                # The powers of a gradient that has exploded overflow float32, and an infinite norm would zero it.
+                sizes = [g.float64() if norm_type == 2 else g.float64().abs() for g in gradients]
                 norm = _core.concat([(size**norm_type).sum() for size in sizes]).sum() ** (1 / norm_type)
             scale = _core.minimum(max_norm / (norm + 1e-6), 1.0)
+            short_scale = scale.float32()
             for gradient in gradients:
-                gradient._overwrite((gradient * scale).cast(gradient.dtype))
+                gradient._overwrite(widened(gradient) * (scale if gradient.dtype.dsize() == 8 else short_scale))
 
 
 def _holds_vars(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], Var)
-
-
-def _restore(name: str, key: str, value: Any, params: list[Var]) -> Any:
-    """A group's saved entry. A list of tensors becomes stopped Vars of its own."""
-    if not (isinstance(value, list) and value and hasattr(value[0], "shape")):
-        return value
-    restored = [_core.array(item).detach().stop_grad() for item in value]
-    found, expected = [var.shape for var in restored], [param.shape for param in params]
-    if found != expected:
-        raise ValueError(f"{name}: {key!r} has shapes {found}; the parameters have {expected}")
-    return restored
 
 
 def opt_grad(v: Var, opt: Optimizer) -> Var:
