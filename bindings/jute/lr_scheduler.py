@@ -1,5 +1,8 @@
 """Schedules for the learning rate. Each sets `optimizer.lr`, and the rate of every group that has its own.
 
+Each step starts from the present rate, so schedules can be combined, and a rate that is set by hand is kept. To resume,
+load the optimizer's state, and pass `last_epoch` or load the schedule's state.
+
 As in Jittor, the first `step()` begins epoch 0, so most of them run one step behind PyTorch's.
 """
 
@@ -8,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any, SupportsFloat
 
 from .optim import Optimizer
+from .optim._schedulers import Schedule
 
 __all__ = ["CosineAnnealingLR", "ExponentialLR", "MultiStepLR", "ReduceLROnPlateau", "StepLR"]
 
@@ -17,7 +21,14 @@ def _owners(optimizer: Optimizer) -> list[dict[str, Any]]:
     return [vars(optimizer), *(group for group in optimizer.param_groups if "lr" in group)]
 
 
-class _Decay:
+def _set_rate(owner: dict[str, Any], rate: float, factor: float) -> None:
+    """`factor` is the new rate over the old. `LambdaLR` starts from the first rate, and would undo the change."""
+    owner["lr"] = rate
+    if "initial_lr" in owner:
+        owner["lr_scale"] = owner.get("lr_scale", 1) * factor
+
+
+class _Decay(Schedule):
     """Multiplies the rates by `gamma` a number of times that depends on the epoch."""
 
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int) -> None:
@@ -31,8 +42,9 @@ class _Decay:
     def step(self) -> None:
         """Moves to the next epoch."""
         self.last_epoch += 1
+        factor = self.gamma ** self._decays(self.last_epoch)
         for owner in _owners(self.optimizer):
-            owner["lr"] *= self.gamma ** self._decays(self.last_epoch)
+            _set_rate(owner, owner["lr"] * factor, factor)
 
 
 class ExponentialLR(_Decay):
@@ -71,8 +83,8 @@ class MultiStepLR(_Decay):
         return self.milestones.count(epoch)
 
 
-class CosineAnnealingLR:
-    """Follows half a cosine from the first rate down to `eta_min` over `T_max` epochs."""
+class CosineAnnealingLR(Schedule):
+    """Follows half a cosine from the first rate down to `eta_min` over `T_max` epochs, then rises again."""
 
     def __init__(self, optimizer: Optimizer, T_max: int, eta_min: float = 0, last_epoch: int = -1) -> None:
         if T_max <= 0:
@@ -81,17 +93,28 @@ class CosineAnnealingLR:
         self.T_max = T_max
         self.eta_min = eta_min
         self.last_epoch = last_epoch
-        self._first_rates = [(owner, owner["lr"]) for owner in _owners(optimizer)]
+
+    def _height(self, epoch: int) -> float:
+        return (1 + math.cos(math.pi * max(epoch, 0) / self.T_max)) / 2
 
     def step(self) -> None:
         """Moves to the next epoch."""
         self.last_epoch += 1
-        height = (1 + math.cos(math.pi * self.last_epoch / self.T_max)) / 2
-        for owner, first in self._first_rates:
-            owner["lr"] = self.eta_min + (first - self.eta_min) * height
+        before, height = self._height(self.last_epoch - 1), self._height(self.last_epoch)
+        for owner in _owners(self.optimizer):
+            old = owner["lr"]
+            if before > 0:
+                owner["peak_lr"] = self.eta_min + (old - self.eta_min) / before
+                rate = self.eta_min + (old - self.eta_min) * (height / before)
+                _set_rate(owner, rate, rate / old if old else height / before)
+            else:  # At the bottom, the rate and its scale may be 0, and say nothing of the curve's size.
+                rate = old + (owner.get("peak_lr", old) - self.eta_min) * height
+                if not old:
+                    owner.pop("lr_scale", None)
+                _set_rate(owner, rate, rate / old if old else height)
 
 
-class ReduceLROnPlateau:
+class ReduceLROnPlateau(Schedule):
     """Multiplies the rate by `factor` when a metric has not improved for more than `patience` steps."""
 
     def __init__(
@@ -121,9 +144,8 @@ class ReduceLROnPlateau:
 
     def _improves(self, value: float) -> bool:
         sign = -1 if self.mode == "min" else 1
-        margin = sign * self.threshold
-        bar = self.best * (1 + margin) if self.threshold_mode == "rel" else self.best + margin
-        return sign * value > sign * bar
+        is_relative = self.threshold_mode == "rel" and math.isfinite(self.best)
+        return sign * (value - self.best) > self.threshold * (abs(self.best) if is_relative else 1)
 
     def step(self, loss: SupportsFloat, epoch: int | None = None) -> None:
         """Takes the metric of one more epoch."""
@@ -142,6 +164,6 @@ class ReduceLROnPlateau:
         for owner in _owners(self.optimizer):
             rate = max(owner["lr"] * self.factor, self.min_lr)
             if owner["lr"] - rate > self.eps:
-                owner["lr"] = rate
+                _set_rate(owner, rate, rate / owner["lr"])
                 if self.verbose:
                     print(f"Epoch {self.last_epoch}: the learning rate is now {rate:.4e}")
