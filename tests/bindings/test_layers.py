@@ -181,6 +181,11 @@ def test_embedding():
     assert nn.Embedding(5, 3, padding_idx=-1).weight.numpy().any(1).tolist() == [True] * 4 + [False]
 
 
+@pytest.mark.parametrize("padding_idx", [4, -1, 0])
+def test_the_padding_row_gets_no_gradient(padding_idx):
+    check(nn.Embedding(5, 3, padding_idx), torch.nn.Embedding(5, 3, padding_idx), np.array([[4, 0], [4, 2]]))
+
+
 CLASSES, SHARES = np.array([2, 0, 3]), np.random.default_rng(2).random((3, 4), np.float32)
 
 
@@ -212,6 +217,48 @@ def test_self_attention_with_masks(need_weights):
     check(*layers, x, x, x, key_padding_mask=PADDING, attn_mask=future, need_weights=need_weights)
 
 
+SECOND_HEAD = np.broadcast_to(np.arange(4)[:, None, None] % 2 == 1, (4, 5, 5)).copy()
+FIRST_QUERY = np.broadcast_to(np.arange(5)[:, None] == 0, (5, 5))
+
+
+@pytest.mark.parametrize("need_weights", [False, True])
+@pytest.mark.parametrize(
+    "masks",
+    [
+        {"attn_mask": SECOND_HEAD},
+        {"attn_mask": np.where(FIRST_QUERY, -np.inf, noise(5, 5))},
+        {"key_padding_mask": np.array([[False] * 5, [True] * 5])},
+        {"key_padding_mask": PADDING[:, ::-1].copy(), "attn_mask": np.triu(np.ones((5, 5), bool), 1)},
+    ],
+)
+def test_a_query_that_sees_no_key_attends_to_nothing(masks, need_weights):
+    ours, theirs, x = nn.MultiheadAttention(8, 2), torch.nn.MultiheadAttention(8, 2), noise(5, 2, 8)
+    plain_call, their_call = ours.execute, theirs.forward
+    ours.execute = lambda *args, **options: plain_call(*args, **options, need_weights=need_weights)[0]
+    theirs.forward = lambda *args, **options: their_call(*args, **options, need_weights=False)[0]
+    check(ours, theirs, x, x, x, **masks)
+    weights = plain_call(*[jt.array(x)] * 3, **{k: jt.array(m) for k, m in masks.items()}, average_attn_weights=False)[
+        1
+    ]
+    assert set(weights.numpy().sum(-1).round(4).flat) == {0, 1}
+
+
+@pytest.mark.parametrize("need_weights", [False, True])
+def test_padded_keys_may_hold_anything(need_weights):
+    layer, query, memory = nn.MultiheadAttention(8, 2, batch_first=True), jt.array(noise(2, 3, 8)), noise(2, 5, 8)
+    spoilt = np.where(PADDING[..., None], np.float32("nan"), memory)
+    outputs = [layer(query, *[jt.array(m)] * 2, jt.array(PADDING), need_weights)[0] for m in (memory, spoilt)]
+    np.testing.assert_array_equal(*jt.fetch_sync(outputs))
+    np.testing.assert_array_equal(*jt.fetch_sync(jt.grad(output, query) for output in outputs))
+
+
+def test_float16_attention_has_float32_scores():
+    layer, x = nn.MultiheadAttention(8, 2, dtype="float16"), jt.array(noise(5, 2, 8) * 1000, "float16")
+    plain, fused = (layer(x, x, x, attn_mask=jt.array(noise(5, 5)), need_weights=flag)[0] for flag in (True, False))
+    assert plain.dtype == fused.dtype == "float16"
+    np.testing.assert_allclose(plain.numpy(), fused.numpy(), rtol=1e-2, equal_nan=False)
+
+
 def test_cross_attention_with_every_option():
     options = {"add_bias_kv": True, "add_zero_attn": True, "kdim": 3, "vdim": 6, "batch_first": True}
     layers = nn.MultiheadAttention(8, 2, **options), torch.nn.MultiheadAttention(8, 2, **options)
@@ -241,6 +288,31 @@ def test_batch_norm_tracks_the_biased_variance_and_uses_it_in_eval():
     layer(jt.array([[0.0], [4.0]]))
     assert [layer.running_mean.item(), layer.running_var.item()] == pytest.approx([0.2, 1.3])
     assert layer.eval()(jt.array([[1.5]])).item() == pytest.approx(1.3**0.5, rel=1e-4)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("loads", [False, True])
+def test_batch_norm_of_16_bits_keeps_float32_statistics(dtype, loads):
+    layer, x = getattr(nn.BatchNorm(1, momentum=0.5), dtype)(), jt.array([[1024.0], [-1024.0]], dtype)
+    if loads:
+        layer.load_state_dict({name: var.cast(dtype) for name, var in layer.state_dict().items()})
+    assert layer(x).dtype == layer.weight.dtype == dtype
+    assert layer.running_var.item() == (1024**2 + 1) / 2
+
+
+@pytest.mark.parametrize("kind", ["RNN", "GRU", "LSTM"])
+def test_recurrent_dropout_lies_between_the_layers(kind):
+    ours, theirs = (getattr(library, kind)(4, 5, 2, dropout=1.0) for library in (nn, torch.nn))
+    check(ours, theirs, noise(*SEQUENCE))
+    x = noise(*SEQUENCE)
+    expected = theirs.eval()(torch.tensor(x))[0].detach().numpy()
+    np.testing.assert_allclose(ours.eval()(jt.array(x))[0].numpy(), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float64"])
+def test_a_recurrence_keeps_its_dtype(dtype):
+    output, state = getattr(nn.LSTM(3, 4), dtype)()(jt.array(noise(2, 2, 3), dtype))
+    assert [part.dtype for part in (output, *state)] == [dtype] * 3
 
 
 def test_batch_first_transposes_the_input_only():

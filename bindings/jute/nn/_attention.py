@@ -15,7 +15,7 @@ __all__ = ["MultiheadAttention", "multi_head_attention_forward"]
 class MultiheadAttention(Module):
     """PyTorch's layer, with its parameter names. A bool mask is true where a query may not look.
 
-    With `need_weights=False` it takes memory linear in the length.
+    A query that may look nowhere has weights of zero. With `need_weights=False` it takes memory linear in the length.
     """
 
     def __init__(
@@ -180,26 +180,42 @@ def _attend(heads: list[Var], masking: _Masking, dropout: float, need_weights: b
     is_causal = is_causal and attn_mask is None  # Beside a mask it is only a hint.
     if is_causal and (need_weights or added_keys or key_padding_mask is not None):
         attn_mask, is_causal = _core.ones(queries.shape[2], given_keys, dtype="bool").triu(1), False
-    mask = _merged_mask(attn_mask, key_padding_mask, queries)
-    if mask is not None and added_keys:
-        mask = _core.pad(mask, (0, added_keys))
+    dtype = queries.dtype
+    wide = dtype if dtype.dsize() >= 4 else _core.float32
+    terms = [] if attn_mask is None else [_additive(attn_mask, wide)]
+    if terms and terms[0].ndim == 3:
+        terms[0] = terms[0].reshape(queries.shape[0], -1, *terms[0].shape[1:])
+    if key_padding_mask is not None:
+        terms.append(_additive(key_padding_mask, wide).reshape(queries.shape[0], 1, 1, -1))
+    if added_keys:
+        terms = [_core.pad(term, (0, added_keys)) for term in terms]
+    if key_padding_mask is not None:
+        # Padding may hold anything, and a weight of zero times NaN is NaN.
+        is_padding = (terms[-1] == -math.inf).transpose(2, 3)
+        keys, values = is_padding.ternary(0, keys), is_padding.ternary(0, values)
+    mask = sum(terms[1:], terms[0]) if terms else None
 
     if not need_weights:
         return _merge_heads(_core.scaled_dot_product_attention(queries, keys, values, mask, dropout, is_causal)), None
-    scores = _core.matmul_transpose(queries * queries.shape[3] ** -0.5, keys)
-    weights = _core.dropout((scores if mask is None else scores + mask).softmax(-1), dropout, dropout > 0)
+    # Scores of 16 bits would overflow where the fused kernel's do not.
+    scores = _core.matmul_transpose(queries.cast(wide) * queries.shape[3] ** -0.5, keys.cast(wide))
+    weights = _core.dropout(_masked_softmax(scores, mask), dropout, dropout > 0).cast(dtype)
     return _merge_heads(weights @ values), weights
 
 
-def _merged_mask(attn_mask: Var | None, key_padding_mask: Var | None, queries: Var) -> Var | None:
-    """One mask to add to the scores [N, heads, L, S]."""
-    batch, masks = queries.shape[0], []
-    if attn_mask is not None:
-        masks.append(attn_mask.reshape(batch, -1, *attn_mask.shape[1:]) if attn_mask.ndim == 3 else attn_mask)
-    if key_padding_mask is not None:
-        masks.append(key_padding_mask.reshape(batch, 1, 1, -1))
-    terms = [m if m.dtype.is_float() else m.ternary(-math.inf, 0.0).cast(queries.dtype).stop_grad() for m in masks]
-    return sum(terms[1:], terms[0]) if terms else None
+def _additive(mask: Var, dtype: DTypeLike) -> Var:
+    """The mask as what to add to the scores."""
+    return mask.cast(dtype) if mask.dtype.is_float() else mask.ternary(-math.inf, 0.0).cast(dtype).stop_grad()
+
+
+def _masked_softmax(scores: Var, mask: Var | None) -> Var:
+    if mask is None:
+        return scores.softmax(-1)
+    hidden = mask == -math.inf
+    sees_nothing = hidden.all(-1, True)
+    # The softmax of a row of -inf is NaN, and so is its gradient. Such a row gets finite scores, and is zeroed after.
+    scores = hidden.ternary(sees_nothing.ternary(0.0, -math.inf), scores + mask)
+    return sees_nothing.ternary(0, scores.softmax(-1))
 
 
 def _like_query(

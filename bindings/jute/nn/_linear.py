@@ -78,7 +78,7 @@ class Bilinear(Module):
 
 
 class Embedding(Module):
-    """A table of vectors. The row `padding_idx` starts at zero, but it still gets a gradient."""
+    """A table of vectors. The row `padding_idx` starts at zero, and looking it up gives it no gradient."""
 
     def __init__(
         self, num_embeddings: int, embedding_dim: int, padding_idx: int | None = None, dtype: DTypeLike = "float32"
@@ -91,7 +91,12 @@ class Embedding(Module):
             self.weight._overwrite(self.weight.setitem(padding_idx, 0))
 
     def execute(self, x: Var) -> Var:
-        return _core.embedding(x, self.weight)
+        rows = _core.embedding(x, self.weight)
+        if self.padding_idx is None or not rows.requires_grad:
+            return rows
+        count = self.weight.shape[0]
+        is_padding = _core.array(x, "int64") % count == self.padding_idx % count
+        return is_padding.reshape(*rows.shape[:-1], 1).ternary(rows.detach().stop_grad(), rows)
 
 
 class _Conv(Module):

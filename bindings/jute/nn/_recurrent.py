@@ -135,6 +135,8 @@ class RNNBase(_Recurrence):
         super().__init__(step, input_size, hidden_size, bias, proj_size)
         if num_layers < 1:
             raise ValueError(f"{type(self).__name__}: num_layers is {num_layers}; expected at least 1")
+        if not 0 <= dropout <= 1:
+            raise ValueError(f"{type(self).__name__}: dropout is {dropout}; expected 0 to 1")
         self.num_layers = num_layers
         self.batch_first = batch_first
         self.dropout = dropout
@@ -165,6 +167,8 @@ class RNNBase(_Recurrence):
         first = self._first_state(hx, [self.num_layers * len(self._endings(0)), sequence.shape[1]], input)
         last: list[State] = []
         for layer in range(self.num_layers):
+            if layer and self.dropout:
+                sequence = _core.dropout(sequence, self.dropout, self.is_train)
             outputs = []
             for ending in self._endings(layer):
                 output, state = self._run(ending, sequence, tuple(part[len(last)] for part in first))
@@ -178,7 +182,7 @@ class RNNBase(_Recurrence):
 class RNN(RNNBase):
     """(input [L, N, input_size], h) gives (output [L, N, hidden_size * directions], h).
 
-    As in Jittor, `batch_first` transposes the input only, and `dropout` does nothing on the CPU.
+    As in Jittor, `batch_first` transposes the input only. In training, `dropout` applies between the layers.
     """
 
     def __init__(
