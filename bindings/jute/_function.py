@@ -1,5 +1,6 @@
 """Operators with a gradient of their own."""
 
+from functools import partial
 from typing import Any
 
 from ._core import Var
@@ -10,9 +11,11 @@ from ._module import Module
 class Function(Module):
     """An operator with a gradient of its own. Define `execute` and `grad`, and call an instance or `apply`.
 
-    `execute` may keep on `self` what `grad` needs, so use an instance once for each gradient. Several outputs come
-    back as a list.
+    `execute` may keep on `self` what `grad` needs: each `grad` sees the attributes that its own call left. Several
+    outputs come back as a list.
     """
+
+    _calls_made = 0
 
     def grad(self, *douts: Any) -> Any:
         """One gradient for each argument of `execute`, from one for each output. None stands for zero."""
@@ -30,5 +33,14 @@ class Function(Module):
         # Handles of its own keep what `execute` saves safe from later assignments to the caller's.
         result = self.execute(*[arg.clone() if isinstance(arg, Var) else arg for arg in args], **kw)
         several = isinstance(result, (tuple, list))
-        outputs = with_gradient(type(self).__name__, args, result if several else [result], self.grad)
+        self._calls_made += 1
+        rule = partial(self._grad_of_call, dict(vars(self)))
+        outputs = with_gradient(type(self).__name__, args, result if several else [result], rule)
         return outputs if several else outputs[0]
+
+    def _grad_of_call(self, attributes: dict[str, Any], *douts: Any) -> Any:
+        if attributes["_calls_made"] == self._calls_made:
+            return self.grad(*douts)
+        as_it_was = object.__new__(type(self))  # A later call has replaced what this one kept.
+        vars(as_it_was).update(attributes)
+        return as_it_was.grad(*douts)

@@ -34,6 +34,11 @@ class Cube(jt.Function):
         return upstream * 3 * self.x * self.x
 
 
+def test_an_instance_serves_several_calls():
+    cube, x = Cube(), jt.array([2.0])
+    assert jt.grad(cube(cube(x)), x).item() == 9 * 2**8
+
+
 def test_a_gradient_has_a_gradient():
     x = jt.array([1.0, 2.0])
     assert jt.grad(jt.grad(Cube.apply(x), x), x).tolist() == [6, 12]
