@@ -25,9 +25,16 @@ __all__ = [
 _TINY = 1e-30
 
 
-def _real(value: Data) -> Var:
-    var = value if isinstance(value, Var) else _core.array(value)
-    return var if var.dtype.is_float() else var.float32()
+def _real(value: Data, *others: Any) -> Var:
+    """A float Var. Numbers and arrays keep all their digits if they are to meet a float64 Var among `others`."""
+    if isinstance(value, Var):
+        return value if value.dtype.is_float() else value.float32()
+    is_wide = any(isinstance(other, Var) and other.dtype == "float64" for other in others)
+    return _real(_core.array(value, "float64" if is_wide else None))
+
+
+def _reals(*values: Data) -> list[Var]:
+    return [_real(value, *values) for value in values]
 
 
 def _sizes(shape: Sizes | None) -> list[int]:
@@ -59,7 +66,8 @@ class _Choice:
         elif probs is not None:
             weights = _real(probs)
             self.probs = weights / weights.sum(-1, True)
-            self.logits = self.probs.safe_clip(_TINY, 1).log()
+            is_zero = self.probs == 0  # The logarithm's slope there would make every gradient NaN.
+            self.logits = is_zero.ternary(-math.inf, is_zero.ternary(1, self.probs).log())
 
     def _draw(self, sample_shape: Sizes) -> Var:
         """Class numbers, with a last axis of 1. A class of probability 0 has an empty interval."""
@@ -116,15 +124,17 @@ class Normal:
 
     def sample(self, sample_shape: Sizes | None = None) -> Var:
         """mu + sigma * noise."""
-        return _noise("normal", sample_shape, _real(self.mu) + self.sigma) * self.sigma + self.mu
+        return _noise("normal", sample_shape, _real(self.mu, self.sigma) + self.sigma) * self.sigma + self.mu
 
     def log_prob(self, x: "Data") -> Var:
         """The logarithm of the density."""
-        return -((_real(x) - self.mu) / self.sigma).sqr() / 2 - _real(self.sigma).log() - math.log(math.tau) / 2
+        x, mu, sigma = _reals(x, self.mu, self.sigma)
+        return -((x - mu) / sigma).sqr() / 2 - sigma.log() - math.log(math.tau) / 2
 
     def entropy(self) -> Var:
         """In nats."""
-        return (_real(self.sigma).log() + math.log(math.tau * math.e) / 2).broadcast(_real(self.mu))
+        mu, sigma = _reals(self.mu, self.sigma)
+        return (sigma.log() + math.log(math.tau * math.e) / 2).broadcast(mu)
 
 
 class Uniform:
@@ -135,16 +145,17 @@ class Uniform:
 
     def sample(self, sample_shape: Sizes | None = None) -> Var:
         """low + (high - low) * noise."""
-        width = _real(self.high) - self.low
+        width = _real(self.high, self.low) - self.low
         return _noise("uniform", sample_shape, width) * width + self.low
 
     def log_prob(self, x: "Data") -> Var:
         """The logarithm of the density, which is -inf outside."""
-        return ((_real(x) >= self.low) & (_real(x) < self.high)).ternary(-self.entropy(), -math.inf)
+        x, low, high = _reals(x, self.low, self.high)
+        return ((x >= low) & (x < high)).ternary(-(high - low).log(), -math.inf)
 
     def entropy(self) -> Var:
         """In nats."""
-        return (_real(self.high) - self.low).log()
+        return (_real(self.high, self.low) - self.low).log()
 
 
 class Geometric:
@@ -170,7 +181,7 @@ class Geometric:
 
     def log_prob(self, x: "Data") -> Var:
         """The log-probability of counts."""
-        return _real(x) * self._log_failure() + self._log_success()
+        return _real(x, self.logits) * self._log_failure() + self._log_success()
 
     def entropy(self) -> Var:
         """In nats."""
@@ -185,16 +196,17 @@ class GammaDistribution:
 
     def sample(self, shape: Sizes | None = None) -> Var:
         """Draws, with a gradient in both parameters."""
-        concentration = _real(self.concentration).broadcast(_real(self.rate)).broadcast(_sizes(shape) or [1])
-        return _core.standard_gamma(concentration) / self.rate
+        concentration, rate = _reals(self.concentration, self.rate)
+        return _core.standard_gamma(concentration.broadcast(rate).broadcast(_sizes(shape) or [1])) / self.rate
 
     def cdf(self, value: "Data") -> Var:
         """The probability of at most `value`."""
-        return _core.igamma(_real(self.concentration), _real(value) * self.rate)
+        x, shape, rate = _reals(value, self.concentration, self.rate)
+        return _core.igamma(shape, x * rate)
 
     def log_prob(self, value: "Data") -> Var:
         """The logarithm of the density."""
-        x, shape, rate = _real(value), _real(self.concentration), _real(self.rate)
+        x, shape, rate = _reals(value, self.concentration, self.rate)
         return (
             shape * rate.log() + (shape - 1) * (shape == 1).ternary(x + (x == 0), x).log() - rate * x - shape.lgamma()
         )
@@ -218,13 +230,16 @@ def kl_divergence(cur_dist: Any, old_dist: Any) -> Var:
     if isinstance(p, _Choice) and isinstance(q, _Choice):
         return p._expected(p.logits - q.logits)
     if isinstance(p, Normal) and isinstance(q, Normal):
-        ratio = _real(p.sigma) / q.sigma
-        return (ratio.sqr() + ((_real(p.mu) - q.mu) / q.sigma).sqr() - 1) / 2 - ratio.log()
+        mu, sigma, old_mu, old_sigma = _reals(p.mu, p.sigma, q.mu, q.sigma)
+        ratio = sigma / old_sigma
+        return (ratio.sqr() + ((mu - old_mu) / old_sigma).sqr() - 1) / 2 - ratio.log()
     if isinstance(p, Uniform) and isinstance(q, Uniform):
-        return ((_real(p.low) >= q.low) & (_real(p.high) <= q.high)).ternary(q.entropy() - p.entropy(), math.inf)
+        low, high, old_low, old_high = _reals(p.low, p.high, q.low, q.high)
+        return ((low >= old_low) & (high <= old_high)).ternary(((old_high - old_low) / (high - low)).log(), math.inf)
     if isinstance(p, Geometric) and isinstance(q, Geometric):
         return -p.entropy() - q.log_prob(p._mean())
     if isinstance(p, GammaDistribution) and isinstance(q, GammaDistribution):
-        a, b, ratio = _real(p.concentration), _real(q.concentration), _real(q.rate) / p.rate
+        a, b, rate, old_rate = _reals(p.concentration, q.concentration, p.rate, q.rate)
+        ratio = old_rate / rate
         return (a - b) * a.digamma() - a.lgamma() + b.lgamma() - b * ratio.log() + a * (ratio - 1)
     raise TypeError(f"kl_divergence: expected two of one kind, but got {type(p).__name__} and {type(q).__name__}")

@@ -75,6 +75,23 @@ def test_samples_have_their_moments(call, mean, variance):
     assert draws.var(0) == pytest.approx(variance, rel=0.08)
 
 
+def test_a_categorical_has_no_floor():
+    probs = jt.array([0, 1e-35, 1])
+    choice = distributions.Categorical(probs)
+    assert choice.log_prob([0, 1]).tolist() == pytest.approx([-math.inf, math.log(1e-35)])
+    assert distributions.kl_divergence(distributions.Categorical([1, 1, 1]), choice).item() == math.inf
+    assert np.isfinite(jt.grad(choice.entropy() + choice.log_prob(2), probs).numpy()).all()
+
+
+@pytest.mark.parametrize(("name", "their_name"), [("Normal",) * 2, ("Uniform",) * 2, ("GammaDistribution", "Gamma")])
+def test_numbers_keep_their_digits_beside_float64(name, their_name):
+    ours = [getattr(distributions, name)(jt.array([a], "float64"), b) for a, b in ((0.2, 0.7), (0.1, 0.9))]
+    theirs = [getattr(torch.distributions, their_name)(*torch.tensor(np.array(p))) for p in ((0.2, 0.7), (0.1, 0.9))]
+    assert ours[0].log_prob(0.3).item() == pytest.approx(theirs[0].log_prob(torch.tensor(np.array(0.3))).item(), 1e-12)
+    divergence = torch.distributions.kl_divergence(*theirs).item()
+    assert distributions.kl_divergence(*ours).item() == pytest.approx(divergence, 1e-12)
+
+
 def test_shapes_and_edges_of_distributions():
     choice = distributions.Categorical(jt.array([[0.0, 1, 0], [0, 0, 1]]))
     assert (choice.sample().tolist(), choice.sample((4,)).shape, choice.entropy().tolist()) == ([1, 2], [4, 2], [0, 0])
