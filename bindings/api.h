@@ -42,9 +42,11 @@ decltype(auto) documented(nb::handle scope, const char* name, const Detail& deta
   }
 }
 
-/// An operator with nothing to do gives its operand. Python must get a Var with a gradient flag of its own.
+/// The lock keeps other threads from repointing an operand meanwhile. An operator with nothing to do gives its operand,
+/// but Python must get a Var with a gradient flag of its own.
 template <class Op, class... Arguments>
 auto call(const Op& op, const Arguments&... arguments) {
+  const GraphLock lock;
   auto result = op(arguments...);
   if constexpr (std::is_same_v<decltype(result), Var>) {
     if ((shares(result, arguments) || ...)) result = result.alias();
@@ -82,9 +84,9 @@ struct Forms<Result (*)(First, Rest...)> {
     };
   }
   static auto in_place(auto op) {
-    return [op](nb::pointer_and_handle<Handle> self, Rest... rest) {
-      self.p->assign(call(op, std::as_const(*self.p).var(), rest...));
-      return nb::borrow<nb::typed<nb::object, Var>>(self.h);
+    return [op](Updated self, Rest... rest) {
+      self.handle->update([&](const Var& x) { return call(op, x, rest...); });
+      return nb::borrow<nb::typed<nb::object, Var>>(self.object);
     };
   }
 };

@@ -25,6 +25,7 @@ class Ndarray : public nb::object {
 };
 
 using Dense = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+using OnHost = nb::ndarray<nb::ro, nb::device::cpu>;
 using OnGpu = nb::ndarray<nb::ro, nb::device::cuda>;
 
 nb::dlpack::dtype dlpack_type(Dtype dtype) {
@@ -50,14 +51,7 @@ Var copy_in(const Dense& array, Dtype dtype) {
   return std::move(fresh.var);
 }
 
-Var borrow_from(std::string_view op, const Dense& array) {
-  const Dtype dtype = dtype_in(op, array);
-  const bool is_aligned = reinterpret_cast<std::uintptr_t>(array.data()) % size_of(dtype) == 0;
-  if (array.size() == 0 || !is_aligned) return copy_in(array, dtype);
-  return borrow(dtype, shape_in(array), {std::make_shared<Dense>(array), const_cast<void*>(array.data())});
-}
-
-bool is_dense(const OnGpu& array) {
+bool is_dense(const auto& array) {
   std::int64_t stride = 1;
   for (std::size_t axis = array.ndim(); axis-- > 0; stride *= array.shape_ptr()[axis]) {
     if (array.shape(axis) > 1 && array.stride(axis) != stride) return false;
@@ -65,15 +59,33 @@ bool is_dense(const OnGpu& array) {
   return true;
 }
 
-Var borrow_from(std::string_view op, const OnGpu& array) {
+/// A copy of elements with any strides and alignment. NumPy moves them, as unsigned words, since it has no bfloat16.
+Var gather_in(const OnHost& array, Dtype dtype) {
+  static const nb::handle contiguous = imported("numpy", "ascontiguousarray");
+  const std::vector<std::size_t> sizes(array.shape_ptr(), array.shape_ptr() + array.ndim());
+  const nb::dlpack::dtype word{static_cast<std::uint8_t>(nb::dlpack::dtype_code::UInt), array.dtype().bits, 1};
+  const nb::ndarray<nb::numpy, nb::ro> words(array.data(), sizes.size(), sizes.data(), {}, array.stride_ptr(), word);
+  return copy_in(nb::cast<Dense>(contiguous(nb::cast(words, nb::rv_policy::reference))), dtype);
+}
+
+Var borrow_from(std::string_view op, const OnHost& array, Borrowing terms) {
+  const Dtype dtype = dtype_in(op, array);
+  if (array.size() == 0) return make_buffer(dtype, shape_in(array)).var;
+  const bool is_aligned = reinterpret_cast<std::uintptr_t>(array.data()) % size_of(dtype) == 0;
+  if (!is_aligned || !is_dense(array)) return gather_in(array, dtype);
+  return borrow(dtype, shape_in(array), {std::make_shared<OnHost>(array), const_cast<void*>(array.data())}, kHost,
+                terms);
+}
+
+Var borrow_from(std::string_view op, const OnGpu& array, Borrowing terms) {
   const Dtype dtype = dtype_in(op, array);
   if (array.size() == 0) return make_buffer(dtype, shape_in(array)).var;
   const Place device = array.device_id();
-  const auto borrowed = [&](std::int64_t first, const Shape& shape) {
+  const auto borrowed = [&](std::int64_t first, const Shape& shape, Borrowing how) {
     char* data = static_cast<char*>(const_cast<void*>(array.data())) + first * size_of(dtype);
-    return borrow(dtype, shape, held_until_idle({std::make_shared<OnGpu>(array), data}, device), device);
+    return borrow(dtype, shape, held_until_idle({std::make_shared<OnGpu>(array), data}, device), device, how);
   };
-  if (is_dense(array)) return borrowed(0, shape_in(array));
+  if (is_dense(array)) return borrowed(0, shape_in(array), terms);
 
   std::int64_t lowest = 0, highest = 0;
   std::string index;
@@ -81,11 +93,27 @@ Var borrow_from(std::string_view op, const OnGpu& array) {
     (array.stride(axis) < 0 ? lowest : highest) += (array.shape_ptr()[axis] - 1) * array.stride(axis);
     index += fmt::format("i{} * ({}) + ", axis, array.stride(axis));
   }
-  const Var copy =
-      reindex(borrowed(lowest, {highest - lowest + 1}), shape_in(array), {fmt::format("{}{}", index, -lowest)})
-          .detached();
+  const Var copy = reindex(borrowed(lowest, {highest - lowest + 1}, Borrowing::unchanging), shape_in(array),
+                           {fmt::format("{}{}", index, -lowest)})
+                       .detached();
   sync({&copy, 1});
   return copy;
+}
+
+/// A Var over the memory of `source`, an array or a DLPack capsule, or no Var if that is on another device.
+template <class Device>
+Var borrow_on(std::string_view op, nb::handle source, std::optional<bool> copy) {
+  nb::ndarray<Device> writable;
+  nb::ndarray<nb::ro, Device> array;
+  const bool is_writable = nb::try_cast(source, writable, false);
+  if (is_writable) {
+    array = nb::ndarray<nb::ro, Device>(writable);
+  } else if (!nb::try_cast(source, array, false)) {
+    return {};
+  }
+  const Borrowing terms = is_writable ? Borrowing::shared : Borrowing::read_only;
+  const Var borrowed = borrow_from(op, array, copy == false ? Borrowing::unchanging : terms);
+  return copy == true ? borrowed.detached() : borrowed;
 }
 
 std::pair<int, int> dlpack_device(Place place) {
@@ -156,7 +184,7 @@ nb::object to_dlpack(Handle& self, const nb::kwargs& options) {
   return view_of<nb::array_api>(std::move(memory), lent.dtype(), lent.shape(), place).attr("__dlpack__")(**options);
 }
 
-Var from_dlpack(nb::handle tensor) {
+Var from_dlpack(nb::handle tensor, std::optional<bool> copy) {
   constexpr std::string_view kOp = "from_dlpack";
   nb::object source = nb::borrow(tensor);
   if (nb::hasattr(tensor, "__dlpack_device__")) {
@@ -165,8 +193,8 @@ Var from_dlpack(nb::handle tensor) {
       source = tensor.attr("__dlpack__")("stream"_a = stream_handle(nb::cast<int>(device[1])));
     }
   }
-  if (OnGpu array; nb::try_cast(source, array, false)) return borrow_from(kOp, array);
-  if (Dense array; nb::try_cast(source, array)) return borrow_from(kOp, array);
+  if (Var var = borrow_on<nb::device::cpu>(kOp, source, copy); var.defined()) return var;
+  if (Var var = borrow_on<nb::device::cuda>(kOp, source, copy); var.defined()) return var;
   throw TypeError(fmt::format("{}: expected a tensor on the CPU or a CUDA device that can be exported, but got {}", kOp,
                               nb::inst_name(tensor).c_str()));
 }
@@ -177,9 +205,17 @@ Ndarray to_array(const Var& x, nb::handle dtype, std::optional<bool> copy) {
   return Ndarray(dtype.is_none() ? array : array.attr("astype")(dtype, "copy"_a = false));
 }
 
-nb::object dense_array(std::string_view op, nb::handle data, std::optional<Dtype> dtype, bool narrow_arrays) {
+nb::object dense_array(std::string_view op, nb::handle data, std::optional<Dtype> dtype, bool narrow) {
   static const nb::handle convert = imported("jute._convert", "dense_array");
-  return convert(op, data, dtype ? std::optional(name_of(*dtype)) : std::nullopt, narrow_arrays);
+  return convert(op, data, dtype ? std::optional(name_of(*dtype)) : std::nullopt, narrow);
+}
+
+/// Whether `data` comes in with 32 bits at most, unless a dtype is given.
+bool narrows(nb::handle data, Width width) {
+  if (width == Width::wide || width_of(data) == Width::wide) return false;
+  PyObject* raw = data.ptr();
+  return globals().narrow_arrays || PyFloat_Check(raw) || PyLong_Check(raw) || PyList_Check(raw) ||
+         PyTuple_Check(raw) || PyRange_Check(raw);
 }
 
 void bind_reading(Api& api) {
@@ -220,20 +256,24 @@ void bind_sharing(Api& api) {
       .def("__array__", to_array, "dtype"_a = nb::none(), "copy"_a = nb::none())
       .def("__dlpack__", to_dlpack, "options"_a)
       .def("__dlpack_device__", [](const Handle& self) { return dlpack_device(place_to_lend(self.var())); });
-  // NumPy then leaves `ndarray + Var` to the Var.
+  // Subclasses of ndarray then leave `array + Var` to the Var. For ndarray itself, `__array_ufunc__` does that.
   api.var.attr("__array_priority__") = 1000;
 
   api.function(
       "from_numpy",
-      [](nb::handle array) {
-        return borrow_from("from_numpy", nb::cast<Dense>(dense_array("from_numpy", array, std::nullopt, false)));
+      [](nb::handle array, std::optional<bool> copy) {
+        constexpr std::string_view kOp = "from_numpy";
+        return borrow_on<nb::device::cpu>(kOp, dense_array(kOp, array, std::nullopt, false), copy);
       },
-      "array"_a,
-      "A Var over the array's own memory, with its dtype. jute never writes there, and an operator reads it when it "
-      "runs. An array that is strided, unaligned or in another byte order is copied.");
-  api.function("from_dlpack", from_dlpack, "tensor"_a,
+      "array"_a, nb::kw_only(), "copy"_a = nb::none(),
+      "A Var over the array's own memory, with its dtype. An operator sees that memory as it is at the operator's "
+      "call, "
+      "for which it takes a copy. `copy=False` promises that the array will not change, and spares those copies. With "
+      "`copy=True`, or if the array is strided, unaligned or in another byte order, the Var gets memory of its own.");
+  api.function("from_dlpack", from_dlpack, "tensor"_a, nb::kw_only(), "copy"_a = nb::none(),
                "The same as `from_numpy`, for any tensor on the CPU or a GPU that has `__dlpack__`.");
 
+  api.internal("_as_operands", [](const std::vector<Var>& operands) { return operands; }, "operands"_a);
   api.internal(
       "_from_bits",
       [](nb::handle bits, Dtype dtype) {
@@ -250,16 +290,16 @@ void bind_sharing(Api& api) {
 
 }  // namespace
 
-Var to_var(std::string_view op, nb::handle data, std::optional<Dtype> dtype) {
+Var to_var(std::string_view op, nb::handle data, std::optional<Dtype> dtype, Width width) {
   if (const Handle* handle = handle_of(data)) return (dtype ? cast(handle->var(), *dtype) : handle->var()).alias();
 
   // NumPy has no bfloat16.
   const bool via_float32 = dtype == Dtype::bfloat16;
   const auto array =
-      nb::cast<Dense>(dense_array(op, data, via_float32 ? Dtype::float32 : dtype, globals().narrow_arrays));
+      nb::cast<Dense>(dense_array(op, data, via_float32 ? Dtype::float32 : dtype, !dtype && narrows(data, width)));
   Var var = copy_in(array, dtype_in(op, array));
   if (via_float32) var = cast(var, Dtype::bfloat16).detached();
-  if (!dtype && var.numel() > 1) var = mixed_leaf(std::move(var));
+  if (!dtype && width == Width::narrow && var.numel() > 1) var = mixed_leaf(std::move(var));
   var.set_scalar(var.rank() == 1 && var.numel() == 1);
   return var;
 }
@@ -295,7 +335,7 @@ nb::object to_item(std::string_view op, const Var& var) {
 void bind_arrays(Api& api) {
   constexpr const char* kDoc =
       "Copies a number, nested lists or an array. Without a `dtype`, 64-bit types narrow to 32 bits, and an integer "
-      "that would not fit raises OverflowError. A Var gives its clone.";
+      "that would not fit raises OverflowError. A list that holds a 64-bit Var does not narrow. A Var gives its clone.";
   api.var.def(
       "__init__",
       [](Handle* self, nb::handle data, std::optional<Dtype> dtype) { new (self) Handle(to_var("Var", data, dtype)); },

@@ -50,6 +50,21 @@ bool is_data(nb::handle object) noexcept {
   return Py_IS_TYPE(raw, globals().vector_type) || PyRange_Check(raw) || nb::hasattr(object.type(), "__array__");
 }
 
+Width width_of(nb::handle object, int depth) noexcept {
+  if (!is_list_or_tuple(object)) {
+    const Handle* handle = handle_of(object);
+    return handle != nullptr && size_of(handle->var().dtype()) == 8 ? Width::wide : Width::narrow;
+  }
+  // A list may hold itself.
+  const std::span items(PySequence_Fast_ITEMS(object.ptr()),
+                        depth < kMaxRank ? PySequence_Fast_GET_SIZE(object.ptr()) : 0);
+  const auto is_wide = [&](PyObject* item) {
+    return !PyFloat_CheckExact(item) && !PyLong_CheckExact(item) && item != object.ptr() &&
+           width_of(item, depth + 1) == Width::wide;
+  };
+  return std::ranges::any_of(items, is_wide) ? Width::wide : Width::narrow;
+}
+
 std::optional<Scalar> number_of(nb::handle object) noexcept {
   PyObject* raw = object.ptr();
   if (PyFloat_Check(raw)) return PyFloat_AS_DOUBLE(raw);
@@ -130,8 +145,8 @@ namespace nanobind::detail {
 
 using VarsCaster = type_caster<std::vector<jute::Var>>;
 
-bool VarsCaster::from_python(handle object, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
-  source = object;
+bool VarsCaster::from_python(handle object, uint32_t /*flags*/, cleanup_list* cleanup) noexcept {
+  see(object, cleanup);
   if (!jute::python::is_list_or_tuple(object)) {
     return jute::python::attempt([&] {
       static const handle deque = jute::python::imported("collections", "deque");
@@ -143,10 +158,7 @@ bool VarsCaster::from_python(handle object, uint32_t /*flags*/, cleanup_list* /*
 }
 
 VarsCaster::operator const Value&() {
-  for (const handle item : source) {
-    const auto* given = jute::python::handle_of(item);
-    value.push_back(given != nullptr ? given->var() : jute::python::to_var("array", item));
-  }
+  for (const handle item : source) value.push_back(jute::python::operand_var("array", item, width()));
   return value;
 }
 

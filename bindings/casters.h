@@ -47,17 +47,29 @@ bool read_dims(nb::handle object, Dims& dims) noexcept;
 /// The integers of `f(2, 3)` or `f((2, 3))`.
 Shape sizes_of(std::string_view op, nb::handle arguments);
 
+/// Whether lists and arrays narrow to 32 bits on their way in. Beside a 64-bit Var they do not: the result would have
+/// 64 bits, and only half of them right.
+enum class Width : bool { narrow, wide };
+
+/// Wide if `object` is a 64-bit Var, or is nested lists and tuples that hold one.
+Width width_of(nb::handle object, int depth = 0) noexcept;
+
 /// `jt.array`.
-Var to_var(std::string_view op, nb::handle data, std::optional<Dtype> dtype = {});
+Var to_var(std::string_view op, nb::handle data, std::optional<Dtype> dtype = {}, Width width = Width::narrow);
+/// A Var as it is, and anything else through `to_var`.
+inline Var operand_var(std::string_view op, nb::handle data, Width width) {
+  const Handle* handle = handle_of(data);
+  return handle != nullptr ? handle->var() : to_var(op, data, {}, width);
+}
 /// A copy of the elements. bfloat16 gives float32.
 nb::object to_numpy(const Var& var);
 nb::object to_item(std::string_view op, const Var& var);
 
 /// `data` as an operand. `storage` receives the Var that a list or an array becomes.
-inline Operand to_operand(nb::handle data, Var& storage) {
+inline Operand to_operand(nb::handle data, Var& storage, Width width = Width::narrow) {
   if (const Handle* handle = handle_of(data)) return handle->var();
   if (const auto number = number_of(data)) return *number;
-  return storage = to_var("array", data);
+  return storage = to_var("array", data, {}, width);
 }
 
 inline nb::handle wrap_or_fail(Var var) noexcept {
@@ -68,7 +80,8 @@ inline nb::handle wrap_or_fail(Var var) noexcept {
   }
 }
 
-/// The base of the casters that put off their conversion.
+/// The base of the casters that put off their conversion. By then all of a call's arguments have been seen, so each
+/// knows whether another is a 64-bit Var. The call's cleanup list carries that, as an entry of `wide_mark`.
 template <class Result>
 struct LateCaster {
   template <class>
@@ -78,7 +91,30 @@ struct LateCaster {
     return true;
   }
 
+  void see(nb::handle object, nb::detail::cleanup_list* cleanup) noexcept {
+    source = object;
+    call = cleanup;
+    if (call != nullptr && width_of(object) == Width::wide) call->append(wide_mark().inc_ref().ptr());
+  }
+
+  Width width() const {
+    for (std::size_t entry = 1; call != nullptr && entry < call->size(); ++entry) {
+      if (wide_mark().is((*call)[entry])) return Width::wide;
+    }
+    return Width::narrow;
+  }
+
   nb::handle source;
+  nb::detail::cleanup_list* call = nullptr;
+
+ private:
+  static nb::handle wide_mark() { return globals().dtypes[static_cast<int>(Dtype::float64)]; }
+};
+
+/// The Var that an operator changes in place.
+struct Updated {
+  Handle* handle;
+  nb::handle object;
 };
 
 }  // namespace jute::python
@@ -91,15 +127,15 @@ struct type_caster<jute::Var> : jute::python::LateCaster<const jute::Var&> {
   using Value = jute::Var;
   static constexpr auto Name = io_name("jute._typing.Data", "Var");
 
-  bool from_python(handle object, uint32_t flags, cleanup_list* /*cleanup*/) noexcept {
-    source = object;
+  bool from_python(handle object, uint32_t flags, cleanup_list* cleanup) noexcept {
+    see(object, cleanup);
     given = jute::python::handle_of(object);
     if (given != nullptr) return true;
     return object.is_none() ? (flags & cast_flags::accepts_none) != 0 : jute::python::is_data(object);
   }
   explicit operator const jute::Var&() {
     if (given != nullptr) return given->var();
-    if (!source.is_none()) storage = jute::python::to_var("array", source);
+    if (!source.is_none()) storage = jute::python::to_var("array", source, {}, width());
     return storage;
   }
   static handle from_cpp(jute::Var var, rv_policy /*policy*/, cleanup_list* /*cleanup*/) noexcept {
@@ -111,15 +147,27 @@ struct type_caster<jute::Var> : jute::python::LateCaster<const jute::Var&> {
 };
 
 template <>
+struct type_caster<jute::python::Updated> : jute::python::LateCaster<jute::python::Updated> {
+  using Value = jute::python::Updated;
+  static constexpr auto Name = const_name<jute::python::Handle>();
+
+  bool from_python(handle object, uint32_t /*flags*/, cleanup_list* cleanup) noexcept {
+    see(object, cleanup);
+    return jute::python::handle_of(object) != nullptr;
+  }
+  explicit operator Value() const { return {jute::python::handle_of(source), source}; }
+};
+
+template <>
 struct type_caster<jute::Operand> : jute::python::LateCaster<jute::Operand> {
   using Value = jute::Operand;
   static constexpr auto Name = const_name("jute._typing.Data");
 
-  bool from_python(handle object, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
-    source = object;
+  bool from_python(handle object, uint32_t /*flags*/, cleanup_list* cleanup) noexcept {
+    see(object, cleanup);
     return jute::python::is_data(object);
   }
-  explicit operator jute::Operand() { return jute::python::to_operand(source, storage); }
+  explicit operator jute::Operand() { return jute::python::to_operand(source, storage, width()); }
 
   jute::Var storage;
 };
@@ -129,12 +177,12 @@ struct type_caster<std::optional<jute::Operand>> : jute::python::LateCaster<cons
   using Value = std::optional<jute::Operand>;
   static constexpr auto Name = const_name("jute._typing.Data | None");
 
-  bool from_python(handle object, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
-    source = object;
+  bool from_python(handle object, uint32_t /*flags*/, cleanup_list* cleanup) noexcept {
+    see(object, cleanup);
     return object.is_none() || jute::python::is_data(object);
   }
   explicit operator const Value&() {
-    if (!source.is_none()) value = jute::python::to_operand(source, storage);
+    if (!source.is_none()) value = jute::python::to_operand(source, storage, width());
     return value;
   }
 

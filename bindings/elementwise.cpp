@@ -20,7 +20,7 @@ struct Row {
 constexpr Row<Var(const Var&)> kUnary[] = {
     {"negative", negative, "-x."},
     {"abs", abs, "The absolute value. Its gradient at 0 is 1."},
-    {"sign", sign, "-1, 0 or 1."},
+    {"sign", sign, "-1, 0 or 1, and NaN for NaN."},
     {"sqr", sqr, "x * x."},
     {"bitwise_not", bitwise_not, "Flips every bit of an integer, or negates a bool."},
     {"bitwise_count", bitwise_count, "How many bits of the two's complement are set. It keeps the dtype."},

@@ -7,8 +7,10 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
-#include "ops/operand.h"
+#include "ops/subscript.h"
+#include "runtime/lock.h"
 
 namespace jute::python {
 
@@ -26,21 +28,32 @@ class Handle {
   /// For changes that leave the value as it is: gradient flags and loans.
   Var& var() { return var_; }
 
-  /// Takes `value` with its history, but stays stopped if it was. No other handle may share `value`'s flag.
+  /// Takes `value` with its history, but stays stopped if it was. A Var that is marked as a target stays so, and under
+  /// `no_grad` becomes a new leaf. No other handle may share `value`'s flag.
   void assign(Var value);
   /// Takes `value` as a new leaf, which is stopped if this one was, whatever `no_grad` says.
   void overwrite(const Var& value);
 
-  /// Notes that this is `parent[row]`, so that `assign_row` reaches the parent.
-  void descend_from(Handle& parent, std::int64_t row);
-  /// `self[row] = value`, also in each Var that this is a row of, unless it has been repointed since.
-  void assign_row(std::int64_t row, const Operand& value);
+  /// Assigns `change(var())`, which no other thread's change can come between. The Var keeps its dtype as firmly as
+  /// any, even if it would yield to the other operand elsewhere.
+  void update(const auto& change) {
+    const GraphLock lock;
+    var_.set_scalar(false);
+    assign(change(Var(var_)));
+  }
+
+  /// Notes that this is the view `base[subscripts]`, until it is assigned to as a whole.
+  void descend_from(Handle& base, std::vector<Subscript> subscripts);
+  /// `self[subscripts] = value`, here and in each Var that this is a view of.
+  void set_items(std::span<const Subscript> subscripts, const Operand& value);
 
   nb::object name;
 
  private:
   struct Lineage;
   void repoint(Var value);
+  /// `value`, stopped, paused or marked as this Var is.
+  Var with_own_flags(Var value) const;
 
   Var var_;
   std::shared_ptr<Lineage> lineage_;

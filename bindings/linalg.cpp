@@ -21,16 +21,15 @@ struct type_caster<jute::Complex> : jute::python::LateCaster<jute::Complex> {
     static const handle type = jute::python::imported("jute._complex", "ComplexNumber");
     return type;
   }
-  bool from_python(handle object, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
-    source = object;
+  bool from_python(handle object, uint32_t /*flags*/, cleanup_list* cleanup) noexcept {
+    see(object, cleanup);
     return true;
   }
   explicit operator jute::Complex() const {
     if (isinstance(source, python_class())) {
       return view_as_complex(cast<jute::python::Handle&>(source.attr("value")).var());
     }
-    jute::python::Handle* given = jute::python::handle_of(source);
-    return {given != nullptr ? given->var() : jute::python::to_var("array", source)};
+    return {jute::python::operand_var("array", source, width())};
   }
   static handle from_cpp(const jute::Complex& z, rv_policy /*policy*/, cleanup_list* /*cleanup*/) noexcept {
     try {
@@ -118,8 +117,9 @@ Var einsum_of(std::string_view equation, const nb::args& operands) {
   const bool is_list = nb::isinstance<nb::list>(first) || nb::isinstance<nb::tuple>(first);
   const bool is_listed = is_list && nb::len(first) > 0 && handle_of(first[0]) != nullptr;
   std::vector<Var> vars;
+  const Width width = width_of(operands);
   for (const nb::handle operand : is_listed ? first : nb::object(operands)) {
-    vars.push_back(handle_of(operand) != nullptr ? handle_of(operand)->var() : to_var("einsum", operand));
+    vars.push_back(operand_var("einsum", operand, width));
   }
   return einsum(equation, vars).alias();
 }

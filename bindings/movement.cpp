@@ -91,9 +91,10 @@ void bind_rearranging(Api& api) {
       "meshgrid",
       [](const nb::args& tensors, std::string_view indexing) {
         const bool listed = tensors.size() == 1 && (PyList_Check(tensors[0].ptr()) || PyTuple_Check(tensors[0].ptr()));
+        const Width width = width_of(tensors);
         std::vector<Var> vectors;
         for (const nb::handle item : listed ? nb::handle(tensors[0]) : nb::handle(tensors)) {
-          vectors.push_back(handle_of(item) != nullptr ? handle_of(item)->var() : to_var("meshgrid", item));
+          vectors.push_back(operand_var("meshgrid", item, width));
         }
         return meshgrid(vectors, indexing);
       },

@@ -19,6 +19,7 @@
 #include "ops/promotion.h"
 #include "ops/random.h"
 #include "ops/rearrange.h"
+#include "runtime/state_updates.h"
 
 namespace jute::python {
 namespace {
@@ -191,6 +192,8 @@ Var batch_normed(const Var& x, Handle* mean, Handle* variance, const MaybeOperan
                            ? batch_norm_over_ranks(x, old_mean, old_variance, scale, shift, momentum, eps, *times)
                            : batch_norm(x, old_mean, old_variance, scale, shift, training, momentum, eps);
   if (tracks && training) {
+    note_state_update(old_mean, result.running_mean);
+    note_state_update(old_variance, result.running_var);
     mean->assign(result.running_mean.stopped());
     variance->assign(result.running_var.stopped());
   }

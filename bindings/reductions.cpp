@@ -101,12 +101,13 @@ void bind_folds(Api& api) {
       [](const Var& x, double p, const Dims& dim, Flag keepdims, double eps, Flag keepdim) {
         return norm(x, p, dim, either(keepdims, keepdim), eps);
       },
-      "x", "p"_a = 2, "dim"_a.none() = -1, "keepdims"_a = false, "eps"_a = 1e-30, "keepdim"_a = false,
-      "The p-norm, along the last axis by default. The sum under the root is raised to at least `eps`.");
+      "x", "p"_a = 2, "dim"_a.none() = -1, "keepdims"_a = false, "eps"_a = 0.0, "keepdim"_a = false,
+      "The p-norm, along the last axis by default. The gradient at 0 is 0. The sum under the root is raised "
+      "to at least `eps`.");
   api.method(
       "normalize", [](const Var& x, double p, const Dims& dim, double eps) { return normalize(x, p, dim, eps); },
-      "input", "p"_a = 2, "dim"_a.none() = 1, "eps"_a = 1e-30,
-      "x over its p-norm along `dim`. `eps` bounds the sum under the root.");
+      "input", "p"_a = 2, "dim"_a.none() = 1, "eps"_a = 0.0,
+      "x over its p-norm along `dim`, and zeros for zeros. `eps` bounds the sum under the root.");
   for (const auto& [name, op, neutral] : {std::tuple{"cumsum", &cumsum, 0}, std::tuple{"cumprod", &cumprod, 1}}) {
     api.method(
         name,

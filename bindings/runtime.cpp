@@ -226,6 +226,15 @@ void bind_runtime(Api& api) {
   bind_flags(api);
   bind_gradients(api);
 
+  nb::class_<SavedValues>(api.module, "_SavedValues", "The values that some Vars have now, in case a step fails.")
+      .def(
+          "__init__", [](SavedValues* self, const HeldVars& vars) { new (self) SavedValues(held_vars("step", vars)); },
+          "vars"_a)
+      .def(
+          "commit", [](SavedValues& self, const HeldVars& vars) { self.commit(held_vars("step", vars)); },
+          "replacements"_a,
+          "Syncs `replacements`, which may take the memory of the saved values only if all goes well.")
+      .def("values", &SavedValues::values, "The saved values. There are none after `commit` has succeeded.");
   api.module
       .def(
           "_sync", [](const HeldVars& vars, Flag device_sync) { sync(held_vars("sync", vars), device_sync); }, "vars"_a,

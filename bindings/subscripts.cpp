@@ -55,30 +55,28 @@ std::vector<Subscript> subscripts_of(std::string_view op, nb::handle key) {
 
 Var get(const Var& x, nb::handle key) { return getitem(x, subscripts_of("getitem", key)); }
 
-/// A list or an array goes straight to x's dtype, so that it loses nothing by narrowing.
-Operand value_for(const Var& x, nb::handle value, Var& storage) {
+/// A list or an array goes straight to `dtype`, so that it loses nothing by narrowing.
+Operand value_for(Dtype dtype, nb::handle value, Var& storage) {
   if (handle_of(value) != nullptr || number_of(value)) return to_operand(value, storage);
-  return storage = to_var("setitem", value, x.dtype());
+  return storage = to_var("setitem", value, dtype);
 }
 
 Var set(const Var& x, nb::handle key, nb::handle value, std::string_view op) {
   Var storage;
-  return setitem(x, subscripts_of("setitem", key), value_for(x, value, storage), op);
+  return setitem(x, subscripts_of("setitem", key), value_for(x.dtype(), value, storage), op);
 }
 
 nb::typed<nb::object, Var> get_from(Handle& self, nb::handle key) {
-  nb::object result = wrap(detail::call(get, self.var(), key));
-  if (const auto row = integer_key(key)) handle_of(result)->descend_from(self, *row);
+  std::vector<Subscript> subscripts = subscripts_of("getitem", key);
+  const GraphLock lock;
+  nb::object result = wrap(detail::call(getitem, self.var(), subscripts));
+  if (is_basic(subscripts)) handle_of(result)->descend_from(self, std::move(subscripts));
   return result;
 }
 
 void set_in(Handle& self, nb::handle key, nb::handle value) {
-  if (const auto row = integer_key(key)) {
-    Var storage;
-    self.assign_row(*row, value_for(self.var(), value, storage));
-  } else {
-    self.assign(set(self.var(), key, value, "void").alias());
-  }
+  Var storage;
+  self.set_items(subscripts_of("setitem", key), value_for(self.var().dtype(), value, storage));
 }
 
 void bind_gathers(Api& api) {

@@ -31,7 +31,8 @@ PyObject* guarded(Body body) noexcept {
 Var apply(Binary op, nb::handle left, nb::handle right) {
   Var left_storage;
   Var right_storage;
-  return detail::call(op, to_operand(left, left_storage), to_operand(right, right_storage));
+  return detail::call(op, to_operand(left, left_storage, width_of(right)),
+                      to_operand(right, right_storage, width_of(left)));
 }
 
 PyObject* binary(Binary op, PyObject* left, PyObject* right) {
@@ -51,7 +52,9 @@ template <Binary op>
 PyObject* in_place_slot(PyObject* self, PyObject* other) {
   if (handle_of(self) == nullptr || !is_data(other)) Py_RETURN_NOTIMPLEMENTED;
   return guarded([&] {
-    handle_of(self)->assign(apply(op, self, other));
+    Var storage;
+    const Operand operand = to_operand(other, storage, width_of(self));
+    handle_of(self)->update([&](const Var& x) { return detail::call(op, x, operand); });
     return nb::borrow(self);
   });
 }
@@ -123,7 +126,7 @@ void swap_values(Handle& self, Handle& other) {
   const GraphLock lock;
   Var mine = self.var();
   Var theirs = other.var();
-  // Assigning forgets what each was a row of. The gradient flags then go with the values.
+  // Assigning forgets what each was a view of. The gradient flags then go with the values.
   self.assign(theirs);
   other.assign(mine);
   self.var() = std::move(theirs);
@@ -177,12 +180,19 @@ void bind_handle(Api& api) {
            "was.")
       .def("_overwrite", chained(+[](Handle& self, const Var& value) { self.overwrite(value); }), "v"_a,
            "Takes the value of `v` as a new leaf, stopped if this Var was.")
+      .def("_mark_as_target", chained(+[](Handle& self) { self.var().mark_as_target(); }),
+           "Keeps the history that leads to this Var, however large it grows.")
+      .def_prop_rw(
+          "_paused", [](const Var& x) { return x.is_paused(); },
+          [](Handle& self, bool is_paused) { self.var().set_paused(is_paused); },
+          "Whether `Module.eval()` alone has stopped it. Results from before still have a gradient for it afterwards.")
       .def("swap", chained(swap_values), "v"_a, "Exchanges values, histories and gradient flags with `v`.")
       .def("stop_fuse", chained(+[](Handle& self) { stop_fuse(self.var()); }),
            "Has this value stored when it is computed, so that no reader computes it again.")
       .def("is_stop_fuse", is_stop_fuse, "Whether `stop_fuse` was called on this value.")
       .def("stop_grad", chained(stop_grad), "Stops gradients here, also in graphs that were built already.")
-      .def("start_grad", chained(start_grad), "Makes this Var a new leaf that requires a gradient.")
+      .def("start_grad", chained(start_grad),
+           "Makes this Var a new leaf that requires a gradient, and keeps the history that leads to it at any size.")
       .def(
           "is_stop_grad", [](const Var& x) { return !x.requires_grad(); }, "The opposite of `requires_grad`.")
       .def_prop_rw(

@@ -221,9 +221,7 @@ void bind_blocks(Api& api) {
 
 /// A Var, or each of a tuple of them.
 std::vector<Var> each_of(Name op, nb::handle given) {
-  const auto one = [&](nb::handle item) {
-    return handle_of(item) != nullptr ? handle_of(item)->var() : to_var(op, item);
-  };
+  const auto one = [&](nb::handle item) { return operand_var(op, item, Width::narrow); };
   if (!PyTuple_Check(given.ptr())) return {one(given)};
   std::vector<Var> vars;
   for (const nb::handle item : given) vars.push_back(one(item));

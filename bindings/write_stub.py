@@ -56,8 +56,7 @@ def declaration(name: str, member: Any) -> str | None:
         return "" if name == "__getattr__" else f"{name} = {member.__module__}.{member.__name__}"
     if isinstance(member, property) and isinstance(member.fget, FunctionType):
         return f"{name}: {formatannotation(member.fget.__annotations__['return'])}"
-    # Added after its class was bound, or given a setter in Python.
-    if isinstance(member, property) and (type(member.fget).__name__ == "nb_func" or type(member.fset) is FunctionType):
+    if isinstance(member, property) and type(member.fget).__name__ == "nb_func":  # Added after its class was bound.
         return f"{name}: {str(member.fget.__doc__).splitlines()[0].rpartition('-> ')[2]}"
     if type(member).__module__.startswith("jute._jittor"):
         return f"{name}: {type(member.value).__name__}" if hasattr(member, "value") else ""

@@ -50,8 +50,10 @@ def weights_file(source: str) -> str | Path:
 
 def read_photo(path: str) -> np.ndarray:
     """The middle of the photo, upright, as [1, 3, 224, 224] and scaled as the weights expect."""
-    photo = ImageOps.exif_transpose(Image.open(path)).convert("RGB")
-    pixels = np.asarray(ImageOps.fit(photo, (224, 224), Image.Resampling.BICUBIC, bleed=0.025)) / 255
+    photo = ImageOps.exif_transpose(Image.open(path))
+    if photo.mode.startswith(("I", "F")):
+        raise SystemExit(f"{path}: its pixels have more than 8 bits, which RGB would cut off at 255")
+    pixels = np.asarray(ImageOps.fit(photo.convert("RGB"), (224, 224), Image.Resampling.BICUBIC, bleed=0.025)) / 255
     return ((pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).transpose(2, 0, 1)[None].astype(np.float32)
 
 

@@ -8,7 +8,7 @@ Density density_wanted(Kind kind, int position) {
     case Kind::convolution_image_gradient: return position == 0 ? Density::last_axis : Density::any;
     case Kind::convolution_weight_gradient: return position == 0 ? Density::last_axis : Density::whole;
     case Kind::attention: return position < 3 ? Density::last_axis : Density::any;
-    case Kind::attention_gradient: return position < 4 || position == 5 ? Density::last_axis : Density::any;
+    case Kind::attention_gradient: return position < 6 ? Density::last_axis : Density::any;
     case Kind::scan: return Density::whole;
     case Kind::sort: return Density::last_axis;
     default: return Density::any;

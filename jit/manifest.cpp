@@ -13,12 +13,12 @@ namespace jute::jit {
 namespace {
 
 constexpr std::string_view kFormat = "jute-manifest";
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;
 constexpr std::uint64_t kMaxBytes = std::uint64_t{256} << 20;
 constexpr int kMaxNesting = 200;
 
 /// jute writes each entry on a line between these two, so that it can add one without parsing the others.
-constexpr std::string_view kHead = R"({"format":"jute-manifest","version":1,"entries":[)";
+constexpr std::string_view kHead = R"({"format":"jute-manifest","version":2,"entries":[)";
 constexpr std::string_view kTail = "\n]}\n";
 
 /// The parser would take gigabytes for a file of opening brackets, and the readers of indices recurse.
@@ -98,13 +98,14 @@ CustomKernel code_in(const Field& field) {
   return code;
 }
 
-ManifestEntry entry_in(const Field& entry) {
+ManifestEntry entry_in(const Field& entry, std::int64_t version) {
   if (entry.has("code")) {
     entry.allow_only({"code"});
     return code_in(entry["code"]);
   }
   entry.allow_only({"fuse", "use_tensorcore", "program"});
-  return RecordedProgram{program_in(entry["program"]), entry.flag("fuse", true), entry.flag("use_tensorcore", false)};
+  return RecordedProgram{program_in(entry["program"], version), entry.flag("fuse", true),
+                         entry.flag("use_tensorcore", false)};
 }
 
 std::vector<ManifestEntry> entries_in(std::string_view text, const std::filesystem::path& path) {
@@ -115,14 +116,15 @@ std::vector<ManifestEntry> entries_in(std::string_view text, const std::filesyst
       document.refuse(
           fmt::format(R"(not a manifest from JUTE_RECORD or jt.record, which has "format": "{}")", kFormat));
     }
-    if (const std::int64_t version = document["version"].integer(1); version > kVersion) {
+    const std::int64_t version = document["version"].integer(1);
+    if (version > kVersion) {
       document["version"].refuse(fmt::format("{} needs a newer jute; this one reads up to {}", version, kVersion));
     }
     document.allow_only({"format", "version", "entries"});
     const Field listed = document["entries"];
     std::vector<ManifestEntry> entries;
     entries.reserve(listed.size());
-    for (int position = 0; position < listed.size(); ++position) entries.push_back(entry_in(listed[position]));
+    for (int position = 0; position < listed.size(); ++position) entries.push_back(entry_in(listed[position], version));
     return entries;
   } catch (const ValueError& error) {
     throw ValueError(fmt::format("{}: {}", path.native(), error.what()));
@@ -169,7 +171,7 @@ std::string to_json(const ManifestEntry& entry) {
 
 void add_to_manifest(const std::filesystem::path& path, std::string_view entry) {
   try {
-    entry_in(Field(parse(entry)));
+    entry_in(Field(parse(entry)), kVersion);
   } catch (const ValueError& error) {
     throw InternalError(fmt::format("an entry would make its manifest unreadable: {}", error.what()));
   }

@@ -53,6 +53,6 @@ class Field {
 };
 
 Json json_of(const Program& program);
-Program program_in(const Field& values);
+Program program_in(const Field& values, std::int64_t version);
 
 }  // namespace jute::jit

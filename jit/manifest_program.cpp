@@ -16,6 +16,9 @@ constexpr int kMostOffsets = 4096;
 constexpr int kMostTerms = 4096;
 
 constexpr std::string_view kAtomNames[] = {"coordinate", "offset", "data", "quotient", "remainder"};
+constexpr std::string_view kMaskingNames[] = {"hides", "adds", "fills"};
+
+std::string_view masking_name(Masking masking) { return kMaskingNames[static_cast<int>(masking)]; }
 
 bool has_combine(Kind kind) {
   return kind == Kind::reduce || kind == Kind::reindex_reduce || kind == Kind::scan || kind == Kind::sort;
@@ -65,9 +68,10 @@ void add_detail(Json& json, const Operation& operation) {
     json["dilation"] = array_of(window.dilation);
     json["groups"] = window.groups;
   } else if (is_attention(operation.kind)) {
-    const auto [scale, causal] = operation.attention();
+    const auto [scale, causal, masking] = operation.attention();
     json["scale"] = std::isfinite(scale) ? Json(scale) : Json(fmt::format("{}", scale));
     json["causal"] = causal;
+    if (masking != Masking::hides) json["masking"] = masking_name(masking);
   }
 }
 
@@ -191,13 +195,28 @@ Attention attention_in(const Field& field) {
   const Field scale = field["scale"];
   double number = scale.is_number() ? scale.number() : std::strtod(scale.text().c_str(), nullptr);
   if (!scale.is_number() && std::isfinite(number)) scale.refuse(R"(expected a number, "inf", "-inf" or "nan")");
-  return {number, field.flag("causal", false)};
+  return {number, field.flag("causal", false),
+          field.has("masking") ? named(field["masking"], "masking", Masking::fills, masking_name) : Masking::hides};
 }
 
-/// Reads the value that follows those of `program`, and counts its `arguments`.
-Value value_in(const Field& field, const Program& program, int& arguments) {
+/// In version 1, attention kept one number for each query, where it now keeps two. A gradient gets its statistics from
+/// a new buffer, whose shape is all that its kernels depend on.
+void migrate_attention_from_version_1(Value& value, Program& program) {
+  const Shape query = program[value.operands[0]].shape;
+  if (query.rank() != 4 || value.shape.rank() != 1) return;
+  if (value.kind() == Kind::attention) {
+    value.shape[0] += query.product(0, 3);
+  } else if (value.operands.size() > 4) {
+    value.operands[4] = program.size();
+    program.values.push_back({.dtype = value.dtype, .shape = {query[0], query[1], query[2], 2}});
+  }
+}
+
+/// Reads the value that follows those of `program`, and counts its `arguments`. `ids` has the place in `program` of
+/// each earlier value of the file.
+Value value_in(const Field& field, const Program& program, const std::vector<ValueId>& ids, int& arguments) {
   field.allow_only({"kind", "primitive", "combine", "dtype", "shape", "operands", "axes", "point", "bounds", "stride",
-                    "padding", "dilation", "groups", "scale", "causal", "kept"});
+                    "padding", "dilation", "groups", "scale", "causal", "masking", "kept"});
   const Kind kind = named(field["kind"], "kind", Kind::sort);
   Value value{.operation = {.kind = kind},
               .dtype = named(field["dtype"], "dtype", static_cast<Dtype>(kDtypeCount - 1)),
@@ -208,8 +227,8 @@ Value value_in(const Field& field, const Program& program, int& arguments) {
     const Field operands = field["operands"];
     for (int position = 0; position < operands.size(1, kMostOperands); ++position) {
       const std::int64_t id = operands[position].integer(0);
-      if (id >= program.size()) operands[position].refuse("an operand must come before its user");
-      value.operands.push_back(static_cast<ValueId>(id));
+      if (id >= std::ssize(ids)) operands[position].refuse("an operand must come before its user");
+      value.operands.push_back(ids[id]);
     }
   }
 
@@ -244,13 +263,18 @@ Json json_of(const Program& program) {
   return values;
 }
 
-Program program_in(const Field& values) {
+Program program_in(const Field& values, std::int64_t version) {
   Program program;
   int arguments = 0;
-  for (ValueId id = 0; id < values.size(); ++id) {
-    program.values.push_back(value_in(values[id], program, arguments));
+  std::vector<ValueId> ids;
+  for (int position = 0; position < values.size(); ++position) {
+    Value value = value_in(values[position], program, ids, arguments);
+    if (version == 1 && is_attention(value.kind())) migrate_attention_from_version_1(value, program);
+    const ValueId id = ids.emplace_back(program.size());
+    program.values.push_back(std::move(value));
     if (!keeps_its_contract(program, program[id])) {
-      values[id].refuse(fmt::format("its operands, dtype and shape do not fit together: {}", to_string(program, id)));
+      values[position].refuse(
+          fmt::format("its operands, dtype and shape do not fit together: {}", to_string(program, id)));
     }
   }
   return program;

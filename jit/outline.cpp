@@ -50,6 +50,13 @@ std::string name_for(const Value& value) {
   }
 }
 
+/// A scatter touches no more of its base than it has terms.
+std::int64_t elements_touched(const Program& program, const Value& user, ValueId operand) {
+  const std::int64_t elements = program[operand].shape.numel();
+  const bool is_base = user.kind() == Kind::reindex_reduce && operand == user.operands[1];
+  return is_base ? std::min(elements, program[user.operands[0]].shape.numel()) : elements;
+}
+
 }  // namespace
 
 Outline outline_of(const Simplified& simplified, std::span<const ValueId> reads, std::span<const ValueId> writes) {
@@ -62,7 +69,7 @@ Outline outline_of(const Simplified& simplified, std::span<const ValueId> reads,
     next.pop_back();
     for (const ValueId operand : value.operands) {
       if (const auto read = elements_read.find(operand); read != elements_read.end()) {
-        read->second += value.kind() == Kind::reindex ? value.shape.numel() : program[operand].shape.numel();
+        read->second += value.kind() == Kind::reindex ? value.shape.numel() : elements_touched(program, value, operand);
       } else if (computed.insert(operand).second) {
         next.push_back(operand);
       }
@@ -76,7 +83,11 @@ Outline outline_of(const Simplified& simplified, std::span<const ValueId> reads,
   }
   for (const ValueId id : writes) {
     outline.writes.push_back(simplified.origin[id]);
-    outline.bytes_written += program[id].shape.numel() * size_of(program[id].dtype);
+    const Value& value = program[id];
+    const bool updates_base = value.kind() == Kind::reindex_reduce && elements_read.contains(value.operands[1]);
+    const std::int64_t elements =
+        updates_base ? elements_touched(program, value, value.operands[1]) : value.shape.numel();
+    outline.bytes_written += elements * size_of(value.dtype);
   }
   std::vector<std::string> names;
   ValueId chief = *computed.rbegin();

@@ -19,6 +19,7 @@ void Step::each_argument(const std::function<void(Argument&)>& visit) {
     visit(copy->from);
     visit(copy->to);
   }
+  if (zeroing) visit(zeroing->start);
   for (Call& call : calls) {
     for (Argument& argument : call.arguments) visit(argument);
   }

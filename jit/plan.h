@@ -99,6 +99,11 @@ struct Copy {
   std::int64_t bytes;
 };
 
+struct Zeroing {
+  Argument start;
+  std::int64_t bytes;
+};
+
 /// One launch: a fused kernel, several independent ones of one form, or a heavy node.
 ///
 /// On CUDA everything runs in order on one stream, and there are no `folds` and no `epilogue`: those are further Calls.
@@ -106,6 +111,8 @@ struct Copy {
 struct Step {
   /// First.
   std::optional<Copy> copy;
+  /// Only on the CPU.
+  std::optional<Zeroing> zeroing;
   std::vector<Call> calls;
   /// Whether each Call must end before the next starts.
   bool in_sequence = false;

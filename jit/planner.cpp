@@ -39,7 +39,7 @@ struct Launches {
 Policy policy_of(const PlanOptions& options) { return {options.fuse, is_cuda(options.target)}; }
 
 Simplified prepare(const Program& program, const Policy& policy) {
-  Simplified simplified = simplify(program);
+  Simplified simplified = simplify(program, policy);
   return policy.fuse && !policy.for_gpu ? join_products(std::move(simplified)) : simplified;
 }
 

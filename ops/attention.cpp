@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::string_view kOp = "scaled_dot_product_attention";
 
-Var additive(const Var& mask, Dtype dtype) {
+Var as_scores(const Var& mask, Dtype dtype) {
   if (mask.dtype() == Dtype::boolean) return where(mask, 0, identity(Combine::maximum, dtype)).stopped();
   return cast(mask, dtype);
 }
@@ -39,7 +39,7 @@ Var scaled_dot_product_attention(const Var& query, const Var& key, const Var& va
   const Dtype dtype = float_type(promote(promote(query.dtype(), key.dtype()), value.dtype()));
   const Dtype working = working_type(dtype);
   const Var q = in_batch(cast(query, working), batch), k = in_batch(cast(key, working), batch);
-  const Var v = in_batch(cast(value, working), batch), bias = mask.defined() ? additive(mask, working) : Var{};
+  const Var v = in_batch(cast(value, working), batch), bias = mask.defined() ? as_scores(mask, working) : Var{};
   const Attention options{scale.value_or(1 / std::sqrt(static_cast<double>(query.shape().back()))), is_causal};
   if (dropout_p == 0 && q.numel() > 0 && v.numel() > 0) return cast(attended(q, k, v, bias, options), dtype);
   return cast(matrix_product(dropout(attention_weights(q, k, bias, options), dropout_p), v), dtype);

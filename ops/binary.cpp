@@ -47,9 +47,13 @@ void require_fit(std::string_view op, const Operand& a, const Operand& b, Dtype 
   if (b.is_number()) require_fit(op, b.number(), dtype);
 }
 
-/// The dtype that computes a result of `dtype` without spoiling a number first: uint8 % 256, or float16 * 1e-9.
+/// The dtype that computes a result of `dtype` without first spoiling a number, or a Var that yields like one:
+/// uint8 % 256, or float16 / 1e9.
 Dtype computing_type(std::string_view op, const Operand& a, const Operand& b, Dtype dtype) {
   if (dtype >= Dtype::float32) return dtype;
+  if (!a.is_number() && !b.is_number() && dtype != Dtype::boolean && dtype != Dtype::uint64) {
+    return promote(dtype, promote(a.var().dtype(), b.var().dtype()));
+  }
   if (dtype == Dtype::boolean) return Dtype::int32;
   if (is_half(dtype)) return a.is_number() || b.is_number() ? Dtype::float32 : dtype;
   if (fits(a, dtype) && fits(b, dtype)) return dtype;
@@ -70,10 +74,10 @@ Var compare_across_signs(std::string_view op, Prim prim, const Var& a, const Var
 
 Var compare(std::string_view op, Prim prim, const Operand& a, const Operand& b) {
   Dtype dtype = promote(a, b);
-  if (is_integer(dtype) && !a.is_number() && !b.is_number()) {
-    dtype = promote(a.var().dtype(), b.var().dtype());  // A Var that yields in arithmetic must not wrap here.
+  if (!a.is_number() && !b.is_number()) {
+    dtype = promote(a.var().dtype(), b.var().dtype());  // A Var that yields in arithmetic must not wrap or round here.
     const bool has_uint64 = a.var().dtype() == Dtype::uint64 || b.var().dtype() == Dtype::uint64;
-    if (has_uint64 && is_signed(dtype)) return compare_across_signs(op, prim, a.var(), b.var());
+    if (has_uint64 && is_integer(dtype) && is_signed(dtype)) return compare_across_signs(op, prim, a.var(), b.var());
   }
   if (dtype == Dtype::boolean) dtype = Dtype::int32;
   if (!fits(a, dtype) || !fits(b, dtype)) dtype = Dtype::float64;

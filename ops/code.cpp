@@ -72,7 +72,8 @@ Var gradient_of(const Definition& definition, const std::string& site, std::size
     operands.push_back(upstream[output]);
     operands.insert(operands.end(), outputs.begin(), outputs.end());
     const TensorType type{inputs[input].dtype(), inputs[input].shape()};
-    const Var part = record_opaque(std::make_shared<CodeOpaque>(definition, site, derivative), operands, {&type, 1})[0];
+    const auto opaque = std::make_shared<CodeOpaque>(definition, site, derivative);
+    const Var part = with_no_derivative("code", operands, record_opaque(opaque, operands, {&type, 1})[0]);
     total = total.defined() ? total + part : part;
   }
   return total;

@@ -12,9 +12,7 @@ namespace {
 
 Var filled(std::string_view op, const Shape& shape, const Scalar& value, Dtype dtype) {
   require_fit(op, value, dtype);
-  Var result = constant(value, dtype, checked_shape(op, shape)).detached();
-  result.set_scalar(true);
-  return result;
+  return constant(value, dtype, checked_shape(op, shape)).detached();
 }
 
 /// How many of start, start + step, ... come before `stop`. Unsigned differences cannot overflow.

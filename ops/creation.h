@@ -10,7 +10,7 @@
 
 namespace jute {
 
-/// These yield to the other operand in type promotion, as numbers do. An empty shape means [1].
+/// An empty shape means [1].
 Var full(const Shape& shape, Scalar value, Dtype dtype = Dtype::float32);
 Var zeros(const Shape& shape, Dtype dtype = Dtype::float32);
 Var ones(const Shape& shape, Dtype dtype = Dtype::float32);

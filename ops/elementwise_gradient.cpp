@@ -24,6 +24,8 @@ Var unary_gradient(const Backward& node) {
     case Prim::expm1: return g * (y() + 1);
     case Prim::log: return g / x();
     case Prim::log1p: return g / (x() + 1);
+    case Prim::log2: return g * std::numbers::log2e / x();
+    case Prim::log10: return g * std::numbers::log10e / x();
     case Prim::sigmoid: return g * y() * (1 - y());
     case Prim::erf: return g * kErfSlope * exp(-sqr(x()));
     case Prim::erfc: return g * -kErfSlope * exp(-sqr(x()));
@@ -39,8 +41,8 @@ Var unary_gradient(const Backward& node) {
     case Prim::sinh: return g * cosh(x());
     case Prim::cosh: return g * sinh(x());
     case Prim::tanh: return g * (1 - sqr(y()));
-    case Prim::asinh: return g / sqrt(sqr(x()) + 1);
-    case Prim::acosh: return g / sqrt((x() - 1) * (x() + 1));
+    case Prim::asinh: return g / hypot(x(), 1);
+    case Prim::acosh: return g / (sqrt(x() - 1) * sqrt(x() + 1));
     case Prim::atanh: return g / ((1 - x()) * (1 + x()));
     default: return {};
   }
@@ -72,7 +74,11 @@ Var binary_gradient(const Backward& node, bool first) {
       // At a ** 0 and 0 ** b the plain formulas give 0 times infinity.
       if (first) return g * b() * pow(a(), where(equal(a(), 0) & equal(b(), 0), 1, b() - 1));
       return g * node.result() * log(where(equal(a(), 0), 1, a()));
-    case Prim::atan2: return g * (first ? b() : -a()) / (sqr(a()) + sqr(b()));
+    case Prim::atan2: {
+      // The sum of the squares could overflow or vanish. The origin, which has no angle, gets 0.
+      const Var radius = hypot(a(), b());
+      return g * div_no_nan(div_no_nan(first ? b() : -a(), radius), radius);
+    }
     case Prim::maximum: return to_winner(a() > b());
     case Prim::minimum: return to_winner(a() < b());
     default: return {};

@@ -24,7 +24,7 @@ Var matrix_product_swapped(const Var& a, const Var& b);
 /// One of the three convolution kinds, with a result of `shape`.
 Var convolved(Kind kind, const Var& first, const Var& second, const Shape& shape, const Convolution& geometry);
 
-/// Attention for query [batch..., L, D], key [batch..., S, D], value [batch..., S, E] and an additive mask, if any,
+/// Attention for query [batch..., L, D], key [batch..., S, D], value [batch..., S, E] and a mask, if any,
 /// that broadcasts to [batch..., L, S]. None is empty or a 16-bit float.
 Var attended(const Var& query, const Var& key, const Var& value, const Var& mask, const Attention& options);
 

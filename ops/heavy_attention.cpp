@@ -37,6 +37,11 @@ Var through_softmax(const Var& weights, const Var& gradient) {
   return weights * (gradient - row_sums(weights * gradient));
 }
 
+/// Where the mask takes the scores' place, or no Var if it does so nowhere.
+Var filled_places(const Var& mask, const Attention& options) {
+  return mask.defined() && options.masking != Masking::adds ? mask <= options.highest_fill() : Var{};
+}
+
 Var operand_if_any(const Backward& node, int position) {
   return position < node.operand_count() ? node.operand(position) : Var{};
 }
@@ -50,14 +55,16 @@ Var gradient_of_attention_gradient(const Backward& node, int position) {
   const Var of_dv = unpacked_gradient(node.upstream(), node, kValue);
 
   // The node computed dp = u vᵀ, ds = through_softmax(p, dp), dq = scale ds k, dk = scale dsᵀ q and dv = pᵀ u.
-  const Var p = attention_weights(q, k, operand_if_any(node, kGradientMask), options);
-  const Var of_ds = (matrix_product_swapped(of_dq, k) + matrix_product_swapped(q, of_dk)) * options.scale;
+  const Var mask = operand_if_any(node, kGradientMask), filled = filled_places(mask, options);
+  const auto unless_filled = [&](const Var& x) { return filled.defined() ? where(filled, 0, x) : x; };
+  const Var p = attention_weights(q, k, mask, options);
+  const Var of_ds = unless_filled(matrix_product_swapped(of_dq, k) + matrix_product_swapped(q, of_dk)) * options.scale;
   if (position == kValue) return matrix_product(swapped(through_softmax(p, of_ds)), u);
   if (position == kUpstream) return matrix_product(through_softmax(p, of_ds), v) + matrix_product(p, of_dv);
 
-  const Var dp = matrix_product_swapped(u, v), ds = through_softmax(p, dp);
+  const Var dp = matrix_product_swapped(u, v), ds = unless_filled(through_softmax(p, dp));
   const Var of_p = matrix_product_swapped(u, of_dv) + of_ds * (dp - row_sums(p * dp)) - dp * row_sums(p * of_ds);
-  Var of_scores = through_softmax(p, of_p);
+  Var of_scores = unless_filled(through_softmax(p, of_p));
   if (position == kGradientMask) return of_scores;
   if (position == kQuery) return (matrix_product(ds, of_dk) + matrix_product(of_scores, k)) * options.scale;
   return (matrix_product(swapped(ds), of_dq) + matrix_product(swapped(of_scores), q)) * options.scale;
@@ -77,9 +84,9 @@ Var gradient_of_attention(const Backward& node, int position) {
     // These two only spare the kernel work: the second derivative is taken through query, key and value.
     const Var result = node.result().stopped();
     const Var output = unpacked(result, 0, output_shape).stopped();
-    const Var row_totals = unpacked(result, output.numel(), {q.shape()[0], q.shape()[1], q.shape()[2]}).stopped();
+    const Var statistics = unpacked(result, output.numel(), with_last(q.shape(), 2)).stopped();
     const Var upstream = unpacked(node.upstream(), 0, output_shape);
-    Operands operands{&q, &k, &v, &output, &row_totals, &upstream};
+    Operands operands{&q, &k, &v, &output, &statistics, &upstream};
     if (mask.defined()) operands.push_back(&mask);
     gradients =
         record({.kind = Kind::attention_gradient, .detail = node.operation().detail}, q.dtype(),
@@ -105,18 +112,22 @@ Var attended(const Var& query, const Var& key, const Var& value, const Var& mask
   const Shape shape = with_last(query.shape(), v.shape().back());
   const Var packed =
       record({.kind = Kind::attention, .detail = std::make_shared<const Detail>(options)}, q.dtype(),
-             {shape.numel() + q.shape().product(0, 3)}, operands, {gradient_of_attention, Reads::everything});
+             {shape.numel() + 2 * q.shape().product(0, 3)}, operands, {gradient_of_attention, Reads::everything});
   return unpacked(packed, 0, shape);
 }
 
 Var attention_weights(const Var& query, const Var& key, const Var& mask, const Attention& options) {
   Var scores = matrix_product_swapped(query, key) * options.scale;
   if (mask.defined()) scores = scores + mask;
+  if (const Var filled = filled_places(mask, options); filled.defined()) scores = where(filled, mask.stopped(), scores);
   if (options.causal) {
     const Shape matrix{scores.shape()[scores.rank() - 2], scores.shape().back()};
     scores = where(coordinate(matrix, 1) <= coordinate(matrix, 0), scores, identity(Combine::maximum, scores.dtype()));
   }
-  return softmax(scores, {-1});
+  if (options.masking != Masking::hides) return softmax(scores, {-1});
+  const Var largest = folded(scores.stopped(), Combine::maximum, Axes::only(scores.rank() - 1), KeepDims::yes);
+  const Var sees_nothing = isneginf(largest);
+  return where(sees_nothing, 0, softmax(where(sees_nothing, 0, scores), {-1}));
 }
 
 }  // namespace jute

@@ -12,9 +12,6 @@
 namespace jute {
 namespace {
 
-/// A reader that is fused with a concat tests every part's range, so past this many the parts are written out.
-constexpr std::size_t kMostFusedParts = 6;
-
 /// As in PyTorch, a Var of shape [0] joins any others.
 bool is_placeholder(const Var& part) { return part.shape() == Shape{0}; }
 
@@ -60,7 +57,7 @@ Var concat(std::span<const Var> parts, int dim) {
   if (shape.numel() == 0) return constant(0, dtype, shape).detached();
 
   const GraphLock lock;
-  const Kind kind = parts.size() <= kMostFusedParts ? Kind::reindex : Kind::reindex_reduce;
+  const Kind kind = std::ssize(parts) <= kMostFusedParts ? Kind::reindex : Kind::reindex_reduce;
   Var whole = constant(0, dtype);
   std::int64_t start = 0;
   for (const Var& part : parts) {

@@ -24,14 +24,16 @@ void sync(const Var& first, const Vars&... rest) {
   sync(std::span<const Var>(vars));
 }
 
-/// A Var over the caller's `values`, with no copy. An operator reads them when it runs, so they must outlive every Var
-/// that still waits for them. jute never writes them. With no shape, a vector.
+/// A Var over the caller's `values`, which must outlive it. jute never writes them. An operator sees them as they are
+/// at its call, for which it takes a copy. With Borrowing::unchanging it takes none, and they must also outlive every
+/// Var that waits for them. With no shape, a vector.
 template <class T, std::size_t kExtent>
-Var borrow(std::span<T, kExtent> values, const Shape& shape = {}) {
+Var borrow(std::span<T, kExtent> values, const Shape& shape = {}, Borrowing terms = Borrowing::shared) {
   using Element = std::remove_const_t<T>;
-  const Var vector = borrow(dtype_of<Element>(), {static_cast<std::int64_t>(values.size())},
-                            std::shared_ptr<void>(const_cast<Element*>(values.data()), [](void*) {}));
-  return shape.empty() ? vector : reshape(vector, shape);
+  if (std::is_const_v<T> && terms == Borrowing::shared) terms = Borrowing::read_only;
+  const Var vector = empty({static_cast<std::int64_t>(values.size())});
+  return borrow(dtype_of<Element>(), (shape.empty() ? vector : reshape(vector, shape)).shape(),
+                std::shared_ptr<void>(const_cast<Element*>(values.data()), [](void*) {}), kHost, terms);
 }
 
 /// Syncs x, and writes its elements to the caller's `values`, which must be as many.

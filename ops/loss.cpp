@@ -17,9 +17,11 @@ Dtype loss_type(std::string_view op, const Var& output, const Var& target) {
   return float_type(promote(output, target));
 }
 
-Var difference(std::string_view op, const Var& output, const Var& target) {
-  const Dtype dtype = loss_type(op, output, target);
-  return cast(output, dtype) - cast(target, dtype);
+/// A loss whose elements are `function` of the differences, which are taken in at least float32.
+Var difference_loss(std::string_view op, const Var& output, const Var& target, std::string_view reduction,
+                    const auto& function) {
+  const Dtype dtype = loss_type(op, output, target), working = working_type(dtype);
+  return cast(reduced_loss(op, function(cast(output, working) - cast(target, working)), reduction), dtype);
 }
 
 Var weighted(const Var& losses, const Var& weight) { return weight.defined() ? losses * weight : losses; }
@@ -90,19 +92,21 @@ Var nll_loss(const Var& output, const Var& target, const Var& weight, std::optio
 }
 
 Var mse_loss(const Var& output, const Var& target, std::string_view reduction) {
-  return reduced_loss("mse_loss", sqr(difference("mse_loss", output, target)), reduction);
+  return difference_loss("mse_loss", output, target, reduction, sqr);
 }
 
 Var l1_loss(const Var& output, const Var& target, std::string_view reduction) {
-  return reduced_loss("l1_loss", abs(difference("l1_loss", output, target)), reduction);
+  return difference_loss("l1_loss", output, target, reduction, [](const Var& difference) { return abs(difference); });
 }
 
 Var smooth_l1_loss(const Var& output, const Var& target, std::string_view reduction, double beta) {
   constexpr std::string_view kOp = "smooth_l1_loss";
   if (!(beta >= 0)) refuse(kOp, "beta is {}; expected at least 0", beta);
-  const Var distance = abs(difference(kOp, output, target));
   const double curvature = beta > 0 ? 0.5 / beta : 0;
-  return reduced_loss(kOp, where(distance < beta, sqr(distance) * curvature, distance - 0.5 * beta), reduction);
+  return difference_loss(kOp, output, target, reduction, [&](const Var& difference) {
+    const Var distance = abs(difference);
+    return where(distance < beta, sqr(distance) * curvature, distance - 0.5 * beta);
+  });
 }
 
 Var bce_loss(const Var& output, const Var& target, const Var& weight, std::string_view reduction) {

@@ -104,7 +104,7 @@ Var broadcast(const Var& x, const Shape& shape, const Dims& dims) {
   Shape target = shape;
   std::replace(target.begin(), target.end(), std::int64_t{-1}, std::int64_t{1});
   Var result = expanded(aligned, checked_broadcast("broadcast", aligned.shape(), checked_shape("broadcast", target)));
-  result.set_scalar(x.is_scalar());
+  result.set_scalar(x.is_scalar() && result.numel() == 1);
   return result;
 }
 

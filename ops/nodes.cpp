@@ -30,7 +30,9 @@ Var product_gradient(const Backward& node, int /*position*/) {
   // A single other zero stays in the product as a factor, which keeps second derivatives right.
   const Var other_zero = where(equal(other_zeros, 1), folded(zero, Combine::add, axes, KeepDims::yes) - zero, 0);
   const Var others = folded(nonzero, Combine::multiply, axes, KeepDims::yes) / nonzero;
-  return aligned(node.upstream(), node) * others * where(equal(other_zeros, 0), 1, other_zero);
+  // Beside a zero, an overflow of the other factors must not make 0 times infinity.
+  const Var beside_zero = where(isinf(others), 0, others) * other_zero;
+  return aligned(node.upstream(), node) * where(equal(other_zeros, 0), others, beside_zero);
 }
 
 Var shared_extreme_gradient(const Backward& node, int /*position*/) {

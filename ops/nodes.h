@@ -83,6 +83,9 @@ enum class Cells : std::uint8_t { distinct, shared };
 Var scattered(const Var& source, const Var& base, const Shape& shape, Access access, Combine combine,
               Cells cells = Cells::shared);
 
+/// A reader that is fused with a Var made of parts tests every part's range, so past this many they are written out.
+inline constexpr int kMostFusedParts = 6;
+
 /// `whole`, broadcast to `shape`, with `part` in the places from `start` along `axis`. It is for filling places that
 /// held nothing yet: the gradient goes on to `whole` without a hole there. Readers fuse with a Kind::reindex, and a
 /// Kind::reindex_reduce writes just the part.

@@ -62,9 +62,19 @@ bool reads_each_once(const IndexMap& map, const Shape& loop) {
 Var gather_gradient(const Backward& node, int position) {
   if (position == kBase) return base_gradient(node.upstream(), node);
   const Var& upstream = node.upstream();
-  const Combine combine = reads_each_once(node.operation().map(), upstream.shape()) ? Combine::assign : Combine::add;
-  return scattered(upstream, constant(0, upstream.dtype()), node.operand_shape(kSource), access_of(node), combine,
-                   Cells::distinct);
+  const Shape& shape = node.operand_shape(kSource);
+  const bool is_distinct = reads_each_once(node.operation().map(), upstream.shape());
+  // Each of many parts is added where it lies. Padded with zeros first, n rows would take n passes over the whole.
+  const bool adds_in_place = node.operand_count() > kFirstData || upstream.numel() * kMostFusedParts < shape.numel();
+  const Var sum = adds_in_place ? node.take_sum_so_far() : Var{};
+  if (!sum.defined()) {
+    return scattered(upstream, constant(0, upstream.dtype()), shape, access_of(node),
+                     is_distinct ? Combine::assign : Combine::add, Cells::distinct);
+  }
+  if (!is_distinct || !is_half(sum.dtype())) return scattered(upstream, sum, shape, access_of(node), Combine::add);
+  // A scatter that adds would widen all of a 16-bit sum.
+  return scattered(gathered(sum, upstream.shape(), access_of(node)) + upstream, sum, shape, access_of(node),
+                   Combine::assign, Cells::distinct);
 }
 
 Var scatter_sum_gradient(const Backward& node, int position) {

@@ -159,7 +159,8 @@ Var normalize(const Var& x, double p, const Dims& dims, double eps) {
   checked_axes("normalize", dims, x.shape());
   const Var wide = cast(x, working_type(x.dtype())), length = norm(wide, p, dims, KeepDims::yes, eps);
   const bool has_root = p != 0 && p != 1 && !std::isinf(p);
-  return cast(wide / (has_root ? length : maximum(length, eps)), float_type(x.dtype()));
+  const Var divisor = has_root ? length : maximum(length, eps);
+  return cast(wide / where(equal(divisor, 0), 1, divisor), float_type(x.dtype()));
 }
 
 }  // namespace jute

@@ -29,7 +29,7 @@ BatchNormed batch_norm(const Var& x, const Var& running_mean, const Var& running
 BatchNormed batch_norm_over_ranks(const Var& x, const Var& running_mean, const Var& running_var, const Var& weight = {},
                                   const Var& bias = {}, double momentum = 0.1, double eps = 1e-5, double times = 1);
 
-/// x over its p-norm along `dims`. `eps` bounds the sum under the root, or a norm that takes none.
-Var normalize(const Var& x, double p = 2, const Dims& dims = {1}, double eps = 1e-30);
+/// x over its p-norm along `dims`, and zeros for zeros. `eps` bounds the sum under the root, or a norm that takes none.
+Var normalize(const Var& x, double p = 2, const Dims& dims = {1}, double eps = 0);
 
 }  // namespace jute

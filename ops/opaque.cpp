@@ -1,6 +1,7 @@
 #include "ops/opaque.h"
 
 #include <algorithm>
+#include <string>
 #include <utility>
 
 #include "runtime/cpu/thread_pool.h"
@@ -36,6 +37,19 @@ class PullbackRule final : public CustomGradient, public std::enable_shared_from
   Pullback pullback_;
 };
 
+class RefusingRule final : public CustomGradient {
+ public:
+  explicit RefusingRule(std::string_view op) : op_(op) {}
+
+  std::vector<Var> gradients(std::span<const Var> /*upstream*/) override {
+    throw GradientError(std::string(op_) +
+                        ": its gradient has no gradient. Detach the first gradient, or wrap both in a Function");
+  }
+
+ private:
+  std::string_view op_;
+};
+
 }  // namespace
 
 std::vector<Var> on_host(const std::vector<Var>& inputs, const std::vector<TensorType>& outputs, HostFunction function,
@@ -62,6 +76,10 @@ void in_parallel(std::int64_t count, std::int64_t cost, const std::function<void
 
 std::vector<Var> with_pullback(const std::vector<Var>& inputs, const std::vector<Var>& outputs, Pullback pullback) {
   return std::make_shared<PullbackRule>(inputs, outputs, std::move(pullback))->outputs();
+}
+
+Var with_no_derivative(std::string_view op, const std::vector<Var>& operands, const Var& gradient) {
+  return with_custom_gradient(operands, {&gradient, 1}, std::make_shared<RefusingRule>(op))[0];
 }
 
 }  // namespace jute

@@ -27,4 +27,8 @@ using Pullback = std::function<std::vector<Var>(std::span<const Var> inputs, std
 /// history, so if it is written with operators, the gradients have gradients.
 std::vector<Var> with_pullback(const std::vector<Var>& inputs, const std::vector<Var>& outputs, Pullback pullback);
 
+/// The value of `gradient`, which the user's code for `op`, a literal, made of `operands`. A second derivative through
+/// it throws GradientError, since zero would be silently wrong.
+Var with_no_derivative(std::string_view op, const std::vector<Var>& operands, const Var& gradient);
+
 }  // namespace jute

@@ -51,6 +51,26 @@ Var variance(std::string_view op, const Var& x, const Dims& dims, bool unbiased,
   return total(sqr(wide - average(wide, axes, KeepDims::yes)), axes, keep) / freedom;
 }
 
+/// x to the `exponent`. Where x is 0, the slope is taken as 0, since it may be infinite.
+Var power_flat_at_zero(const Var& x, double exponent) {
+  const Var is_zero = equal(x, 0);
+  return where(is_zero, std::pow(0.0, exponent), pow(where(is_zero, 1, x), exponent));
+}
+
+/// The p-th root of the sum of |x| to the p. No power overflows or vanishes where the result would not.
+Var root_of_powers(const Var& x, double p, Axes axes) {
+  if (p == 2 && x.dtype() == Dtype::float32) {
+    const Var squares = folded(sqr(cast(x, Dtype::float64)), Combine::add, axes, KeepDims::yes);
+    return cast(power_flat_at_zero(squares, 0.5), Dtype::float32);
+  }
+  // The scale cancels, so it needs no gradient. For the Euclidean norm it is a power of 2, which rounds nothing.
+  const Var leading = folded(abs(x.stopped()), p > 0 ? Combine::maximum : Combine::minimum, axes, KeepDims::yes);
+  const Var size = p == 2 ? pow(2.0, floor(log2(leading) - 1)) : leading;
+  const Var scale = where((size > 0) & isfinite(size), size, 1).stopped();
+  const Var powers = p == 2 ? sqr(x / scale) : power_flat_at_zero(abs(x / scale), p);
+  return power_flat_at_zero(folded(powers, Combine::add, axes, KeepDims::yes), 1 / p) * scale;
+}
+
 Found arg_extreme(std::string_view op, const Var& x, Combine combine, std::optional<int> dim, KeepDims keep) {
   const Axes axes = dim ? Axes::only(checked_axis(op, *dim, x.shape())) : Axes::all(x.rank());
   const Var source = comparable(x), values = extreme(op, source, combine, axes, KeepDims::yes, Ties::first);
@@ -70,7 +90,9 @@ Var sum(const Var& x, const Dims& dims, KeepDims keep) {
 
 Var prod(const Var& x, const Dims& dims, KeepDims keep) {
   const Axes axes = checked_axes("prod", dims, x.shape());
-  return finished(folded(cast(x, accumulator_type(x.dtype())), Combine::multiply, axes, keep));
+  // Lanes multiply the factors in another order, in which float32 could overflow on the way to a modest result.
+  const Dtype dtype = accumulator_type(x.dtype()), working = is_float(dtype) ? Dtype::float64 : dtype;
+  return finished(cast(folded(cast(x, working), Combine::multiply, axes, keep), dtype));
 }
 
 Var mean(const Var& x, const Dims& dims, KeepDims keep) {
@@ -118,8 +140,7 @@ Var var(const Var& x, const Dims& dims, bool unbiased, KeepDims keep) {
 }
 
 Var stddev(const Var& x, const Dims& dims, KeepDims keep) {
-  constexpr double kLeastVariance = 1e-6;
-  return finished(cast(sqrt(maximum(variance("std", x, dims, true, keep), kLeastVariance)), float_type(x.dtype())));
+  return finished(cast(power_flat_at_zero(variance("std", x, dims, true, keep), 0.5), float_type(x.dtype())));
 }
 
 Var norm(const Var& x, double p, const Dims& dims, KeepDims keep, double eps) {
@@ -133,7 +154,8 @@ Var norm(const Var& x, double p, const Dims& dims, KeepDims keep, double eps) {
   } else if (p == 1) {
     result = total(abs(wide), axes, keep);
   } else {
-    result = pow(maximum(total(pow(p == 2 ? wide : abs(wide), p), axes, keep), eps), 1 / p);
+    result = reshaped(root_of_powers(wide, p, axes), reduced_shape(x.shape(), axes, keep));
+    if (eps > 0) result = (p > 0 ? maximum : minimum)(result, std::pow(eps, 1 / p));
   }
   return finished(cast(result, float_type(x.dtype())));
 }

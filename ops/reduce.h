@@ -25,8 +25,8 @@ Var reduce(const Var& x, std::string_view op, const Dims& dims = {}, KeepDims ke
 Var var(const Var& x, const Dims& dims = {}, bool unbiased = false, KeepDims keep = KeepDims::no);
 /// Unbiased, with the variance raised to at least 1e-6.
 Var stddev(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
-/// The p-norm, for any p. The sum under a root is raised to at least `eps`, so that 0 has a gradient.
-Var norm(const Var& x, double p = 2, const Dims& dims = {-1}, KeepDims keep = KeepDims::no, double eps = 1e-30);
+/// The p-norm, for any p. The gradient at 0 is 0. The sum under a root is raised to at least `eps`.
+Var norm(const Var& x, double p = 2, const Dims& dims = {-1}, KeepDims keep = KeepDims::no, double eps = 0);
 
 /// The first of ties, or the first NaN. No `dim` means the flattened Var. The values have a gradient.
 Found argmax(const Var& x, std::optional<int> dim, KeepDims keep = KeepDims::no);

@@ -13,9 +13,6 @@
 namespace jute {
 namespace {
 
-/// A score this low has weight 0 beside any that is not masked.
-constexpr double kMaskedScore = -1e9;
-
 std::optional<double> number_in(const Var& x) {
   const std::optional<Recipe> recipe = recipe_of(x);
   if (!recipe || recipe->operation.kind != Kind::scalar || x.requires_grad()) return std::nullopt;
@@ -25,8 +22,6 @@ std::optional<double> number_in(const Var& x) {
 }
 
 bool is_same(const Var& a, const Var& b) { return a.node() == b.node() && a.history() == b.history(); }
-
-Var row_maxima(const Var& x) { return folded(x, Combine::maximum, Axes::only(x.rank() - 1), KeepDims::yes); }
 
 /// Reads the pattern from its end, and keeps the Vars that it goes round.
 class Reader {
@@ -99,7 +94,7 @@ class Reader {
   }
 };
 
-bool is_masking(const Var& fill) { return number_in(fill).value_or(0) <= kMaskedScore; }
+bool is_masking(const Var& fill) { return number_in(fill).value_or(0) <= kHighestFill; }
 
 }  // namespace
 
@@ -111,34 +106,29 @@ Var spelled_attention(const Var& weights, const Var& value) {
   if (!scores.defined()) return {};
 
   std::optional<Reader::Product> product;
-  Var added, visible;
+  Var mask;
+  Masking masking = Masking::adds;
   if (const std::vector<Var> sum = reader.through(scores, Prim::add); !sum.empty()) {
     for (int side = 0; side < 2 && !product; ++side) {
       product = reader.through_product(sum[side], shape);
-      added = sum[1 - side];
+      mask = sum[1 - side];
     }
   } else if (const std::vector<Var> choice = reader.through(scores, Prim::select); !choice.empty()) {
     const bool masks_where_true = is_masking(choice[1]);
     if (!masks_where_true && !is_masking(choice[2])) return {};
     product = reader.through_product(choice[masks_where_true ? 2 : 1], shape);
-    if (product) visible = masks_where_true ? ~choice[0] : choice[0];
+    if (!product) return {};
+    mask = (masks_where_true ? where(choice[0], choice[1], 0) : where(choice[0], 0, choice[2])).stopped();
+    masking = Masking::fills;
   } else {
     product = reader.through_product(scores, shape);
   }
   if (!product || product->query.numel() == 0) return {};
 
-  Var query = product->query, mask;
+  Var query = product->query;
   if (product->scale.defined()) query = product->divides ? query / product->scale : query * product->scale;
-  if (added.defined()) {
-    // A row that is all very low would lose its log-sum-exp to rounding. A softmax ignores this shift.
-    mask = added - row_maxima(added.stopped()).stopped();
-  } else if (visible.defined()) {
-    // A row with every place filled has equal weights, whatever its query.
-    const Var sees_some = folded(visible, Combine::bitwise_or, Axes::only(visible.rank() - 1), KeepDims::yes);
-    query = where(sees_some, query, 0);
-    mask = where(visible | ~sees_some, 0, identity(Combine::maximum, weights.dtype())).stopped();
-  }
-  const Var fused = attended(query, swapped(product->swapped_key), value, mask, {.scale = 1, .causal = false});
+  const Var fused =
+      attended(query, swapped(product->swapped_key), value, mask, {.scale = 1, .causal = false, .masking = masking});
   return with_shortcut(matrix_product(weights, value), fused, reader.skipped);
 }
 

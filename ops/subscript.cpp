@@ -181,6 +181,27 @@ Var lone_mask(const Shape& shape, std::span<const Subscript> subscripts) {
   return reshaped(*mask, aligned);
 }
 
+/// x after `x[subscripts] = value`, if that is one value under one mask, which needs no wait. Otherwise no Var.
+Var filled_under_mask(const Var& x, std::span<const Subscript> subscripts, const Operand& value) {
+  const Var mask = value.is_number() || value.var().numel() == 1 ? lone_mask(x.shape(), subscripts) : Var{};
+  return mask.defined() ? masked_fill(x, mask, reshaped(as_var("setitem", value, x.dtype()), {1})) : Var{};
+}
+
+/// The elements that `subscripts` choose among those of `view`, which has no index arrays.
+Selection within(const Selection& view, std::span<const Subscript> subscripts) {
+  Selection chosen = Selector("setitem", view.shape, subscripts).take();
+  const Point in_view = std::exchange(chosen.access.map.point, {});
+  const int first_offset = chosen.access.offsets.size();
+  chosen.access.offsets.append(view.access.offsets);
+  for (const Index& index : view.access.map.point) {
+    chosen.access.map.point.push_back(index.substitute([&](const Atom& atom) {
+      return atom.kind == Atom::Kind::coordinate ? in_view[atom.id]
+                                                 : Index::offset(first_offset + static_cast<int>(atom.id), atom.range);
+    }));
+  }
+  return chosen;
+}
+
 }  // namespace
 
 Var getitem(const Var& x, std::span<const Subscript> subscripts) {
@@ -189,16 +210,51 @@ Var getitem(const Var& x, std::span<const Subscript> subscripts) {
 }
 
 Var setitem(const Var& x, std::span<const Subscript> subscripts, const Operand& value, std::string_view op) {
-  if (op == "void" && (value.is_number() || value.var().numel() == 1)) {
-    if (const Var mask = lone_mask(x.shape(), subscripts); mask.defined()) {
-      return masked_fill(x, mask, reshaped(as_var("setitem", value, x.dtype()), {1}));
-    }
-  }
+  if (Var filled = op == "void" ? filled_under_mask(x, subscripts, value) : Var{}; filled.defined()) return filled;
   Selection selection = Selector("setitem", x.shape(), subscripts).take();
   if (op == "subtract") return written("setitem", x, std::move(selection), -as_var("setitem", value, x.dtype()), "add");
   if (combine_named(op)) return written("setitem", x, std::move(selection), value, op);
   const Var updated = binary(gathered(x, selection.shape, selection.access), value, op);
   return written("setitem", x, std::move(selection), updated, "void");
+}
+
+bool is_basic(std::span<const Subscript> subscripts) {
+  return std::ranges::none_of(subscripts, [](const Subscript& item) { return std::holds_alternative<Var>(item); });
+}
+
+Var setitem_through(const Var& x, std::span<const Subscript> view, std::span<const Subscript> subscripts,
+                    const Operand& value) {
+  if (!is_basic(subscripts)) {
+    const Var filled = filled_under_mask(getitem(x, view), subscripts, value);
+    if (filled.defined()) return setitem(x, view, filled);
+  }
+  return written("setitem", x, within(Selector("setitem", x.shape(), view).take(), subscripts), value, "void");
+}
+
+std::vector<Subscript> composed(const Shape& shape, std::span<const Subscript> outer,
+                                std::span<const Subscript> inner) {
+  const Selection chosen = within(Selector("getitem", shape, outer).take(), inner);
+  std::vector<Subscript> subscripts;
+  // An axis of the result that moves no index has size 1.
+  int axes = 0;
+  const auto add_new_axes_until = [&](std::int64_t end) {
+    for (; axes < end; ++axes) subscripts.emplace_back(NewAxis{});
+  };
+  for (const Index& index : chosen.access.map.point) {
+    const Index place = index.substitute([&](const Atom& atom) {
+      return atom.kind == Atom::Kind::offset ? Index(chosen.access.offsets[static_cast<int>(atom.id)]) : Index(atom);
+    });
+    if (place.is_constant()) {
+      subscripts.emplace_back(place.constant());
+      continue;
+    }
+    const auto& [coordinate, step] = place.terms().front();
+    add_new_axes_until(coordinate.id);
+    const std::int64_t stop = place.constant() + step * chosen.shape[axes++];
+    subscripts.emplace_back(Slice{place.constant(), stop < 0 ? std::nullopt : std::optional(stop), step});
+  }
+  add_new_axes_until(chosen.shape.rank());
+  return subscripts;
 }
 
 }  // namespace jute

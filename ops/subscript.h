@@ -5,6 +5,7 @@
 #include <span>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 #include "ops/operand.h"
 
@@ -29,5 +30,15 @@ Var getitem(const Var& x, std::span<const Subscript> subscripts);
 /// the last wins. With a binary `op` such as "add" in place of "void", they are combined with it instead.
 /// A mask with a single value does not wait.
 Var setitem(const Var& x, std::span<const Subscript> subscripts, const Operand& value, std::string_view op = "void");
+
+/// Whether there is no index array or mask among them, so that they pick a view: a box of distinct elements.
+bool is_basic(std::span<const Subscript> subscripts);
+
+/// x after `x[view][subscripts] = value`. `view` is basic and picks at least one element. It costs what it writes.
+Var setitem_through(const Var& x, std::span<const Subscript> view, std::span<const Subscript> subscripts,
+                    const Operand& value);
+
+/// Subscripts that pick `x[outer][inner]` at once, for an x of `shape`. Both are basic, and pick at least one element.
+std::vector<Subscript> composed(const Shape& shape, std::span<const Subscript> outer, std::span<const Subscript> inner);
 
 }  // namespace jute

@@ -1,5 +1,4 @@
 #include <limits>
-#include <numbers>
 #include <utility>
 
 #include "ops/checks.h"
@@ -34,10 +33,6 @@ Var as_integer(const Var& whole) {
   return is_float(whole.dtype()) ? cast(whole, signed_type(size_of(whole.dtype()))) : whole;
 }
 
-Var scaled_log(const Var& x, double factor) {
-  return like(x, cast(log(cast(x, working_type(x.dtype()))) * factor, float_type(x.dtype())));
-}
-
 Var square_gradient(const Backward& node, int position) {
   return position == 0 ? node.upstream() * 2 * node.operand(0) : Var{};
 }
@@ -53,7 +48,10 @@ Var negative(const Var& x) { return apply(Prim::negative, x, x.dtype() == Dtype:
 
 Var abs(const Var& x) { return x.dtype() == Dtype::boolean ? x : apply(Prim::abs, x, x.dtype()); }
 
-Var sign(const Var& x) { return like(x, cast(x > 0, x.dtype()) - cast(x < 0, x.dtype())); }
+Var sign(const Var& x) {
+  const Var signs = cast(x > 0, x.dtype()) - cast(x < 0, x.dtype());
+  return like(x, is_float(x.dtype()) ? where(isnan(x), std::numeric_limits<double>::quiet_NaN(), signs) : signs);
+}
 
 Var sqr(const Var& x) {
   if (x.dtype() == Dtype::boolean) return x;
@@ -82,8 +80,8 @@ Var exp(const Var& x) { return apply(Prim::exp, x, working_type(x.dtype())); }
 Var expm1(const Var& x) { return of_float(Prim::expm1, x); }
 Var log(const Var& x) { return of_float(Prim::log, x); }
 Var log1p(const Var& x) { return of_float(Prim::log1p, x); }
-Var log2(const Var& x) { return scaled_log(x, std::numbers::log2e); }
-Var log10(const Var& x) { return scaled_log(x, std::numbers::log10e); }
+Var log2(const Var& x) { return of_float(Prim::log2, x); }
+Var log10(const Var& x) { return of_float(Prim::log10, x); }
 Var sigmoid(const Var& x) { return of_float(Prim::sigmoid, x); }
 Var erf(const Var& x) { return of_float(Prim::erf, x); }
 Var erfinv(const Var& x) { return of_float(Prim::erfinv, x); }

@@ -5,8 +5,12 @@
 
 namespace jute {
 
-Capture::Capture(std::span<Node* const> wanted) {
-  collect(wanted);
+Capture::Capture(std::span<Node* const> wanted, std::span<Node* const> replaced) {
+  const std::int64_t walk = new_walk();
+  collect(wanted, walk);
+  for (const Node* node : replaced) {
+    if (node->visited_in == walk) ++facts_[node->place].uses;
+  }
   for (const Node* node : wanted) facts_[node->place].kept = true;
   keep_held_values();
   keep_reachable_values();
@@ -17,9 +21,7 @@ Capture::~Capture() {
   for (Node* node : nodes_) release(*node);
 }
 
-void Capture::collect(std::span<Node* const> wanted) {
-  static constinit std::int64_t walks = 0;
-  const std::int64_t walk = ++walks;
+void Capture::collect(std::span<Node* const> wanted, std::int64_t walk) {
   const auto is_new = [walk](Node& node) { return std::exchange(node.visited_in, walk) != walk; };
 
   std::vector<std::pair<std::int64_t, Node*>> pending;
@@ -75,7 +77,7 @@ void Capture::keep_reachable_values() {
     Facts& facts = facts_[node.place];
     facts.alive |= node.references > facts.uses;
     if (!node.is_fusible()) {
-      facts.kept = facts.alive || node.storage.use_count() != 1 || node.is_exposed();
+      facts.kept = facts.alive || node.storage.use_count() != 1 || node.is_exposed() || node.storage->is_borrowed();
     } else if (facts.alive && !facts.kept) {
       facts.kept = node.is_costly() && !node.in_gradient;
       for (const Node* operand : node.operands) facts_[operand->place].alive |= !facts.kept;

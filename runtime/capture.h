@@ -17,8 +17,9 @@ namespace jute {
 /// pending.
 class Capture {
  public:
-  /// It keeps the nodes alive.
-  explicit Capture(std::span<Node* const> wanted);
+  /// It keeps the nodes alive. Each entry of `replaced` is a reference that ends once the Program has run, so it does
+  /// not keep a value from being overwritten.
+  explicit Capture(std::span<Node* const> wanted, std::span<Node* const> replaced = {});
   ~Capture();
   Capture(const Capture&) = delete;
   Capture& operator=(const Capture&) = delete;
@@ -43,7 +44,7 @@ class Capture {
     std::int64_t pinned_numel = 0;
   };
 
-  void collect(std::span<Node* const> wanted);
+  void collect(std::span<Node* const> wanted, std::int64_t walk);
   void keep_held_values();
   void keep_reachable_values();
 

@@ -35,10 +35,10 @@ FreshVar make_buffer(Dtype dtype, const Shape& shape) {
   return {std::move(var), node.storage->data()};
 }
 
-Var borrow(Dtype dtype, const Shape& shape, std::shared_ptr<void> data, Place place) {
+Var borrow(Dtype dtype, const Shape& shape, std::shared_ptr<void> data, Place place, Borrowing terms) {
   const GraphLock lock;
   Var var = make_leaf_var(dtype, shape);
-  var.node()->storage = std::make_shared<Storage>(std::move(data), var.node()->bytes(), place);
+  var.node()->storage = std::make_shared<Storage>(std::move(data), var.node()->bytes(), place, terms);
   return var;
 }
 
@@ -63,7 +63,8 @@ std::shared_ptr<void> lend(Var& var, Place place) {
     throw ValueError(fmt::format("this Var's memory is shared with an array on {}, so it cannot also be lent on {}",
                                  name_of_place(shared.storage->place()), name_of_place(place)));
   }
-  if (!shared.is_exposed() && (shared.references > 1 || shared.storage.use_count() > 1)) {
+  const bool has_other_readers = !shared.is_exposed() && (shared.references > 1 || shared.storage.use_count() > 1);
+  if (has_other_readers || !shared.storage->is_writable()) {
     std::shared_ptr<Storage> copy = shared.storage->copy_at(place);
     Var own(make_node({}, var.dtype(), var.shape()), var.history());
     own.node()->storage = std::move(copy);

@@ -17,9 +17,10 @@ struct FreshVar {
 /// A computed leaf. The caller fills `data` before any operator sees the Var. It may flush the graph first.
 FreshVar make_buffer(Dtype dtype, const Shape& shape);
 
-/// A leaf over the caller's memory, which `data` keeps alive. jute never writes or reuses it, and an operator reads it
-/// when it runs. `data` may be let go on any thread.
-Var borrow(Dtype dtype, const Shape& shape, std::shared_ptr<void> data, Place place = kHost);
+/// A leaf over the caller's memory, which `data` keeps alive. jute never writes or reuses it, and an operator sees it
+/// as it is at the operator's call. `data` may be let go on any thread.
+Var borrow(Dtype dtype, const Shape& shape, std::shared_ptr<void> data, Place place = kHost,
+           Borrowing terms = Borrowing::shared);
 
 /// Syncs `var` and gives its elements on the host. They stay valid and are not overwritten by jute while the pointer
 /// lives. The Var itself does not move.
@@ -28,8 +29,8 @@ std::shared_ptr<const void> read(const Var& var);
 void read_into(const Var& var, void* target, Place place = kHost);
 
 /// Syncs `var`, gives it memory that no other Var or earlier operator shares, and lends that for writing. While the
-/// pointer lives, an operator that is recorded on `var` reads the memory when it runs. Throws ValueError if it is
-/// lent or borrowed in another place already.
+/// pointer lives, an operator on `var` sees the memory as it is at the operator's call. Throws ValueError if it is lent
+/// or borrowed in another place already.
 ///
 /// On a device, the borrower's work must be ordered after what jute has queued: see cuda::Device::hand_over_to.
 std::shared_ptr<void> lend(Var& var, Place place = kHost);

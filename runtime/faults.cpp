@@ -124,6 +124,8 @@ void note_fault(const Error& fault, std::int64_t thread) {
   if (fault) unreported().try_emplace(thread, fault);
 }
 
+bool has_unreported_fault() { return unreported().contains(thread_serial()); }
+
 Error take_unreported_fault() {
   if (unreported().empty()) return nullptr;
   const auto entry = unreported().extract(thread_serial());

@@ -37,6 +37,7 @@ std::exception_ptr note_index_fault(const Asker& asker, std::int64_t index, std:
 /// their mistakes must not fail it. Null is no fault.
 void note_fault(const std::exception_ptr& fault, std::int64_t thread);
 /// That of the calling thread.
+bool has_unreported_fault();
 std::exception_ptr take_unreported_fault();
 /// Throws it, and so no thread is left to hear of it again.
 [[noreturn]] void report_fault(const std::exception_ptr& fault);

@@ -1,11 +1,14 @@
 #include "runtime/gradient.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <limits>
 #include <utility>
 
 #include "runtime/flags.h"
 #include "runtime/history.h"
+#include "runtime/history_bound.h"
 #include "runtime/lock.h"
 
 namespace jute {
@@ -22,9 +25,8 @@ std::span<const Edge> edges_taken(const History& history, std::span<const Var> t
 class Path {
  public:
   Path(History& loss, std::span<const Var> targets) {
-    static constinit std::int64_t walks = 0;
-    const std::int64_t reached = ++walks;
-    const std::int64_t on_path = ++walks;
+    const std::int64_t reached = new_walk();
+    const std::int64_t on_path = new_walk();
 
     std::int64_t oldest = std::numeric_limits<std::int64_t>::max();
     for (const Var& target : targets) {
@@ -109,18 +111,33 @@ void step_back(Path& path, Path::Step& step, Var (*add)(const Var&, const Var&))
     custom = rule->gradients(step.upstream);
     ensure(std::ssize(custom) == step.parents.size(), "a custom rule gives one gradient for each input");
   }
-  const Backward backward(history, step.upstream[0]);
+  Backward backward(history, step.upstream[0]);
   for (int position = 0; position < step.parents.size(); ++position) {
     // The user's code may have stopped a parent meanwhile.
     if (!is_wanted(step.parents[position]) || history.edges[position].parent == nullptr) continue;
+    Path::Step& parent = path.steps[step.parents[position]];
+    Var& total = parent.upstream[history.output];
+    backward.set_sum_so_far(total);
     Var gradient = custom.empty() ? history.rule.gradient(backward, position) : custom[position];
     if (!gradient.defined()) continue;
-    Path::Step& parent = path.steps[step.parents[position]];
     ensure(parent.history->custom ||
                (gradient.shape() == parent.history->shape && gradient.dtype() == parent.history->dtype),
            "a gradient has its operand's shape and dtype");
-    Var& total = parent.upstream[history.output];
     total = total.defined() ? add(total, gradient) : std::move(gradient);
+  }
+}
+
+bool is_live_and_marked(const Var& target) { return target.requires_grad() && target.is_marked_as_target(); }
+
+void require_whole_history(const History& loss, std::span<const Var> targets) {
+  for (std::size_t position = 0; position < targets.size(); ++position) {
+    const Var& target = targets[position];
+    if (!target.requires_grad() || !may_have_lost_a_path(*target.history(), loss)) continue;
+    throw GradientError(fmt::format(
+        "grad: history between the loss and target {}, of shape {}, has been freed. If an earlier backward, step or "
+        "grad went through it, give that one retain_graph=True, or detach what the two losses share. If it had grown "
+        "past {} MiB over {} syncs, call start_grad() on the target before using it",
+        position, to_string(target.shape()), kMostUnmarkedHistoryBytes >> 20, kSyncsThatHistoryOutlives));
   }
 }
 
@@ -178,8 +195,17 @@ std::vector<Var> propagate_gradients(const Var& loss, const Var& seed, std::span
   const GraphLock lock;
   std::vector<Var> gradients(targets.size());
   if (!loss.requires_grad()) return gradients;
+  require_whole_history(*loss.history(), targets);
+  const HistoryInUse in_use;
   Path path(*loss.history(), targets);
-  if (path.steps.empty()) return gradients;
+  if (path.steps.empty()) {
+    if (loss.history()->reads_replaced_target && !targets.empty() && std::ranges::all_of(targets, is_live_and_marked)) {
+      throw GradientError(
+          "grad: the loss reaches none of its targets, and was computed from parameters that have been updated since. "
+          "Compute it again, or call backward for each loss and then step once");
+    }
+    return gradients;
+  }
 
   const RecordingGradient recording;
   path.steps.back().upstream[0] = seed;
@@ -193,9 +219,12 @@ std::vector<Var> propagate_gradients(const Var& loss, const Var& seed, std::span
     // Two targets may share one gradient, and each must be a handle of its own.
     gradients[target] = path.steps[place].upstream[0].alias();
   }
+  if (retain_history) return gradients;
+  std::vector<History*> intermediates;
   for (const Path::Step& step : path.steps) {
-    if (!retain_history && !step.was_held) stop(*step.history);
+    if (!step.was_held) intermediates.push_back(step.history);
   }
+  free_rules(intermediates);
   return gradients;
 }
 

@@ -3,12 +3,19 @@
 
 #include <memory>
 #include <span>
+#include <stdexcept>
+#include <utility>
 #include <vector>
 
 #include "jit/ir/operation.h"
 #include "runtime/var.h"
 
 namespace jute {
+
+/// A gradient cannot be given whole.
+struct GradientError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
 
 /// A recorded node, as its gradient rule sees it.
 class Backward {
@@ -30,6 +37,11 @@ class Backward {
   /// Empty at first, and shared by the calls for one node's operands, so that they can record common work once.
   Var& memo() const { return memo_; }
 
+  /// Takes the sum of the gradients that the operand has been given so far, if any. The rule's result must include it.
+  /// So a gradient that touches few elements can be added in place.
+  Var take_sum_so_far() const { return std::move(*sum_so_far_); }
+  void set_sum_so_far(Var& sum) { sum_so_far_ = &sum; }
+
   /// Of the operand whose gradient is being asked for, and the shape of a scatter's source too. They keep no value
   /// alive.
   const Shape& operand_shape(int position) const;
@@ -39,6 +51,7 @@ class Backward {
   History& history_;
   const Var& upstream_;
   mutable Var memo_;
+  Var* sum_so_far_ = nullptr;
 };
 
 struct GradientRule {
@@ -66,7 +79,8 @@ std::vector<Var> with_custom_gradient(std::span<const Var> inputs, std::span<con
                                       std::shared_ptr<CustomGradient> rule);
 
 /// Records the gradient of each target, given `seed` as the gradient of `loss`, and summing with `add`. A target that
-/// is stopped or out of reach gets no Var. Unless `retain_history`, the history between loss and targets is cut.
+/// is stopped or out of reach gets no Var. Unless `retain_history`, the history between loss and targets is freed.
+/// Throws GradientError if a gradient would need history that has been freed.
 std::vector<Var> propagate_gradients(const Var& loss, const Var& seed, std::span<const Var> targets,
                                      Var (*add)(const Var&, const Var&), bool retain_history);
 

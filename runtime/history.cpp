@@ -1,6 +1,7 @@
 #include "runtime/history.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "runtime/flags.h"
@@ -12,8 +13,19 @@ namespace {
 
 constinit Pool<History> pool;
 constinit std::int64_t next_sequence = 0;
+constinit History *oldest = nullptr, *newest = nullptr;
 
-bool is_live(const History* history) { return history != nullptr && !history->stopped; }
+void enlist(History& history) {
+  history.older = std::exchange(newest, &history);
+  (history.older != nullptr ? history.older->newer : oldest) = &history;
+  ++stats().history_length;
+}
+
+void delist(History& history) {
+  (history.older != nullptr ? history.older->newer : oldest) = history.newer;
+  (history.newer != nullptr ? history.newer->older : newest) = history.older;
+  --stats().history_length;
+}
 
 /// Takes histories apart. Values and custom rules may own the user's objects, whose destructors drop Vars in turn,
 /// so those go last, when the graph is whole again.
@@ -39,10 +51,14 @@ class Demolition {
     doomed_.push_back(&history);
   }
 
-  void isolate(History& history) {
+  void cut_from_parents(History& history) {
     for (Edge& edge : history.edges) {
       if (edge.parent != nullptr) cut(edge);
     }
+  }
+
+  void isolate(History& history) {
+    cut_from_parents(history);
     while (history.first_child != nullptr) cut(*history.first_child);
   }
 
@@ -62,7 +78,7 @@ class Demolition {
     }
     if (history.saved_result != nullptr) values_.push_back(std::exchange(history.saved_result, nullptr));
     if (history.custom) rules_.push_back(std::move(history.custom));
-    --stats().history_length;
+    delist(history);
   }
 
   SmallVector<History*, 16> doomed_;
@@ -82,6 +98,49 @@ bool reads_operand(const History& history, int position) {
 Node* saved(Node& value) {
   retain(value);
   return &value;
+}
+
+/// Tells each ancestor of `freed` when the oldest of them that descends from it was recorded.
+void note_loss_in_ancestors(std::span<History* const> freed) {
+  const std::int64_t walk = new_walk();
+  std::vector<History*> pending;
+  for (History* start : freed) {
+    for (pending.push_back(start); !pending.empty();) {
+      const History& child = *pending.back();
+      pending.pop_back();
+      for (const Edge& edge : child.edges) {
+        if (edge.parent == nullptr || std::exchange(edge.parent->visited_in, walk) == walk) continue;
+        edge.parent->lost_after_earlier.include(edge.parent->lost_after);
+        edge.parent->lost_after = {start->sequence, freed.back()->sequence};
+        pending.push_back(edge.parent);
+      }
+    }
+  }
+}
+
+/// Tells each of `freed`, and each descendant, when the newest of them that it descends from was recorded.
+void note_loss_in_descendants(std::span<History* const> freed) {
+  const std::int64_t walk = new_walk();
+  std::vector<History*> pending;
+  for (History* start : std::views::reverse(freed)) {
+    for (pending.push_back(start); !pending.empty();) {
+      History& history = *pending.back();
+      pending.pop_back();
+      if (std::exchange(history.visited_in, walk) == walk) continue;
+      history.lost_before.include({freed.front()->sequence, start->sequence});
+      for (const Edge* edge = history.first_child; edge != nullptr; edge = edge->next) pending.push_back(edge->child);
+    }
+  }
+}
+
+void note_replacement_in_descendants(const History& target) {
+  for (SmallVector<const History*, 16> pending{&target}; !pending.empty();) {
+    const History& history = *pending.back();
+    pending.pop_back();
+    for (const Edge* edge = history.first_child; edge != nullptr; edge = edge->next) {
+      if (!std::exchange(edge->child->reads_replaced_target, true)) pending.push_back(edge->child);
+    }
+  }
 }
 
 }  // namespace
@@ -128,14 +187,32 @@ void connect(History& child, std::span<History* const> parents) {
     if (edge.next != nullptr) edge.next->previous = &edge;
     parent->first_child = &edge;
     ++child.parents;
+    child.lost_before.include(parent->lost_before);
+    child.reads_replaced_target |= parent->reads_replaced_target;
   }
-  if (child.parents > 0) ++stats().history_length;
+  if (child.parents > 0) enlist(child);
 }
 
 void let_go(History& history) {
-  if (--history.handles > 0 || (history.parents > 0 && history.first_child != nullptr)) return;
-  Demolition().consider(history);
+  if (--history.handles > 0) return;
+  if (history.is_marked) note_replacement_in_descendants(history);
+  if (history.parents == 0 || history.first_child == nullptr) Demolition().consider(history);
 }
+
+void free_rules(std::span<History* const> histories) {
+  note_loss_in_ancestors(histories);
+  note_loss_in_descendants(histories);
+  Demolition demolition;
+  for (History* history : histories) demolition.cut_from_parents(*history);
+}
+
+bool may_have_lost_a_path(const History& target, const History& loss) {
+  return loss.lost_before.overlaps(target.lost_after) || loss.lost_before.overlaps(target.lost_after_earlier);
+}
+
+History* oldest_history() { return oldest; }
+
+std::int64_t last_history_sequence() { return next_sequence; }
 
 bool skips(const History& fork, const History& history) {
   return std::ranges::count(fork.arguments, history.sequence) != 0;
@@ -154,6 +231,7 @@ void close_shortcuts(History& history) {
 
 void stop(History& history) {
   history.stopped = true;
+  history.is_paused = false;
   Demolition().isolate(history);
 }
 

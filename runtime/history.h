@@ -3,6 +3,7 @@
 /// Everything here needs the graph's lock.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -37,6 +38,14 @@ enum class Route : std::uint8_t {
   closed_fork,
 };
 
+/// The sequence numbers from `first` to `last`. It starts empty.
+struct Period {
+  std::int64_t first = INT64_MAX, last = 0;
+
+  void include(const Period& other) { *this = {std::min(first, other.first), std::max(last, other.last)}; }
+  bool overlaps(const Period& other) const { return first <= other.last && other.first <= last; }
+};
+
 /// How a float Var was made. A gradient needs a held Var at each end of a path, so a History that no handle holds
 /// lives only while it has both a parent and a child.
 struct History {
@@ -45,9 +54,22 @@ struct History {
   Edge* first_child = nullptr;
   std::span<Edge> edges;
   bool stopped = false;
+  /// New operators treat it as stopped, but those that were recorded before still lead to it.
+  bool is_paused = false;
   bool doomed = false;
+  /// The user has said that a gradient for it will be asked for.
+  bool is_marked = false;
+  /// It was made from a marked Var that is gone, such as a parameter before an optimizer's step.
+  bool reads_replaced_target = false;
   Route route = Route::plain;
   std::int64_t sequence = 0;
+  /// The list of those that have parents.
+  History* older = nullptr;
+  History* newer = nullptr;
+
+  /// When the freed histories before it and after it were recorded. See `free_rules`. The latest loss after it stands
+  /// apart from earlier ones, so that what was recorded between them is not taken for lost.
+  Period lost_before, lost_after, lost_after_earlier;
 
   Dtype dtype = Dtype::float32;
   Shape shape;
@@ -71,6 +93,8 @@ struct History {
   std::unique_ptr<Edge[]> more_edges;
 };
 
+inline bool is_live(const History* history) { return history != nullptr && !history->stopped && !history->is_paused; }
+
 /// A History with no parents and no handle yet.
 History* make_leaf(Dtype dtype, const Shape& shape);
 
@@ -87,6 +111,18 @@ void let_go(History& history);
 
 /// Cuts a held History from its parents and its children, for good.
 void stop(History& history);
+
+/// Cuts each of `histories`, oldest first, from its parents, which frees the values that its rule read. Their ancestors
+/// and descendants keep a note of it, for `may_have_lost_a_path`.
+void free_rules(std::span<History* const> histories);
+/// True whenever `free_rules` has cut a path from `target` to `loss`. The notes are only periods, so it can also be
+/// true if each lost a path to something else that was recorded at the same time.
+bool may_have_lost_a_path(const History& target, const History& loss);
+
+/// The oldest History with parents, from which `newer` leads through the rest.
+History* oldest_history();
+/// The sequence number of the newest History.
+std::int64_t last_history_sequence();
 
 bool skips(const History& fork, const History& history);
 /// Closes the shortcuts that go round `history`.

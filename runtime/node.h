@@ -68,6 +68,12 @@ struct Node {
   bool is_costly() const;
 };
 
+/// A number that no walk over nodes or histories has marked with yet.
+inline std::int64_t new_walk() {
+  static constinit std::int64_t walks = 0;
+  return ++walks;
+}
+
 /// A node with no references yet. Throws ValueError for a shape past the limits.
 Node* make_node(const Operation& operation, Dtype dtype, const Shape& shape);
 void add_operand(Node& node, Node& operand);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <new>
 #include <utility>
 
@@ -12,7 +13,12 @@ class Pool {
   T* make() {
     if (free_ == nullptr) return new T;
     --free_count_;
-    return new (std::exchange(free_, free_->next)) T;
+    Slot* slot = std::exchange(free_, free_->next);
+    // A large graph leaves its slots in no order, and out of the cache.
+    for (std::size_t line = 0; free_ != nullptr && line < sizeof(T); line += kLineBytes) {
+      __builtin_prefetch(reinterpret_cast<const char*>(free_) + line, 1);
+    }
+    return new (slot) T;
   }
 
   void destroy(T* object) {
@@ -26,6 +32,7 @@ class Pool {
   struct Slot {
     Slot* next;
   };
+  static constexpr std::size_t kLineBytes = 64;
 #ifdef JUTE_SANITIZED
   static constexpr int kMostFree = 0;  // Recycling would hide a use after free.
 #else

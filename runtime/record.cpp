@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "runtime/faults.h"
 #include "runtime/flags.h"
@@ -44,7 +45,7 @@ Node* make_value(const Operation& operation, Dtype dtype, const Shape& shape, co
   Node* node = make_node(operation, dtype, shape);
   if (node->source_numel == 0) {
     settle(*node, std::make_shared<Storage>(0));
-  } else if (operation.kind == Kind::reshape && operands[0]->node()->storage && !operands[0]->node()->is_exposed()) {
+  } else if (operation.kind == Kind::reshape && operands[0]->node()->storage) {
     settle(*node, operands[0]->node()->storage);
   } else {
     node->arguments = arguments;
@@ -66,6 +67,17 @@ void warn_of_long_history() {
       site, site.empty() ? "" : ": ", kLongHistory));
 }
 
+bool is_exposed(const Var* var) { return var->node()->is_exposed(); }
+
+/// `var` as it is now. The owner of exposed memory may change it before a pending operator runs.
+Var snapshot_of(const Var& var) {
+  if (!is_exposed(&var)) return var;
+  flush_if_due(var.node()->bytes());
+  Var snapshot(make_node({}, var.dtype(), var.shape()), var.history());
+  snapshot.node()->storage = var.node()->storage->snapshot();
+  return snapshot;
+}
+
 void finish_recording(const Var& var) {
   ++stats().ops_recorded;
   if (profiler::is_on) profiler::note_recorded(*var.node());
@@ -73,15 +85,12 @@ void finish_recording(const Var& var) {
   if (flags().lazy_execution) {
     flush_if_due(*var.node());
   } else {
-    sync({&var, 1});
+    sync_eagerly(var);
   }
 }
 
-}  // namespace
-
-Var record(const Operation& operation, Dtype dtype, const Shape& shape, const Operands& operands, GradientRule rule,
-           const Arguments& arguments) {
-  const GraphLock lock;
+Var record_as_given(const Operation& operation, Dtype dtype, const Shape& shape, const Operands& operands,
+                    GradientRule rule, const Arguments& arguments) {
   Node* node = make_value(operation, dtype, shape, operands, arguments);
   Var var(node, make_history(*node, operands, rule, operation, arguments));
   finish_recording(var);
@@ -89,17 +98,47 @@ Var record(const Operation& operation, Dtype dtype, const Shape& shape, const Op
   return var;
 }
 
+/// Operands in exposed memory are copied. But an operator that picks a small part of one runs at once instead, so that
+/// a row of a huge mapped file costs a row.
+Var record_on_exposed(const Operation& operation, Dtype dtype, const Shape& shape, const Operands& operands,
+                      GradientRule rule, const Arguments& arguments) {
+  const bool runs_now =
+      operation.kind == Kind::reindex && is_exposed(operands[0]) && 2 * shape.numel() <= operands[0]->numel();
+  std::vector<Var> snapshots;
+  for (const Var* operand : operands) {
+    snapshots.push_back(runs_now && snapshots.empty() ? *operand : snapshot_of(*operand));
+  }
+  Operands fixed;
+  for (const Var& snapshot : snapshots) fixed.push_back(&snapshot);
+  Var var = record_as_given(operation, dtype, shape, fixed, rule, arguments);
+  if (runs_now) flush(*var.node());
+  return var;
+}
+
+}  // namespace
+
+Var record(const Operation& operation, Dtype dtype, const Shape& shape, const Operands& operands, GradientRule rule,
+           const Arguments& arguments) {
+  const GraphLock lock;
+  if (std::ranges::any_of(operands, is_exposed)) {
+    return record_on_exposed(operation, dtype, shape, operands, rule, arguments);
+  }
+  return record_as_given(operation, dtype, shape, operands, rule, arguments);
+}
+
 std::vector<Var> record_opaque(std::shared_ptr<Opaque> opaque, std::span<const Var> inputs,
                                std::span<const TensorType> outputs) {
   ensure(!outputs.empty(), "an opaque node has an output");
   const GraphLock lock;
+  std::vector<Var> snapshots;
+  std::ranges::transform(inputs, std::back_inserter(snapshots), snapshot_of);
   const auto call = std::make_shared<OpaqueCall>(std::move(opaque), outputs);
   std::vector<Var> results;
   for (const auto& [dtype, shape] : outputs) {
     Node* node = make_node({.kind = Kind::opaque}, dtype, shape);
     node->call = call;
     node->arguments = {std::ssize(results)};
-    for (const Var& input : inputs) add_operand(*node, *input.node());
+    for (const Var& input : snapshots) add_operand(*node, *input.node());
     results.emplace_back(node, nullptr);
   }
   if (call->opaque->has_effects()) queue_effect(*results[0].node());
@@ -120,9 +159,9 @@ Var record_scalar(Dtype dtype, std::int64_t bits, const Shape& shape) {
 Var record_checked_index(std::string_view op, const Var& index, std::int64_t size) {
   const std::string site = host().call_site();
   const GraphLock lock;
-  const Var limit = record_scalar(index.dtype(), size);
+  const Var given = snapshot_of(index), limit = record_scalar(index.dtype(), size);
   const Operation operation{.kind = Kind::elementwise, .prim = Prim::checked_index};
-  Var var(make_value(operation, index.dtype(), index.shape(), {&index, &limit}, {}), nullptr);
+  Var var(make_value(operation, index.dtype(), index.shape(), {&given, &limit}, {}), nullptr);
   var.node()->asker =
       std::make_shared<const Asker>(Asker{site.empty() ? std::string(op) : fmt::format("{} at {}", op, site)});
   finish_recording(var);

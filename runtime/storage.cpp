@@ -34,10 +34,19 @@ std::shared_ptr<Storage> Storage::copy_at(Place place) const {
   return copy;
 }
 
+std::shared_ptr<Storage> Storage::snapshot() {
+  // Since it was taken, the last copy may have been moved, lent or overwritten.
+  std::shared_ptr<Storage> copy = last_snapshot_.lock();
+  const bool is_current = copy && place_ == kHost && copy->place_ == kHost && !copy->is_exposed() &&
+                          std::memcmp(copy->data_, data_, bytes_) == 0;
+  if (!is_current) last_snapshot_ = copy = copy_at(place_);
+  return copy;
+}
+
 std::shared_ptr<Storage> brought_to(Place place, const std::shared_ptr<Storage>& storage) {
   if (storage->place_ == place) return storage;
   // Asked before the copy, during which a borrower may still write and then let go.
-  const bool must_stay = storage->is_exposed() || storage->pins_ > 0;
+  const bool must_stay = storage->is_exposed() || storage->is_borrowed() || storage->pins_ > 0;
   std::shared_ptr<Storage> copy = storage->copy_at(place);
   if (must_stay) return copy;
   std::swap(storage->data_, copy->data_);

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <utility>
 
@@ -21,15 +22,30 @@ struct Doubt {
   int value = 0;
 };
 
+/// On what terms the caller's memory is used. jute's own work never writes there.
+enum class Borrowing : std::uint8_t {
+  /// Its owner may change it at any time, and it may be lent on for writing.
+  shared,
+  /// Its owner may change it, but nobody may write through this address.
+  read_only,
+  /// Its owner has promised to leave it alone, so operators need no copy of it.
+  unchanging,
+};
+
 /// The memory of a computed value. It lies in one place at a time, and moves to where a Program needs it.
 class Storage {
  public:
   explicit Storage(std::size_t bytes, Place place = kHost)
       : data_(place == kHost ? allocate(bytes) : allocate_on(place, bytes)), bytes_(bytes), place_(place) {}
-  Storage(std::shared_ptr<void> borrowed, std::size_t bytes, Place place)
-      : data_(borrowed.get()), bytes_(bytes), place_(place), owner_(std::move(borrowed)), loans_(1) {}
+  Storage(std::shared_ptr<void> borrowed, std::size_t bytes, Place place, Borrowing terms)
+      : data_(borrowed.get()),
+        bytes_(bytes),
+        place_(place),
+        owner_(std::move(borrowed)),
+        is_writable_(terms == Borrowing::shared),
+        loans_(terms == Borrowing::unchanging ? 0 : 1) {}
   ~Storage() {
-    if (owner_.use_count() == 0) place_ == kHost ? deallocate(data_, bytes_) : deallocate_on_device();
+    if (!is_borrowed()) place_ == kHost ? deallocate(data_, bytes_) : deallocate_on_device();
   }
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
@@ -40,12 +56,16 @@ class Storage {
 
   /// Whether someone outside may write to it. Such memory is neither shared between values nor overwritten.
   bool is_exposed() const { return loans_ > 0; }
+  bool is_borrowed() const { return owner_.use_count() > 0; }
+  bool is_writable() const { return is_writable_; }
   void begin_loan() { ++loans_; }
   void end_loan() { --loans_; }
 
   /// Reads the bytes as they are now, or on a device after the work that is queued.
   void copy_to(void* target, Place place) const;
   std::shared_ptr<Storage> copy_at(Place place) const;
+  /// A copy of exposed memory as it is now. On the host, calls share one copy while the bytes stay the same.
+  std::shared_ptr<Storage> snapshot();
 
   Doubt doubt;
 
@@ -60,6 +80,8 @@ class Storage {
   std::size_t bytes_;
   Place place_;
   std::shared_ptr<void> owner_;
+  bool is_writable_ = true;
+  std::weak_ptr<Storage> last_snapshot_;
   std::atomic<int> loans_ = 0, pins_ = 0;
 };
 

@@ -9,11 +9,13 @@
 #include "runtime/devices.h"
 #include "runtime/faults.h"
 #include "runtime/flags.h"
+#include "runtime/history_bound.h"
 #include "runtime/host.h"
 #include "runtime/lock.h"
 #include "runtime/opaque_call.h"
 #include "runtime/plan_cache.h"
 #include "runtime/profiler.h"
+#include "runtime/state_updates.h"
 #include "runtime/waves.h"
 
 namespace jute {
@@ -104,6 +106,27 @@ void run_program(std::vector<Node*> wanted) {
   }
 }
 
+void release_all(std::vector<Node*>& nodes) {
+  for (Node* node : std::exchange(nodes, {})) release(*node);
+}
+
+/// Computes `wanted` and releases `replaced`, whose memory it may overwrite. So it first makes sure that no fault can
+/// come of it, and if one would, it does neither.
+void try_to_replace(std::vector<Node*> wanted, std::vector<Node*>& replaced) {
+  if (std::ranges::any_of(wanted, &Node::has_failed)) return;
+  for (std::vector<Node*> checks;; run_program(std::exchange(checks, {}))) {
+    std::erase_if(wanted, [](const Node* node) { return !node->is_pending(); });
+    const Capture capture(wanted, replaced);
+    hear_verdicts(capture.nodes(), kHost);
+    if (wanted.empty() || has_unreported_fault() || std::ranges::any_of(capture.nodes(), &Node::has_failed)) return;
+    std::ranges::copy_if(capture.nodes(), std::back_inserter(checks),
+                         [](const Node* node) { return node->operation.prim == Prim::checked_index; });
+    if (!checks.empty()) continue;
+    run(capture, current_place());
+    return release_all(replaced);
+  }
+}
+
 /// Very many results take several Programs, oldest first, so that the planner's memory is bounded and Plans recur.
 void run_programs(std::vector<Node*> wanted) {
   if (std::ssize(wanted) <= kMostPendingNodes) return run_program(std::move(wanted));
@@ -114,7 +137,8 @@ void run_programs(std::vector<Node*> wanted) {
   }
 }
 
-void compute(std::vector<Node*> wanted) {
+/// `replaced`, if given, holds the references of a SavedValues.
+void compute_all(std::vector<Node*> wanted, std::vector<Node*>* replaced) {
   if (has_opaque_nodes()) {
     std::vector<Node*> roots = wanted;
     if (!in_opaque_call()) std::ranges::copy(waiting_effects(), std::back_inserter(roots));
@@ -125,11 +149,13 @@ void compute(std::vector<Node*> wanted) {
       for (Node* node : wave.calls) run_opaque(*node);
     }
   }
+  if (replaced != nullptr && std::ssize(wanted) <= kMostPendingNodes) try_to_replace(wanted, *replaced);
   run_programs(std::move(wanted));
 }
 
 /// Computes `asked`, and `bystanders` unless they are too large. Those must not make every later sync fail.
-void compute(const std::vector<Node*>& asked, const std::vector<Node*>& bystanders) {
+void compute(const std::vector<Node*>& asked, const std::vector<Node*>& bystanders,
+             std::vector<Node*>* replaced = nullptr) {
   backlog.nodes = 0;
   backlog.bytes = 0;
   std::vector<Node*> wanted = bystanders;
@@ -139,10 +165,10 @@ void compute(const std::vector<Node*>& asked, const std::vector<Node*>& bystande
   const auto do_without_bystanders = [&] {
     for (Node* node : bystanders) mark_consumed(*node);
     if (asked.empty() || bystanders.empty()) throw;
-    compute(asked);
+    compute_all(asked, replaced);
   };
   try {
-    compute(std::move(wanted));
+    compute_all(std::move(wanted), replaced);
   } catch (const MemoryError&) {
     do_without_bystanders();
   } catch (const ValueError&) {
@@ -158,11 +184,22 @@ std::vector<Node*> nodes_of(std::span<const Var> vars) {
 
 enum class Wait : std::uint8_t { never, for_results, always };
 
-void sync(std::span<const Var> vars, Wait wait) {
-  const GraphLock lock;
+Wait usual_wait() { return flags().lazy_execution ? Wait::never : Wait::for_results; }
+
+void sync(std::span<const Var> vars, Wait wait, std::vector<Node*>* replaced = nullptr) {
   const std::vector<Node*> asked = nodes_of(vars);
   const RetainedNodes retained(asked);
-  compute(asked, in_opaque_call() ? std::vector<Node*>() : unconsumed_nodes());
+  try {
+    compute(asked, in_opaque_call() ? std::vector<Node*>() : unconsumed_nodes(), replaced);
+  } catch (const Interrupted&) {
+    throw;  // A later sync takes the work up again.
+  } catch (...) {
+    undo_state_updates();
+    throw;
+  }
+  // The replaced values are gone, so this sync must not fail. A fault that a GPU reports now is another run's.
+  if (replaced != nullptr && replaced->empty()) return finish_state_updates();
+
   const auto is_on_device = [](const Node* node) { return node->storage && node->storage->place() != kHost; };
   if (wait == Wait::always || (wait == Wait::for_results && std::ranges::any_of(asked, is_on_device))) {
     const Waiting waiting;
@@ -170,20 +207,53 @@ void sync(std::span<const Var> vars, Wait wait) {
   }
   hear_verdicts(asked);
   const Error fault = in_opaque_call() ? nullptr : take_unreported_fault();
-  for (const Node* node : asked) {
-    if (node->has_failed()) report_fault(node->failure);
-  }
-  if (fault) report_fault(fault);
+  const auto failed = std::ranges::find_if(asked, &Node::has_failed);
+  const Error failure = failed != asked.end() ? (*failed)->failure : fault;
+  fault || (failure && replaced != nullptr) ? undo_state_updates() : finish_state_updates();
+  if (failure) report_fault(failure);
+}
+
+void sync_for_user(std::span<const Var> vars, Wait wait) {
+  const GraphLock lock;
+  sync(vars, wait);
+  // check_nan reads every value.
+  if (!in_opaque_call() && !flags().check_nan) bound_history();
 }
 
 }  // namespace
 
 void sync(std::span<const Var> vars, bool device_sync) {
-  if (device_sync) return sync(vars, Wait::always);
-  sync(vars, flags().lazy_execution ? Wait::never : Wait::for_results);
+  sync_for_user(vars, device_sync ? Wait::always : usual_wait());
 }
 
-void sync_for_host(const Var& var) { sync({&var, 1}, Wait::for_results); }
+void sync_for_host(const Var& var) { sync_for_user({&var, 1}, Wait::for_results); }
+
+void sync_eagerly(const Var& var) { sync({&var, 1}, Wait::for_results); }
+
+SavedValues::SavedValues(std::span<const Var> vars) {
+  const GraphLock lock;
+  nodes_ = nodes_of(vars);
+  for (Node* node : nodes_) retain(*node);
+}
+
+SavedValues::~SavedValues() {
+  const GraphLock lock;
+  release_all(nodes_);
+}
+
+void SavedValues::commit(std::span<const Var> replacements) {
+  const GraphLock lock;
+  sync(replacements, usual_wait(), nodes_.empty() ? nullptr : &nodes_);
+  release_all(nodes_);
+  bound_history();
+}
+
+std::vector<Var> SavedValues::values() const {
+  const GraphLock lock;
+  std::vector<Var> vars;
+  for (Node* node : nodes_) vars.emplace_back(node, nullptr);
+  return vars;
+}
 
 void run_effects() {
   const GraphLock lock;
@@ -232,6 +302,12 @@ void flush() {
   // An operator may be half recorded, and its expanded temporaries are about to be reduced.
   std::erase_if(nodes, [](const Node* node) { return node->is_expanded(); });
   compute({}, nodes);
+}
+
+void flush(Node& node) {
+  // The rest of the graph stays pending, and must still count towards the next flush.
+  const RetainedNodes retained(std::vector{&node});
+  compute_all({&node}, nullptr);
 }
 
 void flush_if_due(const Node& node) {

@@ -21,6 +21,24 @@ struct Program;
 /// are raised here. A GPU's are raised by the first sync after it has found them, so at the latest by one that waits.
 void sync(std::span<const Var> vars = {}, bool device_sync = false);
 
+/// Values that are being replaced, as a training step replaces weights, and that are needed again if that fails.
+class SavedValues {
+ public:
+  explicit SavedValues(std::span<const Var> vars);
+  ~SavedValues();
+  SavedValues(const SavedValues&) = delete;
+  SavedValues& operator=(const SavedValues&) = delete;
+
+  /// Syncs `replacements`, and lets go of the saved values. If it throws, they are still whole. It checks every index
+  /// first, so the replacements can take their memory all the same.
+  void commit(std::span<const Var> replacements);
+  /// The saved values, stopped. There are none after `commit` has succeeded.
+  std::vector<Var> values() const;
+
+ private:
+  std::vector<Node*> nodes_;
+};
+
 /// A sync that waits if `var` lies on a device.
 void sync_for_host(const Var& var);
 
@@ -45,5 +63,9 @@ void flush_if_due(const Node& node);
 void flush_if_due(std::size_t new_bytes);
 /// Computes what a sync of nothing would, but leaves faults for the next one to raise.
 void flush();
+/// The same for one node alone.
+void flush(Node& node);
+/// A sync that the user did not ask for, so history does not age by it.
+void sync_eagerly(const Var& var);
 
 }  // namespace jute

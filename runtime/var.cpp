@@ -28,7 +28,13 @@ Var::Var(Node* node, History* history) : node_(node), history_(history) {
   if (history_ != nullptr) hold(*history_);
 }
 
-Var::Var(const Var& other) : Var(other.node_, other.history_) { is_scalar_ = other.is_scalar_; }
+Var::Var(const Var& other) {
+  if (other.node_ == nullptr) return;
+  // Another thread may repoint `other` until the lock is ours.
+  const GraphLock lock;
+  *this = Var(other.node_, other.history_);
+  is_scalar_ = other.is_scalar_;
+}
 
 void Var::release() {
   const GraphLock lock;
@@ -42,7 +48,7 @@ Dtype Var::dtype() const { return node_->dtype; }
 
 bool Var::requires_grad() const {
   const GraphLock lock;
-  return history_ != nullptr && !history_->stopped;
+  return is_live(history_);
 }
 
 void Var::stop_grad() {
@@ -57,6 +63,27 @@ void Var::start_grad() {
   const GraphLock lock;
   Var leaf(node_, make_leaf(dtype(), shape()));
   std::swap(history_, leaf.history_);
+  mark_as_target();
+}
+
+void Var::mark_as_target() {
+  const GraphLock lock;
+  if (history_ != nullptr) history_->is_marked = true;
+}
+
+bool Var::is_marked_as_target() const {
+  const GraphLock lock;
+  return history_ != nullptr && history_->is_marked;
+}
+
+void Var::set_paused(bool is_paused) {
+  const GraphLock lock;
+  if (history_ != nullptr) history_->is_paused = is_paused && !history_->stopped;
+}
+
+bool Var::is_paused() const {
+  const GraphLock lock;
+  return history_ != nullptr && history_->is_paused;
 }
 
 Var Var::detached() const {

@@ -43,8 +43,15 @@ class Var {
   bool requires_grad() const;
   /// Stops gradients here, also in graphs that were built through this Var already.
   void stop_grad();
-  /// Makes a float Var a new leaf. Earlier results keep the history that they had.
+  /// Makes a float Var a new leaf, and marks it. Earlier results keep the history that they had.
   void start_grad();
+  /// Says that a gradient for this Var will be asked for, so history that leads to it is never freed for its size.
+  void mark_as_target();
+  bool is_marked_as_target() const;
+  /// A paused Var counts as stopped, but results that were recorded before keep their path to it. Pausing does nothing
+  /// to a stopped Var, and `stop_grad` and `start_grad` end a pause.
+  void set_paused(bool is_paused);
+  bool is_paused() const;
 
   /// The same value as a new leaf, or stopped under no_grad. It copies nothing.
   Var detached() const;

@@ -135,6 +135,12 @@ def _in_numpy(
     return [output.cast(dtype) for output, dtype in zip(outputs, dtypes, strict=True)]
 
 
+def _refuse_second_derivative(_: Var) -> None:
+    raise RuntimeError(
+        "numpy_code: its gradient has no gradient. Detach the first gradient, or wrap both in a Function"
+    )
+
+
 def numpy_code(*args: Any, **keywords: Any) -> Any:
     """`numpy_code(shape, dtype, inputs, forward, backward=[])` is an operator written with NumPy. Lists of shapes and
     dtypes give a tuple of Vars.
@@ -157,13 +163,15 @@ def numpy_code(*args: Any, **keywords: Any) -> Any:
     if not all(map(callable, [forward, *rules])):
         raise TypeError("numpy_code: `forward` and each of `backward` must be a function of (np, data)")
     kept = [x.detach().stop_grad() for x in given]
+    sources = [x.clone() for x in given] if rules else []
     outputs = _in_numpy(forward, kept, shapes, dtypes, lambda arrays: {})
 
     def gradient_through(rule: _Callback, x: Var, number: int, dout: Var) -> Var:
         def extras(arrays: list[np.ndarray]) -> dict[str, Any]:
             return {"dout": arrays[len(kept)], "out_index": number, "f_outputs": arrays[len(kept) + 1 :]}
 
-        return _in_numpy(rule, [*kept, dout, *outputs], [x.shape], [x.dtype], extras)[0]
+        value = _in_numpy(rule, [*kept, dout, *outputs], [x.shape], [x.dtype], extras)
+        return with_gradient("numpy_code", [*sources, dout], value, _refuse_second_derivative)[0]
 
     def gradient(rule: _Callback, x: Var, douts: Sequence[Var | None]) -> Var | None:
         parts = [gradient_through(rule, x, number, dout) for number, dout in enumerate(douts) if dout is not None]

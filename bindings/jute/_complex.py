@@ -24,13 +24,14 @@ class ComplexNumber:
     __array_ufunc__ = None  # An ndarray on the left leaves the operator to this class.
 
     def __init__(self, real: Var, imag: Var | None = None, is_concat_value: bool = False) -> None:
-        real = real if isinstance(real, Var) else _core.array(real)
+        if not isinstance(real, Var):
+            real = _core._as_operands([real] if imag is None else [real, imag])[0]
         if is_concat_value:
             if real.shape[-1] != 2:
                 raise ValueError(f"ComplexNumber: shape {real.shape} should end in 2, for the two parts")
             self.value = real
             return
-        imag = _core.zeros_like(real) if imag is None else imag if isinstance(imag, Var) else _core.array(imag)
+        imag = _core.zeros_like(real) if imag is None else _core._as_operands([real, imag])[1]
         if imag.shape != real.shape:
             raise ValueError(f"ComplexNumber: real has shape {real.shape}, but imag has shape {imag.shape}")
         self.value = _core.stack([real, imag], -1)

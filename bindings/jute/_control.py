@@ -56,7 +56,7 @@ def vectorize(fn: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(fn)
     def on_vars(*arguments: Data) -> Any:
-        operands = [x if isinstance(x, Var) else _core.array(x) for x in arguments]
+        operands = _core._as_operands(arguments)
         whole = functools.reduce(_core.broadcast, operands)
         result = fn(*(_core.broadcast(x, whole) for x in operands))
         if isinstance(result, tuple):

@@ -1,6 +1,5 @@
 """Turns whatever a user gives as data into an ndarray that the extension can copy as it lies."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,10 @@ def as_ndarray(data: Any) -> np.ndarray:
     return np.asarray(data)
 
 
-def dense_array(op: str, data: Any, dtype: str | None, narrow_arrays: bool) -> np.ndarray:
+def dense_array(op: str, data: Any, dtype: str | None, narrow: bool) -> np.ndarray:
     """`data` in row-major order and the machine's byte order, with at least one axis.
 
-    Without a `dtype`, 64 bits narrow to 32: always in lists and numbers, and in arrays if `narrow_arrays`.
+    Without a `dtype`, 64 bits become 32 if `narrow`.
     """
     try:
         array = as_ndarray(data)
@@ -29,13 +28,12 @@ def dense_array(op: str, data: Any, dtype: str | None, narrow_arrays: bool) -> n
         found = f"{type(data).__name__} of {array.dtype}" if array.ndim else type(data).__name__
         raise TypeError(f"{op}: expected booleans, integers or real numbers, but got {found}")
 
-    is_python_data = isinstance(data, (int, float, list, tuple, range))
     if dtype is None:
-        if array.itemsize < 8 or not (narrow_arrays or is_python_data):
+        if array.itemsize < 8 or not narrow:
             return np.ascontiguousarray(array, array.dtype.type)
         dtype = "float32" if array.dtype.kind == "f" else "int32"
         _check_range(op, array, dtype, '; pass dtype="uint64"' if array.dtype.kind == "u" else '; pass dtype="int64"')
-    elif is_python_data:
+    elif isinstance(data, (int, float, list, tuple, range)):
         if dtype == "uint64" and array.dtype.kind == "f":
             array = np.array(data, dtype)  # NumPy guesses floats for integers on both sides of 2**63.
         _check_range(op, array, dtype, "")
@@ -48,17 +46,3 @@ def _check_range(op: str, array: np.ndarray, dtype: str, remedy: str) -> None:
         for value in (int(array.min()), int(array.max())):
             if not limits.min <= value <= limits.max:
                 raise OverflowError(f"{op}: {value} does not fit in {dtype}{remedy}")
-
-
-def array_function(var: Any, function: Callable[..., Any], _: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    """Runs one of NumPy's functions on copies. Left alone, `np.sum(x)` would call `x.sum` with NumPy's keywords."""
-    writes_first = function in (np.copyto, np.put, np.putmask, np.place, np.fill_diagonal, np.put_along_axis)
-    if isinstance(args[0] if writes_first and args else kwargs.get("out"), type(var)):
-        raise TypeError(f"numpy.{function.__name__} would write to a copy of the Var; pass its `data`")
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, (list, tuple)):
-            return tuple(map(plain, value)) if isinstance(value, tuple) else list(map(plain, value))
-        return value.numpy() if isinstance(value, type(var)) else value
-
-    return function(*plain(args), **{name: plain(value) for name, value in kwargs.items()})

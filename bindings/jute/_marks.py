@@ -26,24 +26,10 @@ class Mark:
             references[key] = weakref.ref(var, lambda _: references.pop(key, None))
 
 
-#: Stopped by `Module.eval()` alone, so that `train()` restarts them.
-paused = Mark()
 #: State that a module keeps for itself. Optimizers leave it alone.
 buffers = Mark()
 #: Of a module with `requires_grad_(False)`. Optimizers leave them alone, or weight decay would still move them.
 exempt = Mark()
-
-
-def pause(var: Var) -> None:
-    if var.requires_grad:
-        _stop_grad(var)
-        paused.set(var, True)
-
-
-def resume(var: Var) -> None:
-    if var in paused and not var.requires_grad:
-        var.start_grad()
-    paused.set(var, False)
 
 
 def trained(variables: Iterable[Var]) -> dict[int, Var]:
@@ -58,27 +44,7 @@ def trained(variables: Iterable[Var]) -> dict[int, Var]:
 def leaf_like(value: Var, original: Var) -> Var:
     """`value` as a new parameter, which is frozen, paused or live as `original` is."""
     leaf = value.detach()
-    leaf.requires_grad = original.requires_grad
-    for mark in paused, exempt:
-        mark.set(leaf, original in mark)
+    leaf.requires_grad = original.requires_grad or original._paused
+    leaf._paused = original._paused
+    exempt.set(leaf, original in exempt)
     return leaf
-
-
-# Stopping a paused Var changes nothing in the extension, but it must keep `train()` from restarting that Var.
-
-_stop_grad, _requires_grad = Var.stop_grad, vars(Var)["requires_grad"]
-
-
-def stop_grad(var: Var) -> Var:
-    paused.set(var, False)
-    return _stop_grad(var)
-
-
-def _set_requires_grad(var: Var, value: bool) -> None:
-    _requires_grad.fset(var, value)
-    paused.set(var, False)
-
-
-stop_grad.__doc__ = _stop_grad.__nb_signature__[0][1]  # type: ignore[attr-defined]
-for _name, _member in {"stop_grad": stop_grad, "requires_grad": _requires_grad.setter(_set_requires_grad)}.items():
-    setattr(Var, _name, _member)

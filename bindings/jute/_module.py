@@ -56,13 +56,16 @@ class Module:
             return _replaced(output, self._forward_hook(self, args, output, *([kwargs] if kwargs else [])))
         return output
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value._mark_as_target() if isinstance(value, Var) else value)
+
     # A Var's copy is a plain new leaf, so a module's copy has to bring its Vars' flags and marks along.
 
     def __getstate__(self) -> dict[str, Any]:
         own = self._parameters.values()
         lists = {
             "_stopped": [var for var in own if not var.requires_grad],
-            "_paused": [var for var in own if not var.requires_grad and var in _marks.paused],
+            "_paused": [var for var in own if var._paused],
             "_exempt": [var for var in own if var in _marks.exempt],
         }
         return vars(self) | lists
@@ -78,9 +81,10 @@ class Module:
         for name, var in self._parameters.items():
             if var.requires_grad == (id(var) in stopped_ids):  # A copy under no_grad starts out stopped.
                 var.requires_grad = not var.requires_grad
-            _marks.buffers.set(var, name in self._buffer_names)
+            _marks.buffers.set(var._mark_as_target(), name in self._buffer_names)
         for var in paused:
-            _marks.paused.set(var, True)
+            var.requires_grad = True
+            var._paused = True
         for var in exempt:
             _marks.exempt.set(var, True)
 
@@ -170,7 +174,7 @@ class Module:
                     seen.add(id(var))
                     # A buffer's attribute may have been given a new Var.
                     _marks.buffers.set(var, name in module._buffer_names)
-                    yield module, name, _join(path, name), var.name(_join(path, name))
+                    yield module, name, _join(path, name), var.name(_join(path, name))._mark_as_target()
 
     def _walked_vars(self, recurse: bool = True) -> list[Var]:
         return [var for *_, var in self._walk_vars(recurse)]
@@ -244,11 +248,7 @@ class Module:
                 continue
             named.add(id(var))
             loaded = _state.loaded(value, var.dtype)
-            if (
-                not loaded.dtype.is_float()
-                and var not in _marks.buffers
-                and (var.requires_grad or var in _marks.paused)
-            ):
+            if not loaded.dtype.is_float() and var not in _marks.buffers and (var.requires_grad or var._paused):
                 loaded = _core.array(value, var.dtype)  # As integers it would never learn again.
             if loaded.shape == var.shape:
                 updates.append((var, loaded))
@@ -293,7 +293,7 @@ class Module:
     def eval(self: _Self) -> _Self:
         """Switches dropout and batch statistics off, and stops every parameter's gradient until `train()`."""
         for var in self._walked_vars():
-            _marks.pause(var)
+            var._paused = True
         return self.apply(lambda module: setattr(module, "is_train", False))
 
     def train(self: _Self, mode: bool = True) -> _Self:
@@ -301,7 +301,7 @@ class Module:
         if not mode:
             return self.eval()
         for var in self._walked_vars():
-            _marks.resume(var)
+            var._paused = False
         return self.apply(lambda module: setattr(module, "is_train", True))
 
     def is_training(self) -> bool:

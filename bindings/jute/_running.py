@@ -23,13 +23,13 @@ def sync(vh: Iterable[Var] | Var = (), device_sync: bool = False, weak_sync: boo
     """
     _core._sync([vh] if isinstance(vh, Var) else list(vh), device_sync)
     if _fetches:
-        _deliver(leave=_MOST_WAITING_FETCHES)
+        deliver_fetches()
 
 
 def sync_all(device_sync: bool = False) -> None:
     """Computes every held Var that no operator has consumed, and delivers every `fetch`. See `sync`."""
     _core._sync([], device_sync)
-    _deliver(leave=0)
+    deliver_fetches(leave=0)
 
 
 def fetch_sync(vh: Iterable[Var]) -> list[np.ndarray]:
@@ -48,10 +48,10 @@ def fetch(*args: Any) -> None:
     if not args or not callable(args[-1]):
         raise TypeError("fetch: the last argument must be the callback")
     _fetches.append((args[-1], [arg.detach().stop_grad() if isinstance(arg, Var) else arg for arg in args[:-1]]))
-    _deliver(leave=_MOST_WAITING_FETCHES)
+    deliver_fetches()
 
 
-def _deliver(leave: int) -> None:
+def deliver_fetches(leave: int = _MOST_WAITING_FETCHES) -> None:
     """Runs the callbacks that are ready, and forces more until at most `leave` are waiting."""
     while _fetches:
         wanted = [arg for arg in _fetches[0][1] if isinstance(arg, Var)]
@@ -61,7 +61,7 @@ def _deliver(leave: int) -> None:
         callback(*[arg.numpy() if isinstance(arg, Var) else arg for arg in args])
 
 
-atexit.register(_deliver, leave=0)
+atexit.register(deliver_fetches, leave=0)
 
 
 def set_global_seed(seed: int, different_seed_for_mpi: bool = True) -> None:

@@ -23,7 +23,7 @@ def _normalised_class(plain: type, dims: tuple[tuple[str, int], ...]) -> type:
     def weight(name: str, dim: int) -> property:
         def compute(module: Module) -> Var:
             direction = getattr(module, f"{name}_v")
-            return direction * (getattr(module, f"{name}_g") / _length(direction, dim))
+            return direction * getattr(module, f"{name}_g").div_no_nan(_length(direction, dim))
 
         return property(compute)
 

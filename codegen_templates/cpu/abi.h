@@ -25,4 +25,7 @@ struct Fault {
   Int raised, index, size;
 };
 
+/// See compensated.h.
+constexpr Int kCellsPerErrorPage = 1024;
+
 }  // namespace jute::abi

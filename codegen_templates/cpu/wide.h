@@ -57,7 +57,7 @@ JUTE_INLINE F32 or_library(Bool usual, F32 result, Routine* routine, Operands...
   return result;
 }
 
-extern "C" UnaryRoutine<f32> jute_sin_f32, jute_cos_f32, jute_log1p_f32;
+extern "C" UnaryRoutine<f32> jute_sin_f32, jute_cos_f32, jute_log1p_f32, jute_log2_f32, jute_log10_f32;
 
 JUTE_INLINE F32 sin(F32 x) {
   return or_library(__builtin_elementwise_abs(x) < 0x1p20F, narrow(wide_sine<0>(widen(x))), jute_sin_f32, x);
@@ -74,9 +74,20 @@ JUTE_INLINE F32 log1p(F32 x) {
   return or_library(x > -1.0F && x < 0x1p126F, result, jute_log1p_f32, x);
 }
 
+JUTE_INLINE F32 log2(F32 x) {
+  return or_library(x >= 0x1p-126F && x < 0x1p126F, narrow(wide_log(x, 0) * (1 / kWideLn2)), jute_log2_f32, x);
+}
+
+JUTE_INLINE F32 log10(F32 x) {
+  constexpr f64 kLn10 = 2.302585092994046;
+  return or_library(x >= 0x1p-126F && x < 0x1p126F, narrow(wide_log(x, 0) * (1 / kLn10)), jute_log10_f32, x);
+}
+
 JUTE_UNARY_ROUTINE(sin, f64)
 JUTE_UNARY_ROUTINE(cos, f64)
 JUTE_UNARY_ROUTINE(expm1, f64)
 JUTE_UNARY_ROUTINE(log1p, f64)
+JUTE_UNARY_ROUTINE(log2, f64)
+JUTE_UNARY_ROUTINE(log10, f64)
 
 }  // namespace jute::kernel

@@ -31,8 +31,8 @@ int main() {
     classes.push_back(point % kClasses);
   }
   // Neither is copied.
-  const Var points = jute::borrow(std::span(coordinates), {kPoints, 2}).stopped();
-  const Var labels = jute::borrow(std::span(classes));
+  const Var points = jute::borrow(std::span(coordinates), {kPoints, 2}, jute::Borrowing::unchanging).stopped();
+  const Var labels = jute::borrow(std::span(classes), {}, jute::Borrowing::unchanging);
 
   jute::set_seed(0);
   std::vector<Var> weights{jute::randn({2, kHidden}), jute::randn({kHidden}), jute::randn({kHidden, kClasses}) * 0.1,

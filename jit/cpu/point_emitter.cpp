@@ -322,13 +322,24 @@ void PointEmitter::scatter(const Store& store) {
   const Access place = access(store.value, store.index, true);
 
   // Lanes with a fixed stride never meet, so they can be combined at once, if the guard treats them all alike.
-  if (place.stride.value_or(0) != 0 && !(mask && varies(dependence_.of_guard(store.guard)))) {
-    const auto update = [&] { write(store, {combine_code(builder_, combine, dtype, read_back(store)[0], term)}); };
+  const bool is_strided = memory_.compensation ? place.stride == 1 : place.stride.value_or(0) != 0;
+  if (is_strided && !(mask && varies(dependence_.of_guard(store.guard)))) {
+    const auto update = [&] {
+      if (!memory_.compensation) {
+        return write(store, {combine_code(builder_, combine, dtype, read_back(store)[0], term)});
+      }
+      builder_.run(code("{0}.add({1}, {2}, {3})", *memory_.compensation, first_lane(place, 0), term,
+                        lanes_.are_masked() ? lanes_.counts[0] : literal(lane_count_)));
+    };
     return mask ? builder_.branch(code("any({0})", *mask), {}, update) : update();
   }
+  const Code places = offsets(place.varying, 0), live = both(mask, lanes_.live(0)).value_or(code("splat<Bool>(-1)"));
+  if (memory_.compensation) {
+    return builder_.run(
+        code("{0}.add_each({1}, {2}, {3}, {4})", *memory_.compensation, place.base, places, term, live));
+  }
   builder_.need("gather");
-  builder_.run(code("scatter({0}, {1}, {2}, {3}, {4})", place.base, offsets(place.varying, 0), term,
-                    both(mask, lanes_.live(0)).value_or(code("splat<Bool>(-1)")),
+  builder_.run(code("scatter({0}, {1}, {2}, {3}, {4})", place.base, places, term, live,
                     combiner_code(builder_, combine, dtype)));
 }
 

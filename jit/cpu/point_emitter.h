@@ -17,6 +17,8 @@ struct KernelMemory {
   std::unordered_map<ValueId, Code> origins;
   /// The results that the kernel does not read again.
   std::vector<ValueId> streamable;
+  /// The kernel::Compensation of a scatter that adds through one.
+  std::optional<Code> compensation;
 };
 
 /// The vectors that one pass of a loop's body handles.

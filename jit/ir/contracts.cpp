@@ -77,11 +77,11 @@ bool is_attention(const std::vector<Shape>& operands, const Value& value) {
     return false;
   }
   const Shape &q = operands[0], &k = operands[1], &v = operands[2];
-  const Shape output = with(q, 3, v.back()), rows{q[0], q[1], q[2]};
+  const Shape output = with(q, 3, v.back()), statistics = with(q, 3, 2);
   if (k != with(q, 2, k[2]) || v != with(k, 3, v.back())) return false;
   if (operands.size() > mask && operands[mask] != with(q, 3, k[2])) return false;
-  if (!is_gradient) return value.shape == Shape{output.numel() + rows.numel()};
-  return operands[3] == output && operands[4] == rows && operands[5] == output &&
+  if (!is_gradient) return value.shape == Shape{output.numel() + statistics.numel()};
+  return operands[3] == output && operands[4] == statistics && operands[5] == output &&
          value.shape == Shape{q.numel() + k.numel() + v.numel()};
 }
 

@@ -1,6 +1,7 @@
 #include "jit/ir/operation.h"
 
 #include <bit>
+#include <limits>
 
 #include "jit/ir/error.h"
 
@@ -72,6 +73,12 @@ std::int64_t identity_of(Combine combine, Dtype dtype) {
   return static_cast<std::int64_t>(identity_bits(combine, dtype));
 }
 
+double Attention::highest_fill() const {
+  if (masking == Masking::fills) return kHighestFill;
+  return masking == Masking::hides ? -std::numeric_limits<double>::infinity()
+                                   : std::numeric_limits<double>::quiet_NaN();
+}
+
 bool is_unrolled(const Operation& reduce, const Shape& source) {
   std::int64_t terms = 1;
   for (int axis = 0; axis < source.rank(); ++axis) {
@@ -99,7 +106,8 @@ void Operation::encode(std::vector<std::int64_t>& words) const {
     }
     words.push_back(window->groups);
   } else {
-    words.insert(words.end(), {std::bit_cast<std::int64_t>(attention().scale), attention().causal ? 1 : 0});
+    words.insert(words.end(), {std::bit_cast<std::int64_t>(attention().scale), attention().causal ? 1 : 0,
+                               static_cast<std::int64_t>(attention().masking)});
   }
 }
 

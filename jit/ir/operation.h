@@ -50,10 +50,11 @@ enum class Kind : std::uint8_t {
   convolution_image_gradient,
   /// (image, upstream) gives the weight's gradient.
   convolution_weight_gradient,
-  /// (query [B, H, L, D], key [B, H, S, D], value [B, H, S, E], and perhaps an additive mask [B, H, L, S]) gives one
-  /// axis: the output [B, H, L, E], then each row's log-sum-exp [B, H, L]. float32 or float64.
+  /// (query [B, H, L, D], key [B, H, S, D], value [B, H, S, E], and perhaps a mask [B, H, L, S]) gives one
+  /// axis: the output [B, H, L, E], then each row's statistics [B, H, L, 2]. A weight is exp(score - the first) times
+  /// the second. Their logarithm in one number would lose the second beside a huge mask. float32 or float64.
   attention,
-  /// (query, key, value, output, log-sum-exp, upstream, and perhaps the mask) gives one axis: the gradients of query,
+  /// (query, key, value, output, statistics, upstream, and perhaps the mask) gives one axis: the gradients of query,
   /// key and value, one after the other.
   attention_gradient,
   /// (source [outer, length, inner]) gives that shape: each element combined with all before it along the middle axis.
@@ -98,10 +99,26 @@ struct Convolution {
   std::int64_t groups = 1;
 };
 
+/// What attention does with its mask. The last two give just what the plain operators that they stand for would.
+enum class Masking : std::uint8_t {
+  /// It is added, but -infinity hides a key whatever that holds. A query that sees no key gives 0.
+  hides,
+  /// It is added. A query whose scores are all -infinity gives NaN.
+  adds,
+  /// It is 0, or at most kHighestFill. There it takes the score's place, and no gradient passes.
+  fills,
+};
+
+inline constexpr double kHighestFill = -1;
+
 struct Attention {
   double scale;
   /// Query i sees keys 0 to i.
   bool causal;
+  Masking masking = Masking::hides;
+
+  /// A mask's element that is at most this takes the score's place. With NaN, none does.
+  double highest_fill() const;
 };
 
 using Detail = std::variant<IndexMap, Convolution, Attention>;

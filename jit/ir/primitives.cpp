@@ -19,6 +19,8 @@ constexpr std::array<Primitive, kPrimCount> kPrimitives = {{
     {Prim::expm1, "expm1", 1, Typing::floating, Cost::library, "expm1({0})", "wide", Reads::result},
     {Prim::log, "log", 1, Typing::floating, Cost::transcendental, "log({0})", "log", Reads::operands},
     {Prim::log1p, "log1p", 1, Typing::floating, Cost::library, "log1p({0})", "wide", Reads::operands},
+    {Prim::log2, "log2", 1, Typing::floating, Cost::library, "log2({0})", "wide", Reads::operands},
+    {Prim::log10, "log10", 1, Typing::floating, Cost::library, "log10({0})", "wide", Reads::operands},
     {Prim::sigmoid, "sigmoid", 1, Typing::floating, Cost::transcendental, "sigmoid({0})", "sigmoid", Reads::result},
     {Prim::erf, "erf", 1, Typing::floating, Cost::transcendental, "erf({0})", "erf", Reads::operands},
     {Prim::erfinv, "erfinv", 1, Typing::floating, Cost::library, "erfinv({0})", "library", Reads::result},

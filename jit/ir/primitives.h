@@ -19,6 +19,8 @@ enum class Prim : std::uint8_t {
   expm1,
   log,
   log1p,
+  log2,
+  log10,
   sigmoid,
   erf,
   erfinv,

@@ -75,6 +75,8 @@ struct Use {
   bool has_near_users = false;
   bool is_reread = false;
   bool is_overwritten = false;
+  /// The last user adds it to another term, and a heavy node or a sum over the batch comes between the two.
+  bool is_added_to_later = false;
   Reason demand = Reason::inlined;
 };
 
@@ -122,12 +124,25 @@ bool takes_components(const Program& program, const Value& value) {
          value.shape.numel() % (source.numel() / source.back()) == 0;
 }
 
+bool is_sum_of_wholes(const Program& program, const Value& value) {
+  const auto is_whole = [&](ValueId id) {
+    return program[id].shape == value.shape && program[id].kind() != Kind::scalar;
+  };
+  return value.kind() == Kind::elementwise && value.operation.prim == Prim::add &&
+         std::ranges::all_of(value.operands, is_whole);
+}
+
 std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool fuse, Roots& roots) {
   std::vector<Use> uses(program.size());
   int heavy_nodes = 0;
+  ValueId last_heavy = 0, last_batch_sum = 0;
   for (ValueId id = 0; id < program.size(); ++id) {
     const Value& value = program[id];
-    if (is_heavy(value.kind())) ++heavy_nodes;
+    if (is_heavy(value.kind())) {
+      ++heavy_nodes;
+      last_heavy = id;
+    }
+    if (value.kind() == Kind::reduce && value.operation.axes.has(0)) last_batch_sum = id;
     for (int position = 0; position < value.operands.size(); ++position) {
       const ValueId operand = value.operands[position];
       if (is_heavy(value.kind())) {
@@ -145,6 +160,9 @@ std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool 
         use.elements_read +=
             (position == 0 && takes_components(program, value) ? value : program[operand]).shape.numel();
       }
+      const bool follows_batch_sum =
+          last_batch_sum > operand && program[last_batch_sum].shape.numel() == value.shape.numel();
+      use.is_added_to_later = is_sum_of_wholes(program, value) && (last_heavy > operand || follows_batch_sum);
       use.is_reread |= reading_of(program, layouts, id, position) == Reading::repeatedly;
       if (value.kind() == Kind::reindex_reduce && position == 1) {
         use.demand = Reason::scatter_base;
@@ -163,17 +181,16 @@ Reason reason_by_kind(const Program& program, const Value& value) {
   return is_reduction(program, value) ? Reason::reduction : Reason::inlined;
 }
 
-/// Left to their reader, all the terms of a sum of products would be stored at once. Cut, each is added in its
-/// epilogue.
-bool adds_up_a_product(const Program& program, const std::vector<Use>& uses, const Value& value) {
-  if (value.kind() != Kind::elementwise || value.operation.prim != Prim::add) return false;
-  const auto is_whole = [&](ValueId id) {
-    return program[id].shape == value.shape && program[id].kind() != Kind::scalar;
+/// Whether it is a link of a sum whose terms come from kernels of their own, as a loop's do. Left to their reader, all
+/// the terms would be stored at once, and each number of them would compile a kernel. Cut, each is added as it comes: a
+/// product in its epilogue.
+bool is_running_sum(const Program& program, const std::vector<Use>& uses, ValueId id) {
+  const auto dies = [&](ValueId term) {
+    const Kind kind = program[term].kind();
+    return (is_heavy(kind) || kind == Kind::reindex_reduce) && !program[term].kept && uses[term].users == 1;
   };
-  const auto dies = [&](ValueId id) {
-    return is_heavy(program[id].kind()) && !program[id].kept && uses[id].users == 1;
-  };
-  return std::ranges::all_of(value.operands, is_whole) && std::ranges::any_of(value.operands, dies);
+  return is_sum_of_wholes(program, program[id]) &&
+         ((uses[id].users == 1 && uses[id].is_added_to_later) || std::ranges::any_of(program[id].operands, dies));
 }
 
 /// What an element costs where it is read: in work, and in code, which also counts the steps that only move it.
@@ -225,7 +242,7 @@ std::string_view explain(Reason reason) {
     case Reason::read_before_scatter: return "it is read from memory that a scatter then overwrites";
     case Reason::shared: return "it has several users, and is dearer to repeat than to store";
     case Reason::reread: return "each element is read many times, and is dearer to repeat than to store";
-    case Reason::running_sum: return "it is a running sum of products";
+    case Reason::running_sum: return "it is a running sum";
     case Reason::too_long: return "a longer kernel would be slow to compile";
     case Reason::no_fuse: return "no_fuse is set";
     default: return "it is an input";
@@ -253,7 +270,7 @@ Roots choose_roots(const Program& program, const Layouts& layouts, bool fuse, co
         reason = Reason::no_fuse;
       } else if (is_part && uses[value.operands[0]].is_overwritten) {
         reason = Reason::read_before_scatter;
-      } else if (adds_up_a_product(program, uses, value)) {
+      } else if (is_running_sum(program, uses, id)) {
         reason = Reason::running_sum;
       } else if (is_dear && (use.elements_read > value.shape.numel() || use.is_reread)) {
         reason = use.is_reread ? Reason::reread : Reason::shared;

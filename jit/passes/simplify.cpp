@@ -73,6 +73,8 @@ std::optional<Inverse> invert(const IndexMap& map, const Shape& source, const Sh
 
 class Simplifier {
  public:
+  explicit Simplifier(const Policy& policy) : policy_(policy) {}
+
   Simplified run(const Program& program) {
     std::vector<ValueId> renamed;
     result_.program.values.reserve(program.values.size());
@@ -99,12 +101,35 @@ class Simplifier {
     if (value.kind() == Kind::reindex_reduce) {
       const bool into_constant = at(value.operands[1]).kind() == Kind::scalar;
       if (const auto gathered = into_constant ? as_gather(value) : std::nullopt) return *gathered;
+      if (policy_.for_gpu && may_add_many_terms_to_a_cell(value)) return in_float64(std::move(value));
       if (into_constant || at(value.operands[1]).shape != value.shape) {
         value.operands[1] = apply(Prim::cast, value, {value.operands[1]});
         result_.program.values.back().is_private_base = true;
       }
     }
     return add(std::move(value));
+  }
+
+  bool may_add_many_terms_to_a_cell(const Value& scatter) const {
+    constexpr std::int64_t kManyTerms = 4096;
+    if (scatter.dtype != Dtype::float32 || scatter.operation.combine != Combine::add) return false;
+    std::int64_t terms = at(scatter.operands[0]).shape.numel() / scatter.shape.numel();
+    for (int position = 2; position < scatter.operands.size(); ++position) {
+      terms = std::max(terms, at(scatter.operands[position]).shape.numel());
+    }
+    return terms > kManyTerms;
+  }
+
+  ValueId in_float64(Value scatter) {
+    const auto cast = [this](ValueId id, Dtype dtype, const Shape& shape) {
+      return add({{.kind = Kind::elementwise, .prim = Prim::cast}, dtype, shape, {id}});
+    };
+    const Shape shape = scatter.shape;
+    scatter.dtype = Dtype::float64;
+    scatter.operands[0] = cast(scatter.operands[0], Dtype::float64, at(scatter.operands[0]).shape);
+    scatter.operands[1] = cast(scatter.operands[1], Dtype::float64, shape);
+    result_.program.values.back().is_private_base = true;
+    return cast(add(std::move(scatter)), Dtype::float32, shape);
   }
 
   std::optional<ValueId> as_gather(const Value& scatter) {
@@ -143,12 +168,13 @@ class Simplifier {
     return add({{.kind = Kind::elementwise, .prim = prim}, like.dtype, like.shape, operands});
   }
 
+  const Policy policy_;
   Simplified result_;
 };
 
 }  // namespace
 
-Simplified simplify(const Program& program) { return Simplifier().run(program); }
+Simplified simplify(const Program& program, const Policy& policy) { return Simplifier(policy).run(program); }
 
 Simplified without_dead_values(Simplified simplified) {
   Program& program = simplified.program;

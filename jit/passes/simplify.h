@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "jit/ir/program.h"
+#include "jit/passes/policy.h"
 
 namespace jute::jit {
 
@@ -17,7 +18,10 @@ struct Simplified {
 ///
 /// A reindex_reduce into a constant whose map can be inverted becomes a gather, with a reduce if several elements meet.
 /// That is what the gradient of a slice, transpose, pad or broadcast is, and a gather fuses where a scatter cannot.
-[[nodiscard]] Simplified simplify(const Program& program);
+///
+/// On a GPU, a float32 scatter that may add thousands of terms to one cell does so in float64. The CPU's kernels carry
+/// their rounding errors along instead, which atomic additions cannot.
+[[nodiscard]] Simplified simplify(const Program& program, const Policy& policy);
 
 /// Without the values that no kept one needs.
 [[nodiscard]] Simplified without_dead_values(Simplified simplified);

@@ -1,15 +1,16 @@
 #include "runtime/cpu/cpu_limits.h"
 
+#include <dlfcn.h>
 #include <fmt/core.h>
-#include <sched.h>
+#include <link.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <cstdint>
 #include <cstdlib>
 #include <fstream>
 #include <string>
+#include <vector>
 
 #include "jit/ir/error.h"
 
@@ -34,9 +35,39 @@ std::optional<int> parse_thread_count(std::string_view text) {
   return count;
 }
 
-int cpus_in_affinity_mask() {
-  std::array<cpu_set_t, 8> mask{};  // One cpu_set_t holds only 1024 CPUs.
-  if (sched_getaffinity(0, sizeof mask, mask.data()) != 0) return 1;
+/// The files of the loaded libraries that may be OpenMP runtimes. Wheels bring their own, under names of their own.
+std::vector<std::string> loaded_openmp_runtimes() {
+  std::vector<std::string> paths;
+  const auto note = [](dl_phdr_info* library, std::size_t /*size*/, void* found) {
+    const std::string name = fs::path(library->dlpi_name).filename();
+    if (name.starts_with("libgomp") || name.starts_with("libiomp") || name.starts_with("libomp")) {
+      static_cast<std::vector<std::string>*>(found)->emplace_back(library->dlpi_name);
+    }
+    return 0;
+  };
+  dl_iterate_phdr(note, &paths);
+  return paths;
+}
+
+/// The CPUs of each place that the runtime at `path` binds threads to.
+std::vector<CpuMask> openmp_places(const std::string& path) {
+  void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (library == nullptr) return {};
+  const auto count = reinterpret_cast<int (*)()>(dlsym(library, "omp_get_num_places"));
+  const auto size = reinterpret_cast<int (*)(int)>(dlsym(library, "omp_get_place_num_procs"));
+  const auto list = reinterpret_cast<void (*)(int, int*)>(dlsym(library, "omp_get_place_proc_ids"));
+  std::vector<CpuMask> places(count != nullptr && size != nullptr && list != nullptr ? count() : 0);
+  for (int place = 0; place < std::ssize(places); ++place) {
+    std::vector<int> cpus(size(place));
+    list(place, cpus.data());
+    for (const int cpu : cpus) CPU_SET_S(cpu, sizeof(CpuMask), places[place].data());
+  }
+  dlclose(library);
+  return places;
+}
+
+int usable_cpu_count() {
+  const CpuMask mask = usable_cpus();
   return std::min(CPU_COUNT_S(sizeof mask, mask.data()), kMaxThreads);
 }
 
@@ -72,6 +103,20 @@ std::optional<int> cpu_quota(const fs::path& root) {
   return tightest;
 }
 
+CpuMask usable_cpus() {
+  CpuMask mask{};
+  sched_getaffinity(0, sizeof mask, mask.data());
+  constexpr const char* kBinding[] = {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"};
+  if (std::ranges::all_of(kBinding, [](const char* variable) { return environment(variable).empty(); })) return mask;
+  for (const std::string& runtime : loaded_openmp_runtimes()) {
+    const std::vector<CpuMask> places = openmp_places(runtime);
+    const auto is_own = [&](const CpuMask& place) { return CPU_EQUAL_S(sizeof mask, place.data(), mask.data()); };
+    if (std::ranges::none_of(places, is_own)) continue;
+    for (const CpuMask& place : places) CPU_OR_S(sizeof mask, mask.data(), mask.data(), place.data());
+  }
+  return mask;
+}
+
 void share_cpus(int on_these_cpus, int on_this_machine) {
   ranks_on_mask = on_these_cpus;
   ranks_under_quota = on_this_machine;
@@ -86,8 +131,8 @@ int wanted_threads() {
   // OpenMP's variable lists a count for each level of nesting. It is set for other libraries, so a bad one is no error.
   const std::string_view levels = environment("OMP_NUM_THREADS");
   if (const std::optional<int> count = parse_thread_count(levels.substr(0, levels.find(',')))) return *count;
-  return std::max(
-      1, std::min(cpus_in_affinity_mask() / ranks_on_mask, cpu_quota().value_or(kMaxThreads) / ranks_under_quota));
+  return std::max(1,
+                  std::min(usable_cpu_count() / ranks_on_mask, cpu_quota().value_or(kMaxThreads) / ranks_under_quota));
 }
 
 }  // namespace jute

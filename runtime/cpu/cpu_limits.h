@@ -1,10 +1,20 @@
 /// How much of the machine this process is meant to use.
 #pragma once
 
+#include <sched.h>
+
+#include <array>
 #include <filesystem>
 #include <optional>
 
 namespace jute {
+
+/// One cpu_set_t holds only 1024 CPUs.
+using CpuMask = std::array<cpu_set_t, 8>;
+
+/// The calling thread's affinity mask. But an OpenMP runtime under OMP_PROC_BIND ties the main thread to one of its
+/// places, which says nothing of the rest of the process. Then this is all of those places.
+CpuMask usable_cpus();
 
 /// JUTE_NUM_THREADS, else OMP_NUM_THREADS, else the CPUs that the affinity mask and the quota allow.
 /// Throws ValueError for a JUTE_NUM_THREADS that is no count.

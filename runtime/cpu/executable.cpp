@@ -89,6 +89,9 @@ Executable::Executable(jit::Plan plan, const jit::CpuTarget& target)
     if (planned.copy) {
       step.copy = words_.add(std::array{planned.copy->from, planned.copy->to, jit::Argument{planned.copy->bytes}});
     }
+    if (planned.zeroing) {
+      step.zeroing = words_.add(std::array{planned.zeroing->start, jit::Argument{planned.zeroing->bytes}});
+    }
     for (const jit::Call& call : planned.calls) {
       if (step.batches.empty() || planned.in_sequence) step.batches.emplace_back();
       Batch& batch = step.batches.back();
@@ -121,6 +124,7 @@ std::vector<Executable::Fault> Executable::run(std::span<std::shared_ptr<Storage
   InterruptWatch watch;
   for (const Step& step : steps_) {
     if (step.copy) copy_bytes(address(words[*step.copy + 1]), address(words[*step.copy]), words[*step.copy + 2]);
+    if (step.zeroing) std::memset(address(words[*step.zeroing]), 0, words[*step.zeroing + 1]);
     for (const Batch& batch : step.batches) run(batch, words.data(), scratch.data(), watch);
     for (const auto& [fold, word] : step.folds) fold_partials(fold, address(words[word]), address(words[word + 1]));
     if (profiler::is_on) profiler::end_work();

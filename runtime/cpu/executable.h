@@ -47,6 +47,8 @@ class Executable {
   struct Step {
     /// The words of the two addresses, and the bytes.
     std::optional<std::size_t> copy;
+    /// The words of the address and the bytes.
+    std::optional<std::size_t> zeroing;
     std::vector<Batch> batches;
     /// Each with the first word of its two addresses.
     std::vector<std::pair<jit::Fold, std::size_t>> folds;

@@ -116,6 +116,7 @@ class Pool {
 
   [[noreturn]] void serve(int thread) {
     pthread_setname_np(pthread_self(), "jute worker");
+    sched_setaffinity(0, sizeof cpus_, cpus_.data());
     while (true) {
       const std::uint32_t seen = loops_begun_;
       work(thread);
@@ -134,6 +135,7 @@ class Pool {
   }
 
   std::vector<Share> shares_;
+  const CpuMask cpus_ = usable_cpus();
   alignas(kApart) std::atomic<std::uint32_t> loops_begun_ = 0;
   std::atomic<int> sleepers_ = 0;
   alignas(kApart) TaskFunction function_ = nullptr;

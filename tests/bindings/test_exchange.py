@@ -124,6 +124,72 @@ def test_from_numpy_shares_memory_and_never_writes_it():
         jt.from_dlpack([1])
 
 
+@pytest.mark.parametrize(
+    "share",
+    [lambda a: (jt.from_numpy(a), a), lambda a: (jt.from_dlpack(a), a), lambda a: (x := jt.array(a), x.data)],
+    ids=["from_numpy", "from_dlpack", "data"],
+)
+@pytest.mark.parametrize("use", [jt.sum, jt.clone, lambda x: x[3], lambda x: x.reshape(2, -1), lambda x: x @ x])
+@pytest.mark.parametrize("size", [4, 20_000])
+def test_an_operator_sees_shared_memory_as_it_is_at_the_call(share, use, size):
+    x, memory = share(np.zeros(size, np.float32))
+    results = []
+    for value in range(3):
+        memory[:] = value
+        results.append(use(x))
+    memory[:] = -1
+    for value, result in enumerate(results):
+        assert result.tolist() == use(jt.full((size,), float(value))).tolist()
+
+
+def test_a_gradient_sees_shared_memory_as_the_operator_did():
+    batch, weight = np.float32([1, 2]), jt.array([1.0, 1.0])
+    loss = (jt.from_numpy(batch) * weight).sum().sync()
+    batch[:] = 0
+    assert jt.grad(loss, weight).tolist() == [1, 2]
+
+
+@pytest.mark.cpu_only("a GPU takes a copy in any case")
+def test_memory_that_will_not_change_is_not_copied(counting):
+    weights = np.ones(100_000, np.float32)
+    with counting() as counted:
+        total = jt.from_numpy(weights, copy=False).sum()
+    assert counted["live_bytes"] < weights.nbytes
+    assert total.item() == 100_000
+
+
+@pytest.mark.cpu_only("its peers take only the host's memory")
+def test_read_only_memory_is_never_written(tmp_path):
+    np.save(tmp_path / "table.npy", np.ones(4, np.float32))
+    table = np.load(tmp_path / "table.npy", mmap_mode="r")
+    assigned, written, exported = (jt.from_numpy(table) for _ in range(3))
+    assigned.data = np.zeros(4)
+    written.data[:] = 0
+    np.from_dlpack(exported)[:] = 0
+    assert [x.tolist() for x in (assigned, written, exported, table)] == [[0] * 4] * 3 + [[1] * 4]
+
+
+@pytest.mark.parametrize("part", [A[..., :2], A[::-1, 1], A.T])
+def test_dlpack_takes_strides_from_any_producer(part):
+    class Producer:
+        def __dlpack__(self, **options):
+            return part.__dlpack__(**options)
+
+        def __dlpack_device__(self):
+            return part.__dlpack_device__()
+
+    assert jt.from_dlpack(Producer()).tolist() == part.tolist()
+
+
+def test_an_operator_in_place_changes_an_ndarray():
+    total = alias = np.zeros(3)
+    total += jt.array([0.1, 0.2, 0.3], "float64")
+    total *= jt.array([1.0, 2.0, 4.0])
+    assert total is alias
+    assert total.tolist() == [0.1, 0.4, 1.2]
+    assert isinstance(total + jt.ones(3), jt.Var)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int64"])
 @pytest.mark.cpu_only("its peers take only the host's memory")
 def test_dlpack_shares_memory_with_pytorch(dtype):

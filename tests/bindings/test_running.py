@@ -226,3 +226,21 @@ def test_a_child_that_is_forked_beside_a_busy_thread_works(run_python):
         print(statuses)
     """
     assert run_python(source).stdout == "[0, 0, 0, 0, 0]\n"
+
+
+def test_threads_that_write_different_elements_lose_none():
+    x, total = jt.zeros((4, 150), "int32").sync(), jt.zeros(1, dtype="int32")
+
+    def fill(row):
+        for column in range(150):
+            value = (jt.array([column]) + 1).item()
+            if row % 2:
+                x[row, column] = value
+            else:
+                x[row][column : column + 1] = value
+            total.add_(value)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(fill, range(4)))
+    assert x.tolist() == [list(range(1, 151))] * 4
+    assert total.item() == 4 * sum(range(151))

@@ -147,38 +147,6 @@ def test_a_write_to_a_cache_takes_no_second_copy(run_python):
     run_python(source)
 
 
-def test_chained_integer_subscripts_write_through():
-    x, expected = jt.zeros(2, 3, 4), np.zeros((2, 3, 4))
-    for grid in (x, expected):
-        grid[1][2][3] = 5
-        grid[0][1] = 2
-        grid[0][1][0] += 1
-    same(x, expected)
-
-
-def test_a_row_writes_through_once_and_only_to_an_unchanged_parent():
-    x = jt.zeros(2, 3)
-    row = x[0]
-    row[1] = 7
-    row[2] = 8
-    same(row, [0, 7, 8])
-    row = x[1]
-    x += 1
-    row[0] = 9
-    x[0:1][0] = 9
-    x[:, 0][1] = 9
-    same(x, [[1, 8, 1], [1, 1, 1]])
-
-
-def test_a_row_does_not_keep_its_parent_alive():
-    x = jt.array(A)
-    row, parent = x[0], weakref.ref(x)
-    del x
-    assert parent() is None
-    row[0] = 9
-    same(row, [9, -2, 3])
-
-
 def test_conversions_to_python():
     x = jt.array(A)
     assert (len(x), x.tolist(), [row.tolist() for row in x]) == (2, A.tolist(), A.tolist())

@@ -53,7 +53,7 @@ struct Problem {
 };
 
 struct Expected {
-  std::vector<double> output, log_sums, query, key, value;
+  std::vector<double> output, statistics, query, key, value;
 };
 
 double dot(const double* a, const double* b, Int count) {
@@ -81,12 +81,13 @@ Expected by_definition(const Problem& p) {
   for (Int row = 0; row < batches * heads * queries; ++row) {
     const Int first = row / queries * keys;
     std::vector<double> weights(p.kind == Mask::causal ? std::min(keys, (row % queries) + 1) : keys);
-    double total = 0;
     for (Int j = 0; j < std::ssize(weights); ++j) {
-      total += weights[j] =
-          std::exp((kScale * dot(&q[row * depth], &k[(first + j) * depth], depth)) + bias[(row * keys) + j]);
+      weights[j] = (kScale * dot(&q[row * depth], &k[(first + j) * depth], depth)) + bias[(row * keys) + j];
     }
-    e.log_sums.push_back(std::log(total));
+    const double largest = std::ranges::max(weights), shift = largest == -kInfinity ? 0 : largest;
+    double total = 0;
+    for (double& weight : weights) total += weight = std::exp(weight - shift);
+    e.statistics.insert(e.statistics.end(), {shift, total == 0 ? 0 : 1 / total});
     if (total == 0) continue;
     const double* const upstream = &u[row * value_depth];
     double* const output = &e.output[row * value_depth];
@@ -122,16 +123,16 @@ TEST_CASE("attention and its gradients follow the definition, with the same bits
                                          {1, 1, 131, 131, 17, 16}}) {
     const Problem p(c, kind, dtype);
     const Expected expected = by_definition(p);
-    const std::vector<double> forward = joined({expected.output, expected.log_sums});
+    const std::vector<double> forward = joined({expected.output, expected.statistics});
     const std::vector<double> backward = joined({expected.query, expected.key, expected.value});
     Array output(dtype, p.upstream.shape());
-    Array log_sums(dtype, {c.batches, c.heads, c.queries});
+    Array statistics(dtype, {c.batches, c.heads, c.queries, 2});
     output.assign(expected.output);
-    log_sums.assign(expected.log_sums);
+    statistics.assign(expected.statistics);
     for (const jit::CpuTarget& target : targets_for(dtype)) {
       CAPTURE(name_of(dtype), kind, c.queries, c.keys, target.lanes);
       const auto gradients = [&](int threads) {
-        return p.run(Kind::attention_gradient, {p.query, p.key, p.value, output, log_sums, p.upstream},
+        return p.run(Kind::attention_gradient, {p.query, p.key, p.value, output, statistics, p.upstream},
                      std::ssize(backward), target, threads);
       };
       CHECK(relative_error(p.run(Kind::attention, {p.query, p.key, p.value}, std::ssize(forward), target, 2),
@@ -150,9 +151,10 @@ TEST_CASE("attention to huge scores stays finite", "[attention]") {
     std::ranges::generate(ramp, [next = 0.0]() mutable { return next += 1000; });
     p.query.assign(std::vector<double>(queries, 1));
     p.key.assign(ramp);
-    const auto got = p.run(Kind::attention, {p.query, p.key, p.value}, 2 * queries, runnable_targets().front(), 1);
+    const auto got = p.run(Kind::attention, {p.query, p.key, p.value}, 3 * queries, runnable_targets().front(), 1);
     CHECK(got.front() == p.value.values().back());
-    CHECK(got.back() == Approx(kScale * ramp.back()));
+    CHECK(got[queries] == Approx(kScale * ramp.back()));
+    CHECK(got.back() == 1);
   }
 }
 

@@ -88,7 +88,8 @@ TEST_CASE("the functions that are worked in float64 are within 1 ULP", "[prelude
   const Function root{"pow(x, F32(0.3F))", [](long double x, long double) { return std::pow(x, 0.3F); }, 1};
   const Function of_zero{"pow(F32{}, x)", [](long double x, long double) { return std::pow(0.0L, x); }, 1};
   for (const jit::CpuTarget& target : runnable_targets()) {
-    check_errors({UNARY(sin, 1), UNARY(cos, 1), UNARY(expm1, 1), UNARY(log1p, 1), power, root, of_zero},
+    check_errors({UNARY(sin, 1), UNARY(cos, 1), UNARY(expm1, 1), UNARY(log1p, 1), UNARY(log2, 1), UNARY(log10, 1),
+                  power, root, of_zero},
                  samples<float>(10000), target);
   }
 }
@@ -110,10 +111,10 @@ TEST_CASE("exp and sigmoid reach their limits exactly", "[prelude]") {
 
 TEMPLATE_TEST_CASE("library functions agree with the C library", "[prelude]", float, double) {
   const std::vector<Function> functions{
-      UNARY(exp, 2.5),  UNARY(log, 2),     UNARY(tanh, 3),   UNARY(erf, 3),    UNARY(expm1, 2), UNARY(log1p, 2),
-      UNARY(sin, 2),    UNARY(cos, 2),     UNARY(tan, 2),    UNARY(asin, 2),   UNARY(acos, 2),  UNARY(atan, 2),
-      UNARY(sinh, 2),   UNARY(cosh, 2),    UNARY(asinh, 2),  UNARY(acosh, 2),  UNARY(atanh, 2), BINARY(pow, 2),
-      BINARY(atan2, 2), UNARY(floor, 0.5), UNARY(ceil, 0.5), UNARY(round, 0.5)};
+      UNARY(exp, 2.5), UNARY(log, 2),   UNARY(tanh, 3),   UNARY(erf, 3),     UNARY(expm1, 2),  UNARY(log1p, 2),
+      UNARY(log2, 2),  UNARY(log10, 2), UNARY(sin, 2),    UNARY(cos, 2),     UNARY(tan, 2),    UNARY(asin, 2),
+      UNARY(acos, 2),  UNARY(atan, 2),  UNARY(sinh, 2),   UNARY(cosh, 2),    UNARY(asinh, 2),  UNARY(acosh, 2),
+      UNARY(atanh, 2), BINARY(pow, 2),  BINARY(atan2, 2), UNARY(floor, 0.5), UNARY(ceil, 0.5), UNARY(round, 0.5)};
   std::vector<TestType> x = samples<TestType>(300);
   x.insert(x.end(), {0.5, -0.5, 2.5, 0.49999997F, 8388609});
   for (const int lanes : {4, 16}) check_errors(functions, x, {jit::host_isa(), lanes});

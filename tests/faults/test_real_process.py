@@ -263,3 +263,20 @@ class TestFindingANan:
         with jt.flag_scope(check_nan=1):
             assert jt.nn.softmax(jt.array([0.0, -np.inf]), -1).tolist() == [1, 0]
             assert (jt.array([np.nan, 1.0]) * 2).isnan().tolist() == [True, False]
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two CPUs")
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="it needs PyTorch's OpenMP")
+@pytest.mark.parametrize("imports", ["jute as jt, torch", "torch, jute as jt"])
+@pytest.mark.cpu_only("it is about the CPU's threads")
+def test_openmp_binds_the_main_thread_and_not_the_pool(run_python, monkeypatch, imports):
+    for name in "JUTE_NUM_THREADS", "OMP_NUM_THREADS":
+        monkeypatch.delenv(name, raising=False)
+    source = f"""
+        import os, pathlib, {imports}
+        jt.rand(2000, 2000).exp().sync()
+        tasks = pathlib.Path("/proc/self/task").iterdir()
+        pool = [int(task.name) for task in tasks if "jute" in (task / "comm").read_text()]
+        assert len(set().union(*map(os.sched_getaffinity, [os.getpid(), *pool]))) > 1
+    """
+    run_python(source, OMP_PROC_BIND="true", OMP_PLACES="threads")

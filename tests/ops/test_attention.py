@@ -4,7 +4,7 @@ import pytest
 import jute as jt
 from jute.attention import scaled_dot_product_attention as attention
 
-from .support import check, check_against_torch, check_gradients, noise, var
+from .support import INF, NAN, check, check_against_torch, check_gradients, noise, var
 
 
 def operands(batch, dtype="float64"):
@@ -42,6 +42,30 @@ def test_attention_agrees_with_torch(options):
 
 def test_first_and_second_derivatives_reach_the_mask_too():
     check_gradients(lambda *inputs: attention(*inputs, is_causal=True), *operands((2, 2)), noise(7, 9))
+
+
+@pytest.mark.parametrize("fill", [-1e4, -1e9, np.finfo(np.float32).min])
+def test_the_weights_of_a_row_under_a_huge_mask_add_up_to_1_in_the_gradient(fill):
+    q, k, v = (var(noise(2, 16, 8, seed=seed), "float32") for seed in range(3))
+    output = attention(q, k, v, jt.full((16, 16), float(fill)).stop_grad())
+    check(jt.grad(output, v).sum(1), np.full((2, 8), 16))
+
+
+@pytest.mark.parametrize("held", [NAN, INF])
+@pytest.mark.parametrize(
+    "options", [{"attn_mask": np.arange(9) < 7}, {"attn_mask": np.r_[[0.0] * 7, -INF, -INF]}, {"is_causal": True}]
+)
+def test_hidden_keys_and_values_may_hold_anything(held, options):
+    def results(q, k, v):
+        inputs = [var(q), var(k), var(v)]
+        output = attention(*inputs, **options)
+        return jt.fetch_sync([output, *jt.grad(output.sqr(), inputs)])
+
+    q, k, v = operands((2,))
+    expected = results(q, k, v)
+    k[:, 7:] = v[:, 7:] = held
+    for got, wanted in zip(results(q, k, v), expected, strict=True):
+        np.testing.assert_allclose(got, wanted, atol=1e-12, equal_nan=False)
 
 
 def test_dropout_keeps_the_mean():

@@ -200,3 +200,13 @@ def test_a_callbacks_exception_is_raised_each_time_its_result_is_asked_for():
             spoiled.sync()
         assert raised.traceback[-1].name == "forward"
     check(other, 2)
+
+
+def test_a_second_derivative_is_refused():
+    x = var([1.0, 2.0])
+    square, derivative = f"{EACH} @out(i) = @in0(i) * @in0(i);", f"{EACH} @out(i) = 2 * @in0(i) * @dout(i);"
+    y = jt.code(x.shape, x.dtype, [x], cpu_src=square, cpu_grad_src=[derivative])
+    slope = jt.grad(y, x)
+    check(slope, [2, 4])
+    with pytest.raises(RuntimeError, match="its gradient has no gradient"):
+        jt.grad(slope, x)

@@ -4,7 +4,7 @@ import pytest
 import jute as jt
 from jute import nn
 
-from .support import check, check_against_torch, check_gradients, noise, var
+from .support import INF, NAN, check, check_against_torch, check_gradients, noise, var
 
 # The image, the weight and the options.
 LAYERS = [
@@ -31,6 +31,30 @@ def test_convolution_agrees_with_numpy():
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)]), (3, 2), (2, 3))
     expected = np.einsum("nchwij,ocij->nohw", windows[:, :, ::2, ::2], weight)
     check(nn.conv2d(var(x), var(weight), stride=2, padding=1), expected)
+
+
+def convolved(images, filters):
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(images, [(0, 0), (0, 0), (1, 1), (1, 1)]), (3, 3), (2, 3))
+    return np.einsum("nchwij,ocij->nohw", windows.astype(np.float64), filters.astype(np.float64))
+
+
+@pytest.mark.parametrize("outlier", [NAN, INF, -1e9, 1e5])
+@pytest.mark.parametrize("channels", [0, slice(None)], ids=["one channel", "all channels"])
+def test_a_pixel_changes_only_the_results_whose_windows_hold_it(outlier, channels):
+    images, filters = noise(1, 16, 16, 16, dtype="float32"), noise(16, 16, 3, 3, dtype="float32")
+    expected, is_away = convolved(images, filters), np.ones((16, 16), bool)
+    images[0, channels, 7, 7], is_away[6:9, 6:9] = outlier, False
+    found = nn.conv2d(var(images), var(filters), padding=1).numpy()
+    np.testing.assert_allclose(found[..., is_away], expected[..., is_away], atol=1e-3)
+    assert np.isfinite(found[..., ~is_away]).any() == np.isfinite(outlier)
+
+
+def test_a_window_of_zeros_gives_exactly_zero():
+    """A partial convolution tells its holes by that."""
+    mask, filters = np.ones((1, 16, 18, 18), np.float32), abs(noise(16, 16, 3, 3, dtype="float32"))
+    mask[..., 5:8, 6:9] = mask[..., 10:, 3:12] = 0
+    found = nn.conv2d(var(mask), var(filters), padding=1).numpy()
+    np.testing.assert_array_equal(found == 0, convolved(mask, filters) == 0)
 
 
 def test_first_and_second_derivatives():

@@ -157,3 +157,29 @@ def test_empty_operands():
 def test_errors_name_the_operator_and_the_values(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize(("function", "base", "most"), [(jt.log2, 2.0, 62), (jt.log10, 10.0, 10)])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_logarithm_of_a_power_of_its_base_is_whole(function, base, most, dtype):
+    powers = np.arange(23 if dtype == "float64" and most < 23 else most + 1)
+    check(function(var(base**powers, dtype)), powers, tolerance=0)
+
+
+@pytest.mark.parametrize(("name", "ulps"), [("log2", 1), ("log10", 2)])
+def test_float64_logarithms_are_as_accurate_as_the_c_library(name, ulps):
+    x = np.random.default_rng(0).uniform(0.5, 1000, 20_000)
+    got = getattr(jt, name)(var(x)).numpy()
+    assert (abs(got - getattr(np, name)(x.astype(np.longdouble))) <= ulps * np.spacing(abs(got))).all()
+
+
+def test_the_sign_of_nan_is_nan():
+    check(var([NAN, -INF, 0.0, 2.0]).sign(), [NAN, -1, 0, 1])
+
+
+def test_slopes_are_finite_at_the_origin_and_far_from_it():
+    check(gradient(lambda y: jt.arctan2(y, var([0.0, 2.0])), [0.0, 0.0]), [0, 0.5])
+    for size in 1e-30, 1e30:
+        check(gradient(lambda y, size=size: jt.arctan2(y, var([size])), [size]) * size, 0.5)
+    for function in jt.asinh, jt.acosh:
+        check(gradient(function, [1e30]) * 1e30, 1)

@@ -62,3 +62,12 @@ def test_errors():
         nn.mse_loss(jt.zeros(2), jt.zeros(2), "avg")
     with pytest.raises(ValueError, match=r"l1_loss: shapes \[2\] and \[3\]"):
         nn.l1_loss(jt.zeros(2), jt.zeros(3))
+
+
+@pytest.mark.parametrize(
+    ("loss", "outputs", "expected"),
+    [(nn.mse_loss, [300, 0], 45_000), (nn.l1_loss, [6e4, 0], 6e4), (nn.smooth_l1_loss, [6e4, 0], 6e4)],
+)
+def test_a_loss_of_float16_does_not_overflow_on_the_way(loss, outputs, expected):
+    targets = [0 if loss is nn.mse_loss else -6e4, 0]
+    check(loss(var(outputs, "float16"), var(targets, "float16")), expected)

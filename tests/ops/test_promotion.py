@@ -43,7 +43,8 @@ def test_integers_mix_as_in_numpy():
         (lambda: pair("int32") * 0.5, "float32"),
         (lambda: pair("int64") * 0.5, "float64"),
         (lambda: pair("int8") * 0.5, "float32"),
-        (lambda: pair("float16") + jt.ones(2), "float16"),
+        (lambda: pair("float16") + jt.ones(2), "float32"),
+        (lambda: pair("int8") + jt.zeros_like(pair("int32")), "int32"),
         (lambda: pair("float16") * pair("float32").sum().sqrt(), "float16"),
         (lambda: pair("float16") * pair("float32")[0], "float32"),
         (lambda: 1 - pair("float64").sum(), "float64"),
@@ -65,6 +66,51 @@ def test_integers_mix_as_in_numpy():
 )
 def test_result_dtypes(call, dtype):
     assert call().dtype == dtype
+
+
+def test_a_filled_var_keeps_its_dtype():
+    half = var(np.ones(4, np.float16))
+    check(jt.full((4,), 1e5) + half, [100_001] * 4, "float32", tolerance=0)
+    for shape in (4,), (1,):
+        total = jt.zeros(shape)
+        for _ in range(2100):
+            total += half[: shape[0]]
+        check(total, np.full(shape, 2100), "float32", tolerance=0)
+
+
+def test_a_sum_keeps_its_value_beside_16_bits():
+    check(var([6e4, 0], "float16") / var([5e4, 5e4]).sum(), [0.6, 0], "float16")
+
+
+TENTHS = np.array([0.1, 0.2, 1e50])
+
+
+@pytest.mark.parametrize("form", [np.array, list, tuple])
+@pytest.mark.parametrize(
+    "program",
+    [
+        "x * given",
+        "given - x",
+        "x == given",
+        "x @ given",
+        "x[:] += given; x",
+        "xp.maximum(x, given)",
+        "xp.where(x > 0, given, x)",
+        "xp.stack([x, given])",
+        "xp.array([x.min(), x.max()]).reshape(-1)",
+    ],
+)
+def test_an_operand_keeps_its_digits_beside_float64(program, form):
+    *statements, expression = program.split("; ")
+    ours, theirs = {"xp": jt, "x": var(TENTHS)}, {"xp": np, "x": TENTHS.copy()}
+    for names in ours, theirs:
+        names["given"] = form(TENTHS.tolist())
+        exec("\n".join([*statements, f"result = {expression}"]), names)
+    np.testing.assert_allclose(ours["result"].numpy(), np.atleast_1d(theirs["result"]), rtol=1e-15, strict=True)
+
+
+def test_an_operand_keeps_its_digits_beside_int64():
+    check(var([1, 2], "int64") + np.array([2**40, 3]), [2**40 + 1, 5], "int64")
 
 
 def test_numbers_keep_their_bits():

@@ -8,7 +8,7 @@ import pytest
 import jute as jt
 from jute import nn
 
-from .support import INF, check, check_gradients, noise, var
+from .support import INF, NAN, check, check_gradients, noise, var
 
 
 def runs_as(kind, *outputs):
@@ -132,6 +132,31 @@ def test_attention(name):
     assert runs_as("attention", output)
     check(output, expected)
     check_gradients(function, *arrays, order=1)
+
+
+def softmax_of(scores):
+    powers = np.exp(scores - scores.max(-1, keepdims=True))
+    return powers / powers.sum(-1, keepdims=True)
+
+
+@pytest.mark.parametrize("fill", [-1e9, -INF])
+def test_a_key_whose_score_is_filled_in_may_hold_nan(fill):
+    q, k, v = (noise(2, 6, 8, seed=seed, dtype="float32") for seed in range(3))
+    k[:, 4:] = NAN
+    is_hidden = np.arange(6) >= 4
+    output = (var(q) @ var(k).transpose(1, 2)).masked_fill(var(is_hidden), fill).softmax(-1) @ var(v)
+    assert runs_as("attention", output)
+    check(output, softmax_of(q @ k[:, :4].swapaxes(1, 2)) @ v[:, :4])
+
+
+@pytest.mark.parametrize("fill", [-1e9, -INF])
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_a_mask_that_is_added_to_a_whole_row_acts_as_it_is_written(fill):
+    q, k, v = (noise(1, 4, 8, seed=seed, dtype="float32") for seed in range(3))
+    mask = np.float32([[fill] * 4] + [[0] * 4] * 3)
+    output = (var(q) @ var(k).transpose(1, 2) + var(mask)).softmax(-1) @ var(v)
+    assert runs_as("attention", output)
+    check(output, softmax_of(q @ k.swapaxes(1, 2) + mask) @ v)
 
 
 def test_held_attention_weights_get_their_gradient():

@@ -58,9 +58,28 @@ def test_norm(p):
     check(var(CUBE).norm(p), np.linalg.norm(CUBE, p, axis=-1))
 
 
-def test_the_floors_of_norm_and_std():
-    check(gradient(jt.norm, [0.0, 0.0]), [0, 0])
-    check(var([2.0, 2.0]).std(), 1e-3)
+@pytest.mark.parametrize("function", [jt.norm, jt.std, lambda x: x.norm(3), lambda x: x.norm(0.5)])
+def test_norms_and_std_have_no_floor_and_are_flat_at_zero(function):
+    check(function(var([0.0, 0.0])), 0, tolerance=0)
+    check(gradient(function, [0.0, 0.0]), [0, 0], tolerance=0)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "size"), [("float32", 1e-30), ("float32", 1e30), ("float64", 1e-200), ("float64", 1e200)]
+)
+@pytest.mark.parametrize("p", [2, 3])
+def test_a_norm_neither_vanishes_nor_overflows_on_the_way(dtype, size, p):
+    check(var([3 * size, 4 * size], dtype).norm(p) / size, np.linalg.norm([3, 4], p))
+
+
+def test_a_small_spread_has_a_small_std():
+    assert var([3.0, 3.0, 3.0]).std().item() == 0
+    check(var([1e-6, 2e-6, 3e-6]).std() * 1e6, 1)
+
+
+def test_a_product_with_two_zeros_has_no_slope_whatever_its_other_factors():
+    check(gradient(jt.prod, [0, 0, 1e13, 1e13, 1e13]), [0] * 5)
+    check(gradient(lambda x: x.cumprod(0)[-1], [0, 0, 1e13, 1e13, 1e13]), [0] * 5)
 
 
 def test_special_values():

@@ -136,3 +136,10 @@ def test_other_errors():
         jt.zeros(2, 2).reindex([4], ["i0"])
     with pytest.raises(ValueError, match="reindex_reduce: cannot combine by 'mean'"):
         jt.zeros(2).reindex_reduce("mean", [1], ["0"])
+
+
+@pytest.mark.too_large_for_shim
+@pytest.mark.parametrize("width", [1, 8, 20])
+def test_a_scatter_adds_as_accurately_as_a_sum(width):
+    table, ids = jt.zeros(2, width).sync(), var(np.zeros(3_000_000, np.int32))
+    check(jt.grad(jt.nn.embedding(ids, table).mean(), table) * width, [[1] * width, [0] * width])

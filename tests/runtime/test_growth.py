@@ -54,3 +54,42 @@ def test_the_gradient_of_a_long_chain(x):
     for _ in range(100_000):
         y = y + x
     assert jt.grad(y, x).tolist() == [100_001] * 4
+
+
+@pytest.mark.parametrize("pick", ["x[k]", "x[k : k + 8]", "x[jt.array(np.arange(k, k + 8))]"])
+def test_the_gradient_of_many_picks_takes_the_memory_of_a_few_copies(run_python, pick):
+    run_python(f"""
+        import numpy as np, jute as jt
+        x = jt.array(np.ones((20000, 64), np.float32)).sync()
+        picks = [{pick} for k in range(60)]
+        gradient = jt.grad(sum(part.sqr().sum() for part in picks), x).sync()
+        assert jt.stats()["peak_bytes"] < 4 * x.nbytes
+        assert gradient.sum().item() == 2 * sum(part.numel() for part in picks)
+    """)
+
+
+def test_ten_times_the_rows_move_ten_times_the_bytes():
+    def bytes_moved(rows):
+        x = jt.array(np.ones((rows, 2048), np.float32)).sync()
+        with jt.profile_scope() as report:
+            gradient = jt.grad(sum(x[row].sqr().sum() for row in range(rows)), x).sync()
+        assert (gradient == 2).all().item()
+        kernels = [dict(zip(report[0], row, strict=True)) for row in report[1:]]
+        # The time cancels: the profile has the bytes as a rate.
+        return sum(float(kernel["InOut"]) * float(kernel["TotalTime"]) for kernel in kernels)
+
+    assert bytes_moved(1000) < 12 * bytes_moved(100)
+
+
+@pytest.mark.parametrize("layer", ["GRU(8, 12)", "LSTM(8, 12)", "RNN(8, 12, bidirectional=True)"])
+def test_a_recurrence_trains_on_new_lengths_with_the_kernels_of_old_ones(run_python, layer):
+    run_python(f"""
+        import numpy as np, jute as jt
+        layer = jt.nn.{layer}
+        optimizer = jt.nn.SGD(layer.parameters(), lr=0.01)
+        def kernels_after(lengths):
+            for length in lengths:
+                optimizer.step(layer(jt.array(np.ones((length, 6, 8), np.float32)))[0].sqr().mean())
+            return jt.stats()["kernels_compiled"] + jt.stats()["cache_hits"]
+        assert kernels_after([6, 7, 12]) == kernels_after([8, 9, 10, 21])
+    """)

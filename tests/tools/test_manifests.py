@@ -12,7 +12,7 @@ import jute as jt
 
 pytestmark = pytest.mark.cpu_only("it fills caches for the targets that it names")
 
-VERSION_1 = Path(__file__).with_name("manifests") / "version_1.json"
+VERSION_1, VERSION_2 = (Path(__file__).with_name("manifests") / f"version_{number}.json" for number in (1, 2))
 
 
 def entries_of(path):
@@ -87,15 +87,32 @@ def test_a_missing_folder_is_an_error_at_once(tmp_path, run_python):
     assert "cannot write no/model.json" in run_python("import jute", check=False, JUTE_RECORD="no/model.json").stderr
 
 
-def test_version_1_opens_whole_however_it_was_saved(tmp_path):
-    expected = entries_of(VERSION_1)
+def test_version_2_opens_whole_however_it_was_saved(tmp_path):
+    expected = entries_of(VERSION_2)
     assert len({value["kind"] for entry in expected for value in entry.get("program", [])}) == 16
-    edited = json.dumps(json.loads(VERSION_1.read_text()), indent=2, sort_keys=True)
-    for text in VERSION_1.read_text(), edited:
+    edited = json.dumps(json.loads(VERSION_2.read_text()), indent=2, sort_keys=True)
+    for text in VERSION_2.read_text(), edited:
         (tmp_path / "model.json").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
         with jt.record(tmp_path / "model.json"):
             run_on(10)
         assert entries_of(tmp_path / "model.json")[:-1] == expected
+
+
+def test_version_1_opens_whole_and_is_converted(tmp_path):
+    path = tmp_path / "model.json"
+    path.write_bytes(VERSION_1.read_bytes())
+    with jt.record(path):
+        run_on(10)
+    assert json.loads(path.read_bytes())["version"] == 2
+    for old, new in zip(entries_of(VERSION_1), entries_of(path)[:-1], strict=True):
+        kinds = [value["kind"] for value in old.get("program", [])]
+        if "attention" not in kinds:
+            assert new == old
+            continue
+        # Each of the 10 queries has one more statistic, and the gradient reads them from a buffer.
+        kinds.insert(kinds.index("attention_gradient"), "buffer")
+        assert [value["kind"] for value in new["program"]] == kinds
+        assert new["program"][1] == old["program"][1] | {"shape": [100]}
 
 
 def product(rows, depth, columns):
@@ -135,8 +152,9 @@ def test_enormous_sizes_are_refused_with_the_limit(target, values, complaint, ju
     assert complaint in done.stderr
 
 
-def test_version_1_prewarms(jute_cache):
-    assert f"for {len(entries_of(VERSION_1))} programs" in jute_cache("prewarm", VERSION_1).stdout
+@pytest.mark.parametrize("manifest", [VERSION_1, VERSION_2], ids=lambda path: path.stem)
+def test_each_version_prewarms(jute_cache, manifest):
+    assert f"for {len(entries_of(manifest))} programs" in jute_cache("prewarm", manifest).stdout
 
 
 @pytest.mark.parametrize(
@@ -146,7 +164,7 @@ def test_version_1_prewarms(jute_cache):
         (b'{"format": "jute-manifest",\n "version": 1,,', "parse error at line 2, column 15"),
         (b"\n" + b"[" * 10**6, "line 2: nested more than 200 deep"),
         (b"[]", "top level: not a manifest"),
-        (b'{"format": "jute-manifest", "version": 2, "new": 0}', "version: 2 needs a newer jute"),
+        (b'{"format": "jute-manifest", "version": 3, "new": 0}', "version: 3 needs a newer jute"),
         (b'{"format": "jute-manifest", "version": 1e999}', "number overflow"),
         (b'{"format": "jute-manifest", "version": 1}', 'top level: "entries" is missing'),
         ("{}".encode("utf-16"), "line 1: the file is UTF-16"),

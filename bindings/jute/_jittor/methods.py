@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from .. import _core, _running, init, optim
-from .._convert import array_function
 from .._core import DType, Var
 from .._gradients import register_hook
+from .._numpy_protocols import array_function, array_ufunc
 from . import missing, tensors
 
 
@@ -121,6 +121,7 @@ _MEMBERS = {
     "fill_": init.constant_,
     "normal_": init.gauss_,
     "__array_function__": array_function,
+    "__array_ufunc__": array_ufunc,
     "__contains__": contains,
 }
 

@@ -118,14 +118,19 @@ class Dataset:
             raise ValueError(f"{type(self).__name__}: batch_size is {self.batch_size}; expected at least 1")
         return range(0, samples - self.batch_size + 1 if self.drop_last else samples, self.batch_size)
 
+    @functools.cached_property
+    def _shuffle_rngs(self) -> dict[int, np.random.Generator]:
+        """By the size of the job, so that an epoch that one rank takes alone leaves the ranks in step."""
+        return {}
+
     def _get_index_list(self) -> Sequence[Any]:
         """The next epoch's order."""
         if self.sampler is not None:
             return _distributed.from_first_rank(list(self.sampler))
         count = self.__real_len__()
-        if not self.shuffle:
-            return range(count)
-        return np.random.default_rng(_distributed.from_first_rank(draw_seed())).permutation(count).tolist()
+        # As in Jittor, whatever the global seed: so all ranks, and data sets that are zipped, shuffle alike.
+        rng = self._shuffle_rngs.setdefault(_distributed.job.size, np.random.default_rng(1))
+        return rng.permutation(count).tolist() if self.shuffle else range(count)
 
     def _epoch_batches(self) -> Sequence[Sequence[Any]]:
         """The indices of each batch of the next epoch, for all ranks together."""
@@ -158,14 +163,12 @@ class Dataset:
     def _load_batches(self, batches: Sequence[Sequence[Any]]) -> Iterator[Any]:
         if self.num_workers < 0:
             raise ValueError(f"{type(self).__name__}: num_workers is {self.num_workers}; expected 0 or more")
-        # An order that is drawn takes this seed with or without workers, or the next epoch's would depend on them.
-        seed = draw_seed() if self.num_workers or self.shuffle or self.sampler is not None else 0
         if self.num_workers == 0:
             return (self._load_batch(indices) for indices in batches)
         # Our own `to_jittor` can be applied twice, and early: that spares a copy of each batch.
         absorb = self.to_jittor if _is_inherited(self.to_jittor, Dataset) and not self.keep_numpy_array else None
         attributes = [*vars(self).values(), *getattr(vars(self).get("dataset"), "__dict__", {}).values()]
-        settings = self.num_workers, seed, attributes, self.buffer_size, self._running_workers, absorb
+        settings = self.num_workers, draw_seed(), attributes, self.buffer_size, self._running_workers, absorb
         return load_in_workers(self._load_batch, batches, *settings)
 
     def __iter__(self) -> Iterator[Any]:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from .dataset import Dataset
-from .utils import draw_seed
 
 __all__ = [
     "BatchSampler",
@@ -49,12 +48,13 @@ class SequentialSampler(Sampler):
 
 
 class RandomSampler(Sampler):
-    """`num_samples` samples (by default, as many as there are) in a new order each epoch."""
+    """`num_samples` samples (by default, as many as there are) in a new order each epoch, from a fixed seed."""
 
     def __init__(self, dataset: Any, replacement: bool = False, num_samples: int | None = None) -> None:
         super().__init__(dataset)
         self.replacement = replacement
         self._num_samples = num_samples
+        self._shuffle_rng = np.random.default_rng(1)
 
     @property
     def num_samples(self) -> int:
@@ -62,10 +62,10 @@ class RandomSampler(Sampler):
         return self._dataset_size() if self._num_samples is None else self._num_samples
 
     def __iter__(self) -> Iterator[int]:
-        size, rng = self._dataset_size(), np.random.default_rng(draw_seed())
+        size = self._dataset_size()
         if self.replacement:
-            return iter(rng.integers(size, size=len(self)).tolist())
-        rounds = (rng.permutation(size).tolist() for _ in range(len(self)))
+            return iter(self._shuffle_rng.integers(size, size=len(self)).tolist())
+        rounds = (self._shuffle_rng.permutation(size).tolist() for _ in range(len(self)))
         return itertools.islice(itertools.chain.from_iterable(rounds), len(self))
 
     def __len__(self) -> int:

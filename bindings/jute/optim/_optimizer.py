@@ -1,16 +1,18 @@
 """What all optimizers share: groups of parameters, their gradients and state, and the course of a step."""
 
+import contextlib
 import math
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress
 from typing import Any
 
 from .. import _core, _distributed, _marks
 from .._core import Var
 from .._flags import no_grad
-from .._running import sync
+from .._running import deliver_fetches, sync
 from ._groups import Group, Row, fit_lists, restored_entries, rows_to_update, widened
+from ._rollback import Rollback
 
 Parameters = Iterable[Var] | Iterable[Group]
 
@@ -24,7 +26,8 @@ class Optimizer:
     """The base of optimizers. `params` holds Vars, or dicts with "params" and settings of their own.
 
     A setting that a group lacks is read from the optimizer at each step, so `optimizer.lr = x` works. A subclass's
-    `step` calls `pre_step(loss)`, updates from `group["grads"]`, and calls `post_step()`.
+    `step` calls `pre_step(loss)`, updates from `group["grads"]`, and calls `post_step()`. A step that raises leaves
+    the parameters and the state as they were, and drops its gradients.
 
     The optimizers of this package update a 16-bit parameter through a float32 copy, and keep its state in float32.
 
@@ -37,6 +40,10 @@ class Optimizer:
     _inputs: Sequence[Var] = ()
     # The 16-bit parameters between `pre_step` and `post_step`, with their dtypes.
     _half_params: Sequence[tuple[Var, _core.DType]] = ()
+    # Between `pre_step` and `post_step`.
+    _rollback: Rollback | None = None
+    # The calls of `backward` since the gradients were last dropped or used.
+    _unused_backwards = 0
     #: Whether the next `backward` adds to the gradients. It is saved, so a run may stop in the middle of a sum.
     accumulating = False
 
@@ -67,6 +74,8 @@ class Optimizer:
         group.pop("master_weights", None)  # The dict may have served another optimizer.
         group.update({name: [] for name in (*first_state, "update_counts", "has_grad")})
         fit_lists(group, first_state, self.n_step)
+        for param in params:
+            param._mark_as_target()
         self.param_groups.append(group)
         _distributed.share_parameters(params)
         sync(params)  # Or the first step would compile kernels of its own, with the initialisers fused in.
@@ -112,6 +121,8 @@ class Optimizer:
     def zero_grad(self) -> None:
         """Makes the next `backward` overwrite the gradients. Until then they can still be read."""
         self.accumulating = False
+        self._unused_backwards = 0
+        self._rollback = None
 
     def backward(self, loss: Var, retain_graph: bool = False) -> None:
         """Adds the gradients of `loss` to each group's "grads", and counts `n_step`.
@@ -135,6 +146,7 @@ class Optimizer:
         if _distributed.job.size > 1 and self.n_step % self.param_sync_iter == 0:
             _distributed.share_parameters(self._all_params())
         self.n_step += 1
+        self._unused_backwards += 1
 
     def _store_gradients(self, group: Group, gradients: dict[int, Var]) -> None:
         """Takes the group's own out of `gradients`, by id. So a parameter that is listed twice gets only one."""
@@ -150,14 +162,23 @@ class Optimizer:
 
     def pre_step(self, loss: Var | None, retain_graph: bool = False) -> None:
         """Calls `backward` if there is a loss."""
-        if loss is not None:
-            self.backward(loss, retain_graph)
-        elif not any("grads" in group for group in self.param_groups):
+        if loss is None and not any("grads" in group for group in self.param_groups):
             raise RuntimeError(f"{type(self).__name__}.step: there are no gradients; pass the loss, or call backward")
+        self._rollback = Rollback(self.param_groups)
+        if loss is not None:
+            with self._undone_on_failure():
+                self.backward(loss, retain_graph)
         self._half_params = [(param, param.dtype) for param in self._all_params() if param.dtype.dsize() == 2]
 
     def post_step(self) -> None:
         """Makes each parameter a new leaf of the dtype that it had, which cuts history, and runs the step."""
+        with self._undone_on_failure():
+            (self._rollback.commit if self._rollback else sync)(self._results_of_step())
+        self._rollback = None
+        self.zero_grad()
+        deliver_fetches()
+
+    def _results_of_step(self) -> list[Var]:
         for param, dtype in self._half_params:
             if param.dtype != dtype:
                 param._overwrite(param.cast(dtype))
@@ -169,13 +190,22 @@ class Optimizer:
             for name in self._carried(group):
                 wanted += compress(group[name], is_live)
             wanted += (master for master in group.get("master_weights", ()) if master is not None)
-        self.zero_grad()
-        sync(wanted)
+        return wanted
+
+    @contextlib.contextmanager
+    def _undone_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            if self._rollback and self._rollback.restore():
+                self.n_step -= self._unused_backwards
+            Optimizer.zero_grad(self)
+            raise
 
     def step(self, loss: Var | None = None, retain_graph: bool = False) -> None:
         """`backward(loss)` if a loss is given, then the update, then `zero_grad()`."""
         self.pre_step(loss, retain_graph)
-        with _bookkeeping():
+        with self._undone_on_failure(), _bookkeeping():
             for group in self.param_groups:
                 first_state = self._first_state(group)
                 fit_lists(group, first_state, self.n_step)

@@ -2,8 +2,6 @@
 #pragma once
 
 #include "codegen_templates/cpu/heavy/attention_scores.h"
-#include "codegen_templates/cpu/heavy/skinny.h"
-#include "codegen_templates/cpu/log.h"
 
 namespace jute::kernel {
 
@@ -26,21 +24,23 @@ struct Attention : AttentionOperands<R> {
       attend_alone(outputs, *largest, *totals, task, queries, scratch);
     }
 
-    R* const log_sums = this->result + (plan.all_heads * plan.queries.extent * plan.value_depth) + first_row;
+    R* const statistics = this->result + (plan.all_heads * plan.queries.extent * plan.value_depth) + (2 * first_row);
+    const R without_keys = plan.hides != 0 ? 0 : __builtin_nanf("");
     for (Int i = 0; i < queries.size(); ++i) {
-      scale_row(outputs.at(i, 0), plan.value_depth, totals[i] == 0 ? 0 : 1 / totals[i]);
-    }
-    for (Int i = 0; i < queries.size(); i += kLanes) {
-      const Bool live = first_lanes(queries.size() - i);
-      store_first(log_sums + i, load(largest + i, live) + log(load(totals + i, live)), queries.size() - i);
+      const R share = totals[i] == 0 ? without_keys : 1 / totals[i];
+      scale_row(outputs.at(i, 0), plan.value_depth, share);
+      statistics[2 * i] = finite_shift(V(largest[i]))[0];
+      statistics[(2 * i) + 1] = share * unit();
     }
   }
 
  private:
   JUTE_INLINE static V larger(V a, V b) { return b > a ? b : a; }
 
+  JUTE_INLINE R unit() const { return static_cast<R>(plan.weight_unit); }
+
   /// Turns a vector's width of scores into weights. Returns the factor by which earlier weights have shrunk.
-  JUTE_INLINE static V weigh(Matrix<R> scores, Int keys, R* largest, R* totals, bool is_first) {
+  JUTE_INLINE V weigh(Matrix<R> scores, Int keys, R* largest, R* totals, bool is_first) const {
     const V before = is_first ? V(kMinusInfinity<R>) : load_reals(largest);
     V even = before;
     V odd = load_reals(scores.at(keys - 1, 0));
@@ -50,9 +50,10 @@ struct Attention : AttentionOperands<R> {
     }
     const V after = larger(even, odd);
     const V shift = finite_shift(after);
+    const V factor = unit();
     V total{};
     for (Int k = 0; k < keys; ++k) {
-      const V weight = exp(load_reals(scores.at(k, 0)) - shift);
+      const V weight = exp(load_reals(scores.at(k, 0)) - shift) * factor;
       write(scores.at(k, 0), weight);
       total += weight;
     }
@@ -72,6 +73,7 @@ struct Attention : AttentionOperands<R> {
     for (Int first = 0; first < end; first += kKeyBlock) {
       const Int count = min(kKeyBlock, end - first);
       this->score(scores, scaled, head, queries, first, count);
+      this->mask_scores(scores, head, queries, first, count, scratch);
       for (Int i = 0; i < queries.size(); i += kWidth<R>) {
         R shrink[kWidth<R>];
         write(shrink, weigh(scores.from(0, i), count, largest + i, totals + i, first == 0));
@@ -79,30 +81,28 @@ struct Attention : AttentionOperands<R> {
           if (shrink[lane] != 1) scale_row(outputs.at(i + lane, 0), plan.value_depth, shrink[lane]);
         }
       }
-      const Strips<R> strips = pack_strips(scratch + plan.strips_place, values.from(first, 0), count, plan.value_depth);
-      multiply<R>({outputs, scores.transposed(), strips, queries.size(), plan.value_depth, count, first > 0});
+      this->add_weighted(outputs, scores, values.from(first, 0), queries.size(), plan.value_depth, count, first > 0,
+                         scratch);
     }
   }
 
   /// Lanes run along the keys instead.
   JUTE_INLINE void attend_alone(Matrix<R> output, R& largest, R& total, Int head, Range query, R* scratch) const {
-    const Matrix<R> scaled{scratch, 0};
     const Matrix<R> scores{scratch + plan.scores_place, 0};
-    copy_matrix(scaled, head_of(this->query, plan.query, head).from(query.begin, 0), 1, plan.depth);
-    scale_row(scaled.data, plan.depth, static_cast<R>(plan.scale));
+    const Matrix<R> biases{scratch + plan.mask_place, 0};
+    const Matrix<R> part{scratch + plan.strips_place, 0};
     clear_matrix(output, 1, plan.value_depth);
     largest = kMinusInfinity<R>;
     total = 0;
     const Int end = this->keys_seen(query);
     for (Int first = 0; first < end; first += abi::kLoneQueryKeyBlock) {
       const Int count = min(abi::kLoneQueryKeyBlock, end - first);
-      if (this->mask == nullptr) {
-        clear_matrix(scores, 1, count);
-      } else {
-        copy_matrix(scores, head_of(this->mask, plan.mask, head).from(query.begin, first), 1, count);
+      this->score_alone(scores.data, scratch, head, query.begin, first, count);
+      if (this->mask != nullptr) {
+        copy_matrix(biases, head_of(this->mask, plan.mask, head).from(query.begin, first), 1, count);
+        this->apply_mask(scores.data, biases.data, count);
       }
       write(scores.data + count, V(kMinusInfinity<R>));
-      dot_rows<R>(scores, scaled, head_of(this->key, plan.key, head).from(first, 0).transposed(), 1, count, plan.depth);
 
       V after = largest;
       for (Int k = 0; k < count; k += kWidth<R>) after = larger(after, load_reals(scores.data + k));
@@ -110,7 +110,7 @@ struct Attention : AttentionOperands<R> {
       const V shift = finite_shift(after);
       V weights{};
       for (Int k = 0; k < count; k += kWidth<R>) {
-        const V weight = exp(load_reals(scores.data + k) - shift);
+        const V weight = exp(load_reals(scores.data + k) - shift) * unit();
         write(scores.data + k, weight);
         weights += weight;
       }
@@ -118,7 +118,16 @@ struct Attention : AttentionOperands<R> {
       largest = after[0];
       total = (total * shrink) + sum_lanes(weights);
       scale_row(output.data, plan.value_depth, shrink);
-      add_rows<R>(output, scores, head_of(this->value, plan.value, head).from(first, 0), 1, plan.value_depth, count);
+
+      // Testing the sum is far cheaper than testing the values.
+      const Matrix<const R> values = head_of(this->value, plan.value, head).from(first, 0);
+      clear_matrix(part, 1, plan.value_depth);
+      add_rows<R>(part, scores, values, 1, plan.value_depth, count);
+      if (this->hides_keys() && !is_finite<R>(part, 1, plan.value_depth)) {
+        add_rows_with_weight<R>(output, scores, values, 1, plan.value_depth, count);
+      } else {
+        add_row(output.data, part.data, plan.value_depth);
+      }
     }
   }
 };

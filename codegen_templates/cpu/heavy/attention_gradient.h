@@ -1,4 +1,4 @@
-/// The gradients of attention. Weights are computed again, block by block, from each query's log-sum-exp.
+/// The gradients of attention. Weights are computed again, block by block, from each query's statistics.
 #pragma once
 
 #include "codegen_templates/cpu/heavy/attention_scores.h"
@@ -38,12 +38,13 @@ struct AttentionGradient : AttentionOperands<R> {
     return {key_gradient(plan.all_heads).data + (head * plan.keys.extent * plan.value_depth), plan.value_depth};
   }
 
-  /// For each query, its log-sum-exp, and the weighted mean of its weights' gradients, which is upstream . output.
-  JUTE_INLINE void gather_statistics(R* log_sums, R* means, Int head, Range queries) const {
+  /// For each query, its two statistics, and the weighted mean of its weights' gradients, which is upstream . output.
+  JUTE_INLINE void gather_statistics(R* shifts, R* shares, R* means, Int head, Range queries) const {
     const Matrix<const R> outputs = head_of(this->output, plan.output, head).from(queries.begin, 0);
     const Matrix<const R> upstreams = head_of(this->upstream, plan.upstream, head).from(queries.begin, 0);
-    const Matrix<const R> stored = head_of(this->log_sum, plan.log_sum, head).from(queries.begin, 0);
-    write(log_sums + (queries.size() & -kWidth<R>), V{});
+    const Matrix<const R> stored = head_of(this->statistics, plan.statistics, head).from(queries.begin, 0);
+    write(shifts + (queries.size() & -kWidth<R>), V{});
+    write(shares + (queries.size() & -kWidth<R>), V{});
     write(means + (queries.size() & -kWidth<R>), V{});
     for (Int i = 0; i < queries.size(); ++i) {
       V dot{};
@@ -52,7 +53,20 @@ struct AttentionGradient : AttentionOperands<R> {
         dot = fma(load_reals(outputs.at(i, e), rest), load_reals(upstreams.at(i, e), rest), dot);
       }
       means[i] = sum_lanes(dot);
-      log_sums[i] = *stored.at(i, 0);
+      shifts[i] = *stored.at(i, 0);
+      shares[i] = *stored.at(i, 1);
+    }
+  }
+
+  /// Few queries' scores are summed in another order. These must have the same bits, or a huge one would miss its
+  /// shift.
+  JUTE_INLINE void score_each_alone(Matrix<R> scores, Int head, Range queries, Int first_key, Int count,
+                                    R* scratch) const {
+    const Matrix<R> row{scratch + plan.score_gradients_place, 0};
+    clear_matrix(scores, count, kWidth<R>);
+    for (Int i = 0; i < queries.size(); ++i) {
+      this->score_alone(row.data, scratch + plan.strips_place, head, queries.begin + i, first_key, count);
+      for (Int k = 0; k < count; ++k) *scores.at(k, i) = row.data[k];
     }
   }
 
@@ -69,24 +83,41 @@ struct AttentionGradient : AttentionOperands<R> {
     const Strips<R> query_strips = pack_strips(scratch + plan.query_strips_place, own_queries, rows, plan.depth);
     const Strips<R> upstream_strips =
         pack_strips(scratch + plan.upstream_strips_place, upstreams, rows, plan.value_depth);
-    R* const log_sums = scratch + plan.statistics_place;
-    R* const means = log_sums + padded_stride(plan.queries.size + kWidth<R>);
-    gather_statistics(log_sums, means, head, queries);
+    R* const shifts = scratch + plan.statistics_place;
+    R* const shares = shifts + padded_stride(plan.queries.size + kWidth<R>);
+    R* const means = shares + padded_stride(plan.queries.size + kWidth<R>);
+    gather_statistics(shifts, shares, means, head, queries);
 
     const Matrix<R> weights = this->by_query(scratch + plan.scores_place);
     const Matrix<R> slopes = this->by_query(scratch + plan.score_gradients_place);
+    const Matrix<R> biases = this->by_query(scratch + plan.mask_place);
+    const bool hides_keys = this->hides_keys();
+    const bool fills = this->mask != nullptr && !hides_keys;
     for (Int first = keys.begin; first < end; first += kKeyBlock) {
       const Int count = min(kKeyBlock, end - first);
-      this->score(weights, scaled, head, queries, first, count);
+      if (plan.has_few_queries != 0) {
+        score_each_alone(weights, head, queries, first, count, scratch);
+      } else {
+        this->score(weights, scaled, head, queries, first, count);
+      }
+      this->mask_scores(weights, head, queries, first, count, scratch);
       multiply<R>({slopes, head_of(this->value, plan.value, head).from(first, 0), turned, count, lanes,
                    plan.value_depth, false});
       for (Int i = 0; i < lanes; i += kWidth<R>) {
-        const V shift = finite_shift(load_reals(log_sums + i));
+        const V shift = load_reals(shifts + i);
+        const V share = load_reals(shares + i);
         const V mean = load_reals(means + i);
         for (Int k = 0; k < count; ++k) {
-          const V weight = exp(load_reals(weights.at(k, i)) - shift);
+          const V score = load_reals(weights.at(k, i));
+          V weight = exp(score - shift) * share;
+          V slope = (load_reals(slopes.at(k, i)) - mean) * scale * weight;
+          if (hides_keys) {
+            weight = score == kMinusInfinity<R> ? V{} : weight;
+            slope = score == kMinusInfinity<R> ? V{} : slope;
+          }
+          if (fills) slope = this->is_filled(load_reals(biases.at(k, i))) ? V{} : slope;
           write(weights.at(k, i), weight);
-          write(slopes.at(k, i), (load_reals(slopes.at(k, i)) - mean) * scale * weight);
+          write(slopes.at(k, i), slope);
         }
       }
       if (plan.stage != Stage::query_gradient) {
@@ -95,10 +126,9 @@ struct AttentionGradient : AttentionOperands<R> {
         multiply<R>({key_gradient(head).from(first, 0), slopes, query_strips, count, plan.depth, rows, true});
       }
       if (plan.stage != Stage::key_and_value_gradients) {
-        const Strips<R> key_strips = pack_strips(scratch + plan.strips_place,
-                                                 head_of(this->key, plan.key, head).from(first, 0), count, plan.depth);
-        multiply<R>({query_gradient(head).from(queries.begin, 0), slopes.transposed(), key_strips, rows, plan.depth,
-                     count, first > 0});
+        this->add_weighted(query_gradient(head).from(queries.begin, 0), slopes,
+                           head_of(this->key, plan.key, head).from(first, 0), rows, plan.depth, count, first > 0,
+                           scratch);
       }
     }
   }

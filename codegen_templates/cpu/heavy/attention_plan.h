@@ -16,7 +16,7 @@ constexpr Int kLoneQueryKeyBlock = 1024;
 enum class AttentionStage : Int {
   /// A task is a block of one head's queries.
   attend,
-  /// A task is one query: too few to fill a vector's lanes.
+  /// A task is one of few queries.
   attend_alone,
   /// A task is one head.
   all_gradients,
@@ -26,19 +26,25 @@ enum class AttentionStage : Int {
   key_and_value_gradients,
 };
 
-/// Its addresses are query, key, value, mask (or null), then for the gradient output, log-sum-exp and upstream (else
+/// Its addresses are query, key, value, mask (or null), then for the gradient output, statistics and upstream (else
 /// null), and the result.
 struct AttentionPlan {
   AttentionStage stage;
-  HeadStrides query, key, value, mask, output, log_sum, upstream;
+  HeadStrides query, key, value, mask, output, statistics, upstream;
   /// `all_heads` counts through the batches.
   Int heads, all_heads;
   Int depth, value_depth;
   Cut queries, keys;
   Int causal;
-  double scale;
+  /// Whether the masking is Masking::hides.
+  Int hides;
+  /// Whether there are too few queries to fill a vector's lanes.
+  Int has_few_queries;
+  double scale, highest_fill;
+  /// A power of 2 by which the weights of all keys add up to at most 1, so that no sum of finite values overflows.
+  double weight_unit;
   /// Places in the scratch, in elements. The transposed queries are at 0.
-  Int scores_place, statistics_place, strips_place;
+  Int scores_place, mask_place, statistics_place, strips_place;
   Int upstream_place, score_gradients_place, query_strips_place, upstream_strips_place;
 };
 

@@ -40,7 +40,7 @@ struct Planar {
       list_pixels(pixels, target + columns.begin, plan.target, first, block.size());
       if (plan.stage == Stage::correlate) {
         copy_to_planes(target_planes, pixels, block.size(), columns.size());
-        correlate(target_planes, planes.data, steps, block, columns);
+        correlate(target_planes, pixels, planes.data, steps, block, columns);
         continue;
       }
       convolve(target_planes, planes.data, steps, block);
@@ -173,9 +173,18 @@ struct Planar {
     }
   }
 
+  /// The upstream is 0 at the padding's places, but 0 times an infinity there would still spoil a dot product.
+  JUTE_ROUTINE R dot_over_pixels(const R* upstream, R* const* pixels, const R* source, Int places) {
+    R sum = 0;
+    for (Int place = 0; place < places; ++place) {
+      if (pixels[place] != nullptr) sum += upstream[place] * source[place];
+    }
+    return sum;
+  }
+
   /// Adds to `sums` the dot products of a few planes of the upstream with a few steps of the source.
-  JUTE_ROUTINE void correlate_tile(Matrix<R> sums, Matrix<const R> upstream, Int columns, const R* planes,
-                                   const Step* steps, Int count, Int places) {
+  JUTE_ROUTINE void correlate_tile(Matrix<R> sums, Matrix<const R> upstream, R* const* pixels, Int columns,
+                                   const R* planes, const Step* steps, Int count, Int places) {
     constexpr int kColumns = abi::kPlanarColumns;
     const R* factors[kColumns];
     const R* shifted[kSteps];
@@ -201,16 +210,20 @@ struct Planar {
 #pragma unroll
     for (int n = 0; n < kColumns * kSteps; ++n) spilled[n] = tile[n];
     for (Int i = 0; i < columns; ++i) {
-      for (Int j = 0; j < count; ++j) *sums.at(i, j) += sum_lanes(spilled[(i * kSteps) + j]);
+      for (Int j = 0; j < count; ++j) {
+        const R sum = sum_lanes(spilled[(i * kSteps) + j]);
+        *sums.at(i, j) +=
+            __builtin_isnan(sum) ? dot_over_pixels(upstream.at(i, 0), pixels, planes + steps[j].source, places) : sum;
+      }
     }
   }
 
-  [[gnu::noinline]] void correlate(Matrix<R> upstream, const R* planes, const Step* steps, Range block,
-                                   Range columns) const {
+  [[gnu::noinline]] void correlate(Matrix<R> upstream, R* const* pixels, const R* planes, const Step* steps,
+                                   Range block, Range columns) const {
     const Matrix<R> sums = partial(block.part).from(columns.begin, 0);
     for (Int column = 0; column < columns.size(); column += abi::kPlanarColumns) {
       for (Int k = 0; k < depth(); k += kSteps) {
-        correlate_tile(sums.from(column, k), upstream.from(column, 0),
+        correlate_tile(sums.from(column, k), upstream.from(column, 0), pixels,
                        min(abi::kPlanarColumns, columns.size() - column), planes, steps + k, min(kSteps, depth() - k),
                        block.size());
       }

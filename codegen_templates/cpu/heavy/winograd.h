@@ -1,9 +1,10 @@
 /// 3x3 convolutions of stride 1 and their gradients by Winograd's method: 36 products of transformed tiles do the
-/// work of 144. An infinity or NaN in the source spoils each tile that reads it, not only each pixel.
+/// work of 144. Results that fail winograd::Check are computed again by the definition.
 #pragma once
 
 #include "codegen_templates/cpu/heavy/filter.h"
 #include "codegen_templates/cpu/heavy/product.h"
+#include "codegen_templates/cpu/heavy/winograd_check.h"
 #include "codegen_templates/cpu/heavy/winograd_plan.h"
 #include "codegen_templates/cpu/heavy/winograd_transforms.h"
 
@@ -28,8 +29,8 @@ struct Points {
   JUTE_INLINE Matrix<f32> operator[](Int point) const { return {data + (point * stride), row_stride}; }
 
   /// These reach the first vector of each matrix, for winograd::transform.
-  JUTE_INLINE auto getter() const {
-    return [*this](Int i, Int j) JUTE_LAMBDA { return load(data + (((6 * i) + j) * stride)); };
+  JUTE_INLINE auto getter(winograd::Check& check) const {
+    return [*this, &check](Int i, Int j) JUTE_LAMBDA { return check.point(load(data + (((6 * i) + j) * stride))); };
   }
   JUTE_INLINE auto putter() const {
     return [*this](Int i, Int j, F32 v) JUTE_LAMBDA { store(data + (((6 * i) + j) * stride), v); };
@@ -154,6 +155,50 @@ struct Winograd {
     }
   }
 
+  /// Copies kWinogradGrain channels of the 6 by 6 pixels that a tile reads.
+  JUTE_INLINE void copy_patch(f32* patch, Corner corner, Int channel) const {
+    const Matrix<const T> image{source + (corner.image * plan.image_stride) + channel, plan.row_stride,
+                                plan.pixel_stride};
+    for_each_vector<6>(image, plan.source_height, plan.source_width, corner.y - plan.top_padding,
+                       corner.x - plan.left_padding, kWinogradGrain, [&](Int c, auto get) JUTE_LAMBDA {
+#pragma nounroll
+                         for (Int i = 0; i < 36; ++i) store(patch + (i * kWinogradGrain) + c, get(i / 6, i % 6));
+                       });
+  }
+
+  /// One vector of columns of one tile, by the definition. `sums` has a vector for each pixel.
+  [[gnu::noinline]] void convolve_directly(F32* sums, Corner corner, Int column) const {
+    constexpr Int kPixels = 2 * kWinogradTile;  // As many as there are registers for, on every target.
+    alignas(64) f32 taps[kWinogradGrain * kTaps * kLanes];
+    alignas(64) f32 patch[36 * kWinogradGrain];
+    __builtin_memset(sums, 0, sizeof(F32) * kWinogradTile * kWinogradTile);
+    for (Int channel = 0; channel < plan.channels.extent; channel += kWinogradGrain) {
+      copy_filter(by_channel(taps, kLanes), Filter<const T>{filter, plan.filter}.from(channel, column),
+                  plan.filter_taps, kWinogradGrain, kLanes);
+      copy_patch(patch, corner, channel);
+#pragma nounroll
+      for (Int top = 0; top < kWinogradTile; top += kPixels / kWinogradTile) {
+        F32 parts[kPixels] = {};
+#pragma nounroll
+        for (Int tap = 0; tap < kTaps; ++tap) {
+          const f32* const weights = taps + ((plan.reversed != 0 ? kTaps - 1 - tap : tap) * kLanes);
+          const f32* const pixels = patch + (((6 * (top + (tap / 3))) + (tap % 3)) * kWinogradGrain);
+#pragma nounroll
+          for (Int k = 0; k < kWinogradGrain; ++k) {
+            const F32 weight = load(weights + (k * kTaps * kLanes));
+#pragma unroll
+            for (Int i = 0; i < kPixels; ++i) {
+              const f32 pixel = pixels[(((6 * (i / kWinogradTile)) + (i % kWinogradTile)) * kWinogradGrain) + k];
+              parts[i] = fma(F32(pixel), weight, parts[i]);
+            }
+          }
+        }
+#pragma unroll
+        for (Int i = 0; i < kPixels; ++i) sums[(top * kWinogradTile) + i] += parts[i];
+      }
+    }
+  }
+
   JUTE_INLINE void finish_tiles(Points sums, Range tiles, Range columns) const {
     const Int stride = plan.columns.extent;
     const Int line = plan.target_width * stride;
@@ -163,10 +208,21 @@ struct Winograd {
       const Int width = min(kWinogradTile, plan.target_width - corner.x);
       T* const first = target + (target_row(corner, 0) * stride) + columns.begin;
       for (Int c = 0; c < columns.size(); c += kLanes) {
-        winograd::transform<6, 4, winograd::points_to_target>(
-            sums.from(row, c).getter(), [&](Int i, Int j, F32 v) JUTE_LAMBDA {
-              if (i < height && j < width) write(first + (i * line) + (j * stride) + c, narrowed<T>(v));
-            });
+        const auto put = [&](Int i, Int j, F32 v)
+                             JUTE_LAMBDA { write(first + (i * line) + (j * stride) + c, narrowed<T>(v)); };
+        winograd::Check check;
+        winograd::transform<6, 4, winograd::points_to_target>(sums.from(row, c).getter(check),
+                                                              [&](Int i, Int j, F32 v) JUTE_LAMBDA {
+                                                                if (i >= height || j >= width) return;
+                                                                check.result(v);
+                                                                put(i, j, v);
+                                                              });
+        if (check.has_passed()) continue;
+        F32 direct[kWinogradTile * kWinogradTile];
+        convolve_directly(direct, corner, columns.begin + c);
+        for (Int i = 0; i < height; ++i) {
+          for (Int j = 0; j < width; ++j) put(i, j, direct[(i * kWinogradTile) + j]);
+        }
       }
     }
   }
@@ -261,19 +317,55 @@ struct Winograd {
     return by_channel(workspace + (part * plan.channels.extent * kTaps * plan.columns.extent), plan.columns.extent);
   }
 
-  /// Transforms the sums of kWinogradGrain channels back, into the result or a partial one.
-  JUTE_INLINE void finish_filter(Points sums, Int part, Int channel, Range columns) const {
+  /// The gradient of one channel's taps for one vector of columns, over `tiles`, by the definition.
+  [[gnu::noinline]] void correlate_directly(f32* taps, Int tap_stride, Range tiles, Int channel, Int column) const {
+    F32 sums[kTaps] = {};
+    for (Int tile = tiles.begin; tile < tiles.end; ++tile) {
+      const Corner corner = corner_of(tile);
+      const Matrix<const T> image{source + (corner.image * plan.image_stride) + channel, plan.row_stride,
+                                  plan.pixel_stride};
+      f32 patch[6][6];
+      for (Int i = 0; i < 6; ++i) {
+        for (Int j = 0; j < 6; ++j) {
+          const Int y = corner.y - plan.top_padding + i;
+          const Int x = corner.x - plan.left_padding + j;
+          const bool inside = y >= 0 && y < plan.source_height && x >= 0 && x < plan.source_width;
+          patch[i][j] = inside ? load_one(image.at(y, x))[0] : 0;
+        }
+      }
+      F32 parts[kTaps] = {};
+      for (Int i = 0; i < min(kWinogradTile, plan.target_height - corner.y); ++i) {
+        for (Int j = 0; j < min(kWinogradTile, plan.target_width - corner.x); ++j) {
+          const F32 upstream = load(target + ((target_row(corner, i) + j) * plan.columns.extent) + column);
+#pragma unroll
+          for (Int tap = 0; tap < kTaps; ++tap) {
+            parts[tap] = fma(F32(patch[i + (tap / 3)][j + (tap % 3)]), upstream, parts[tap]);
+          }
+        }
+      }
+#pragma unroll
+      for (Int tap = 0; tap < kTaps; ++tap) sums[tap] += parts[tap];
+    }
+    for (Int tap = 0; tap < kTaps; ++tap) store(taps + (tap * tap_stride), sums[tap]);
+  }
+
+  /// Transforms the sums of kWinogradGrain channels over `tiles` back, into the result or a partial one.
+  JUTE_INLINE void finish_filter(Points sums, Range tiles, Int channel, Range columns) const {
     alignas(64) f32 taps[kWinogradGrain * kTaps * kWinogradGrain];
     const bool is_partial = plan.tiles.parts > 1;
     for (Int column = columns.begin; column < columns.end; column += kWinogradGrain) {
-      const Filter<f32> to = is_partial ? partial(part).from(channel, column) : by_channel(taps, kWinogradGrain);
+      const Filter<f32> to = is_partial ? partial(tiles.part).from(channel, column) : by_channel(taps, kWinogradGrain);
       const Int tap_stride = to.strides.taps[2];
       for (Int k = 0; k < kWinogradGrain; ++k) {
         for (Int c = 0; c < kWinogradGrain; c += kLanes) {
           f32* const first = to.from(k, c).data;
-          winograd::transform<6, 3, winograd::points_to_filter>(
-              sums.from(k, column - columns.begin + c).getter(),
-              [&](Int i, Int j, F32 v) JUTE_LAMBDA { store(first + (((3 * i) + j) * tap_stride), v); });
+          winograd::Check check;
+          winograd::transform<6, 3, winograd::points_to_filter>(sums.from(k, column - columns.begin + c).getter(check),
+                                                                [&](Int i, Int j, F32 v) JUTE_LAMBDA {
+                                                                  check.result(v);
+                                                                  store(first + (((3 * i) + j) * tap_stride), v);
+                                                                });
+          if (!check.has_passed()) correlate_directly(first, tap_stride, tiles, channel + k, column + c);
         }
       }
       if (!is_partial) store_filter({to.data, to.strides}, channel, column);
@@ -311,7 +403,7 @@ struct Winograd {
                          tiles.size(),
                          tile > all_tiles.begin});
         }
-        if (tiles.end == all_tiles.end) finish_filter(sums, all_tiles.part, channels.begin + channel, columns);
+        if (tiles.end == all_tiles.end) finish_filter(sums, all_tiles, channels.begin + channel, columns);
       }
     }
   }

@@ -20,8 +20,21 @@ struct Attention {
   AttentionPlan plan;
 
   JUTE_INLINE Int all_rows() const { return plan.all_heads.size * plan.queries.extent; }
-  JUTE_INLINE R* partial(Int part) const { return partials + (part * all_rows() * (plan.value_depth.size + 1)); }
-  JUTE_INLINE R* log_sums_in(R* packed) const { return packed + (all_rows() * plan.value_depth.size); }
+  JUTE_INLINE R* partial(Int part) const { return partials + (part * all_rows() * (plan.value_depth.size + 2)); }
+  JUTE_INLINE R* statistics_in(R* packed, Int row) const {
+    return packed + (all_rows() * plan.value_depth.size) + (2 * row);
+  }
+
+  /// Stores a row's statistics, and gives the factor that its sum of weighted values still needs. A part of the keys
+  /// keeps its largest score and its total as they are, for `merge`.
+  JUTE_INLINE R finish_row(R* statistics, R largest, R total, bool is_part) const {
+    const R share = total == 0 ? R(plan.weight_without_keys) : 1 / total;
+    if (statistics != nullptr) {
+      statistics[0] = is_part ? largest : finite_shift(largest);
+      statistics[1] = is_part ? total : share * R(plan.weight_unit);
+    }
+    return is_part ? R{1} : share;
+  }
 
   JUTE_INLINE void attend() const {
     Int task = blockIdx.x;
@@ -41,8 +54,8 @@ struct Attention {
     for (Int first = keys.begin; first < end; first += kAttentionTile) {
       const Int last = minimum(first + kAttentionTile, end);
       Scores scores = Tiles::dots(own, {head.of(key, plan.key), plan.key.row, first, last}, plan.depth);
-      Tiles::finish_scores(scores, R(plan.scale), Visible(queries, first, last, int(plan.causal)), mask, plan.mask,
-                           head, queries.begin, first);
+      Tiles::finish_scores(scores, R(plan.scale), R(plan.highest_fill), Visible(queries, first, last, int(plan.causal)),
+                           mask, plan.mask, head, queries.begin, first);
 #pragma unroll
       for (int i = 0; i < Scores::kOwnRows; ++i) {
         R after = largest[i];
@@ -54,27 +67,26 @@ struct Attention {
         totals[i] *= shrink;
 #pragma unroll
         for (R& score : scores.sums[i]) {
-          score = exp(score - shift);
+          score = exp(score - shift) * R(plan.weight_unit);
           totals[i] += score;
         }
 #pragma unroll
         for (R& output : outputs.sums[i]) output *= shrink;
       }
       Tiles::add_weighted(outputs, scores, {head.of(value, plan.value), plan.value.row, first, last}, columns,
-                          queries.end - queries.begin);
+                          queries.end - queries.begin, plan.hides_keys != 0);
     }
 
     R* const packed = plan.keys.parts.size > 1 ? partial(keys.part) : result;
     const Int first_row = task * plan.queries.extent;
 #pragma unroll
     for (int i = 0; i < Scores::kOwnRows; ++i) {
-      const R total = Scores::fold_row(totals[i], Add{}), share = total == 0 ? R{0} : 1 / total;
+      const Int row = queries.begin + Scores::row(i);
+      const bool stores = row < queries.end && columns.begin + Sums::column(0) == 0;
+      const R share = finish_row(stores ? statistics_in(packed, first_row + row) : nullptr, largest[i],
+                                 Scores::fold_row(totals[i], Add{}), plan.keys.parts.size > 1);
 #pragma unroll
       for (R& output : outputs.sums[i]) output *= share;
-      const Int row = queries.begin + Scores::row(i);
-      if (row < queries.end && columns.begin + Sums::column(0) == 0) {
-        log_sums_in(packed)[first_row + row] = largest[i] + log(total);
-      }
     }
     Tiles::store(packed + (first_row * plan.value_depth.size), plan.value_depth.size, outputs, queries, columns);
   }
@@ -87,15 +99,16 @@ struct Attention {
     if (row >= all_rows()) return;
     R largest = minus_infinity<R>(), total = 0, output = 0;
 #pragma unroll 1
-    for (Int part = 0; part < plan.keys.parts.size; ++part) largest = maximum(largest, log_sums_in(partial(part))[row]);
+    for (Int part = 0; part < plan.keys.parts.size; ++part)
+      largest = maximum(largest, statistics_in(partial(part), row)[0]);
 #pragma unroll 1
     for (Int part = 0; part < plan.keys.parts.size; ++part) {
-      const R weight = exp(log_sums_in(partial(part))[row] - finite_shift(largest));
-      total += weight;
+      const R* statistics = statistics_in(partial(part), row);
+      const R weight = exp(statistics[0] - finite_shift(largest));
+      total = multiply_add(weight, statistics[1], total);
       output = multiply_add(weight, partial(part)[place], output);
     }
-    result[place] = total == 0 ? R{0} : output / total;
-    if (column == 0) log_sums_in(result)[row] = largest + log(total);
+    result[place] = output * finish_row(column == 0 ? statistics_in(result, row) : nullptr, largest, total, false);
   }
 
   JUTE_INLINE void run() const {

@@ -1,4 +1,4 @@
-/// The gradients of attention. Weights are computed again from each query's log-sum-exp, once for the queries' gradient
+/// The gradients of attention. Weights are computed again from each query's statistics, once for the queries' gradient
 /// and once for the keys' and values'. That takes no atomics, so every run gives the same bits.
 #pragma once
 
@@ -16,7 +16,7 @@ struct AttentionGradient {
   const R* own_weighing;
   const R* other_weighing;
   const R* mask;
-  const R* log_sum;
+  const R* statistics;
   R* means;
   R* scoring_gradient;
   R* weighing_gradient;
@@ -60,14 +60,16 @@ struct AttentionGradient {
 
       Scores weights = Tiles::dots({head.of(own_scoring, plan.own_scoring), plan.own_scoring.row, own.begin, own.end},
                                    scoring, plan.depth);
-      Tiles::finish_scores(weights, R(plan.scale), visible, mask, plan.mask, head, own.begin, first);
-      const R* log_sums = head.of(log_sum, plan.log_sum) + (corner * plan.log_sum.row);
+      const u32 filled = Tiles::finish_scores(weights, R(plan.scale), R(plan.highest_fill), visible, mask, plan.mask,
+                                              head, own.begin, first);
+      const R* own_statistics = head.of(statistics, plan.statistics) + (corner * plan.statistics.row);
       visible.each(weights, [&](int i, int j, bool counts) {
         R& weight = weights.sums[i][j];
-        weight = exp(weight - (counts ? finite_shift(log_sums[further(i, j) * plan.log_sum.row]) : R{0}));
+        const R* pair = own_statistics + (further(i, j) * plan.statistics.row);
+        weight = counts ? exp(weight - pair[0]) * pair[1] : R{0};
       });
       if (weighing_columns.begin < weighing_columns.end) {
-        Tiles::add_weighted(of_weighing, weights, weighing, weighing_columns, own.end - own.begin);
+        Tiles::add_weighted(of_weighing, weights, weighing, weighing_columns, own.end - own.begin, false);
       }
 
       const Scores of_weights =
@@ -75,10 +77,13 @@ struct AttentionGradient {
                       plan.value_depth);
       const R* own_means = means + (task * plan.queries.size) + corner;
       visible.each(weights, [&](int i, int j, bool counts) {
-        weights.sums[i][j] *= counts ? (of_weights.sums[i][j] - own_means[further(i, j)]) * R(plan.scale) : R{0};
+        R& slope = weights.sums[i][j];
+        const bool passes = counts && (filled & Tiles::bit_of(i, j)) == 0;
+        slope = passes ? slope * ((of_weights.sums[i][j] - own_means[further(i, j)]) * R(plan.scale)) : R{0};
       });
       if (scoring_columns.begin < scoring_columns.end) {
-        Tiles::add_weighted(of_scoring, weights, scoring, scoring_columns, own.end - own.begin);
+        Tiles::add_weighted(of_scoring, weights, scoring, scoring_columns, own.end - own.begin,
+                            plan.hides_keys != 0 && !owns_keys);
       }
     }
     const Int first_row = task * plan.own.extent;

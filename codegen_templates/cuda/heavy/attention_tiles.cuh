@@ -10,7 +10,7 @@ JUTE_INLINE R minus_infinity() {
   return bit_cast<f32>(0xFF800000U);
 }
 
-/// What to subtract from scores before exp. A query that sees no key gets weights of 0, not NaN.
+/// What to subtract from scores before exp. A query that has seen no key yet gets weights of 0, not NaN.
 template <class R>
 JUTE_INLINE R finite_shift(R largest) {
   return largest == minus_infinity<R>() ? R{0} : largest;
@@ -77,28 +77,67 @@ struct AttentionTiles {
     return scores;
   }
 
-  /// Scales the scores, adds the mask if there is one, and makes those that do not count minus infinity.
-  static JUTE_INLINE void finish_scores(Scores& scores, R scale, const Visible& visible, const R* mask,
-                                        const MaskStrides& strides, const Head& head, Int first_row, Int first_column) {
+  /// Scales the scores, applies the mask if there is one, and makes those that do not count minus infinity. Returns a
+  /// bit for each of the thread's scores whose place the mask took.
+  static JUTE_INLINE u32 finish_scores(Scores& scores, R scale, R highest_fill, const Visible& visible, const R* mask,
+                                       const MaskStrides& strides, const Head& head, Int first_row, Int first_column) {
     visible.each(scores, [&](int i, int j, bool counts) {
       scores.sums[i][j] = counts ? scores.sums[i][j] * scale : minus_infinity<R>();
     });
-    if (mask == nullptr) return;
+    if (mask == nullptr) return 0;
     const R* corner = head.of(mask, strides) + ((first_row + Scores::row(0)) * strides.row) +
                       ((first_column + Scores::column(0)) * strides.column);
+    u32 filled = 0;
     visible.each(scores, [&](int i, int j, bool counts) {
-      if (counts) scores.sums[i][j] += corner[(i * strides.row) + (j * strides.column)];
+      if (!counts) return;
+      const R bias = corner[(i * strides.row) + (j * strides.column)];
+      scores.sums[i][j] = bias <= highest_fill ? bias : scores.sums[i][j] + bias;
+      filled |= bias <= highest_fill ? bit_of(i, j) : 0;
     });
+    return filled;
+  }
+
+  static JUTE_INLINE u32 bit_of(int i, int j) {
+    static_assert(sizeof(Scores::sums) / sizeof(R) <= 32);
+    return 1U << ((j * Scores::kOwnRows) + i);
   }
 
   /// Adds `weights` times the other rows. A call of `dots` must come between any two of these: its barriers keep the
-  /// weights' panel from being overwritten while it is read.
+  /// weights' panel from being overwritten while it is read. With `hides_keys`, a weight of 0 leaves its row out, even
+  /// if that holds an infinity or NaN.
   static JUTE_INLINE void add_weighted(Sums& sums, const Scores& weights, const Rows<R>& other, const Range& columns,
-                                       Int live_rows) {
+                                       Int live_rows, bool hides_keys) {
+    if (hides_keys && !is_finite(other, columns)) return add_rows_with_weight(sums, weights, other, columns);
     const Strided<R> source{other.data + (other.first * other.stride), 1, other.stride};
     sums.add(weights.write_to(weights_panel()),
              Stream<R, kColumns, Strided<R>>(source, right_panel(), columns.begin, columns.end, false), 0,
              other.end - other.first, live_rows);
+  }
+
+  /// The whole block must call it.
+  static JUTE_INLINE bool is_finite(const Rows<R>& rows, const Range& columns) {
+    const Int column = columns.begin + (threadIdx.x % kColumns);
+    R zero = 0;
+#pragma unroll 1
+    for (Int row = rows.first + (threadIdx.x / kColumns); row < rows.end; row += kThreads / kColumns) {
+      if (column < columns.end) zero += rows.data[(row * rows.stride) + column] * R{0};
+    }
+    return __syncthreads_or(zero != 0) == 0;
+  }
+
+  static JUTE_INLINE void add_rows_with_weight(Sums& sums, const Scores& weights, const Rows<R>& other,
+                                               const Range& columns) {
+    const R* panel = weights.write_to(weights_panel()).panel;
+    __syncthreads();
+#pragma unroll 1
+    for (Int row = other.first; row < other.end; ++row, panel += kPanelSize<1, kAttentionTile>) {
+      const R* values = other.data + (row * other.stride) + columns.begin;
+      Sums::each([&](int i, int j) {
+        const R weight = panel[Sums::row(i)];
+        if (weight == 0 || Sums::column(j) >= columns.end - columns.begin) return;
+        sums.sums[i][j] = multiply_add(weight, values[Sums::column(j)], sums.sums[i][j]);
+      });
+    }
   }
 
   /// Writes `sums` to those `rows` and `columns` of a dense matrix of `width`.

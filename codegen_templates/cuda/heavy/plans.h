@@ -100,8 +100,13 @@ struct AttentionPlan {
   Divisor heads, all_heads, value_depth;
   Int depth;
   Cut queries, keys, value_columns;
-  Int causal;
-  double scale;
+  /// The last says that a mask or the causal order hides some keys, as Masking::hides does.
+  Int causal, hides_keys;
+  double scale, highest_fill;
+  /// What the weights of a query that sees no key are: 0 or NaN.
+  double weight_without_keys;
+  /// A power of 2 by which the weights of all keys add up to at most 1, so that no sum of finite values overflows.
+  double weight_unit;
 };
 
 enum class GradientStage : Int { means, queries, keys };
@@ -109,19 +114,19 @@ enum class GradientStage : Int { means, queries, keys };
 /// The gradient is symmetric. A block owns a tile of one side, queries or keys, and walks over the other. Each side has
 /// a factor of the scores (query, key) and one of the weights' gradient (upstream, value).
 ///
-/// Its addresses are own and other scoring factors, own and other weighing factors, mask, log-sum-exp, the means, and
+/// Its addresses are own and other scoring factors, own and other weighing factors, mask, statistics, the means, and
 /// the gradients of the own factors. The first stage finds each query's mean weight gradient, which is upstream .
 /// output: there the output stands as the other weighing factor.
 struct AttentionGradientPlan {
   GradientStage stage;
-  HeadStrides own_scoring, other_scoring, own_weighing, other_weighing, log_sum;
+  HeadStrides own_scoring, other_scoring, own_weighing, other_weighing, statistics;
   /// Its rows are the own side.
   MaskStrides mask;
   Divisor heads, queries;
   Int all_heads, depth, value_depth, others;
   Cut own, columns;
-  Int causal;
-  double scale;
+  Int causal, hides_keys;
+  double scale, highest_fill;
 };
 
 /// Its addresses are source, result and the totals [outer, part of the length, inner]. Where the length is cut, a first

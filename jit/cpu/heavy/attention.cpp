@@ -30,14 +30,14 @@ abi::HeadStrides strides_of(const View& view) {
 }
 
 AttentionPlan plan_of(const Operands& operands, const Attention& attention, const Machine& machine) {
-  const auto& [query, key, value, mask, output, log_sum, upstream] = operands;
+  const auto& [query, key, value, mask, output, statistics, upstream] = operands;
   AttentionPlan plan{};
   plan.query = strides_of(query);
   plan.key = strides_of(key);
   plan.value = strides_of(value);
   plan.mask = strides_of(mask);
   plan.output = strides_of(output);
-  plan.log_sum = strides_of(log_sum);
+  plan.statistics = strides_of(statistics);
   plan.upstream = strides_of(upstream);
   plan.heads = query.shape[1];
   plan.all_heads = query.shape.product(0, 2);
@@ -48,7 +48,11 @@ AttentionPlan plan_of(const Operands& operands, const Attention& attention, cons
   plan.queries = cut_by(query.shape[2], std::max(block, machine.tile_columns), machine.tile_columns);
   plan.keys = cut_into(key.shape[2], 1);
   plan.causal = attention.causal ? 1 : 0;
+  plan.hides = attention.masking == Masking::hides ? 1 : 0;
+  plan.has_few_queries = 2 * plan.queries.extent < machine.width ? 1 : 0;
   plan.scale = attention.scale;
+  plan.highest_fill = attention.highest_fill();
+  plan.weight_unit = 1 / static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(plan.keys.extent)));
   return plan;
 }
 
@@ -57,8 +61,10 @@ Places place_scores(AttentionPlan& plan, const Machine& machine) {
   const Int stride = padded_stride(plan.queries.size);
   Places scratch;
   scratch.take(plan.depth * stride);
-  plan.scores_place = scratch.take(std::max(kKeyBlock * stride, abi::kLoneQueryKeyBlock + machine.width));
-  plan.statistics_place = scratch.take(2 * padded_stride(plan.queries.size + machine.width));
+  const Int scores = std::max(kKeyBlock * stride, abi::kLoneQueryKeyBlock + machine.width);
+  plan.scores_place = scratch.take(scores);
+  plan.mask_place = scratch.take(scores);
+  plan.statistics_place = scratch.take(3 * padded_stride(plan.queries.size + machine.width));
   plan.strips_place = scratch.take(strips_size(kKeyBlock, std::max(plan.depth, plan.value_depth), machine));
   return scratch;
 }
@@ -69,17 +75,17 @@ HeavySchedule schedule_attention(const HeavyNode& node, const Machine& machine) 
   const Operands operands = operands_of(node);
   const bool is_gradient = node.operation.kind == Kind::attention_gradient;
   AttentionPlan plan = plan_of(operands, node.operation.attention(), machine);
-  const bool is_alone = !is_gradient && 2 * plan.queries.extent < machine.width;
+  const bool is_alone = !is_gradient && plan.has_few_queries != 0;
   if (is_alone) plan.queries = cut_by(plan.queries.extent, 1);
   Places scratch = place_scores(plan, machine);
 
   HeavySchedule schedule;
   const auto add_call = [&](Stage stage, Int tasks_per_head, Int products) {
-    const auto& [query, key, value, mask, output, log_sum, upstream] = operands;
+    const auto& [query, key, value, mask, output, statistics, upstream] = operands;
     const Int scores = plan.all_heads * round_up(plan.queries.extent, machine.width) * plan.keys.extent;
     Call call = make_call(
         is_gradient ? Template{"attention_gradient", "AttentionGradient"} : Template{"attention", "Attention"},
-        {query.address, key.address, value.address, mask.address, output.address, log_sum.address, upstream.address,
+        {query.address, key.address, value.address, mask.address, output.address, statistics.address, upstream.address,
          node.result.address},
         plan.all_heads * tasks_per_head, scores * products * plan.depth, machine);
     plan.stage = stage;

@@ -2,6 +2,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 #include "jit/cuda/heavy/step_builder.h"
 
@@ -13,6 +15,10 @@ HeadStrides head_strides(const View& view) { return {view.strides[0], view.strid
 /// The operand at `position` if there is one, and otherwise a null address.
 View mask_of(const HeavyNode& node, std::size_t position) {
   return position < node.operands.size() ? node.operands[position] : View{{}, {}, {0, 0, 0, 0}};
+}
+
+bool hides_keys(const Attention& attention, const View& mask) {
+  return attention.masking == Masking::hides && (attention.causal || !mask.shape.empty());
 }
 
 MaskStrides mask_strides(const View& mask) {
@@ -55,7 +61,11 @@ void schedule_attention(const HeavyNode& node, StepBuilder& builder) {
                      .keys = {},
                      .value_columns = cut_by(value_depth, variant.columns),
                      .causal = node.operation.attention().causal ? 1 : 0,
-                     .scale = node.operation.attention().scale};
+                     .hides_keys = hides_keys(node.operation.attention(), mask) ? 1 : 0,
+                     .scale = node.operation.attention().scale,
+                     .highest_fill = node.operation.attention().highest_fill(),
+                     .weight_without_keys = node.operation.attention().masking == Masking::hides ? 0 : std::nan(""),
+                     .weight_unit = 1 / static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(keys)))};
   // Decoding has few queries and many keys.
   const Int blocks = all_heads * plan.queries.parts.size * plan.value_columns.parts.size;
   plan.keys = cut_into(keys, std::max<Int>(std::min(kEnoughBlocks / blocks, keys / kFewestKeys), 1), kAttentionTile);
@@ -75,7 +85,7 @@ void schedule_attention(const HeavyNode& node, StepBuilder& builder) {
 
 void schedule_attention_gradient(const HeavyNode& node, StepBuilder& builder) {
   const View &query = node.operands[0], &key = node.operands[1], &value = node.operands[2];
-  const View &output = node.operands[3], &log_sum = node.operands[4], &upstream = node.operands[5];
+  const View &output = node.operands[3], &statistics = node.operands[4], &upstream = node.operands[5];
   const View mask = mask_of(node, 6);
   const Int all_heads = query.shape.product(0, 2), queries = query.shape[2];
   const Int depth = query.shape[3], value_depth = value.shape[3];
@@ -100,7 +110,7 @@ void schedule_attention_gradient(const HeavyNode& node, StepBuilder& builder) {
         .other_scoring = head_strides(*other_scoring),
         .own_weighing = head_strides(*own_weighing),
         .other_weighing = head_strides(*other_weighing),
-        .log_sum = head_strides(log_sum),
+        .statistics = head_strides(statistics),
         .mask = by_own_rows,
         .heads = divisor(query.shape[1]),
         .queries = divisor(queries),
@@ -111,11 +121,13 @@ void schedule_attention_gradient(const HeavyNode& node, StepBuilder& builder) {
         .own = cut_by(own_scoring->shape[2], kAttentionTile),
         .columns = cut_by(owns_keys ? std::max(depth, value_depth) : depth, variant.columns),
         .causal = node.operation.attention().causal ? 1 : 0,
-        .scale = node.operation.attention().scale};
+        .hides_keys = hides_keys(node.operation.attention(), mask) ? 1 : 0,
+        .scale = node.operation.attention().scale,
+        .highest_fill = node.operation.attention().highest_fill()};
     const Int tiles = all_heads * plan.own.parts.size * plan.columns.parts.size;
     builder.launch(variant.kernel,
                    {own_scoring->address, other_scoring->address, own_weighing->address, other_weighing->address,
-                    mask.address, log_sum.address, means, owns_keys ? of_key : node.result.address, of_value},
+                    mask.address, statistics.address, means, owns_keys ? of_key : node.result.address, of_value},
                    plan, finds_means ? blocks_for(all_heads * queries * kWarpThreads) : tiles,
                    finds_means ? 0 : variant.shared_bytes);
   }

@@ -22,7 +22,7 @@ void try_input(std::string_view input) {
     return;
   }
   for (const jit::ManifestEntry& entry : entries) {
-    const auto again = entries_in(R"({"format":"jute-manifest","version":1,"entries":[)" + to_json(entry) + "]}");
+    const auto again = entries_in(R"({"format":"jute-manifest","version":2,"entries":[)" + to_json(entry) + "]}");
     ensure(again.size() == 1 && again[0].index() == entry.index(), "an entry can be read back");
     if (const auto* recorded = std::get_if<jit::RecordedProgram>(&entry)) {
       plan_everywhere(recorded->program, recorded->fuse, recorded->use_tensorcore);

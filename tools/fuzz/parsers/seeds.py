@@ -16,7 +16,7 @@ import jute as jt
 from jute._cache_program import PROGRAM
 
 TESTS = Path(__file__).resolve().parents[3] / "tests"
-VERSION_1 = TESTS / "tools/manifests/version_1.json"
+MANIFESTS = sorted(TESTS.glob("tools/manifests/version_*.json"))
 
 
 def strings_in_tests(pattern: str) -> Iterator[bytes]:
@@ -68,7 +68,7 @@ def manifests() -> Iterator[bytes]:
     with tempfile.TemporaryDirectory() as folder:
         recorded = Path(folder, "recorded.json")
         record_examples(recorded)
-        for path in VERSION_1, recorded:
+        for path in *MANIFESTS, recorded:
             manifest = json.loads(path.read_bytes())
             for entry in manifest["entries"]:
                 yield json.dumps(manifest | {"entries": [entry]}, separators=(",", ":")).encode()
