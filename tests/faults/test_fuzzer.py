@@ -31,6 +31,18 @@ def test_a_gradient_that_cancels_to_its_rounding_errors_is_no_mismatch(tmp_path,
     fuzz(tmp_path, str(seed), str(seed + 1))
 
 
+def test_each_inexact_rewrite_only_rounds(run_python):
+    run_python(f"""
+        import sys
+        sys.path.insert(0, {str(FUZZER.parent)!r})
+        from rewrites import REWRITES, check_rewrite
+
+        for name in REWRITES:
+            for values in range(24):
+                check_rewrite(name, values % 2, values)
+    """)
+
+
 def test_random_programs_match_numpy_under_cuda(tmp_path, gpu):
     fuzz(tmp_path, "20", "28", "--cuda")
 

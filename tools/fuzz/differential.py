@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from scripts import Script
-from steps import ROW_STEPS, STEPS, Step, first_value, many_blocks
+from steps import ROW_STEPS, STEPS, Step, assign_through_views, first_value, gradient, inexact_rewrite, many_blocks
 
 import jute as jt
 
@@ -39,6 +39,10 @@ def program_of(seed: int) -> Program:
         steps = [many_blocks, *choices.choices(ROW_STEPS, k=choices.randrange(2, 6))]
     else:
         steps = choices.choices(STEPS, k=choices.randrange(4, 16))
+    if seed % 5 in (1, 4):
+        steps += [assign_through_views, gradient]
+    elif seed % 5 == 2:
+        steps.append(inexact_rewrite)
     return [(step, choices.getrandbits(32)) for step in steps]
 
 

@@ -26,6 +26,7 @@ LARGEST = 15
 PRELUDE = '''\
 import numpy as np
 import jute as jt
+from rewrites import check_rewrite  # It lies beside the fuzzer.
 
 
 def data(seed, shape, dtype="float64"):
@@ -47,6 +48,15 @@ def fit(a, dtype):
 def put(a, key, b, combine=None):
     a = a.copy()
     a.__setitem__(key, b) if combine is None else combine.at(a, key, b)
+    return a
+
+
+def put_through(a, keys, b):
+    """A copy of `a` after `a[keys[0]][keys[1]]... = b`."""
+    view = a = a.copy()
+    for key in keys[:-1]:
+        view = view[key]
+    view[keys[-1]] = b
     return a
 
 

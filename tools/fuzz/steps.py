@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from rewrites import REWRITES
 from scripts import DTYPES, MOST_ELEMENTS, Script, Value
 
 Step = Callable[[Script, Value], object]
@@ -334,6 +335,37 @@ def gradient(s: Script, x: Value) -> None:
         loss = f"v{n} * jt.array({weights}, {x.dtype!r})"
         targets, directions = (", ".join(f"{prefix}{leaf.number}" for leaf in leaves) for prefix in "vt")
         s.lines.append(f"check_slope(jt.grad({loss}, [{targets}]), [{directions}], t{n} * {weights}, {x.steepest:g})")
+
+
+def assign_through_views(s: Script, x: Value) -> Value | None:
+    """`x[...][...] = y`, through views that may be held or synced, and whose base may be written to meanwhile."""
+    keys, shape = [], x.shape
+    for _ in range(s.pick([2, 2, 3])):
+        keys.append(s.pick(["", "", "", "None, "]) + some_key(s, shape))
+        shape = eval(f"np.broadcast_to(0, {shape})[{keys[-1]}].shape", {"np": np})
+        if not shape:
+            return None
+    y = partner(s, shape, x.dtype)
+    *views, last = (f"[{key}]" for key in keys)
+    holds_view, writes_base = s.chance(0.5), s.chance(0.3)
+    before = "{x}[::-1]" if holds_view and writes_base else "{x}"
+    path = ", ".join(f"np.s_{key}" for key in (*views, last))
+    result = s.define(x.dtype, "{x}.clone()", f"put_through({before}, [{path}], {{y}})", x=x, y=y)
+    base = f"v{result.number}"
+    if holds_view:
+        s.lines.append(f"view = {base}{''.join(views)}{s.pick(['', '.sync()'])}")
+        s.lines += [f"{base}[:] = {base}[::-1]"] * writes_base
+        s.lines += [f"view{last} = v{y.number}", "del view"]
+    else:
+        s.lines.append(f"{base}{''.join(views)}{last} = v{y.number}")
+    if s.chance(0.7):
+        s.drop(x)
+    return result
+
+
+def inexact_rewrite(s: Script, _: Value) -> None:
+    """It has values of its own, since a program's are whole numbers."""
+    s.lines.append(f"check_rewrite({s.pick(list(REWRITES))!r}, {s.choices.getrandbits(32)}, {s.seed()})")
 
 
 def many_blocks(s: Script, x: Value) -> None:
