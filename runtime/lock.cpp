@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <mutex>
 #include <utility>
 
@@ -11,21 +12,33 @@ namespace jute {
 namespace {
 
 constinit std::mutex mutex;
-constinit thread_local int depth = 0;
+/// The holder's thread pointer, and how often it holds the lock. In a shared library, reading a thread_local would take
+/// a call.
+constinit std::atomic<const void*> holder = nullptr;
+constinit int depth = 0;
+
+bool is_ours() { return holder.load(std::memory_order_relaxed) == __builtin_thread_pointer(); }
 
 void acquire() {
-  if (mutex.try_lock()) return;
-  const Waiting waiting;
-  mutex.lock();
+  if (!mutex.try_lock()) {
+    const Waiting waiting;
+    mutex.lock();
+  }
+  holder.store(__builtin_thread_pointer(), std::memory_order_relaxed);
+}
+
+void release() {
+  holder.store(nullptr, std::memory_order_relaxed);
+  mutex.unlock();
 }
 
 void enter() {
-  if (depth == 0) acquire();
+  if (!is_ours()) acquire();
   ++depth;
 }
 
 void leave() {
-  if (--depth == 0) mutex.unlock();
+  if (--depth == 0) release();
 }
 
 // A child must not inherit a graph that another thread is changing.
@@ -37,12 +50,13 @@ GraphLock::GraphLock() { enter(); }
 
 GraphLock::~GraphLock() { leave(); }
 
-GraphUnlock::GraphUnlock() : depth_(std::exchange(depth, 0)) {
-  if (depth_ > 0) mutex.unlock();
+GraphUnlock::GraphUnlock() : depth_(is_ours() ? std::exchange(depth, 0) : 0) {
+  if (depth_ > 0) release();
 }
 
 GraphUnlock::~GraphUnlock() {
-  if (depth_ > 0) acquire();
+  if (depth_ == 0) return;
+  acquire();
   depth = depth_;
 }
 

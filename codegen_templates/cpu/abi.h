@@ -25,7 +25,10 @@ struct Fault {
   Int raised, index, size;
 };
 
-/// See compensated.h.
+// See compensated.h.
+constexpr Int kTermsPerSample = 128;
+constexpr Int kSamplesInCrowdedCell = 6;
+constexpr Int kSurveyHeadBytes = 64;
 constexpr Int kCellsPerErrorPage = 1024;
 
 }  // namespace jute::abi

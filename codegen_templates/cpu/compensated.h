@@ -1,5 +1,6 @@
 /// A scatter adds one term at a time, and a cell that gets millions would round most of each away. So once a cell has
-/// far outgrown its terms, its rounding errors are carried into the next term, as in Kahan's summation.
+/// far outgrown its terms, its rounding errors are carried into the next term, as in Kahan's summation. Looking out for
+/// that takes as long as adding, so a sample of the terms first tells whether any cell gets that many.
 #pragma once
 
 #include "codegen_templates/cpu/arithmetic.h"
@@ -7,12 +8,63 @@
 
 namespace jute::kernel {
 
+/// Work that the first task to need it does, while the others wait. It starts as zeros.
+class Once {
+ public:
+  JUTE_INLINE bool is_done() const { return __atomic_load_n(&state_, __ATOMIC_ACQUIRE) == kDone; }
+  JUTE_INLINE bool claim() {
+    u8 expected = kUnclaimed;
+    return __atomic_compare_exchange_n(&state_, &expected, kClaimed, false, __ATOMIC_ACQUIRE, __ATOMIC_ACQUIRE);
+  }
+  JUTE_INLINE void finish() { __atomic_store_n(&state_, kDone, __ATOMIC_RELEASE); }
+  JUTE_INLINE void wait() const {
+    while (!is_done()) {
+    }
+  }
+
+ private:
+  enum State : u8 { kUnclaimed, kClaimed, kDone };
+  u8 state_;
+};
+
+/// Counts the sampled terms of each cell, in a hash table. It starts as zeros. The table follows it, on other
+/// cache lines than the one that waiting tasks read.
+struct alignas(64) Survey {
+  /// One term from each run of kTermsPerSample, at a place that follows no period of the data.
+  JUTE_INLINE static Int term_of(Int sample) {
+    return sample * abi::kTermsPerSample + hash(sample, abi::kTermsPerSample);
+  }
+
+  JUTE_INLINE void count(Int cell, Int part, Int buckets) {
+    u8* const counts = reinterpret_cast<u8*>(this + 1);
+    if (++counts[hash(cell + (part << 48), buckets)] == abi::kSamplesInCrowdedCell) has_crowded_cell = true;
+  }
+
+  /// Waits for `survey`, which is null if the terms are too few to crowd a cell.
+  JUTE_INLINE static bool finds_crowding(const Survey* survey) {
+    if (survey == nullptr) return false;
+    survey->once.wait();
+    return survey->has_crowded_cell;
+  }
+
+  /// Below `range`, which is at most 2^32.
+  JUTE_INLINE static Int hash(Int key, Int range) {
+    u64 bits = static_cast<u64>(key) * 0x9E3779B97F4A7C15;
+    bits = (bits ^ (bits >> 32)) * 0x9E3779B97F4A7C15;
+    return static_cast<Int>(((bits >> 32) * range) >> 32);
+  }
+
+  Once once;
+  bool has_crowded_cell;
+};
+static_assert(sizeof(Survey) == abi::kSurveyHeadBytes);
+
 /// An error for each cell. Most scatters need few of them, so each page is cleared at its first use.
 class Compensation {
  public:
-  /// `page_states` start as zeros. With null, there are too few terms to need any of this.
-  JUTE_INLINE Compensation(const f32* cells, f32* errors, u8* page_states)
-      : cells_(cells), errors_(errors), page_states_(page_states) {}
+  /// `pages` start as zeros.
+  JUTE_INLINE Compensation(const f32* cells, f32* errors, Once* pages)
+      : cells_(cells), errors_(errors), pages_(pages) {}
 
   /// Adds `terms` to `count` consecutive cells, at most a vector's.
   JUTE_INLINE void add(f32* cells, F32 terms, Int count) const {
@@ -21,7 +73,7 @@ class Compensation {
     // A term can be small by chance, but most lanes' are so only in cells that have had many.
     const u32 nonzero = lane_bits(live & (terms != 0.0F));
     const u32 small = nonzero & lane_bits(abs(terms) * kOutgrownRow < abs(totals));
-    if (2 * __builtin_popcount(small) <= __builtin_popcount(nonzero) || page_states_ == nullptr) {
+    if (2 * __builtin_popcount(small) <= __builtin_popcount(nonzero)) {
       return store_first(cells, totals + terms, count);
     }
     errors_of(cells + min(count, kLanes) - 1);
@@ -45,8 +97,7 @@ class Compensation {
       const f32 term = values[lane];
       cell = total + term;
       // Counts are exact for long, and need no help.
-      if (__builtin_fabsf(term) * kOutgrownCell < __builtin_fabsf(total) && cell - total != term &&
-          page_states_ != nullptr) {
+      if (__builtin_fabsf(term) * kOutgrownCell < __builtin_fabsf(total) && cell - total != term) {
         cell = sum_with(total, term, *errors_of(&cell));
       }
     }
@@ -55,7 +106,6 @@ class Compensation {
  private:
   static constexpr f32 kOutgrownRow = 64;
   static constexpr f32 kOutgrownCell = 512;
-  enum PageState : u8 { kUnused, kBeingCleared, kReady };
 
   template <class V>
   JUTE_INLINE static V sum_with(V total, V term, V& error) {
@@ -69,26 +119,24 @@ class Compensation {
   JUTE_INLINE f32* errors_of(const f32* cell) const {
     const Int place = cell - cells_;
     const auto page = static_cast<Int>(static_cast<u64>(place) / abi::kCellsPerErrorPage);
-    if (__atomic_load_n(page_states_ + page, __ATOMIC_ACQUIRE) != kReady) [[unlikely]] {
-      clear_page(errors_ + (page * abi::kCellsPerErrorPage), page_states_ + page);
+    if (!pages_[page].is_done()) [[unlikely]] {
+      clear_page(errors_ + (page * abi::kCellsPerErrorPage), pages_[page]);
     }
     return errors_ + place;
   }
 
   /// Threads own different cells, but may share a page.
-  [[gnu::noinline]] static void clear_page(f32* errors, u8* state) {
-    u8 expected = kUnused;
-    if (__atomic_compare_exchange_n(state, &expected, kBeingCleared, false, __ATOMIC_ACQUIRE, __ATOMIC_ACQUIRE)) {
+  [[gnu::noinline]] static void clear_page(f32* errors, Once& page) {
+    if (page.claim()) {
       __builtin_memset(errors, 0, abi::kCellsPerErrorPage * sizeof(f32));
-      __atomic_store_n(state, kReady, __ATOMIC_RELEASE);
+      page.finish();
     }
-    while (__atomic_load_n(state, __ATOMIC_ACQUIRE) != kReady) {
-    }
+    page.wait();
   }
 
   const f32* cells_;
   f32* errors_;
-  u8* page_states_;
+  Once* pages_;
 };
 
 }  // namespace jute::kernel

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "jit/cpu/abi.h"
+#include "jit/cpu/compensation.h"
 #include "jit/cpu/nest_emitter.h"
 #include "jit/cpu/records.h"
 #include "jit/cpu/schedule.h"
@@ -44,9 +44,7 @@ class KernelEmitter {
     const Span columns = schedule_.nests[0].column_axis ? tile_span("column") : Span{};
     for (std::size_t position = 0; position < kernel_.nests.size(); ++position) {
       const NestSchedule& loops = schedule_.nests[position];
-      const Nest& nest = kernel_.nests[position].nest;
-      add_partials(nest, loops);
-      if (may_add_many_terms_to_a_cell(nest)) add_compensation(nest);
+      add_partials(kernel_.nests[position].nest, loops);
       scratch_bytes_ = std::max(scratch_bytes_, scratch_bytes_of(loops));
     }
 
@@ -55,6 +53,8 @@ class KernelEmitter {
                         [&](const Code& plane) { emit_blocks(rows, {plane, code("{0} + 1", plane)}); });
     } else if (schedule_.has_blocks) {
       emit_blocks(rows, columns);
+    } else if (may_crowd_a_cell(program_, kernel_.nests[0].nest)) {
+      emit_scatter_both_ways(rows, columns);
     } else {
       emit_nests(rows, columns, std::nullopt);
     }
@@ -113,39 +113,15 @@ class KernelEmitter {
     });
   }
 
-  bool may_add_many_terms_to_a_cell(const Nest& nest) const {
-    const Store& store = nest.stores[0];
-    if (!nest.scatter || store.combine != Combine::add || program_[store.value].dtype != Dtype::float32) return false;
-    // Otherwise only overlapping windows meet, as in the gradient of a pool.
-    bool piles_up =
-        store.index.divides() || store.index.mentions([](const Atom& atom) { return atom.kind == Atom::Kind::data; });
-    for (int axis = 0; axis < nest.rank(); ++axis) piles_up |= !nest.is_tiny(axis) && !store.index.mentions(axis);
-    return piles_up && !nest.reduced.empty();
-  }
-
-  /// The source is the same for any size, but with few terms the kernel gets no memory for their errors.
-  void add_compensation(const Nest& nest) {
-    constexpr std::int64_t kFewTerms = 64;
-    const ValueId target = nest.stores[0].value;
-    const Fold* partials = step_.folds.empty() ? nullptr : step_.folds.data();
-    std::int64_t most_terms = 1;
-    for (int axis = 0; axis < nest.rank(); ++axis) most_terms *= nest.reduced.has(axis) ? nest.extents[axis] : 1;
-    Argument errors, page_states;
-    if (most_terms > kFewTerms) {
-      const std::int64_t cells = program_[target].shape.numel() * (partials != nullptr ? partials->parts : 1);
-      const std::int64_t pages = (cells + abi::kCellsPerErrorPage - 1) / abi::kCellsPerErrorPage;
-      page_states = {step_.workspace_bytes, Argument::Base::workspace};
-      errors = {step_.workspace_bytes + aligned(pages), Argument::Base::workspace};
-      step_.workspace_bytes = errors.constant + (pages * abi::kCellsPerErrorPage * size_of(Dtype::float32));
-      step_.zeroing = {page_states, pages};
-    }
-    builder_.need("compensated");
-    const Argument cells =
-        partials != nullptr ? partials->partials : Argument{.base = Argument::Base::value, .id = target};
-    const Code cells_code = builder_.pointer("f32*", cells), errors_code = builder_.pointer("f32*", errors);
-    memory_.compensation = builder_.define(
-        "Compensation", "sums",
-        code("Compensation({0}, {1}, {2})", cells_code, errors_code, builder_.pointer("u8*", page_states)));
+  /// The plain loops stand apart, since even a test that always fails would slow them by a fifth.
+  void emit_scatter_both_ways(const Span& rows, const Span& columns) {
+    const Nest& nest = kernel_.nests[0].nest;
+    PointEmitter points(builder_, program_, nest, memory_, schedule_.nests[0].vector_axis, lanes_);
+    const auto [is_needed, compensation] = emit_compensation(builder_, program_, nest, points, step_);
+    const auto emit_loops = [&] { emit_nests(rows, columns, std::nullopt); };
+    builder_.branch(code("!{0}", is_needed), LoopBuilder::kEveryAxis, emit_loops);
+    memory_.compensation = compensation;
+    builder_.branch(is_needed, LoopBuilder::kEveryAxis, emit_loops);
   }
 
   /// The copies are made first, by Calls of their own.
