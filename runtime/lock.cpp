@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 
-#include <atomic>
 #include <mutex>
 #include <utility>
 
@@ -12,52 +11,35 @@ namespace jute {
 namespace {
 
 constinit std::mutex mutex;
-/// The holder's thread pointer, and how often it holds the lock. In a shared library, reading a thread_local would take
-/// a call.
-constinit std::atomic<const void*> holder = nullptr;
-constinit int depth = 0;
 
-bool is_ours() { return holder.load(std::memory_order_relaxed) == __builtin_thread_pointer(); }
+}  // namespace
 
-void acquire() {
+constinit std::atomic<const void*> GraphLock::holder_ = nullptr;
+constinit int GraphLock::depth_ = 0;
+// A child must not inherit a graph that another thread is changing.
+const int GraphLock::fork_handlers_ = pthread_atfork(enter, leave, leave);
+
+void GraphLock::acquire() {
   if (!mutex.try_lock()) {
     const Waiting waiting;
     mutex.lock();
   }
-  holder.store(__builtin_thread_pointer(), std::memory_order_relaxed);
+  holder_.store(__builtin_thread_pointer(), std::memory_order_relaxed);
 }
 
-void release() {
-  holder.store(nullptr, std::memory_order_relaxed);
+void GraphLock::release() {
+  holder_.store(nullptr, std::memory_order_relaxed);
   mutex.unlock();
 }
 
-void enter() {
-  if (!is_ours()) acquire();
-  ++depth;
-}
-
-void leave() {
-  if (--depth == 0) release();
-}
-
-// A child must not inherit a graph that another thread is changing.
-[[maybe_unused]] const int fork_handlers = pthread_atfork(enter, leave, leave);
-
-}  // namespace
-
-GraphLock::GraphLock() { enter(); }
-
-GraphLock::~GraphLock() { leave(); }
-
-GraphUnlock::GraphUnlock() : depth_(is_ours() ? std::exchange(depth, 0) : 0) {
-  if (depth_ > 0) release();
+GraphUnlock::GraphUnlock() : depth_(GraphLock::is_ours() ? std::exchange(GraphLock::depth_, 0) : 0) {
+  if (depth_ > 0) GraphLock::release();
 }
 
 GraphUnlock::~GraphUnlock() {
   if (depth_ == 0) return;
-  acquire();
-  depth = depth_;
+  GraphLock::acquire();
+  GraphLock::depth_ = depth_;
 }
 
 }  // namespace jute

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 namespace jute {
 
 /// Holds the one lock that guards the graph. Every function of the runtime takes it for itself. It is re-entrant and
@@ -8,10 +10,29 @@ namespace jute {
 /// It is never awaited with the GIL held, and it is taken before `fork`.
 class GraphLock {
  public:
-  GraphLock();
-  ~GraphLock();
+  GraphLock() { enter(); }
+  ~GraphLock() { leave(); }
   GraphLock(const GraphLock&) = delete;
   GraphLock& operator=(const GraphLock&) = delete;
+
+ private:
+  friend class GraphUnlock;
+
+  static bool is_ours() { return holder_.load(std::memory_order_relaxed) == __builtin_thread_pointer(); }
+  static void enter() {
+    if (!is_ours()) acquire();
+    ++depth_;
+  }
+  static void leave() {
+    if (--depth_ == 0) release();
+  }
+  static void acquire();
+  static void release();
+
+  /// The holder's thread pointer, and how often it holds the lock. In a shared library, a thread_local costs a call.
+  static std::atomic<const void*> holder_;
+  static int depth_;
+  static const int fork_handlers_;
 };
 
 /// Lets go of the lock, however often this thread holds it, around a call of the user's code.

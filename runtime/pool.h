@@ -15,7 +15,7 @@ class Pool {
     --free_count_;
     Slot* slot = std::exchange(free_, free_->next);
     // A large graph leaves its slots in no order, and out of the cache.
-    for (std::size_t line = 0; free_ != nullptr && line < sizeof(T); line += kLineBytes) {
+    for (std::size_t line = 0; free_count_ > kCachedSlots && line < sizeof(T); line += kLineBytes) {
       __builtin_prefetch(reinterpret_cast<const char*>(free_) + line, 1);
     }
     return new (slot) T;
@@ -33,6 +33,7 @@ class Pool {
     Slot* next;
   };
   static constexpr std::size_t kLineBytes = 64;
+  static constexpr int kCachedSlots = 1024;
 #ifdef JUTE_SANITIZED
   static constexpr int kMostFree = 0;  // Recycling would hide a use after free.
 #else

@@ -24,6 +24,7 @@ Var with_history(const Var& var, HistoryOf history_of) {
 Var::Var(Node* node, History* history) : node_(node), history_(history) {
   if (node_ == nullptr) return;
   const GraphLock lock;
+  dtype_ = node_->dtype;
   hold(*node_);
   if (history_ != nullptr) hold(*history_);
 }
@@ -43,8 +44,6 @@ void Var::release() {
 }
 
 const Shape& Var::shape() const { return node_->shape; }
-
-Dtype Var::dtype() const { return node_->dtype; }
 
 bool Var::requires_grad() const {
   const GraphLock lock;

@@ -30,7 +30,7 @@ class Var {
 
   bool defined() const { return node_ != nullptr; }
   const Shape& shape() const;
-  Dtype dtype() const;
+  Dtype dtype() const { return dtype_; }
   int rank() const { return shape().rank(); }
   std::int64_t numel() const { return shape().numel(); }
 
@@ -70,11 +70,14 @@ class Var {
   void swap(Var& other) noexcept {
     std::swap(node_, other.node_);
     std::swap(history_, other.history_);
+    std::swap(dtype_, other.dtype_);
     std::swap(is_scalar_, other.is_scalar_);
   }
 
   Node* node_ = nullptr;
   History* history_ = nullptr;
+  /// The node's, which every operator asks for several times.
+  Dtype dtype_ = Dtype::float32;
   bool is_scalar_ = false;
 };
 
