@@ -16,8 +16,10 @@ class Function(Module):
     """
 
     _calls_made = 0
-    # What it keeps for its gradient are not parameters, so they are not marked as targets.
-    __setattr__ = object.__setattr__
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """What it keeps for its gradient are not parameters, so they are not marked as targets."""
+        object.__setattr__(self, name, value)
 
     def grad(self, *douts: Any) -> Any:
         """One gradient for each argument of `execute`, from one for each output. None stands for zero."""

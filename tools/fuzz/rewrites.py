@@ -190,7 +190,8 @@ def spelled_attention(case: Inputs) -> None:
     case.spoil_one(q, k, k, v)
     form, fill = case.pick("none", "added", "filled", "filled"), case.pick(-1e9, -np.inf, -LARGEST_FLOAT32)
     query, key, value, upstream, mask = variables(q, k, v, u, np.where(is_hidden, fill, 0))
-    ours, theirs = query @ key.transpose(1, 2) * 0.5, np.float32(np.einsum("hid,hjd->hij", q, k) * 0.5)
+    ours = query @ key.transpose(1, 2) * 0.5
+    theirs: Array = np.float32(np.einsum("hid,hjd->hij", q, k) * 0.5)
     if form == "added":
         ours, theirs = ours + mask.stop_grad(), theirs + np.float32(np.where(is_hidden, fill, 0))
     elif form == "filled":
@@ -243,7 +244,7 @@ def scatters(case: Inputs) -> None:
 
     x, table = variables(a, added_up(a) * 0)
     compare_linear(x.segment_sum(ids, cells), added_up, [a])
-    loss = sum((table[ids[start::3]] * x[start::3]).sum() for start in range(3))
+    loss = jt.concat([table[ids[start::3]] * x[start::3] for start in range(3)])
     compare_linear(jt.grad(loss, table), added_up, [a])
 
 
