@@ -251,6 +251,7 @@ void SavedValues::commit(std::span<const Var> replacements) {
 std::vector<Var> SavedValues::values() const {
   const GraphLock lock;
   std::vector<Var> vars;
+  vars.reserve(nodes_.size());
   for (Node* node : nodes_) vars.emplace_back(node, nullptr);
   return vars;
 }
