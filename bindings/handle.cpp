@@ -55,7 +55,7 @@ void Handle::repoint(Var value) {
   const GraphLock lock;
   if (lineage_) {
     lineage_->base.reset();
-    // Its views no longer say which elements they are.
+    // A view's subscripts fit one shape, so a value of another shape cuts its views off.
     if (value.shape() != lineage_->shape) std::exchange(lineage_, nullptr)->handle = nullptr;
   }
   std::swap(var_, value);
