@@ -37,7 +37,7 @@ target_link_libraries(jute_ops PRIVATE Eigen3::Eigen)
 target_include_directories(jute_ops SYSTEM PRIVATE ${KISSFFT_INCLUDE_DIR})
 if(JUTE_SANITIZE)
   # Optimising Eigen with its checks in takes minutes.
-  set_source_files_properties(ops/linalg_routines.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+  set_source_files_properties(ops/linalg/factorize_routines.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
 # SLEEF declares a vector function only where its instructions are enabled.

@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 # The operators' examples become part of their docstrings.
 file(READ examples.txt examples)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS examples.txt)
@@ -6,8 +6,8 @@ configure_file(examples.cpp.in examples.cpp @ONLY)
 list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/examples.cpp)
 nanobind_add_module(_core NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_core PRIVATE jute_ops)
-precompile(_core api.h)
-set_source_files_properties(deploying.cpp PROPERTIES COMPILE_DEFINITIONS JUTE_VERSION="${PROJECT_VERSION}")
+precompile(_core glue/api.h)
+set_source_files_properties(runtime/deploying.cpp PROPERTIES COMPILE_DEFINITIONS JUTE_VERSION="${PROJECT_VERSION}")
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 
 # A checkout gets its stub beside the package's source, where editors and mypy look.

@@ -3,9 +3,9 @@
 #include <new>
 #include <unordered_map>
 
-#include "bindings/api.h"
-#include "runtime/host.h"
+#include "bindings/glue/api.h"
 #include "runtime/nan_check.h"
+#include "runtime/process/embedder.h"
 
 namespace jute::python {
 

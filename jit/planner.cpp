@@ -7,18 +7,18 @@
 #include <map>
 #include <utility>
 
+#include "jit/backend/kernel_memo.h"
 #include "jit/cpu/heavy/heavy.h"
 #include "jit/cuda/entry.h"
 #include "jit/cuda/heavy/heavy.h"
 #include "jit/ir/error.h"
-#include "jit/kernel_memo.h"
-#include "jit/limits.h"
-#include "jit/outline.h"
-#include "jit/passes/fuse.h"
-#include "jit/passes/join_products.h"
-#include "jit/passes/repeated_products.h"
-#include "jit/passes/reuse_buffers.h"
-#include "jit/passes/simplify.h"
+#include "jit/launch_summary.h"
+#include "jit/passes/fusion/fuse.h"
+#include "jit/passes/memory/limits.h"
+#include "jit/passes/memory/repeated_products.h"
+#include "jit/passes/memory/reuse_buffers.h"
+#include "jit/passes/rewrite/join_products.h"
+#include "jit/passes/rewrite/simplify.h"
 
 namespace jute::jit {
 namespace {

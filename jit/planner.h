@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "jit/plan.h"
+#include "jit/plan/plan.h"
 #include "jit/target.h"
 
 namespace jute::jit {

@@ -7,13 +7,13 @@
 // A program that hides its own symbols must still share the library's flags and exception types.
 #pragma GCC visibility push(default)
 
-#include "ops/opaque.h"
+#include "ops/core/opaque.h"
 #include "ops/ops.h"
 #include "runtime/data.h"
-#include "runtime/flags.h"
 #include "runtime/nan_check.h"
-#include "runtime/stats.h"
-#include "runtime/sync.h"
+#include "runtime/process/flags.h"
+#include "runtime/process/stats.h"
+#include "runtime/sync/sync.h"
 
 namespace jute {
 

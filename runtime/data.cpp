@@ -4,9 +4,9 @@
 
 #include <utility>
 
-#include "runtime/history.h"
-#include "runtime/lock.h"
-#include "runtime/sync.h"
+#include "runtime/graph/history.h"
+#include "runtime/process/lock.h"
+#include "runtime/sync/sync.h"
 
 namespace jute {
 namespace {

@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 
-#include "runtime/storage.h"
-#include "runtime/var.h"
+#include "runtime/device/storage.h"
+#include "runtime/graph/var.h"
 
 namespace jute {
 

@@ -10,9 +10,9 @@
 #include "jit/cuda/libraries.h"
 #include "jit/cuda/target.h"
 #include "runtime/cuda/device.h"
-#include "runtime/host.h"
-#include "runtime/lock.h"
-#include "runtime/sync.h"
+#include "runtime/process/embedder.h"
+#include "runtime/process/lock.h"
+#include "runtime/sync/sync.h"
 
 namespace jute {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "runtime/flags.h"
-#include "runtime/storage.h"
+#include "runtime/device/storage.h"
+#include "runtime/process/flags.h"
 
 namespace jute {
 

@@ -5,8 +5,8 @@
 #include "cache/blob_store.h"
 #include "jit/cuda/libraries.h"
 #include "runtime/cpu/kernel_store.h"
-#include "runtime/cpu/thread_pool.h"
 #include "runtime/cuda/device.h"
+#include "runtime/process/thread_pool.h"
 
 namespace jute {
 

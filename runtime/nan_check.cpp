@@ -5,7 +5,7 @@
 #include <string>
 
 #include "runtime/data.h"
-#include "runtime/host.h"
+#include "runtime/process/embedder.h"
 
 namespace jute {
 namespace {

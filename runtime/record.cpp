@@ -5,17 +5,17 @@
 #include <algorithm>
 #include <iterator>
 
-#include "runtime/faults.h"
-#include "runtime/flags.h"
-#include "runtime/history.h"
-#include "runtime/host.h"
-#include "runtime/lock.h"
+#include "runtime/graph/history.h"
+#include "runtime/graph/node.h"
 #include "runtime/nan_check.h"
-#include "runtime/node.h"
-#include "runtime/opaque_call.h"
-#include "runtime/profiler.h"
-#include "runtime/stats.h"
-#include "runtime/sync.h"
+#include "runtime/process/embedder.h"
+#include "runtime/process/flags.h"
+#include "runtime/process/lock.h"
+#include "runtime/process/stats.h"
+#include "runtime/sync/faults.h"
+#include "runtime/sync/opaque_call.h"
+#include "runtime/sync/profiler.h"
+#include "runtime/sync/sync.h"
 
 namespace jute {
 namespace {

@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "jit/ir/operation.h"
-#include "runtime/gradient.h"
-#include "runtime/var.h"
+#include "runtime/graph/gradient.h"
+#include "runtime/graph/var.h"
 
 namespace jute {
 

@@ -1,4 +1,4 @@
-"""The routines of ops/linalg_routines.h whose vectors have an arbitrary sign, with the signs that LAPACK gives them."""
+"""The routines of ops/linalg/factorize_routines.h whose vectors have an arbitrary sign, with the signs that LAPACK gives them."""
 
 import numpy as np
 

@@ -21,7 +21,7 @@ _MOST_BYTES = 1 << 30
 
 
 class Transport:
-    """What runtime/communicator.h asks for. Each exchange begins by agreeing on what it is, so ranks that differ get
+    """What runtime/device/communicator.h asks for. Each exchange begins by agreeing on what it is, so ranks that differ get
     an error and never each other's bytes."""
 
     def __init__(self) -> None:

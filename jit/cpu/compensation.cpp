@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "jit/cpu/abi.h"
-#include "jit/passes/reuse_buffers.h"
+#include "jit/passes/memory/reuse_buffers.h"
 
 namespace jute::jit {
 namespace {

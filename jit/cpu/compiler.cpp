@@ -8,8 +8,8 @@
 #include <filesystem>
 #include <vector>
 
+#include "jit/backend/templates.h"
 #include "jit/cpu/llvm/api.h"
-#include "jit/templates.h"
 
 namespace jute::jit {
 namespace {

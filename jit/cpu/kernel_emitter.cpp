@@ -5,12 +5,12 @@
 #include <algorithm>
 
 #include "jit/cpu/compensation.h"
+#include "jit/cpu/field_copy.h"
 #include "jit/cpu/nest_emitter.h"
-#include "jit/cpu/records.h"
 #include "jit/cpu/schedule.h"
 #include "jit/cpu/tiling.h"
 #include "jit/cpu/vector_code.h"
-#include "jit/passes/reuse_buffers.h"
+#include "jit/passes/memory/reuse_buffers.h"
 
 namespace jute::jit {
 namespace {

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "jit/backend/loop_builder.h"
 #include "jit/ir/nest.h"
-#include "jit/loop_builder.h"
 
 namespace jute::jit {
 

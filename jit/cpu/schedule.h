@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "jit/cpu/target.h"
-#include "jit/passes/form_kernel.h"
-#include "jit/plan.h"
+#include "jit/passes/fusion/form_kernel.h"
+#include "jit/plan/plan.h"
 
 namespace jute::jit {
 

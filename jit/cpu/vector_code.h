@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "jit/backend/loop_builder.h"
 #include "jit/ir/operation.h"
-#include "jit/loop_builder.h"
 
 namespace jute::jit {
 

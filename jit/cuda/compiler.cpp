@@ -6,9 +6,9 @@
 #include <memory>
 #include <vector>
 
+#include "jit/backend/templates.h"
 #include "jit/cuda/libraries.h"
 #include "jit/cuda/nvrtc_api.h"
-#include "jit/templates.h"
 
 namespace jute::jit {
 namespace {

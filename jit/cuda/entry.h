@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "jit/ir/loops.h"
-#include "jit/plan.h"
+#include "jit/plan/plan.h"
 
 namespace jute::jit::cuda {
 

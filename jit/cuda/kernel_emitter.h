@@ -1,8 +1,8 @@
 #pragma once
 
 #include "jit/cuda/target.h"
-#include "jit/passes/form_kernel.h"
-#include "jit/plan.h"
+#include "jit/passes/fusion/form_kernel.h"
+#include "jit/plan/plan.h"
 
 namespace jute::jit::cuda {
 

@@ -9,7 +9,7 @@
 #include "jit/cuda/entry.h"
 #include "jit/cuda/scalar_code.h"
 #include "jit/ir/error.h"
-#include "jit/passes/reuse_buffers.h"
+#include "jit/passes/memory/reuse_buffers.h"
 
 namespace jute::jit::cuda {
 namespace {

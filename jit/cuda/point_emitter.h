@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "jit/backend/loop_builder.h"
 #include "jit/cuda/schedule.h"
-#include "jit/loop_builder.h"
 
 namespace jute::jit::cuda {
 

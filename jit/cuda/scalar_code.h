@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "jit/backend/loop_builder.h"
 #include "jit/ir/operation.h"
-#include "jit/loop_builder.h"
 
 namespace jute::jit::cuda {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "jit/cuda/target.h"
-#include "jit/passes/form_kernel.h"
+#include "jit/passes/fusion/form_kernel.h"
 
 namespace jute::jit::cuda {
 

@@ -37,7 +37,8 @@ enum class Kind : std::uint8_t {
   /// order, result[map(i)] is combined with source[i], unless that is out of range. The integer `data` broadcast to
   /// the source. Dtypes as for reduce, but `assign` takes any.
   reindex_reduce,
-  /// One result of code that the compiler cannot see into (runtime/opaque.h). No Program holds it: it runs in between.
+  /// One result of code that the compiler cannot see into (runtime/graph/opaque.h). No Program holds it: it runs in
+  /// between.
   opaque,
 
   // The heavy kinds have schedules of their own. All but scan and sort take floats only.

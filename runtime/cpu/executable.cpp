@@ -10,10 +10,10 @@
 
 #include "runtime/cpu/fold.h"
 #include "runtime/cpu/kernel_store.h"
-#include "runtime/cpu/thread_pool.h"
-#include "runtime/host.h"
-#include "runtime/profiler.h"
-#include "runtime/stats.h"
+#include "runtime/process/embedder.h"
+#include "runtime/process/stats.h"
+#include "runtime/process/thread_pool.h"
+#include "runtime/sync/profiler.h"
 
 namespace jute {
 namespace {

@@ -7,9 +7,9 @@
 
 #include "jit/cpu/abi.h"
 #include "jit/cpu/target.h"
-#include "jit/plan.h"
-#include "runtime/storage.h"
-#include "runtime/word_table.h"
+#include "jit/plan/plan.h"
+#include "runtime/device/argument_table.h"
+#include "runtime/device/storage.h"
 
 namespace jute {
 

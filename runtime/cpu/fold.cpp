@@ -7,7 +7,7 @@
 #include <type_traits>
 
 #include "jit/ir/error.h"
-#include "runtime/cpu/thread_pool.h"
+#include "runtime/process/thread_pool.h"
 
 namespace jute {
 namespace {

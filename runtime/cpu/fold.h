@@ -1,6 +1,6 @@
 #pragma once
 
-#include "jit/plan.h"
+#include "jit/plan/plan.h"
 
 namespace jute {
 

@@ -4,7 +4,7 @@
 
 #include "jit/cpu/compiler.h"
 #include "runtime/cpu/math_library.h"
-#include "runtime/kernel_loader.h"
+#include "runtime/device/kernel_loader.h"
 
 namespace jute {
 namespace {

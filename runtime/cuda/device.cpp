@@ -7,10 +7,10 @@
 #include <mutex>
 
 #include "jit/ir/error.h"
-#include "runtime/cpu/allocator.h"
 #include "runtime/cuda/allocator.h"
 #include "runtime/cuda/staging.h"
-#include "runtime/flags.h"
+#include "runtime/process/allocator.h"
+#include "runtime/process/flags.h"
 
 namespace jute::cuda {
 namespace {

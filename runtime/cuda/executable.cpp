@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "runtime/cuda/kernel_store.h"
-#include "runtime/profiler.h"
-#include "runtime/stats.h"
+#include "runtime/process/stats.h"
+#include "runtime/sync/profiler.h"
 
 namespace jute::cuda {
 namespace {

@@ -7,11 +7,11 @@
 #include <variant>
 #include <vector>
 
-#include "jit/plan.h"
+#include "jit/plan/plan.h"
 #include "runtime/cuda/fault_reports.h"
 #include "runtime/cuda/launch_chain.h"
 #include "runtime/cuda/library_routine.h"
-#include "runtime/word_table.h"
+#include "runtime/device/argument_table.h"
 
 namespace jute::cuda {
 

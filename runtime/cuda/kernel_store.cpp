@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "jit/cuda/compiler.h"
-#include "runtime/kernel_loader.h"
+#include "runtime/device/kernel_loader.h"
 
 namespace jute::cuda {
 namespace {

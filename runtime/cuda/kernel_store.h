@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "jit/backend/kernel_cache.h"
 #include "jit/cuda/target.h"
-#include "jit/kernel_cache.h"
 #include "runtime/cuda/device.h"
 
 namespace jute::cuda {

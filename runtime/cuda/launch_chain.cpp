@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "jit/ir/error.h"
-#include "runtime/stats.h"
+#include "runtime/process/stats.h"
 
 namespace jute::cuda {
 namespace {

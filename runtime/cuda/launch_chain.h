@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "jit/plan.h"
+#include "jit/plan/plan.h"
 #include "runtime/cuda/device.h"
 
 namespace jute::cuda {

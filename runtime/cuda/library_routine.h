@@ -6,7 +6,7 @@
 #include <memory>
 #include <span>
 
-#include "jit/plan.h"
+#include "jit/plan/plan.h"
 #include "runtime/cuda/device.h"
 
 namespace jute::cuda {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "jit/code/cuda_split.h"
+#include "jit/custom/cuda_split.h"
 #include "tests/catch.h"
 
 namespace jute::jit {

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <set>
 
-#include "jit/templates.h"
+#include "jit/backend/templates.h"
 #include "tests/catch.h"
 #include "tests/sandbox.h"
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <random>
 
-#include "jit/passes/points.h"
+#include "jit/ir/points.h"
 #include "tests/catch.h"
 
 namespace jute {

@@ -1,5 +1,5 @@
+#include "jit/backend/loop_builder.h"
 #include "jit/ir/error.h"
-#include "jit/loop_builder.h"
 #include "tests/catch.h"
 
 namespace jute::jit {

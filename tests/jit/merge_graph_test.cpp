@@ -1,4 +1,4 @@
-#include "jit/passes/merge_graph.h"
+#include "jit/passes/fusion/merge_graph.h"
 
 #include <random>
 

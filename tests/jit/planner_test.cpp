@@ -2,11 +2,11 @@
 
 #include <set>
 
+#include "jit/backend/kernel_memo.h"
 #include "jit/cpu/compiler.h"
-#include "jit/kernel_memo.h"
 #include "ops/ops.h"
-#include "runtime/capture.h"
-#include "runtime/lock.h"
+#include "runtime/process/lock.h"
+#include "runtime/sync/snapshot.h"
 #include "tests/catch.h"
 
 namespace jute {

@@ -1,11 +1,10 @@
 // Python has NumPy's routines in the place of these three of Eigen's, so they are tested here.
-#include "ops/linalg.h"
-
-#include "ops/creation.h"
-#include "ops/elementwise.h"
-#include "ops/heavy.h"
-#include "ops/movement.h"
-#include "ops/reduce.h"
+#include "ops/core/creation.h"
+#include "ops/core/elementwise.h"
+#include "ops/heavy/product_nodes.h"
+#include "ops/linalg/factorize.h"
+#include "ops/reduce/reduce.h"
+#include "ops/shape/movement.h"
 #include "tests/catch.h"
 
 namespace jute {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "runtime/stats.h"
+#include "runtime/process/stats.h"
 #include "tests/catch.h"
 
 namespace jute {

@@ -1,4 +1,4 @@
-#include "runtime/cpu/allocator.h"
+#include "runtime/process/allocator.h"
 
 #include <sys/resource.h>
 
@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "jit/ir/error.h"
-#include "runtime/stats.h"
+#include "runtime/process/stats.h"
 #include "tests/catch.h"
 #include "tests/sandbox.h"
 

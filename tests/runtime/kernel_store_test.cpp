@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "runtime/flags.h"
-#include "runtime/stats.h"
+#include "runtime/process/flags.h"
+#include "runtime/process/stats.h"
 #include "tests/catch.h"
 #include "tests/sandbox.h"
 

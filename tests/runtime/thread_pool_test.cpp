@@ -1,4 +1,4 @@
-#include "runtime/cpu/thread_pool.h"
+#include "runtime/process/thread_pool.h"
 
 #include <sched.h>
 
@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "runtime/cpu/cpu_limits.h"
+#include "runtime/process/cpu_limits.h"
 #include "tests/catch.h"
 #include "tests/sandbox.h"
 

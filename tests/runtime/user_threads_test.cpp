@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "ops/jute.h"
-#include "runtime/cpu/thread_pool.h"
+#include "runtime/process/thread_pool.h"
 #include "tests/catch.h"
 
 namespace jute {

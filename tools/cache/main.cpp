@@ -11,7 +11,7 @@
 
 #include "cache/files.h"
 #include "jit/cuda/libraries.h"
-#include "runtime/cpu/thread_pool.h"
+#include "runtime/process/thread_pool.h"
 #include "tools/cache/commands.h"
 
 namespace jute::tools {

@@ -10,11 +10,11 @@
 #include <thread>
 #include <vector>
 
-#include "jit/code/compiler.h"
+#include "jit/backend/kernel_cache.h"
+#include "jit/backend/kernel_memo.h"
 #include "jit/cpu/compiler.h"
-#include "jit/kernel_cache.h"
-#include "jit/kernel_memo.h"
-#include "jit/manifest.h"
+#include "jit/custom/compiler.h"
+#include "jit/manifest/manifest.h"
 #include "jit/planner.h"
 #include "tools/cache/commands.h"
 

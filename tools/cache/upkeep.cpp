@@ -10,7 +10,7 @@
 
 #include "cache/archive.h"
 #include "cache/files.h"
-#include "jit/kernel_cache.h"
+#include "jit/backend/kernel_cache.h"
 #include "tools/cache/commands.h"
 
 namespace jute::tools {

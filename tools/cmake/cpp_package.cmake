@@ -3,7 +3,7 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-file(GLOB headers CONFIGURE_DEPENDS ops/*.h runtime/*.h jit/ir/*.h)
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS ops/*.h runtime/*.h jit/ir/*.h)
 add_custom_command(
   OUTPUT include/jute/jute.h
   COMMAND ${CMAKE_COMMAND} -D ROOT=${PROJECT_SOURCE_DIR} -D OUTPUT=${PROJECT_BINARY_DIR}/include

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen_templates/cpu/heavy/real.h"
+#include "codegen_templates/cpu/heavy/accumulator.h"
 
 namespace jute::kernel {
 

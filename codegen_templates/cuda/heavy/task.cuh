@@ -1,7 +1,7 @@
 /// How a block, warp or thread of a heavy kernel finds its share of the work.
 #pragma once
 
-#include "codegen_templates/cuda/heavy/plans.h"
+#include "codegen_templates/cuda/heavy/params.h"
 #include "codegen_templates/cuda/memory.cuh"
 #include "codegen_templates/cuda/reduce.cuh"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "codegen_templates/cpu/heavy/attention_plan.h"
+#include "codegen_templates/cpu/heavy/attention/attention_params.h"
 #include "jit/cpu/heavy/schedule.h"
 
 namespace jute::jit::heavy {
@@ -83,11 +83,11 @@ HeavySchedule schedule_attention(const HeavyNode& node, const Machine& machine) 
   const auto add_call = [&](Stage stage, Int tasks_per_head, Int products) {
     const auto& [query, key, value, mask, output, statistics, upstream] = operands;
     const Int scores = plan.all_heads * round_up(plan.queries.extent, machine.width) * plan.keys.extent;
-    Call call = make_call(
-        is_gradient ? Template{"attention_gradient", "AttentionGradient"} : Template{"attention", "Attention"},
-        {query.address, key.address, value.address, mask.address, output.address, statistics.address, upstream.address,
-         node.result.address},
-        plan.all_heads * tasks_per_head, scores * products * plan.depth, machine);
+    Call call = make_call(is_gradient ? Template{"attention/attention_gradient", "AttentionGradient"}
+                                      : Template{"attention/attention", "Attention"},
+                          {query.address, key.address, value.address, mask.address, output.address, statistics.address,
+                           upstream.address, node.result.address},
+                          plan.all_heads * tasks_per_head, scores * products * plan.depth, machine);
     plan.stage = stage;
     append(call, plan);
     call.scratch_bytes = scratch.bytes(machine);

@@ -114,7 +114,7 @@ class ConvolutionScheduler {
   }
 
   HeavySchedule as_products() && {
-    kernel_ = {"convolution", "Convolution"};
+    kernel_ = {"convolution/convolution", "Convolution"};
     plan_.strips = {plan_.columns, machine_.tile_columns, ceil_div(plan_.columns, machine_.tile_columns)};
     plan_.filter_channels = cut_by(plan_.channels, ceil_div(1024, plan_.taps));
     const Int copy_tasks = plan_.groups * plan_.strips.parts * plan_.filter_channels.parts;
@@ -133,7 +133,7 @@ class ConvolutionScheduler {
   }
 
   HeavySchedule across_groups() && {
-    kernel_ = {"depthwise", "Depthwise", ", " + std::to_string(plan_.channels)};
+    kernel_ = {"convolution/depthwise", "Depthwise", ", " + std::to_string(plan_.channels)};
     const Int columns = plan_.groups * plan_.columns;
     const Int multiple = 4 * machine_.width;
     // A task's filter fills half of L1 at most.
@@ -158,7 +158,7 @@ class ConvolutionScheduler {
   }
 
   HeavySchedule along_channels() && {
-    kernel_ = {"thin", "Thin", ", " + std::to_string(plan_.columns)};
+    kernel_ = {"convolution/few_outputs", "Thin", ", " + std::to_string(plan_.columns)};
     copy_filter(Stage::pack_filter, 1);
     plan_.cuts.rows = cut_by(phase_pixels(), 256);
     add_call(Stage::convolve, plan_.phases * plan_.cuts.rows.parts, 2 * problem_.pixels / plan_.phases * weights(),

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen_templates/cpu/heavy/convolution_plan.h"
+#include "codegen_templates/cpu/heavy/convolution/convolution_params.h"
 #include "jit/cpu/heavy/schedule.h"
 
 namespace jute::jit::heavy {

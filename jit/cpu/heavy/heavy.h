@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "jit/cpu/target.h"
-#include "jit/heavy_node.h"
+#include "jit/plan/heavy_node.h"
 
 namespace jute::jit {
 

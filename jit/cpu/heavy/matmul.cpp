@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "codegen_templates/cpu/heavy/matmul_plan.h"
+#include "codegen_templates/cpu/heavy/matmul/matmul_params.h"
 #include "jit/cpu/heavy/schedule.h"
 
 namespace jute::jit::heavy {
@@ -217,7 +217,7 @@ class MatmulScheduler {
   void add_call(Stage stage, Int tasks, Int multiply_adds) {
     plan_.stage = stage;
     Call call =
-        make_call({"matmul", "Matmul"},
+        make_call({"matmul/matmul", "Matmul"},
                   {node_.result.address, workspace_at(0, machine_), workspace_at(packed_right_place_, machine_)}, tasks,
                   multiply_adds, machine_);
     append(call, plan_);

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "codegen_templates/cpu/heavy/order_plan.h"
+#include "codegen_templates/cpu/heavy/order/order_params.h"
 #include "jit/cpu/heavy/schedule.h"
 
 namespace jute::jit::heavy {
@@ -22,7 +22,7 @@ template <class Words>
 Call order_call(std::string_view file, std::string_view type, std::initializer_list<Argument> addresses,
                 const Words& plan, Int tasks, Int work) {
   constexpr Int kLeastTileWork = 8192;
-  Call call{.source = fmt::format(R"(#include "codegen_templates/cpu/heavy/{}.h"
+  Call call{.source = fmt::format(R"(#include "codegen_templates/cpu/heavy/order/{}.h"
 using namespace jute::kernel;
 
 using Node = {};

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "codegen_templates/cpu/heavy/winograd_plan.h"
+#include "codegen_templates/cpu/heavy/convolution/winograd_params.h"
 #include "jit/cpu/heavy/convolution.h"
 
 namespace jute::jit::heavy {
@@ -77,7 +77,7 @@ class WinogradScheduler {
 
   void add_call(Stage stage, Int tasks, Int multiply_adds, const Places& scratch) {
     plan_.stage = stage;
-    Call call = make_call({"winograd", "Winograd"},
+    Call call = make_call({"convolution/winograd", "Winograd"},
                           {problem_.source, problem_.filter, problem_.target, workspace_at(0, machine_)}, tasks,
                           multiply_adds, machine_);
     append(call, plan_);

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "jit/templates.h"
+#include "jit/backend/templates.h"
 
 namespace jute::jit {
 

@@ -74,7 +74,7 @@ void inline_all_but_noinline(llvm::Module& module) {
 }
 
 /// No loader reads the list of the globals' constructors, so the code calls them itself. See
-/// codegen_templates/code/host.h.
+/// codegen_templates/custom/host.h.
 void define_construct_globals(llvm::Module& module) {
   llvm::Function* function = module.getFunction("jute_construct_globals");
   if (function == nullptr || !function->isDeclaration()) return;

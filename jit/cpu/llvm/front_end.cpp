@@ -88,7 +88,7 @@ std::unique_ptr<llvm::Module> emit_ir(const CompileJob& job, llvm::LLVMContext& 
   flags.insert(flags.end(), job.flags.begin(), job.flags.end());
   flags.push_back(job.is_users() ? root + kSourceName : kSourceName);
   if (job.is_users()) {
-    flags.push_back("-I" + root + "codegen_templates/code/include");
+    flags.push_back("-I" + root + "codegen_templates/custom/include");
     add_system_folders(job.triple, flags);
   }
   std::vector<const char*> arguments;

@@ -1,8 +1,8 @@
 /// Schedules for the heavy kinds of node on CUDA.
 #pragma once
 
-#include "jit/heavy_node.h"
-#include "jit/passes/form_kernel.h"
+#include "jit/passes/fusion/form_kernel.h"
+#include "jit/plan/heavy_node.h"
 
 namespace jute::jit {
 

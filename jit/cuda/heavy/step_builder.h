@@ -9,9 +9,9 @@
 #include <string_view>
 #include <utility>
 
-#include "codegen_templates/cuda/heavy/plans.h"
-#include "jit/cuda/heavy/library_problem.h"
-#include "jit/heavy_node.h"
+#include "codegen_templates/cuda/heavy/params.h"
+#include "jit/plan/heavy_node.h"
+#include "jit/plan/library_problem.h"
 
 namespace jute::jit::cuda_heavy {
 

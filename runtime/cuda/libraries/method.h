@@ -5,7 +5,7 @@
 #include <memory>
 #include <stdexcept>
 
-#include "jit/cuda/heavy/library_problem.h"
+#include "jit/plan/library_problem.h"
 #include "runtime/cuda/library_routine.h"
 
 namespace jute::cuda {

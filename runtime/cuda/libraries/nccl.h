@@ -1,8 +1,8 @@
 /// Collectives between GPUs, through NCCL.
 #pragma once
 
-#include "runtime/communicator.h"
 #include "runtime/cuda/device.h"
+#include "runtime/device/communicator.h"
 
 namespace jute::cuda {
 

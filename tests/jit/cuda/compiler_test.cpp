@@ -1,11 +1,11 @@
 #include "jit/cuda/compiler.h"
 
+#include "jit/backend/kernel_memo.h"
 #include "jit/cuda/libraries.h"
-#include "jit/kernel_memo.h"
 #include "jit/planner.h"
 #include "ops/ops.h"
-#include "runtime/capture.h"
-#include "runtime/lock.h"
+#include "runtime/process/lock.h"
+#include "runtime/sync/snapshot.h"
 #include "tests/catch.h"
 
 namespace jute {

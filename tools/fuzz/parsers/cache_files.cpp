@@ -4,7 +4,7 @@
 #include <string>
 
 #include "cache/archive.h"
-#include "jit/kernel_cache.h"
+#include "jit/backend/kernel_cache.h"
 #include "tools/fuzz/parsers/target.h"
 
 namespace jute::fuzz {

@@ -2,11 +2,11 @@
 // values that C would compute.
 #include <optional>
 
-#include "ops/creation.h"
-#include "ops/index_parser.h"
-#include "ops/index_values.h"
-#include "ops/reindex.h"
-#include "runtime/sync.h"
+#include "ops/core/creation.h"
+#include "ops/index/index_parser.h"
+#include "ops/index/index_values.h"
+#include "ops/index/reindex.h"
+#include "runtime/sync/sync.h"
 #include "tools/fuzz/parsers/plans.h"
 #include "tools/fuzz/parsers/target.h"
 #include "tools/fuzz/parsers/word_mutator.h"

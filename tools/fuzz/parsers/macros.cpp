@@ -1,10 +1,10 @@
 // The text of `jt.code`, from its macros to CUDA's two parts. Only a ValueError refuses it, and no step that edits it
 // loses text or lines that it promises to keep.
-#include "jit/code/macros.h"
+#include "jit/custom/macros.h"
 
-#include "jit/code/cuda_split.h"
-#include "jit/code/includes.h"
-#include "jit/code/tokens.h"
+#include "jit/custom/cuda_split.h"
+#include "jit/custom/includes.h"
+#include "jit/custom/tokens.h"
 #include "tools/fuzz/parsers/target.h"
 #include "tools/fuzz/parsers/word_mutator.h"
 

@@ -1,5 +1,5 @@
 // A manifest is refused with a ValueError, or each entry can be written, read back and planned.
-#include "jit/manifest.h"
+#include "jit/manifest/manifest.h"
 #include "tools/fuzz/parsers/plans.h"
 #include "tools/fuzz/parsers/target.h"
 #include "tools/fuzz/parsers/word_mutator.h"

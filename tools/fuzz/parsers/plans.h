@@ -1,7 +1,7 @@
 #pragma once
 
+#include "jit/backend/kernel_memo.h"
 #include "jit/ir/error.h"
-#include "jit/kernel_memo.h"
 #include "jit/planner.h"
 
 namespace jute::fuzz {

@@ -1,0 +1,143 @@
+/// Defines an operator once, for all the forms in which Python calls it.
+#pragma once
+
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "bindings/glue/casters.h"
+
+namespace jute::python {
+
+using namespace nb::literals;
+
+/// A result that Python gets as a tuple of Vars.
+using VarTuple = nb::typed<nb::tuple, Var, nb::ellipsis>;
+VarTuple tuple_of(const std::vector<Var>& vars);
+
+namespace detail {
+
+inline bool shares(const Var& result, const Var& operand) { return result.node() == operand.node(); }
+inline bool shares(const Var& result, const Operand& operand) {
+  return !operand.is_number() && shares(result, operand.var());
+}
+inline bool shares(const Var& result, const std::vector<Var>& operands) {
+  for (const Var& operand : operands) {
+    if (shares(result, operand)) return true;
+  }
+  return false;
+}
+bool shares(const Var& /*result*/, const auto& /*other_argument*/) { return false; }
+
+/// `doc` for a new `name` of `scope`, followed by that name's example in bindings/examples.txt if it has one.
+const char* with_example(nb::handle scope, const char* name, const char* doc);
+
+template <class Detail>
+decltype(auto) documented(nb::handle scope, const char* name, const Detail& detail) {
+  if constexpr (std::is_convertible_v<const Detail&, const char*>) {
+    return with_example(scope, name, detail);
+  } else {
+    return detail;
+  }
+}
+
+/// The lock keeps other threads from repointing an operand meanwhile. An operator with nothing to do gives its operand,
+/// but Python must get a Var with a gradient flag of its own.
+template <class Op, class... Arguments>
+auto call(const Op& op, const Arguments&... arguments) {
+  const GraphLock lock;
+  auto result = op(arguments...);
+  if constexpr (std::is_same_v<decltype(result), Var>) {
+    if ((shares(result, arguments) || ...)) result = result.alias();
+  }
+  return result;
+}
+
+/// A parameter as nanobind sees it. A dtype's name is checked only once the operator is known, so that the error can
+/// give both.
+template <class Parameter>
+using Given = std::conditional_t<std::is_same_v<Parameter, Dtype> || std::is_same_v<Parameter, std::optional<Dtype>>,
+                                 Unchecked<Parameter>, Parameter>;
+
+template <class Argument>
+const Argument& checked(std::string_view /*op*/, const Argument& argument) {
+  return argument;  // NOLINT(bugprone-return-const-ref-from-parameter): it is used within the caller's expression.
+}
+template <class Parameter>
+Parameter checked(std::string_view op, const Unchecked<Parameter>& argument) {
+  if (argument.spelling.is_none()) return {};
+  return checked_dtype(op, argument.spelling);
+}
+
+template <class Op>
+struct Forms : Forms<decltype(&Op::operator())> {};
+
+template <class Result, class Lambda, class... Arguments>
+struct Forms<Result (Lambda::*)(Arguments...) const> : Forms<Result (*)(Arguments...)> {};
+
+template <class Result, class First, class... Rest>
+struct Forms<Result (*)(First, Rest...)> {
+  static auto pure(std::string name, auto op) {
+    return [name = std::move(name), op = std::move(op)](First first, Given<Rest>... rest) {
+      return call(op, first, checked(name, rest)...);
+    };
+  }
+  static auto in_place(auto op) {
+    return [op](Updated self, Rest... rest) {
+      self.handle->update([&](const Var& x) { return call(op, x, rest...); });
+      return nb::borrow<nb::typed<nb::object, Var>>(self.object);
+    };
+  }
+};
+
+}  // namespace detail
+
+/// `details` are nanobind's: the arguments' names and defaults, and the docstring. Where there is a method, `first`
+/// names the function's first argument, and `details` the others.
+class Api {
+ public:
+  Api(nb::module_ module, nb::class_<Handle> var) : module(std::move(module)), var(std::move(var)) {}
+
+  /// A function that `jute.nn` or another part of the package hands out.
+  template <class Op>
+  void internal(const char* name, Op op, const auto&... details) {
+    module.def(name, detail::Forms<Op>::pure(name, std::move(op)), detail::documented(module, name, details)...);
+  }
+
+  /// `jt.name(...)`.
+  void function(const char* name, auto op, const auto&... details) {
+    internal(name, std::move(op), details...);
+    publish(name);
+  }
+
+  /// `jt.name(x, ...)` and `x.name(...)`.
+  template <class Op>
+  void method(const char* name, Op op, const char* first, const auto&... details) {
+    function(name, op, nb::arg(first), details...);
+    var.def(name, detail::Forms<Op>::pure(name, op), detail::documented(var, name, details)...);
+  }
+
+  /// Those two, and both again as `name_`, which assigns the result to x.
+  template <class Op>
+  void modifier(const char* name, Op op, const char* first, const auto&... details) {
+    method(name, op, first, details...);
+    const std::string in_place = std::string(name) + "_";
+    module.def(in_place.c_str(), detail::Forms<Op>::in_place(op), nb::arg(first), details...);
+    var.def(in_place.c_str(), detail::Forms<Op>::in_place(op), details...);
+    publish(in_place.c_str());
+  }
+
+  /// Adds a name to `__all__`, which is what the package's top level takes.
+  void publish(const char* name);
+
+  nb::module_ module;
+  nb::class_<Handle> var;
+};
+
+nb::class_<Handle> declare_var(nb::module_& module);
+
+/// Sets Python's error from the exception that is being handled.
+void raise_in_python() noexcept;
+
+}  // namespace jute::python

@@ -1,0 +1,175 @@
+#include "bindings/glue/casters.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace jute::python {
+namespace {
+
+bool is_list_or_tuple(nb::handle object) { return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()); }
+
+/// Runs a conversion that may call Python. Any failure only means that the argument is of another kind.
+template <class Convert>
+auto attempt(Convert convert) noexcept -> decltype(convert()) {
+  try {
+    return convert();
+  } catch (...) {
+    PyErr_Clear();
+    return {};
+  }
+}
+
+std::optional<std::int64_t> integer_of(nb::handle object) {
+  if (PyIndex_Check(object.ptr()) == 0) return std::nullopt;
+  const Py_ssize_t value = PyNumber_AsSsize_t(object.ptr(), PyExc_OverflowError);
+  if (value != -1 || PyErr_Occurred() == nullptr) return value;
+  PyErr_Clear();
+  return std::nullopt;
+}
+
+std::optional<Dtype> dtype_spelled(std::string_view name) {
+  constexpr std::pair<std::string_view, Dtype> kShortNames[] = {{"float", Dtype::float32},
+                                                                {"int", Dtype::int32},
+                                                                {"uint", Dtype::uint32},
+                                                                {"half", Dtype::float16},
+                                                                {"double", Dtype::float64}};
+  for (const auto& [short_name, dtype] : kShortNames) {
+    if (name == short_name) return dtype;
+  }
+  return dtype_named(name);
+}
+
+}  // namespace
+
+bool is_data(nb::handle object) noexcept {
+  PyObject* raw = object.ptr();
+  if (PyObject_TypeCheck(raw, globals().var_type)) return nb::inst_ready(object);
+  if (PyFloat_Check(raw) || PyLong_Check(raw) || is_list_or_tuple(object)) return true;
+  return Py_IS_TYPE(raw, globals().vector_type) || PyRange_Check(raw) || nb::hasattr(object.type(), "__array__");
+}
+
+Width width_of(nb::handle object, int depth) noexcept {
+  if (!is_list_or_tuple(object)) {
+    const Handle* handle = handle_of(object);
+    return handle != nullptr && size_of(handle->var().dtype()) == 8 ? Width::wide : Width::narrow;
+  }
+  // A list may hold itself.
+  const std::span items(PySequence_Fast_ITEMS(object.ptr()),
+                        depth < kMaxRank ? PySequence_Fast_GET_SIZE(object.ptr()) : 0);
+  const auto is_wide = [&](PyObject* item) {
+    return !PyFloat_CheckExact(item) && !PyLong_CheckExact(item) && item != object.ptr() &&
+           width_of(item, depth + 1) == Width::wide;
+  };
+  return std::ranges::any_of(items, is_wide) ? Width::wide : Width::narrow;
+}
+
+std::optional<Scalar> number_of(nb::handle object) noexcept {
+  PyObject* raw = object.ptr();
+  if (PyFloat_Check(raw)) return PyFloat_AS_DOUBLE(raw);
+  if (PyBool_Check(raw)) return raw == Py_True;
+  if (PyLong_Check(raw)) {
+    int overflow = 0;
+    const long long value = PyLong_AsLongLongAndOverflow(raw, &overflow);
+    if (overflow == 0) return value;
+    return attempt([&] { return std::optional<Scalar>(nb::cast<std::uint64_t>(object)); });
+  }
+  return attempt([&]() -> std::optional<Scalar> {
+    static const nb::handle numpy_scalar = imported("numpy", "generic");
+    if (!nb::isinstance(object, numpy_scalar)) return std::nullopt;
+    const nb::object plain = object.attr("item")();
+    return PyFloat_Check(plain.ptr()) || PyLong_Check(plain.ptr()) ? number_of(plain) : std::nullopt;
+  });
+}
+
+std::optional<Scalar> scalar_of(nb::handle object) noexcept {
+  const Handle* handle = handle_of(object);
+  return handle == nullptr ? number_of(object) : attempt([&] { return number_of(to_item("item", handle->var())); });
+}
+
+std::optional<Dtype> dtype_of(nb::handle object) noexcept {
+  return attempt([&]() -> std::optional<Dtype> {
+    if (nb::isinstance<nb::str>(object)) return dtype_spelled(nb::cast<std::string_view>(object));
+    if (nb::isinstance<DtypeObject>(object)) return nb::inst_ptr<DtypeObject>(object)->dtype;
+    // NumPy's dtypes have a name, and so have the types of Python and NumPy.
+    static const nb::handle numpy_dtype = imported("numpy", "dtype");
+    if (nb::isinstance(object, numpy_dtype)) return dtype_of(nb::getattr(object, "name"));
+    if (!object.is_type()) return std::nullopt;
+    const auto named = dtype_of(nb::getattr(object, "__name__"));
+    return named ? named : dtype_of(numpy_dtype(object));
+  });
+}
+
+Dtype checked_dtype(std::string_view op, nb::handle spelling) {
+  if (const auto dtype = dtype_of(spelling)) return *dtype;
+  throw TypeError(
+      fmt::format("{}: {} is not a dtype; expected bool, int8 to int64, uint8 to uint64, float16, bfloat16, "
+                  "float32 or float64",
+                  op, nb::repr(spelling).c_str()));
+}
+
+bool read_dims(nb::handle object, Dims& dims) noexcept {
+  return attempt([&] {
+    if (Py_IS_TYPE(object.ptr(), globals().vector_type)) {
+      dims = nb::inst_ptr<NanoVector>(object)->sizes;
+      return true;
+    }
+    if (const auto single = integer_of(object)) {
+      dims.push_back(*single);
+      return true;
+    }
+    if (!is_data(object)) return false;
+    for (const nb::handle item : object) {
+      const auto size = integer_of(item);
+      if (!size) return false;
+      dims.push_back(*size);
+    }
+    return true;
+  });
+}
+
+Shape sizes_of(std::string_view op, nb::handle arguments) {
+  const nb::handle given = PyTuple_GET_SIZE(arguments.ptr()) == 1 ? PyTuple_GET_ITEM(arguments.ptr(), 0) : arguments;
+  Shape sizes;
+  if (!read_dims(given, sizes)) {
+    throw TypeError(
+        fmt::format("{}: expected integers or one sequence of them, but got {}", op, nb::repr(given).c_str()));
+  }
+  return sizes;
+}
+
+}  // namespace jute::python
+
+namespace nanobind::detail {
+
+using VarsCaster = type_caster<std::vector<jute::Var>>;
+
+bool VarsCaster::from_python(handle object, uint32_t /*flags*/, cleanup_list* cleanup) noexcept {
+  see(object, cleanup);
+  if (!jute::python::is_list_or_tuple(object)) {
+    return jute::python::attempt([&] {
+      static const handle deque = jute::python::imported("collections", "deque");
+      return isinstance(object, deque) && std::all_of(object.begin(), object.end(), jute::python::is_data);
+    });
+  }
+  PyObject** items = PySequence_Fast_ITEMS(object.ptr());
+  return std::all_of(items, items + PySequence_Fast_GET_SIZE(object.ptr()), jute::python::is_data);
+}
+
+VarsCaster::operator const Value&() {
+  for (const handle item : source) value.push_back(jute::python::operand_var("array", item, width()));
+  return value;
+}
+
+handle VarsCaster::from_cpp(const Value& vars, rv_policy /*policy*/, cleanup_list* /*cleanup*/) noexcept {
+  try {
+    list result;
+    for (const jute::Var& var : vars) result.append(jute::python::wrap(var.defined() ? var.alias() : var));
+    return result.release();
+  } catch (...) {
+    return PyErr_NoMemory();
+  }
+}
+
+}  // namespace nanobind::detail

@@ -1,0 +1,123 @@
+#include "bindings/glue/handle.h"
+
+#include <utility>
+#include <vector>
+
+#include "ops/core/elementwise.h"
+#include "runtime/process/flags.h"
+
+namespace jute::python {
+
+/// A link in a chain of views. It outlives its handle, because `x[0]` is gone by the time that `x[0][1][2] = v` writes,
+/// and it keeps no value alive.
+struct Handle::Lineage {
+  explicit Lineage(Handle& handle) : handle(&handle), shape(handle.var_.shape()) {}
+  Lineage(const Lineage&) = delete;
+  Lineage& operator=(const Lineage&) = delete;
+  ~Lineage() {
+    // A long chain must not be freed by recursion.
+    while (base.use_count() == 1) base = std::move(base->base);
+  }
+
+  /// Goes round each base that has no handle any more, so that `v = v[1:]` in a loop leaves no trail.
+  void skip_dead_bases() {
+    while (base && base->handle == nullptr) {
+      if (base->base) subscripts = composed(base->base->shape, base->subscripts, subscripts);
+      base = std::shared_ptr(base->base);
+    }
+  }
+
+  /// Repoints the handle, if there still is one, to `change` of its value.
+  void write(const auto& change) const {
+    while (handle != nullptr) {
+      const Var before = handle->var_;
+      Var after = change(before).alias();
+      // A custom operator that runs meanwhile lets go of the lock, and another thread may then write too.
+      if (handle == nullptr || handle->var_.node() != before.node()) continue;
+      handle->var_ = handle->with_own_flags(std::move(after));
+      return;
+    }
+  }
+
+  Handle* handle;
+  Shape shape;
+  /// This is `base[subscripts]`.
+  std::shared_ptr<Lineage> base;
+  std::vector<Subscript> subscripts;
+};
+
+Handle::~Handle() {
+  if (lineage_) lineage_->handle = nullptr;
+}
+
+void Handle::repoint(Var value) {
+  // Another thread may be in the middle of an operator on this Var.
+  const GraphLock lock;
+  if (lineage_) {
+    lineage_->base.reset();
+    // A view's subscripts fit one shape, so a value of another shape cuts its views off.
+    if (value.shape() != lineage_->shape) std::exchange(lineage_, nullptr)->handle = nullptr;
+  }
+  std::swap(var_, value);
+}
+
+Var Handle::with_own_flags(Var value) const {
+  if (var_.is_paused()) {
+    value.start_grad();
+    value.set_paused(true);
+    return value;
+  }
+  if (!var_.requires_grad()) return value.stopped();
+  if (var_.is_marked_as_target()) no_grad() ? value.start_grad() : value.mark_as_target();
+  return value;
+}
+
+void Handle::assign(Var value) { repoint(with_own_flags(std::move(value))); }
+
+void Handle::overwrite(const Var& value) {
+  Var leaf = value.stopped();
+  if (var_.requires_grad()) leaf.start_grad();
+  leaf.set_scalar(false);
+  repoint(var_.is_paused() ? with_own_flags(std::move(leaf)) : std::move(leaf));
+}
+
+void Handle::descend_from(Handle& base, std::vector<Subscript> subscripts) {
+  if (var_.numel() == 0) return;
+  if (!base.lineage_) base.lineage_ = std::make_shared<Lineage>(base);
+  base.lineage_->skip_dead_bases();
+  lineage_ = std::make_shared<Lineage>(*this);
+  lineage_->base = base.lineage_;
+  lineage_->subscripts = std::move(subscripts);
+}
+
+void Handle::set_items(std::span<const Subscript> subscripts, const Operand& value) {
+  const GraphLock lock;
+  // `value` may be one of the handles that are about to change.
+  const Var held = value.is_number() ? Var() : cast(value.var(), var_.dtype());
+  const Operand source = held.defined() ? Operand(held) : value;
+  if (!lineage_) lineage_ = std::make_shared<Lineage>(*this);
+  std::shared_ptr<Lineage> link = lineage_;
+  link->write([&](const Var& x) { return setitem(x, subscripts, source); });
+
+  // A base takes only the elements that were written: it may have changed elsewhere since the view was taken.
+  std::vector<Subscript> view;  // With no subscripts, it is the whole.
+  for (link->skip_dead_bases(); link->base; link->skip_dead_bases()) {
+    view = view.empty() ? link->subscripts : composed(link->base->shape, link->subscripts, view);
+    link = std::shared_ptr(link->base);
+    link->write([&](const Var& x) { return setitem_through(x, view, subscripts, source); });
+  }
+}
+
+nb::object wrap(Var var) {
+  if (!var.defined()) return nb::none();
+  nb::object object = nb::inst_alloc(reinterpret_cast<PyObject*>(globals().var_type));
+  new (nb::inst_ptr<Handle>(object)) Handle(std::move(var));
+  nb::inst_mark_ready(object);
+  return object;
+}
+
+nb::handle imported(const char* module, const char* name) {
+  return nb::object(nb::module_::import_(module).attr(name)).release();
+}
+
+}  // namespace jute::python

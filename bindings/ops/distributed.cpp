@@ -1,0 +1,113 @@
+/// The collectives, and the package's MPI transport as the runtime's Communicator.
+#include "bindings/glue/api.h"
+#include "ops/distributed/collective.h"
+#include "runtime/device/communicator.h"
+#include "runtime/devices.h"
+#include "runtime/process/cpu_limits.h"
+#include "runtime/process/lock.h"
+#include "runtime/sync/sync.h"
+
+namespace jute::python {
+namespace {
+
+nb::object memory_of(const Tensor& tensor) {
+  static char nothing;
+  const Py_ssize_t bytes = tensor.shape.numel() * size_of(tensor.dtype);
+  return nb::steal(PyMemoryView_FromMemory(bytes == 0 ? &nothing : tensor.as<char>(), bytes, PyBUF_WRITE));
+}
+
+/// `transport` is a jute._mpi_transport.Transport, which lives as long as the process.
+class PythonCommunicator final : public Communicator {
+ public:
+  explicit PythonCommunicator(nb::handle transport)
+      : Communicator(nb::cast<int>(transport.attr("rank")), nb::cast<int>(transport.attr("size"))),
+        transport_(transport) {}
+
+  void agree(const Exchange& exchange, const std::string& what, const std::string& site) override {
+    call([&] { transport_.attr("agree")(exchange.pattern, exchange.peer, what, site); });
+  }
+
+  void transfer(const Exchange& exchange, const Tensor& input, const Tensor& output) override {
+    call([&] {
+      transport_.attr("transfer")(exchange.pattern, exchange.peer, std::string(name_of(input.dtype)), memory_of(input),
+                                  memory_of(output));
+    });
+  }
+
+ private:
+  /// A failure may be thrown many times, which Python's own error cannot be.
+  static void call(const auto& body) {
+    const nb::gil_scoped_acquire gil;
+    try {
+      body();
+    } catch (const nb::python_error& error) {
+      if (error.matches(PyExc_ValueError)) throw ValueError(nb::str(error.value()).c_str());
+      throw std::runtime_error(error.what());
+    }
+  }
+
+  nb::handle transport_;
+};
+
+void bind_transport(Api& api) {
+  nb::enum_<Pattern>(api.module, "_Pattern")
+      .value("all_reduce", Pattern::all_reduce)
+      .value("reduce", Pattern::reduce)
+      .value("broadcast", Pattern::broadcast)
+      .value("all_gather", Pattern::all_gather)
+      .value("reduce_scatter", Pattern::reduce_scatter)
+      .value("all_to_all", Pattern::all_to_all)
+      .value("send", Pattern::send)
+      .value("receive", Pattern::receive);
+  api.module.def(
+      "_use_transport",
+      [](nb::handle transport) {
+        const GraphLock lock;
+        communicator() = transport.is_none() ? nullptr : std::make_shared<PythonCommunicator>(transport);
+      },
+      "transport"_a.none());
+  api.module.def("_run_effects", run_effects);
+  api.module.def("_set_local_rank", set_local_rank, "local_rank"_a);
+  api.module.def("_share_cpus", share_cpus, "on_these_cpus"_a, "on_this_machine"_a);
+  api.internal("_mean_over_ranks", [](const std::vector<Var>& vars) { return mean_over_ranks(vars); }, "vars"_a);
+  api.internal(
+      "_broadcast_all", [](const std::vector<Var>& vars, int root) { return broadcast_from_rank(vars, root); },
+      "vars"_a, "root"_a);
+}
+
+}  // namespace
+
+void bind_collectives(Api& api) {
+  bind_transport(api);
+  api.method(
+      "mpi_all_reduce", [](const Var& x, std::string_view op) { return all_reduce(x, op); }, "x", "op"_a = "add",
+      "Combines all ranks' x by add, mean, maximum, minimum or multiply.\n\n"
+      ">>> jt.array([1.0, 2.0]).mpi_all_reduce(\"mean\")\njt.Var([1. 2.], dtype=float32)");
+  api.method(
+      "mpi_reduce", [](const Var& x, std::string_view op, int root) { return reduce_to_rank(x, op, root); }, "x",
+      "op"_a = "add", "root"_a = 0,
+      "`mpi_all_reduce` on `root`, and zeros on the other ranks.\n\n"
+      ">>> jt.array([1, 2]).mpi_reduce(root=0)\njt.Var([1 2], dtype=int32)");
+  api.method(
+      "mpi_reduce_scatter", [](const Var& x, std::string_view op) { return reduce_scatter(x, op); }, "x",
+      "op"_a = "add",
+      "Rank r gets part r of `mpi_all_reduce`, cut along axis 0.\n\n"
+      ">>> jt.ones(2 * jt.world_size).mpi_reduce_scatter().shape\n[2,]");
+  api.method(
+      "mpi_broadcast", [](const Var& x, int root) { return broadcast_from_rank(x, root); }, "x", "root"_a = 0,
+      "The x of `root`, on every rank.\n\n>>> jt.array([jt.rank]).mpi_broadcast()\njt.Var([0], dtype=int32)");
+  api.method(
+      "mpi_all_gather", all_gather, "x",
+      "All ranks' x, joined along axis 0.\n\n>>> jt.array([jt.rank]).mpi_all_gather()\njt.Var([0], dtype=int32)");
+  api.method("mpi_all_to_all", all_to_all, "x",
+             "Cuts x along axis 0, sends part r to rank r, and joins what arrives.\n\n"
+             ">>> jt.arange(jt.world_size).mpi_all_to_all()\njt.Var([0], dtype=int32)");
+  api.method("mpi_send", send_to_rank, "x", "destination"_a,
+             "Sends x at the next sync. It gives a zero, through which the receiver's gradient flows back to x.\n\n"
+             ">>> if jt.rank == 1:\n...     zero = jt.ones(3).mpi_send(0)");
+  api.method("mpi_receive", receive_from_rank, "x", "source"_a,
+             "What `source` sends, which has the dtype and shape of x. Asking for the gradient of x sends the result's "
+             "gradient back.\n\n>>> if jt.rank == 0 and jt.world_size > 1:\n...     y = jt.zeros(3).mpi_receive(1)");
+}
+
+}  // namespace jute::python

@@ -1,0 +1,133 @@
+/// The functions of `jute.image`, and the others that sample images or choose boxes.
+#include <nanobind/stl/array.h>
+
+#include "bindings/glue/api.h"
+#include "bindings/glue/padding.h"
+#include "ops/base/checks.h"
+#include "ops/base/promotion.h"
+#include "ops/core/elementwise.h"
+#include "ops/image/boxes.h"
+#include "ops/image/sampling.h"
+#include "ops/index/rearrange.h"
+#include "ops/reduce/reduce.h"
+#include "ops/shape/join.h"
+
+namespace jute::python {
+namespace {
+
+using Name = std::string_view;
+using Pair = std::array<double, 2>;
+using Four = std::array<double, 4>;
+
+/// x mapped so that `range`, or else its own range over `dims`, becomes 0 to 1.
+Var in_unit_range(const Var& x, const std::optional<Pair>& range, const Dims& dims) {
+  const Var real = cast(x, float_type(x.dtype()));
+  if (range) return (real - (*range)[0]) / ((*range)[1] - (*range)[0]);
+  const Var low = min(real, dims, KeepDims::yes), span = max(real, dims, KeepDims::yes) - low;
+  return cast((real - low) / where(span > 0, span, 1), real.dtype());
+}
+
+Var grid_of(nb::handle given, std::int64_t per_row, std::int64_t padding, Flag normalize,
+            const std::optional<Pair>& range, Flag scale_each, Scalar pad_value) {
+  const bool listed = PyList_Check(given.ptr()) || PyTuple_Check(given.ptr());
+  Var images = listed ? stack(nb::cast<std::vector<Var>>(given)) : to_var("make_grid", given);
+  const bool several = images.rank() > 3;
+  if (normalize) images = in_unit_range(images, range, scale_each && several ? Dims{1, 2, 3} : Dims{});
+  return several ? make_grid(images, per_row, padding, pad_value) : images;
+}
+
+void bind_sampling(Api& api) {
+  api.function(
+      "make_grid", grid_of, "x"_a, "nrow"_a = 8, "padding"_a = 2, "normalize"_a = false, "range"_a = nb::none(),
+      "scale_each"_a = false, "pad_value"_a = 0,
+      "Images [N, C, H, W] as one, with `nrow` in each row. `normalize` maps `range` to 0 to 1; by default that is "
+      "the range of all, or with `scale_each` of each.");
+  api.internal(
+      "grid_sample",
+      [](const Var& x, const Var& grid, Name mode, Name padding, Flag align_corners) {
+        return grid_sample(x, grid, mode, padding, align_corners);
+      },
+      "input"_a, "grid"_a, "mode"_a = "bilinear", "padding_mode"_a = "zeros", "align_corners"_a.none() = false,
+      "`input` [N, C, H, W] at the places (x, y) of `grid` [N, rows, columns, 2], which run from -1 to 1; likewise for "
+      "3 "
+      "axes. `mode` is bilinear, nearest or bicubic, and `padding_mode` is zeros, border or reflection.");
+  api.internal(
+      "affine_grid",
+      [](const Var& theta, const Shape& size, Flag corners) { return affine_grid(theta, size, corners); }, "theta"_a,
+      "size"_a, "align_corners"_a.none() = false,
+      "The grid by which `grid_sample` applies the affine maps `theta` [N, 2, 3] to images of `size`, [N, C, H, W].");
+  api.internal(
+      "crop_and_resize", crop_and_resize, "x"_a, "boxes"_a, "box_index"_a, "size"_a, "mode"_a = "bilinear",
+      "fill"_a = 0.0,
+      "For each box (y1, x1, y2, x2), in fractions of the way from the first pixel to the last, its part of the "
+      "image that `box_index` names, resampled to `size`. `mode` is bilinear or nearest.");
+  api.internal(
+      "roi_align",
+      [](const Var& x, const Var& boxes, const Dims& size, double scale, std::int64_t ratio, Flag aligned, Name mode) {
+        return roi_align(x, boxes, size, {scale, ratio, aligned, mode});
+      },
+      "x"_a, "boxes"_a, "output_size"_a, "spatial_scale"_a = 1.0, "sampling_ratio"_a = -1, "aligned"_a = false,
+      "mode"_a = "avg",
+      "Cuts each box (image, x1, y1, x2, y2) into cells, and takes the avg or max of bilinear samples in each. Without "
+      "a "
+      "`sampling_ratio` there is a sample for each pixel, and it syncs. If `aligned`, pixels' centres are at halves.");
+  api.internal("roi_pool", roi_pool, "x"_a, "boxes"_a, "output_size"_a, "spatial_scale"_a = 1.0,
+               "Cuts each box (image, x1, y1, x2, y2) into cells, and takes the largest pixel of each. It syncs.");
+  api.internal(
+      "deform_conv2d",
+      [](const Var& x, const Var& offset, const Var& weight, const Var& bias, const Dims& stride,
+         const Padding& padding, const Dims& dilation,
+         const Var& mask) { return deform_conv2d(x, offset, weight, bias, {stride, padding, dilation}, mask); },
+      "input"_a, "offset"_a, "weight"_a, "bias"_a = nb::none(), "stride"_a = 1, "padding"_a = 0, "dilation"_a = 1,
+      "mask"_a = nb::none(),
+      "A convolution whose taps are moved by the pairs (dy, dx) of `offset` [N, G * taps * 2, rows, columns], and "
+      "scaled "
+      "by `mask` [N, G * taps, rows, columns].");
+}
+
+void bind_boxes(Api& api) {
+  const nb::tuple zeros = nb::make_tuple(0, 0, 0, 0), ones = nb::make_tuple(1, 1, 1, 1);
+  api.internal(
+      "box_iou", box_iou, "a"_a, "b"_a, "mode"_a = "iou", "offset"_a = 0.0,
+      R"(The intersection of each box of a with each of b, over their union, or for "iof" over the first's area. )"
+      "A box (x1, y1, x2, y2) is x2 - x1 + offset wide.");
+  api.internal(
+      "boxes_inside", [](const Var& boxes, const Pair& size) { return boxes_inside(boxes, size[0], size[1]); },
+      "boxes"_a, "size"_a,
+      "Whether each box (x1, y1, x2, y2) lies within the pixels of an image of `size`, (height, width).");
+  api.internal(
+      "encode_boxes",
+      [](const Var& anchors, const Var& boxes, const Four& means, const Four& stds) {
+        return encode_boxes(anchors, boxes, {means, stds});
+      },
+      "anchors"_a, "boxes"_a, "means"_a = zeros, "stds"_a = ones,
+      "The deltas from anchors to boxes: the centre's shift over the anchor's size, then the sizes' log ratios, all "
+      "standardised. A box is x2 - x1 + 1 wide.");
+  api.internal(
+      "decode_boxes",
+      [](const Var& anchors, const Var& deltas, const std::optional<Pair>& max_shape, const Four& means,
+         const Four& stds, double clip) { return decode_boxes(anchors, deltas, max_shape, {means, stds}, clip); },
+      "anchors"_a, "deltas"_a, "max_shape"_a = nb::none(), "means"_a = zeros, "stds"_a = ones,
+      "wh_ratio_clip"_a = 0.016,
+      "The inverse of `encode_boxes`. It limits the sizes' ratios by `wh_ratio_clip`, and the corners to an image of "
+      "`max_shape`, (height, width).");
+  api.method(
+      "nms",
+      [](const Var& detections, double threshold, double offset, std::optional<double> score_threshold,
+         std::optional<std::int64_t> max_output) {
+        return nms(detections, threshold, {offset, score_threshold, max_output});
+      },
+      "dets", "thresh"_a, "offset"_a = 1.0, "score_threshold"_a = nb::none(), "max_output"_a = nb::none(),
+      "The places of the rows (x1, y1, x2, y2, score) that overlap no kept row of a higher score by more than "
+      "`thresh`, "
+      "best first. A box is x2 - x1 + offset wide. It syncs.");
+}
+
+}  // namespace
+
+void bind_image(Api& api) {
+  bind_sampling(api);
+  bind_boxes(api);
+}
+
+}  // namespace jute::python

@@ -1,0 +1,293 @@
+/// Operators over spatial axes: convolution, pooling, resizing and patches.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "bindings/glue/api.h"
+#include "bindings/glue/mixed_precision.h"
+#include "bindings/glue/padding.h"
+#include "ops/base/checks.h"
+#include "ops/core/creation.h"
+#include "ops/image/interpolate.h"
+#include "ops/index/rearrange.h"
+#include "ops/nn/convolution.h"
+#include "ops/nn/patches.h"
+#include "ops/shape/movement.h"
+
+namespace jute::python {
+namespace {
+
+using Name = std::string_view;
+
+void check_weight(Name op, const Var& weight, int axes) {
+  if (weight.rank() != axes + 2) {
+    throw ValueError(
+        fmt::format("{}: the weight has shape {}; expected {} axes", op, to_string(weight.shape()), axes + 2));
+  }
+}
+
+void bind_convolutions(Api& api, int axes) {
+  api.internal(
+      fmt::format("conv{}d", axes).c_str(),
+      [axes](const Var& x, const Var& weight, const Var& bias, const Dims& stride, const Padding& padding,
+             const Dims& dilation, std::int64_t groups) {
+        check_weight("conv", weight, axes);
+        return mixed_product(conv, x, weight, bias, {stride, padding, dilation, groups});
+      },
+      "x"_a, "weight"_a, "bias"_a = nb::none(), "stride"_a = 1, "padding"_a = 0, "dilation"_a = 1, "groups"_a = 1,
+      "Convolves x [N, C, ...] with `weight` [O, C / groups, ...]. `padding` may be a pair for each axis, valid, same "
+      "or same_lower.");
+  api.internal(
+      fmt::format("conv_transpose{}d", axes).c_str(),
+      [axes](const Var& x, const Var& weight, const Var& bias, const Dims& stride, const Padding& padding,
+             const Dims& output_padding, std::int64_t groups, const Dims& dilation) {
+        check_weight("conv_transpose", weight, axes);
+        return mixed_product(conv_transpose, x, weight, bias, {stride, padding, dilation, groups}, output_padding);
+      },
+      "input"_a, "weight"_a, "bias"_a = nb::none(), "stride"_a = 1, "padding"_a = 0, "output_padding"_a = 0,
+      "groups"_a = 1, "dilation"_a = 1,
+      "The transposed convolution of `input` [N, C, ...] with `weight` [C, O / groups, ...].");
+}
+
+/// One number stands for every axis.
+Dims for_each_axis(Name op, const Dims& given, int axes) {
+  if (given.size() != 1 && given.size() != axes) {
+    throw ValueError(fmt::format("{}: got {} sizes for {} axes", op, given.size(), axes));
+  }
+  Dims all = given;
+  while (all.size() < axes) all.push_back(given[0]);
+  return all;
+}
+
+// Pooling gives a Var or a pair, as an argument says.
+nb::any alone(const Var& values) { return nb::borrow<nb::any>(wrap(values.alias())); }
+nb::any with_indices(const Found& found) {
+  return nb::borrow<nb::any>(nb::make_tuple(found.values.alias(), found.indices));
+}
+
+nb::any pooled(const Var& x, int axes, Name op, PoolOptions options, bool return_indices) {
+  options.kernel = for_each_axis("pool", options.kernel, axes);
+  if (options.dilation.empty()) options.dilation = {1};
+  return return_indices ? with_indices(pool_with_indices(x, op, options)) : alone(pool(x, op, options));
+}
+
+void bind_pooling(Api& api, int axes) {
+  api.internal(
+      fmt::format("pool{}d", axes).c_str(),
+      [axes](const Var& x, const Dims& kernel, Name op, const Padding& padding, const Dims& stride,
+             const Dims& dilation, Flag return_indices, Flag ceil_mode, Flag count_include_pad) {
+        return pooled(x, axes, op, {kernel, stride, padding, dilation, ceil_mode, count_include_pad}, return_indices);
+      },
+      "x"_a, "kernel_size"_a, "op"_a, "padding"_a = 0, "stride"_a = nb::none(), "dilation"_a = nb::none(),
+      "return_indices"_a = nb::none(), "ceil_mode"_a = false, "count_include_pad"_a = true,
+      "The maximum, minimum or mean of each window. The stride defaults to the window's size.");
+  api.internal(
+      fmt::format("max_pool{}d", axes).c_str(),
+      [axes](const Var& x, const Dims& kernel, const Dims& stride, const Padding& padding, const Dims& dilation,
+             Flag return_indices, Flag ceil_mode) {
+        return pooled(x, axes, "maximum", {kernel, stride, padding, dilation, ceil_mode}, return_indices);
+      },
+      "x"_a, "kernel_size"_a, "stride"_a = nb::none(), "padding"_a = 0, "dilation"_a = nb::none(),
+      "return_indices"_a = nb::none(), "ceil_mode"_a = false,
+      "The maximum of each window, and perhaps its flat place.");
+  api.internal(
+      fmt::format("avg_pool{}d", axes).c_str(),
+      [axes](const Var& x, const Dims& kernel, const Dims& stride, const Padding& padding, Flag ceil_mode,
+             Flag count_include_pad) {
+        return pool(x, "mean",
+                    {for_each_axis("avg_pool", kernel, axes), stride, padding, {1}, ceil_mode, count_include_pad});
+      },
+      "x"_a, "kernel_size"_a, "stride"_a = nb::none(), "padding"_a = 0, "ceil_mode"_a = false,
+      "count_include_pad"_a = true, "The mean of each window.");
+}
+
+/// The size of the axes of x [N, C, ...] after scaling.
+Dims scaled_size(const Var& x, nb::handle scale_factor) {
+  const int axes = x.rank() - 2;
+  std::vector<double> factors(std::max(axes, 0));
+  double single = 0;
+  if (nb::try_cast(scale_factor, single)) {
+    std::ranges::fill(factors, single);
+  } else if (!nb::try_cast(scale_factor, factors) || std::ssize(factors) != axes) {
+    throw ValueError(fmt::format("interpolate: scale_factor is {}; expected one number or {}",
+                                 nb::repr(scale_factor).c_str(), axes));
+  }
+  Dims size;
+  for (int axis = 0; axis < axes; ++axis) {
+    size.push_back(Scalar(std::floor(static_cast<double>(x.shape()[axis + 2]) * factors[axis])).bits_as(Dtype::int64));
+  }
+  return size;
+}
+
+Var resized(const Var& x, const Dims& size, nb::handle scale_factor, Name mode, Flag align_corners, Flag tf_mode,
+            Name nearest_mode, std::optional<Name> coordinate_mode, double cubic_coeff, Flag exclude_outside) {
+  if (x.rank() < 3) refuse("interpolate", "the shape is {}; expected [N, C, ...]", to_string(x.shape()));
+  if (size.empty() == scale_factor.is_none()) refuse("interpolate", "give either size or scale_factor");
+  const Dims wanted = size.empty() ? scaled_size(x, scale_factor) : for_each_axis("interpolate", size, x.rank() - 2);
+  if (!coordinate_mode && (align_corners || tf_mode)) coordinate_mode = align_corners ? "align_corners" : "asymmetric";
+  return interpolate(x, wanted, mode, {coordinate_mode.value_or(""), nearest_mode, cubic_coeff, exclude_outside});
+}
+
+Var padded(const Var& x, const Dims& widths, Name mode, Scalar value, const Dims& interior) {
+  if (interior.empty()) return pad(x, widths, mode, value);
+  if (interior.size() > x.rank()) {
+    refuse("pad", "interior {} has more entries than shape {}", to_string(interior), to_string(x.shape()));
+  }
+  Dims gaps = checked_per_axis("pad", "interior", interior, interior.size(), 0);
+  std::ranges::reverse(gaps);
+  return pad(dilated(x, gaps, full({1}, value, x.dtype()).stopped()), widths, mode, value);
+}
+
+void bind_resizing(Api& api) {
+  api.internal(
+      "_adaptive_pool",
+      [](const Var& x, Name op, const Dims& size, Flag return_indices) {
+        return return_indices ? with_indices(adaptive_pool_with_indices(x, op, size))
+                              : alone(adaptive_pool(x, op, size));
+      },
+      "x"_a, "op"_a, "size"_a, "return_indices"_a);
+  api.internal(
+      "interpolate", resized, "X"_a, "size"_a = nb::none(), "scale_factor"_a = nb::none(), "mode"_a = "bilinear",
+      "align_corners"_a.none() = false, "tf_mode"_a = false, "nearest_mode"_a = "floor",
+      "coordinate_mode"_a = nb::none(), "cubic_coeff"_a = -0.75, "exclude_outside"_a = false,
+      "Resamples X [N, C, ...]. `mode` is nearest, linear, bilinear, trilinear, bicubic or area. `tf_mode` aligns "
+      "the first pixels' corners. The arguments after it are those of ONNX's Resize.");
+  api.internal(
+      "resize",
+      [](const Var& x, const Dims& size, Name mode, Flag align_corners, Flag tf_mode, Name nearest_mode,
+         std::optional<Name> coordinate_mode, double cubic_coeff, Flag exclude_outside) {
+        return resized(x, size, nb::none(), mode, align_corners, tf_mode, nearest_mode, coordinate_mode, cubic_coeff,
+                       exclude_outside);
+      },
+      "img"_a, "size"_a, "mode"_a = "nearest", "align_corners"_a.none() = false, "tf_mode"_a = false,
+      "nearest_mode"_a = "floor", "coordinate_mode"_a = nb::none(), "cubic_coeff"_a = -0.75,
+      "exclude_outside"_a = false, "`interpolate` to a size, by default with the nearest element.");
+  api.internal(
+      "pad", padded, "x"_a, "padding"_a, "mode"_a = "constant", "value"_a = 0, "interior"_a = nb::tuple(),
+      "`padding` holds (before, after) for the last axis, then for the one before it, and so on; a negative width "
+      "crops. `mode` is constant, reflect, symmetric, replicate or circular. `interior` holds the gap between "
+      "neighbours for each axis, from the last.");
+}
+
+void bind_unpooling(Api& api, int axes) {
+  api.internal(
+      fmt::format("max_unpool{}d", axes).c_str(),
+      [axes](const Var& x, const Var& indices, const Dims& kernel, const Dims& stride, const Dims& padding,
+             const Dims& output_size) {
+        constexpr Name kOp = "max_unpool";
+        if (output_size.size() >= axes) {
+          return max_unpool(x, indices, Dims(std::span<const std::int64_t>(output_size).last(axes)));
+        }
+        if (!output_size.empty() || x.rank() < axes) refuse(kOp, "the input and output_size need {} axes", axes);
+        Dims size = for_each_axis(kOp, kernel, axes);
+        const Dims steps = for_each_axis(kOp, stride.empty() ? kernel : stride, axes);
+        for (int axis = 0; axis < axes; ++axis) {
+          size[axis] +=
+              (x.shape()[x.rank() - axes + axis] - 1) * steps[axis] - 2 * for_each_axis(kOp, padding, axes)[axis];
+        }
+        return max_unpool(x, indices, size);
+      },
+      "input"_a, "indices"_a, "kernel_size"_a, "stride"_a = nb::none(), "padding"_a = 0, "output_size"_a = nb::none(),
+      "Puts the maxima of pooling back at their flat places, among zeros.");
+}
+
+void bind_blocks(Api& api) {
+  api.internal(
+      "unfold",
+      [](const Var& x, const Dims& kernel, const Dims& dilation, const Padding& padding, const Dims& stride) {
+        return unfold(x, {for_each_axis("unfold", kernel, 2), stride, padding, dilation});
+      },
+      "X"_a, "kernel_size"_a, "dilation"_a = 1, "padding"_a = 0, "stride"_a = 1,
+      "The patches of X [N, C, H, W] as columns, [N, C * taps, windows].");
+  api.internal(
+      "fold",
+      [](const Var& x, const Dims& size, const Dims& kernel, const Dims& dilation, const Padding& padding,
+         const Dims& stride) { return fold(x, size, {for_each_axis("fold", kernel, 2), stride, padding, dilation}); },
+      "X"_a, "output_size"_a, "kernel_size"_a, "dilation"_a = 1, "padding"_a = 0, "stride"_a = 1,
+      "Adds up columns into the image that `unfold` would take them from.");
+  api.internal(
+      "pixel_shuffle", pixel_shuffle, "x"_a, "factor"_a, "mode"_a = "CRD",
+      R"([..., C * r * r, H, W] to [..., C, H * r, W * r]. In the mode "DCR", C is the fast part of the channel.)");
+  api.internal("pixel_unshuffle", pixel_unshuffle, "x"_a, "factor"_a, "mode"_a = "CRD",
+               "The inverse of `pixel_shuffle`.");
+  api.internal("space_to_batch", space_to_batch, "x"_a, "block"_a, "padding"_a = 0,
+               "Pads x [N, C, ...], and moves each place within a block to the slow part of the batch axis.");
+  api.internal("batch_to_space", batch_to_space, "x"_a, "block"_a, "crops"_a = 0, "The inverse of `space_to_batch`.");
+  api.internal("local_response_norm", local_response_norm, "x"_a, "size"_a, "alpha"_a = 1e-4, "beta"_a = 0.75,
+               "k"_a = 1.0,
+               "x [N, C, ...] over (k + alpha * m) ** beta, where m is the mean square of the `size` channels around.");
+}
+
+/// A Var, or each of a tuple of them.
+std::vector<Var> each_of(Name op, nb::handle given) {
+  const auto one = [&](nb::handle item) { return operand_var(op, item, Width::narrow); };
+  if (!PyTuple_Check(given.ptr())) return {one(given)};
+  std::vector<Var> vars;
+  for (const nb::handle item : given) vars.push_back(one(item));
+  return vars;
+}
+
+nb::object packed(const std::vector<Var>& vars, bool as_tuple) {
+  return as_tuple ? nb::object(tuple_of(vars)) : nb::object(wrap(vars[0].alias()));
+}
+
+Combiner combiner_of(const nb::callable& function, bool takes_tuples) {
+  return [&function, takes_tuples](const std::vector<Var>& a, const std::vector<Var>& b) {
+    return each_of("reduce", function(packed(a, takes_tuples), packed(b, takes_tuples)));
+  };
+}
+
+void bind_folds(Api& api) {
+  api.method(
+      "reduce",
+      [](nb::handle x, const nb::callable& op, const Dims& dim, Flag keepdims, nb::handle init) {
+        const bool many = PyTuple_Check(x.ptr());
+        const std::vector<Var> operands = each_of("reduce", x);
+        std::vector<Var> initial;
+        if (!init.is_none()) {
+          // A number goes straight to its operand's dtype, so that it loses nothing by narrowing.
+          for (const nb::handle value : PyTuple_Check(init.ptr()) ? nb::borrow(init) : nb::make_tuple(init)) {
+            const Dtype dtype = initial.size() < operands.size() ? operands[initial.size()].dtype() : Dtype::float32;
+            initial.push_back(to_var("reduce", value, dtype));
+          }
+        }
+        return nb::borrow<nb::any>(packed(reduce_by(operands, combiner_of(op, many), dim, keepdims, initial), many));
+      },
+      "x", "op"_a, "dim"_a = nb::none(), "keepdims"_a = false, "init"_a = nb::none(),
+      "Folds by an associative function of two Vars, or of two tuples if x is one, as a tree of elementwise steps. "
+      "`init` is combined first.");
+  api.method(
+      "reduce_window",
+      [](const Var& x, nb::handle op, const Dims& window, const Dims& strides, const Padding& padding,
+         const Dims& dilation, const Dims& base_dilation, Flag ceil_mode, nb::handle init) {
+        constexpr Name kOp = "reduce_window";
+        const PoolOptions options{window, strides, padding, dilation, ceil_mode};
+        if (PyUnicode_Check(op.ptr()) && init.is_none())
+          return reduce_window(x, nb::cast<Name>(op), options, base_dilation);
+        if (PyCallable_Check(op.ptr()) == 0 || init.is_none()) {
+          refuse<TypeError>(kOp, "op should be a name, or a function whose identity is given as init");
+        }
+        const auto function = nb::borrow<nb::callable>(op);
+        return reduce_window_by(x, combiner_of(function, false), to_var(kOp, init, x.dtype()), options, base_dilation);
+      },
+      "x", "op"_a, "window"_a, "strides"_a = 1, "padding"_a = 0, "dilation"_a = 1, "base_dilation"_a = 1,
+      "ceil_mode"_a = false, "init"_a = nb::none(),
+      "Folds each window over the last axes by `op`, as `reduce` does. `base_dilation` first moves the elements apart. "
+      "Gaps and padding hold the identity, which for a function is `init`.");
+}
+
+}  // namespace
+
+void bind_windows(Api& api) {
+  for (const int axes : {1, 2, 3}) {
+    bind_convolutions(api, axes);
+    bind_pooling(api, axes);
+    bind_unpooling(api, axes);
+  }
+  bind_resizing(api);
+  bind_blocks(api);
+  bind_folds(api);
+}
+
+}  // namespace jute::python

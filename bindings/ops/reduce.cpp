@@ -1,0 +1,225 @@
+/// Reductions, scans and searches. Jittor spells `dim` also as `dims`, and `keepdims` also as `keepdim`.
+#include "ops/reduce/reduce.h"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <tuple>
+
+#include "bindings/glue/api.h"
+#include "bindings/glue/mixed_precision.h"
+#include "ops/core/elementwise.h"
+#include "ops/index/ranks.h"
+#include "ops/index/sort.h"
+#include "ops/nn/normalization.h"
+#include "ops/reduce/scan.h"
+#include "ops/shape/movement.h"
+
+namespace jute::python {
+namespace {
+
+using Pair = std::pair<Var, Var>;
+using MaybeDim = std::optional<int>;
+
+Dims either(std::string_view op, const Dims& dim, const Dims& dims) {
+  if (!dim.empty() && !dims.empty()) {
+    throw TypeError(fmt::format("{}: dim and dims are one argument; give only one", op));
+  }
+  return dim.empty() ? dims : dim;
+}
+
+KeepDims either(Flag keepdims, Flag keepdim) { return keepdims ? keepdims : keepdim; }
+
+Dims axes_in(std::uint32_t mask) {
+  Dims axes;
+  for (; mask != 0; mask &= mask - 1) axes.push_back(std::countr_zero(mask));
+  return axes;
+}
+
+Pair values_first(const Found& found) { return {found.values.alias(), found.indices}; }
+Pair indices_first(const Found& found) { return {found.indices, found.values.alias()}; }
+
+template <class Reduce>
+void bind_reduction(Api& api, const char* name, Reduce op, const char* doc) {
+  api.method(
+      name,
+      [name, op](const Var& x, const Dims& dim, Flag keepdims, const Dims& dims, Flag keepdim) {
+        return mixed_result(Work::reduction, op(x, either(name, dim, dims), either(keepdims, keepdim)), x);
+      },
+      "x", "dim"_a = nb::none(), "keepdims"_a = false, nb::kw_only(), "dims"_a = nb::none(), "keepdim"_a = false, doc);
+  api.method(
+      name,
+      [op](const Var& x, std::uint32_t dims_mask, std::uint32_t keepdims_mask) {
+        const Var kept = dims_mask == 0 ? x : op(x, axes_in(dims_mask), KeepDims::yes);
+        const Dims dropped = axes_in(dims_mask & ~keepdims_mask);
+        return mixed_result(Work::reduction, dropped.empty() ? kept : squeeze(kept, dropped), x);
+      },
+      "x", nb::kw_only(), "dims_mask"_a, "keepdims_mask"_a, "The same, with a bit for each axis.");
+}
+
+void bind_folds(Api& api) {
+  const struct {
+    const char* name;
+    Var (*op)(const Var&, const Dims&, KeepDims);
+    const char* doc;
+  } folds[] = {
+      {"sum", sum, "The sum over `dim`, or over everything. Bools and narrow integers give int32."},
+      {"prod", prod, "The product over `dim`, or over everything."},
+      {"mean", mean, "The mean over `dim`, or over everything."},
+      {"max", max, "The largest values, without their indices. NaN wins, and ties share the gradient."},
+      {"min", min, "The smallest values, without their indices. NaN wins, and ties share the gradient."},
+      {"any", any, "Whether any element is not 0."},
+      {"all", all, "Whether every element is not 0."},
+      {"logsumexp", logsumexp, "log(sum(exp(x))), without overflow."},
+      {"std", stddev, "The unbiased standard deviation, with the variance raised to at least 1e-6."},
+  };
+  for (const auto& [name, op, doc] : folds) bind_reduction(api, name, op, doc);
+
+  for (const char* name :
+       {"reduce_add", "reduce_multiply", "reduce_maximum", "reduce_minimum", "reduce_logical_and", "reduce_logical_or",
+        "reduce_logical_xor", "reduce_bitwise_and", "reduce_bitwise_or", "reduce_bitwise_xor"}) {
+    const char* op = name + std::string_view("reduce_").size();
+    bind_reduction(
+        api, name, [op](const Var& x, const Dims& dims, KeepDims keep) { return reduce(x, op, dims, keep); },
+        "`reduce` with the operator in this name.");
+  }
+  api.method(
+      "reduce",
+      [](const Var& x, std::string_view op, const Dims& dim, Flag keepdims, const Dims& dims, Flag keepdim) {
+        return mixed_result(Work::reduction, reduce(x, op, either("reduce", dim, dims), either(keepdims, keepdim)), x);
+      },
+      "x", "op"_a, "dim"_a = nb::none(), "keepdims"_a = false, nb::kw_only(), "dims"_a = nb::none(),
+      "keepdim"_a = false, "Folds by add, multiply, maximum, minimum, mean, or a logical_ or bitwise_ and, or, xor.");
+  api.method(
+      "var",
+      [](const Var& x, const Dims& dim, const Dims& dims, Flag unbiased, Flag keepdims, Flag keepdim) {
+        return var(x, either("var", dim, dims), unbiased, either(keepdims, keepdim));
+      },
+      "x", "dim"_a = nb::none(), "dims"_a = nb::none(), "unbiased"_a = false, "keepdims"_a = false, "keepdim"_a = false,
+      "The variance, which is biased by default.");
+  api.method(
+      "norm",
+      [](const Var& x, double p, const Dims& dim, Flag keepdims, double eps, Flag keepdim) {
+        return norm(x, p, dim, either(keepdims, keepdim), eps);
+      },
+      "x", "p"_a = 2, "dim"_a.none() = -1, "keepdims"_a = false, "eps"_a = 0.0, "keepdim"_a = false,
+      "The p-norm, along the last axis by default. The gradient at 0 is 0. The sum under the root is raised "
+      "to at least `eps`.");
+  api.method(
+      "normalize", [](const Var& x, double p, const Dims& dim, double eps) { return normalize(x, p, dim, eps); },
+      "input", "p"_a = 2, "dim"_a.none() = 1, "eps"_a = 0.0,
+      "x over its p-norm along `dim`, and zeros for zeros. `eps` bounds the sum under the root.");
+  for (const auto& [name, op, neutral] : {std::tuple{"cumsum", &cumsum, 0}, std::tuple{"cumprod", &cumprod, 1}}) {
+    api.method(
+        name,
+        [op, neutral](const Var& x, MaybeDim dim, Flag exclusive, Flag reverse) {
+          return scan_with(op, neutral, x, dim.value_or(-1), exclusive, reverse);
+        },
+        "x", "dim"_a = nb::none(), "exclusive"_a = false, "reverse"_a = false,
+        "The running result along `dim`, by default the last axis. It may leave out each element itself, and may run "
+        "from the end.");
+  }
+  for (const auto& [name, op] : {std::pair{"cummax", &cummax}, std::pair{"cummin", &cummin}}) {
+    api.method(
+        name, [op](const Var& x, int dim) { return values_first(op(x, dim)); }, "x", "dim"_a = -1,
+        "(values, indices) of the running extremes along `dim`, the last of ties. NaN wins.");
+  }
+}
+
+void bind_searches(Api& api) {
+  for (const auto& [name, op] : {std::pair{"argmax", &argmax}, std::pair{"argmin", &argmin}}) {
+    api.method(
+        name,
+        [op](const Var& x, MaybeDim dim, Flag keepdims, Flag keepdim) {
+          return indices_first(op(x, dim, either(keepdims, keepdim)));
+        },
+        "x", "dim"_a.none(), "keepdims"_a = false, "keepdim"_a = false,
+        "(indices, values) of the extremes along `dim`, the first of ties. With None, x is flattened.");
+  }
+  api.method(
+      "arg_reduce",
+      [](const Var& x, std::string_view op, MaybeDim dim, Flag keepdims) {
+        return indices_first(arg_reduce(x, op, dim, keepdims));
+      },
+      "x", "op"_a, "dim"_a.none(), "keepdims"_a = false, R"(`argmax` or `argmin`, as `op` is "max" or "min".)");
+  api.method(
+      "argsort",
+      [](const Var& x, int dim, Flag descending, Dtype dtype) {
+        const Found found = sort(x, dim, descending);
+        return indices_first({found.values, cast(found.indices, dtype)});
+      },
+      "x", "dim"_a = -1, "descending"_a = false, "dtype"_a = "int32", "(indices, values) of a stable sort.");
+  api.method(
+      "sort",
+      [](const Var& x, int dim, Flag descending, Flag /*stable*/) { return values_first(sort(x, dim, descending)); },
+      "input", "dim"_a = -1, "descending"_a = false, "stable"_a = false,
+      "(values, indices) of a sort that is always stable.");
+  api.method(
+      "topk",
+      [](const Var& x, std::int64_t k, MaybeDim dim, Flag largest, Flag /*sorted*/) {
+        return values_first(topk(x, k, dim.value_or(-1), largest));
+      },
+      "input", "k"_a, "dim"_a = nb::none(), "largest"_a = true, "sorted"_a = true,
+      "(values, indices) of the k extremes along `dim`, by default the last axis. They are always sorted.");
+  api.method(
+      "nonzero", [](const Var& x) { return nonzero(x); }, "x",
+      "The places of the elements that are not 0, as [count, ndim]. It syncs.");
+}
+
+nb::any distinct(const Var& x, Flag return_inverse, Flag return_counts, MaybeDim dim) {
+  const Distinct found = unique(x, dim);
+  std::vector<Var> results{found.values};
+  if (return_inverse) results.push_back(found.inverse);
+  if (return_counts) results.push_back(found.counts);
+  return nb::borrow<nb::any>(results.size() == 1 ? nb::object(wrap(found.values.alias())) : tuple_of(results));
+}
+
+void bind_ranking(Api& api) {
+  api.method(
+      "kthvalue",
+      [](const Var& x, std::int64_t k, MaybeDim dim, Flag keepdim, Flag keepdims) {
+        return values_first(kthvalue(x, k, dim.value_or(-1), either(keepdims, keepdim)));
+      },
+      "input", "k"_a, "dim"_a = nb::none(), "keepdim"_a = false, "keepdims"_a = false,
+      "(values, indices) of the k-th smallest along `dim`, by default the last axis. k counts from 1.");
+  api.method(
+      "median",
+      [](const Var& x, MaybeDim dim, Flag keepdim, Flag keepdims) { return median(x, dim, either(keepdims, keepdim)); },
+      "x", "dim"_a = nb::none(), "keepdim"_a = false, "keepdims"_a = false,
+      "The lower middle value along `dim`, or of everything, without its index. NaN wins.");
+  api.method(
+      "unique", distinct, "input", "return_inverse"_a = false, "return_counts"_a = false, "dim"_a = nb::none(),
+      "The sorted distinct elements, or slices along `dim`; then if asked the place of each among them, and their "
+      "counts. It syncs.");
+  api.method(
+      "searchsorted",
+      [](const Var& sorted, const Var& values, Flag right) { return searchsorted(sorted, values, right); }, "sorted",
+      "values"_a, "right"_a = false,
+      "Where each value would go in its row of `sorted`: before its equals, or if `right` after them.");
+  api.method(
+      "isin",
+      [](const Var& x, const Var& candidates, Flag /*assume_unique*/, Flag invert) {
+        return invert ? logical_not(isin(x, candidates)) : isin(x, candidates);
+      },
+      "elements", "test_elements"_a, "assume_unique"_a = false, "invert"_a = false,
+      "Whether each element is among `test_elements`. `assume_unique` changes nothing.");
+  api.method("in_top_k", in_top_k, "x", "targets"_a, "k"_a,
+             "Whether fewer than k of each row exceed the element that its target names.");
+  api.method(
+      "knn",
+      [](const Var& queries, const Var& points, std::int64_t k) { return values_first(knn(queries, points, k)); },
+      "unknown", "known"_a, "k"_a,
+      "(squared distances, indices) of the k points of `known` [..., M, C] nearest to each of `unknown` [..., N, C].");
+  api.method("histc", histc, "input", "bins"_a, "min"_a = 0.0, "max"_a = 0.0,
+             "How many elements fall in each of `bins` equal parts of a range. Two zeros mean the data's own range.");
+}
+
+}  // namespace
+
+void bind_reductions(Api& api) {
+  bind_folds(api);
+  bind_searches(api);
+  bind_ranking(api);
+}
+
+}  // namespace jute::python

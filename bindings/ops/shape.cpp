@@ -1,0 +1,136 @@
+/// Operators that give elements other places.
+#include <algorithm>
+#include <climits>
+
+#include "bindings/glue/api.h"
+#include "ops/base/checks.h"
+#include "ops/core/arithmetic.h"
+#include "ops/core/creation.h"
+#include "ops/index/rearrange.h"
+#include "ops/shape/join.h"
+#include "ops/shape/movement.h"
+
+namespace jute::python {
+namespace {
+
+/// Two integers swap those axes. A sequence, or any other count, is the new order.
+Var transposed(const Var& x, const nb::args& dims) {
+  const Dims order = sizes_of("transpose", dims);
+  if (dims.size() != 2) return permute(x, order);
+  const auto axis = [&](int position) {
+    return static_cast<int>(std::clamp<std::int64_t>(order[position], INT_MIN, INT_MAX));
+  };
+  return transpose(x, axis(0), axis(1));
+}
+
+void bind_shapes(Api& api) {
+  api.method(
+      "reshape", [](const Var& x, const nb::args& shape) { return reshape(x, sizes_of("reshape", shape)); }, "x",
+      "shape"_a, "The same elements in the same order. One size may be -1.");
+  api.method(
+      "view",
+      [](const Var& x, const nb::args& shape) {
+        if (shape.size() == 1 && !is_data(shape[0])) return bitcast(x, checked_dtype("view", shape[0]));
+        return reshape(x, sizes_of("view", shape));
+      },
+      "x", "shape"_a,
+      "`reshape`. Given a dtype, it is the same bytes as that: the last axis grows or shrinks by the ratio of the "
+      "sizes.");
+  api.method(
+      "view_as", [](const Var& x, const Var& y) { return reshape(x, y.shape()); }, "x", "y"_a, "Reshapes x as y is.");
+  api.method("flatten", flatten, "input", "start_dim"_a = 0, "end_dim"_a = -1,
+             "Merges the axes from `start_dim` to `end_dim`.");
+  api.modifier("squeeze", squeeze, "x", "dim"_a = nb::none(), "Drops `dim`, whose size must be 1, or every such axis.");
+  api.modifier("unsqueeze", unsqueeze_all, "x", "dim"_a, "Adds axes of size 1, which are counted in the result.");
+
+  api.method(
+      "broadcast", [](const Var& x, const Handle& y, const Dims& dims) { return broadcast(x, y.var().shape(), dims); },
+      "x", "y"_a, "dims"_a = nb::tuple(), "Broadcasts to the shape of y.");
+  api.method("broadcast", broadcast, "x", "shape"_a, "dims"_a = nb::tuple(),
+             "Broadcasts both ways. `dims` lists the result's axes that are new, and those of x fill the others.");
+  api.method(
+      "expand", [](const Var& x, const nb::args& shape) { return broadcast(x, sizes_of("expand", shape)); }, "x",
+      "shape"_a, "Broadcasts both ways. A size of -1 keeps that of x.");
+
+  api.method(
+      "transpose", transposed, "x", "dim"_a,
+      "Two integers swap those axes. A sequence, or more integers, is the new order. Nothing reverses the axes.");
+  api.method(
+      "t", [](const Var& x) { return x.rank() == 1 ? x : transpose(x, -2, -1); }, "x", "Swaps the last two axes.");
+  api.var.def_prop_ro("T", [](const Var& x) { return detail::call(permute, x, Dims{}); }, "The axes reversed.");
+}
+
+void bind_rearranging(Api& api) {
+  api.method("flip", flip, "x", "dim"_a = 0, "Reverses the order along `dim`.");
+  api.method("roll", roll, "x", "shifts"_a, "dims"_a = nb::none(), "Rotates along `dims`, by default the first axes.");
+  api.method(
+      "repeat", [](const Var& x, const nb::args& counts) { return repeat(x, sizes_of("repeat", counts)); }, "x",
+      "shape"_a, "Tiles x. Counts and axes are aligned at the right.");
+  api.method(
+      "repeat_interleave",
+      [](const Var& x, const Operand& repeats, std::optional<int> dim) {
+        const Var source = dim ? x : flatten(x);
+        if (!repeats.is_number() && repeats.var().numel() != 1) {
+          return repeat_each(source, repeats.var(), dim.value_or(0));
+        }
+        require_integer("repeat_interleave", repeats.is_number() ? repeats.number().dtype() : repeats.var().dtype());
+        const std::int64_t count =
+            repeats.is_number() ? repeats.number().bits_as(Dtype::int64) : to_vector<std::int64_t>(repeats.var())[0];
+        return repeat_interleave(source, count, dim.value_or(0));
+      },
+      "x", "repeats"_a, "dim"_a = nb::none(),
+      "Repeats each element along `dim`. With none, x is flattened. With a count for each, it syncs.");
+  api.method("diag", diag, "x", "diagonal"_a = 0,
+             "A matrix's diagonal, or the matrix that has a vector for its diagonal.");
+  api.method("diagonal", diagonal, "x", "offset"_a = 0, "dim1"_a = 0, "dim2"_a = 1,
+             "A diagonal of two axes, as the last axis. A positive `offset` is above the main one.");
+  api.method("reverse_sequence", reverse_sequence, "x", "lengths"_a, "seq_dim"_a, "batch_dim"_a = 0,
+             "Reverses the first lengths[b] places along `seq_dim`, for each b along `batch_dim`.");
+  api.function(
+      "meshgrid",
+      [](const nb::args& tensors, std::string_view indexing) {
+        const bool listed = tensors.size() == 1 && (PyList_Check(tensors[0].ptr()) || PyTuple_Check(tensors[0].ptr()));
+        const Width width = width_of(tensors);
+        std::vector<Var> vectors;
+        for (const nb::handle item : listed ? nb::handle(tensors[0]) : nb::handle(tensors)) {
+          vectors.push_back(operand_var("meshgrid", item, width));
+        }
+        return meshgrid(vectors, indexing);
+      },
+      "tensors"_a, "indexing"_a = "ij",
+      R"(Each vector, spread over the grid that they span. "xy" swaps the first two axes. They may come as one list.)");
+  api.modifier("tril", tril, "input", "diagonal"_a = 0, "Zeroes what is above a diagonal of the last two axes.");
+  api.modifier("triu", triu, "input", "diagonal"_a = 0, "Zeroes what is below a diagonal of the last two axes.");
+}
+
+void bind_joining(Api& api) {
+  api.function(
+      "concat", [](const std::vector<Var>& parts, int dim) { return concat(parts, dim); }, "arr"_a, "dim"_a = 0,
+      "Joins Vars along an axis that they have.");
+  api.function(
+      "stack", [](const std::vector<Var>& parts, int dim) { return stack(parts, dim); }, "x"_a, "dim"_a = 0,
+      "Joins Vars along a new axis.");
+  api.method("narrow", narrow, "x", "dim"_a, "start"_a, "length"_a, "`length` places along `dim`, from `start`.");
+  api.method(
+      "split", [](const Var& x, std::int64_t size, int dim) { return tuple_of(split(x, size, dim)); }, "d",
+      "split_size"_a, "dim"_a = 0, "Parts of one size along `dim`. The last may be shorter.");
+  api.method(
+      "split",
+      [](const Var& x, const std::vector<std::int64_t>& sizes, int dim) {
+        return tuple_of(split_sizes(x, sizes, dim));
+      },
+      "d", "split_size"_a, "dim"_a = 0, "Parts of the given sizes along `dim`.");
+  api.method("chunk", chunk, "x", "chunks"_a, "dim"_a = 0,
+             "At most `chunks` equal parts along `dim`. The last may be shorter.");
+  api.method("unbind", unbind, "x", "dim"_a = 0, "The slices along `dim`, without that axis.");
+}
+
+}  // namespace
+
+void bind_movement(Api& api) {
+  bind_shapes(api);
+  bind_rearranging(api);
+  bind_joining(api);
+}
+
+}  // namespace jute::python

@@ -1,0 +1,52 @@
+#include "bindings/glue/cuda.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "bindings/glue/api.h"
+#include "runtime/cuda/device.h"
+#include "runtime/devices.h"
+#include "runtime/process/embedder.h"
+
+namespace jute::python {
+
+void note_package_folders() {
+  static const nb::handle encode = imported("os", "fsencode");
+  for (const nb::handle folder : nb::module_::import_("sys").attr("path")) {
+    if (nb::isinstance<nb::str>(folder)) add_package_folder(nb::bytes(encode(folder)).c_str());
+  }
+}
+
+std::uintptr_t stream_handle(Place device) { return reinterpret_cast<std::uintptr_t>(cuda::device(device).stream()); }
+
+void hand_over(Place device, nb::handle stream) {
+  // Other numbers are the driver's handles, 2 among them, which is the thread's own default stream.
+  constexpr std::intptr_t kUnordered = -1, kDefaultStream = 1;
+  std::intptr_t number = kDefaultStream;
+  if (!stream.is_none() && (!nb::try_cast(stream, number) || number < kUnordered)) {
+    throw ValueError(
+        fmt::format("__dlpack__: stream is {}; expected a CUDA stream's handle, -1 or None", nb::repr(stream).c_str()));
+  }
+  if (number > kDefaultStream) cuda::device(device).hand_over_to(reinterpret_cast<cuda::Stream>(number));
+}
+
+std::shared_ptr<void> held_until_idle(std::shared_ptr<void> memory, Place device) {
+  void* data = memory.get();
+  return {data, [memory = std::move(memory), &owner = cuda::device(device)](void*) {
+            try {
+              const Waiting waiting;
+              owner.wait();
+            } catch (const cuda::DeviceError&) {  // NOLINT(bugprone-empty-catch): such a device runs nothing more.
+            }
+          }};
+}
+
+void bind_cuda(Api& api) {
+  api.module.def("get_device_count", device_count,
+                 "The number of GPUs that this process sees, or 0 without a driver. Asking starts the driver, as "
+                 "`has_cuda` does, and a child that is forked later cannot use CUDA.");
+  api.publish("get_device_count");
+}
+
+}  // namespace jute::python

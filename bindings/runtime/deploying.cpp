@@ -1,0 +1,53 @@
+/// What `jt.record` and `python -m jute` need of the runtime.
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+
+#include <optional>
+#include <system_error>
+
+#include "bindings/glue/api.h"
+#include "bindings/glue/cuda.h"
+#include "runtime/installation.h"
+#include "runtime/sync/manifest_writer.h"
+
+namespace jute::python {
+namespace {
+
+void translate(const std::exception_ptr& error, void* /*payload*/) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const std::system_error& caught) {
+    // OSError picks its subclass by the number.
+    const nb::object message = nb::steal(PyUnicode_DecodeFSDefault(caught.what()));
+    PyErr_SetObject(PyExc_OSError, nb::make_tuple(caught.code().value(), message).ptr());
+  }
+}
+
+struct OpenRecording {
+  explicit OpenRecording(const std::filesystem::path& manifest) : recording(manifest) {}
+
+  std::optional<Recording> recording;
+};
+
+}  // namespace
+
+void bind_deploying(Api& api) {
+  nb::register_exception_translator(translate);
+  nb::class_<OpenRecording>(api.module, "_Recording")
+      .def(nb::init<const std::filesystem::path&>(), "manifest"_a)
+      .def("close", [](OpenRecording& self) { self.recording.reset(); });
+  nb::class_<Installation>(api.module, "_Installation")
+      .def_ro("cpu_target", &Installation::cpu_target)
+      .def_ro("host_target", &Installation::host_target)
+      .def_ro("threads", &Installation::threads)
+      .def_ro("cache_folder", &Installation::cache_folder)
+      .def_ro("gpus", &Installation::gpus)
+      .def_ro("library_problems", &Installation::library_problems);
+  api.module.def("_is_recording", is_recording).def("_inspect_installation", [] {
+    note_package_folders();
+    return inspect_installation();
+  });
+  api.module.attr("_version") = JUTE_VERSION;
+}
+
+}  // namespace jute::python

@@ -1,0 +1,197 @@
+/// Convolutions whose groups have kGroup channels in and out, with kGroup a divisor of the vector's width: 1 if they
+/// are depthwise. Such groups are too narrow for a product, so vectors run across them, along all the channels.
+#pragma once
+
+#include "codegen_templates/cpu/heavy/convolution/filter.h"
+#include "codegen_templates/cpu/heavy/convolution/spans.h"
+
+namespace jute::kernel {
+
+/// The filter and its gradient lie as [tap, channel of the group, column of any group] while they are worked on.
+template <class T, int kGroup>
+struct Depthwise {
+  using R = Real<T>;
+  using V = Reals<T>;
+  using Stage = abi::ConvolutionStage;
+
+  const T* source;
+  T* filter;
+  T* target;
+  R* workspace;
+  ConvolutionPlan plan;
+  Epilogue epilogue;
+
+  JUTE_INLINE void run(Int task, R* scratch) const {
+    switch (plan.stage) {
+      case Stage::pack_filter: return pack_filter(part_of(plan.strips, task));
+      case Stage::convolve: return convolve(task, scratch);
+      case Stage::correlate: return correlate(task, scratch);
+      case Stage::unpack_filter: return unpack_filter(part_of(plan.strips, task));
+    }
+  }
+
+ private:
+  static constexpr Int kStep = kWidth<T>;
+  /// Neighbours that share each load of a weight.
+  static constexpr int kNeighbours = 4;
+
+  /// Some neighbouring pixels, and those of their taps that lie inside the source.
+  struct Pixels {
+    Matrix<const T> source;
+    Matrix<T> target;
+    Matrix<R> filter;
+    const Run* begin;
+    const Run* end;
+  };
+
+  JUTE_INLINE Int all_columns() const { return plan.groups * kGroup; }
+  JUTE_INLINE Int filter_rows() const { return plan.taps * kGroup; }
+  JUTE_INLINE Matrix<R> packed(Int part) const {
+    const Int stride = padded_stride(all_columns());
+    return {workspace + (part * filter_rows() * stride), stride};
+  }
+
+  /// Calls copy(user's, packed, columns) for as many columns at a time as are evenly spaced in the user's filter.
+  template <class Copy>
+  JUTE_INLINE void for_each_group(Range columns, Copy copy) const {
+    FilterStrides strides = plan.filter;
+    if constexpr (kGroup == 1) strides.column = strides.group;
+    const Int together = strides.group == kGroup * strides.column ? columns.size() : kGroup;
+    const Matrix<R> rows = packed(0);
+    for (Int column = columns.begin; column < columns.end; column += together) {
+      copy(Filter<T>{filter + (column / kGroup * strides.group), strides},
+           packed_filter(rows.at(0, column), plan.filter_taps, kGroup * rows.row_stride, rows.row_stride), together);
+    }
+  }
+
+  JUTE_INLINE void pack_filter(Range columns) const {
+    clear_matrix(packed(0).from(0, columns.begin), filter_rows(), round_up(columns.size(), kStep));
+    for_each_group(columns, [&](Filter<T> from, Filter<R> to, Int count) JUTE_LAMBDA {
+      copy_filter<R, T>(to, {from.data, from.strides}, plan.filter_taps, kGroup, count);
+    });
+  }
+
+  JUTE_INLINE void unpack_filter(Range columns) const {
+    for (Int part = 1; part < plan.cuts.depth.parts; ++part) {
+      for (Int row = 0; row < filter_rows(); ++row) {
+        add_row(packed(0).at(row, columns.begin), packed(part).at(row, columns.begin), columns.size());
+      }
+    }
+    for_each_group(columns, [&](Filter<T> to, Filter<R> from, Int count) JUTE_LAMBDA {
+      copy_filter<T, R>(to, {from.data, from.strides}, plan.filter_taps, kGroup, count);
+    });
+  }
+
+  /// In each lane, that channel of the lane's group. `x` is the vector at `p`.
+  template <int kChannel>
+  JUTE_INLINE static V channel_of(V x, const T* p) {
+    if constexpr (kGroup == kStep && !kIsHalf<T>) {
+      return p[kChannel];
+    } else {
+      return shuffle<[](int lane) { return (lane & -kGroup) + kChannel; }>(x, x);
+    }
+  }
+
+  template <bool kWhole>
+  JUTE_INLINE static V fetch(const T* p, Int count) {
+    if constexpr (kWhole) {
+      return load_reals(p);
+    } else {
+      return load_reals(p, count);
+    }
+  }
+
+  /// One tap of one vector of columns. `values` are the sums, or the upstream if the filter's gradient is wanted.
+  template <bool kGradient, int kPixels, int kChannel = 0>
+  JUTE_INLINE static void apply_tap(V (&values)[kPixels], const V (&x)[kPixels], Matrix<const T> from,
+                                    Matrix<R> weights) {
+    V weight = load_reals(weights.at(kChannel, 0));
+#pragma unroll
+    for (int i = 0; i < kPixels; ++i) {
+      if constexpr (kGradient) {
+        weight = fma(channel_of<kChannel>(x[i], from.at(i, 0)), values[i], weight);
+      } else {
+        values[i] = fma(channel_of<kChannel>(x[i], from.at(i, 0)), weight, values[i]);
+      }
+    }
+    if constexpr (kGradient) write(weights.at(kChannel, 0), weight);
+    if constexpr (kChannel + 1 < kGroup) apply_tap<kGradient, kPixels, kChannel + 1>(values, x, from, weights);
+  }
+
+  /// All taps, for kVectors vectors from `column` on, or else for `count` columns that fill less than one.
+  template <bool kGradient, int kPixels, int kVectors, bool kWhole>
+  JUTE_INLINE static void apply_taps(const Pixels& pixels, Int column, Int count) {
+    V values[kVectors][kPixels];
+#pragma unroll
+    for (int n = 0; n < kVectors * kPixels; ++n) {
+      const T* const place = pixels.target.at(n % kPixels, column + (n / kPixels * kStep));
+      values[n / kPixels][n % kPixels] = kGradient ? fetch<kWhole>(place, count) : V{};
+    }
+    for (const Run* run = pixels.begin; run != pixels.end; ++run) {
+      const Matrix<const T> from = pixels.source.from(0, column + run->offset);
+      const Matrix<R> weights = pixels.filter.from(0, column + run->place);
+#pragma unroll
+      for (int j = 0; j < kVectors; ++j) {
+        V x[kPixels];
+#pragma unroll
+        for (int i = 0; i < kPixels; ++i) x[i] = fetch<kWhole>(from.at(i, j * kStep), count);
+        apply_tap<kGradient>(values[j], x, from.from(0, j * kStep), weights.from(0, j * kStep));
+      }
+    }
+    if constexpr (!kGradient) {
+#pragma unroll
+      for (int n = 0; n < kVectors * kPixels; ++n) {
+        T* const place = pixels.target.at(n % kPixels, column + (n / kPixels * kStep));
+        store_reals(place, values[n / kPixels][n % kPixels], kWhole ? kStep : count);
+      }
+    }
+  }
+
+  template <bool kGradient, int kPixels>
+  JUTE_INLINE static void apply(const Pixels& pixels, Int columns) {
+    constexpr int kVectors = kPixels == 1 ? 4 : 2;
+    Int c = 0;
+    for (; c + (kVectors * kStep) <= columns; c += kVectors * kStep) {
+      apply_taps<kGradient, kPixels, kVectors, true>(pixels, c, 0);
+    }
+    for (; c < columns; c += kStep) apply_taps<kGradient, kPixels, 1, false>(pixels, c, columns - c);
+  }
+
+  /// Works through some pixels of a phase. `weights` start at the first of `columns`.
+  template <bool kGradient>
+  JUTE_INLINE void sweep(void* room, const Patches& patches, Range rows, Range columns, Matrix<R> weights) const {
+    const auto pixels_of = [&](const Span& span) JUTE_LAMBDA {
+      return Pixels{{source + span.origin + columns.begin, span.source_step},
+                    {target + (span.target_row * all_columns()) + columns.begin, span.row_step * all_columns()},
+                    weights,
+                    span.begin,
+                    span.end};
+    };
+    for_each_span(room, plan, patches, rows, kGroup * weights.row_stride, [&](const Span& span) JUTE_LAMBDA {
+      Span rest = span;
+      for (; rest.pixels >= kNeighbours; rest = rest.after(kNeighbours)) {
+        apply<kGradient, kNeighbours>(pixels_of(rest), columns.size());
+      }
+      for (; rest.pixels > 0; rest = rest.after(1)) apply<kGradient, 1>(pixels_of(rest), columns.size());
+      if constexpr (!kGradient) finish_span(epilogue, span, columns);
+    });
+  }
+
+  [[gnu::noinline]] void convolve(Int task, R* scratch) const {
+    const Patches patches(plan, take_digit(task, plan.phases));
+    const Range columns = take_part(task, plan.cuts.columns);
+    sweep<false>(scratch, patches, part_of(plan.cuts.rows, task), columns, packed(0).from(0, columns.begin));
+  }
+
+  [[gnu::noinline]] void correlate(Int task, R* scratch) const {
+    const Range columns = take_part(task, plan.cuts.columns);
+    const Range pixels = take_part(task, plan.cuts.depth);
+    // In the workspace, the processor's prefetcher would keep taking the next thread's columns away from it.
+    const Matrix<R> sums{scratch + plan.sums_place, padded_stride(columns.size())};
+    clear_matrix(sums, 1, filter_rows() * sums.row_stride);
+    sweep<true>(scratch, Patches(plan, 0), pixels, columns, sums);
+    copy_matrix<R, R>(packed(pixels.part).from(0, columns.begin), sums, filter_rows(), round_up(columns.size(), kStep));
+  }
+};
+
+}  // namespace jute::kernel

@@ -1,0 +1,224 @@
+/// A convolution's source as a matrix with a row for each target pixel: its patch, ordered by tap and then channel.
+/// Only a few rows of that exist at a time.
+#pragma once
+
+#include "codegen_templates/cpu/heavy/accumulator.h"
+#include "codegen_templates/cpu/heavy/convolution/convolution_params.h"
+#include "codegen_templates/cpu/heavy/task.h"
+
+namespace jute::kernel {
+
+using abi::ConvolutionPlan;
+using abi::kSpatialAxes;
+using abi::Run;
+
+/// One axis of one phase. Pixel j is target place first_place + j * phases. Its tap t is the filter's
+/// first_tap + t * tap_skip, and reads source place j * stride + offset + t * tap_step.
+struct Window {
+  Int pixels, first_place;
+  Int stride, offset;
+  Int taps, first_tap, tap_step;
+};
+
+JUTE_INLINE Window window_of(const abi::ConvolutionAxis& axis, bool transposed, Int phase) {
+  if (!transposed) return {axis.target_size, 0, axis.stride, -axis.padding, axis.taps, 0, axis.dilation};
+  const Int reach = phase + axis.padding;
+  Int first_tap = 0;
+  while (first_tap < axis.taps && (reach - (first_tap * axis.dilation)) % axis.stride != 0) ++first_tap;
+  return {.pixels = (axis.target_size - phase + axis.phases - 1) / axis.phases,
+          .first_place = phase,
+          .stride = 1,
+          .offset = (reach - (first_tap * axis.dilation)) / axis.stride,
+          .taps = (axis.taps - first_tap + axis.tap_skip - 1) / axis.tap_skip,
+          .first_tap = first_tap,
+          .tap_step = -axis.tap_skip * axis.dilation / axis.stride};
+}
+
+/// The innermost axis. Pixels that differ only there form a line.
+constexpr int kAcross = kSpatialAxes - 1;
+
+struct Pixel {
+  Int image, at[kSpatialAxes];
+};
+
+/// Tells which of one pixel's runs lie inside the source.
+struct Reach {
+  u64 start[kSpatialAxes], size[kSpatialAxes];
+
+  JUTE_INLINE bool has(const Run& run) const {
+    return start[2] + run.shift[2] < size[2] && start[1] + run.shift[1] < size[1] && start[0] + run.shift[0] < size[0];
+  }
+};
+
+/// The pixels and taps of one phase.
+class Patches {
+ public:
+  [[gnu::noinline]] Patches(const ConvolutionPlan& plan, Int phase) : plan_(plan), pixels_(plan.images) {
+    for (Int axis = kSpatialAxes - 1; axis >= 0; --axis) {
+      windows_[axis] = window_of(plan.axes[axis], plan.transposed != 0, take_digit(phase, plan.axes[axis].phases));
+      pixels_ *= windows_[axis].pixels;
+      taps_ *= windows_[axis].taps;
+    }
+  }
+
+  JUTE_INLINE Int pixels() const { return pixels_; }
+  JUTE_INLINE Int taps() const { return taps_; }
+
+  [[gnu::noinline]] Pixel pixel(Int number) const {
+    Pixel pixel{};
+    for (int axis = kSpatialAxes - 1; axis >= 0; --axis) pixel.at[axis] = take_digit(number, windows_[axis].pixels);
+    pixel.image = number;
+    return pixel;
+  }
+
+  /// By at most the rest of its line.
+  JUTE_INLINE void advance(Pixel& pixel, Int count = 1) const {
+    pixel.at[kAcross] += count - 1;
+#pragma unroll
+    for (int axis = kAcross; axis >= 0; --axis) {
+      if (++pixel.at[axis] < windows_[axis].pixels) return;
+      pixel.at[axis] = 0;
+    }
+    ++pixel.image;
+  }
+
+  /// The pixels of a line for which all shifts across, from `lowest` to `highest`, lead inside the source.
+  JUTE_INLINE Range middle(Int lowest, Int highest) const {
+    const Window& window = windows_[kAcross];
+    const Int last = floor_div(plan_.axes[kAcross].source_size - 1 - highest, window.stride);
+    return {0, -floor_div(lowest, window.stride), min(last + 1, window.pixels)};
+  }
+
+  /// The step in the source from one pixel to the next in its line.
+  JUTE_INLINE Int pixel_step() const { return windows_[kAcross].stride * plan_.axes[kAcross].source_stride; }
+
+  JUTE_INLINE Int target_row(const Pixel& pixel) const {
+    Int row = pixel.image;
+    for (int axis = 0; axis < kSpatialAxes; ++axis) {
+      const abi::ConvolutionAxis& sizes = plan_.axes[axis];
+      row = (row * sizes.target_size) + windows_[axis].first_place + (pixel.at[axis] * sizes.phases);
+    }
+    return row;
+  }
+
+  /// The number in the filter of this phase's `tap`.
+  [[gnu::noinline]] Int filter_tap(Int tap) const {
+    Int number = 0;
+    Int scale = 1;
+    for (int axis = kSpatialAxes - 1; axis >= 0; --axis) {
+      number += scale * (windows_[axis].first_tap + (take_digit(tap, windows_[axis].taps) * plan_.axes[axis].tap_skip));
+      scale *= plan_.axes[axis].taps;
+    }
+    return number;
+  }
+
+  /// Where in the source a pixel's runs start from. It may be outside.
+  JUTE_INLINE Int origin(const Pixel& pixel) const {
+    Int offset = pixel.image * plan_.image_stride;
+    for (int axis = 0; axis < kSpatialAxes; ++axis) {
+      offset += pixel.at[axis] * windows_[axis].stride * plan_.axes[axis].source_stride;
+    }
+    return offset;
+  }
+
+  JUTE_INLINE Reach reach(const Pixel& pixel) const {
+    Reach reach{};
+    for (int axis = 0; axis < kSpatialAxes; ++axis) {
+      reach.start[axis] = pixel.at[axis] * windows_[axis].stride;
+      reach.size[axis] = plan_.axes[axis].source_size;
+    }
+    return reach;
+  }
+
+  /// The whole of one tap.
+  JUTE_INLINE Run run_of(Int tap) const {
+    Run run{.place = tap * plan_.channels, .length = plan_.channels, .offset = 0, .shift = {}};
+    for (int axis = kSpatialAxes - 1; axis >= 0; --axis) {
+      run.shift[axis] = windows_[axis].offset + (take_digit(tap, windows_[axis].taps) * windows_[axis].tap_step);
+      run.offset += run.shift[axis] * plan_.axes[axis].source_stride;
+    }
+    return run;
+  }
+
+ private:
+  const ConvolutionPlan& plan_;
+  Window windows_[kSpatialAxes];
+  Int pixels_;
+  Int taps_ = 1;
+};
+
+/// Some consecutive columns of the patches.
+struct PatchColumns {
+  /// One for each tap.
+  Run* runs;
+  /// The same with neighbours across joined, which serves in the middle of a line.
+  Run* joined;
+  Int run_count = 0, joined_count = 0;
+  Range middle = {};
+
+  /// How many pixels from this one on are in the middle of its line. The same taps lie inside for all of them.
+  JUTE_INLINE Int span(const Pixel& pixel) const {
+    return pixel.at[kAcross] < middle.begin ? 0 : max(middle.end - pixel.at[kAcross], 0);
+  }
+};
+
+/// `room` holds two runs for each tap that the columns touch.
+JUTE_ROUTINE PatchColumns patch_columns(void* room, const Patches& patches, Int channels, Int begin, Int end) {
+  const Int first_tap = begin / channels;
+  const Int taps = ((end + channels - 1) / channels) - first_tap;
+  PatchColumns columns{static_cast<Run*>(room), static_cast<Run*>(room) + taps, taps};
+  Int lowest = 0;
+  Int highest = 0;
+  for (Int i = 0; i < taps; ++i) {
+    Run run = patches.run_of(first_tap + i);
+    const Int skipped = max(begin - run.place, 0);
+    run.length = min(run.length, end - run.place) - skipped;
+    run.place += skipped - begin;
+    run.offset += skipped;
+    columns.runs[i] = run;
+    lowest = i == 0 ? run.shift[kAcross] : min(lowest, run.shift[kAcross]);
+    highest = i == 0 ? run.shift[kAcross] : max(highest, run.shift[kAcross]);
+    Run* const last = columns.joined + columns.joined_count - 1;
+    if (i > 0 && last->offset + last->length == run.offset && last->shift[0] == run.shift[0] &&
+        last->shift[1] == run.shift[1]) {
+      last->length += run.length;
+    } else {
+      columns.joined[columns.joined_count++] = run;
+    }
+  }
+  columns.middle = patches.middle(lowest, highest);
+  return columns;
+}
+
+/// Copies the patches of `count` pixels. Each row of `to` has a vector to spare.
+template <class T>
+JUTE_ROUTINE void pack_patches(Matrix<Real<T>> to, const T* source, const Patches& patches, const PatchColumns& columns,
+                               Int first, Int count) {
+  const Int step = patches.pixel_step();
+  Pixel pixel = patches.pixel(first);
+  for (Int done = 0; done < count;) {
+    const Int span = columns.span(pixel);
+    const Int pixels = min(max(span, 1), count - done);
+    const T* const origin = source + patches.origin(pixel);
+    const Reach reach = patches.reach(pixel);
+    const Run* run = span > 0 ? columns.joined : columns.runs;
+    for (const Run* const end = run + (span > 0 ? columns.joined_count : columns.run_count); run != end; ++run) {
+      const Matrix<Real<T>> place = to.from(done, run->place);
+      const T* const from = origin + run->offset;
+      const Int length = run->length;
+      if (!reach.has(*run)) {
+        for (Int i = 0; i < pixels; ++i) {
+          for (Int k = 0; k < length; k += kWidth<T>) write(place.at(i, 0) + k, Reals<T>{});
+        }
+      } else if (length < kWidth<T>) {
+        for (Int i = 0; i < pixels; ++i) write(place.at(i, 0), load_reals(from + (i * step), length));
+      } else {
+        for (Int i = 0; i < pixels; ++i) copy_vectors(place.at(i, 0), from + (i * step), length);
+      }
+    }
+    done += pixels;
+    patches.advance(pixel, pixels);
+  }
+}
+
+}  // namespace jute::kernel

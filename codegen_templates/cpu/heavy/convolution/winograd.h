@@ -1,0 +1,424 @@
+/// 3x3 convolutions of stride 1 and their gradients by Winograd's method: 36 products of transformed tiles do the
+/// work of 144. Results that fail winograd::Check are computed again by the definition.
+#pragma once
+
+#include "codegen_templates/cpu/heavy/convolution/filter.h"
+#include "codegen_templates/cpu/heavy/convolution/winograd_check.h"
+#include "codegen_templates/cpu/heavy/convolution/winograd_params.h"
+#include "codegen_templates/cpu/heavy/convolution/winograd_transforms.h"
+#include "codegen_templates/cpu/heavy/product.h"
+
+namespace jute::kernel {
+
+using abi::kWinogradGrain;
+using abi::kWinogradPoints;
+using abi::kWinogradTile;
+using abi::point_stride;
+
+/// A dense matrix for each of the 36 points.
+struct Points {
+  f32* data;
+  Int row_stride, stride;
+
+  JUTE_INLINE static Points of(f32* data, Int rows, Int columns) {
+    return {data, columns, point_stride(rows, columns)};
+  }
+  JUTE_INLINE Points from(Int row, Int column) const {
+    return {data + (row * row_stride) + column, row_stride, stride};
+  }
+  JUTE_INLINE Matrix<f32> operator[](Int point) const { return {data + (point * stride), row_stride}; }
+
+  /// These reach the first vector of each matrix, for winograd::transform.
+  JUTE_INLINE auto getter(winograd::Check& check) const {
+    return [*this, &check](Int i, Int j) JUTE_LAMBDA { return check.point(load(data + (((6 * i) + j) * stride))); };
+  }
+  JUTE_INLINE auto putter() const {
+    return [*this](Int i, Int j, F32 v) JUTE_LAMBDA { store(data + (((6 * i) + j) * stride), v); };
+  }
+};
+
+template <class T>
+struct Winograd {
+  using Stage = abi::WinogradStage;
+
+  const T* source;
+  T* filter;
+  T* target;
+  f32* workspace;
+  abi::WinogradPlan plan;
+  Epilogue epilogue;
+
+  JUTE_INLINE void run(Int task, f32* scratch) const {
+    switch (plan.stage) {
+      case Stage::transform_filter: return share_filter(task);
+      case Stage::transform_source: return share_source(task);
+      case Stage::convolve: return convolve(task, scratch);
+      case Stage::correlate: return correlate(task, scratch);
+      case Stage::add_partials: return add_partials(task);
+    }
+  }
+
+ private:
+  static constexpr Int kTaps = 9;
+  static constexpr Int kStrip = kTileColumns<f32>;
+
+  /// A tile's first pixel in the target.
+  struct Corner {
+    Int image, y, x;
+  };
+
+  JUTE_INLINE Corner corner_of(Int tile) const {
+    const Int x = take_digit(tile, plan.tiles_across);
+    const Int y = take_digit(tile, plan.tiles_down);
+    return {tile, y * kWinogradTile, x * kWinogradTile};
+  }
+
+  JUTE_INLINE Int target_row(Corner corner, Int down) const {
+    return (((corner.image * plan.target_height) + corner.y + down) * plan.target_width) + corner.x;
+  }
+
+  /// Weights that lie as [channel, tap, column].
+  template <class R>
+  JUTE_INLINE Filter<R> by_channel(R* data, Int columns) const {
+    return packed_filter(data, plan.filter_taps, columns, kTaps * columns);
+  }
+
+  /// Calls visit(c, get) for each vector of `channels`, where get(i, j) loads from a square of pixels, or gives 0 for
+  /// one outside the image.
+  template <Int kSide, class Visit>
+  JUTE_INLINE static void for_each_vector(Matrix<const T> image, Int height, Int width, Int top, Int left, Int channels,
+                                          Visit visit) {
+    static constexpr T kZeros[kLanes] = {};
+    const T* pixels[kSide][kSide];
+    Int moves[kSide][kSide];
+#pragma nounroll
+    for (Int i = 0; i < kSide; ++i) {
+#pragma nounroll
+      for (Int j = 0; j < kSide; ++j) {
+        const bool inside = static_cast<u64>(top + i) < static_cast<u64>(height) &&
+                            static_cast<u64>(left + j) < static_cast<u64>(width);
+        pixels[i][j] = inside ? image.at(top + i, left + j) : kZeros;
+        moves[i][j] = inside ? -1 : 0;
+      }
+    }
+    for (Int c = 0; c < channels; c += kLanes) {
+      visit(c, [&](Int i, Int j) JUTE_LAMBDA { return load(pixels[i][j] + (c & moves[i][j])); });
+    }
+  }
+
+  /// Fills a row of `to` for each tile.
+  [[gnu::noinline]] void transform_source(Points to, Range tiles, Range channels) const {
+    for (Int row = 0; row < tiles.size(); ++row) {
+      const Corner corner = corner_of(tiles.begin + row);
+      const Matrix<const T> image{source + (corner.image * plan.image_stride) + channels.begin, plan.row_stride,
+                                  plan.pixel_stride};
+      for_each_vector<6>(image, plan.source_height, plan.source_width, corner.y - plan.top_padding,
+                         corner.x - plan.left_padding, channels.size(), [&](Int c, auto get) JUTE_LAMBDA {
+                           winograd::transform<6, 6, winograd::source_to_points>(get, to.from(row, c).putter());
+                         });
+    }
+  }
+
+  JUTE_INLINE void transform_upstream(Points to, Range tiles, Range columns) const {
+    const Int stride = plan.columns.extent;
+    for (Int row = 0; row < tiles.size(); ++row) {
+      const Corner corner = corner_of(tiles.begin + row);
+      const Matrix<const T> image{target + (target_row({corner.image, 0, 0}, 0) * stride) + columns.begin,
+                                  plan.target_width * stride, stride};
+      for_each_vector<4>(image, plan.target_height, plan.target_width, corner.y, corner.x, columns.size(),
+                         [&](Int c, auto get) JUTE_LAMBDA {
+                           winograd::transform<4, 6, winograd::target_to_points>(get, to.from(row, c).putter());
+                         });
+    }
+  }
+
+  /// Each matrix of `to` gets the columns as strips, one below the other.
+  [[gnu::noinline]] void transform_filter(Points to, Range channels, Range columns) const {
+    alignas(64) f32 taps[kWinogradGrain * kTaps * kWinogradGrain];
+    const Int first_tap = plan.reversed != 0 ? (kTaps - 1) * kWinogradGrain : 0;
+    const Int tap_step = plan.reversed != 0 ? -kWinogradGrain : kWinogradGrain;
+    for (Int column = 0; column < columns.size(); column += kWinogradGrain) {
+      for (Int channel = 0; channel < channels.size(); channel += kWinogradGrain) {
+        copy_filter(by_channel(taps, kWinogradGrain),
+                    Filter<const T>{filter, plan.filter}.from(channels.begin + channel, columns.begin + column),
+                    plan.filter_taps, kWinogradGrain, kWinogradGrain);
+        for (Int k = 0; k < kWinogradGrain; ++k) {
+          for (Int c = 0; c < kWinogradGrain; c += kLanes) {
+            const f32* const from = taps + (k * kTaps * kWinogradGrain) + first_tap + c;
+            const Int row = ((column + c) / kStrip * channels.size()) + channel + k;
+            winograd::transform<3, 6, winograd::filter_to_points>(
+                [&](Int i, Int j) JUTE_LAMBDA { return load(from + (((3 * i) + j) * tap_step)); },
+                to.from(row, (column + c) % kStrip).putter());
+          }
+        }
+      }
+    }
+  }
+
+  /// Copies kWinogradGrain channels of the 6 by 6 pixels that a tile reads.
+  JUTE_INLINE void copy_patch(f32* patch, Corner corner, Int channel) const {
+    const Matrix<const T> image{source + (corner.image * plan.image_stride) + channel, plan.row_stride,
+                                plan.pixel_stride};
+    for_each_vector<6>(image, plan.source_height, plan.source_width, corner.y - plan.top_padding,
+                       corner.x - plan.left_padding, kWinogradGrain, [&](Int c, auto get) JUTE_LAMBDA {
+#pragma nounroll
+                         for (Int i = 0; i < 36; ++i) store(patch + (i * kWinogradGrain) + c, get(i / 6, i % 6));
+                       });
+  }
+
+  /// One vector of columns of one tile, by the definition. `sums` has a vector for each pixel.
+  [[gnu::noinline]] void convolve_directly(F32* sums, Corner corner, Int column) const {
+    constexpr Int kPixels = 2 * kWinogradTile;  // As many as there are registers for, on every target.
+    alignas(64) f32 taps[kWinogradGrain * kTaps * kLanes];
+    alignas(64) f32 patch[36 * kWinogradGrain];
+    __builtin_memset(sums, 0, sizeof(F32) * kWinogradTile * kWinogradTile);
+    for (Int channel = 0; channel < plan.channels.extent; channel += kWinogradGrain) {
+      copy_filter(by_channel(taps, kLanes), Filter<const T>{filter, plan.filter}.from(channel, column),
+                  plan.filter_taps, kWinogradGrain, kLanes);
+      copy_patch(patch, corner, channel);
+#pragma nounroll
+      for (Int top = 0; top < kWinogradTile; top += kPixels / kWinogradTile) {
+        F32 parts[kPixels] = {};
+#pragma nounroll
+        for (Int tap = 0; tap < kTaps; ++tap) {
+          const f32* const weights = taps + ((plan.reversed != 0 ? kTaps - 1 - tap : tap) * kLanes);
+          const f32* const pixels = patch + (((6 * (top + (tap / 3))) + (tap % 3)) * kWinogradGrain);
+#pragma nounroll
+          for (Int k = 0; k < kWinogradGrain; ++k) {
+            const F32 weight = load(weights + (k * kTaps * kLanes));
+#pragma unroll
+            for (Int i = 0; i < kPixels; ++i) {
+              const f32 pixel = pixels[(((6 * (i / kWinogradTile)) + (i % kWinogradTile)) * kWinogradGrain) + k];
+              parts[i] = fma(F32(pixel), weight, parts[i]);
+            }
+          }
+        }
+#pragma unroll
+        for (Int i = 0; i < kPixels; ++i) sums[(top * kWinogradTile) + i] += parts[i];
+      }
+    }
+  }
+
+  JUTE_INLINE void finish_tiles(Points sums, Range tiles, Range columns) const {
+    const Int stride = plan.columns.extent;
+    const Int line = plan.target_width * stride;
+    for (Int row = 0; row < tiles.size(); ++row) {
+      const Corner corner = corner_of(tiles.begin + row);
+      const Int height = min(kWinogradTile, plan.target_height - corner.y);
+      const Int width = min(kWinogradTile, plan.target_width - corner.x);
+      T* const first = target + (target_row(corner, 0) * stride) + columns.begin;
+      for (Int c = 0; c < columns.size(); c += kLanes) {
+        const auto put = [&](Int i, Int j, F32 v)
+                             JUTE_LAMBDA { write(first + (i * line) + (j * stride) + c, narrowed<T>(v)); };
+        winograd::Check check;
+        winograd::transform<6, 4, winograd::points_to_target>(sums.from(row, c).getter(check),
+                                                              [&](Int i, Int j, F32 v) JUTE_LAMBDA {
+                                                                if (i >= height || j >= width) return;
+                                                                check.result(v);
+                                                                put(i, j, v);
+                                                              });
+        if (check.has_passed()) continue;
+        F32 direct[kWinogradTile * kWinogradTile];
+        convolve_directly(direct, corner, columns.begin + c);
+        for (Int i = 0; i < height; ++i) {
+          for (Int j = 0; j < width; ++j) put(i, j, direct[(i * kWinogradTile) + j]);
+        }
+      }
+    }
+  }
+
+  /// Tiles that are neighbours across the image share their calls.
+  JUTE_INLINE void run_epilogue(Range tiles, Range columns) const {
+    for (Int tile = tiles.begin, count = 0; epilogue.kernel != nullptr && tile < tiles.end; tile += count) {
+      const Corner corner = corner_of(tile);
+      count = min(tiles.end - tile, plan.tiles_across - (corner.x / kWinogradTile));
+      const Int height = min(kWinogradTile, plan.target_height - corner.y);
+      const Int width = min(count * kWinogradTile, plan.target_width - corner.x);
+      for (Int i = 0; i < height; ++i) {
+        epilogue(target_row(corner, i), target_row(corner, i) + width, columns.begin, columns.end);
+      }
+    }
+  }
+
+  /// The `index`-th of the blocks that lie one after the other at `place`.
+  JUTE_INLINE static Points block(f32* place, Int index, Int rows, Int columns) {
+    return Points::of(place + (index * kWinogradPoints * point_stride(rows, columns)), rows, columns);
+  }
+  JUTE_INLINE Points filter_block(f32* place, Int index) const {
+    return block(place, index, plan.column_block / kStrip * plan.channels.size, kStrip);
+  }
+  JUTE_INLINE Points shared_filter(Int column, Range channels) const {
+    return filter_block(workspace, (column / plan.column_block * plan.channels.parts) + channels.part);
+  }
+  JUTE_INLINE Points shared_source(Range tiles, Range channels) const {
+    return block(workspace, channels.part, plan.tiles.extent, plan.channels.size).from(tiles.begin, 0);
+  }
+
+  JUTE_INLINE void share_filter(Int task) const {
+    const Range channels = take_part(task, plan.channels);
+    const Int column = task * plan.column_block;
+    transform_filter(shared_filter(column, channels), channels,
+                     {0, column, min(column + plan.column_block, plan.columns.extent)});
+  }
+
+  JUTE_INLINE void share_source(Int task) const {
+    const Range channels = take_part(task, plan.channels);
+    const Range tiles = take_part(task, plan.tiles);
+    transform_source(shared_source(tiles, channels), tiles, channels);
+  }
+
+  /// Fetches the `point`-th share of some weights, so that memory is busy while the products are computed.
+  [[gnu::noinline]] void prefetch_filter(Int point, Int channel, Int channels, Int column, Int columns) const {
+    const Filter<const T> weights = Filter<const T>{filter, plan.filter}.from(channel, column);
+    for (Int k = point * channels / kWinogradPoints; k < (point + 1) * channels / kWinogradPoints; ++k) {
+      for (Int i = 0; i < columns; ++i) __builtin_prefetch(weights.from(k, i).data, 0, 2);
+    }
+  }
+
+  [[gnu::noinline]] void convolve(Int task, f32* scratch) const {
+    const Range tiles = take_part(task, plan.tiles);
+    const Range all_columns = take_part(task, plan.columns);
+    const bool owns_source = plan.shared == Stage::transform_filter;
+    const Points sums = Points::of(scratch + plan.sums_place, tiles.size(), plan.column_block);
+    for (Int column = all_columns.begin; column < all_columns.end; column += plan.column_block) {
+      const Range columns{0, column, min(column + plan.column_block, all_columns.end)};
+      for (Int part = 0; part < plan.channels.parts; ++part) {
+        const Range channels = part_of(plan.channels, part);
+        const Points left =
+            owns_source ? block(scratch, part, tiles.size(), plan.channels.size) : shared_source(tiles, channels);
+        const Points right =
+            owns_source ? shared_filter(column, channels) : filter_block(scratch + plan.right_place, 0);
+        if (!owns_source) {
+          transform_filter(right, channels, columns);
+        } else if (column == all_columns.begin) {
+          transform_source(left, tiles, channels);
+        }
+        const bool is_last = part + 1 == plan.channels.parts;
+        for (Int point = 0; point < kWinogradPoints; ++point) {
+          if (!owns_source) {
+            prefetch_filter(point, is_last ? 0 : channels.end, channels.size(), is_last ? columns.end : column,
+                            columns.size());
+          }
+          multiply<f32>({sums[point],
+                         left[point],
+                         {right[point].data, kStrip, channels.size() * kStrip},
+                         tiles.size(),
+                         columns.size(),
+                         channels.size(),
+                         part > 0});
+        }
+      }
+      finish_tiles(sums, tiles, columns);
+    }
+    run_epilogue(tiles, all_columns);
+  }
+
+  JUTE_INLINE Filter<f32> partial(Int part) const {
+    return by_channel(workspace + (part * plan.channels.extent * kTaps * plan.columns.extent), plan.columns.extent);
+  }
+
+  /// The gradient of one channel's taps for one vector of columns, over `tiles`, by the definition.
+  [[gnu::noinline]] void correlate_directly(f32* taps, Int tap_stride, Range tiles, Int channel, Int column) const {
+    F32 sums[kTaps] = {};
+    for (Int tile = tiles.begin; tile < tiles.end; ++tile) {
+      const Corner corner = corner_of(tile);
+      const Matrix<const T> image{source + (corner.image * plan.image_stride) + channel, plan.row_stride,
+                                  plan.pixel_stride};
+      f32 patch[6][6];
+      for (Int i = 0; i < 6; ++i) {
+        for (Int j = 0; j < 6; ++j) {
+          const Int y = corner.y - plan.top_padding + i;
+          const Int x = corner.x - plan.left_padding + j;
+          const bool inside = y >= 0 && y < plan.source_height && x >= 0 && x < plan.source_width;
+          patch[i][j] = inside ? load_one(image.at(y, x))[0] : 0;
+        }
+      }
+      F32 parts[kTaps] = {};
+      for (Int i = 0; i < min(kWinogradTile, plan.target_height - corner.y); ++i) {
+        for (Int j = 0; j < min(kWinogradTile, plan.target_width - corner.x); ++j) {
+          const F32 upstream = load(target + ((target_row(corner, i) + j) * plan.columns.extent) + column);
+#pragma unroll
+          for (Int tap = 0; tap < kTaps; ++tap) {
+            parts[tap] = fma(F32(patch[i + (tap / 3)][j + (tap % 3)]), upstream, parts[tap]);
+          }
+        }
+      }
+#pragma unroll
+      for (Int tap = 0; tap < kTaps; ++tap) sums[tap] += parts[tap];
+    }
+    for (Int tap = 0; tap < kTaps; ++tap) store(taps + (tap * tap_stride), sums[tap]);
+  }
+
+  /// Transforms the sums of kWinogradGrain channels over `tiles` back, into the result or a partial one.
+  JUTE_INLINE void finish_filter(Points sums, Range tiles, Int channel, Range columns) const {
+    alignas(64) f32 taps[kWinogradGrain * kTaps * kWinogradGrain];
+    const bool is_partial = plan.tiles.parts > 1;
+    for (Int column = columns.begin; column < columns.end; column += kWinogradGrain) {
+      const Filter<f32> to = is_partial ? partial(tiles.part).from(channel, column) : by_channel(taps, kWinogradGrain);
+      const Int tap_stride = to.strides.taps[2];
+      for (Int k = 0; k < kWinogradGrain; ++k) {
+        for (Int c = 0; c < kWinogradGrain; c += kLanes) {
+          f32* const first = to.from(k, c).data;
+          winograd::Check check;
+          winograd::transform<6, 3, winograd::points_to_filter>(sums.from(k, column - columns.begin + c).getter(check),
+                                                                [&](Int i, Int j, F32 v) JUTE_LAMBDA {
+                                                                  check.result(v);
+                                                                  store(first + (((3 * i) + j) * tap_stride), v);
+                                                                });
+          if (!check.has_passed()) correlate_directly(first, tap_stride, tiles, channel + k, column + c);
+        }
+      }
+      if (!is_partial) store_filter({to.data, to.strides}, channel, column);
+    }
+  }
+
+  JUTE_INLINE void store_filter(const Filter<const f32>& from, Int channel, Int column) const {
+    copy_filter(Filter<T>{filter, plan.filter}.from(channel, column), from, plan.filter_taps, kWinogradGrain,
+                kWinogradGrain);
+  }
+
+  [[gnu::noinline]] void correlate(Int task, f32* scratch) const {
+    const Range channels = take_part(task, plan.channels);
+    const Range columns = take_part(task, plan.columns);
+    const Range all_tiles = take_part(task, plan.tiles);
+    const Points left = Points::of(scratch, plan.tile_block, padded_stride(channels.size()));
+    const Points right = Points::of(scratch + plan.right_place, plan.tile_block, columns.size());
+    const bool keeps_sums = plan.tiles.size > plan.tile_block;
+    for (Int tile = all_tiles.begin; tile < all_tiles.end; tile += plan.tile_block) {
+      const Range tiles{0, tile, min(tile + plan.tile_block, all_tiles.end)};
+      transform_source(left, tiles, channels);
+      transform_upstream(right, tiles, columns);
+      for (Int channel = 0; channel < channels.size(); channel += kWinogradGrain) {
+        const Points sums =
+            block(scratch + plan.sums_place, keeps_sums ? channel / kWinogradGrain : 0, kWinogradGrain, columns.size());
+        for (Int point = 0; point < kWinogradPoints; ++point) {
+          if (plan.tiles.parts == 1 && tiles.end == all_tiles.end) {
+            prefetch_filter(point, channels.begin + channel, kWinogradGrain, columns.begin, columns.size());
+          }
+          multiply<f32>({sums[point],
+                         left[point].from(0, channel).transposed(),
+                         {right[point].data, right.row_stride},
+                         kWinogradGrain,
+                         columns.size(),
+                         tiles.size(),
+                         tile > all_tiles.begin});
+        }
+        if (tiles.end == all_tiles.end) finish_filter(sums, all_tiles, channels.begin + channel, columns);
+      }
+    }
+  }
+
+  /// A task is kWinogradGrain channels.
+  JUTE_INLINE void add_partials(Int task) const {
+    const Int channel = task * kWinogradGrain;
+    const Filter<f32> total = partial(0).from(channel, 0);
+    for (Int part = 1; part < plan.tiles.parts; ++part) {
+      add_row(total.data, partial(part).from(channel, 0).data, kWinogradGrain * total.strides.channel);
+    }
+    for (Int column = 0; column < plan.columns.extent; column += kWinogradGrain) {
+      store_filter({total.data + column, total.strides}, channel, column);
+    }
+  }
+};
+
+}  // namespace jute::kernel

@@ -1,0 +1,113 @@
+/// Products of a few rows, which are bound by reading the right operand. It is read once, as it lies, in long runs.
+/// add_rows and dot_rows add to `sums`, and want `sums` and `left` dense along their rows.
+#pragma once
+
+#include "codegen_templates/cpu/heavy/accumulator.h"
+
+namespace jute::kernel {
+
+/// How many runs are read side by side: enough to keep the adders and the memory busy.
+constexpr int kRuns = 8;
+
+template <int kCount, class T>
+JUTE_INLINE void add_scaled_rows(Real<T>* sums, const Real<T>* factors, const T* right, Int stride, Int columns) {
+  using V = Reals<T>;
+  V factor[kCount];
+#pragma unroll
+  for (int k = 0; k < kCount; ++k) factor[k] = factors[k];
+  for (Int column = 0; column < columns; column += kWidth<T>) {
+    V sum = factor[0] * load_reals(right + column);
+#pragma unroll
+    for (int k = 1; k < kCount; ++k) sum = fma(factor[k], load_reals(right + (k * stride) + column), sum);
+    write(sums + column, load_reals(sums + column) + sum);
+  }
+}
+
+/// For a right operand that is dense along its rows.
+template <class T>
+JUTE_ROUTINE void add_rows(Matrix<Real<T>> sums, Matrix<const Real<T>> left, Matrix<const T> right, Int rows,
+                           Int columns, Int depth) {
+  using V = Reals<T>;
+  const Int whole = columns & -kWidth<T>;
+  for (Int k = 0; k < depth;) {
+    const Int count = depth - k >= kRuns ? kRuns : 1;
+    for (Int row = 0; row < rows; ++row) {
+      const Real<T>* const factors = left.at(row, k);
+      if (count == kRuns) {
+        add_scaled_rows<kRuns>(sums.at(row, 0), factors, right.at(k, 0), right.row_stride, whole);
+      } else {
+        add_scaled_rows<1>(sums.at(row, 0), factors, right.at(k, 0), right.row_stride, whole);
+      }
+      if (whole == columns) continue;
+      V sum = factors[0] * load_reals(right.at(k, whole), columns - whole);
+      for (Int i = 1; i < count; ++i) {
+        sum = fma(V(factors[i]), load_reals(right.at(k + i, whole), columns - whole), sum);
+      }
+      write_part(sums.at(row, whole), load_reals(sums.at(row, whole), columns - whole) + sum, columns - whole);
+    }
+    k += count;
+  }
+}
+
+/// For a right operand that is dense along its columns.
+template <class T>
+JUTE_ROUTINE void dot_rows(Matrix<Real<T>> sums, Matrix<const Real<T>> left, Matrix<const T> right, Int rows,
+                           Int columns, Int depth) {
+  using V = Reals<T>;
+  const Int whole = depth & -kWidth<T>;
+  for (Int column = 0; column < columns; column += kRuns) {
+    const Int count = min(kRuns, columns - column);
+    const T* runs[kRuns];
+#pragma unroll
+    for (int j = 0; j < kRuns; ++j) runs[j] = right.at(0, column + min(j, count - 1));
+    for (Int row = 0; row < rows; ++row) {
+      const Real<T>* const factors = left.at(row, 0);
+      V dots[kRuns];
+#pragma unroll
+      for (int j = 0; j < kRuns; ++j) dots[j] = V{};
+      for (Int k = 0; k < whole; k += kWidth<T>) {
+        const V factor = load_reals(factors + k);
+#pragma unroll
+        for (int j = 0; j < kRuns; ++j) dots[j] = fma(factor, load_reals(runs[j] + k), dots[j]);
+      }
+      V spilled[kRuns];
+#pragma unroll
+      for (int j = 0; j < kRuns; ++j) spilled[j] = dots[j];
+      for (Int j = 0; j < count; ++j) {
+        V dot = spilled[j];
+        if (whole < depth) {
+          dot = fma(load_reals(factors + whole, depth - whole), load_reals(right.at(whole, column + j), depth - whole),
+                    dot);
+        }
+        *sums.at(row, column + j) += sum_lanes(dot);
+      }
+    }
+  }
+}
+
+/// sums = left * right, for up to a vector of columns, along which `sums` and `right` are dense.
+template <class R>
+JUTE_INLINE void multiply_small(Matrix<R> sums, Matrix<const R> left, Matrix<const R> right, Int rows, Int columns,
+                                Int depth) {
+  constexpr int kRows = 4;
+  for (Int row = 0; row < rows; row += kRows) {
+    const R* factors[kRows];
+    Reals<R> totals[kRows];
+#pragma unroll
+    for (int i = 0; i < kRows; ++i) {
+      factors[i] = left.at(min(row + i, rows - 1), 0);
+      totals[i] = Reals<R>{};
+    }
+    for (Int k = 0; k < depth; ++k) {
+      const Reals<R> terms = load_reals(right.at(k, 0), columns);
+#pragma unroll
+      for (int i = 0; i < kRows; ++i) totals[i] = fma(Reals<R>(factors[i][k * left.column_stride]), terms, totals[i]);
+    }
+#pragma unroll
+    for (int i = 0; i < kRows; ++i) {
+      if (row + i < rows) store_reals(sums.at(row + i, 0), totals[i], columns);
+    }
+  }
+}
+
+}  // namespace jute::kernel

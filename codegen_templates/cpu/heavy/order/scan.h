@@ -1,0 +1,95 @@
+/// Running sums, products and extremes along the middle axis of a dense [outer, length, inner].
+#pragma once
+
+#include "codegen_templates/cpu/arithmetic.h"
+#include "codegen_templates/cpu/heavy/order/order_params.h"
+#include "codegen_templates/cpu/heavy/task.h"
+#include "codegen_templates/cpu/memory.h"
+#include "codegen_templates/cpu/reduce.h"
+
+namespace jute::kernel {
+
+/// Elements are stored as T and combined as `Wide`, by `kCombine` of two vectors.
+template <class T, class Wide, auto kCombine>
+struct Scan {
+  using V = Vector<Wide>;
+
+  const T* source;
+  T* result;
+  Wide* totals;
+  abi::ScanPlan plan;
+
+  JUTE_INLINE static V widened(Vector<T> v) { return __builtin_convertvector(v, V); }
+  JUTE_INLINE static Vector<T> narrowed(V v) { return __builtin_convertvector(v, Vector<T>); }
+
+  /// The first `count` elements at `p`, and then `identity`.
+  JUTE_INLINE static V load_first(const T* p, Int count, V identity) {
+    if (count >= kLanes) return widened(load(p));
+    const Bool live = first_lanes(count);
+    return select(live, widened(load(p, live)), identity);
+  }
+
+  template <int kDistance = 1>
+  JUTE_INLINE static V scan_lanes(V v, V identity) {
+    v = kCombine(shuffle<[](int lane) { return lane < kDistance ? lane : kLanes + lane - kDistance; }>(identity, v), v);
+    if constexpr (2 * kDistance < kLanes) v = scan_lanes<2 * kDistance>(v, identity);
+    return v;
+  }
+
+  /// With no inner axis, lanes lie along the row.
+  JUTE_INLINE void run_row(Int outer, Range part, V identity) const {
+    const T* from = source + (outer * plan.length.extent);
+    Wide* row_totals = totals + (outer * plan.length.parts);
+    V carry = identity;
+    if (plan.finds_totals != 0) {
+      for (Int i = part.begin; i < part.end; i += kLanes) {
+        carry = kCombine(carry, load_first(from + i, part.end - i, identity));
+      }
+      row_totals[part.part] = fold_lanes(carry, kCombine)[0];
+      return;
+    }
+    T* to = result + (outer * plan.length.extent);
+    for (Int earlier = 0; earlier < part.part; ++earlier) carry = kCombine(carry, V(row_totals[earlier]));
+    for (Int i = part.begin; i < part.end; i += kLanes) {
+      const V lanes = scan_lanes(load_first(from + i, part.end - i, identity), identity);
+      store_first(to + i, narrowed(kCombine(carry, lanes)), part.end - i);
+      carry = kCombine(carry, V(lanes[kLanes - 1]));
+    }
+  }
+
+  /// Lanes lie along the inner axis, and `running` holds a value for each column.
+  JUTE_INLINE void run_columns(Int outer, Range part, Range columns, V identity, Wide* running) const {
+    const Int inner = plan.inner.extent, width = columns.size();
+    const bool finds_totals = plan.finds_totals != 0;
+    Wide* first_totals = totals + (outer * plan.length.parts * inner) + columns.begin;
+    for (Int i = 0; i < width; i += kLanes) {
+      V carry = identity;
+      for (Int earlier = 0; !finds_totals && earlier < part.part; ++earlier) {
+        carry = kCombine(carry, load(first_totals + (earlier * inner) + i, first_lanes(width - i)));
+      }
+      store(running + i, carry);
+    }
+    for (Int step = part.begin; step < part.end; ++step) {
+      const Int start = (((outer * plan.length.extent) + step) * inner) + columns.begin;
+      for (Int i = 0; i < width; i += kLanes) {
+        const V next = kCombine(load(running + i), load_first(source + start + i, width - i, identity));
+        store(running + i, next);
+        if (!finds_totals) store_first(result + start + i, narrowed(next), width - i);
+      }
+    }
+    if (finds_totals) __builtin_memcpy(first_totals + (part.part * inner), running, width * sizeof(Wide));
+  }
+
+  JUTE_INLINE void run(Int task, char* scratch) const {
+    const Range columns = take_part(task, plan.inner);
+    const Range part = take_part(task, plan.length);
+    const V identity = widened(from_word<Vector<T>>(plan.identity));
+    if (plan.inner.extent == 1) {
+      run_row(task, part, identity);
+    } else {
+      run_columns(task, part, columns, identity, reinterpret_cast<Wide*>(scratch));
+    }
+  }
+};
+
+}  // namespace jute::kernel

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "jit/ir/loops.h"
+#include "jit/plan/plan.h"
+
+namespace jute::jit {
+
+/// Writes a kernel's loop IR from the outside in, and collects its arguments. A definition can go into any scope that
+/// is still open, before the loop that is being written: that is how invariant work is hoisted.
+class LoopBuilder {
+ public:
+  /// An open scope, or one that has been closed since.
+  struct Scope {
+    int depth = -1;
+    int serial = 0;
+  };
+
+  /// Nothing is hoisted out of a scope that varies along this.
+  static constexpr Axes kEveryAxis{~0U};
+
+  /// Sizes and the counters of loops have `size_type`.
+  explicit LoopBuilder(std::string size_type = "Int");
+
+  const std::string& size_type() const { return size_type_; }
+  std::size_t word_count() const { return arguments_.size(); }
+
+  /// A word of the kernel's arguments. Each call makes another, even for an equal value: were equal ones shared, the
+  /// source would depend on which sizes happen to be equal.
+  Code word(std::string type, Argument argument);
+  Code size(Argument argument) { return word(size_type_, std::move(argument)); }
+  Code size(std::int64_t constant) { return size(Argument{constant}); }
+  Code pointer(const std::string& type, Argument argument);
+  /// The address of the word, for a scalar of any dtype.
+  Code word_address(std::string_view element, Argument argument);
+
+  Code define(std::string type, std::string_view stem, Code value) {
+    return define_in(innermost(), std::move(type), stem, std::move(value));
+  }
+  Code define_in(Scope scope, std::string type, std::string_view stem, Code value);
+  Code define_mutable(std::string type, std::string_view stem, Code value);
+  void assign(const Code& variable, Code value);
+  void run(Code effect);
+  void need(std::string_view prelude) { loops_.preludes.insert(prelude); }
+
+  /// Nothing is hoisted out of a block.
+  template <class Body>
+  void block(std::string_view comment, const Body& body) {
+    within({Statement::Kind::block, Code::kNoVariable, {code(comment)}}, kEveryAxis, body);
+  }
+
+  /// `varies` are the axes that take new values inside.
+  template <class Body>
+  void for_loop(std::string_view stem, Code begin, Code end, Code step, Axes varies, const Body& body) {
+    const Code counter = declare(size_type_, stem, true);
+    within({Statement::Kind::for_loop, counter.variable, {std::move(begin), std::move(end), std::move(step)}}, varies,
+           [&] { body(counter); });
+  }
+
+  template <class Body>
+  void while_loop(Code condition, Axes varies, const Body& body) {
+    within({Statement::Kind::while_loop, Code::kNoVariable, {std::move(condition)}}, varies, body);
+  }
+
+  template <class Body>
+  void branch(Code condition, Axes varies, const Body& body) {
+    within({Statement::Kind::branch, Code::kNoVariable, {std::move(condition)}}, varies, body);
+  }
+
+  Scope innermost() const { return scope_at(static_cast<int>(open_.size()) - 1); }
+  /// The outermost scope in which something that varies along `axes` is known.
+  Scope scope_for(Axes axes) const;
+  bool is_open(Scope scope) const {
+    return scope.depth >= 0 && scope.depth < std::ssize(open_) && open_[scope.depth].serial == scope.serial;
+  }
+
+  std::pair<Loops, std::vector<Argument>> finish() &&;
+
+ private:
+  struct Open {
+    Statement statement;
+    Axes varies;
+    int serial;
+  };
+
+  template <class Body>
+  void within(Statement statement, Axes varies, const Body& body) {
+    open_.push_back({std::move(statement), varies, ++serials_});
+    body();
+    close();
+  }
+
+  void close();
+  Code declare(std::string type, std::string_view stem, bool is_mutable);
+  Code next_argument(std::string_view prefix, Argument argument);
+  Scope scope_at(int depth) const { return {depth, open_[depth].serial}; }
+
+  std::string size_type_;
+  Loops loops_;
+  std::vector<Argument> arguments_;
+  std::vector<Statement> preamble_;
+  std::vector<Open> open_;
+  int serials_ = 0;
+};
+
+}  // namespace jute::jit

@@ -1,4 +1,0 @@
-/// How the runtime calls the user's code.
-#pragma once
-
-#include "codegen_templates/code/abi.h"  // IWYU pragma: export

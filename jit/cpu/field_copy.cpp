@@ -1,0 +1,95 @@
+#include "jit/cpu/field_copy.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "jit/cpu/schedule.h"
+
+namespace jute::jit {
+namespace {
+
+/// Longer records fill vectors well enough as they are.
+constexpr std::int64_t kMostFields = 32;
+constexpr std::int64_t kRecordsPerTile = 4096;
+
+bool is_stored(const Kernel& kernel, ValueId value) {
+  return std::ranges::any_of(kernel.nests, [&](const KernelNest& part) {
+    return std::ranges::find(part.nest.stores, value, &Store::value) != part.nest.stores.end();
+  });
+}
+
+/// The inputs that keep vectors from running along `axis`. None, if anything else does too.
+std::vector<Records> records_along(const Program& program, const Kernel& kernel, const Nest& nest, int axis) {
+  const Dependence dependence(nest);
+  const auto is_dense = [&](const Index& index) {
+    const std::optional<std::int64_t> stride = dependence.stride(index, axis);
+    return stride == 0 || stride == 1;
+  };
+  if (!std::ranges::all_of(nest.stores, is_dense, &Store::index)) return {};
+  std::vector<Records> found;
+  for (const Expr& load : nest.exprs) {
+    if (load.kind != Expr::Kind::load || is_dense(load.index)) continue;
+    const std::int64_t fields = dependence.stride(load.index, axis).value_or(0);
+    if (fields < 2 || fields > kMostFields) return {};
+    const std::int64_t elements = program[load.value].shape.numel();
+    bool is_reread = false;
+    for (int outer = 0; outer < axis; ++outer)
+      is_reread |= !nest.is_tiny(outer) && !dependence.of(load.index).has(outer);
+    const bool is_read_whole = load.index.range().high - load.index.range().low + fields >= elements;
+    if (elements % fields != 0 || !is_reread || !is_read_whole || is_stored(kernel, load.value)) return {};
+    found.push_back({load.value, elements / fields, fields});
+  }
+  return found;
+}
+
+/// False, with nothing changed, if some load would have to divide.
+bool redirect_loads(Kernel& kernel, const Records& records) {
+  const auto in_copy = [&](const Index& address) {
+    return floor_mod(address, records.fields) * records.pitch() + floor_div(address, records.fields);
+  };
+  bool divides = false;
+  each_address(kernel, records.value, [&](const Index& address) { divides |= in_copy(address).divides(); });
+  if (!divides) each_address(kernel, records.value, [&](Index& address) { address = in_copy(address); });
+  return !divides;
+}
+
+}  // namespace
+
+std::vector<Records> read_by_field(const Program& program, Kernel& kernel, int lanes) {
+  std::vector<Records> copied;
+  for (const KernelNest& part : kernel.nests) {
+    const Nest& nest = part.nest;
+    for (int axis = nest.rank() - 1; axis > 0 && !nest.scatter && !kernel.heavy; --axis) {
+      if (nest.is_tiny(axis)) continue;
+      const std::vector<Records> found = records_along(program, kernel, nest, axis);
+      // Vectors along an outer axis take one field of one record at a time, which needs no copy.
+      if (found.empty() || choose_vector_axis(nest, kernel.planes > 1, lanes) < axis) continue;
+      for (const Records& records : found) {
+        const bool is_new = std::ranges::find(copied, records.value, &Records::value) == copied.end();
+        if (is_new && redirect_loads(kernel, records)) copied.push_back(records);
+      }
+      break;
+    }
+  }
+  return copied;
+}
+
+Call copy_by_field(const Program& program, const Records& records, const Argument& place) {
+  constexpr std::string_view kSource = R"(#include "codegen_templates/cpu/transpose.h"
+using namespace jute::kernel;
+
+extern "C" void kernel(const Word* arguments, const Tile& tile, char*) {{
+  const Int first = tile.row_begin, pitch = arguments[2], fields = arguments[3];
+  transpose_tile((u{0}*)arguments[0] + first, pitch, (const u{0}*)arguments[1] + first * fields, fields, fields,
+                 tile.row_end - first);
+}}
+)";
+  return {.source = fmt::format(kSource, 8 * size_of(program[records.value].dtype)),
+          .arguments = {place, {0, Argument::Base::value, records.value}, {records.pitch()}, {records.fields}},
+          .grid = {.rows = records.count, .tile_rows = kRecordsPerTile},
+          .work = records.count * records.fields};
+}
+
+}  // namespace jute::jit

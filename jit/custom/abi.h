@@ -1,0 +1,4 @@
+/// How the runtime calls the user's code.
+#pragma once
+
+#include "codegen_templates/custom/abi.h"  // IWYU pragma: export

@@ -1,0 +1,146 @@
+#include "jit/custom/code.h"
+
+#include <fmt/format.h>
+
+#include "cache/blob_store.h"
+#include "jit/custom/compiler.h"
+#include "jit/custom/cuda_split.h"
+#include "jit/custom/includes.h"
+#include "jit/custom/macros.h"
+#include "jit/custom/tokens.h"
+#include "jit/ir/error.h"
+
+namespace jute::jit {
+namespace {
+
+struct Options {
+  std::vector<std::filesystem::path> folders;
+  std::string definitions;
+};
+
+Options read_options(const std::vector<std::string>& words) {
+  Options options;
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    const std::string flag = word->substr(0, 2);
+    if (flag != "-I" && flag != "-D" && flag != "-U") continue;
+    std::string value = *word == flag && word + 1 != words.end() ? *++word : word->substr(2);
+    if (value.empty() || value.find_first_of("\r\n") != std::string::npos) {
+      throw ValueError(fmt::format("the option {} should be followed by one line of text", flag));
+    }
+    if (flag == "-I") {
+      options.folders.emplace_back(value);
+    } else if (flag == "-U") {
+      options.definitions += fmt::format("#undef {}\n", value);
+    } else {
+      const std::size_t equals = value.find('=');
+      options.definitions += "#define " + (equals == std::string::npos ? value + " 1" : value.replace(equals, 1, " "));
+      options.definitions += '\n';
+    }
+  }
+  return options;
+}
+
+/// The names by which the user's code knows its tensors.
+class Signature {
+ public:
+  explicit Signature(const CustomKernel& code) : may_overlap_(code.may_overlap) {
+    declarations = fmt::format("using index_t = {};\n", code.is_large ? "int64" : "int32");
+    for (int k = 0; const CustomKernel::Operand& input : code.inputs) add(fmt::format("in{}", k++), input);
+    for (int k = 0; const CustomKernel::Operand& output : code.outputs) add(fmt::format("out{}", k++), output);
+    scope.aliases.insert(code.aliases.begin(), code.aliases.end());
+    scope.aliases["out"] = "out0";
+    scope.values["ARGS_DEF"] = fmt::format("{}", fmt::join(parameters_, ", "));
+    scope.values["ARGS"] = fmt::format("{}", fmt::join(names_, ", "));
+    scope.values["PRECALC"] = strides_;
+    scope.values["index_t"] = code.is_large ? "int64" : "int32";
+  }
+
+  /// A function with `body`, and the entry that calls it. Sizes and pointers are its parameters, so that the optimiser
+  /// knows which memory is apart.
+  std::string around(std::string_view body, bool is_cuda) const {
+    std::string objects = objects_;
+    for (const auto& [alias, tensor] : scope.aliases) {
+      if (!scope.ranks.contains(alias)) objects += fmt::format("Var* const {} = {}; ", alias, tensor);
+    }
+    return fmt::format(R"(#line 1 "generated"
+static void jute_run(jute::code_abi::Call& jute_call, {parameters}) {{
+const jute::code_abi::Data data{{jute_call}}; {{ {objects}{strides} {{
+{body}
+}} }} }}
+#line 1 "generated"
+}}
+extern "C" void kernel(jute::code_abi::Call* call) {{
+  {setup}jute::code_abi::guarded(*call, [&] {{ jittor::jute_run(*call, {arguments}); }});
+}}
+)",
+                       fmt::arg("parameters", fmt::join(parameters_, ", ")), fmt::arg("objects", objects),
+                       fmt::arg("strides", strides_), fmt::arg("body", body),
+                       fmt::arg("setup", is_cuda ? "jute::code_abi::device = call->device;\n  " : ""),
+                       fmt::arg("arguments", fmt::join(arguments_, ", ")));
+  }
+
+  MacroScope scope;
+  std::string declarations;
+
+ private:
+  void add(const std::string& name, const CustomKernel::Operand& operand) {
+    const std::size_t place = scope.ranks.size();
+    scope.ranks[name] = operand.rank;
+    scope.values[name + "_dim"] = std::to_string(operand.rank);
+    scope.values[name + "_type"] = name_of(operand.dtype);
+    declarations +=
+        fmt::format("using {0}_type = {1};\n#define {0}_dim {2}\n", name, name_of(operand.dtype), operand.rank);
+    objects_ += fmt::format("Var* const {} = jute_call.tensors + {}; ", name, place);
+
+    const auto add_parameter = [&](std::string_view type, const std::string& parameter, std::string_view member) {
+      parameters_.push_back(fmt::format("{} {}", type, parameter));
+      names_.push_back(parameter);
+      arguments_.push_back(fmt::format("call->tensors[{}].{}", place, member));
+    };
+    add_parameter(name + (may_overlap_ ? "_type*" : "_type* __restrict__"), name + "_p", "ptr<" + name + "_type>()");
+    for (int axis = 0; axis < operand.rank; ++axis) {
+      add_parameter("index_t", fmt::format("{}_shape{}", name, axis), fmt::format("shape[{}]", axis));
+    }
+    strides_ += fmt::format("const index_t {}_stride{} = 1; ", name, operand.rank - 1);
+    for (int axis = operand.rank - 1; axis > 0; --axis) {
+      strides_ += fmt::format("const index_t {0}_stride{1} = {0}_stride{2} * {0}_shape{2}; ", name, axis - 1, axis);
+    }
+  }
+
+  bool may_overlap_;
+  std::vector<std::string> parameters_, names_, arguments_;
+  std::string objects_, strides_;
+};
+
+std::string numbered(std::string_view text, std::string_view name) {
+  return fmt::format("#line 1 {}\n{}\n", as_literal(name), text);
+}
+
+}  // namespace
+
+std::string source_of(const CustomKernel& code) {
+  const Options options = read_options(code.options);
+  Signature signature(code);
+  const std::string_view header_name = code.is_cuda ? "cuda_header" : "cpu_header";
+  const std::string header = expand_macros(code.header, header_name, signature.scope);
+  const std::string body = expand_macros(code.body, code.body_name, signature.scope);
+  Includes includes(options.folders);
+  const std::string whole_header = includes.inlined(header, header_name);
+  const std::string whole_body = includes.inlined(body, code.body_name);
+  const std::string start = signature.declarations + options.definitions;
+  const std::string opening = numbered("namespace jittor {", "generated");
+
+  if (code.is_cuda) {
+    const auto [kernels, statements] = split_leading_kernels(whole_body);
+    return fmt::format("{}{}{}{}{}", start, numbered(whole_header, header_name), opening,
+                       numbered(kernels, code.body_name), signature.around(numbered(statements, code.body_name), true));
+  }
+  // Clang reads the headers for itself, since a library may include one file many times or by a macro.
+  std::string preface;
+  for (const std::filesystem::path& folder : options.folders) preface += kFolderMark + folder.native() + '\n';
+  return fmt::format("{}// with headers {}\n{}{}{}{}", preface, to_string(cache::key_of({whole_header, whole_body})),
+                     start, numbered(header, header_name), opening,
+                     signature.around(numbered(body, code.body_name), false));
+}
+
+}  // namespace jute::jit

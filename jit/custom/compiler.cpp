@@ -1,0 +1,111 @@
+// A binary is the line "KERNELS OBJECT_BYTES", then the object, then the cubin.
+#include "jit/custom/compiler.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <vector>
+
+#include "jit/backend/templates.h"
+#include "jit/cpu/compiler.h"
+#include "jit/cuda/compiler.h"
+#include "jit/custom/cuda_split.h"
+#include "jit/custom/includes.h"
+
+namespace jute::jit {
+namespace {
+
+/// Raise it when a change in this folder alters the binary of a source.
+constexpr int kRevision = 1;
+
+CpuTarget baseline() { return target_for(host_isa() == Isa::aarch64 ? Isa::aarch64 : Isa::x86_64_v2); }
+
+std::vector<std::string> folders_of(std::string_view source) {
+  std::vector<std::string> folders;
+  for (const std::string_view mark = kFolderMark; source.starts_with(mark);) {
+    const std::size_t end = std::min(source.find('\n'), source.size());
+    folders.emplace_back(source.substr(mark.size(), end - mark.size()));
+    source.remove_prefix(std::min(end + 1, source.size()));
+  }
+  return folders;
+}
+
+/// Most kernels need nothing of the standard library, whose headers take ten times as long as they do.
+UserObject compile_host(std::string_view source, const CpuTarget& target, bool is_cuda) {
+  const auto attempt = [&](std::string_view first_line) {
+    const std::string whole = fmt::format("{}\n#include \"codegen_templates/custom/{}\"\n{}", first_line,
+                                          is_cuda ? "cuda.cuh" : "host.h", source);
+    return compile_user_code(whole, target, folders_of(source), is_cuda);
+  };
+  std::string first_errors;
+  if (source.find("include") == std::string_view::npos) {
+    try {
+      return attempt("#define JUTE_NO_SYSTEM_HEADERS");
+    } catch (const CompileError& error) {
+      first_errors = error.what();
+    }
+  }
+  try {
+    return attempt("");
+  } catch (const CompileError& error) {
+    const std::string advice = advice_on_missing_header(error.what());
+    throw CompileError((advice.empty() || first_errors.empty() ? error.what() : first_errors) + advice);
+  }
+}
+
+std::string binary_of(const UserObject& host, std::string_view cubin) {
+  return fmt::format("{} {}\n{}{}", host.stubs.size(), host.object.size(), host.object, cubin);
+}
+
+std::string compile_code(std::string_view source, const CpuTarget& target) {
+  return binary_of(compile_host(source, target, false), "");
+}
+
+std::string compile_code(std::string_view source, const CudaTarget& target) {
+  const UserObject host = compile_host(host_part(source), baseline(), true);
+  if (host.stubs.empty()) return binary_of(host, "");
+  const std::string start = "#define JUTE_ON_DEVICE\n#include \"codegen_templates/custom/cuda.cuh\"\n";
+  return binary_of(host, compile(start + device_part(source, host.stubs), target));
+}
+
+std::string identity_of(const CpuTarget& target) { return user_compiler_identity(target); }
+std::string identity_of(const CudaTarget& target) { return identity_of(baseline()) + compiler_identity(target); }
+
+/// The process's own come first, since it may have replaced `malloc` or moved `std::cout`.
+void* system_symbol(std::string_view name) {
+  static void* const cpp_library = dlopen("libstdc++.so.6", RTLD_NOW | RTLD_LOCAL);
+  const std::string terminated(name);
+  void* address = dlsym(RTLD_DEFAULT, terminated.c_str());
+  return address != nullptr || cpp_library == nullptr ? address : dlsym(cpp_library, terminated.c_str());
+}
+
+}  // namespace
+
+Compiler code_compiler(const Target& target) {
+  return std::visit(
+      [&](const auto& own) {
+        return Compiler{
+            .target = name_of(target),
+            .identity = fmt::format("code {} {}\n{}", kRevision, templates_hash("custom"), identity_of(own)),
+            .compile = [own](std::string_view source) { return compile_code(source, own); }};
+      },
+      target);
+}
+
+CodeBinary parts_of(std::string_view binary) {
+  const std::size_t start = binary.find('\n') + 1;
+  std::size_t kernels = 0, object_bytes = 0;
+  const std::string line(binary.substr(0, start));
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion)
+  if (std::sscanf(line.c_str(), "%zu %zu", &kernels, &object_bytes) != 2 || object_bytes > binary.size() - start) {
+    throw CompileError("a cached kernel is damaged");
+  }
+  return {binary.substr(start, object_bytes), binary.substr(start + object_bytes), kernels};
+}
+
+code_abi::Entry link_code(std::string_view object) {
+  return reinterpret_cast<code_abi::Entry>(link(object, "kernel", system_symbol));
+}
+
+}  // namespace jute::jit

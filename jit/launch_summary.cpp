@@ -1,0 +1,109 @@
+#include "jit/launch_summary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "jit/passes/rewrite/join_products.h"
+
+namespace jute::jit {
+namespace {
+
+constexpr std::size_t kMostNames = 8;
+
+double operations_of(const Program& program, const Value& value) {
+  if (!is_float(value.dtype)) return 0;
+  const auto shape = [&](int operand) -> const Shape& { return program[value.operands[operand]].shape; };
+  const auto count = [](const Shape& sizes) { return static_cast<double>(sizes.numel()); };
+  const auto convolution = [&](const Shape& result, const Shape& weight) {
+    return 2 * count(result) * weight.stride(0);
+  };
+  const auto attention = [&] { return 2.0 * shape(0).product(0, 3) * shape(1)[2] * (shape(0)[3] + shape(2)[3]); };
+  switch (value.kind()) {
+    case Kind::elementwise: return value.operation.prim == Prim::cast ? 0 : count(value.shape);
+    case Kind::reduce:
+    case Kind::reindex_reduce:
+    case Kind::scan: return value.operation.combine == Combine::assign ? 0 : count(shape(0));
+    case Kind::matmul: return 2 * count(value.shape) * static_cast<double>(depth_of(program, value));
+    case Kind::convolution: return convolution(value.shape, shape(1));
+    case Kind::convolution_image_gradient: return convolution(shape(0), shape(1));
+    case Kind::convolution_weight_gradient: return convolution(shape(1), value.shape);
+    case Kind::attention: return attention();
+    case Kind::attention_gradient: return 2.5 * attention();
+    default: return 0;
+  }
+}
+
+/// Empty for what only gives other operations their operands.
+std::string name_for(const Value& value) {
+  switch (value.kind()) {
+    case Kind::buffer:
+    case Kind::scalar:
+    case Kind::coordinate:
+    case Kind::reshape: return "";
+    case Kind::elementwise: return std::string(primitive(value.operation.prim).name);
+    case Kind::reduce:
+    case Kind::reindex_reduce: return fmt::format("{} {}", name_of(value.kind()), name_of(value.operation.combine));
+    default: return std::string(name_of(value.kind()));
+  }
+}
+
+/// A scatter touches no more of its base than it has terms.
+std::int64_t elements_touched(const Program& program, const Value& user, ValueId operand) {
+  const std::int64_t elements = program[operand].shape.numel();
+  const bool is_base = user.kind() == Kind::reindex_reduce && operand == user.operands[1];
+  return is_base ? std::min(elements, program[user.operands[0]].shape.numel()) : elements;
+}
+
+}  // namespace
+
+Outline outline_of(const Simplified& simplified, std::span<const ValueId> reads, std::span<const ValueId> writes) {
+  const Program& program = simplified.program;
+  std::map<ValueId, std::int64_t> elements_read;
+  for (const ValueId id : reads) elements_read[id] = 0;
+  std::set<ValueId> computed(writes.begin(), writes.end());
+  for (std::vector<ValueId> next(writes.begin(), writes.end()); !next.empty();) {
+    const Value& value = program[next.back()];
+    next.pop_back();
+    for (const ValueId operand : value.operands) {
+      if (const auto read = elements_read.find(operand); read != elements_read.end()) {
+        read->second += value.kind() == Kind::reindex ? value.shape.numel() : elements_touched(program, value, operand);
+      } else if (computed.insert(operand).second) {
+        next.push_back(operand);
+      }
+    }
+  }
+
+  Outline outline;
+  for (const auto& [id, elements] : elements_read) {
+    outline.reads.push_back(simplified.origin[id]);
+    outline.bytes_read += std::min(elements, program[id].shape.numel()) * size_of(program[id].dtype);
+  }
+  for (const ValueId id : writes) {
+    outline.writes.push_back(simplified.origin[id]);
+    const Value& value = program[id];
+    const bool updates_base = value.kind() == Kind::reindex_reduce && elements_read.contains(value.operands[1]);
+    const std::int64_t elements =
+        updates_base ? elements_touched(program, value, value.operands[1]) : value.shape.numel();
+    outline.bytes_written += elements * size_of(value.dtype);
+  }
+  std::vector<std::string> names;
+  ValueId chief = *computed.rbegin();
+  for (const ValueId id : computed) {
+    outline.operations += operations_of(program, program[id]);
+    if (is_heavy(program[id].kind())) chief = id;
+    const std::string name = name_for(program[id]);
+    if (!name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  if (names.size() > kMostNames) {
+    names[kMostNames - 1] = "...";
+    names.erase(names.begin() + kMostNames, names.end() - 1);
+  }
+  outline.chief = simplified.origin[chief];
+  outline.name = names.empty() ? "fill" : fmt::format("{}", fmt::join(names, ", "));
+  return outline;
+}
+
+}  // namespace jute::jit

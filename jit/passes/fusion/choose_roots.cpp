@@ -1,0 +1,311 @@
+#include "jit/passes/fusion/choose_roots.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "jit/ir/nest.h"
+#include "jit/ir/points.h"
+#include "jit/plan/heavy_node.h"
+
+namespace jute::jit {
+namespace {
+
+/// Up to this cost, computing a value again is as quick as storing and loading it.
+constexpr int kCheapToRepeat = 8;
+/// And up to this one, if it would have to wait in memory while other kernels run.
+constexpr int kCheapToRepeatLater = 28;
+constexpr int kLargestStage = 256;
+constexpr int kLongestViewChain = 16;
+/// Each multiplies the size of an index.
+constexpr int kMostNestedDivisions = 4;
+
+int long_axes(const Shape& shape) {
+  return static_cast<int>(std::ranges::count_if(shape, [](std::int64_t size) { return size != 1; }));
+}
+
+bool is_dense_enough(const Index& address, const Shape& shape, Density density) {
+  const int last = shape.rank() - 1;
+  for (int axis = density == Density::whole ? 0 : last; axis <= last && density != Density::any; ++axis) {
+    if (shape[axis] != 1 && address.factor_of(axis) != shape.stride(axis)) return false;
+  }
+  return true;
+}
+
+/// The point of its source that `point` of `value` is, if `value` only moves elements and all of them exist.
+std::optional<Point> look_through(const Program& program, const Value& value, const Point& point) {
+  if (value.kind() == Kind::reshape) return reshaped(point, value.shape, program[value.operands[0]].shape);
+  if (value.kind() != Kind::reindex || value.operands.size() > 2 || !value.operation.map().bounds.empty()) {
+    return std::nullopt;
+  }
+  Point source;
+  for (const Index& index : value.operation.map().point) {
+    const std::int64_t extent = program[value.operands[0]].shape[static_cast<int>(source.size())];
+    if (!source.emplace_back(mapped(value, index, point, nullptr)).range().within(extent)) return std::nullopt;
+  }
+  return source;
+}
+
+/// The earliest value that a heavy kernel can read `operand` from.
+StridedOperand trace(const Program& program, const Layouts& layouts, ValueId operand, Density density, int depth) {
+  const Shape& shape = program[operand].shape;
+  Point point = coordinates_of(shape);
+  StridedOperand best{operand, layouts.address(operand, point)};
+  for (ValueId id = operand; depth > 0; --depth) {
+    std::optional<Point> source = look_through(program, program[id], point);
+    if (!source || program[program[id].operands[0]].kind() == Kind::scalar) break;
+    point = std::move(*source);
+    id = program[id].operands[0];
+    Index address = layouts.address(id, point);
+    if (!address.divides() && is_dense_enough(address, shape, density)) best = {id, std::move(address)};
+  }
+  return best;
+}
+
+/// How a value is used, found before any is decided.
+struct Use {
+  int users = 0;
+  /// By all users together. Only those that take components, such as a point's x, count for less than all.
+  std::int64_t elements_read = 0;
+  /// The users that read it at other points than their own, as a stencil's taps do.
+  int shifted_users = 0;
+  ValueId last_user = -1;
+  /// The heavy nodes before the last user, and whether any two users have fewer than two between them.
+  int heavy_nodes_before = 0;
+  bool has_near_users = false;
+  bool is_reread = false;
+  bool is_overwritten = false;
+  /// The last user adds it to another term, and a heavy node or a sum over the batch comes between the two.
+  bool is_added_to_later = false;
+  Reason demand = Reason::inlined;
+};
+
+/// How often a user reads each element of an operand.
+enum class Reading : std::uint8_t {
+  once,
+  /// For a whole row in one go, so that it is computed outside the row's loop.
+  per_row,
+  repeatedly,
+};
+
+Reading reading_of(const Program& program, const Layouts& layouts, ValueId user, int position) {
+  const Value& value = program[user];
+  const Shape& operand = program[value.operands[position]].shape;
+  const bool is_source = value.kind() == Kind::reindex && position == 0;
+  if (is_source && value.operands.size() > 2) return Reading::repeatedly;
+  if ((!is_source && value.kind() != Kind::elementwise) || 2 * operand.numel() > value.shape.numel()) {
+    return Reading::once;
+  }
+
+  const auto varies_along = [&](int axis) {
+    if (is_source) {
+      return std::ranges::any_of(value.operation.map().point, [&](const Index& index) { return index.mentions(axis); });
+    }
+    const int own = axis - (value.shape.rank() - operand.rank());
+    return own >= 0 && operand[own] != 1;
+  };
+  bool is_in_row = false;
+  // The first axis is never tiny: it is the batch, whose size must not matter.
+  const int inner = layouts.inner_axis(user);
+  if (inner > 0 && value.shape[inner] <= kTinyExtent) return Reading::repeatedly;
+  for (const int axis : layouts.order(user)) {
+    if (value.shape[axis] == 1) continue;
+    if (is_in_row && varies_along(axis)) return Reading::repeatedly;
+    is_in_row = !varies_along(axis);
+  }
+  return is_in_row ? Reading::per_row : Reading::repeatedly;
+}
+
+/// Whether `value` is a slice of its source's tiny last axis.
+bool takes_components(const Program& program, const Value& value) {
+  if (value.kind() != Kind::reindex || value.operands.size() > 2) return false;
+  const Shape& source = program[value.operands[0]].shape;
+  return source.rank() > 1 && source.back() <= kTinyExtent && value.shape.numel() < source.numel() &&
+         value.shape.numel() % (source.numel() / source.back()) == 0;
+}
+
+bool is_sum_of_wholes(const Program& program, const Value& value) {
+  const auto is_whole = [&](ValueId id) {
+    return program[id].shape == value.shape && program[id].kind() != Kind::scalar;
+  };
+  return value.kind() == Kind::elementwise && value.operation.prim == Prim::add &&
+         std::ranges::all_of(value.operands, is_whole);
+}
+
+std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool fuse, Roots& roots) {
+  std::vector<Use> uses(program.size());
+  int heavy_nodes = 0;
+  ValueId last_heavy = 0, last_batch_sum = 0;
+  for (ValueId id = 0; id < program.size(); ++id) {
+    const Value& value = program[id];
+    if (is_heavy(value.kind())) {
+      ++heavy_nodes;
+      last_heavy = id;
+    }
+    if (value.kind() == Kind::reduce && value.operation.axes.has(0)) last_batch_sum = id;
+    for (int position = 0; position < value.operands.size(); ++position) {
+      const ValueId operand = value.operands[position];
+      if (is_heavy(value.kind())) {
+        const StridedOperand strided =
+            trace(program, layouts, operand, density_wanted(value.kind(), position), fuse ? kLongestViewChain : 0);
+        uses[strided.base].demand = Reason::heavy_operand;
+        roots.heavy_operands[id].push_back(strided);
+        continue;
+      }
+      Use& use = uses[operand];
+      if (std::exchange(use.last_user, id) != id) {
+        use.has_near_users |= use.users++ > 0 && heavy_nodes - use.heavy_nodes_before < 2;
+        use.heavy_nodes_before = heavy_nodes;
+        use.shifted_users += position == 0 && value.kind() == Kind::reindex ? 1 : 0;
+        use.elements_read +=
+            (position == 0 && takes_components(program, value) ? value : program[operand]).shape.numel();
+      }
+      const bool follows_batch_sum =
+          last_batch_sum > operand && program[last_batch_sum].shape.numel() == value.shape.numel();
+      use.is_added_to_later = is_sum_of_wholes(program, value) && (last_heavy > operand || follows_batch_sum);
+      use.is_reread |= reading_of(program, layouts, id, position) == Reading::repeatedly;
+      if (value.kind() == Kind::reindex_reduce && position == 1) {
+        use.demand = Reason::scatter_base;
+        use.is_overwritten = true;
+      }
+    }
+  }
+  return uses;
+}
+
+Reason reason_by_kind(const Program& program, const Value& value) {
+  if (value.kind() == Kind::buffer) return Reason::buffer;
+  if (value.kept) return Reason::kept;
+  if (is_heavy(value.kind())) return Reason::heavy;
+  if (value.kind() == Kind::reindex_reduce) return Reason::scatter;
+  return is_reduction(program, value) ? Reason::reduction : Reason::inlined;
+}
+
+/// Whether it is a link of a sum whose terms come from kernels of their own, as a loop's do. Left to their reader, all
+/// the terms would be stored at once, and each number of them would compile a kernel. Cut, each is added as it comes: a
+/// product in its epilogue.
+bool is_running_sum(const Program& program, const std::vector<Use>& uses, ValueId id) {
+  const auto dies = [&](ValueId term) {
+    const Kind kind = program[term].kind();
+    return (is_heavy(kind) || kind == Kind::reindex_reduce) && !program[term].kept && uses[term].users == 1;
+  };
+  return is_sum_of_wholes(program, program[id]) &&
+         ((uses[id].users == 1 && uses[id].is_added_to_later) || std::ranges::any_of(program[id].operands, dies));
+}
+
+/// What an element costs where it is read: in work, and in code, which also counts the steps that only move it.
+struct Weight {
+  int work = 0;
+  int code = 0;
+  /// Whether all that it reads stays in memory anyway.
+  bool reads_only_kept = true;
+  int nested_divisions = 0;
+};
+
+/// Whether finding an element's source takes a division.
+bool divides(const Program& program, const Value& value) {
+  if (value.kind() == Kind::reindex) return std::ranges::any_of(value.operation.map().point, &Index::divides);
+  if (value.kind() != Kind::reshape) return false;
+  const Shape& source = program[value.operands[0]].shape;
+  return std::ranges::any_of(reshaped(coordinates_of(value.shape), value.shape, source), &Index::divides);
+}
+
+Weight weigh(const Program& program, const Layouts& layouts, ValueId id, const std::vector<Weight>& weights) {
+  const Value& value = program[id];
+  if (value.kind() == Kind::scalar) return {};
+  const bool computes = value.kind() == Kind::elementwise || value.kind() == Kind::coordinate;
+  const int own = computes ? static_cast<int>(primitive(value.operation.prim).cost) : 0;
+  Weight total{own, std::max(own, 1)};
+  for (const auto* operand = value.operands.begin(); operand != value.operands.end(); ++operand) {
+    if (std::find(value.operands.begin(), operand, *operand) != operand) continue;
+    const Reading reading = reading_of(program, layouts, id, static_cast<int>(operand - value.operands.begin()));
+    const Weight& part = weights[*operand];
+    total = {total.work + (reading == Reading::per_row ? 0 : part.work), total.code + part.code,
+             total.reads_only_kept && part.reads_only_kept, std::max(total.nested_divisions, part.nested_divisions)};
+  }
+  if (divides(program, value)) ++total.nested_divisions;
+  if (value.kind() != Kind::reduce) return total;
+  const auto terms = static_cast<int>(program[value.operands[0]].shape.numel() / value.shape.numel());
+  return {terms * (total.work + 1), terms * total.code, total.reads_only_kept, total.nested_divisions};
+}
+
+}  // namespace
+
+std::string_view explain(Reason reason) {
+  switch (reason) {
+    case Reason::kept: return "it was asked for, or will be read after this sync";
+    case Reason::reduction: return "it is a reduction";
+    case Reason::scatter: return "it is a scatter";
+    case Reason::heavy: return "it has a schedule of its own";
+    case Reason::heavy_operand: return "a matmul, convolution or attention reads it";
+    case Reason::scatter_base: return "a scatter writes into it";
+    case Reason::read_before_scatter: return "it is read from memory that a scatter then overwrites";
+    case Reason::shared: return "it has several users, and is dearer to repeat than to store";
+    case Reason::reread: return "each element is read many times, and is dearer to repeat than to store";
+    case Reason::running_sum: return "it is a running sum";
+    case Reason::too_long: return "a longer kernel would be slow to compile";
+    case Reason::no_fuse: return "no_fuse is set";
+    default: return "it is an input";
+  }
+}
+
+Roots choose_roots(const Program& program, const Layouts& layouts, bool fuse, const std::vector<bool>& recomputed) {
+  Roots roots;
+  const std::vector<Use> uses = find_uses(program, layouts, fuse, roots);
+  std::vector<Weight> weights;
+  for (ValueId id = 0; id < program.size(); ++id) {
+    const Value& value = program[id];
+    const Use& use = uses[id];
+    Reason reason = reason_by_kind(program, value);
+    if (reason == Reason::inlined) reason = use.demand;
+    const Weight weight = reason == Reason::inlined ? weigh(program, layouts, id, weights) : Weight{};
+    if (reason == Reason::inlined && value.kind() != Kind::scalar && use.users > 0) {
+      // An activation and its gradient, say: recomputing holds no memory in between.
+      const bool is_used_later = use.users == 2 && !use.has_near_users && !use.is_reread && weight.reads_only_kept;
+      const int repeated = std::max(weight.work, (weight.work - kAccessCost) * (use.shifted_users - 1));
+      const bool is_dear = repeated > (is_used_later ? kCheapToRepeatLater : kCheapToRepeat) && !recomputed[id];
+      const bool is_part =
+          value.kind() == Kind::reindex && value.shape.numel() < program[value.operands[0]].shape.numel();
+      if (!fuse) {
+        reason = Reason::no_fuse;
+      } else if (is_part && uses[value.operands[0]].is_overwritten) {
+        reason = Reason::read_before_scatter;
+      } else if (is_running_sum(program, uses, id)) {
+        reason = Reason::running_sum;
+      } else if (is_dear && (use.elements_read > value.shape.numel() || use.is_reread)) {
+        reason = use.is_reread ? Reason::reread : Reason::shared;
+      } else if (weight.code > kLargestStage || weight.nested_divisions >= kMostNestedDivisions) {
+        reason = Reason::too_long;
+      }
+    }
+    roots.reasons.push_back(reason);
+    weights.push_back(reason == Reason::inlined ? weight : Weight{kAccessCost, kAccessCost, value.kept});
+  }
+  return roots;
+}
+
+std::vector<bool> find_expanded(const Program& program) {
+  std::vector<bool> expanded;
+  std::vector<std::int64_t> largest_source;
+  for (const Value& value : program.values) {
+    const bool is_source = value.operands.empty() || reason_by_kind(program, value) != Reason::inlined ||
+                           value.operation.prim == Prim::philox ||
+                           (value.kind() == Kind::reindex && value.operands.size() > 2);
+    std::int64_t largest = is_source ? value.shape.numel() : 0;
+    for (const ValueId id : value.operands) largest = is_source ? largest : std::max(largest, largest_source[id]);
+    largest_source.push_back(largest);
+    // An unrolled reduction can fold an expanded value back, as a pool does its windows.
+    expanded.push_back(value.shape.numel() > largest && std::ranges::all_of(value.operands, [&](ValueId id) {
+                         const Shape& shape = program[id].shape;
+                         return expanded[id] ||
+                                (long_axes(shape) < long_axes(value.shape) && shape.numel() < value.shape.numel());
+                       }));
+  }
+  return expanded;
+}
+
+bool is_reduction(const Program& program, const Value& value) {
+  return value.kind() == Kind::reduce && !is_unrolled(value.operation, program[value.operands[0]].shape);
+}
+
+}  // namespace jute::jit

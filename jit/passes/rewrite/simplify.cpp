@@ -1,0 +1,201 @@
+#include "jit/passes/rewrite/simplify.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <optional>
+#include <utility>
+
+namespace jute::jit {
+namespace {
+
+/// A gather over `shape`: the target's axes, then the source axes that must be summed over.
+struct Inverse {
+  Shape shape;
+  IndexMap map;
+};
+
+bool is_coordinate(const Atom& atom) { return atom.kind == Atom::Kind::coordinate; }
+bool is_plain(const Term& term) { return is_coordinate(term.atom) || term.atom.kind == Atom::Kind::offset; }
+
+/// The source axis that target index `axis` is solved for: its longest, if that takes unit steps and moves no other
+/// index. What is left beside it must be a small window, or the gather would mostly look at places that nothing maps
+/// to.
+std::optional<Term> pivot_of(const Point& point, std::size_t axis) {
+  std::optional<Term> pivot;
+  for (const Term& term : point[axis].terms()) {
+    if (is_coordinate(term.atom) && (!pivot || term.atom.range.high > pivot->atom.range.high)) pivot = term;
+  }
+  if (!pivot || std::abs(pivot->factor) != 1) return std::nullopt;
+  const int source_axis = static_cast<int>(pivot->atom.id);
+  const bool is_shared =
+      std::ranges::count_if(point, [&](const Index& index) { return index.mentions(source_axis); }) > 1;
+  const bool has_long_window = point[axis].mentions([&](const Atom& atom) {
+    return is_coordinate(atom) && atom.id != source_axis && atom.range.high >= 2 * kTinyExtent;
+  });
+  return is_shared || has_long_window ? std::nullopt : pivot;
+}
+
+std::optional<Inverse> invert(const IndexMap& map, const Shape& source, const Shape& target) {
+  if (!map.bounds.empty()) return std::nullopt;
+  std::vector<std::optional<Term>> pivots;
+  Axes solved;
+  for (std::size_t axis = 0; axis < map.point.size(); ++axis) {
+    const Index& index = map.point[axis];
+    if (!std::ranges::all_of(index.terms(), is_plain)) return std::nullopt;
+    const std::optional<Term>& pivot = pivots.emplace_back(pivot_of(map.point, axis));
+    if (pivot) {
+      solved.add(static_cast<int>(pivot->atom.id));
+    } else if (index.mentions(is_coordinate)) {
+      return std::nullopt;
+    }
+  }
+
+  Inverse inverse{target, {Point(source.rank())}};
+  for (int axis = 0; axis < source.rank(); ++axis) {
+    if (solved.has(axis) || source[axis] == 1) continue;
+    inverse.map.point[axis] = Index::coordinate(inverse.shape.rank(), source[axis]);
+    inverse.shape.push_back(source[axis]);
+  }
+  if (inverse.shape.rank() > kMaxRank) return std::nullopt;
+  for (int axis = 0; axis < target.rank(); ++axis) {
+    // The pivot's entry is still 0 here, so this is the index without it.
+    const Index rest = map.point[axis].substitute(
+        [&](const Atom& atom) { return is_coordinate(atom) ? inverse.map.point[atom.id] : Index(atom); });
+    const Index difference = Index::coordinate(axis, target[axis]) - rest;
+    if (const std::optional<Term>& pivot = pivots[axis]) {
+      inverse.map.point[pivot->atom.id] = difference * pivot->factor;
+    } else {
+      inverse.map.bounds.push_back({difference, 1});
+    }
+  }
+  return inverse;
+}
+
+class Simplifier {
+ public:
+  explicit Simplifier(const Policy& policy) : policy_(policy) {}
+
+  Simplified run(const Program& program) {
+    std::vector<ValueId> renamed;
+    result_.program.values.reserve(program.values.size());
+    for (Value value : program.values) {
+      for (ValueId& operand : value.operands) operand = renamed[operand];
+      const bool kept = std::exchange(value.kept, false);
+      renamed.push_back(rewrite(std::move(value)));
+      result_.program.values.back().kept = kept;
+      result_.origin.resize(result_.program.size(), static_cast<ValueId>(renamed.size()) - 1);
+    }
+    return without_dead_values(std::move(result_));
+  }
+
+ private:
+  /// Adds the values that stand for `value`. The last of them is equal to it.
+  ValueId rewrite(Value value) {
+    const auto is_empty = [this](ValueId id) { return at(id).shape.numel() == 0; };
+    if (std::ranges::any_of(value.operands, is_empty)) {
+      if (value.kind() == Kind::reindex || value.kind() == Kind::reindex_reduce) {
+        return apply(Prim::cast, value, {value.operands[1]});
+      }
+      return constant(value.dtype, identity_of(value.operation.combine, value.dtype), value.shape);
+    }
+    if (value.kind() == Kind::reindex_reduce) {
+      const bool into_constant = at(value.operands[1]).kind() == Kind::scalar;
+      if (const auto gathered = into_constant ? as_gather(value) : std::nullopt) return *gathered;
+      if (policy_.for_gpu && may_add_many_terms_to_a_cell(value)) return in_float64(std::move(value));
+      if (into_constant || at(value.operands[1]).shape != value.shape) {
+        value.operands[1] = apply(Prim::cast, value, {value.operands[1]});
+        result_.program.values.back().is_private_base = true;
+      }
+    }
+    return add(std::move(value));
+  }
+
+  bool may_add_many_terms_to_a_cell(const Value& scatter) const {
+    constexpr std::int64_t kManyTerms = 4096;
+    if (scatter.dtype != Dtype::float32 || scatter.operation.combine != Combine::add) return false;
+    std::int64_t terms = at(scatter.operands[0]).shape.numel() / scatter.shape.numel();
+    for (int position = 2; position < scatter.operands.size(); ++position) {
+      terms = std::max(terms, at(scatter.operands[position]).shape.numel());
+    }
+    return terms > kManyTerms;
+  }
+
+  ValueId in_float64(Value scatter) {
+    const auto cast = [this](ValueId id, Dtype dtype, const Shape& shape) {
+      return add({{.kind = Kind::elementwise, .prim = Prim::cast}, dtype, shape, {id}});
+    };
+    const Shape shape = scatter.shape;
+    scatter.dtype = Dtype::float64;
+    scatter.operands[0] = cast(scatter.operands[0], Dtype::float64, at(scatter.operands[0]).shape);
+    scatter.operands[1] = cast(scatter.operands[1], Dtype::float64, shape);
+    result_.program.values.back().is_private_base = true;
+    return cast(add(std::move(scatter)), Dtype::float32, shape);
+  }
+
+  std::optional<ValueId> as_gather(const Value& scatter) {
+    const ValueId source = scatter.operands[0];
+    const ValueId base = scatter.operands[1];
+    const Combine combine = scatter.operation.combine;
+    std::optional<Inverse> inverse = invert(scatter.operation.map(), at(source).shape, scatter.shape);
+    if (!inverse) return std::nullopt;
+    const Axes summed{Axes::all(inverse->shape.rank()).bits & ~Axes::all(scatter.shape.rank()).bits};
+    if (combine == Combine::assign && !summed.empty()) return std::nullopt;
+
+    const ValueId fill =
+        combine == Combine::assign ? base : constant(scatter.dtype, identity_of(combine, scatter.dtype), {1});
+    const Operation gather{.kind = Kind::reindex, .detail = std::make_shared<const Detail>(std::move(inverse->map))};
+    ValueId result = add({gather, scatter.dtype, inverse->shape, {source, fill}, scatter.first_argument});
+    if (combine == Combine::assign) return result;
+    if (!summed.empty()) {
+      result =
+          add({{.kind = Kind::reduce, .combine = combine, .axes = summed}, scatter.dtype, scatter.shape, {result}});
+    }
+    return apply(prim_of(combine), scatter, {base, result});
+  }
+
+  const Value& at(ValueId id) const { return result_.program[id]; }
+
+  ValueId add(Value value) {
+    result_.program.values.push_back(std::move(value));
+    return result_.program.size() - 1;
+  }
+
+  ValueId constant(Dtype dtype, std::int64_t bits, const Shape& shape) {
+    return add({.operation = {.kind = Kind::scalar}, .dtype = dtype, .shape = shape, .constant = bits});
+  }
+
+  ValueId apply(Prim prim, const Value& like, const SmallVector<ValueId, 3>& operands) {
+    return add({{.kind = Kind::elementwise, .prim = prim}, like.dtype, like.shape, operands});
+  }
+
+  const Policy policy_;
+  Simplified result_;
+};
+
+}  // namespace
+
+Simplified simplify(const Program& program, const Policy& policy) { return Simplifier(policy).run(program); }
+
+Simplified without_dead_values(Simplified simplified) {
+  Program& program = simplified.program;
+  std::vector<bool> needed(program.size());
+  for (ValueId id = program.size() - 1; id >= 0; --id) {
+    if (program[id].kept && program[id].kind() != Kind::buffer) needed[id] = true;
+    if (!needed[id]) continue;
+    for (const ValueId operand : program[id].operands) needed[operand] = true;
+  }
+  Simplified alive;
+  alive.program.values.reserve(needed.size());
+  std::vector<ValueId> renamed(needed.size());
+  for (ValueId id = 0; id < program.size(); ++id) {
+    if (!needed[id]) continue;
+    renamed[id] = alive.program.size();
+    for (ValueId& operand : alive.program.values.emplace_back(std::move(program[id])).operands) {
+      operand = renamed[operand];
+    }
+    alive.origin.push_back(simplified.origin[id]);
+  }
+  return alive;
+}
+
+}  // namespace jute::jit

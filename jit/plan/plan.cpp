@@ -1,0 +1,57 @@
+#include "jit/plan/plan.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace jute::jit {
+
+Argument launch_part(const Index& index, std::int64_t scale) {
+  const Index scaled = index * scale;
+  Argument argument{scaled.constant()};
+  for (const auto& [atom, factor] : scaled.terms()) {
+    if (atom.kind == Atom::Kind::offset) argument.multiples.push_back({static_cast<int>(atom.id), factor});
+  }
+  return argument;
+}
+
+void Step::each_argument(const std::function<void(Argument&)>& visit) {
+  if (copy) {
+    visit(copy->from);
+    visit(copy->to);
+  }
+  if (zeroing) visit(zeroing->start);
+  for (Call& call : calls) {
+    for (Argument& argument : call.arguments) visit(argument);
+  }
+  for (Fold& fold : folds) {
+    visit(fold.partials);
+    visit(fold.result);
+  }
+  for (LibraryCall& library : libraries) {
+    for (Argument& argument : library.arguments) visit(argument);
+  }
+}
+
+std::vector<std::string_view> sources_of(const Plan& plan) {
+  std::vector<std::string_view> sources;
+  std::unordered_set<std::string_view> seen;
+  const auto add = [&](std::string_view source) {
+    if (!source.empty() && seen.insert(source).second) sources.push_back(source);
+  };
+  for (const Step& step : plan.steps) {
+    for (const Call& call : step.calls) add(call.source);
+    add(step.epilogue);
+  }
+  return sources;
+}
+
+std::size_t interruptible_steps(const std::vector<Step>& steps) {
+  std::int64_t work = 0;
+  for (std::size_t count = steps.size(); count > 0; --count) {
+    for (const Call& call : steps[count - 1].calls) work += std::min(call.work, kLongWork + 1);
+    if (work > kLongWork) return count;
+  }
+  return 0;
+}
+
+}  // namespace jute::jit

@@ -1,0 +1,46 @@
+/// The checks that operators share. `op` is the operator's name, which leads every message.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "ops/base/operand.h"
+
+namespace jute {
+
+/// Throws `Error` with "op: message".
+template <class Error = ValueError, class... Values>
+[[noreturn]] void refuse(std::string_view op, fmt::format_string<Values...> message, Values&&... values) {
+  throw Error(std::string(op) + ": " + fmt::vformat(message, fmt::make_format_args(values...)));
+}
+
+std::string to_string(const Dims& dims);
+std::string to_string(const Scalar& number);
+
+/// The axis that `dim` names. `extra` counts axes that the operator is about to add.
+int checked_axis(std::string_view op, std::int64_t dim, const Shape& shape, int extra = 0);
+/// No `dims` means all axes.
+Axes checked_axes(std::string_view op, const Dims& dims, const Shape& shape);
+
+/// A shape that a Var can have, with [1] for an empty one.
+Shape checked_shape(std::string_view op, const Shape& shape);
+
+/// `values`, or its one entry, for each of `count` axes. None may be under `least`.
+Dims checked_per_axis(std::string_view op, std::string_view name, const Dims& values, int count, std::int64_t least);
+
+/// NumPy's broadcast of two shapes, if they have one.
+std::optional<Shape> common_shape(const Shape& a, const Shape& b);
+Shape checked_broadcast(std::string_view op, const Shape& a, const Shape& b);
+inline bool broadcasts_to(const Shape& from, const Shape& to) { return common_shape(from, to) == to; }
+
+void require_probability(std::string_view op, std::string_view name, double value);
+void require_float(std::string_view op, Dtype dtype);
+void require_integer(std::string_view op, Dtype dtype);
+
+/// An integer may wrap into a narrow dtype, as in PyTorch. One that int32 cannot hold either is surely a mistake.
+void require_fit(std::string_view op, const Scalar& number, Dtype dtype);
+
+}  // namespace jute

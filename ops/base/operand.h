@@ -1,0 +1,76 @@
+/// What operators take besides Vars: numbers, and short lists of integers.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+
+#include "runtime/graph/var.h"
+
+namespace jute {
+
+/// Axes, or sizes for each axis, as the user gave them: negative axes count from the end.
+using Dims = SmallVector<std::int64_t, 5>;
+
+/// A number with all its bits. It takes its dtype from the Var that it meets.
+class Scalar {
+ public:
+  // NOLINTBEGIN(google-explicit-constructor)
+  Scalar(std::same_as<bool> auto value) : dtype_(Dtype::boolean), integer_(value) {}
+  Scalar(std::signed_integral auto value) : dtype_(Dtype::int64), integer_(value) {}
+  template <std::unsigned_integral T>
+    requires(!std::same_as<T, bool>)
+  Scalar(T value) : dtype_(Dtype::int64), integer_(static_cast<std::int64_t>(value)) {
+    if (integer_ < 0) dtype_ = Dtype::uint64;
+  }
+  Scalar(std::floating_point auto value) : dtype_(Dtype::float64), real_(value) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  /// bool, int64, float64, or uint64 for what int64 cannot hold.
+  Dtype dtype() const { return dtype_; }
+  double to_double() const {
+    if (dtype_ == Dtype::float64) return real_;
+    if (dtype_ == Dtype::uint64) return static_cast<double>(static_cast<std::uint64_t>(integer_));
+    return static_cast<double>(integer_);
+  }
+
+  /// Whether `dtype` holds it without wrapping. Floats hold everything, and integers cut a fraction off.
+  bool fits(Dtype dtype) const;
+  /// Its bits as an element of `dtype`. Integers wrap, and floats saturate.
+  std::int64_t bits_as(Dtype dtype) const;
+
+ private:
+  Dtype dtype_;
+  std::int64_t integer_ = 0;
+  double real_ = 0;
+};
+
+/// A Var or a number. Like a string_view it refers to its Var, so it serves as a parameter only.
+class Operand {
+ public:
+  // NOLINTBEGIN(google-explicit-constructor)
+  Operand(const Var& var) : var_(&var) {}
+  Operand(Scalar number) : number_(number) {}
+  template <class T>
+    requires std::integral<T> || std::floating_point<T>
+  Operand(T number) : number_(number) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  bool is_number() const { return var_ == nullptr; }
+  const Var& var() const { return *var_; }
+  const Scalar& number() const { return number_; }
+
+ private:
+  const Var* var_ = nullptr;
+  Scalar number_ = 0;
+};
+
+/// Whether reduced axes stay, with size 1.
+enum class KeepDims : bool { no, yes };
+
+/// What a search finds.
+struct Found {
+  Var values;
+  Var indices;
+};
+
+}  // namespace jute

@@ -1,0 +1,55 @@
+#include "ops/base/promotion.h"
+
+#include <algorithm>
+
+namespace jute {
+namespace {
+
+/// The dtype of `strong` after it has met a number, or a Var that yields like one.
+Dtype meet_weak(Dtype strong, Dtype weak) {
+  if (is_float(weak)) return float_type(strong);
+  return strong == Dtype::boolean && weak != Dtype::boolean ? Dtype::int32 : strong;
+}
+
+bool yields(const Var& x) { return x.is_scalar() && size_of(x.dtype()) < 8; }
+
+}  // namespace
+
+Dtype promote(Dtype a, Dtype b) {
+  if (a == b) return a;
+  const int width = std::max(size_of(a), size_of(b));
+  if (is_float(a) || is_float(b)) {
+    if (width == 2) return std::max(a, b);  // bfloat16 wins over float16, and both over integers.
+    return width == 8 ? Dtype::float64 : Dtype::float32;
+  }
+  if (a == Dtype::boolean || b == Dtype::boolean || is_signed(a) == is_signed(b)) return std::max(a, b);
+  return signed_type(std::max(width, 2 * size_of(is_signed(a) ? b : a)));
+}
+
+Dtype promote(const Operand& a, const Operand& b) {
+  if (a.is_number() && b.is_number()) {
+    return meet_weak(meet_weak(Dtype::boolean, a.number().dtype()), b.number().dtype());
+  }
+  if (a.is_number()) return meet_weak(b.var().dtype(), a.number().dtype());
+  if (b.is_number()) return meet_weak(a.var().dtype(), b.number().dtype());
+  const Dtype left = a.var().dtype(), right = b.var().dtype();
+  if (left == right) return left;
+  if (yields(a.var()) && !b.var().is_scalar()) return meet_weak(right, left);
+  if (yields(b.var()) && !a.var().is_scalar()) return meet_weak(left, right);
+  return promote(left, right);
+}
+
+Dtype mixed_type(Work work, Dtype usual, Dtype floats, bool has_scalar) {
+  const int bits = mixed_precision();
+  if (bits == 0 || !is_float(usual)) return usual;
+  const bool obeys = work == Work::arithmetic || (work == Work::reduction && (bits & kReductionsToo) != 0) ||
+                     (work == Work::exponential && (bits & kExponentialsToo) != 0) ||
+                     (work == Work::creation && (bits & kCreationToo) != 0);
+  if (!obeys) return usual;
+  if (!has_scalar && (bits & kPreferFloat32) != 0) return Dtype::float32;
+  if (!has_scalar && (bits & kPreferHalf) != 0) return floats == Dtype::bfloat16 ? floats : Dtype::float16;
+  // Reductions and exponentials usually widen 16 bits.
+  return work != Work::arithmetic && is_half(floats) ? floats : usual;
+}
+
+}  // namespace jute

@@ -1,0 +1,246 @@
+/// Elementwise operators of two and three operands.
+#include <utility>
+
+#include "ops/base/checks.h"
+#include "ops/base/promotion.h"
+#include "ops/core/elementwise.h"
+#include "ops/core/nodes.h"
+#include "runtime/process/lock.h"
+
+namespace jute {
+namespace {
+
+/// An operand as a Var of some dtype. One that is so already is not even copied.
+class Converted {
+ public:
+  Converted(const Operand& operand, Dtype dtype) {
+    if (operand.is_number()) {
+      made_ = constant(operand.number(), dtype);
+    } else if (operand.var().dtype() != dtype) {
+      made_ = cast(operand.var(), dtype);
+    } else {
+      given_ = &operand.var();
+    }
+  }
+
+  const Var* get() const { return given_ != nullptr ? given_ : &made_; }
+
+ private:
+  Var made_;
+  const Var* given_ = nullptr;
+};
+
+/// `prim` of both operands as `computed`, which gives `result`.
+Var apply(std::string_view op, Prim prim, const Operand& a, const Operand& b, Dtype computed, Dtype result) {
+  const GraphLock lock;
+  const Converted left(a, computed), right(b, computed);
+  const bool compares = primitive(prim).typing == Typing::comparison;
+  Var value = elementwise(op, prim, compares ? Dtype::boolean : computed, {left.get(), right.get()});
+  if (value.dtype() != result) return cast(value, result);
+  return value;
+}
+
+bool fits(const Operand& operand, Dtype dtype) { return !operand.is_number() || operand.number().fits(dtype); }
+
+void require_fit(std::string_view op, const Operand& a, const Operand& b, Dtype dtype) {
+  if (a.is_number()) require_fit(op, a.number(), dtype);
+  if (b.is_number()) require_fit(op, b.number(), dtype);
+}
+
+/// The dtype that computes a result of `dtype` without first spoiling a number, or a Var that yields like one:
+/// uint8 % 256, or float16 / 1e9.
+Dtype computing_type(std::string_view op, const Operand& a, const Operand& b, Dtype dtype) {
+  if (dtype >= Dtype::float32) return dtype;
+  if (!a.is_number() && !b.is_number() && dtype != Dtype::boolean && dtype != Dtype::uint64) {
+    return promote(dtype, promote(a.var().dtype(), b.var().dtype()));
+  }
+  if (dtype == Dtype::boolean) return Dtype::int32;
+  if (is_half(dtype)) return a.is_number() || b.is_number() ? Dtype::float32 : dtype;
+  if (fits(a, dtype) && fits(b, dtype)) return dtype;
+  require_fit(op, a, b, dtype);
+  return promote(dtype, Dtype::int32);
+}
+
+Var arithmetic(std::string_view op, Prim prim, const Operand& a, const Operand& b, Dtype dtype) {
+  return apply(op, prim, a, b, computing_type(op, a, b, dtype), dtype);
+}
+
+/// No dtype holds both a uint64 and a negative integer.
+Var compare_across_signs(std::string_view op, Prim prim, const Var& a, const Var& b) {
+  const bool a_is_signed = is_signed(a.dtype());
+  const bool if_negative = prim == Prim::not_equal || (prim != Prim::equal && a_is_signed);
+  return ternary(less(a_is_signed ? a : b, 0), if_negative, apply(op, prim, a, b, Dtype::uint64, Dtype::boolean));
+}
+
+Var compare(std::string_view op, Prim prim, const Operand& a, const Operand& b) {
+  Dtype dtype = promote(a, b);
+  if (!a.is_number() && !b.is_number()) {
+    dtype = promote(a.var().dtype(), b.var().dtype());  // A Var that yields in arithmetic must not wrap or round here.
+    const bool has_uint64 = a.var().dtype() == Dtype::uint64 || b.var().dtype() == Dtype::uint64;
+    if (has_uint64 && is_integer(dtype) && is_signed(dtype)) return compare_across_signs(op, prim, a.var(), b.var());
+  }
+  if (dtype == Dtype::boolean) dtype = Dtype::int32;
+  if (!fits(a, dtype) || !fits(b, dtype)) dtype = Dtype::float64;
+  return apply(op, prim, a, b, dtype, Dtype::boolean);
+}
+
+Dtype bits_type(std::string_view op, const Operand& a, const Operand& b) {
+  const Dtype dtype = promote(a, b);
+  if (is_float(dtype)) refuse<TypeError>(op, "expected integers or bools, not {}", name_of(dtype));
+  return dtype;
+}
+
+Var bitwise(std::string_view op, Prim prim, const Operand& a, const Operand& b) {
+  const Dtype dtype = bits_type(op, a, b);
+  require_fit(op, a, b, dtype);
+  return apply(op, prim, a, b, dtype, dtype);
+}
+
+Var logical(std::string_view op, Prim prim, const Operand& a, const Operand& b) {
+  return apply(op, prim, a, b, Dtype::boolean, Dtype::boolean);
+}
+
+/// x to a power that a few cheap operators reach, or no Var. These are written as constants in programs.
+Var small_power(const Var& x, double exponent) {
+  if (exponent == 3) return sqr(x) * x;
+  if (exponent == 4) return sqr(sqr(x));
+  if (!is_float(x.dtype())) return {};
+  if (exponent == 0.5) return sqrt(x);
+  if (exponent == -0.5) return rsqrt(x);
+  if (exponent == -1) return reciprocal(x);
+  return exponent == -2 ? sqr(reciprocal(x)) : Var{};
+}
+
+Var pass_gradient(const Backward& node, int position) { return position == 0 ? node.upstream() : Var{}; }
+
+void require_ordered(std::string_view op, const Scalar& low, const Scalar& high) {
+  if (low.to_double() > high.to_double()) {
+    refuse(op, "the lower bound {} is above the upper bound {}", to_string(low), to_string(high));
+  }
+}
+
+}  // namespace
+
+Var add(const Operand& a, const Operand& b) { return arithmetic("add", Prim::add, a, b, promote(a, b)); }
+Var subtract(const Operand& a, const Operand& b) { return arithmetic("subtract", Prim::subtract, a, b, promote(a, b)); }
+Var multiply(const Operand& a, const Operand& b) { return arithmetic("multiply", Prim::multiply, a, b, promote(a, b)); }
+Var mod(const Operand& a, const Operand& b) { return arithmetic("mod", Prim::mod, a, b, promote(a, b)); }
+Var maximum(const Operand& a, const Operand& b) { return arithmetic("maximum", Prim::maximum, a, b, promote(a, b)); }
+Var minimum(const Operand& a, const Operand& b) { return arithmetic("minimum", Prim::minimum, a, b, promote(a, b)); }
+
+Var divide(const Operand& a, const Operand& b) {
+  return arithmetic("divide", Prim::divide, a, b, float_type(promote(a, b)));
+}
+
+Var atan2(const Operand& a, const Operand& b) {
+  return arithmetic("atan2", Prim::atan2, a, b, float_type(promote(a, b)));
+}
+
+Var floor_divide(const Operand& a, const Operand& b) {
+  const Dtype dtype = promote(a, b);
+  return apply("floor_divide", Prim::floor_divide, a, b, computing_type("floor_divide", a, b, dtype),
+               is_float(dtype) ? signed_type(size_of(dtype)) : dtype);
+}
+
+Var pow(const Operand& a, const Operand& b) {
+  const Dtype promoted = promote(a, b), dtype = is_float(promoted) ? working_type(promoted) : promoted;
+  if (b.is_number() && !a.is_number()) {
+    if (b.number().to_double() == 2) return sqr(cast(a.var(), promoted));
+    if (Var power = small_power(cast(a.var(), dtype), b.number().to_double()); power.defined()) return power;
+  }
+  return arithmetic("pow", Prim::pow, a, b, dtype);
+}
+
+Var bitwise_and(const Operand& a, const Operand& b) { return bitwise("bitwise_and", Prim::bitwise_and, a, b); }
+Var bitwise_or(const Operand& a, const Operand& b) { return bitwise("bitwise_or", Prim::bitwise_or, a, b); }
+Var bitwise_xor(const Operand& a, const Operand& b) { return bitwise("bitwise_xor", Prim::bitwise_xor, a, b); }
+Var logical_and(const Operand& a, const Operand& b) { return logical("logical_and", Prim::bitwise_and, a, b); }
+Var logical_or(const Operand& a, const Operand& b) { return logical("logical_or", Prim::bitwise_or, a, b); }
+Var logical_xor(const Operand& a, const Operand& b) { return logical("logical_xor", Prim::bitwise_xor, a, b); }
+
+Var left_shift(const Operand& a, const Operand& b) {
+  return arithmetic("left_shift", Prim::left_shift, a, b, bits_type("left_shift", a, b));
+}
+
+Var right_shift(const Operand& a, const Operand& b) {
+  return arithmetic("right_shift", Prim::right_shift, a, b, bits_type("right_shift", a, b));
+}
+
+Var equal(const Operand& a, const Operand& b) { return compare("equal", Prim::equal, a, b); }
+Var not_equal(const Operand& a, const Operand& b) { return compare("not_equal", Prim::not_equal, a, b); }
+Var less(const Operand& a, const Operand& b) { return compare("less", Prim::less, a, b); }
+Var less_equal(const Operand& a, const Operand& b) { return compare("less_equal", Prim::less_equal, a, b); }
+
+// NOLINTBEGIN(readability-suspicious-call-argument): a > b is b < a.
+Var greater(const Operand& a, const Operand& b) { return compare("greater", Prim::less, b, a); }
+Var greater_equal(const Operand& a, const Operand& b) { return compare("greater_equal", Prim::less_equal, b, a); }
+// NOLINTEND(readability-suspicious-call-argument)
+
+Var ternary(const Var& condition, const Operand& yes, const Operand& no) {
+  const GraphLock lock;
+  const Dtype dtype = promote(yes, no);
+  require_fit("ternary", yes, no, dtype);
+  const Converted chooser(condition, Dtype::boolean), left(yes, dtype), right(no, dtype);
+  return elementwise("ternary", Prim::select, dtype, {chooser.get(), left.get(), right.get()});
+}
+
+Var masked_fill(const Var& x, const Var& mask, const Operand& value) {
+  const Var chooser = cast(mask, Dtype::boolean), fill = as_var("masked_fill", value, x.dtype());
+  return elementwise("masked_fill", Prim::select, x.dtype(), {&chooser, &fill, &x});
+}
+
+Var clamp(const Var& x, const std::optional<Operand>& low, const std::optional<Operand>& high) {
+  if (low && high && low->is_number() && high->is_number()) require_ordered("clamp", low->number(), high->number());
+  if (!high) return low ? maximum(x, *low) : x.alias();
+  return minimum(low ? maximum(x, *low) : x, *high);
+}
+
+Var safe_clip(const Var& x, Scalar low, Scalar high) {
+  require_ordered("safe_clip", low, high);
+  const Dtype dtype = x.dtype();
+  if (!is_float(dtype)) return cast(clamp(x, low, high), dtype);
+  const Var lowest = constant(low, dtype), highest = constant(high, dtype);
+  const Var raised = elementwise({}, Prim::maximum, dtype, {&x, &lowest}, {pass_gradient, Reads::nothing});
+  return elementwise({}, Prim::minimum, dtype, {&raised, &highest}, {pass_gradient, Reads::nothing});
+}
+
+Var binary(const Operand& a, const Operand& b, std::string_view name) {
+  static constexpr std::pair<std::string_view, Var (*)(const Operand&, const Operand&)> kFunctions[] = {
+      {"add", add},
+      {"subtract", subtract},
+      {"sub", subtract},
+      {"multiply", multiply},
+      {"mul", multiply},
+      {"divide", divide},
+      {"div", divide},
+      {"floor_divide", floor_divide},
+      {"mod", mod},
+      {"pow", pow},
+      {"atan2", atan2},
+      {"arctan2", atan2},
+      {"maximum", maximum},
+      {"max", maximum},
+      {"minimum", minimum},
+      {"min", minimum},
+      {"bitwise_and", bitwise_and},
+      {"bitwise_or", bitwise_or},
+      {"bitwise_xor", bitwise_xor},
+      {"left_shift", left_shift},
+      {"right_shift", right_shift},
+      {"logical_and", logical_and},
+      {"logical_or", logical_or},
+      {"logical_xor", logical_xor},
+      {"equal", equal},
+      {"not_equal", not_equal},
+      {"less", less},
+      {"less_equal", less_equal},
+      {"greater", greater},
+      {"greater_equal", greater_equal},
+  };
+  for (const auto& [known, function] : kFunctions) {
+    if (known == name) return function(a, b);
+  }
+  refuse("binary", "'{}' names no binary operator", name);
+}
+
+}  // namespace jute

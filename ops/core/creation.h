@@ -1,0 +1,61 @@
+/// Vars from nothing, and from and to the host. Those from nothing take no memory until they are read.
+#pragma once
+
+#include <optional>
+#include <type_traits>
+#include <vector>
+
+#include "ops/core/elementwise.h"
+#include "runtime/data.h"
+
+namespace jute {
+
+/// An empty shape means [1].
+Var full(const Shape& shape, Scalar value, Dtype dtype = Dtype::float32);
+Var zeros(const Shape& shape, Dtype dtype = Dtype::float32);
+Var ones(const Shape& shape, Dtype dtype = Dtype::float32);
+/// Its values are unspecified.
+Var empty(const Shape& shape, Dtype dtype = Dtype::float32);
+
+/// From `start` up or down to `stop`, which is left out. By default int32, or float32 if any of the three is a float.
+Var arange(Scalar start, Scalar stop, Scalar step = 1, std::optional<Dtype> dtype = {});
+/// `steps` evenly spaced values, with both ends exact.
+Var linspace(double start, double stop, std::int64_t steps, Dtype dtype = Dtype::float32);
+/// `base` to the powers that `linspace` gives.
+Var logspace(double start, double stop, std::int64_t steps, double base = 10, Dtype dtype = Dtype::float32);
+/// Each element is its own coordinate along `dim`.
+Var index(const Shape& shape, int dim, Dtype dtype = Dtype::int32);
+Var eye(std::int64_t rows, std::int64_t columns, Dtype dtype = Dtype::float32);
+
+template <class T>
+constexpr Dtype dtype_of() {
+  using enum Dtype;
+  constexpr int kLogSize = sizeof(T) == 8 ? 3 : sizeof(T) / 2;
+  if constexpr (std::is_same_v<T, bool>) {
+    return boolean;
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return sizeof(T) == 4 ? float32 : float64;
+  } else {
+    return static_cast<Dtype>(static_cast<int>(std::is_signed_v<T> ? int8 : uint8) + kLogSize);
+  }
+}
+
+/// Copies `count` elements, which must fill `shape`.
+Var array(Dtype dtype, const void* data, std::int64_t count, const Shape& shape);
+
+/// With no shape, a vector.
+template <class T>
+Var array(const std::vector<T>& values, const Shape& shape = {}) {
+  const auto count = static_cast<std::int64_t>(values.size());
+  return array(dtype_of<T>(), values.data(), count, shape.empty() ? Shape{count} : shape);
+}
+
+/// Syncs x, and gives its elements as T.
+template <class T>
+std::vector<T> to_vector(const Var& x) {
+  const auto data = read(cast(x, dtype_of<T>()));
+  const auto* first = static_cast<const T*>(data.get());
+  return {first, first + x.numel()};
+}
+
+}  // namespace jute

@@ -1,0 +1,151 @@
+/// Coordinate, elementwise, reshape and reduce nodes.
+#include "ops/core/nodes.h"
+
+#include "ops/base/checks.h"
+#include "ops/base/promotion.h"
+#include "ops/core/elementwise.h"
+
+namespace jute {
+namespace {
+
+Var reshape_gradient(const Backward& node, int /*position*/) {
+  return reshaped(node.upstream(), node.operand_shape(0));
+}
+
+/// The upstream gradient or the result of a reduce node, in a shape that broadcasts to its source.
+Var aligned(const Var& reduced, const Backward& node) {
+  return reshaped(reduced, reduced_shape(node.operand_shape(0), node.operation().axes, KeepDims::yes));
+}
+
+Var sum_gradient(const Backward& node, int /*position*/) {
+  return expanded(aligned(node.upstream(), node), node.operand_shape(0));
+}
+
+/// The product of the other elements, found without dividing by 0.
+Var product_gradient(const Backward& node, int /*position*/) {
+  const Axes axes = node.operation().axes;
+  const Var x = node.operand(0), is_zero = equal(x, 0), zero_count = cast(is_zero, Dtype::int32);
+  const Var nonzero = where(is_zero, 1, x), zero = where(is_zero, x, 0);
+  const Var other_zeros = folded(zero_count, Combine::add, axes, KeepDims::yes) - zero_count;
+  // A single other zero stays in the product as a factor, which keeps second derivatives right.
+  const Var other_zero = where(equal(other_zeros, 1), folded(zero, Combine::add, axes, KeepDims::yes) - zero, 0);
+  const Var others = folded(nonzero, Combine::multiply, axes, KeepDims::yes) / nonzero;
+  // Beside a zero, an overflow of the other factors must not make 0 times infinity.
+  const Var beside_zero = where(isinf(others), 0, others) * other_zero;
+  return aligned(node.upstream(), node) * where(equal(other_zeros, 0), others, beside_zero);
+}
+
+Var shared_extreme_gradient(const Backward& node, int /*position*/) {
+  const Var x = node.operand(0), reaches = equal(x, aligned(node.result(), node)) | isnan(x);
+  const Var ties = folded(cast(reaches, x.dtype()), Combine::add, node.operation().axes, KeepDims::yes);
+  return where(reaches, aligned(node.upstream(), node) / ties, 0);
+}
+
+Var first_extreme_gradient(const Backward& node, int /*position*/) {
+  const Axes axes = node.operation().axes;
+  const Var x = node.operand(0), first = first_place_of(x, aligned(node.result(), node), axes, KeepDims::yes);
+  return where(equal(place_among(x.shape(), axes), first), aligned(node.upstream(), node), 0);
+}
+
+GradientRule reduce_rule(Combine combine, Ties ties) {
+  switch (combine) {
+    case Combine::add: return {sum_gradient, Reads::nothing};
+    case Combine::multiply: return {product_gradient, Reads::operands};
+    case Combine::maximum:
+    case Combine::minimum:
+      return {ties == Ties::share ? shared_extreme_gradient : first_extreme_gradient, Reads::everything};
+    default: return {};
+  }
+}
+
+Shape only_axes(const Shape& shape, Axes axes) { return reduced_shape(shape, Axes{~axes.bits}, KeepDims::yes); }
+
+}  // namespace
+
+Var as_var(std::string_view op, const Operand& operand, Dtype dtype) {
+  if (!operand.is_number()) return cast(operand.var(), dtype);
+  require_fit(op, operand.number(), dtype);
+  return constant(operand.number(), dtype);
+}
+
+Var coordinate(const Shape& shape, int axis) { return coordinate(shape, axis, index_type(shape[axis])); }
+
+Var coordinate(const Shape& shape, int axis, Dtype dtype) {
+  const Dtype counted = dtype == Dtype::int64 ? dtype : index_type(shape[axis]);
+  const Axes axes = Axes::only(axis);
+  return cast(record({.kind = Kind::coordinate, .axes = axes}, counted, only_axes(shape, axes), {}), dtype);
+}
+
+Var place_among(const Shape& shape, Axes axes) {
+  const Shape among = only_axes(shape, axes);
+  return reshaped(coordinate({among.numel()}, 0), among);
+}
+
+Var elementwise(std::string_view op, Prim prim, Dtype dtype, const Operands& operands) {
+  return elementwise(op, prim, dtype, operands, {elementwise_gradient, primitive(prim).gradient_reads});
+}
+
+Var elementwise(std::string_view op, Prim prim, Dtype dtype, const Operands& operands, GradientRule rule) {
+  const Shape* shape = &operands[0]->shape();
+  Shape common;
+  for (int position = 1; position < operands.size(); ++position) {
+    const Shape& other = operands[position]->shape();
+    if ((other.rank() == 1 && other[0] == 1) || other == *shape) continue;
+    common = checked_broadcast(op, *shape, other);
+    shape = &common;
+  }
+  return record({.kind = Kind::elementwise, .prim = prim}, dtype, *shape, operands,
+                is_float(dtype) ? rule : GradientRule{});
+}
+
+Var reshaped(const Var& x, const Shape& shape) {
+  if (x.shape() == shape) return x;
+  return record({.kind = Kind::reshape}, x.dtype(), shape, {&x}, {reshape_gradient, Reads::nothing});
+}
+
+Var expanded(const Var& x, const Shape& shape) {
+  if (x.numel() == shape.numel() && x.numel() > 0) return reshaped(x, shape);
+  if (x.shape() == shape) return x;
+  const int lead = shape.rank() - x.rank();
+  Point point;
+  point.reserve(x.rank());
+  for (int axis = 0; axis < x.rank(); ++axis) point.push_back(Index::coordinate(lead + axis, x.shape()[axis]));
+  return gathered(x, shape, {{std::move(point)}});
+}
+
+Var summed_to(const Var& x, const Shape& shape) {
+  const int lead = x.rank() - shape.rank();
+  Axes axes;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (x.shape()[axis] != (axis < lead ? 1 : shape[axis - lead])) axes.add(axis);
+  }
+  if (axes.empty()) return reshaped(x, shape);
+  const Var wide = cast(x, accumulator_type(x.dtype()));
+  const Var total = record({.kind = Kind::reduce, .combine = Combine::add, .axes = axes}, wide.dtype(), shape, {&wide},
+                           reduce_rule(Combine::add, Ties::share));
+  return cast(total, x.dtype());
+}
+
+std::int64_t count_along(const Shape& shape, Axes axes) { return only_axes(shape, axes).numel(); }
+
+Shape reduced_shape(const Shape& shape, Axes axes, KeepDims keep) {
+  Shape reduced;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (!axes.has(axis) || keep == KeepDims::yes) reduced.push_back(axes.has(axis) ? 1 : shape[axis]);
+  }
+  if (reduced.empty()) reduced.push_back(1);
+  return reduced;
+}
+
+Var folded(const Var& x, Combine combine, Axes axes, KeepDims keep, Ties ties) {
+  return record({.kind = Kind::reduce, .combine = combine, .axes = axes}, x.dtype(),
+                reduced_shape(x.shape(), axes, keep), {&x}, reduce_rule(combine, ties));
+}
+
+Var first_place_of(const Var& x, const Var& extreme, Axes axes, KeepDims keep) {
+  const Var place = place_among(x.shape(), axes);
+  const Var reaches = is_float(x.dtype()) ? equal(x, extreme) | isnan(x) : equal(x, extreme);
+  return folded(where(reaches, place, identity(Combine::minimum, place.dtype())), Combine::minimum, axes, keep);
+}
+
+}  // namespace jute

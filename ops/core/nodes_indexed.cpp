@@ -1,0 +1,178 @@
+/// Reindex and reindex_reduce nodes. With one map, each is the other's gradient.
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "ops/base/promotion.h"
+#include "ops/core/elementwise.h"
+#include "ops/core/nodes.h"
+
+namespace jute {
+namespace {
+
+constexpr int kSource = 0, kBase = 1, kFirstData = 2;
+
+Access access_of(const Backward& node) {
+  Access access{node.operation().map(), {}, node.arguments()};
+  for (int position = kFirstData; position < node.operand_count(); ++position) {
+    access.data.push_back(node.operand(position));
+  }
+  return access;
+}
+
+Var record_indexed(Kind kind, Combine combine, const Var& source, const Var& base, const Shape& shape, Access access,
+                   GradientRule rule) {
+  if (source.numel() == 0 || shape.numel() == 0) {
+    // Nothing moves, and the ranges of the map's atoms may be empty.
+    access = {{Point(access.map.point.size(), Index(-1))}};
+  }
+  Operands operands{&source, &base};
+  for (const Var& values : access.data) operands.push_back(&values);
+  const Operation operation{
+      .kind = kind, .combine = combine, .detail = std::make_shared<const Detail>(std::move(access.map))};
+  return record(operation, source.dtype(), shape, operands, rule, access.offsets);
+}
+
+Var scatter_sum(const Var& source, const Shape& shape, const Backward& node) {
+  return scattered(source, constant(0, source.dtype()), shape, access_of(node), Combine::add);
+}
+
+/// For each element of a reindex_reduce's source, its cell of `cells`.
+Var at_source(const Var& cells, const Backward& node) {
+  return gathered(cells, node.operand_shape(kSource), access_of(node));
+}
+
+Var base_gradient(const Var& cells, const Backward& node) { return summed_to(cells, node.operand_shape(kBase)); }
+
+/// Whether each axis of the loop has an index that only it moves, as in a slice or a transpose. The gradient then only
+/// moves elements too, so a matmul can read it where it lies.
+bool reads_each_once(const IndexMap& map, const Shape& loop) {
+  for (int axis = 0; axis < loop.rank(); ++axis) {
+    const auto is_other = [&](const Atom& atom) {
+      return atom.kind != Atom::Kind::offset && !atom.is_coordinate(axis);
+    };
+    const auto is_own = [&](const Index& index) {
+      return index.factor_of(axis) != 0 && !index.divides() && !index.mentions(is_other);
+    };
+    if (loop[axis] > 1 && std::ranges::none_of(map.point, is_own)) return false;
+  }
+  return true;
+}
+
+Var gather_gradient(const Backward& node, int position) {
+  if (position == kBase) return base_gradient(node.upstream(), node);
+  const Var& upstream = node.upstream();
+  const Shape& shape = node.operand_shape(kSource);
+  const bool is_distinct = reads_each_once(node.operation().map(), upstream.shape());
+  // Each of many parts is added where it lies. Padded with zeros first, n rows would take n passes over the whole.
+  const bool adds_in_place = node.operand_count() > kFirstData || upstream.numel() * kMostFusedParts < shape.numel();
+  const Var sum = adds_in_place ? node.take_sum_so_far() : Var{};
+  if (!sum.defined()) {
+    return scattered(upstream, constant(0, upstream.dtype()), shape, access_of(node),
+                     is_distinct ? Combine::assign : Combine::add, Cells::distinct);
+  }
+  if (!is_distinct || !is_half(sum.dtype())) return scattered(upstream, sum, shape, access_of(node), Combine::add);
+  // A scatter that adds would widen all of a 16-bit sum.
+  return scattered(gathered(sum, upstream.shape(), access_of(node)) + upstream, sum, shape, access_of(node),
+                   Combine::assign, Cells::distinct);
+}
+
+Var scatter_sum_gradient(const Backward& node, int position) {
+  return position == kBase ? base_gradient(node.upstream(), node) : at_source(node.upstream(), node);
+}
+
+Var assign_gradient(const Backward& node, int position) {
+  const Var& upstream = node.upstream();
+  if (position == kSource) return at_source(upstream, node);
+  const Var zeros = constant(0, upstream.dtype(), node.operand_shape(kSource));
+  return base_gradient(scattered(zeros, upstream, upstream.shape(), access_of(node), Combine::assign), node);
+}
+
+Var shared_assign_gradient(const Backward& node, int position) {
+  if (position == kBase) return assign_gradient(node, position);
+  const Shape& shape = node.operand_shape(kSource);
+  const Var writer = place_among(shape, Axes::all(shape.rank()));
+  const Var last_writer =
+      scattered(writer, constant(0, writer.dtype()), node.upstream().shape(), access_of(node), Combine::assign);
+  return where(equal(at_source(last_writer, node), writer), at_source(node.upstream(), node), 0);
+}
+
+Var scatter_extreme_gradient(const Backward& node, int position) {
+  const Var source = node.operand(kSource), result = node.result(), base_reaches = equal(node.operand(kBase), result);
+  const Var source_reaches = equal(source, gathered(result, source.shape(), access_of(node)));
+  const Var ties = scattered(cast(source_reaches, result.dtype()), cast(base_reaches, result.dtype()), result.shape(),
+                             access_of(node), Combine::add);
+  const Var share = node.upstream() / maximum(ties, 1);
+  if (position == kBase) return base_gradient(where(base_reaches, share, 0), node);
+  return where(source_reaches, at_source(share, node), 0);
+}
+
+/// The product of the cell's other factors, found without dividing by 0.
+Var scatter_product_gradient(const Backward& node, int position) {
+  const Var& upstream = node.upstream();
+  const auto product_of = [&](const Var& factors) {
+    return scattered(factors, constant(1, upstream.dtype()), upstream.shape(), access_of(node), Combine::multiply);
+  };
+  const Var source = node.operand(kSource);
+  if (position == kBase) return base_gradient(upstream * product_of(source), node);
+  const Var is_zero = equal(source, 0), zero_count = cast(is_zero, Dtype::int32), nonzero = where(is_zero, 1, source);
+  const Var others = at_source(upstream * node.operand(kBase) * product_of(nonzero), node) / nonzero;
+  return where(equal(at_source(scatter_sum(zero_count, upstream.shape(), node), node), zero_count), others, 0);
+}
+
+GradientRule scatter_rule(Combine combine, Cells cells) {
+  switch (combine) {
+    case Combine::add: return {scatter_sum_gradient, Reads::nothing};
+    case Combine::assign: return {cells == Cells::shared ? shared_assign_gradient : assign_gradient, Reads::nothing};
+    case Combine::multiply: return {scatter_product_gradient, Reads::operands};
+    case Combine::maximum:
+    case Combine::minimum: return {scatter_extreme_gradient, Reads::everything};
+    default: return {};
+  }
+}
+
+Combine for_bools(Combine combine) {
+  if (combine == Combine::add || combine == Combine::maximum) return Combine::bitwise_or;
+  return combine == Combine::multiply || combine == Combine::minimum ? Combine::bitwise_and : combine;
+}
+
+}  // namespace
+
+Index Access::add_data(Var values, Range range) {
+  data.push_back(std::move(values));
+  return Index::data(static_cast<int>(data.size()) - 1, range);
+}
+
+Index Access::add_offset(std::int64_t value, Range range) {
+  if (range.low == range.high) return value;
+  offsets.push_back(value);
+  return Index::offset(offsets.size() - 1, range);
+}
+
+Var gathered(const Var& source, const Shape& shape, Access access, const Var& fill) {
+  return record_indexed(Kind::reindex, Combine::add, source, fill.defined() ? fill : constant(0, source.dtype()), shape,
+                        std::move(access), {gather_gradient, Reads::nothing});
+}
+
+Var scattered(const Var& source, const Var& base, const Shape& shape, Access access, Combine combine, Cells cells) {
+  const Dtype dtype = source.dtype();
+  const Dtype wide = is_half(dtype) && combine != Combine::assign ? Dtype::float32 : dtype;
+  if (dtype == Dtype::boolean) combine = for_bools(combine);
+  return cast(record_indexed(Kind::reindex_reduce, combine, cast(source, wide), cast(base, wide), shape,
+                             std::move(access), scatter_rule(combine, cells)),
+              dtype);
+}
+
+Var with_part(Kind kind, const Var& whole, const Shape& shape, const Var& part, int axis, std::int64_t start) {
+  if (kind == Kind::reindex) {
+    Point point = coordinates_of(shape);
+    point[axis] += -start;
+    return gathered(part, shape, {{std::move(point)}}, whole);
+  }
+  Point point = coordinates_of(part.shape());
+  point[axis] += start;
+  return record_indexed(kind, Combine::assign, part, whole, shape, {{std::move(point)}},
+                        {scatter_sum_gradient, Reads::nothing});
+}
+
+}  // namespace jute

@@ -1,0 +1,106 @@
+#include "ops/core/special.h"
+
+#include <algorithm>
+#include <limits>
+#include <numbers>
+#include <unsupported/Eigen/SpecialFunctions>
+
+#include "ops/base/checks.h"
+#include "ops/base/promotion.h"
+#include "ops/core/elementwise.h"
+#include "ops/core/nodes.h"
+#include "ops/core/opaque.h"
+#include "runtime/process/thread_pool.h"
+
+namespace jute {
+namespace {
+
+Var of_float(Prim prim, const Var& x) {
+  const Var real = cast(x, float_type(x.dtype()));
+  return elementwise({}, prim, real.dtype(), {&real});
+}
+
+/// For float32 x >= 0, within 1e-6 of the value, and several times as fast as SLEEF. The polynomial is a least-squares
+/// fit of (x + 2) exp(x²) erfc(x) in (x - 2) / (x + 2), up to where the result underflows.
+Var erfc_of_positive(const Var& given) {
+  constexpr double kUnderflows = 10.5;
+  constexpr double kTerms[] = {-4.70648828e-05, -0.000527111695, -0.000722833459, 0.00304214745, 0.00643262013,
+                               -0.0215028987,   -0.0364353302,   0.27947155,      -0.687160957,  1.02158271};
+  const Var x = minimum(given, kUnderflows), inverse = reciprocal(x + 2), ratio = (x - 2) * inverse;
+  Var fit = constant(0, x.dtype());
+  for (const double term : kTerms) fit = fit * ratio + term;
+  // exp would magnify the rounding of x², so x is split into a part whose square is exact and a small rest.
+  const Var head = floor(x * 256) * (1.0 / 256);
+  return fit * inverse * exp((head - x) * (head + x)) * exp(-sqr(head));
+}
+
+/// For x >= 0: steps up by ψ(x) = ψ(x + 1) - 1 / x, to where the asymptotic series is accurate.
+Var digamma_of_positive(const Var& x) {
+  constexpr double kBernoulliTerms[] = {1.0 / 12, -1.0 / 120, 1.0 / 252, -1.0 / 240, 1.0 / 132, -691.0 / 32760};
+  const bool wide = x.dtype() == Dtype::float64;
+  const int steps = wide ? 12 : 5;
+  Var passed = reciprocal(x);
+  for (int step = 1; step < steps; ++step) passed = passed + reciprocal(x + step);
+  const Var far = x + steps, inverse = reciprocal(far), square = sqr(inverse);
+  Var series = constant(0, x.dtype());
+  for (int term = wide ? 5 : 2; term >= 0; --term) series = (series + kBernoulliTerms[term]) * square;
+  return log(far) - inverse * 0.5 - series - passed;
+}
+
+/// `function` of each pair of elements, computed in float64. Both have one shape and dtype.
+Var mapped_on_host(const Var& a, const Var& b, double (*function)(const double&, const double&)) {
+  const auto run = [function](std::span<const Tensor> in, std::span<const Tensor> out) {
+    constexpr std::int64_t kBlock = 1024;
+    const std::int64_t count = out[0].shape.numel();
+    parallel_for((count + kBlock - 1) / kBlock, [&](std::int64_t block, int /*thread*/) {
+      for (std::int64_t i = block * kBlock; i < std::min(count, (block + 1) * kBlock); ++i) {
+        out[0].as<double>()[i] = function(in[0].as<double>()[i], in[1].as<double>()[i]);
+      }
+    });
+  };
+  return cast(on_host({cast(a, Dtype::float64), cast(b, Dtype::float64)}, {{Dtype::float64, a.shape()}}, run)[0],
+              a.dtype());
+}
+
+std::vector<Var> igamma_pullback(std::span<const Var> in, std::span<const Var> /*out*/, std::span<const Var> upstream) {
+  const Var &alpha = in[0], &x = in[1];
+  const Var density = exp(where(equal(alpha, 1), 0, (alpha - 1) * log(x)) - x - lgamma(alpha));
+  return {upstream[0] * mapped_on_host(alpha, x, Eigen::numext::igamma_der_a<double>), upstream[0] * density};
+}
+
+}  // namespace
+
+Var erfc(const Var& x) {
+  if (float_type(x.dtype()) == Dtype::float64) return of_float(Prim::erfc, x);
+  const Var wide = cast(x, Dtype::float32), tail = erfc_of_positive(abs(wide));
+  return cast(where(wide < 0, 2 - tail, tail), float_type(x.dtype()));
+}
+
+Var cbrt(const Var& x) { return of_float(Prim::cbrt, x); }
+Var lgamma(const Var& x) { return of_float(Prim::lgamma, x); }
+
+Var digamma(const Var& x) {
+  using std::numbers::pi;
+  const Var wide = cast(x, working_type(x.dtype())), negative = wide < 0;
+  // ψ(x) = ψ(1 - x) - π / tan πx. The branch that is not taken must stay finite, or its gradient of 0 becomes NaN.
+  const Var fraction = where(negative, wide - round(wide), 0.25);
+  const Var reflection = where(equal(fraction, 0), std::numeric_limits<double>::quiet_NaN(), pi / tan(fraction * pi));
+  return cast(digamma_of_positive(where(negative, 1 - wide, wide)) - where(negative, reflection, 0),
+              float_type(x.dtype()));
+}
+
+Var igamma(const Operand& alpha, const Operand& x) {
+  constexpr std::string_view kOp = "igamma";
+  const Dtype dtype = float_type(promote(alpha, x));
+  Var a = as_var(kOp, alpha, working_type(dtype)), b = as_var(kOp, x, working_type(dtype));
+  const Shape shape = checked_broadcast(kOp, a.shape(), b.shape());
+  a = expanded(a, shape);
+  b = expanded(b, shape);
+  return cast(with_pullback({a, b}, {mapped_on_host(a, b, Eigen::numext::igamma<double>)}, igamma_pullback)[0], dtype);
+}
+
+Var gamma_sample_slope(const Var& alpha, const Var& sample) {
+  return mapped_on_host(alpha, sample, Eigen::numext::gamma_sample_der_alpha<double>);
+}
+
+}  // namespace jute

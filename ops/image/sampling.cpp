@@ -1,0 +1,327 @@
+#include "ops/image/sampling.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "ops/base/checks.h"
+#include "ops/base/promotion.h"
+#include "ops/core/arithmetic.h"
+#include "ops/core/creation.h"
+#include "ops/index/selection.h"
+#include "ops/linalg/matmul.h"
+#include "ops/nn/windows.h"
+#include "ops/reduce/reduce.h"
+#include "ops/shape/join.h"
+#include "ops/shape/movement.h"
+
+namespace jute {
+namespace {
+
+/// A pixel along one axis, as a whole float, and its share. With no weight it has all.
+struct Tap {
+  Var place, weight;
+};
+using Taps = std::vector<Tap>;
+
+Taps linear_taps(const Var& place) {
+  const Var low = floor(place), share = place - low;
+  return {{low, 1 - share}, {low + 1, share}};
+}
+
+/// Keys's cubic, with PyTorch's parameter.
+Taps cubic_taps(const Var& place) {
+  constexpr double kA = -0.75;
+  const auto near = [](const Var& d) { return (d * (kA + 2) - (kA + 3)) * sqr(d) + 1; };
+  const auto far = [](const Var& d) { return (((d - 5) * d + 8) * d - 4) * kA; };
+  const Var low = floor(place), t = place - low;
+  return {{low - 1, far(t + 1)}, {low, near(t)}, {low + 1, near(1 - t)}, {low + 2, far(2 - t)}};
+}
+
+/// One choice of a tap along each axis: its row-major place, moved into the image, and whether it was there already.
+struct Corner {
+  Var place, is_inside, weight;
+};
+
+std::vector<Corner> corners_of(const Shape& sizes, std::span<const Taps> axes) {
+  const Dtype counted = index_type(sizes.numel());
+  std::vector<Corner> corners(1);
+  for (int axis = 0; axis < sizes.rank(); ++axis) {
+    std::vector<Corner> refined;
+    for (const Tap& tap : axes[axis]) {
+      const Var wanted = cast(tap.place, counted), place = clamp(wanted, 0, sizes[axis] - 1);
+      const Var is_inside = equal(place, wanted);
+      for (const Corner& outer : corners) {
+        refined.push_back(axis == 0 ? Corner{place, is_inside, tap.weight}
+                                    : Corner{outer.place * sizes[axis] + place, outer.is_inside & is_inside,
+                                             tap.weight.defined() ? outer.weight * tap.weight : Var{}});
+      }
+    }
+    corners = std::move(refined);
+  }
+  return corners;
+}
+
+/// The weighted sum over `shape` of every choice of one tap for each of x's last axes, and 0 outside x. `access` has
+/// the indices of the axes before those. The channels share each corner's place, and their reads need no test.
+Var sampled(const Var& x, const Shape& shape, const Access& access, std::span<const Taps> axes) {
+  const Shape sizes(std::span<const std::int64_t>(x.shape()).last(axes.size()));
+  const Var planes = flatten(x, x.rank() - sizes.rank());
+  Var total;
+  for (const Corner& corner : corners_of(sizes, axes)) {
+    Access pixel = access;
+    pixel.map.point.push_back(pixel.add_data(corner.place, {0, sizes.numel() - 1}));
+    Var term = where(corner.is_inside, gathered(planes, shape, std::move(pixel)), 0);
+    if (corner.weight.defined()) term = term * corner.weight;
+    total = total.defined() ? total + term : term;
+  }
+  return total;
+}
+
+/// Where a place outside an axis of `size` is read.
+Var folded_inside(const Var& place, std::int64_t size, std::string_view padding, bool align_corners) {
+  if (padding == "zeros") return place;
+  if (padding == "border" || size == 1) return clamp(place, 0, size - 1);
+  const double edge = align_corners ? 0 : -0.5, span = static_cast<double>(size - 1) - 2 * edge;
+  return clamp(span - abs((place - edge) % (2 * span) - span) + edge, 0, size - 1);
+}
+
+/// Column k of a matrix, with `rank` axes of which only the first is long.
+Var column(const Var& rows, int k, int rank) {
+  Shape shape{rows.shape()[0]};
+  while (shape.rank() < rank) shape.push_back(1);
+  return reshaped(narrow(rows, 1, k, 1), shape);
+}
+
+void require_images(std::string_view op, const Var& x) {
+  if (x.rank() != 4) refuse(op, "the images have shape {}; expected [N, C, H, W]", to_string(x.shape()));
+  checked_first_spatial(op, x, 2);
+}
+
+void require_boxes(std::string_view op, const Var& boxes, int width) {
+  if (boxes.rank() != 2 || boxes.shape()[1] != width) {
+    refuse(op, "boxes have shape {}; expected [K, {}]", to_string(boxes.shape()), width);
+  }
+}
+
+/// The loop [boxes, C, rows, columns], which more axes may follow.
+Shape cells_of(std::string_view op, const Var& x, const Var& boxes, const Dims& size) {
+  Shape shape{boxes.shape()[0], x.shape()[1]};
+  shape.append(checked_per_axis(op, "the output's size", size, 2, 1));
+  return shape;
+}
+
+/// Each box's image, checked, and each channel, for a loop [boxes, C, ...].
+Access planes_of(std::string_view op, const Var& x, const Var& images, const Shape& loop) {
+  Selection selection{loop, {}};
+  const Index image = selection.add_indices(op, flatten(images), x.shape()[0], loop.rank() - 1);
+  selection.access.map.point = {image, Index::coordinate(1, loop[1])};
+  return std::move(selection.access);
+}
+
+/// The largest of some counts, and at least 1. It syncs.
+std::int64_t largest(const Var& counts) {
+  return counts.numel() == 0 ? 1 : std::max<std::int64_t>(to_vector<std::int64_t>(max(counts))[0], 1);
+}
+
+constexpr int kRoiRank = 6;  // [boxes, C, rows, columns, samples down, samples across]
+
+}  // namespace
+
+Var grid_sample(const Var& x, const Var& grid, std::string_view mode, std::string_view padding, bool align_corners) {
+  constexpr std::string_view kOp = "grid_sample";
+  const int count = x.rank() - 2;
+  if (count < 1 || count > 3 || grid.rank() != x.rank() || grid.shape()[0] != x.shape()[0] ||
+      grid.shape().back() != count) {
+    refuse(kOp,
+           "the shapes are {} and {}; expected [N, C, H, W] and [N, rows, columns, 2], or the like for 1 or 3 axes",
+           to_string(x.shape()), to_string(grid.shape()));
+  }
+  checked_first_spatial(kOp, x, count);
+  if (mode != "bilinear" && mode != "nearest" && mode != "bicubic") {
+    refuse(kOp, "mode is '{}'; expected bilinear, nearest or bicubic", mode);
+  }
+  if (padding != "zeros" && padding != "border" && padding != "reflection") {
+    refuse(kOp, "padding_mode is '{}'; expected zeros, border or reflection", padding);
+  }
+  const Dtype working = working_type(promote(x.dtype(), grid.dtype()));
+  Shape shape = grid.shape();
+  shape.pop_back();
+  shape.insert(1, 1);
+
+  std::vector<Taps> axes;
+  for (int axis = 0; axis < count; ++axis) {
+    const std::int64_t size = x.shape()[2 + axis];
+    const Var unit = reshaped(narrow(cast(grid, working), -1, count - 1 - axis, 1), shape);
+    const Var place = align_corners ? (unit + 1) * 0.5 * (size - 1) : ((unit + 1) * size - 1) * 0.5;
+    const auto inside = [&](const Var& at) { return folded_inside(at, size, padding, align_corners); };
+    if (mode == "bicubic") {
+      axes.push_back(cubic_taps(place));
+      for (Tap& tap : axes.back()) tap.place = inside(tap.place);
+    } else {
+      axes.push_back(mode == "nearest" ? Taps{{rint(inside(place)), {}}} : linear_taps(inside(place)));
+    }
+  }
+  shape[1] = x.shape()[1];
+  const Access planes{{{Index::coordinate(0, shape[0]), Index::coordinate(1, shape[1])}}};
+  return cast(sampled(cast(x, working), shape, planes, axes), float_type(x.dtype()));
+}
+
+Var affine_grid(const Var& theta, const Shape& size, bool align_corners) {
+  const int count = size.rank() - 2;
+  if (count < 1 || theta.shape() != Shape{size[0], count, count + 1}) {
+    refuse("affine_grid",
+           "theta has shape {} for a size of {}; expected [N, 2, 3] for [N, C, H, W], or [N, 3, 4] for "
+           "[N, C, D, H, W]",
+           to_string(theta.shape()), to_string(size));
+  }
+  const Dtype working = working_type(theta.dtype());
+  Shape shape = checked_shape("affine_grid", size);
+  shape.erase(1);
+  shape.push_back(count);
+  const Shape maps = reduced_shape(shape, axes_from(1, count + 1), KeepDims::yes);
+  const auto factors = [&](int k) { return reshaped(narrow(cast(theta, working), 2, k, 1), maps); };
+  Var grid = factors(count);
+  for (int axis = 1; axis <= count; ++axis) {
+    const std::int64_t steps = shape[axis], span = align_corners ? std::max<std::int64_t>(steps - 1, 1) : steps;
+    grid = grid + factors(count - axis) * ((coordinate(shape, axis, working) * 2 - (steps - 1)) / span);
+  }
+  return cast(grid, float_type(theta.dtype()));
+}
+
+Var crop_and_resize(const Var& x, const Var& boxes, const Var& box_index, const Dims& size, std::string_view mode,
+                    double fill) {
+  constexpr std::string_view kOp = "crop_and_resize";
+  require_images(kOp, x);
+  require_boxes(kOp, boxes, 4);
+  if (box_index.numel() != boxes.shape()[0]) {
+    refuse(kOp, "box_index has shape {}; expected [{}]", to_string(box_index.shape()), boxes.shape()[0]);
+  }
+  if (mode != "bilinear" && mode != "nearest") refuse(kOp, "mode is '{}'; expected bilinear or nearest", mode);
+  const Dtype working = working_type(x.dtype());
+  const Shape shape = cells_of(kOp, x, boxes, size);
+  const Var corners = cast(boxes, working);
+  Var outside = constant(false, Dtype::boolean);
+  std::vector<Taps> axes;
+  for (const int axis : {0, 1}) {
+    const std::int64_t steps = shape[2 + axis] - 1;
+    const Var t = steps == 0 ? constant(0.5, working) : coordinate(shape, 2 + axis, working) / steps;
+    const Var fraction = column(corners, axis, 4) * (1 - t) + column(corners, axis + 2, 4) * t;
+    const Var place = fraction * (x.shape()[2 + axis] - 1);
+    outside = outside | (fraction < 0) | (fraction > 1);
+    axes.push_back(mode == "nearest" ? Taps{{round(place), {}}} : linear_taps(place));
+  }
+  const Var crops = sampled(cast(x, working), shape, planes_of(kOp, x, box_index, shape), axes);
+  return cast(masked_fill(crops, outside, fill), float_type(x.dtype()));
+}
+
+Var roi_align(const Var& x, const Var& boxes, const Dims& size, const RoiAlignment& options) {
+  constexpr std::string_view kOp = "roi_align";
+  require_images(kOp, x);
+  require_boxes(kOp, boxes, 5);
+  if (options.mode != "avg" && options.mode != "max") refuse(kOp, "mode is '{}'; expected avg or max", options.mode);
+  const Dtype working = working_type(x.dtype());
+  const Var corners = cast(boxes, working) * options.spatial_scale - (options.aligned ? 0.5 : 0);
+  Shape shape = cells_of(kOp, x, boxes, size);
+  shape.append(Dims{1, 1});
+
+  // Every box runs over as many samples as the largest needs, and masks those that it has not.
+  Var counts = constant(1, working), is_sample = constant(true, Dtype::boolean);
+  std::vector<Taps> axes;
+  for (const int axis : {0, 1}) {
+    const std::int64_t extent = x.shape()[2 + axis];
+    const Var start = column(corners, 2 - axis, kRoiRank), length = column(corners, 4 - axis, kRoiRank) - start;
+    const Var cell = (options.aligned ? length : maximum(length, 1)) / shape[2 + axis];
+    const bool fixed = options.sampling_ratio > 0;
+    const Var count = fixed ? constant(options.sampling_ratio, working) : ceil(cell).stopped();
+    shape[4 + axis] = fixed ? options.sampling_ratio : largest(count);
+    const Var sample = coordinate(checked_shape(kOp, shape), 4 + axis, working);
+    const Var place = start + cell * (coordinate(shape, 2 + axis, working) + (sample + 0.5) / maximum(count, 1));
+    const Var is_missing = (place < -1) | (place > extent) | (sample >= count);
+    axes.push_back(linear_taps(clamp(place, 0, extent - 1)));
+    for (Tap& tap : axes.back()) tap.weight = masked_fill(tap.weight, is_missing, 0);
+    counts = counts * maximum(count, 1);
+    is_sample = is_sample & (sample < maximum(count, 1));
+  }
+  const Var samples = sampled(cast(x, working), shape, planes_of(kOp, x, column(boxes, 0, 1), shape), axes);
+  const Axes within = axes_from(4, kRoiRank);
+  const Var cells = options.mode == "avg" ? folded(samples, Combine::add, within, KeepDims::yes) / counts
+                                          : folded(where(is_sample, samples, identity(Combine::maximum, working)),
+                                                   Combine::maximum, within, KeepDims::yes, Ties::first);
+  return cast(reshaped(cells, reduced_shape(shape, within, KeepDims::no)), float_type(x.dtype()));
+}
+
+Var roi_pool(const Var& x, const Var& boxes, const Dims& size, double spatial_scale) {
+  constexpr std::string_view kOp = "roi_pool";
+  require_images(kOp, x);
+  require_boxes(kOp, boxes, 5);
+  const Var corners = cast(round(cast(boxes, working_type(boxes.dtype())) * spatial_scale), Dtype::int64);
+  Shape shape = cells_of(kOp, x, boxes, size);
+  shape.append(Dims{1, 1});
+  Access access = planes_of(kOp, x, column(boxes, 0, 1), shape);
+  Var is_empty = constant(false, Dtype::boolean);
+  for (const int axis : {0, 1}) {
+    const std::int64_t extent = x.shape()[2 + axis], cells = shape[2 + axis];
+    const Var start = column(corners, 2 - axis, kRoiRank), cell = coordinate(shape, 2 + axis, Dtype::int64);
+    const Var length = maximum(column(corners, 4 - axis, kRoiRank) - start + 1, 1);
+    const auto pixel = [&](const Var& parts) {
+      return cast(clamp(start + floor_divide(parts, cells), 0, extent), index_type(2 * extent));
+    };
+    const Var first = pixel(cell * length), end = pixel((cell + 1) * length + (cells - 1));
+    shape[4 + axis] = largest(end - first);
+    const Var place = first + coordinate(shape, 4 + axis);
+    access.map.point.push_back(access.add_data(where(place < end, place, -1), {-1, extent - 1}));
+    is_empty = is_empty | (end <= first);
+  }
+  const Var source = cast(x, accumulator_type(x.dtype()));
+  const Axes within = axes_from(4, kRoiRank);
+  const Var pixels = gathered(source, shape, std::move(access), identity(Combine::maximum, source.dtype()));
+  const Var cells = masked_fill(folded(pixels, Combine::maximum, within, KeepDims::yes, Ties::first), is_empty, 0);
+  return cast(reshaped(cells, reduced_shape(shape, within, KeepDims::no)), x.dtype());
+}
+
+Var deform_conv2d(const Var& x, const Var& offset, const Var& weight, const Var& bias, const ConvOptions& options,
+                  const Var& mask) {
+  constexpr std::string_view kOp = "deform_conv2d";
+  require_images(kOp, x);
+  const Shape &image = x.shape(), &kernel = weight.shape();
+  if (weight.rank() != 4 || weight.numel() == 0 || image[1] == 0 || image[1] % kernel[1] != 0 ||
+      kernel[0] % (image[1] / kernel[1]) != 0 || (bias.defined() && bias.numel() != kernel[0])) {
+    refuse(kOp, "an input of shape {} does not suit a weight of shape {}; expected [O, C / groups, H, W], and O biases",
+           to_string(image), to_string(kernel));
+  }
+  const std::vector<Windows> windows =
+      sliding_windows(kOp, image, {{kernel[2], kernel[3]}, options.stride, options.padding, options.dilation});
+  const std::int64_t taps = kernel[2] * kernel[3], rows = windows[0].count, columns = windows[1].count;
+  const std::int64_t sets = offset.rank() == 4 ? offset.shape()[1] / (2 * taps) : 0;
+  if (sets == 0 || image[1] % sets != 0 || offset.shape() != Shape{image[0], sets * taps * 2, rows, columns}) {
+    refuse(kOp, "offset has shape {}; expected [{}, G * {}, {}, {}], where G divides the {} channels",
+           to_string(offset.shape()), image[0], 2 * taps, rows, columns, image[1]);
+  }
+  if (const Shape wanted{image[0], sets * taps, rows, columns}; mask.defined() && mask.shape() != wanted) {
+    refuse(kOp, "mask has shape {}; expected {}", to_string(mask.shape()), to_string(wanted));
+  }
+
+  const Dtype dtype = float_type(promote(x.dtype(), weight.dtype())), working = working_type(dtype);
+  const Shape loop{image[0], sets, image[1] / sets, kernel[2], kernel[3], rows, columns};
+  const Shape shared = reduced_shape(loop, Axes::only(2), KeepDims::yes);
+  const Var moves = reshaped(cast(offset, working), {image[0], sets * taps, 2, rows * columns});
+  std::vector<Taps> axes;
+  for (const int axis : {0, 1}) {
+    const Windows& along = windows[axis];
+    const Var regular = coordinate(loop, 5 + axis) * along.stride + coordinate(loop, 3 + axis) * along.dilation;
+    axes.push_back(linear_taps(reshaped(narrow(moves, 2, axis, 1), shared) + cast(regular - along.padding, working)));
+  }
+  const Point at = coordinates_of(loop);
+  Var patches = sampled(cast(x, working), loop, {{{at[0], at[1] * loop[2] + at[2]}}}, axes);
+  if (mask.defined()) patches = patches * reshaped(cast(mask, working), shared);
+
+  const std::int64_t groups = image[1] / kernel[1], depth = kernel[1] * taps;
+  Var result = reshaped(matmul(reshaped(cast(weight, working), {groups, kernel[0] / groups, depth}),
+                               reshaped(patches, {image[0], groups, depth, rows * columns})),
+                        {image[0], kernel[0], rows, columns});
+  if (bias.defined()) result = result + reshaped(bias, {kernel[0], 1, 1});
+  return cast(result, dtype);
+}
+
+}  // namespace jute

@@ -1,0 +1,195 @@
+#include "ops/index/gather.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ops/base/checks.h"
+#include "ops/base/promotion.h"
+#include "ops/core/elementwise.h"
+#include "ops/index/selection.h"
+#include "ops/index/subscript.h"
+#include "ops/shape/join.h"
+#include "ops/shape/movement.h"
+
+namespace jute {
+namespace {
+
+/// Element i is x[i], but for index[i] along `dim`.
+Selection elements_at(std::string_view op, const Var& x, int dim, const Var& index) {
+  const int indexed = checked_axis(op, dim, x.shape());
+  bool fits = index.rank() == x.rank();
+  for (int axis = 0; fits && axis < x.rank(); ++axis) fits = axis == indexed || index.shape()[axis] <= x.shape()[axis];
+  if (!fits) {
+    refuse(op, "an index of shape {} should have the axes of shape {}, and be no larger except along dim {}",
+           to_string(index.shape()), to_string(x.shape()), dim);
+  }
+  Selection selection{index.shape(), {{coordinates_of(index.shape())}}};
+  selection.access.map.point[indexed] = selection.add_indices(op, index, x.shape()[indexed], 0);
+  return selection;
+}
+
+/// Indices that nothing checks, with `trailing` more axes, as an atom.
+Index unchecked(Access& access, const Var& indices, int trailing) {
+  Shape aligned = indices.shape();
+  for (int axis = 0; axis < trailing; ++axis) aligned.push_back(1);
+  const Dtype dtype = promote(indices.dtype(), Dtype::int32) == Dtype::int32 ? Dtype::int32 : Dtype::int64;
+  return access.add_data(reshaped(cast(indices, dtype), aligned), {});
+}
+
+/// x[:, ..., index], with `index` at `dim`.
+Selection slices_at(std::string_view op, const Var& x, int dim, const Var& index, bool checked = true) {
+  const int indexed = checked_axis(op, dim, x.shape());
+  Selection selection;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const std::int64_t size = x.shape()[axis];
+    if (axis == indexed) {
+      const int trailing = x.rank() - 1 - axis;
+      selection.access.map.point.push_back(checked ? selection.add_indices(op, index, size, trailing)
+                                                   : unchecked(selection.access, index, trailing));
+      selection.shape.append(index.shape());
+    } else {
+      selection.access.map.point.push_back(Index::coordinate(selection.shape.rank(), size));
+      selection.shape.push_back(size);
+    }
+  }
+  return selection;
+}
+
+Var chosen(const Var& x, Selection selection) { return gathered(x, selection.shape, std::move(selection.access)); }
+
+/// The corner of `source` that has `shape`, if it is larger. Sizes of 1 are left to broadcast.
+Var cropped(const Var& source, const Shape& shape) {
+  if (source.rank() != shape.rank()) return source;
+  Shape corner = source.shape();
+  for (int axis = 0; axis < shape.rank(); ++axis) corner[axis] = std::min(corner[axis], shape[axis]);
+  return corner == source.shape() ? source : gathered(source, corner, {{coordinates_of(corner)}});
+}
+
+Selection slices_at_points(std::string_view op, const Var& x, const Var& indices) {
+  const std::int64_t depth = indices.shape().back();
+  if (depth > x.rank()) {
+    refuse(op, "indices of shape {} hold {} coordinates each, but shape {} has fewer axes", to_string(indices.shape()),
+           depth, to_string(x.shape()));
+  }
+  Selection selection{indices.shape(), {}};
+  selection.shape.pop_back();
+  const Shape points = checked_shape(op, selection.shape);
+  const int trailing = x.rank() - static_cast<int>(depth);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const std::int64_t size = x.shape()[axis];
+    if (axis < depth) {
+      const Var places = reshaped(narrow(indices, -1, axis, 1), points);
+      // A lone point has no axis of its own in the result.
+      const int ones = indices.rank() == 1 ? 0 : trailing;
+      selection.access.map.point.push_back(selection.add_indices(op, places, size, ones));
+    } else {
+      selection.access.map.point.push_back(Index::coordinate(selection.shape.rank(), size));
+      selection.shape.push_back(size);
+    }
+  }
+  selection.shape = checked_shape(op, selection.shape);
+  return selection;
+}
+
+Var segmented(std::string_view op, const Var& x, const Var& ids, std::int64_t count, Combine combine) {
+  require_integer(op, ids.dtype());
+  if (ids.rank() > x.rank() || !std::equal(ids.shape().begin(), ids.shape().end(), x.shape().begin())) {
+    refuse(op, "ids of shape {} should have the leading axes of shape {}", to_string(ids.shape()),
+           to_string(x.shape()));
+  }
+  Shape shape{count};
+  Access access;
+  access.map.point = {unchecked(access, ids, x.rank() - ids.rank())};
+  for (int axis = ids.rank(); axis < x.rank(); ++axis) {
+    shape.push_back(x.shape()[axis]);
+    access.map.point.push_back(Index::coordinate(axis, shape.back()));
+  }
+  const bool widens = combine == Combine::add ? !is_float(x.dtype()) : x.dtype() == Dtype::boolean;
+  const Var source = widens ? cast(x, accumulator_type(x.dtype())) : x;
+  return scattered(source, identity(combine, source.dtype()), checked_shape(op, shape), std::move(access), combine);
+}
+
+Access block_at(std::string_view op, const Var& x, const Var& starts, const Shape& sizes) {
+  require_integer(op, starts.dtype());
+  bool fits = sizes.rank() == x.rank() && starts.numel() == x.rank();
+  for (int axis = 0; fits && axis < x.rank(); ++axis) fits = sizes[axis] >= 0 && sizes[axis] <= x.shape()[axis];
+  if (!fits) {
+    refuse(op, "{} starts and a block of shape {} do not suit shape {}", starts.numel(), to_string(sizes),
+           to_string(x.shape()));
+  }
+  Access access{{coordinates_of(sizes)}};
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const std::int64_t room = x.shape()[axis] - sizes[axis];
+    if (room == 0) continue;
+    const Var start = clamp(cast(narrow(flatten(starts), 0, axis, 1), Dtype::int64), 0, room);
+    access.map.point[axis] += access.add_data(cast(start, index_type(room)), {0, room});
+  }
+  return access;
+}
+
+}  // namespace
+
+Var gather(const Var& x, int dim, const Var& index) { return chosen(x, elements_at("gather", x, dim, index)); }
+
+Var scatter(const Var& x, int dim, const Var& index, const Operand& source, std::string_view op) {
+  Selection selection = elements_at("scatter", x, dim, index);
+  if (source.is_number()) return written("scatter", x, std::move(selection), source, op);
+  return written("scatter", x, std::move(selection), cropped(source.var(), index.shape()), op);
+}
+
+Var index_select(const Var& x, int dim, const Var& index) {
+  return chosen(x, slices_at("index_select", x, dim, index));
+}
+
+Var index_add(const Var& x, int dim, const Var& index, const Var& source) {
+  return written("index_add", x, slices_at("index_add", x, dim, index), source, "add");
+}
+
+Var embedding(const Var& index, const Var& weight) { return chosen(weight, slices_at("embedding", weight, 0, index)); }
+
+Var index_fill(const Var& x, int dim, const Var& index, const Operand& value) {
+  return written("index_fill", x, slices_at("index_fill", x, dim, index), value, "void");
+}
+
+Var take(const Var& x, const Var& index, std::optional<int> dim, const std::optional<Scalar>& fill) {
+  const Var source = dim ? x : flatten(x);
+  Selection selection = slices_at("take", source, dim.value_or(0), index, !fill);
+  return gathered(source, selection.shape, std::move(selection.access), as_var("take", fill.value_or(0), x.dtype()));
+}
+
+Var masked_select(const Var& x, const Var& mask) {
+  const Shape shape = checked_broadcast("masked_select", x.shape(), mask.shape());
+  const Subscript subscripts[] = {flatten(expanded(cast(mask, Dtype::boolean), shape))};
+  return getitem(flatten(expanded(x, shape)), subscripts);
+}
+
+Var gather_nd(const Var& x, const Var& indices) { return chosen(x, slices_at_points("gather_nd", x, indices)); }
+
+Var scatter_nd(const Var& x, const Var& indices, const Operand& updates, std::string_view op) {
+  constexpr std::string_view kOp = "scatter_nd";
+  if (op == "subtract") return scatter_nd(x, indices, -as_var(kOp, updates, x.dtype()), "add");
+  return written(kOp, x, slices_at_points(kOp, x, indices), updates, op);
+}
+
+Var segment_sum(const Var& x, const Var& ids, std::int64_t count) {
+  return segmented("segment_sum", x, ids, count, Combine::add);
+}
+
+Var segment_max(const Var& x, const Var& ids, std::int64_t count) {
+  return segmented("segment_max", x, ids, count, Combine::maximum);
+}
+
+Var segment_min(const Var& x, const Var& ids, std::int64_t count) {
+  return segmented("segment_min", x, ids, count, Combine::minimum);
+}
+
+Var dynamic_slice(const Var& x, const Var& starts, const Shape& sizes) {
+  return gathered(x, sizes, block_at("dynamic_slice", x, starts, sizes));
+}
+
+Var dynamic_update_slice(const Var& x, const Var& update, const Var& starts) {
+  return scattered(cast(update, x.dtype()), x, x.shape(), block_at("dynamic_update_slice", x, starts, update.shape()),
+                   Combine::assign, Cells::distinct);
+}
+
+}  // namespace jute

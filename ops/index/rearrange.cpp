@@ -1,0 +1,263 @@
+#include "ops/index/rearrange.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "ops/base/checks.h"
+#include "ops/base/promotion.h"
+#include "ops/core/creation.h"
+#include "ops/core/nodes.h"
+#include "ops/index/gather.h"
+#include "ops/index/ranks.h"
+#include "ops/reduce/reduce.h"
+#include "ops/shape/movement.h"
+
+namespace jute {
+namespace {
+
+/// Whether the place within a block is the slow part of the channel.
+bool checked_depth_first(std::string_view op, const Var& x, std::int64_t factor, std::string_view mode) {
+  if (x.rank() < 3) refuse(op, "the shape is {}; expected [..., C, H, W]", to_string(x.shape()));
+  if (mode != "CRD" && mode != "DCR") refuse(op, "mode is '{}'; expected CRD or DCR", mode);
+  checked_per_axis(op, "factor", {factor}, 1, 1);
+  return mode == "DCR";
+}
+
+/// x with its last three axes split into `parts`, which are put in `order` and merged into `merged`.
+Var regrouped(const Var& x, const Dims& parts, const Dims& order, const Dims& merged) {
+  const int lead = x.rank() - 3;
+  Shape split(std::span<const std::int64_t>(x.shape()).first(lead)), shape = split;
+  split.append(parts);
+  shape.append(merged);
+  Dims axes;
+  for (int axis = 0; axis < split.rank(); ++axis) axes.push_back(axis < lead ? axis : lead + order[axis - lead]);
+  return reshaped(permute(reshaped(x, split), axes), shape);
+}
+
+/// The geometry that `space_to_batch` and its inverse share.
+struct Blocks {
+  Blocks(std::string_view op, const Var& x, const Dims& given, const Padding& padding) {
+    if (x.rank() < 3) refuse(op, "the shape is {}; expected [N, C, ...]", to_string(x.shape()));
+    if (padding.is_named()) refuse(op, "expected widths, and no padding by name");
+    block.append(checked_per_axis(op, "block", given, x.rank() - 2, 1));
+    checked_shape(op, block);
+    margins = padding.margins(op, block, block, block);
+  }
+
+  /// The loop [block..., N, C, spatial...] over the side with the larger batch, whose shape is `batched`.
+  Shape loop(const Shape& batched) const {
+    Shape shape = block;
+    shape.append(batched);
+    shape[block.rank()] /= block.numel();
+    return shape;
+  }
+
+  /// Where each place of `loop` lies on the other side.
+  Access in_space(const Shape& loop) const {
+    const Point at = coordinates_of(loop);
+    Point point(at.begin() + block.rank(), at.end());
+    for (int axis = 0; axis < block.rank(); ++axis) {
+      point[2 + axis] = point[2 + axis] * block[axis] + at[axis] - margins.before[axis];
+    }
+    return {{std::move(point)}};
+  }
+
+  Shape block;
+  Margins margins;
+};
+
+}  // namespace
+
+Margins Padding::margins(std::string_view op, const Dims& sizes, const Dims& reach, const Dims& stride) const {
+  if (!is_named()) {
+    return {checked_per_axis(op, "padding", given_.before, sizes.size(), 0),
+            checked_per_axis(op, "padding", given_.after, sizes.size(), 0)};
+  }
+  if (name_ != "valid" && name_ != "same" && name_ != "same_lower") {
+    refuse(op, "padding is '{}'; expected valid, same, same_lower or widths", name_);
+  }
+  Margins margins;
+  for (int axis = 0; axis < sizes.size(); ++axis) {
+    const std::int64_t last_start = (sizes[axis] - 1) / stride[axis] * stride[axis];
+    const std::int64_t total = name_ == "valid" ? 0 : std::max<std::int64_t>(last_start + reach[axis] - sizes[axis], 0);
+    margins.before.push_back(name_ == "same" ? total / 2 : total - total / 2);
+    margins.after.push_back(total - margins.before.back());
+  }
+  return margins;
+}
+
+Var diagonal(const Var& x, std::int64_t offset, int dim1, int dim2) {
+  const int rows = checked_axis("diagonal", dim1, x.shape()), columns = checked_axis("diagonal", dim2, x.shape());
+  if (rows == columns) refuse("diagonal", "dim1 {} and dim2 {} are one axis", dim1, dim2);
+  offset = std::clamp(offset, -x.shape()[rows], x.shape()[columns]);
+  const std::int64_t top = std::max<std::int64_t>(-offset, 0), left = std::max<std::int64_t>(offset, 0);
+  Shape shape;
+  Point point(x.rank());
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (axis == rows || axis == columns) continue;
+    point[axis] = Index::coordinate(shape.rank(), x.shape()[axis]);
+    shape.push_back(x.shape()[axis]);
+  }
+  shape.push_back(std::min(x.shape()[rows] - top, x.shape()[columns] - left));
+  const Index along = Index::coordinate(shape.rank() - 1, shape.back());
+  point[rows] = along + top;
+  point[columns] = along + left;
+  return gathered(x, shape, {{std::move(point)}});
+}
+
+Var diag(const Var& x, std::int64_t offset) {
+  if (x.rank() > 2) refuse("diag", "the shape is {}; expected a vector or a matrix", to_string(x.shape()));
+  if (x.rank() == 2) return diagonal(x, offset);
+  const std::int64_t size = x.numel() + std::abs(std::clamp(offset, -kMaxElements, kMaxElements));
+  const Shape shape = checked_shape("diag", {size, size});
+  const Var columns = gathered(x, {size}, {{{Index::coordinate(0, size) - std::max<std::int64_t>(offset, 0)}}});
+  return masked_fill(expanded(columns, shape), not_equal(coordinate(shape, 1) - coordinate(shape, 0), offset), 0);
+}
+
+std::vector<Var> meshgrid(std::span<const Var> vectors, std::string_view indexing) {
+  if (indexing != "ij" && indexing != "xy") refuse("meshgrid", "indexing is '{}'; expected ij or xy", indexing);
+  const int count = static_cast<int>(vectors.size());
+  const auto axis_of = [&](int position) {
+    return indexing == "xy" && count > 1 && position < 2 ? 1 - position : position;
+  };
+  Shape shape;
+  for (int axis = 0; axis < count; ++axis) {
+    const Var& vector = vectors[axis_of(axis)];
+    if (vector.rank() != 1) refuse("meshgrid", "expected vectors, but one has shape {}", to_string(vector.shape()));
+    shape.push_back(vector.numel());
+  }
+  checked_shape("meshgrid", shape);
+  std::vector<Var> grids;
+  grids.reserve(count);
+  for (int position = 0; position < count; ++position) {
+    const int axis = axis_of(position);
+    grids.push_back(gathered(vectors[position], shape, {{{Index::coordinate(axis, shape[axis])}}}));
+  }
+  return grids;
+}
+
+Var one_hot(const Var& x, std::optional<std::int64_t> classes, int dim, Scalar on, Scalar off) {
+  constexpr std::string_view kOp = "one_hot";
+  const int axis = checked_axis(kOp, dim, x.shape(), 1);
+  if (!classes && x.numel() == 0) refuse(kOp, "there are no elements to count the classes by; give num_classes");
+  Shape shape = x.shape();
+  shape.insert(axis, classes ? *classes : to_vector<std::int64_t>(max(x))[0] + 1);
+  Dtype dtype = x.dtype() == Dtype::boolean ? Dtype::int32 : x.dtype();
+  if (!is_float(dtype) && (is_float(on.dtype()) || is_float(off.dtype()))) dtype = Dtype::float32;
+  const Var place = coordinate(checked_shape(kOp, shape), axis);
+  const Var label = unsqueeze(is_float(x.dtype()) ? cast(x, place.dtype()) : x, axis);
+  return where(equal(label, place), as_var(kOp, on, dtype), as_var(kOp, off, dtype));
+}
+
+Var reverse_sequence(const Var& x, const Var& lengths, int seq_dim, int batch_dim) {
+  constexpr std::string_view kOp = "reverse_sequence";
+  const int sequence = checked_axis(kOp, seq_dim, x.shape()), batch = checked_axis(kOp, batch_dim, x.shape());
+  if (sequence == batch) refuse(kOp, "seq_dim {} and batch_dim {} are one axis", seq_dim, batch_dim);
+  require_integer(kOp, lengths.dtype());
+  if (lengths.numel() != x.shape()[batch]) {
+    refuse(kOp, "lengths has shape {}; expected [{}]", to_string(lengths.shape()), x.shape()[batch]);
+  }
+  const Var place = coordinate(x.shape(), sequence), length = reshaped(lengths, coordinate(x.shape(), batch).shape());
+  // A length past the end makes an index that `gather` reports.
+  return gather(x, sequence, expanded(where(place < length, length - 1 - place, place), x.shape()));
+}
+
+Var repeat_each(const Var& x, const Var& counts, int dim) {
+  constexpr std::string_view kOp = "repeat_interleave";
+  const std::int64_t size = x.shape()[checked_axis(kOp, dim, x.shape())];
+  require_integer(kOp, counts.dtype());
+  if (counts.shape() != Shape{size})
+    refuse(kOp, "repeats has shape {}; expected [{}]", to_string(counts.shape()), size);
+  if (size == 0) return x;
+  const std::int64_t least = to_vector<std::int64_t>(min(counts))[0];
+  if (least < 0) refuse(kOp, "a count of {} is negative", least);
+  const std::int64_t total = to_vector<std::int64_t>(sum(cast(counts, Dtype::int64)))[0];
+  const Var place = coordinate(checked_shape(kOp, {total}), 0);
+  return index_select(x, dim, searchsorted(cumsum(cast(counts, place.dtype())), place, true));
+}
+
+Var dilated(const Var& x, const Dims& gaps, const Var& fill) {
+  const int first = x.rank() - gaps.size();
+  Shape shape = x.shape();
+  IndexMap map{coordinates_of(shape)};
+  for (int axis = first; axis < x.rank(); ++axis) {
+    const std::int64_t step = gaps[axis - first] + 1;
+    if (step == 1 || shape[axis] <= 1) continue;
+    shape[axis] = checked_shape("pad", {shape[axis] - 1, step}).numel() + 1;
+    const Index place = Index::coordinate(axis, shape[axis]);
+    map.point[axis] = floor_div(place, step);
+    map.bounds.push_back({floor_mod(place, step), 1});
+  }
+  return map.bounds.empty() ? x : gathered(x, checked_shape("pad", shape), {std::move(map)}, fill);
+}
+
+Var pixel_shuffle(const Var& x, std::int64_t factor, std::string_view mode) {
+  const bool depth_first = checked_depth_first("pixel_shuffle", x, factor, mode);
+  const std::int64_t depth = x.shape()[x.rank() - 3], h = x.shape()[x.rank() - 2], w = x.shape().back();
+  const std::int64_t r = factor, c = depth / (r * r);
+  if (c * r * r != depth) {
+    refuse("pixel_shuffle", "the channels of shape {} are no multiple of {}", to_string(x.shape()), r * r);
+  }
+  const Dims merged{c, h * r, w * r};
+  return depth_first ? regrouped(x, {r, r, c, h, w}, {2, 3, 0, 4, 1}, merged)
+                     : regrouped(x, {c, r, r, h, w}, {0, 3, 1, 4, 2}, merged);
+}
+
+Var pixel_unshuffle(const Var& x, std::int64_t factor, std::string_view mode) {
+  const bool depth_first = checked_depth_first("pixel_unshuffle", x, factor, mode);
+  const std::int64_t c = x.shape()[x.rank() - 3], h = x.shape()[x.rank() - 2], w = x.shape().back(), r = factor;
+  if (h % r != 0 || w % r != 0) {
+    refuse("pixel_unshuffle", "the last two sizes of shape {} are no multiples of {}", to_string(x.shape()), r);
+  }
+  return regrouped(x, {c, h / r, r, w / r, r}, depth_first ? Dims{2, 4, 0, 1, 3} : Dims{0, 2, 4, 1, 3},
+                   {c * r * r, h / r, w / r});
+}
+
+Var space_to_batch(const Var& x, const Dims& block, const Padding& padding) {
+  constexpr std::string_view kOp = "space_to_batch";
+  const Blocks blocks(kOp, x, block, padding);
+  Shape shape = x.shape();
+  shape[0] *= blocks.block.numel();
+  for (int axis = 0; axis < blocks.block.rank(); ++axis) {
+    const std::int64_t padded = shape[2 + axis] + blocks.margins.before[axis] + blocks.margins.after[axis];
+    if (padded % blocks.block[axis] != 0) {
+      refuse(kOp, "shape {} with its padding is no whole number of blocks {}", to_string(x.shape()), to_string(block));
+    }
+    shape[2 + axis] = padded / blocks.block[axis];
+  }
+  const Shape loop = checked_shape(kOp, blocks.loop(shape));
+  return reshaped(gathered(x, loop, blocks.in_space(loop)), shape);
+}
+
+Var batch_to_space(const Var& x, const Dims& block, const Padding& crops) {
+  constexpr std::string_view kOp = "batch_to_space";
+  const Blocks blocks(kOp, x, block, crops);
+  if (x.shape()[0] % blocks.block.numel() != 0) {
+    refuse(kOp, "the batch of shape {} is no multiple of {}", to_string(x.shape()), blocks.block.numel());
+  }
+  Shape shape = x.shape();
+  shape[0] /= blocks.block.numel();
+  for (int axis = 0; axis < blocks.block.rank(); ++axis) {
+    shape[2 + axis] = shape[2 + axis] * blocks.block[axis] - blocks.margins.before[axis] - blocks.margins.after[axis];
+    if (shape[2 + axis] < 0) refuse(kOp, "the crops are wider than axis {} of the result", 2 + axis);
+  }
+  const Shape loop = checked_shape(kOp, blocks.loop(x.shape()));
+  return scattered(reshaped(x, loop), constant(0, x.dtype()), shape, blocks.in_space(loop), Combine::assign,
+                   Cells::distinct);
+}
+
+Var make_grid(const Var& images, std::int64_t per_row, std::int64_t padding, Scalar pad_value) {
+  constexpr std::string_view kOp = "make_grid";
+  if (images.rank() != 4) refuse(kOp, "the shape is {}; expected [N, C, H, W]", to_string(images.shape()));
+  checked_per_axis(kOp, "nrow", {per_row}, 1, 1);
+  checked_per_axis(kOp, "padding", {padding}, 1, 0);
+  const Shape& sizes = images.shape();
+  const std::int64_t rows = (sizes[0] + per_row - 1) / per_row, high = sizes[2] + padding, wide = sizes[3] + padding;
+  const Shape cells = checked_shape(kOp, {sizes[1], rows, high, per_row, wide});
+  const Point at = coordinates_of(cells);
+  const Var tiles = gathered(images, cells, {{{at[1] * per_row + at[3], at[0], at[2] - padding, at[4] - padding}}},
+                             as_var(kOp, pad_value, images.dtype()));
+  return pad(reshaped(tiles, {sizes[1], rows * high, per_row * wide}), {0, padding, 0, padding}, "constant", pad_value);
+}
+
+}  // namespace jute

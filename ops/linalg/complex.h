@@ -1,0 +1,39 @@
+/// Complex tensors, as pairs of Vars. Their arithmetic is made of real operators, so it fuses and has gradients.
+#pragma once
+
+#include "ops/base/operand.h"
+
+namespace jute {
+
+/// Without `imag` it is real, and costs what a Var does. So one formula serves real and complex tensors.
+struct Complex {
+  Var real;
+  Var imag = {};
+
+  bool defined() const { return real.defined(); }
+  bool is_complex() const { return imag.defined(); }
+
+  /// `linear` of both parts.
+  template <class Function>
+  Complex map(const Function& linear) const {
+    return {linear(real), is_complex() ? linear(imag) : Var()};
+  }
+};
+
+/// Between pairs, and one Var whose last axis holds the real and the imaginary part.
+Complex view_as_complex(const Var& packed);
+Var view_as_real(const Complex& z);
+
+Complex polar(const Var& abs, const Var& angle);
+Complex conj(const Complex& z);
+Complex exp(const Complex& z);
+Var abs(const Complex& z);
+
+Complex operator-(const Complex& z);
+Complex operator+(const Complex& a, const Complex& b);
+Complex operator-(const Complex& a, const Complex& b);
+Complex operator*(const Complex& a, const Complex& b);
+Complex operator/(const Complex& a, const Complex& b);
+Complex matmul(const Complex& a, const Complex& b);
+
+}  // namespace jute

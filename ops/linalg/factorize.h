@@ -1,0 +1,48 @@
+/// Factorisations of matrices [batch..., rows, columns], with PyTorch's meanings and gradients. They are computed on
+/// the host. A result with no axis left has shape [1]. A matrix that has no answer raises ValueError at the next wait.
+#pragma once
+
+#include "ops/linalg/complex.h"
+
+namespace jute::linalg {
+
+Var inv(const Var& a);
+Complex inv(const Complex& a);
+/// x such that a x = b. `b` holds vectors if it has one axis or a's shape without the last, and else matrices.
+Var solve(const Var& a, const Var& b);
+/// The Moore-Penrose inverse. Singular values that are only rounding errors count as 0.
+Var pinv(const Var& a);
+
+Var det(const Var& a);
+struct Slogdet {
+  Var sign, log_abs;
+};
+Slogdet slogdet(const Var& a);
+
+/// The triangle L with a = L L^T, or with `upper` its transpose. It reads only that triangle of `a`.
+Var cholesky(const Var& a, bool upper = false);
+
+// These are reduced: the inner size is the lesser of rows and columns. A real matrix has real factors, except in `eig`.
+
+struct Qr {
+  Complex q, r;
+};
+Qr qr(const Complex& a);
+
+/// a = u diag(s) vh, with s falling.
+struct Svd {
+  Complex u;
+  Var s;
+  Complex vh;
+};
+Svd svd(const Complex& a);
+
+/// The vectors are columns of length 1.
+struct Eigensystem {
+  Complex values, vectors;
+};
+Eigensystem eig(const Complex& a);
+/// Of the symmetric matrix with a's lower triangle. The values rise.
+Eigensystem eigh(const Var& a);
+
+}  // namespace jute::linalg

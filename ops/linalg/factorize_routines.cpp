@@ -1,0 +1,233 @@
+// Each of Eigen's factorisations takes seconds to compile, so few exist in float32.
+#include "ops/linalg/factorize_routines.h"
+
+#include <fmt/core.h>
+
+#include <Eigen/Dense>
+#include <complex>
+#include <limits>
+
+#include "ops/core/opaque.h"
+
+namespace jute::linalg::routines {
+namespace {
+
+template <class Number>
+using Matrix = Eigen::Matrix<Number, Eigen::Dynamic, Eigen::Dynamic>;
+using Pair = std::complex<double>;
+
+/// Threads share the columns of a large result in groups of this many.
+constexpr std::int64_t kPanel = 128;
+
+bool is_complex(const Tensor& matrices) { return matrices.shape.rank() == 4; }
+/// A small matrix is as quick in float64.
+bool is_large_float32(const Tensor& matrices) { return matrices.dtype == Dtype::float32 && matrices.shape[2] > 64; }
+
+/// Calls `visit` with the elements of item `number` of the batch, as floats or doubles.
+void with_item(const Tensor& tensor, std::int64_t number, const auto& visit) {
+  const std::int64_t first = number * tensor.shape.stride(0);
+  tensor.dtype == Dtype::float32 ? visit(tensor.as<float>() + first) : visit(tensor.as<double>() + first);
+}
+
+template <class Number>
+void load(const Tensor& tensor, std::int64_t number, Matrix<Number>& matrix) {
+  matrix.resize(tensor.shape[1], tensor.shape[2]);
+  with_item(tensor, number, [&](const auto* next) {
+    for (Eigen::Index row = 0; row < matrix.rows(); ++row) {
+      for (Eigen::Index column = 0; column < matrix.cols(); ++column) {
+        matrix(row, column) = *next++;
+        if constexpr (std::is_same_v<Number, Pair>) matrix(row, column).imag(is_complex(tensor) ? *next++ : 0);
+      }
+    }
+  });
+}
+
+template <class Expression>
+void store(const Expression& matrix, const Tensor& tensor, std::int64_t number) {
+  with_item(tensor, number, [&](auto* next) {
+    for (Eigen::Index row = 0; row < matrix.rows(); ++row) {
+      for (Eigen::Index column = 0; column < matrix.cols(); ++column) {
+        *next++ = std::real(matrix(row, column));
+        if constexpr (std::is_same_v<typename Expression::Scalar, Pair>) *next++ = std::imag(matrix(row, column));
+      }
+    }
+  });
+}
+
+/// Calls `use(solver, a, number)` for each matrix `a`. Threads share the batch, and reuse a solver's memory.
+template <class Solver, class Number = typename Solver::Scalar>
+void for_each_matrix(const Tensor& matrices, const auto& use) {
+  const std::int64_t work = matrices.shape.stride(0) * matrices.shape[1];
+  in_parallel(matrices.shape[0], work, [&](std::int64_t first, std::int64_t end) {
+    Solver solver;
+    Matrix<Number> a;
+    for (std::int64_t number = first; number < end; ++number) {
+      load(matrices, number, a);
+      use(solver, a, number);
+    }
+  });
+}
+
+[[noreturn]] void refuse_matrix(const Tensor& matrices, std::int64_t number, std::string_view fault) {
+  throw ValueError(matrices.shape[0] == 1 ? fmt::format("the matrix {}", fault)
+                                          : fmt::format("matrix {} of the batch {}", number, fault));
+}
+
+/// Row exchanges, then two triangular solves. A large matrix gives its columns to several threads.
+template <class Number>
+void solve_in_place(const Matrix<Number>& factors, Matrix<Number>& x) {
+  const std::int64_t size = factors.rows();
+  if (size <= 8) {  // Setting up Eigen's blocks would take longer than this.
+    for (Eigen::Index column = 0; column < x.cols(); ++column) {
+      Number* v = x.col(column).data();
+      for (std::int64_t k = 0; k < size; ++k) {
+        for (std::int64_t row = k + 1; row < size; ++row) v[row] -= factors(row, k) * v[k];
+      }
+      for (std::int64_t k = size; k-- > 0;) {
+        v[k] /= factors(k, k);
+        for (std::int64_t row = 0; row < k; ++row) v[row] -= factors(row, k) * v[k];
+      }
+    }
+    return;
+  }
+  in_parallel((x.cols() + kPanel - 1) / kPanel, kPanel * size * size, [&](std::int64_t first, std::int64_t end) {
+    auto panel = x.middleCols(first * kPanel, std::min(end * kPanel, x.cols()) - (first * kPanel));
+    factors.template triangularView<Eigen::UnitLower>().solveInPlace(panel);
+    factors.template triangularView<Eigen::Upper>().solveInPlace(panel);
+  });
+}
+
+template <class Number>
+struct Lu : Eigen::PartialPivLU<Matrix<Number>> {
+  Matrix<Number> solution;
+};
+
+template <class Number>
+void solve_as(Tensors inputs, Tensors outputs) {
+  for_each_matrix<Lu<Number>>(inputs[0], [&](Lu<Number>& lu, Matrix<Number>& a, std::int64_t number) {
+    lu.compute(a);
+    if ((lu.matrixLU().diagonal().array() == 0).any()) refuse_matrix(inputs[0], number, "is singular");
+    inputs.size() == 1 ? void(a.setIdentity()) : load(inputs[1], number, a);
+    lu.solution = lu.permutationP() * a;
+    solve_in_place(lu.matrixLU(), lu.solution);
+    store(lu.solution, outputs[0], number);
+  });
+}
+
+template <class Number>
+void determinant_as(Tensors inputs, Tensors outputs) {
+  for_each_matrix<Lu<Number>>(inputs[0], [&](Lu<Number>& lu, const Matrix<Number>& a, std::int64_t number) {
+    const auto pivots = lu.compute(a).matrixLU().diagonal().array().template cast<double>();
+    const double parity = lu.permutationP().determinant();
+    const double results[] = {parity * pivots.prod(), (pivots == 0).any() ? 0 : parity * pivots.sign().prod(),
+                              pivots.abs().log().sum()};
+    for (int position = 0; position < 3; ++position) {
+      with_item(outputs[position], number, [&](auto* element) { *element = results[position]; });
+    }
+  });
+}
+
+template <class Number>
+void cholesky_as(Tensors inputs, Tensors outputs) {
+  for_each_matrix<Eigen::LLT<Matrix<Number>>>(inputs[0], [&](auto& llt, Matrix<Number>& a, std::int64_t number) {
+    if (llt.compute(a).info() != Eigen::Success) refuse_matrix(inputs[0], number, "is not positive definite");
+    a = llt.matrixL();
+    store(a, outputs[0], number);
+  });
+}
+
+template <class Number>
+void qr_as(Tensors inputs, Tensors outputs) {
+  using Solver = Eigen::HouseholderQR<Matrix<Number>>;
+  for_each_matrix<Solver>(inputs[0], [&](Solver& solver, Matrix<Number>& a, std::int64_t number) {
+    const Eigen::Index inner = std::min(a.rows(), a.cols());
+    solver.compute(a);
+    a.setIdentity(a.rows(), inner);
+    const std::int64_t panels = (inner + kPanel - 1) / kPanel;
+    in_parallel(panels, kPanel * a.size(), [&](std::int64_t first, std::int64_t end) {
+      for (std::int64_t start = first * kPanel; start < std::min(end * kPanel, inner); start += kPanel) {
+        // Later reflections leave these columns of the identity alone.
+        const std::int64_t stop = std::min(start + kPanel, inner);
+        a.middleCols(start, stop - start).applyOnTheLeft(solver.householderQ().setLength(stop));
+      }
+    });
+    store(a, outputs[0], number);
+    a = solver.matrixQR().topRows(inner).template triangularView<Eigen::Upper>();
+    store(a, outputs[1], number);
+  });
+}
+
+void require_convergence(const auto& solver, const Tensor& matrices, std::int64_t number) {
+  if (solver.info() != Eigen::Success) refuse_matrix(matrices, number, "did not converge; is it finite?");
+}
+
+/// A real matrix stays real under Jacobi's rotations, so the complex solver serves both.
+void svd_with_eigen(Tensors inputs, Tensors outputs) {
+  using Solver = Eigen::JacobiSVD<Matrix<Pair>, Eigen::HouseholderQRPreconditioner>;
+  for_each_matrix<Solver>(inputs[0], [&](Solver& solver, const Matrix<Pair>& a, std::int64_t number) {
+    require_convergence(solver.compute(a, Eigen::ComputeThinU | Eigen::ComputeThinV), inputs[0], number);
+    const auto store_vectors = [&](const auto& vectors, const Tensor& output) {
+      is_complex(output) ? store(vectors, output, number) : store(vectors.real(), output, number);
+    };
+    store_vectors(solver.matrixU(), outputs[0]);
+    store(solver.singularValues(), outputs[1], number);
+    store_vectors(solver.matrixV().adjoint(), outputs[2]);
+  });
+}
+
+void eigh_with_eigen(Tensors inputs, Tensors outputs) {
+  using Solver = Eigen::SelfAdjointEigenSolver<Matrix<double>>;
+  for_each_matrix<Solver>(inputs[0], [&](Solver& solver, const Matrix<double>& a, std::int64_t number) {
+    require_convergence(solver.compute(a), inputs[0], number);
+    store(solver.eigenvalues(), outputs[0], number);
+    store(solver.eigenvectors(), outputs[1], number);
+  });
+}
+
+void eig_with_eigen(Tensors inputs, Tensors outputs) {
+  using Solver = Eigen::ComplexEigenSolver<Matrix<Pair>>;
+  for_each_matrix<Solver>(inputs[0], [&](Solver& solver, const Matrix<Pair>& a, std::int64_t number) {
+    require_convergence(solver.compute(a), inputs[0], number);
+    store(solver.eigenvalues(), outputs[0], number);
+    store(solver.eigenvectors(), outputs[1], number);
+  });
+}
+
+}  // namespace
+
+void solve(Tensors inputs, Tensors outputs) {
+  (inputs[0].dtype == Dtype::float32 ? solve_as<float> : solve_as<double>)(inputs, outputs);
+}
+
+void determinant(Tensors inputs, Tensors outputs) {
+  (is_large_float32(inputs[0]) ? determinant_as<float> : determinant_as<double>)(inputs, outputs);
+}
+
+void cofactors(Tensors inputs, Tensors outputs) {
+  for_each_matrix<Lu<double>>(inputs[0], [&](Lu<double>& lu, Matrix<double>& a, std::int64_t number) {
+    // Cofactors are continuous, so a pivot of 0 may move by a rounding error.
+    const double nudge = std::numeric_limits<double>::epsilon() * (a.isZero(0) ? 1e-30 : a.cwiseAbs().maxCoeff());
+    a = lu.compute(a).matrixLU();
+    a.diagonal() = (a.diagonal().array() == 0).select(nudge, a.diagonal());
+    lu.solution = lu.permutationP();
+    solve_in_place(a, lu.solution);
+    lu.solution *= a.diagonal().prod() * static_cast<double>(lu.permutationP().determinant());
+    store(lu.solution.transpose(), outputs[0], number);
+  });
+}
+
+void cholesky(Tensors inputs, Tensors outputs) {
+  (inputs[0].dtype == Dtype::float32 ? cholesky_as<float> : cholesky_as<double>)(inputs, outputs);
+}
+
+void qr(Tensors inputs, Tensors outputs) {
+  if (is_complex(inputs[0])) return qr_as<Pair>(inputs, outputs);
+  (is_large_float32(inputs[0]) ? qr_as<float> : qr_as<double>)(inputs, outputs);
+}
+
+Spectral& spectral() {
+  static constinit Spectral routines{svd_with_eigen, eigh_with_eigen, eig_with_eigen};
+  return routines;
+}
+
+}  // namespace jute::linalg::routines

@@ -1,0 +1,128 @@
+#include "ops/linalg/fft.h"
+
+#include <algorithm>
+
+#include "ops/base/checks.h"
+#include "ops/base/promotion.h"
+#include "ops/core/elementwise.h"
+#include "ops/core/nodes.h"
+#include "ops/core/opaque.h"
+#include "ops/linalg/fft_routines.h"
+#include "ops/shape/join.h"
+#include "ops/shape/movement.h"
+
+namespace jute {
+namespace {
+
+using namespace fourier;
+
+/// Unscaled, along the axis before the last.
+Var transformed(const Var& packed, Direction direction) {
+  if (packed.numel() == 0) return packed;
+  const auto run = [=](auto inputs, auto outputs) { transform_complex(inputs[0], outputs[0], direction); };
+  const std::vector<Var> bins = on_host({packed}, {{packed.dtype(), packed.shape()}}, run, "fft");
+  return with_pullback({packed}, bins, [=](auto /*inputs*/, auto /*outputs*/, auto upstream) {
+    return std::vector{
+        transformed(upstream[0], direction == Direction::forward ? Direction::backward : Direction::forward)};
+  })[0];
+}
+
+/// The real part of the unscaled inverse of `bins`, with zeros after them up to `length`.
+Var real_synthesis(const Var& bins, std::int64_t length) {
+  const Var all = pad(bins, {0, 0, 0, length - bins.shape()[bins.rank() - 2]});
+  return squeeze(narrow(transformed(all, Direction::backward), -1, 0, 1), {-1});
+}
+
+/// Along the last axis.
+Var transformed_real(const Var& signal) {
+  const std::int64_t length = signal.shape().back(), count = (length / 2) + 1;
+  if (length % 2 != 0 || signal.numel() == 0) {
+    return narrow(transformed(view_as_real({signal}), Direction::forward), -2, 0, count);
+  }
+  Shape shape = signal.shape();
+  shape.back() = count;
+  shape.push_back(2);
+  const auto run = [](auto inputs, auto outputs) { transform_real(inputs[0], outputs[0]); };
+  return with_pullback({signal}, on_host({signal}, {{signal.dtype(), shape}}, run, "rfft"),
+                       [=](auto /*inputs*/, auto /*outputs*/, auto upstream) {
+                         return std::vector{real_synthesis(upstream[0], length)};
+                       })[0];
+}
+
+/// The axis of a complex tensor that `dim` names.
+int checked_complex_axis(std::string_view op, const Var& packed, int dim) {
+  Shape shape = packed.shape();
+  if (shape.rank() < 2 || shape.back() != 2) {
+    refuse(op, "shape {} should end in 2, for the real and the imaginary part", to_string(shape));
+  }
+  shape.pop_back();
+  return checked_axis(op, dim, shape);
+}
+
+Var widened(const Var& x) { return cast(x, working_type(x.dtype())); }
+
+Var complex_fft(std::string_view op, const Var& packed, int dim, Direction direction) {
+  const int axis = checked_complex_axis(op, packed, dim);
+  Var bins = transpose(transformed(transpose(widened(packed), axis, -2), direction), axis, -2);
+  if (direction == Direction::backward) bins = bins / packed.shape()[axis];
+  return cast(bins, float_type(packed.dtype()));
+}
+
+}  // namespace
+
+Var fft(const Var& packed, int dim) { return complex_fft("fft", packed, dim, Direction::forward); }
+
+Var ifft(const Var& packed, int dim) { return complex_fft("ifft", packed, dim, Direction::backward); }
+
+Var rfft(const Var& signal, int dim) {
+  const int axis = checked_axis("rfft", dim, signal.shape());
+  if (signal.shape()[axis] == 0) refuse("rfft", "dim {} of shape {} is empty", dim, to_string(signal.shape()));
+  const Var bins = transformed_real(transpose(widened(signal), axis, -1));
+  return cast(transpose(bins, axis, -2), float_type(signal.dtype()));
+}
+
+Var irfft(const Var& packed, std::optional<std::int64_t> length, int dim) {
+  const int axis = checked_complex_axis("irfft", packed, dim);
+  const std::int64_t size = length.value_or(2 * (packed.shape()[axis] - 1));
+  if (size < 1) refuse("irfft", "the signal would have length {}; expected at least 1", size);
+  const std::int64_t count = std::min((size / 2) + 1, packed.shape()[axis]);
+  const Var bins = narrow(transpose(widened(packed), axis, -2), -2, 0, count);
+  // A bin counts for its conjugate too, unless it is its own.
+  const Var place = coordinate({count, 1}, 0);
+  const Var weighted = where(logical_or(equal(place, 0), equal(2 * place, size)), bins, 2 * bins) / size;
+  return cast(transpose(real_synthesis(weighted, size), axis, -1), float_type(packed.dtype()));
+}
+
+Var stft(const Var& signal, const StftOptions& options) {
+  const std::int64_t size = options.n_fft, length = signal.shape().back();
+  const std::int64_t hop = options.hop_length.value_or(size / 4), width = options.win_length.value_or(size);
+  if (size < 1 || hop < 1 || width < 1 || width > size) {
+    refuse("stft", "n_fft is {}, hop_length {} and win_length {}; all must be positive, and win_length at most n_fft",
+           size, hop, width);
+  }
+  if (options.window.defined() && options.window.shape() != Shape{width}) {
+    refuse("stft", "window has shape {}; expected [{}]", to_string(options.window.shape()), width);
+  }
+  const std::int64_t margin = options.center ? size / 2 : 0;
+  if (const std::int64_t least = options.center ? margin + 1 : size; length < least) {
+    refuse("stft", "the signal has {} samples, and n_fft {} needs at least {}", length, size, least);
+  }
+
+  const Var padded = pad(widened(signal), {margin, margin}, "reflect");
+  const int last = signal.rank() - 1;
+  Shape shape = signal.shape();
+  shape.back() = ((padded.shape().back() - size) / hop) + 1;
+  shape.push_back(size);
+  Point point = coordinates_of(shape);
+  point[last] = (point[last] * hop) + point.back();
+  point.pop_back();
+  const Var window =
+      options.window.defined() ? cast(options.window, padded.dtype()) : constant(1, padded.dtype(), {width});
+  const std::int64_t before = (size - width) / 2;
+  const Var frames = gathered(padded, shape, {{std::move(point)}}) * pad(window, {before, size - width - before});
+
+  const Var bins = options.onesided ? rfft(frames) : fft(view_as_real({frames}));
+  return cast(transpose(bins, -2, -3), float_type(signal.dtype()));
+}
+
+}  // namespace jute

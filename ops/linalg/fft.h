@@ -1,0 +1,34 @@
+/// Discrete Fourier transforms of any length, in O(n log n), computed on the host. An inverse divides by the length.
+#pragma once
+
+#include <optional>
+
+#include "ops/linalg/complex.h"
+
+namespace jute {
+
+// These take and give complex tensors as `view_as_real` does, and `dim` does not count that last axis of 2.
+Var fft(const Var& packed, int dim = -1);
+Var ifft(const Var& packed, int dim = -1);
+/// The first length / 2 + 1 bins of a real signal's transform. The others are their conjugates.
+Var rfft(const Var& signal, int dim = -1);
+/// The real signal of `length` with these first bins. By default the length is even.
+Var irfft(const Var& packed, std::optional<std::int64_t> length = {}, int dim = -1);
+
+struct StftOptions {
+  std::int64_t n_fft;
+  /// By default a quarter of `n_fft`.
+  std::optional<std::int64_t> hop_length = {};
+  /// By default `n_fft`. A shorter window lies in the middle of its frame.
+  std::optional<std::int64_t> win_length = {};
+  /// By default ones.
+  Var window = {};
+  /// Frames are centred on their time, and the signal is reflected at its ends.
+  bool center = true;
+  bool onesided = true;
+};
+
+/// A real signal [batch..., time] gives [batch..., bins, frames, 2].
+Var stft(const Var& signal, const StftOptions& options);
+
+}  // namespace jute

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "ops/base/operand.h"
+
+namespace jute {
+
+/// NumPy's: leading axes broadcast, and a vector is a row on the left or a column on the right.
+Var matmul(const Var& a, const Var& b);
+/// The same, with the last two axes of `b` swapped.
+Var matmul_transpose(const Var& a, const Var& b);
+/// The same as matmul, for operands of at least three axes.
+Var bmm(const Var& a, const Var& b);
+/// x [..., in] times `weight` [out, in], plus `bias` if there is one.
+Var linear(const Var& x, const Var& weight, const Var& bias = {});
+
+}  // namespace jute

@@ -1,0 +1,30 @@
+/// Pooling over the last axes of a Var: as many as `kernel` or `size` has entries.
+#pragma once
+
+#include <string_view>
+
+#include "ops/base/padding.h"
+
+namespace jute {
+
+/// The other lists have one number for every pooled axis, or one for all. No `stride` means the kernel's size.
+struct PoolOptions {
+  Dims kernel, stride = {};
+  Padding padding = {};
+  Dims dilation = {1};
+  /// Keeps a last window that is not whole, even one that starts in the padding.
+  bool ceil_mode = false;
+  /// Whether a mean's divisor counts the padding.
+  bool count_include_pad = true;
+};
+
+/// `op` is maximum (max), minimum (min) or mean. A tie's gradient goes to the first.
+Var pool(const Var& x, std::string_view op, const PoolOptions& options);
+/// For maximum and minimum, with each value's flat place among the pooled axes.
+Found pool_with_indices(const Var& x, std::string_view op, const PoolOptions& options);
+
+/// Pools to `size`, with stride in / out and kernel in - (out - 1) * stride. An axis that grows has PyTorch's windows.
+Var adaptive_pool(const Var& x, std::string_view op, const Dims& size);
+Found adaptive_pool_with_indices(const Var& x, std::string_view op, const Dims& size);
+
+}  // namespace jute

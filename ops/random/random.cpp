@@ -1,0 +1,161 @@
+#include "ops/random/random.h"
+
+#include <cmath>
+#include <limits>
+#include <numbers>
+#include <random>
+
+#include "ops/base/checks.h"
+#include "ops/base/promotion.h"
+#include "ops/core/elementwise.h"
+#include "ops/core/nodes.h"
+#include "ops/core/opaque.h"
+#include "ops/core/special.h"
+#include "ops/index/ranks.h"
+#include "ops/index/sort.h"
+#include "ops/reduce/reduce.h"
+#include "ops/shape/join.h"
+#include "runtime/process/lock.h"
+
+namespace jute {
+namespace {
+
+/// Guarded by the graph's lock.
+struct Generator {
+  std::uint64_t seed;
+  std::uint64_t calls = 0;
+};
+
+Generator& generator() {
+  static Generator current{std::random_device{}() >> 1};  // 31 bits, which every other library takes as a seed.
+  return current;
+}
+
+/// 64 fresh bits for each element of `shape`.
+Var random_bits(std::string_view op, const Shape& shape) {
+  const GraphLock lock;
+  const Shape checked = checked_shape(op, shape);
+  const Var place = cast(place_among(checked, Axes::all(checked.rank())), Dtype::uint64);
+  const Var stream = constant(generator().calls++, Dtype::uint64), seed = constant(generator().seed, Dtype::uint64);
+  return elementwise(op, Prim::philox, Dtype::uint64, {&place, &stream, &seed});
+}
+
+/// The bits of a float's significand: so many make a fraction that rounding cannot take to 1.
+int precision_of(Dtype dtype) {
+  if (is_half(dtype)) return dtype == Dtype::float16 ? 11 : 8;
+  return dtype == Dtype::float32 ? 24 : 53;
+}
+
+/// The top `count` of `bits`, as a fraction.
+Var fraction(const Var& bits, int count, Dtype dtype) {
+  const Var top = cast(right_shift(bits, 64 - count), count < 32 ? Dtype::int32 : Dtype::int64);
+  return cast(top, dtype) * std::ldexp(1.0, -count);
+}
+
+/// Marsaglia and Tsang's rejection method, for an `alpha` of at least 1. It accepts over 95 in 100 draws, so after a
+/// fixed number of them, which can fuse, under two elements in 10^8 are left with the value near the mode.
+Var gamma_by_rejection(const Var& alpha) {
+  constexpr int kDraws = 6;
+  const Var d = alpha - 1.0 / 3, c = rsqrt(9 * d);
+  Var accepted = constant(1, alpha.dtype());
+  for (int draw = 0; draw < kDraws; ++draw) {
+    const Var z = randn(alpha.shape(), alpha.dtype()), v = pow(1 + c * z, 3);
+    // A negative v is refused through minus infinity, since a NaN would stop check_nan.
+    const Var bound = 0.5 * sqr(z) + d * (1 - v + log(maximum(v, 0)));
+    accepted = where(log(rand(alpha.shape(), alpha.dtype())) < bound, v, accepted);
+  }
+  return d * accepted;
+}
+
+}  // namespace
+
+void set_seed(std::uint64_t seed) {
+  const GraphLock lock;
+  generator() = {seed};
+}
+
+std::uint64_t get_seed() {
+  const GraphLock lock;
+  return generator().seed;
+}
+
+Var rand(const Shape& shape, Dtype dtype) {
+  require_float("rand", dtype);
+  return fraction(random_bits("rand", shape), precision_of(dtype), dtype).detached();
+}
+
+Var randn(const Shape& shape, Dtype dtype) {
+  require_float("randn", dtype);
+  const Dtype working = working_type(dtype);
+  const bool wide = working == Dtype::float64;
+  const int count = wide ? 53 : 31;
+  const Var bits = random_bits("randn", shape), more_bits = wide ? random_bits("randn", shape) : left_shift(bits, 32);
+  // Box and Muller's transform. Half a step keeps the logarithm's argument above 0.
+  const Var radius = sqrt(-2 * log(fraction(bits, count, working) + std::ldexp(0.5, -count)));
+  return cast(radius * cos(fraction(more_bits, count, working) * (2 * std::numbers::pi)), dtype).detached();
+}
+
+Var randint(std::int64_t low, std::int64_t high, const Shape& shape, Dtype dtype) {
+  if (low >= high) refuse("randint", "low {} should be less than high {}", low, high);
+  if (!Scalar(low).fits(dtype) || !Scalar(high - 1).fits(dtype)) {
+    refuse<OverflowError>("randint", "{} cannot hold the values from {} to {}", name_of(dtype), low, high - 1);
+  }
+  const std::uint64_t count = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
+  return cast(cast(random_bits("randint", shape) % count, Dtype::int64) + low, dtype).detached();
+}
+
+Var randperm(std::int64_t count, Dtype dtype) { return cast(sort(random_bits("randperm", {count})).indices, dtype); }
+
+Var normal(const Operand& mean, const Operand& deviation, const std::optional<Shape>& shape, Dtype dtype) {
+  constexpr std::string_view kOp = "normal";
+  require_float(kOp, dtype);
+  if (deviation.is_number() && !(deviation.number().to_double() >= 0)) {
+    refuse(kOp, "std is {}; expected at least 0", to_string(deviation.number()));
+  }
+  if (!shape && mean.is_number() && deviation.is_number()) refuse(kOp, "mean and std are numbers, so it needs a size");
+  const Var centre = as_var(kOp, mean, dtype), spread = as_var(kOp, deviation, dtype);
+  const Shape common = checked_broadcast(kOp, centre.shape(), spread.shape());
+  if (shape && !broadcasts_to(common, checked_shape(kOp, *shape))) {
+    refuse(kOp, "shape {} does not broadcast to the size {}", to_string(common), to_string(*shape));
+  }
+  return randn(shape.value_or(common), dtype) * spread + centre;
+}
+
+Var bernoulli(const Var& probabilities) {
+  return cast(rand(probabilities.shape(), working_type(probabilities.dtype())) < probabilities, probabilities.dtype());
+}
+
+Var multinomial(const Var& weights, std::int64_t count, bool replacement) {
+  const std::int64_t size = weights.shape().back();
+  if (size == 0 || count < 0 || (!replacement && count > size)) {
+    refuse("multinomial", "cannot draw {} samples from {} weights{}", count, size,
+           replacement ? "" : " without replacement");
+  }
+  if (!replacement) {
+    // Each place waits for an exponential time at its own rate. The first to finish are the draws, in order.
+    constexpr double kShortest = 1e-20;
+    const Dtype working = working_type(weights.dtype());
+    return topk(cast(weights, working) / maximum(-log(1 - rand(weights.shape(), working)), kShortest), count).indices;
+  }
+  Shape shape = weights.shape();
+  shape.back() = count;
+  const Var running = cumsum(cast(weights, Dtype::float64).stopped());
+  const Var drawn = rand(checked_shape("multinomial", shape), Dtype::float64) * narrow(running, -1, size - 1, 1);
+  return minimum(searchsorted(running, drawn, true), size - 1);
+}
+
+Var standard_gamma(const Var& concentration) {
+  const Dtype working = working_type(concentration.dtype());
+  const Var alpha = cast(concentration, working), fixed = alpha.stopped(), is_small = fixed < 1;
+  // Gamma(a) is Gamma(a + 1) * U ** (1 / a). That may underflow, and users take a sample's logarithm.
+  const Var shrink = where(is_small, exp(log(1 - rand(alpha.shape(), working)) / fixed), 1);
+  const Var sample =
+      maximum(gamma_by_rejection(where(is_small, fixed + 1, fixed)) * shrink, std::numeric_limits<float>::min());
+  const auto pullback = [](std::span<const Var> in, std::span<const Var> out, std::span<const Var> upstream) {
+    return std::vector<Var>{upstream[0] * gamma_sample_slope(in[0], out[0])};
+  };
+  return cast(with_pullback({alpha}, {where(fixed > 0, sample, std::numeric_limits<double>::quiet_NaN())}, pullback)[0],
+              float_type(concentration.dtype()));
+}
+
+}  // namespace jute

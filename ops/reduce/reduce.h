@@ -1,0 +1,45 @@
+/// Reductions. No `dims` means all axes, and a result with no axis left has shape [1].
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "ops/base/operand.h"
+
+namespace jute {
+
+/// Bools and narrow integers give int32. 16-bit floats are added in float32, and only `sum` and `mean` cast back.
+Var sum(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
+Var prod(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
+Var mean(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
+/// NaN wins, and ties share the gradient. Bools give int32. A reduced axis may not be empty.
+Var max(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
+Var min(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
+Var any(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
+Var all(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
+Var logsumexp(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
+
+/// `op` is add (sum), multiply (prod), maximum (max), minimum (min), mean, or a logical_ or bitwise_ and, or, xor.
+Var reduce(const Var& x, std::string_view op, const Dims& dims = {}, KeepDims keep = KeepDims::no);
+
+Var var(const Var& x, const Dims& dims = {}, bool unbiased = false, KeepDims keep = KeepDims::no);
+/// Unbiased, with the variance raised to at least 1e-6.
+Var stddev(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
+/// The p-norm, for any p. The gradient at 0 is 0. The sum under a root is raised to at least `eps`.
+Var norm(const Var& x, double p = 2, const Dims& dims = {-1}, KeepDims keep = KeepDims::no, double eps = 0);
+
+/// The first of ties, or the first NaN. No `dim` means the flattened Var. The values have a gradient.
+Found argmax(const Var& x, std::optional<int> dim, KeepDims keep = KeepDims::no);
+Found argmin(const Var& x, std::optional<int> dim, KeepDims keep = KeepDims::no);
+/// `op` is max (maximum) or min (minimum).
+Found arg_reduce(const Var& x, std::string_view op, std::optional<int> dim, KeepDims keep = KeepDims::no);
+
+/// Running sums and products. Bools and narrow integers give int32.
+Var cumsum(const Var& x, int dim = -1);
+Var cumprod(const Var& x, int dim = -1);
+
+/// `scan` along `dim`, which is `cumsum` or `cumprod` with that `neutral` element. It may leave out each element
+/// itself, and may run from the end.
+Var scan_with(Var (*scan)(const Var&, int), Scalar neutral, const Var& x, int dim, bool exclusive, bool reverse);
+
+}  // namespace jute

@@ -1,0 +1,45 @@
+/// Operators that give one Var's elements other places. They copy nothing by themselves: the reader's kernel does the
+/// indexing. Where there is nothing to move they may give x itself: `alias` it for a handle of its own.
+#pragma once
+
+#include <string_view>
+
+#include "ops/base/operand.h"
+
+namespace jute {
+
+/// Broadcasts both ways: [2, 1] to [1, 3] gives [2, 3], and a size of -1 keeps x's. `dims`, if given, lists the axes
+/// of the result that are new, and x's fill the others.
+Var broadcast(const Var& x, const Shape& shape, const Dims& dims = {});
+
+/// One size may be -1.
+Var reshape(const Var& x, const Shape& shape);
+Var flatten(const Var& x, int start_dim = 0, int end_dim = -1);
+/// Drops the listed axes, which must have size 1, or with no list every axis that has.
+Var squeeze(const Var& x, const Dims& dims = {});
+Var unsqueeze(const Var& x, int dim);
+/// Adds several axes, which are counted in the result.
+Var unsqueeze_all(const Var& x, const Dims& dims);
+
+/// Axis k of the result is axis order[k] of x. No order reverses the axes.
+Var permute(const Var& x, const Dims& order = {});
+/// Swaps two axes.
+Var transpose(const Var& x, int first, int second);
+
+Var flip(const Var& x, const Dims& dims = {0});
+/// With no `dims`, shift k is along axis k.
+Var roll(const Var& x, const Dims& shifts, const Dims& dims = {});
+/// Tiles x. Counts and axes are aligned at the right.
+Var repeat(const Var& x, const Dims& counts);
+/// Repeats each element along `dim`.
+Var repeat_interleave(const Var& x, std::int64_t count, int dim);
+
+/// Zeroes what is above, or below, a diagonal of the last two axes.
+Var tril(const Var& x, std::int64_t diagonal = 0);
+Var triu(const Var& x, std::int64_t diagonal = 0);
+
+/// `widths` holds a pair (before, after) for the last axis, then for the one before it, and so on. A negative width
+/// crops. `mode` is constant, reflect, symmetric (which repeats the edge), replicate or circular.
+Var pad(const Var& x, const Dims& widths, std::string_view mode = "constant", Scalar value = 0);
+
+}  // namespace jute

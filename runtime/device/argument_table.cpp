@@ -1,0 +1,44 @@
+#include "runtime/device/argument_table.h"
+
+#include <bit>
+
+namespace jute {
+namespace {
+
+abi::Word word_of(const void* pointer) { return std::bit_cast<abi::Word>(pointer); }
+
+}  // namespace
+
+std::size_t WordTable::add(std::span<const jit::Argument> arguments, abi::Kernel epilogue) {
+  const std::size_t first = words_.size();
+  for (const jit::Argument& argument : arguments) {
+    const std::size_t word = words_.size();
+    words_.push_back(argument.constant);
+    for (const auto& [source, factor] : argument.multiples) by_argument_.push_back({word, source, factor});
+    switch (argument.base) {
+      case jit::Argument::Base::none:
+      case jit::Argument::Base::streams: break;
+      case jit::Argument::Base::value: by_value_.push_back({word, argument.id, 1}); break;
+      case jit::Argument::Base::workspace: by_arena_.push_back({word, 0, 1}); break;
+      case jit::Argument::Base::kernel: words_.back() = std::bit_cast<abi::Word>(epilogue); break;
+      case jit::Argument::Base::faults:
+        by_fault_.push_back({word, static_cast<int>(checked_indices_.size()), 1});
+        checked_indices_.push_back(argument.id);
+        break;
+    }
+  }
+  return first;
+}
+
+std::vector<abi::Word> WordTable::fill(std::span<const std::shared_ptr<Storage>> memory,
+                                       std::span<const std::int64_t> arguments, const void* arena,
+                                       std::span<abi::Fault> reports) const {
+  std::vector<abi::Word> words = words_;
+  for (const Patch& patch : by_value_) words[patch.word] += word_of(memory[patch.source]->data());
+  for (const Patch& patch : by_argument_) words[patch.word] += arguments[patch.source] * patch.factor;
+  for (const Patch& patch : by_arena_) words[patch.word] += word_of(arena);
+  for (const Patch& patch : by_fault_) words[patch.word] += word_of(&reports[patch.source]);
+  return words;
+}
+
+}  // namespace jute

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "jit/cpu/abi.h"
+#include "jit/plan/plan.h"
+#include "runtime/device/storage.h"
+
+namespace jute {
+
+/// The arguments of all of a Plan's kernels, laid out so that a replay only adds addresses and scalars.
+class WordTable {
+ public:
+  /// Gives the place of their first word. `epilogue` is what Argument::Base::kernel stands for.
+  std::size_t add(std::span<const jit::Argument> arguments, abi::Kernel epilogue = nullptr);
+
+  /// The checked index that each of a run's `reports` belongs to.
+  std::span<const ValueId> checked_indices() const { return checked_indices_; }
+
+  std::vector<abi::Word> fill(std::span<const std::shared_ptr<Storage>> memory, std::span<const std::int64_t> arguments,
+                              const void* arena, std::span<abi::Fault> reports) const;
+
+ private:
+  /// Adds something that is known only at run time to one word.
+  struct Patch {
+    std::size_t word;
+    int source;
+    std::int64_t factor;
+  };
+
+  std::vector<abi::Word> words_;
+  std::vector<Patch> by_value_, by_argument_, by_arena_, by_fault_;
+  std::vector<ValueId> checked_indices_;
+};
+
+}  // namespace jute

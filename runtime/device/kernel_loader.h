@@ -1,0 +1,39 @@
+/// From sources to loaded kernels, through the disk cache, for any processor.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "jit/backend/kernel_cache.h"
+
+namespace jute {
+
+/// One device's kernels, which stay loaded for good. Use it under the graph's lock.
+class KernelLoader {
+ public:
+  /// Makes a binary ready to run, or throws: jit::CompileError if the binary is at fault, which makes a cached one a
+  /// miss. It is called on the caller's thread.
+  using Link = std::function<void*(std::string_view binary)>;
+
+  /// What `link` gave for each source. A kernel is looked for in memory, then in the disk cache; those still missing
+  /// are compiled in parallel and stored. With `flags().forbid_compile`, a miss throws instead.
+  std::vector<void*> load(std::span<const std::string> sources, const jit::Compiler& compiler, const Link& link);
+
+ private:
+  using Sources = std::map<cache::Key, std::string_view>;
+
+  void compile_all(const Sources& sources, const jit::Compiler& compiler, const Link& link,
+                   const cache::BlobStore& store);
+
+  std::map<cache::Key, void*> loaded_;
+};
+
+/// The place of the first of the compilers that the disk cache was prewarmed by, or 0 if there is none.
+std::size_t best_prewarmed(std::span<const jit::Compiler> best_first);
+
+}  // namespace jute

@@ -1,0 +1,137 @@
+/// The graph that gradients flow through. It is apart from the graph of values, since their lifetimes differ: a value
+/// forgets its operands once it is stored, and a history keeps only the values that its rule reads.
+/// Everything here needs the graph's lock.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "runtime/graph/gradient.h"
+#include "runtime/graph/node.h"
+#include "runtime/record.h"
+
+namespace jute {
+
+/// One operand of a recorded operator.
+struct Edge {
+  /// Null where no gradient can be asked for.
+  History* parent = nullptr;
+  History* child = nullptr;
+  /// The operand's value, if the rule reads it.
+  Node* saved = nullptr;
+  /// The parent's list of its children.
+  Edge* previous = nullptr;
+  Edge* next = nullptr;
+};
+
+/// A History's part in `with_shortcut`.
+enum class Route : std::uint8_t {
+  plain,
+  /// A shortcut goes round it.
+  skipped,
+  /// Its two parents stand for one value: the way that the user spelled, and the shortcut. A gradient takes just one.
+  /// Its arguments are the sequence numbers of what the shortcut skips.
+  fork,
+  /// A fork whose shortcut would miss a stopped Var.
+  closed_fork,
+};
+
+/// The sequence numbers from `first` to `last`. It starts empty.
+struct Period {
+  std::int64_t first = INT64_MAX, last = 0;
+
+  void include(const Period& other) { *this = {std::min(first, other.first), std::max(last, other.last)}; }
+  bool overlaps(const Period& other) const { return first <= other.last && other.first <= last; }
+};
+
+/// How a float Var was made. A gradient needs a held Var at each end of a path, so a History that no handle holds
+/// lives only while it has both a parent and a child.
+struct History {
+  int handles = 0;
+  int parents = 0;
+  Edge* first_child = nullptr;
+  std::span<Edge> edges;
+  bool stopped = false;
+  /// New operators treat it as stopped, but those that were recorded before still lead to it.
+  bool is_paused = false;
+  bool doomed = false;
+  /// The user has said that a gradient for it will be asked for.
+  bool is_marked = false;
+  /// It was made from a marked Var that is gone, such as a parameter before an optimizer's step.
+  bool reads_replaced_target = false;
+  Route route = Route::plain;
+  std::int64_t sequence = 0;
+  /// The list of those that have parents.
+  History* older = nullptr;
+  History* newer = nullptr;
+
+  /// When the freed histories before it and after it were recorded. See `free_rules`. The latest loss after it stands
+  /// apart from earlier ones, so that what was recorded between them is not taken for lost.
+  Period lost_before, lost_after, lost_after_earlier;
+
+  Dtype dtype = Dtype::float32;
+  Shape shape;
+  GradientRule rule;
+  Operation operation;
+  Arguments arguments;
+  Node* saved_result = nullptr;
+  /// Of a scatter.
+  Shape source_shape;
+
+  /// A custom gradient is a History of its own, with no value. Each of its outputs has it as the only parent.
+  std::shared_ptr<CustomGradient> custom;
+  int output_count = 0;
+  int output = 0;
+
+  /// A walk's marks.
+  std::int64_t visited_in = 0;
+  int place = 0;
+
+  Edge inline_edges[3];
+  std::unique_ptr<Edge[]> more_edges;
+};
+
+inline bool is_live(const History* history) { return history != nullptr && !history->stopped && !history->is_paused; }
+
+/// A History with no parents and no handle yet.
+History* make_leaf(Dtype dtype, const Shape& shape);
+
+/// The history of a new Var: null if it needs none, and a leaf if no gradient can flow through it.
+History* make_history(Node& result, const Operands& operands, GradientRule rule = {}, const Operation& operation = {},
+                      const Arguments& arguments = {});
+
+/// Gives a leaf its operands. Null and stopped parents get an edge that leads nowhere.
+void connect(History& child, std::span<History* const> parents);
+
+inline void hold(History& history) { ++history.handles; }
+/// Frees every History that cannot now be on a gradient's path, without recursion.
+void let_go(History& history);
+
+/// Cuts a held History from its parents and its children, for good.
+void stop(History& history);
+
+/// Cuts each of `histories`, oldest first, from its parents, which frees the values that its rule read. Their ancestors
+/// and descendants keep a note of it, for `may_have_lost_a_path`.
+void free_rules(std::span<History* const> histories);
+/// True whenever `free_rules` has cut a path from `target` to `loss`. The notes are only periods, so it can also be
+/// true if each lost a path to something else that was recorded at the same time.
+bool may_have_lost_a_path(const History& target, const History& loss);
+
+/// The oldest History with parents, from which `newer` leads through the rest.
+History* oldest_history();
+/// The sequence number of the newest History.
+std::int64_t last_history_sequence();
+
+bool skips(const History& fork, const History& history);
+/// Closes the shortcuts that go round `history`.
+void close_shortcuts(History& history);
+
+/// Whether this thread is recording a gradient.
+inline bool& in_gradient_rule() {
+  static constinit thread_local bool inside = false;
+  return inside;
+}
+
+}  // namespace jute

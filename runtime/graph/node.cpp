@@ -1,0 +1,134 @@
+#include "runtime/graph/node.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "jit/ir/error.h"
+#include "runtime/graph/pool.h"
+#include "runtime/process/stats.h"
+
+namespace jute {
+namespace {
+
+constinit Pool<Node> pool;
+constinit std::int64_t next_sequence = 0;
+constinit Node* newest_unconsumed = nullptr;
+
+bool is_listed(const Node& node) { return node.handles > 0 && node.is_pending() && !node.consumed; }
+
+void enlist(Node& node) {
+  node.previous = std::exchange(newest_unconsumed, &node);
+  node.next = nullptr;
+  if (node.previous != nullptr) node.previous->next = &node;
+}
+
+void delist(Node& node) {
+  (node.next != nullptr ? node.next->previous : newest_unconsumed) = node.previous;
+  if (node.previous != nullptr) node.previous->next = node.next;
+}
+
+void check_limits(const Shape& shape) {
+  if (shape.rank() > kMaxRank) {
+    throw ValueError(
+        fmt::format("a Var has at most {} axes, but shape {} has {}", kMaxRank, to_string(shape), shape.rank()));
+  }
+  ensure(shape.rank() > 0, "a value has at least one axis");
+  std::int64_t count = 1;
+  for (const std::int64_t size : shape) {
+    if (size < 0) throw ValueError(fmt::format("shape {} has a negative size", to_string(shape)));
+    if (__builtin_mul_overflow(count, std::max<std::int64_t>(size, 1), &count) || count > kMaxElements) {
+      throw ValueError(fmt::format("shape {} is too large; a Var has at most 2^56 elements", to_string(shape)));
+    }
+  }
+}
+
+}  // namespace
+
+bool Node::is_costly() const {
+  if (operation.kind == Kind::reduce) return !is_unrolled(operation, operands[0]->shape);
+  return operation.kind == Kind::reindex_reduce || operation.kind == Kind::opaque || is_heavy(operation.kind);
+}
+
+Node* make_node(const Operation& operation, Dtype dtype, const Shape& shape) {
+  check_limits(shape);
+  Node* node = pool.make();
+  node->operation = operation;
+  node->dtype = dtype;
+  node->shape = shape;
+  node->sequence = ++next_sequence;
+  node->source_numel = shape.numel();
+  ++stats().live_nodes;
+  return node;
+}
+
+void add_operand(Node& node, Node& operand) {
+  node.operands.push_back(&operand);
+  retain(operand);
+  mark_consumed(operand);
+}
+
+void release(Node& node) {
+  if (--node.references > 0) return;
+  // A node without references is in no list, so its link is free to chain the doomed.
+  node.next = nullptr;
+  for (Node* doomed = &node; doomed != nullptr;) {
+    Node* rest = doomed->next;
+    for (Node* operand : doomed->operands) {
+      if (--operand->references == 0) operand->next = std::exchange(rest, operand);
+    }
+    // Destroying these may run any code, so they go once the pool is in order again.
+    const std::tuple foreign(std::move(doomed->storage), std::move(doomed->call), std::move(doomed->failure));
+    pool.destroy(doomed);
+    --stats().live_nodes;
+    doomed = rest;
+  }
+}
+
+void hold(Node& node) {
+  retain(node);
+  if (++node.handles > 1) return;
+  ++stats().held_nodes;
+  if (is_listed(node)) enlist(node);
+}
+
+void let_go(Node& node) {
+  if (node.handles == 1 && is_listed(node)) delist(node);
+  if (--node.handles == 0) --stats().held_nodes;
+  release(node);
+}
+
+void settle(Node& node, std::shared_ptr<Storage> storage) {
+  mark_consumed(node);
+  node.operation = {};
+  node.storage = std::move(storage);
+  node.asker = nullptr;
+  const std::shared_ptr<OpaqueCall> call = std::move(node.call);
+  node.arguments.clear();
+  node.source_numel = node.shape.numel();
+  node.depth = 0;
+  const SmallVector<Node*, 3> operands = node.operands;
+  node.operands.clear();
+  for (Node* operand : operands) release(*operand);
+}
+
+void settle_as_failed(Node& node, std::exception_ptr failure) {
+  settle(node, nullptr);
+  node.failure = std::move(failure);
+}
+
+std::vector<Node*> unconsumed_nodes() {
+  std::vector<Node*> nodes;
+  for (Node* node = newest_unconsumed; node != nullptr; node = node->previous) nodes.push_back(node);
+  std::ranges::reverse(nodes);
+  return nodes;
+}
+
+void mark_consumed(Node& node) {
+  if (is_listed(node)) delist(node);
+  node.consumed = true;
+}
+
+}  // namespace jute

@@ -1,0 +1,110 @@
+#include "runtime/graph/var.h"
+
+#include "runtime/graph/hints.h"
+#include "runtime/graph/history.h"
+#include "runtime/graph/node.h"
+#include "runtime/process/lock.h"
+
+namespace jute {
+namespace {
+
+/// A Var of the same value with the history that `history_of` makes for its node.
+template <class HistoryOf>
+Var with_history(const Var& var, HistoryOf history_of) {
+  const GraphLock lock;
+  // Writes to lent memory must reach one Var only.
+  const Var value = var.node()->is_exposed() ? record({.kind = Kind::reshape}, var.dtype(), var.shape(), {&var}) : var;
+  Var result(value.node(), history_of(*value.node()));
+  result.set_scalar(var.is_scalar());
+  return result;
+}
+
+}  // namespace
+
+Var::Var(Node* node, History* history) : node_(node), history_(history) {
+  if (node_ == nullptr) return;
+  const GraphLock lock;
+  dtype_ = node_->dtype;
+  hold(*node_);
+  if (history_ != nullptr) hold(*history_);
+}
+
+Var::Var(const Var& other) {
+  if (other.node_ == nullptr) return;
+  // Another thread may repoint `other` until the lock is ours.
+  const GraphLock lock;
+  *this = Var(other.node_, other.history_);
+  is_scalar_ = other.is_scalar_;
+}
+
+void Var::release() {
+  const GraphLock lock;
+  if (history_ != nullptr) let_go(*history_);
+  let_go(*node_);
+}
+
+const Shape& Var::shape() const { return node_->shape; }
+
+bool Var::requires_grad() const {
+  const GraphLock lock;
+  return is_live(history_);
+}
+
+void Var::stop_grad() {
+  const GraphLock lock;
+  if (history_ == nullptr) return;
+  close_shortcuts(*history_);
+  stop(*history_);
+}
+
+void Var::start_grad() {
+  if (!is_float(dtype())) return;
+  const GraphLock lock;
+  Var leaf(node_, make_leaf(dtype(), shape()));
+  std::swap(history_, leaf.history_);
+  mark_as_target();
+}
+
+void Var::mark_as_target() {
+  const GraphLock lock;
+  if (history_ != nullptr) history_->is_marked = true;
+}
+
+bool Var::is_marked_as_target() const {
+  const GraphLock lock;
+  return history_ != nullptr && history_->is_marked;
+}
+
+void Var::set_paused(bool is_paused) {
+  const GraphLock lock;
+  if (history_ != nullptr) history_->is_paused = is_paused && !history_->stopped;
+}
+
+bool Var::is_paused() const {
+  const GraphLock lock;
+  return history_ != nullptr && history_->is_paused;
+}
+
+Var Var::detached() const {
+  return with_history(*this, [](Node& node) { return make_history(node, {}); });
+}
+
+Var Var::stopped() const {
+  return with_history(*this, [](Node&) -> History* { return nullptr; });
+}
+
+Var Var::alias() const {
+  return with_history(*this, [this](Node& node) { return make_history(node, {this}, {pass_through}); });
+}
+
+void stop_fuse(const Var& var) {
+  const GraphLock lock;
+  var.node()->stops_fusion = true;
+}
+
+bool is_stop_fuse(const Var& var) {
+  const GraphLock lock;
+  return var.node()->stops_fusion;
+}
+
+}  // namespace jute

@@ -1,0 +1,41 @@
+/// Compiling and calling the user's own kernels.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "jit/custom/code.h"
+#include "runtime/graph/opaque.h"
+
+namespace jute {
+
+/// An opaque node that runs the user's source, through the disk cache. What goes wrong throws std::runtime_error, which
+/// starts with the user's line.
+class UserCode : public Opaque {
+ public:
+  explicit UserCode(std::string site) : site_(std::move(site)) {}
+
+  std::string_view name() const final { return "code"; }
+  void run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) final;
+  void launch(std::span<const Tensor> inputs, std::span<const Tensor> outputs, void* stream) final;
+
+  /// The node's last inputs are not the code's, but what its outputs start as.
+  bool starts_from_values = false;
+  /// For each output, or for none: whether the code may give it another shape, with no more elements.
+  std::vector<bool> may_shrink;
+  /// Once it has run.
+  std::vector<Shape> final_shapes;
+
+ private:
+  /// All but what the tensors decide.
+  virtual jit::CustomKernel text(bool is_cuda) const = 0;
+  virtual const std::map<std::string, double>& data() const = 0;
+
+  jit::CustomKernel code_for(bool is_cuda, std::span<const Tensor> inputs, std::span<const Tensor> outputs) const;
+  void execute(bool is_cuda, std::span<const Tensor> inputs, std::span<const Tensor> outputs);
+
+  std::string site_;
+};
+
+}  // namespace jute

@@ -1,0 +1,17 @@
+#include "runtime/process/embedder.h"
+
+#include <fmt/core.h>
+
+namespace jute {
+
+Host& host() {
+  static constinit Host current{
+      .call_site = [] { return std::string(); },
+      .warn = [](const std::string& message) { fmt::print(stderr, "jute: warning: {}\n", message); },
+      .begin_wait = []() -> void* { return nullptr; },
+      .end_wait = [](void*) {},
+  };
+  return current;
+}
+
+}  // namespace jute

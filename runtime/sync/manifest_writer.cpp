@@ -1,0 +1,75 @@
+#include "runtime/sync/manifest_writer.h"
+
+#include <cstdlib>
+#include <map>
+#include <set>
+
+#include "cache/blob_store.h"
+#include "runtime/process/flags.h"
+#include "runtime/process/lock.h"
+#include "runtime/sync/plan_cache.h"
+
+namespace jute {
+namespace {
+
+struct OpenManifest {
+  /// Absolute, since the working folder can change.
+  std::filesystem::path path;
+  /// What this process has added or found there.
+  std::set<cache::Key> entries;
+};
+
+OpenManifest opened(const std::filesystem::path& path) {
+  jit::open_manifest(path);
+  return {.path = std::filesystem::absolute(path)};
+}
+
+/// JUTE_RECORD's stands under null. Needs the graph's lock.
+std::map<const Recording*, OpenManifest>& open_manifests() {
+  using Manifests = std::map<const Recording*, OpenManifest>;
+  static auto& manifests = *[] {  // Never destroyed: other threads may still sync at exit.
+    const char* path = std::getenv("JUTE_RECORD");
+    return path != nullptr && *path != '\0' ? new Manifests{{nullptr, opened(path)}} : new Manifests;
+  }();
+  return manifests;
+}
+
+void add(const jit::ManifestEntry& entry) {
+  const std::string json = jit::to_json(entry);
+  const cache::Key key = cache::key_of({json});
+  const GraphLock lock;
+  for (auto& [owner, manifest] : open_manifests()) {
+    if (manifest.entries.contains(key)) continue;
+    jit::add_to_manifest(manifest.path, json);
+    manifest.entries.insert(key);
+  }
+}
+
+}  // namespace
+
+Recording::Recording(const std::filesystem::path& manifest) {
+  const GraphLock lock;
+  open_manifests().emplace(this, opened(manifest));
+  // Programs are recorded as they are planned, which keeps recording out of the way of replays.
+  forget_plans();
+}
+
+Recording::~Recording() {
+  const GraphLock lock;
+  open_manifests().erase(this);
+}
+
+bool is_recording() {
+  const GraphLock lock;
+  return !open_manifests().empty();
+}
+
+void record_program(const Program& program) {
+  if (is_recording()) add(jit::RecordedProgram{program, !flags().no_fuse, flags().use_tensorcore});
+}
+
+void record_code(const jit::CustomKernel& code) {
+  if (is_recording()) add(code);
+}
+
+}  // namespace jute

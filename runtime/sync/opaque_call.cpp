@@ -1,0 +1,124 @@
+#include "runtime/sync/opaque_call.h"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <utility>
+
+#include "runtime/cuda/device.h"
+#include "runtime/devices.h"
+#include "runtime/process/embedder.h"
+#include "runtime/process/lock.h"
+#include "runtime/sync/faults.h"
+#include "runtime/sync/profiler.h"
+
+namespace jute {
+namespace {
+
+constinit std::int64_t live_calls = 0;
+constinit thread_local int calls_on_this_thread = 0;
+
+/// Retained, oldest first.
+std::vector<Node*>& effects() {
+  static auto* const never_destroyed = new std::vector<Node*>;
+  return *never_destroyed;
+}
+
+void await_other_thread(const OpaqueCall& call) {
+  if (call.running_on == std::this_thread::get_id()) throw ValueError("a custom operator asked for its own result");
+  while (call.running_on != std::thread::id() && call.running_in == getpid()) {
+    const GraphUnlock unlock;
+    const Waiting waiting;
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
+}
+
+void execute(OpaqueCall& call, const Node& node) {
+  const Place programs = current_place();
+  const Place place = call.opaque->runs_on_cuda() ? programs : kHost;
+  const std::vector<Node*> operands(node.operands.begin(), node.operands.end());
+  hear_verdicts(operands, place);
+  // The node's operands may go, or move, once the lock does.
+  std::vector<std::shared_ptr<const void>> held;
+  std::vector<Tensor> inputs;
+  for (const Node* operand : node.operands) {
+    if (operand->has_failed()) {
+      call.failure = operand->failure;
+      return;
+    }
+    // What the next Program would fetch back is left where it is.
+    const bool stays = operand->storage->place() == programs && place != programs;
+    held.push_back(pin(stays ? operand->storage->copy_at(place) : brought_to(place, operand->storage)));
+    inputs.push_back({operand->dtype, operand->shape, const_cast<void*>(held.back().get())});
+  }
+  std::vector<std::shared_ptr<Storage>> results;
+  std::vector<Tensor> outputs;
+  for (const auto& [dtype, shape] : call.types) {
+    results.push_back(std::make_shared<Storage>(shape.numel() * size_of(dtype), place));
+    outputs.push_back({dtype, shape, results.back()->data()});
+  }
+  doubt_results(operands, results);
+
+  std::exception_ptr failure;
+  call.running_on = std::this_thread::get_id();
+  call.running_in = getpid();
+  ++calls_on_this_thread;
+  try {
+    const GraphUnlock unlock;
+    const Waiting waiting;
+    if (profiler::is_on) profiler::start_work(place);
+    if (place == kHost) {
+      call.opaque->run(inputs, outputs);
+    } else {
+      const cuda::Device& device = cuda::device(place);
+      const cuda::DeviceScope scope(device);
+      call.opaque->launch(inputs, outputs, device.stream());
+    }
+    if (profiler::is_on) profiler::end_work(place);
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  --calls_on_this_thread;
+  call.running_on = {};
+  call.failure = failure;
+  call.results = std::move(results);
+  if (profiler::is_on) profiler::note_opaque(node, call, inputs);
+}
+
+}  // namespace
+
+OpaqueCall::OpaqueCall(std::shared_ptr<Opaque> opaque, std::span<const TensorType> types)
+    : opaque(std::move(opaque)), types(types.begin(), types.end()), recorded_on(thread_serial()) {
+  ++live_calls;
+}
+
+OpaqueCall::~OpaqueCall() { --live_calls; }
+
+bool has_opaque_nodes() { return live_calls > 0; }
+
+bool in_opaque_call() { return calls_on_this_thread > 0; }
+
+void queue_effect(Node& node) {
+  effects().push_back(&node);
+  retain(node);
+}
+
+std::span<Node* const> waiting_effects() { return effects(); }
+
+void run_opaque(Node& node) {
+  if (!node.is_pending()) return;
+  const std::shared_ptr<OpaqueCall> call = node.call;
+  await_other_thread(*call);
+  if (call->opaque) execute(*call, node);
+  const std::shared_ptr<Opaque> spent = std::move(call->opaque);
+  if (!node.is_pending()) return;
+  if (call->failure) {
+    settle_as_failed(node, call->failure);
+    note_fault(call->failure, call->recorded_on);
+  } else {
+    settle(node, std::move(call->results[node.arguments[0]]));
+  }
+  if (std::erase(effects(), &node) > 0) release(node);
+}
+
+}  // namespace jute

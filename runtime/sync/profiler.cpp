@@ -1,0 +1,218 @@
+#include "runtime/sync/profiler.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "jit/launch_summary.h"
+#include "runtime/devices.h"
+#include "runtime/process/embedder.h"
+#include "runtime/process/flags.h"
+#include "runtime/process/lock.h"
+#include "runtime/process/stats.h"
+#include "runtime/sync/opaque_call.h"
+#include "runtime/sync/plan_cache.h"
+#include "runtime/sync/snapshot.h"
+#include "runtime/sync/waves.h"
+
+namespace jute {
+namespace {
+
+/// Of the nodes from `first_sequence` up to the next Origin's.
+struct Origin {
+  std::int64_t first_sequence = 0;
+  std::string site, mark;
+};
+
+struct StoredResult {
+  std::weak_ptr<Storage> storage;
+  std::int64_t bytes, sequence;
+};
+
+/// Needs the graph's lock.
+struct State {
+  bool takes_times = false, watches_memory = false;
+  std::int64_t started_ns = 0;
+  std::vector<Origin> origins{{}};
+  std::vector<ProfileEvent> events;
+  /// By a Capture's key, so that a loop's steps are planned once.
+  std::map<std::vector<std::int64_t>, std::vector<jit::Outline>> outlines;
+  std::map<const Storage*, StoredResult> results;
+  MemoryPeak peak;
+
+  const Origin& origin_of(std::int64_t sequence) const {
+    return *std::prev(std::ranges::upper_bound(origins, sequence, {}, &Origin::first_sequence));
+  }
+
+  void set(bool& part, bool on) {
+    part = on;
+    profiler::is_on = takes_times || watches_memory;
+    if (!profiler::is_on) origins = {{}};
+  }
+};
+
+State& state() {
+  static auto& never_destroyed = *new State;
+  return never_destroyed;
+}
+
+struct Interval {
+  std::int64_t start_ns, duration_ns, live_bytes;
+};
+thread_local std::vector<Interval> intervals;
+constinit thread_local std::int64_t work_start_ns = 0;
+thread_local std::string current_mark;
+
+std::int64_t now_ns() { return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+
+std::int64_t bytes_of(Dtype dtype, const Shape& shape) { return shape.numel() * size_of(dtype); }
+
+void note_result(const std::shared_ptr<Storage>& storage, std::int64_t bytes, const Node& node) {
+  if (state().watches_memory) state().results[storage.get()] = {storage, bytes, node.sequence};
+}
+
+void note_peak(std::span<const Interval> taken) {
+  State& all = state();
+  if (!all.watches_memory || taken.empty()) return;
+  std::erase_if(all.results, [](const auto& entry) { return entry.second.storage.expired(); });
+  const std::int64_t total = taken.back().live_bytes;
+  if (total <= all.peak.total) return;
+  all.peak = {.intermediates = std::max<std::int64_t>(total - stats().live_bytes, 0), .total = total};
+  for (const auto& [address, result] : all.results) {
+    all.peak.by_site[all.origin_of(result.sequence).site] += result.bytes;
+  }
+}
+
+OutlineStep::Value value_of(const Node* node) { return {node->sequence, {node->dtype, node->shape}}; }
+
+}  // namespace
+
+std::vector<OutlineStep> outline(std::span<const Var> vars) {
+  const GraphLock lock;
+  std::vector<OutlineStep> works;
+  const auto add_program = [&](std::vector<Node*> wanted) {
+    std::erase_if(wanted, [](const Node* node) { return !node->is_fusible(); });
+    const Capture capture(wanted);
+    for (const jit::Outline& kernel : jit::outline_plan(capture.program(), plan_options_for(current_place()))) {
+      OutlineStep& work = works.emplace_back(
+          OutlineStep{kernel.name, {}, {}, kernel.bytes_read, kernel.bytes_written, kernel.operations});
+      for (const ValueId id : kernel.reads) work.reads.push_back(value_of(capture.nodes()[id]));
+      for (const ValueId id : kernel.writes) work.writes.push_back(value_of(capture.nodes()[id]));
+    }
+  };
+  std::vector<Node*> wanted;
+  for (const Var& var : vars) wanted.push_back(var.node());
+  std::map<const OpaqueCall*, std::size_t> places;
+  for (const Wave& wave : waves_before(wanted)) {
+    add_program({wave.stored.begin(), wave.stored.end()});
+    for (const Node* node : wave.calls) {
+      if (!node->call->opaque) continue;
+      if (places.emplace(node->call.get(), works.size()).second) {
+        works.push_back({std::string(node->call->opaque->name())});
+        std::ranges::transform(node->operands, back_inserter(works.back().reads), value_of);
+      }
+      works[places[node->call.get()]].writes.push_back(value_of(node));
+    }
+  }
+  add_program(wanted);
+  return works;
+}
+
+std::int64_t id_of(const Var& var) { return var.node()->sequence; }
+
+void start_profile() {
+  const GraphLock lock;
+  if (state().takes_times) throw ValueError("a profile is being taken already, and profiles do not nest");
+  state().started_ns = now_ns();
+  state().set(state().takes_times, true);
+}
+
+std::vector<ProfileEvent> stop_profile() {
+  const GraphLock lock;
+  state().set(state().takes_times, false);
+  state().outlines.clear();
+  return std::exchange(state().events, {});
+}
+
+std::string set_profile_mark(std::string mark) { return std::exchange(current_mark, std::move(mark)); }
+
+void watch_memory(bool on) {
+  const GraphLock lock;
+  if (on && !state().watches_memory) state().peak = {};
+  if (!on) state().results.clear();
+  state().set(state().watches_memory, on);
+}
+
+bool is_watching_memory() {
+  const GraphLock lock;
+  return state().watches_memory;
+}
+
+MemoryPeak memory_peak() {
+  const GraphLock lock;
+  return state().peak;
+}
+
+namespace profiler {
+
+void start_work(Place place) {
+  if (place != kHost) cuda::device(place).wait();
+  work_start_ns = now_ns();
+}
+
+void end_work(Place place) {
+  const std::int64_t start_ns = work_start_ns;
+  start_work(place);
+  intervals.push_back({start_ns, work_start_ns - start_ns, stats().live_bytes});
+}
+
+void note_recorded(const Node& node) {
+  Origin origin{node.sequence, host().call_site(), current_mark};
+  const Origin& last = state().origins.back();
+  if (origin.site != last.site || origin.mark != last.mark) state().origins.push_back(std::move(origin));
+}
+
+void note_program(const Capture& capture, Place place, std::span<const std::shared_ptr<Storage>> memory) {
+  const std::vector<Interval> taken = std::exchange(intervals, {});
+  for (const Node* node : capture.nodes()) {
+    if (node->is_pending() && memory[node->place]) note_result(memory[node->place], node->bytes(), *node);
+  }
+  note_peak(taken);
+  if (!state().takes_times) return;
+
+  const jit::PlanOptions options = plan_options_for(place);
+  std::vector<std::int64_t> key = capture.key();
+  key.insert(key.end(), {place, flags().no_fuse ? 1 : 0});
+  std::vector<jit::Outline>& kernels = state().outlines[key];
+  if (kernels.empty()) kernels = jit::outline_plan(capture.program(), options);
+  ensure(taken.size() >= kernels.size(), "each step is timed");
+  for (std::size_t step = taken.size() - kernels.size(); const jit::Outline& kernel : kernels) {
+    const Interval& interval = taken[step++];
+    const ValueId largest =
+        std::ranges::max(kernel.writes, {}, [&](ValueId id) { return capture.nodes()[id]->bytes(); });
+    const Origin& origin = state().origin_of(capture.nodes()[kernel.chief]->sequence);
+    state().events.push_back({kernel.name, value_of(capture.nodes()[largest]).type, origin.site, origin.mark,
+                              interval.start_ns, interval.duration_ns, kernel.bytes_read, kernel.bytes_written,
+                              kernel.operations});
+  }
+}
+
+void note_opaque(const Node& node, const OpaqueCall& call, std::span<const Tensor> inputs) {
+  const std::vector<Interval> taken = std::exchange(intervals, {});
+  std::int64_t bytes_read = 0, bytes_written = 0;
+  for (const Tensor& input : inputs) bytes_read += bytes_of(input.dtype, input.shape);
+  for (std::size_t k = 0; k < call.types.size(); ++k) {
+    const std::int64_t bytes = bytes_of(call.types[k].dtype, call.types[k].shape);
+    bytes_written += bytes;
+    note_result(call.results[k], bytes, node);
+  }
+  note_peak(taken);
+  // An opaque node lets go of the lock, so the profile may have begun while it ran.
+  if (!state().takes_times || taken.empty() || taken.back().start_ns < state().started_ns) return;
+  const Origin& origin = state().origin_of(node.sequence);
+  state().events.push_back({std::string(call.opaque->name()), call.types[0], origin.site, origin.mark,
+                            taken.back().start_ns, taken.back().duration_ns, bytes_read, bytes_written, 0});
+}
+
+}  // namespace profiler
+}  // namespace jute

@@ -1,0 +1,86 @@
+/// Where time and memory go, by kernel and by the user's line. While it is off, it costs the test of one flag.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/device/storage.h"
+#include "runtime/graph/opaque.h"
+
+namespace jute {
+
+class Capture;
+struct OpaqueCall;
+
+/// A fused kernel or an opaque node.
+struct OutlineStep {
+  struct Value {
+    /// The same for each mention of one value.
+    std::int64_t id;
+    TensorType type;
+  };
+
+  std::string name;
+  std::vector<Value> reads, writes;
+  /// As jit/launch_summary.h counts them.
+  std::int64_t bytes_read = 0, bytes_written = 0;
+  double operations = 0;
+};
+
+/// What computing `vars` would take, in order. Nothing is compiled or run.
+std::vector<OutlineStep> outline(std::span<const Var> vars);
+std::int64_t id_of(const Var& var);
+
+/// One run of a fused kernel or an opaque node.
+struct ProfileEvent {
+  std::string name;
+  /// Of its largest result.
+  TensorType type;
+  /// Where its chief operator was recorded, and under which mark. Empty if that was before profiling began.
+  std::string site, mark;
+  /// On the steady clock. Compiling is left out.
+  std::int64_t start_ns, duration_ns;
+  std::int64_t bytes_read, bytes_written;
+  double operations;
+};
+
+/// Throws ValueError if a profile is being taken. On a GPU, each kernel is waited for meanwhile.
+void start_profile();
+std::vector<ProfileEvent> stop_profile();
+/// For the operators that this thread records from now on. Gives the mark that it replaces.
+std::string set_profile_mark(std::string mark);
+
+/// The memory in use when it was greatest, since it was last switched on.
+struct MemoryPeak {
+  /// Of stored results, by the line that recorded them.
+  std::map<std::string, std::int64_t> by_site;
+  /// What the running Program needed besides.
+  std::int64_t intermediates = 0;
+  std::int64_t total = 0;
+};
+void watch_memory(bool on);
+bool is_watching_memory();
+MemoryPeak memory_peak();
+
+/// For the runtime, which calls the others only while `is_on`.
+namespace profiler {
+
+inline constinit std::atomic<bool> is_on = false;
+
+/// These bracket each launch and opaque node on this thread. An end is also the next one's start. On a GPU, they wait
+/// for it.
+void start_work(Place place = kHost);
+void end_work(Place place = kHost);
+
+// These need the graph's lock. The last two use up the times that `end_work` took.
+void note_recorded(const Node& node);
+void note_program(const Capture& capture, Place place, std::span<const std::shared_ptr<Storage>> memory);
+void note_opaque(const Node& node, const OpaqueCall& call, std::span<const Tensor> inputs);
+
+}  // namespace profiler
+}  // namespace jute

@@ -1,0 +1,332 @@
+#include "runtime/sync/sync.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "runtime/cuda/device.h"
+#include "runtime/devices.h"
+#include "runtime/graph/history_bound.h"
+#include "runtime/process/embedder.h"
+#include "runtime/process/flags.h"
+#include "runtime/process/lock.h"
+#include "runtime/sync/faults.h"
+#include "runtime/sync/opaque_call.h"
+#include "runtime/sync/plan_cache.h"
+#include "runtime/sync/profiler.h"
+#include "runtime/sync/snapshot.h"
+#include "runtime/sync/state_updates.h"
+#include "runtime/sync/waves.h"
+
+namespace jute {
+namespace {
+
+using Error = std::exception_ptr;
+
+constexpr std::int64_t kMostPendingNodes = 1 << 14;
+constexpr std::size_t kMostNewBytes = std::size_t{256} << 20;
+
+/// What has piled up since the graph last ran.
+struct Backlog {
+  std::int64_t nodes = 0;
+  std::size_t bytes = 0;
+  /// The kind of node that the last flush came after.
+  std::int64_t flush_point = 0;
+};
+
+constinit Backlog backlog;
+
+/// Spoils every node that depends on one with an entry in `errors`, and those themselves.
+void spoil(const Capture& capture, std::vector<Error> errors) {
+  for (Node* node : capture.nodes()) {
+    Error& error = errors[node->place];
+    for (const Node* operand : node->operands) {
+      if (!error) error = errors[operand->place];
+    }
+    if (error) settle_as_failed(*node, error);
+  }
+}
+
+/// Passes on the errors of earlier runs. Returns whether there were any.
+bool inherit_failures(const Capture& capture, Place place) {
+  hear_verdicts(capture.nodes(), place);
+  if (std::ranges::none_of(capture.nodes(), &Node::has_failed)) return false;
+  std::vector<Error> errors;
+  for (const Node* node : capture.nodes()) errors.push_back(node->failure);
+  spoil(capture, std::move(errors));
+  return true;
+}
+
+void report(const Capture& capture, std::span<const Executable::Fault> faults) {
+  std::vector<Error> errors(capture.nodes().size());
+  for (const auto& [value, index, size] : faults) {
+    errors[value] = note_index_fault(*capture.nodes()[value]->asker, index, size);
+  }
+  spoil(capture, std::move(errors));
+}
+
+/// If it throws, nothing has run and the graph is as it was.
+void run(const Capture& capture, Place place) {
+  const std::span<Node* const> nodes = capture.nodes();
+  std::vector<std::shared_ptr<Storage>> memory(nodes.size());
+  for (const Node* node : nodes) {
+    if (node->storage) memory[node->place] = brought_to(place, node->storage);
+  }
+  std::vector<Executable::Fault> faults;
+  {
+    const Waiting waiting;
+    const std::shared_ptr<LoadedPlan> plan = plan_for(capture, place);
+    if (const auto* on_cpu = std::get_if<Executable>(plan.get())) {
+      faults = on_cpu->run(memory, capture.arguments());
+    } else {
+      auto& on_gpu = std::get<cuda::Executable>(*plan);
+      doubt_results(capture, memory, on_gpu.checked_indices(), on_gpu.run(memory, capture.arguments()));
+    }
+  }
+  if (profiler::is_on) profiler::note_program(capture, place, memory);
+  if (!faults.empty()) report(capture, faults);
+  for (Node* node : nodes) {
+    if (!node->is_pending()) continue;
+    if (capture.is_kept(node->place)) {
+      settle(*node, std::move(memory[node->place]));
+    } else {
+      node->ran_before = true;
+    }
+  }
+}
+
+/// No pending opaque node may lie among the ancestors of `wanted`.
+void run_program(std::vector<Node*> wanted) {
+  for (;;) {
+    std::erase_if(wanted, [](const Node* node) { return !node->is_pending(); });
+    if (wanted.empty()) return;
+    const Capture capture(wanted);
+    const Place place = current_place();
+    if (!inherit_failures(capture, place)) return run(capture, place);
+  }
+}
+
+void release_all(std::vector<Node*>& nodes) {
+  for (Node* node : std::exchange(nodes, {})) release(*node);
+}
+
+/// Computes `wanted` and releases `replaced`, whose memory it may overwrite. So it first makes sure that no fault can
+/// come of it, and if one would, it does neither.
+void try_to_replace(std::vector<Node*> wanted, std::vector<Node*>& replaced) {
+  if (std::ranges::any_of(wanted, &Node::has_failed)) return;
+  for (std::vector<Node*> checks;; run_program(std::exchange(checks, {}))) {
+    std::erase_if(wanted, [](const Node* node) { return !node->is_pending(); });
+    const Capture capture(wanted, replaced);
+    hear_verdicts(capture.nodes(), kHost);
+    if (wanted.empty() || has_unreported_fault() || std::ranges::any_of(capture.nodes(), &Node::has_failed)) return;
+    std::ranges::copy_if(capture.nodes(), std::back_inserter(checks),
+                         [](const Node* node) { return node->operation.prim == Prim::checked_index; });
+    if (!checks.empty()) continue;
+    run(capture, current_place());
+    return release_all(replaced);
+  }
+}
+
+/// Very many results take several Programs, oldest first, so that the planner's memory is bounded and Plans recur.
+void run_programs(std::vector<Node*> wanted) {
+  if (std::ssize(wanted) <= kMostPendingNodes) return run_program(std::move(wanted));
+  std::ranges::sort(wanted, {}, &Node::sequence);
+  for (auto first = wanted.begin(); first != wanted.end();) {
+    const auto last = std::ranges::next(first, kMostPendingNodes, wanted.end());
+    run_program({std::exchange(first, last), last});
+  }
+}
+
+/// `replaced`, if given, holds the references of a SavedValues.
+void compute_all(std::vector<Node*> wanted, std::vector<Node*>* replaced) {
+  if (has_opaque_nodes()) {
+    std::vector<Node*> roots = wanted;
+    if (!in_opaque_call()) std::ranges::copy(waiting_effects(), std::back_inserter(roots));
+    for (Wave& next : waves_before(roots)) {
+      const Wave wave = std::move(next);  // So that its values go as soon as nothing else needs them.
+      run_programs({wave.stored.begin(), wave.stored.end()});
+      wave.adopt_copies();
+      for (Node* node : wave.calls) run_opaque(*node);
+    }
+  }
+  if (replaced != nullptr && std::ssize(wanted) <= kMostPendingNodes) try_to_replace(wanted, *replaced);
+  run_programs(std::move(wanted));
+}
+
+/// Computes `asked`, and `bystanders` unless they are too large. Those must not make every later sync fail.
+void compute(const std::vector<Node*>& asked, const std::vector<Node*>& bystanders,
+             std::vector<Node*>* replaced = nullptr) {
+  backlog.nodes = 0;
+  backlog.bytes = 0;
+  std::vector<Node*> wanted = bystanders;
+  wanted.insert(wanted.end(), asked.begin(), asked.end());
+  // An opaque node lets go of the lock, and anyone may then drop a handle.
+  const RetainedNodes retained(wanted);
+  const auto do_without_bystanders = [&] {
+    for (Node* node : bystanders) mark_consumed(*node);
+    if (asked.empty() || bystanders.empty()) throw;
+    compute_all(asked, replaced);
+  };
+  try {
+    compute_all(std::move(wanted), replaced);
+  } catch (const MemoryError&) {
+    do_without_bystanders();
+  } catch (const ValueError&) {
+    do_without_bystanders();
+  }
+}
+
+std::vector<Node*> nodes_of(std::span<const Var> vars) {
+  std::vector<Node*> nodes;
+  for (const Var& var : vars) nodes.push_back(var.node());
+  return nodes;
+}
+
+enum class Wait : std::uint8_t { never, for_results, always };
+
+Wait usual_wait() { return flags().lazy_execution ? Wait::never : Wait::for_results; }
+
+void sync(std::span<const Var> vars, Wait wait, std::vector<Node*>* replaced = nullptr) {
+  const std::vector<Node*> asked = nodes_of(vars);
+  const RetainedNodes retained(asked);
+  try {
+    compute(asked, in_opaque_call() ? std::vector<Node*>() : unconsumed_nodes(), replaced);
+  } catch (const Interrupted&) {
+    throw;  // A later sync takes the work up again.
+  } catch (...) {
+    undo_state_updates();
+    throw;
+  }
+  // The replaced values are gone, so this sync must not fail. A fault that a GPU reports now is another run's.
+  if (replaced != nullptr && replaced->empty()) return finish_state_updates();
+
+  const auto is_on_device = [](const Node* node) { return node->storage && node->storage->place() != kHost; };
+  if (wait == Wait::always || (wait == Wait::for_results && std::ranges::any_of(asked, is_on_device))) {
+    const Waiting waiting;
+    cuda::wait_for_devices();
+  }
+  hear_verdicts(asked);
+  const Error fault = in_opaque_call() ? nullptr : take_unreported_fault();
+  const auto failed = std::ranges::find_if(asked, &Node::has_failed);
+  const Error failure = failed != asked.end() ? (*failed)->failure : fault;
+  fault || (failure && replaced != nullptr) ? undo_state_updates() : finish_state_updates();
+  if (failure) report_fault(failure);
+}
+
+void sync_for_user(std::span<const Var> vars, Wait wait) {
+  const GraphLock lock;
+  sync(vars, wait);
+  // check_nan reads every value.
+  if (!in_opaque_call() && !flags().check_nan) bound_history();
+}
+
+}  // namespace
+
+void sync(std::span<const Var> vars, bool device_sync) {
+  sync_for_user(vars, device_sync ? Wait::always : usual_wait());
+}
+
+void sync_for_host(const Var& var) { sync_for_user({&var, 1}, Wait::for_results); }
+
+void sync_eagerly(const Var& var) { sync({&var, 1}, Wait::for_results); }
+
+SavedValues::SavedValues(std::span<const Var> vars) {
+  const GraphLock lock;
+  nodes_ = nodes_of(vars);
+  for (Node* node : nodes_) retain(*node);
+}
+
+SavedValues::~SavedValues() {
+  const GraphLock lock;
+  release_all(nodes_);
+}
+
+void SavedValues::commit(std::span<const Var> replacements) {
+  const GraphLock lock;
+  sync(replacements, usual_wait(), nodes_.empty() ? nullptr : &nodes_);
+  release_all(nodes_);
+  bound_history();
+}
+
+std::vector<Var> SavedValues::values() const {
+  const GraphLock lock;
+  std::vector<Var> vars;
+  vars.reserve(nodes_.size());
+  for (Node* node : nodes_) vars.emplace_back(node, nullptr);
+  return vars;
+}
+
+void run_effects() {
+  const GraphLock lock;
+  compute({}, {});
+  if (const Error fault = take_unreported_fault()) report_fault(fault);
+}
+
+bool is_computed(const Var& var) {
+  const GraphLock lock;
+  return !var.node()->is_pending();
+}
+
+std::vector<Program> programs_of(std::span<const Var> vars) {
+  const GraphLock lock;
+  std::vector<Program> programs;
+  const auto add = [&](std::vector<Node*> wanted) {
+    std::erase_if(wanted, [](const Node* node) { return !node->is_fusible(); });
+    programs.push_back(Capture(wanted).program());
+  };
+  for (const Wave& wave : waves_before(nodes_of(vars))) add({wave.stored.begin(), wave.stored.end()});
+  add(nodes_of(vars));
+  return programs;
+}
+
+std::string explain(std::span<const Var> vars) {
+  const GraphLock lock;
+  std::string text;
+  for (const Program& program : programs_of(vars)) {
+    if (!text.empty()) text += "\n// Then opaque operators run, and after them:\n";
+    text += jit::describe_plan(program, plan_options_for(current_place()), jit::Depth::kernels);
+  }
+  return text;
+}
+
+void release_caches() {
+  const GraphLock lock;
+  forget_plans();
+  release_cached_memory();
+  const Waiting waiting;
+  cuda::release_device_caches();
+}
+
+void flush() {
+  if (in_opaque_call()) return;
+  std::vector<Node*> nodes = unconsumed_nodes();
+  // An operator may be half recorded, and its expanded temporaries are about to be reduced.
+  std::erase_if(nodes, [](const Node* node) { return node->is_expanded(); });
+  compute({}, nodes);
+}
+
+void flush(Node& node) {
+  // The rest of the graph stays pending, and must still count towards the next flush.
+  const RetainedNodes retained(std::vector{&node});
+  compute_all({&node}, nullptr);
+}
+
+void flush_if_due(const Node& node) {
+  if (++backlog.nodes < kMostPendingNodes) return;
+  // Waiting for the same kind of node as last time cuts a loop into equal Programs.
+  const std::int64_t point = node.shape.numel() << 7 ^ static_cast<std::int64_t>(node.operation.prim) << 4 ^
+                             static_cast<std::int64_t>(node.operation.kind);
+  if (point != backlog.flush_point && backlog.nodes < kMostPendingNodes + kMostPendingNodes / 4) return;
+  backlog.flush_point = point;
+  flush();
+}
+
+void flush_if_due(std::size_t new_bytes) {
+  // With nothing recorded, no array is pinned. Counting a model's weights would cut its first request unlike the
+  // others.
+  if (backlog.nodes == 0) backlog.bytes = 0;
+  if (backlog.bytes > kMostNewBytes) flush();
+  backlog.bytes += new_bytes;
+}
+
+}  // namespace jute

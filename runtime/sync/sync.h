@@ -1,0 +1,71 @@
+/// Running the pending graph.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/graph/var.h"
+
+namespace jute {
+
+struct Program;
+
+/// Computes `vars`, and every held pending Var that no operator has consumed, so that nothing pins activations.
+/// With no `vars` it is `sync_all`.
+///
+/// A GPU may still be at work when it returns, unless `device_sync` is set.
+///
+/// An index out of range raises IndexError once, and again whenever a Var that depends on it is asked for. The CPU's
+/// are raised here. A GPU's are raised by the first sync after it has found them, so at the latest by one that waits.
+void sync(std::span<const Var> vars = {}, bool device_sync = false);
+
+/// Values that are being replaced, as a training step replaces weights, and that are needed again if that fails.
+class SavedValues {
+ public:
+  explicit SavedValues(std::span<const Var> vars);
+  ~SavedValues();
+  SavedValues(const SavedValues&) = delete;
+  SavedValues& operator=(const SavedValues&) = delete;
+
+  /// Syncs `replacements`, and lets go of the saved values. If it throws, they are still whole. It checks every index
+  /// first, so the replacements can take their memory all the same.
+  void commit(std::span<const Var> replacements);
+  /// The saved values, stopped. There are none after `commit` has succeeded.
+  std::vector<Var> values() const;
+
+ private:
+  std::vector<Node*> nodes_;
+};
+
+/// A sync that waits if `var` lies on a device.
+void sync_for_host(const Var& var);
+
+/// Runs the opaque nodes with effects that are still waiting, and only what they need.
+void run_effects();
+
+/// Whether reading `var` would run nothing.
+bool is_computed(const Var& var);
+
+/// The Programs that would compute `vars`. Opaque nodes run between them, and stand in them as buffers.
+std::vector<Program> programs_of(std::span<const Var> vars);
+
+/// The kernels that `vars` would take, their source, and why each boundary is there. Nothing is compiled or run.
+std::string explain(std::span<const Var> vars);
+
+/// Returns cached memory to the system, and forgets cached plans.
+void release_caches();
+
+// For the runtime alone, under the graph's lock. They keep the pending graph bounded when nobody syncs, and are called
+// after recording `node` and before making a buffer.
+void flush_if_due(const Node& node);
+void flush_if_due(std::size_t new_bytes);
+/// Computes what a sync of nothing would, but leaves faults for the next one to raise.
+void flush();
+/// The same for one node alone.
+void flush(Node& node);
+/// A sync that the user did not ask for, so history does not age by it.
+void sync_eagerly(const Var& var);
+
+}  // namespace jute
