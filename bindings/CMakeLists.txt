@@ -1,9 +1,4 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-# The operators' examples become part of their docstrings.
-file(READ examples.txt examples)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS examples.txt)
-configure_file(examples.cpp.in examples.cpp @ONLY)
-list(APPEND sources ${CMAKE_CURRENT_BINARY_DIR}/examples.cpp)
 nanobind_add_module(_core NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_core PRIVATE jute_ops)
 precompile(_core glue/api.h)

@@ -1,7 +1,6 @@
 /// The extension `jute._core`.
 #include <exception>
 #include <new>
-#include <unordered_map>
 
 #include "bindings/glue/api.h"
 #include "runtime/nan_check.h"
@@ -74,24 +73,9 @@ nb::handle rethrower;
 
 }  // namespace
 
-extern const char* const kExamples;
-
-const char* detail::with_example(nb::handle scope, const char* name, const char* doc) {
-  // Each paragraph is a line "[name]" and a doctest.
-  static const auto examples = [] {
-    std::unordered_map<std::string_view, std::string_view> found;
-    const std::string_view text = kExamples;
-    for (std::size_t start = text.find("\n\n["); start != std::string_view::npos;) {
-      const std::size_t body = text.find("]\n", start), end = text.find("\n\n[", body);
-      found[text.substr(start + 3, body - start - 3)] = text.substr(body + 2, end - body - 2);
-      start = end;
-    }
-    return found;
-  }();
-  static std::string whole;  // nanobind copies it at once.
-  const auto example = examples.find(name);
-  if (example == examples.end() || nb::hasattr(scope, name)) return doc;
-  return whole.assign(doc).append("\n\n").append(example->second).c_str();
+std::string docstring(std::string_view description, std::string_view example) {
+  std::string doc(description);
+  return example.empty() ? doc : doc.append("\n\n").append(example);
 }
 
 void raise_in_python() noexcept { PyObject_CallNoArgs(rethrower.ptr()); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -15,6 +16,21 @@ using namespace nb::literals;
 /// A result that Python gets as a tuple of Vars.
 using VarTuple = nb::typed<nb::tuple, Var, nb::ellipsis>;
 VarTuple tuple_of(const std::vector<Var>& vars);
+
+/// Joins a description that several operators share and the example of one of them.
+std::string docstring(std::string_view description, std::string_view example);
+
+/// Rows for operators that share a description.
+struct NamedExample {
+  const char* name;
+  const char* example;
+};
+template <class Op>
+struct FamilyMember {
+  const char* name;
+  Op* op;
+  const char* example;
+};
 
 namespace detail {
 
@@ -30,13 +46,19 @@ inline bool shares(const Var& result, const std::vector<Var>& operands) {
 }
 bool shares(const Var& /*result*/, const auto& /*other_argument*/) { return false; }
 
-/// `doc` for a new `name` of `scope`, followed by that name's example in bindings/examples.txt if it has one.
-const char* with_example(nb::handle scope, const char* name, const char* doc);
-
+/// nanobind takes a docstring only as a C string, which it copies.
+inline const char* for_nanobind(const std::string& doc) { return doc.c_str(); }
 template <class Detail>
-decltype(auto) documented(nb::handle scope, const char* name, const Detail& detail) {
-  if constexpr (std::is_convertible_v<const Detail&, const char*>) {
-    return with_example(scope, name, detail);
+const Detail& for_nanobind(const Detail& detail) {
+  return detail;  // NOLINT(bugprone-return-const-ref-from-parameter): it is used within the caller's expression.
+}
+
+/// Cuts the example off a docstring, and passes any other detail on.
+template <class Detail>
+auto without_example(const Detail& detail) {
+  if constexpr (std::is_convertible_v<const Detail&, std::string_view>) {
+    const std::string_view doc = detail;
+    return std::string(doc.substr(0, doc.find("\n\n>>>")));
   } else {
     return detail;
   }
@@ -94,7 +116,8 @@ struct Forms<Result (*)(First, Rest...)> {
 }  // namespace detail
 
 /// `details` are nanobind's: the arguments' names and defaults, and the docstring. Where there is a method, `first`
-/// names the function's first argument, and `details` the others.
+/// names the function's first argument, and `details` the others. An operator's docstring ends with an example, which
+/// tests/ops/test_table.py runs with floats printed to four places.
 class Api {
  public:
   Api(nb::module_ module, nb::class_<Handle> var) : module(std::move(module)), var(std::move(var)) {}
@@ -102,7 +125,7 @@ class Api {
   /// A function that `jute.nn` or another part of the package hands out.
   template <class Op>
   void internal(const char* name, Op op, const auto&... details) {
-    module.def(name, detail::Forms<Op>::pure(name, std::move(op)), detail::documented(module, name, details)...);
+    module.def(name, detail::Forms<Op>::pure(name, std::move(op)), detail::for_nanobind(details)...);
   }
 
   /// `jt.name(...)`.
@@ -115,7 +138,7 @@ class Api {
   template <class Op>
   void method(const char* name, Op op, const char* first, const auto&... details) {
     function(name, op, nb::arg(first), details...);
-    var.def(name, detail::Forms<Op>::pure(name, op), detail::documented(var, name, details)...);
+    var.def(name, detail::Forms<Op>::pure(name, op), detail::for_nanobind(details)...);
   }
 
   /// Those two, and both again as `name_`, which assigns the result to x.
@@ -123,8 +146,10 @@ class Api {
   void modifier(const char* name, Op op, const char* first, const auto&... details) {
     method(name, op, first, details...);
     const std::string in_place = std::string(name) + "_";
-    module.def(in_place.c_str(), detail::Forms<Op>::in_place(op), nb::arg(first), details...);
-    var.def(in_place.c_str(), detail::Forms<Op>::in_place(op), details...);
+    module.def(in_place.c_str(), detail::Forms<Op>::in_place(op), nb::arg(first),
+               detail::for_nanobind(detail::without_example(details))...);
+    var.def(in_place.c_str(), detail::Forms<Op>::in_place(op),
+            detail::for_nanobind(detail::without_example(details))...);
     publish(in_place.c_str());
   }
 

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <functional>
 
 #include "bindings/glue/api.h"
@@ -45,10 +46,11 @@ auto taking_options(std::string name, const auto& make, std::function<Var(Argume
 /// `jt.name(..., device=None, requires_grad=None, out=None, layout=None, pin_memory=None)`.
 void creator(Api& api, const std::string& name, const auto& make, const std::string& doc, const auto&... arguments) {
   using Signature = decltype(std::function(make));
-  const std::string whole =
-      doc + " It also takes `device`, `requires_grad` and `out`, and ignores `layout` and `pin_memory`.";
+  std::string whole = doc;
+  whole.insert(std::min(doc.find("\n\n"), doc.size()),  // Before the example.
+               " It also takes `device`, `requires_grad` and `out`, and ignores `layout` and `pin_memory`.");
   api.function(name.c_str(), taking_options(name, make, static_cast<Signature*>(nullptr)), arguments..., "options"_a,
-               whole.c_str());
+               whole);
 }
 
 /// `make(2, 3)`, `make((2, 3))` or `make((2, 3), "int32")`.
@@ -65,10 +67,34 @@ void bind_constants(Api& api) {
   const struct {
     const char* name;
     Maker make;
-    const char* doc;
+    const char *doc, *like_example, *new_example;
   } makers[] = {
-      {"zeros", zeros, "Zeros."}, {"ones", ones, "Ones."}, {"empty", empty, "A Var whose values are unspecified."}};
-  for (const auto& [name, make, doc] : makers) {
+      {"zeros", zeros, R"(Zeros.
+
+>>> jt.zeros(2, dtype="int32")
+jt.Var([0 0], dtype=int32))",
+       R"(>>> jt.zeros_like([4, 5])
+jt.Var([0 0], dtype=int32))",
+       R"(>>> jt.array([7]).new_zeros(3)
+jt.Var([0 0 0], dtype=int32))"},
+      {"ones", ones, R"(Ones.
+
+>>> jt.ones(2, dtype="int32")
+jt.Var([1 1], dtype=int32))",
+       R"(>>> jt.ones_like([4, 5])
+jt.Var([1 1], dtype=int32))",
+       R"(>>> jt.array([7]).new_ones(3)
+jt.Var([1 1 1], dtype=int32))"},
+      {"empty", empty, R"(A Var whose values are unspecified.
+
+>>> jt.empty(2, 3).shape
+[2,3,])",
+       R"(>>> jt.empty_like([4, 5]).shape
+[2,])",
+       R"(>>> jt.array([7]).new_empty((2, 3)).shape
+[2,3,])"},
+  };
+  for (const auto& [name, make, doc, like_example, new_example] : makers) {
     creator(
         api, name,
         [name, make](const nb::args& shape, MaybeDtype dtype) {
@@ -78,25 +104,40 @@ void bind_constants(Api& api) {
     creator(
         api, fmt::format("{}_like", name),
         [make](const Var& x, MaybeDtype dtype) { return make(x.shape(), dtype.value_or(x.dtype())); },
-        fmt::format("`{}` with the shape of x, and by default its dtype.", name), "x"_a, "dtype"_a = nb::none());
+        docstring(fmt::format("`{}` with the shape of x, and by default its dtype.", name), like_example), "x"_a,
+        "dtype"_a = nb::none());
     api.method(
         fmt::format("new_{}", name).c_str(), [make](const Var& x, const Shape& size) { return make(size, x.dtype()); },
-        "x", "size"_a, "The same with the dtype of x.");
+        "x", "size"_a, docstring("The same with the dtype of x.", new_example));
   }
   creator(
-      api, "tensor", [](nb::handle data, MaybeDtype dtype) { return to_var("tensor", data, dtype); }, "`array`.",
+      api, "tensor", [](nb::handle data, MaybeDtype dtype) { return to_var("tensor", data, dtype); }, R"(`array`.
+
+>>> jt.tensor([1, 2], "float32")
+jt.Var([1. 2.], dtype=float32))",
       "data"_a, "dtype"_a = nb::none());
   creator(
       api, "array", [](nb::handle data, MaybeDtype dtype) { return to_var("array", data, dtype); }, "The same.",
       "data"_a, "dtype"_a = nb::none());
-  creator(api, "full", full, "Every element is `val`.", "shape"_a, "val"_a, "dtype"_a = "float32");
+  creator(api, "full", full, R"(Every element is `val`.
+
+>>> jt.full(2, 7)
+jt.Var([7. 7.], dtype=float32))",
+          "shape"_a, "val"_a, "dtype"_a = "float32");
   creator(
       api, "full_like",
       [](const Var& x, Scalar value, MaybeDtype dtype) { return full(x.shape(), value, dtype.value_or(x.dtype())); },
-      "`full` with the shape of x, and by default its dtype.", "x"_a, "val"_a, "dtype"_a = nb::none());
+      R"(`full` with the shape of x, and by default its dtype.
+
+>>> jt.full_like([4, 5], 7)
+jt.Var([7 7], dtype=int32))",
+      "x"_a, "val"_a, "dtype"_a = nb::none());
   api.method(
       "new_full", [](const Var& x, const Shape& size, Scalar value) { return full(size, value, x.dtype()); }, "x",
-      "size"_a, "val"_a, "`full` with the dtype of x.");
+      "size"_a, "val"_a, R"(`full` with the dtype of x.
+
+>>> jt.array([7]).new_full(3, 4)
+jt.Var([4 4 4], dtype=int32))");
 }
 
 VarTuple all_indices(const Shape& shape, Dtype dtype) {
@@ -112,33 +153,50 @@ void bind_ranges(Api& api) {
       [](Scalar start, std::optional<Scalar> end, Scalar step, MaybeDtype dtype) {
         return end ? arange(start, *end, step, dtype) : arange(0, start, step, dtype);
       },
-      "Python's `range`, also for floats. By default int32, or float32 if an argument is a float.", "start"_a = 0,
-      "end"_a = nb::none(), "step"_a = 1, "dtype"_a = nb::none());
+      R"(Python's `range`, also for floats. By default int32, or float32 if an argument is a float.
+
+>>> jt.arange(5, 0, -2)
+jt.Var([5 3 1], dtype=int32))",
+      "start"_a = 0, "end"_a = nb::none(), "step"_a = 1, "dtype"_a = nb::none());
   creator(
       api, "linspace",
       [](double start, double end, std::int64_t steps, MaybeDtype dtype) {
         return linspace(start, end, steps, dtype.value_or(Dtype::float32));
       },
-      "`steps` evenly spaced values, with both ends.", "start"_a, "end"_a, "steps"_a, "dtype"_a = nb::none());
+      R"(`steps` evenly spaced values, with both ends.
+
+>>> jt.linspace(0, 2, 3)
+jt.Var([0. 1. 2.], dtype=float32))",
+      "start"_a, "end"_a, "steps"_a, "dtype"_a = nb::none());
   creator(
       api, "logspace",
       [](double start, double end, std::int64_t steps, double base, MaybeDtype dtype) {
         return logspace(start, end, steps, base, dtype.value_or(Dtype::float32));
       },
-      "`base` to the powers that `linspace` gives.", "start"_a, "end"_a, "steps"_a, "base"_a = 10.0,
-      "dtype"_a = nb::none());
+      R"(`base` to the powers that `linspace` gives.
+
+>>> jt.logspace(0, 2, 3)
+jt.Var([  1.  10. 100.], dtype=float32))",
+      "start"_a, "end"_a, "steps"_a, "base"_a = 10.0, "dtype"_a = nb::none());
   creator(
       api, "eye",
       [](std::int64_t rows, std::optional<std::int64_t> columns, Dtype dtype) {
         return eye(rows, columns.value_or(rows), dtype);
       },
-      "A matrix with ones on its diagonal.", "n"_a, "m"_a = nb::none(), "dtype"_a = "float32");
+      R"(A matrix with ones on its diagonal.
+
+>>> jt.eye(2, 3)
+jt.Var([[1. 0. 0.]
+ [0. 1. 0.]], dtype=float32))",
+      "n"_a, "m"_a = nb::none(), "dtype"_a = "float32");
 
   constexpr const char* kOne = "Each element is its own coordinate along `dim`.";
   constexpr const char* kAll = "A Var of coordinates for each axis.";
   api.method(
       "index", [](const Handle& a, int dim, Dtype dtype) { return index(a.var().shape(), dim, dtype); }, "a", "dim"_a,
-      "dtype"_a = "int32", kOne);
+      "dtype"_a = "int32", docstring(kOne, R"(>>> jt.index((2, 3), 1)
+jt.Var([[0 1 2]
+ [0 1 2]], dtype=int32))"));
   api.method(
       "index", [](const Handle& a, Dtype dtype) { return all_indices(a.var().shape(), dtype); }, "a",
       "dtype"_a = "int32", kAll);
@@ -162,9 +220,22 @@ void bind_random(Api& api) {
   const struct {
     const char* name;
     Maker make;
-    const char* doc;
-  } makers[] = {{"rand", rand, "Uniform in [0, 1)."}, {"randn", randn, "Normal, with mean 0 and variance 1."}};
-  for (const auto& [name, make, doc] : makers) {
+    const char *doc, *like_example;
+  } makers[] = {
+      {"rand", rand, R"(Uniform in [0, 1).
+
+>>> jt.rand(2, 3).shape
+[2,3,])",
+       R"(>>> jt.rand_like([4, 5]).shape
+[2,])"},
+      {"randn", randn, R"(Normal, with mean 0 and variance 1.
+
+>>> jt.randn((2, 3)).shape
+[2,3,])",
+       R"(>>> jt.randn_like([4, 5]).shape
+[2,])"},
+  };
+  for (const auto& [name, make, doc, like_example] : makers) {
     creator(
         api, name,
         [name, make](const nb::args& size, MaybeDtype dtype, Flag requires_grad) {
@@ -177,35 +248,60 @@ void bind_random(Api& api) {
         [make](const Var& x, MaybeDtype dtype) {
           return mixed_leaf(make(x.shape(), dtype.value_or(is_float(x.dtype()) ? x.dtype() : Dtype::float32)));
         },
-        fmt::format("`{}` with the shape of x.", name), "x"_a, "dtype"_a = nb::none());
+        docstring(fmt::format("`{}` with the shape of x.", name), like_example), "x"_a, "dtype"_a = nb::none());
   }
   api.function("random", random, "shape"_a, "dtype"_a = "float32", "type"_a = "uniform",
-               R"(`rand` if `type` is "uniform", and `randn` if it is "normal".)");
-  creator(api, "randint", integers, "Uniform integers from `low` to `high`, which is left out. With one bound, from 0.",
+               R"(`rand` if `type` is "uniform", and `randn` if it is "normal".
+
+>>> jt.random((2, 3)).shape
+[2,3,])");
+  creator(api, "randint", integers, R"(Uniform integers from `low` to `high`, which is left out. With one bound, from 0.
+
+>>> jt.randint(1, 7, (2, 3)).shape
+[2,3,])",
           "low"_a, "high"_a = nb::none(), "shape"_a = nb::make_tuple(1), "dtype"_a = "int32");
   creator(
       api, "randint_like",
       [](const Var& x, std::int64_t low, std::optional<std::int64_t> high, MaybeDtype dtype) {
         return integers(low, high, x.shape(), dtype.value_or(x.dtype()));
       },
-      "`randint` with the shape of x, and by default its dtype.", "x"_a, "low"_a, "high"_a = nb::none(),
-      "dtype"_a = nb::none());
-  creator(api, "randperm", randperm, "The numbers from 0 to n - 1, shuffled.", "n"_a, "dtype"_a = "int32");
+      R"(`randint` with the shape of x, and by default its dtype.
+
+>>> jt.randint_like([0, 0], 4, 5)
+jt.Var([4 4], dtype=int32))",
+      "x"_a, "low"_a, "high"_a = nb::none(), "dtype"_a = nb::none());
+  creator(api, "randperm", randperm, R"(The numbers from 0 to n - 1, shuffled.
+
+>>> sorted(jt.randperm(4).tolist())
+[0, 1, 2, 3])",
+          "n"_a, "dtype"_a = "int32");
   creator(
       api, "normal",
       [](const Operand& mean, const Operand& deviation, const Shape& size, Dtype dtype) {
         return normal(mean, deviation, size.empty() ? std::nullopt : std::optional(size), dtype);
       },
-      "Normal. `mean` and `std` are numbers, or Vars that give the size and get a gradient.", "mean"_a, "std"_a,
-      "size"_a = nb::none(), "dtype"_a = "float32");
-  api.method("bernoulli", bernoulli, "input", "1 with each element's probability and else 0, in their dtype.");
+      R"(Normal. `mean` and `std` are numbers, or Vars that give the size and get a gradient.
+
+>>> jt.normal([1.0, 2.0], 0)
+jt.Var([1. 2.], dtype=float32))",
+      "mean"_a, "std"_a, "size"_a = nb::none(), "dtype"_a = "float32");
+  api.method("bernoulli", bernoulli, "input", R"(1 with each element's probability and else 0, in their dtype.
+
+>>> jt.bernoulli([0.0, 1.0])
+jt.Var([0. 1.], dtype=float32))");
   api.method(
       "multinomial",
       [](const Var& weights, std::int64_t count, Flag replacement) { return multinomial(weights, count, replacement); },
       "weights", "num_samples"_a, "replacement"_a = false,
-      "Draws places from each row in proportion to its weights, which are not negative and not all 0.");
+      R"(Draws places from each row in proportion to its weights, which are not negative and not all 0.
+
+>>> jt.multinomial([0, 5, 0], 2, replacement=True)
+jt.Var([1 1], dtype=int32))");
   api.function("standard_gamma", standard_gamma, "concentration"_a,
-               "A gamma variate of scale 1 for each concentration, which gets a gradient.");
+               R"(A gamma variate of scale 1 for each concentration, which gets a gradient.
+
+>>> jt.standard_gamma([0.5, 3.0]) > 0
+jt.Var([ True  True], dtype=bool))");
   api.module
       .def(
           "set_seed", [](std::int64_t seed) { set_seed(static_cast<std::uint64_t>(seed)); }, "seed"_a,

@@ -81,33 +81,52 @@ void bind_collectives(Api& api) {
   bind_transport(api);
   api.method(
       "mpi_all_reduce", [](const Var& x, std::string_view op) { return all_reduce(x, op); }, "x", "op"_a = "add",
-      "Combines all ranks' x by add, mean, maximum, minimum or multiply.\n\n"
-      ">>> jt.array([1.0, 2.0]).mpi_all_reduce(\"mean\")\njt.Var([1. 2.], dtype=float32)");
+      R"(Combines all ranks' x by add, mean, maximum, minimum or multiply.
+
+>>> jt.array([1.0, 2.0]).mpi_all_reduce("mean")
+jt.Var([1. 2.], dtype=float32))");
   api.method(
       "mpi_reduce", [](const Var& x, std::string_view op, int root) { return reduce_to_rank(x, op, root); }, "x",
       "op"_a = "add", "root"_a = 0,
-      "`mpi_all_reduce` on `root`, and zeros on the other ranks.\n\n"
-      ">>> jt.array([1, 2]).mpi_reduce(root=0)\njt.Var([1 2], dtype=int32)");
+      R"(`mpi_all_reduce` on `root`, and zeros on the other ranks.
+
+>>> jt.array([1, 2]).mpi_reduce(root=0)
+jt.Var([1 2], dtype=int32))");
   api.method(
       "mpi_reduce_scatter", [](const Var& x, std::string_view op) { return reduce_scatter(x, op); }, "x",
       "op"_a = "add",
-      "Rank r gets part r of `mpi_all_reduce`, cut along axis 0.\n\n"
-      ">>> jt.ones(2 * jt.world_size).mpi_reduce_scatter().shape\n[2,]");
+      R"(Rank r gets part r of `mpi_all_reduce`, cut along axis 0.
+
+>>> jt.ones(2 * jt.world_size).mpi_reduce_scatter().shape
+[2,])");
   api.method(
       "mpi_broadcast", [](const Var& x, int root) { return broadcast_from_rank(x, root); }, "x", "root"_a = 0,
-      "The x of `root`, on every rank.\n\n>>> jt.array([jt.rank]).mpi_broadcast()\njt.Var([0], dtype=int32)");
-  api.method(
-      "mpi_all_gather", all_gather, "x",
-      "All ranks' x, joined along axis 0.\n\n>>> jt.array([jt.rank]).mpi_all_gather()\njt.Var([0], dtype=int32)");
+      R"(The x of `root`, on every rank.
+
+>>> jt.array([jt.rank]).mpi_broadcast()
+jt.Var([0], dtype=int32))");
+  api.method("mpi_all_gather", all_gather, "x",
+             R"(All ranks' x, joined along axis 0.
+
+>>> jt.array([jt.rank]).mpi_all_gather()
+jt.Var([0], dtype=int32))");
   api.method("mpi_all_to_all", all_to_all, "x",
-             "Cuts x along axis 0, sends part r to rank r, and joins what arrives.\n\n"
-             ">>> jt.arange(jt.world_size).mpi_all_to_all()\njt.Var([0], dtype=int32)");
+             R"(Cuts x along axis 0, sends part r to rank r, and joins what arrives.
+
+>>> jt.arange(jt.world_size).mpi_all_to_all()
+jt.Var([0], dtype=int32))");
   api.method("mpi_send", send_to_rank, "x", "destination"_a,
-             "Sends x at the next sync. It gives a zero, through which the receiver's gradient flows back to x.\n\n"
-             ">>> if jt.rank == 1:\n...     zero = jt.ones(3).mpi_send(0)");
+             R"(Sends x at the next sync. It gives a zero, through which the receiver's gradient flows back to x.
+
+>>> if jt.rank == 1:
+...     zero = jt.ones(3).mpi_send(0))");
   api.method("mpi_receive", receive_from_rank, "x", "source"_a,
              "What `source` sends, which has the dtype and shape of x. Asking for the gradient of x sends the result's "
-             "gradient back.\n\n>>> if jt.rank == 0 and jt.world_size > 1:\n...     y = jt.zeros(3).mpi_receive(1)");
+             "gradient back."
+             R"(
+
+>>> if jt.rank == 0 and jt.world_size > 1:
+...     y = jt.zeros(3).mpi_receive(1))");
 }
 
 }  // namespace jute::python

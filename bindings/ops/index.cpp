@@ -80,19 +80,38 @@ void set_in(Handle& self, nb::handle key, nb::handle value) {
 }
 
 void bind_gathers(Api& api) {
-  api.method("gather", gather, "x", "dim"_a, "index"_a, "Picks along `dim`. The result has the shape of `index`.");
+  api.method("gather", gather, "x", "dim"_a, "index"_a, R"(Picks along `dim`. The result has the shape of `index`.
+
+>>> jt.gather([[1, 2], [3, 4]], 1, [[1], [0]])
+jt.Var([[2]
+ [3]], dtype=int32))");
   api.modifier("scatter", scatter, "x", "dim"_a, "index"_a, "src"_a, "reduce"_a = "void",
-               "Writes `src` where `gather` would read. `reduce` may be add, multiply, maximum or minimum.");
-  api.method("index_select", index_select, "x", "dim"_a, "index"_a, "The slices along `dim` that `index` names.");
+               R"(Writes `src` where `gather` would read. `reduce` may be add, multiply, maximum or minimum.
+
+>>> jt.scatter([0, 0, 0], 0, [2, 0], [5, 7])
+jt.Var([7 0 5], dtype=int32))");
+  api.method("index_select", index_select, "x", "dim"_a, "index"_a, R"(The slices along `dim` that `index` names.
+
+>>> jt.index_select([[1, 2], [3, 4]], 0, [1])
+jt.Var([[3 4]], dtype=int32))");
   api.method("index_select", index_select, "input", "dim"_a, "indices"_a,
              "The same, under the names in Jittor's code.");
   api.modifier("index_add", index_add, "x", "dim"_a, "index"_a, "tensor"_a,
-               "Adds the slices of `tensor` to those along `dim` that `index` names. Repeats add up.");
+               R"(Adds the slices of `tensor` to those along `dim` that `index` names. Repeats add up.
+
+>>> jt.index_add([0, 0, 0], 0, [2, 0], [5, 7])
+jt.Var([7 0 5], dtype=int32))");
 
   // Despite its name, Jittor's index_fill_ leaves x alone.
-  for (const char* name : {"index_fill", "index_fill_"}) {
+  const NamedExample fills[] = {
+      {"index_fill", R"(>>> jt.index_fill([1, 2, 3], 0, [2, 0], 9)
+jt.Var([9 2 9], dtype=int32))"},
+      {"index_fill_", R"(>>> jt.index_fill_([1, 2, 3], 0, [2, 0], 9)
+jt.Var([9 2 9], dtype=int32))"},
+  };
+  for (const auto& [name, example] : fills) {
     api.method(name, index_fill, "x", "dim"_a, "indexs"_a, "val"_a,
-               "A new Var with `val` in the slices along `dim` that `indexs` names.");
+               docstring("A new Var with `val` in the slices along `dim` that `indexs` names.", example));
   }
   api.method(
       "take",
@@ -101,31 +120,64 @@ void bind_gathers(Api& api) {
         return take(x, indices, dim, mode == "fill" ? std::optional(fill) : std::nullopt);
       },
       "x", "indices"_a, "dim"_a = nb::none(), "mode"_a = "raise", "fill_value"_a = 0,
-      R"(`index_select`, of the flattened x by default. In the mode "fill", an index outside [0, size) gives `fill_value`.)");
+      "`index_select`, of the flattened x by default. In the mode \"fill\", an index outside [0, size) gives "
+      "`fill_value`."
+      R"(
+
+>>> jt.take([1, 2, 3], [2, 7], mode="fill")
+jt.Var([3 0], dtype=int32))");
   api.method("masked_select", masked_select, "x", "mask"_a,
-             "The elements where `mask` is true, as a vector. The two broadcast. It syncs.");
+             R"(The elements where `mask` is true, as a vector. The two broadcast. It syncs.
+
+>>> jt.masked_select([1, 2, 3], [True, False, True])
+jt.Var([1 3], dtype=int32))");
   api.method("gather_nd", gather_nd, "x", "indices"_a,
-             "The slices of x at the coordinates that lie along the last axis of `indices`.");
+             R"(The slices of x at the coordinates that lie along the last axis of `indices`.
+
+>>> jt.gather_nd([[1, 2], [3, 4]], [[1, 0], [0, 1]])
+jt.Var([3 2], dtype=int32))");
   api.modifier(
       "scatter_nd", scatter_nd, "x", "indices"_a, "updates"_a, "reduce"_a = "void",
-      "Writes `updates` where `gather_nd` would read. `reduce` may be add, subtract, multiply, maximum or minimum.");
-  for (const auto& [name, op] : {std::pair{"segment_sum", &segment_sum}, std::pair{"segment_max", &segment_max},
-                                 std::pair{"segment_min", &segment_min}}) {
-    api.method(
-        name, op, "x", "segment_ids"_a, "num_segments"_a,
-        "Combines the slices of x that have one id. Ids out of range are dropped, and an empty segment holds the "
-        "identity.");
+      "Writes `updates` where `gather_nd` would read. `reduce` may be add, subtract, multiply, maximum or minimum."
+      R"(
+
+>>> jt.scatter_nd([[1, 2], [3, 4]], [[1, 0]], [10], "add")
+jt.Var([[ 1  2]
+ [13  4]], dtype=int32))");
+  const FamilyMember<decltype(segment_sum)> segments[] = {
+      {"segment_sum", segment_sum, R"(>>> jt.segment_sum([1, 2, 3], [1, 0, 1], 2)
+jt.Var([2 4], dtype=int32))"},
+      {"segment_max", segment_max, R"(>>> jt.segment_max([1, 2, 3], [1, 0, 1], 2)
+jt.Var([2 3], dtype=int32))"},
+      {"segment_min", segment_min, R"(>>> jt.segment_min([1, 2, 3], [1, 0, 1], 2)
+jt.Var([2 1], dtype=int32))"},
+  };
+  for (const auto& [name, op, example] : segments) {
+    api.method(name, op, "x", "segment_ids"_a, "num_segments"_a,
+               docstring("Combines the slices of x that have one id. Ids out of range are dropped, and an empty "
+                         "segment holds the identity.",
+                         example));
   }
   api.method("dynamic_slice", dynamic_slice, "x", "starts"_a, "sizes"_a,
-             "The block of `sizes` from `starts`, a Var that is clamped so that the block fits. It does not sync.");
+             R"(The block of `sizes` from `starts`, a Var that is clamped so that the block fits. It does not sync.
+
+>>> jt.dynamic_slice([1, 2, 3, 4], [9], [2])
+jt.Var([3 4], dtype=int32))");
   api.method("dynamic_update_slice", dynamic_update_slice, "x", "update"_a, "starts"_a,
-             "x with `update` where `dynamic_slice` would read.");
+             R"(x with `update` where `dynamic_slice` would read.
+
+>>> jt.dynamic_update_slice([1, 2, 3, 4], [0, 0], [1])
+jt.Var([1 0 0 4], dtype=int32))");
 }
 
 void bind_expressions(Api& api) {
   api.method("candidate", candidate, "x", "fail_cond"_a, "dtype"_a = "int32",
              "The places i for which `fail_cond`, a C expression over @x(i, ...) and @x(j, ...), holds with no earlier "
-             "chosen place j. It syncs.");
+             "chosen place j. It syncs."
+             R"(
+
+>>> jt.candidate([0, 1, 2, 3, 4], "@x(i) - @x(j) < 2")
+jt.Var([0 2 4], dtype=int32))");
   api.method(
       "reindex",
       [](const Var& x, const Shape& shape, const Strings& indexes, Scalar overflow_value, const Strings& conditions,
@@ -133,15 +185,25 @@ void bind_expressions(Api& api) {
       "x", "shape"_a, "indexes"_a, "overflow_value"_a = 0, "overflow_conditions"_a = nb::tuple(),
       "extras"_a = nb::tuple(),
       "result[i0, i1, ...] = x[indexes...], with a C expression for each axis of x. Where that is out of range or a "
-      "condition holds, the element is `overflow_value`. `@eN(...)` reads `extras[N]`.");
-  for (const char* name : {"reindex", "reindex_var"}) {
+      "condition holds, the element is `overflow_value`. `@eN(...)` reads `extras[N]`."
+      R"(
+
+>>> jt.reindex([1, 2, 3], [4], ["i0 - 1"], -1)
+jt.Var([-1  1  2  3], dtype=int32))");
+  const NamedExample by_vars[] = {
+      {"reindex", ""},
+      {"reindex_var", R"(>>> jt.reindex_var([1, 2, 3], [[2, 5]], -1)
+jt.Var([ 3 -1], dtype=int32))"},
+  };
+  for (const auto& [name, example] : by_vars) {
     api.method(
         name,
         [](const Var& x, const std::vector<Var>& indexes, Scalar overflow_value, const Strings& conditions) {
           return reindex_var(x, indexes, overflow_value, conditions);
         },
         "x", "indexes"_a, "overflow_value"_a = 0, "overflow_conditions"_a = nb::tuple(),
-        "Gathers by an index Var for each axis of x. An index out of range gives `overflow_value`.");
+        docstring("Gathers by an index Var for each axis of x. An index out of range gives `overflow_value`.",
+                  example));
   }
   api.method(
       "reindex_reduce",
@@ -149,7 +211,11 @@ void bind_expressions(Api& api) {
          const std::vector<Var>& extras) { return reindex_reduce(y, op, shape, indexes, conditions, extras); },
       "y", "op"_a, "shape"_a, "indexes"_a, "overflow_conditions"_a = nb::tuple(), "extras"_a = nb::tuple(),
       "Combines y[i0, i1, ...] into result[indexes...] by `op`, with a C expression for each axis of the result. An "
-      "element that is out of range, or for which a condition holds, is dropped.");
+      "element that is out of range, or for which a condition holds, is dropped."
+      R"(
+
+>>> jt.reindex_reduce([1, 2, 3, 4], "add", [2], ["i0 / 2"])
+jt.Var([3 7], dtype=int32))");
 }
 
 }  // namespace
@@ -161,10 +227,17 @@ void bind_subscripts(Api& api) {
         const nb::dict builtins = nb::builtins();
         return nb::iter(builtins["map"](self.attr("__getitem__"), builtins["range"](nb::len(self))));
       });
-  api.method("getitem", get, "x", "slices"_a.none(), "`x[slices]`.");
+  api.method("getitem", get, "x", "slices"_a.none(), R"(`x[slices]`.
+
+>>> jt.getitem([1, 2, 3], slice(1, None))
+jt.Var([2 3], dtype=int32))");
   api.method(
       "setitem", set, "x", "slices"_a.none(), "y"_a, "op"_a = "void",
-      "A new Var like x after `x[slices] = y`. With a binary `op` such as \"add\", y is combined with x instead.");
+      R"(A new Var like x after `x[slices] = y`. With a binary `op` such as "add", y is combined with x instead.)"
+      R"(
+
+>>> jt.setitem([1, 2, 3], [0, 0], 10, "add")
+jt.Var([21  2  3], dtype=int32))");
 
   bind_gathers(api);
   bind_expressions(api);

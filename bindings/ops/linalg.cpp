@@ -128,10 +128,13 @@ Var einsum_of(std::string_view equation, const nb::args& operands) {
 void bind_linalg(Api& api) {
   bind_factorisations(api);
   bind_complex(api);
-  api.function("einsum", einsum_of, "equation"_a, "operands"_a,
-               "Sums of products in Einstein's notation, as NumPy's. Operands are contracted in pairs, the cheapest "
-               "first.\n\n>>> jt.einsum(\"ij,j->i\", jt.array([[1, 2], [3, 4]]), jt.array([1, 1]))\n"
-               "jt.Var([3 7], dtype=int32)");
+  api.function(
+      "einsum", einsum_of, "equation"_a, "operands"_a,
+      "Sums of products in Einstein's notation, as NumPy's. Operands are contracted in pairs, the cheapest first."
+      R"(
+
+>>> jt.einsum("ij,j->i", jt.array([[1, 2], [3, 4]]), jt.array([1, 1]))
+jt.Var([3 7], dtype=int32))");
 }
 
 }  // namespace jute::python

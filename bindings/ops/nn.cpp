@@ -54,41 +54,96 @@ void bind_activations(Api& api) {
     Var (*op)(const Var&);
     const char* doc;
   } plain[] = {
-      {"relu", relu, "max(x, 0). Its gradient at 0 is 0."},
-      {"relu6", relu6, "x, limited to between 0 and 6."},
-      {"mish", mish, "x * tanh(softplus(x))."},
-      {"log_sigmoid", log_sigmoid, "log(sigmoid(x)), without underflow."},
-      {"hardswish", hardswish, "x * hardsigmoid(x)."},
+      {"relu", relu, R"(max(x, 0). Its gradient at 0 is 0.
+
+>>> jt.nn.relu([-1.0, 0.0, 7.0])
+jt.Var([0. 0. 7.], dtype=float32))"},
+      {"relu6", relu6, R"(x, limited to between 0 and 6.
+
+>>> jt.nn.relu6([-1.0, 0.0, 7.0])
+jt.Var([0. 0. 6.], dtype=float32))"},
+      {"mish", mish, R"(x * tanh(softplus(x)).
+
+>>> jt.nn.mish([-1.0, 0.0, 7.0])
+jt.Var([-0.3034  0.      7.    ], dtype=float32))"},
+      {"log_sigmoid", log_sigmoid, R"(log(sigmoid(x)), without underflow.
+
+>>> jt.nn.log_sigmoid([-1.0, 0.0, 7.0])
+jt.Var([-1.3133 -0.6931 -0.0009], dtype=float32))"},
+      {"hardswish", hardswish, R"(x * hardsigmoid(x).
+
+>>> jt.nn.hardswish([-1.0, 0.0, 7.0])
+jt.Var([-0.3333  0.      7.    ], dtype=float32))"},
   };
   for (const auto& [name, op, doc] : plain) api.internal(name, op, "x"_a, doc);
-  api.internal("leaky_relu", leaky_relu, "x"_a, "scale"_a = 0.01, "x where it is positive, and scale * x elsewhere.");
-  api.internal("elu", elu, "x"_a, "alpha"_a = 1.0, "x where it is positive, and alpha * (exp(x) - 1) elsewhere.");
+  api.internal("leaky_relu", leaky_relu, "x"_a, "scale"_a = 0.01, R"(x where it is positive, and scale * x elsewhere.
+
+>>> jt.nn.leaky_relu([-1.0, 0.0, 7.0])
+jt.Var([-0.01  0.    7.  ], dtype=float32))");
+  api.internal("elu", elu, "x"_a, "alpha"_a = 1.0, R"(x where it is positive, and alpha * (exp(x) - 1) elsewhere.
+
+>>> jt.nn.elu([-1.0, 0.0, 7.0])
+jt.Var([-0.6321  0.      7.    ], dtype=float32))");
   api.internal(
       "gelu", [](const Var& x, Name approximate) { return gelu(x, is_approximate("gelu", approximate)); }, "x"_a,
-      "approximate"_a = "none", R"(x times the normal distribution function: exact, or with "tanh" approximate.)");
+      "approximate"_a = "none", R"(x times the normal distribution function: exact, or with "tanh" approximate.
+
+>>> jt.nn.gelu([-1.0, 0.0, 7.0])
+jt.Var([-0.1587  0.      7.    ], dtype=float32))");
   api.internal("softplus", softplus, "x"_a, "beta"_a = 1.0, "threshold"_a = 20.0,
-               "log(1 + exp(beta * x)) / beta, and x itself where beta * x passes `threshold`.");
-  api.internal("hardtanh", hardtanh, "x"_a, "min_val"_a = -1, "max_val"_a = 1, "x, limited on both sides.");
-  api.internal("silu", silu, "x"_a, "beta"_a = 1.0, "x * sigmoid(beta * x).");
+               R"(log(1 + exp(beta * x)) / beta, and x itself where beta * x passes `threshold`.
+
+>>> jt.nn.softplus([-1.0, 0.0, 7.0])
+jt.Var([0.3133 0.6931 7.0009], dtype=float32))");
+  api.internal("hardtanh", hardtanh, "x"_a, "min_val"_a = -1, "max_val"_a = 1, R"(x, limited on both sides.
+
+>>> jt.nn.hardtanh([-1.0, 0.0, 7.0])
+jt.Var([-1.  0.  1.], dtype=float32))");
+  api.internal("silu", silu, "x"_a, "beta"_a = 1.0, R"(x * sigmoid(beta * x).
+
+>>> jt.nn.silu([-1.0, 0.0, 7.0])
+jt.Var([-0.2689  0.      6.9936], dtype=float32))");
   api.internal("hardsigmoid", hardsigmoid, "x"_a, "slope"_a = 1.0 / 6, "offset"_a = 0.5,
-               "slope * x + offset, limited to between 0 and 1.");
+               R"(slope * x + offset, limited to between 0 and 1.
+
+>>> jt.nn.hardsigmoid([-1.0, 0.0, 7.0])
+jt.Var([0.3333 0.5    1.    ], dtype=float32))");
   api.internal("prelu", prelu, "x"_a, "weight"_a,
-               "`leaky_relu` with one weight, one for each place of axis 1, or weights of higher rank that broadcast.");
-  api.internal("glu", glu, "x"_a, "dim"_a = -1, "The first half along `dim` times the sigmoid of the second.");
+               R"(`leaky_relu` with one weight, one for each place of axis 1, or weights of higher rank that broadcast.
+
+>>> jt.nn.prelu([[-1.0, -1.0]], [0.5, 0.25])
+jt.Var([[-0.5  -0.25]], dtype=float32))");
+  api.internal("glu", glu, "x"_a, "dim"_a = -1, R"(The first half along `dim` times the sigmoid of the second.
+
+>>> jt.nn.glu([2.0, 1.0])
+jt.Var([1.4621], dtype=float32))");
   api.internal(
       "geglu",
       [](const Var& x, int dim, Name approximate) { return geglu(x, dim, is_approximate("geglu", approximate)); },
-      "x"_a, "dim"_a = -1, "approximate"_a = "none", "The first half along `dim` times `gelu` of the second.");
-  api.internal("gtu", gtu, "x"_a, "dim"_a = -1, "tanh of the first half along `dim` times the sigmoid of the second.");
+      "x"_a, "dim"_a = -1, "approximate"_a = "none", R"(The first half along `dim` times `gelu` of the second.
+
+>>> jt.nn.geglu([2.0, 1.0])
+jt.Var([1.6827], dtype=float32))");
+  api.internal("gtu", gtu, "x"_a, "dim"_a = -1, R"(tanh of the first half along `dim` times the sigmoid of the second.
+
+>>> jt.nn.gtu([2.0, 1.0])
+jt.Var([0.7048], dtype=float32))");
   api.method(
       "softmax",
       [](const Var& x, const Dims& dim, Flag log, double eps) { return (log ? log_softmax : softmax)(x, dim, eps); },
       "x", "dim"_a = nb::none(), "log"_a = false, "eps"_a = 0.0,
       "exp(x) over its sum along `dim`. With none, over all elements together. The maximum is subtracted first, and "
-      "`eps` is added to the sum.");
+      "`eps` is added to the sum."
+      R"(
+
+>>> jt.nn.softmax([1.0, 2.0], -1)
+jt.Var([0.2689 0.7311], dtype=float32))");
   api.method(
       "log_softmax", [](const Var& x, const Dims& dim) { return log_softmax(x, dim); }, "x", "dim"_a = nb::none(),
-      "The logarithm of `softmax`, without underflow.");
+      R"(The logarithm of `softmax`, without underflow.
+
+>>> jt.nn.log_softmax([1.0, 2.0], -1)
+jt.Var([-1.3133 -0.3133], dtype=float32))");
 }
 
 void bind_dropout(Api& api) {
@@ -99,19 +154,32 @@ void bind_dropout(Api& api) {
       },
       "x"_a, "p"_a = 0.5, "is_train"_a = false, "return_mask"_a = false, "noise_shape"_a = nb::none(),
       "If `is_train`, zeroes elements with probability p, and scales the rest by 1 / (1 - p). The mask is true for "
-      "what "
-      "is kept, and has `noise_shape`, which broadcasts.");
-  for (const int axes : {2, 3}) {
+      "what is kept, and has `noise_shape`, which broadcasts."
+      R"(
+
+>>> jt.nn.dropout([1.0, 2.0], p=1, is_train=True)
+jt.Var([0. 0.], dtype=float32))");
+  const std::pair<int, const char*> by_axes[] = {
+      {2, R"(>>> jt.nn.dropout2d(jt.ones(2, 1, 2), p=1, is_train=True).sum()
+jt.Var([0.], dtype=float32))"},
+      {3, R"(>>> jt.nn.dropout3d(jt.ones(2, 1, 1, 2), return_mask=True)[1].shape
+[2,1,1,1,])"},
+  };
+  for (const auto& [axes, example] : by_axes) {
     api.internal(
         fmt::format("dropout{}d", axes).c_str(),
         [axes](const Var& x, double p, Flag is_train, Flag return_mask) {
           return dropped(x, p, is_train, return_mask, slices_of(x, x.rank() - axes));
         },
-        "x"_a, "p"_a = 0.5, "is_train"_a = false, "return_mask"_a = false, "`dropout` of whole channels.");
+        "x"_a, "p"_a = 0.5, "is_train"_a = false, "return_mask"_a = false,
+        docstring("`dropout` of whole channels.", example));
   }
   api.internal(
       "droppath", [](const Var& x, double p, Flag is_train) { return is_train ? dropout(x, p, slices_of(x, 1)) : x; },
-      "x"_a, "p"_a = 0.5, "is_train"_a = false, "`dropout` of whole samples.");
+      "x"_a, "p"_a = 0.5, "is_train"_a = false, R"(`dropout` of whole samples.
+
+>>> jt.nn.droppath([1.0, 2.0], p=1, is_train=True)
+jt.Var([0. 0.], dtype=float32))");
 }
 
 /// `dims` is how many of a's last axes meet b's first, or a pair that lists the axes of each.
@@ -129,33 +197,79 @@ Var contracted_over(const Var& a, const Var& b, nb::handle dims) {
 }
 
 void bind_products(Api& api) {
-  api.method("matmul", mixed(matmul), "a", "b"_a, "The matrix product. Leading axes broadcast, as in NumPy.");
-  api.method("bmm", mixed(bmm), "a", "b"_a, "`matmul` of batches of matrices.");
-  for (const char* name : {"matmul_transpose", "bmm_transpose"}) {
-    api.internal(name, mixed(matmul_transpose), "a"_a, "b"_a, "`matmul` with the last two axes of b swapped.");
+  api.method("matmul", mixed(matmul), "a", "b"_a, R"(The matrix product. Leading axes broadcast, as in NumPy.
+
+>>> jt.matmul([[1, 2], [3, 4]], [1, 10])
+jt.Var([21 43], dtype=int32))");
+  api.method("bmm", mixed(bmm), "a", "b"_a, R"(`matmul` of batches of matrices.
+
+>>> jt.bmm([[[1, 2]]], [[[1], [10]]])
+jt.Var([[[21]]], dtype=int32))");
+  const NamedExample transposed[] = {
+      {"matmul_transpose", R"(>>> jt.nn.matmul_transpose([[1, 2]], [[1, 10]])
+jt.Var([[21]], dtype=int32))"},
+      {"bmm_transpose", R"(>>> jt.nn.bmm_transpose([[[1, 2]]], [[[1, 10]]])
+jt.Var([[[21]]], dtype=int32))"},
+  };
+  for (const auto& [name, example] : transposed) {
+    api.internal(name, mixed(matmul_transpose), "a"_a, "b"_a,
+                 docstring("`matmul` with the last two axes of b swapped.", example));
   }
-  api.method("addmm", mixed(addmm), "c", "a"_a, "b"_a, "beta"_a = 1, "alpha"_a = 1, "beta * c + alpha * (a @ b).");
+  api.method("addmm", mixed(addmm), "c", "a"_a, "b"_a, "beta"_a = 1, "alpha"_a = 1, R"(beta * c + alpha * (a @ b).
+
+>>> jt.addmm([100], [[1, 2]], [[1], [10]])
+jt.Var([[121]], dtype=int32))");
   api.method("baddbmm", mixed(addmm), "input", "batch1"_a, "batch2"_a, "beta"_a = 1, "alpha"_a = 1,
-             "`addmm` of batches of matrices.");
-  api.method("outer", outer, "x", "y"_a, "Each element of x times each of y, with the axes of x and then those of y.");
+             R"(`addmm` of batches of matrices.
+
+>>> jt.baddbmm([100], [[[1, 2]]], [[[1], [10]]])
+jt.Var([[[121]]], dtype=int32))");
+  api.method("outer", outer, "x", "y"_a, R"(Each element of x times each of y, with the axes of x and then those of y.
+
+>>> jt.outer([1, 2], [1, 10])
+jt.Var([[ 1 10]
+ [ 2 20]], dtype=int32))");
   api.method("cross", cross, "input", "other"_a, "dim"_a = -1,
-             "The cross product of the vectors of size 3 along `dim`.");
-  api.method("kron", kron, "a", "b"_a, "The Kronecker product.");
+             R"(The cross product of the vectors of size 3 along `dim`.
+
+>>> jt.cross([1, 0, 0], [0, 1, 0])
+jt.Var([0 0 1], dtype=int32))");
+  api.method("kron", kron, "a", "b"_a, R"(The Kronecker product.
+
+>>> jt.kron([1, 2], [1, 10])
+jt.Var([ 1 10  2 20], dtype=int32))");
   api.method("tensordot", contracted_over, "a", "b"_a, "dims"_a = 2,
-             "Sums products over the last `dims` axes of a and the first of b, or over a pair of lists of axes.");
+             R"(Sums products over the last `dims` axes of a and the first of b, or over a pair of lists of axes.
+
+>>> jt.tensordot([[1, 2], [3, 4]], [[1, 0], [0, 1]])
+jt.Var([5], dtype=int32))");
   api.internal("bilinear", bilinear, "in1"_a, "in2"_a, "weight"_a, "bias"_a = nb::none(),
-               "in1 @ weight[k] @ in2 + bias[k] for each k, with vectors along the last axes.");
+               R"(in1 @ weight[k] @ in2 + bias[k] for each k, with vectors along the last axes.
+
+>>> jt.nn.bilinear([1, 2], [3], [[[1], [10]]])
+jt.Var([63], dtype=int32))");
   api.internal(
       "one_hot",
       [](const Var& x, std::int64_t classes, int dim, Scalar on, Scalar off) {
         return one_hot(x, classes == -1 ? std::nullopt : std::optional(classes), dim, on, off);
       },
       "x"_a, "num_classes"_a = -1, "dim"_a = -1, "on_value"_a = 1, "off_value"_a = 0,
-      "A new axis with `on_value` at the place that x names. Float values give floats. Without `num_classes` it "
-      "syncs.");
+      "A new axis with `on_value` at the place that x names. Float values give floats. Without `num_classes` it syncs."
+      R"(
+
+>>> jt.nn.one_hot([2, 0])
+jt.Var([[0 0 1]
+ [1 0 0]], dtype=int32))");
   api.internal("linear", mixed(linear), "x"_a, "weight"_a, "bias"_a = nb::none(),
-               "x [..., in] times `weight` [out, in], plus `bias`.");
-  api.internal("embedding", embedding, "input"_a, "weight"_a, "The rows of `weight` that `input` names.");
+               R"(x [..., in] times `weight` [out, in], plus `bias`.
+
+>>> jt.nn.linear([1, 2], [[1, 10]], [100])
+jt.Var([121], dtype=int32))");
+  api.internal("embedding", embedding, "input"_a, "weight"_a, R"(The rows of `weight` that `input` names.
+
+>>> jt.nn.embedding([1, 1], [[1, 2], [3, 4]])
+jt.Var([[3 4]
+ [3 4]], dtype=int32))");
   api.internal(
       "scaled_dot_product_attention",
       [](const Var& query, const Var& key, const Var& value, const Var& mask, double dropout_p, Flag is_causal,
@@ -165,8 +279,11 @@ void bind_products(Api& api) {
       "query"_a, "key"_a, "value"_a, "attn_mask"_a = nb::none(), "dropout_p"_a = 0.0, "is_causal"_a = false,
       "scale"_a = nb::none(),
       "softmax(query @ key.t() * scale + attn_mask) @ value, in memory linear in the length. A bool mask is true where "
-      "a "
-      "query may look. `scale` defaults to 1 / sqrt(query.shape[-1]).");
+      "a query may look. `scale` defaults to 1 / sqrt(query.shape[-1])."
+      R"(
+
+>>> jt.attention.scaled_dot_product_attention([[0.0]], [[1.0], [2.0]], [[10.0], [20.0]])
+jt.Var([[15.]], dtype=float32))");
 }
 
 /// A norm's weight or bias, which may be a number. The `neutral` one is no Var.
@@ -209,14 +326,20 @@ void bind_norms(Api& api) {
         return layer_norm(x, shape, affine(weight, 1, shape, x), affine(bias, 0, shape, x), eps);
       },
       "x"_a, "normalized_shape"_a, "weight"_a = 1, "bias"_a = 0, "eps"_a = 1e-5, "elementwise_affine"_a = true,
-      "Normalises over the last axes, whose sizes are `normalized_shape`.");
+      R"(Normalises over the last axes, whose sizes are `normalized_shape`.
+
+>>> jt.nn.layer_norm([1.0, 3.0], [2])
+jt.Var([-1.  1.], dtype=float32))");
   api.internal(
       "group_norm",
       [](const Var& x, std::int64_t groups, const MaybeOperand& weight, const MaybeOperand& bias, double eps) {
         return group_norm(x, groups, affine(weight, 1, channels_of(x), x), affine(bias, 0, channels_of(x), x), eps);
       },
       "x"_a, "num_groups"_a, "weight"_a = 1, "bias"_a = 0, "eps"_a = 1e-5,
-      "Normalises each sample of x [N, C, ...] over each group of channels.");
+      R"(Normalises each sample of x [N, C, ...] over each group of channels.
+
+>>> jt.nn.group_norm([[1.0, 3.0]], 1)
+jt.Var([[-1.  1.]], dtype=float32))");
   api.internal(
       "instance_norm",
       [](const Var& x, const Var& mean, const Var& variance, const MaybeOperand& weight, const MaybeOperand& bias,
@@ -228,40 +351,67 @@ void bind_norms(Api& api) {
       },
       "x"_a, "running_mean"_a = nb::none(), "running_var"_a = nb::none(), "weight"_a = 1, "bias"_a = 0,
       "momentum"_a = 0.1, "eps"_a = 1e-5,
-      "Normalises each channel of each sample. There are no running statistics, so `momentum` does nothing.");
-  api.internal(
-      "batch_norm", batch_normed, "x"_a, "running_mean"_a.none(), "running_var"_a.none(), "weight"_a = 1, "bias"_a = 0,
-      "training"_a = false, "momentum"_a = 0.1, "eps"_a = 1e-5, "sync_weight"_a = nb::none(),
-      "Normalises each channel by the running statistics. In `training` it uses the batch's, and moves the running "
-      "ones towards them in place. The variance is biased in both. With `sync_weight`, the batch is that of all ranks, "
-      "and each sample of this rank counts so many times.");
+      R"(Normalises each channel of each sample. There are no running statistics, so `momentum` does nothing.
+
+>>> jt.nn.instance_norm([[[1.0, 3.0]]])
+jt.Var([[[-1.  1.]]], dtype=float32))");
+  api.internal("batch_norm", batch_normed, "x"_a, "running_mean"_a.none(), "running_var"_a.none(), "weight"_a = 1,
+               "bias"_a = 0, "training"_a = false, "momentum"_a = 0.1, "eps"_a = 1e-5, "sync_weight"_a = nb::none(),
+               "Normalises each channel by the running statistics. In `training` it uses the batch's, and moves the "
+               "running ones towards them in place. The variance is biased in both. With `sync_weight`, the batch is "
+               "that of all ranks, and each sample of this rank counts so many times."
+               R"(
+
+>>> jt.nn.batch_norm([[1.0], [3.0]], None, None, training=True)
+jt.Var([[-1.]
+ [ 1.]], dtype=float32))");
 }
 
 void bind_losses(Api& api) {
-  api.internal(
-      "cross_entropy_loss", cross_entropy_loss, "output"_a, "target"_a, "weight"_a = nb::none(),
-      "ignore_index"_a = nb::none(), "reduction"_a = "mean",
-      "The loss of scores [N, C, ...] against class numbers. A class that is out of range counts for nothing.");
+  api.internal("cross_entropy_loss", cross_entropy_loss, "output"_a, "target"_a, "weight"_a = nb::none(),
+               "ignore_index"_a = nb::none(), "reduction"_a = "mean",
+               R"(The loss of scores [N, C, ...] against class numbers. A class that is out of range counts for nothing.
+
+>>> jt.nn.cross_entropy_loss([[-1.0, -2.0]], [1])
+jt.Var([1.3133], dtype=float32))");
   api.internal("nll_loss", nll_loss, "output"_a, "target"_a, "weight"_a = nb::none(), "ignore_index"_a = -100,
-               "reduction"_a = "mean", "`cross_entropy_loss` for log-probabilities.");
-  api.internal("mse_loss", mse_loss, "output"_a, "target"_a, "reduction"_a = "mean", "The squared difference.");
-  api.internal("l1_loss", l1_loss, "output"_a, "target"_a, "reduction"_a = "mean", "The absolute difference.");
+               "reduction"_a = "mean", R"(`cross_entropy_loss` for log-probabilities.
+
+>>> jt.nn.nll_loss([[-1.0, -2.0]], [1])
+jt.Var([2.], dtype=float32))");
+  api.internal("mse_loss", mse_loss, "output"_a, "target"_a, "reduction"_a = "mean", R"(The squared difference.
+
+>>> jt.nn.mse_loss([1.0, 2.0], [1.0, 6.0])
+jt.Var([8.], dtype=float32))");
+  api.internal("l1_loss", l1_loss, "output"_a, "target"_a, "reduction"_a = "mean", R"(The absolute difference.
+
+>>> jt.nn.l1_loss([1.0, 2.0], [1.0, 6.0])
+jt.Var([2.], dtype=float32))");
   api.internal("smooth_l1_loss", smooth_l1_loss, "y_true"_a, "y_pred"_a, "reduction"_a = "mean", "beta"_a = 1.0,
-               "Quadratic in a difference under `beta`, and linear beyond.");
+               R"(Quadratic in a difference under `beta`, and linear beyond.
+
+>>> jt.nn.smooth_l1_loss([1.0, 2.0], [1.0, 6.0])
+jt.Var([1.75], dtype=float32))");
   api.internal(
       "kl_div",
       [](const Var& output, const Var& target, Name reduction, Flag log_target) {
         return kl_div(output, target, reduction, log_target);
       },
       "input"_a, "target"_a, "reduction"_a = "mean", "log_target"_a = false,
-      R"(The divergence of `target` from log-probabilities. `reduction` may also be "batchmean".)");
+      R"(The divergence of `target` from log-probabilities. `reduction` may also be "batchmean".
+
+>>> jt.nn.kl_div(jt.log([0.5, 0.5]), [1.0, 0.0], "sum")
+jt.Var([0.6931], dtype=float32))");
   api.internal(
       "bce_loss",
       [](const Var& output, const Var& target, const Var& weight, Flag size_average, std::optional<Name> reduction) {
         return bce_loss(output, target, weight, reduction.value_or(size_average ? "mean" : "sum"));
       },
       "output"_a, "target"_a, "weight"_a = nb::none(), "size_average"_a = true, "reduction"_a = nb::none(),
-      "Binary cross entropy of probabilities: the mean, or else the sum, unless a `reduction` is named.");
+      R"(Binary cross entropy of probabilities: the mean, or else the sum, unless a `reduction` is named.
+
+>>> jt.nn.bce_loss([0.5], [1.0])
+jt.Var([0.6931], dtype=float32))");
   api.internal(
       "binary_cross_entropy_with_logits",
       [](const Var& output, const Var& target, const Var& weight, const Var& pos_weight, Flag size_average,
@@ -270,7 +420,10 @@ void bind_losses(Api& api) {
                                                 reduction.value_or(size_average ? "mean" : "sum"));
       },
       "output"_a, "target"_a, "weight"_a = nb::none(), "pos_weight"_a = nb::none(), "size_average"_a = true,
-      "reduction"_a = nb::none(), "`bce_loss` of sigmoid(output), without overflow.");
+      "reduction"_a = nb::none(), R"(`bce_loss` of sigmoid(output), without overflow.
+
+>>> jt.nn.binary_cross_entropy_with_logits([0.5], [1.0])
+jt.Var([0.4741], dtype=float32))");
   api.function(
       "ctc_loss",
       [](const Var& log_probs, const Var& targets, const Var& input_lengths, const Var& target_lengths,
@@ -281,8 +434,11 @@ void bind_losses(Api& api) {
       "log_probs"_a, "targets"_a, "input_lengths"_a, "target_lengths"_a, "blank"_a = 0, "reduction"_a = "mean",
       "zero_infinity"_a = false, "merge_repeated"_a = true,
       "Minus the log-probability that `log_probs` [T, N, C] spell `targets` [N, S]. The mean is over the batch alone. "
-      "With "
-      "`zero_infinity`, labels that need more frames than there are cost 0.");
+      "With `zero_infinity`, labels that need more frames than there are cost 0."
+      R"(
+
+>>> jt.ctc_loss(jt.full((2, 1, 2), 0.5).log(), [[1]], [2], [1])
+jt.Var([0.2877], dtype=float32))");
 }
 
 }  // namespace

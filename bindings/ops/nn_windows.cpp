@@ -27,7 +27,7 @@ void check_weight(Name op, const Var& weight, int axes) {
   }
 }
 
-void bind_convolutions(Api& api, int axes) {
+void bind_conv(Api& api, int axes, const char* example) {
   api.internal(
       fmt::format("conv{}d", axes).c_str(),
       [axes](const Var& x, const Var& weight, const Var& bias, const Dims& stride, const Padding& padding,
@@ -36,8 +36,12 @@ void bind_convolutions(Api& api, int axes) {
         return mixed_product(conv, x, weight, bias, {stride, padding, dilation, groups});
       },
       "x"_a, "weight"_a, "bias"_a = nb::none(), "stride"_a = 1, "padding"_a = 0, "dilation"_a = 1, "groups"_a = 1,
-      "Convolves x [N, C, ...] with `weight` [O, C / groups, ...]. `padding` may be a pair for each axis, valid, same "
-      "or same_lower.");
+      docstring("Convolves x [N, C, ...] with `weight` [O, C / groups, ...]. `padding` may be a pair for each axis, "
+                "valid, same or same_lower.",
+                example));
+}
+
+void bind_conv_transpose(Api& api, int axes, const char* example) {
   api.internal(
       fmt::format("conv_transpose{}d", axes).c_str(),
       [axes](const Var& x, const Var& weight, const Var& bias, const Dims& stride, const Padding& padding,
@@ -47,7 +51,7 @@ void bind_convolutions(Api& api, int axes) {
       },
       "input"_a, "weight"_a, "bias"_a = nb::none(), "stride"_a = 1, "padding"_a = 0, "output_padding"_a = 0,
       "groups"_a = 1, "dilation"_a = 1,
-      "The transposed convolution of `input` [N, C, ...] with `weight` [C, O / groups, ...].");
+      docstring("The transposed convolution of `input` [N, C, ...] with `weight` [C, O / groups, ...].", example));
 }
 
 /// One number stands for every axis.
@@ -72,7 +76,7 @@ nb::any pooled(const Var& x, int axes, Name op, PoolOptions options, bool return
   return return_indices ? with_indices(pool_with_indices(x, op, options)) : alone(pool(x, op, options));
 }
 
-void bind_pooling(Api& api, int axes) {
+void bind_pool(Api& api, int axes, const char* example) {
   api.internal(
       fmt::format("pool{}d", axes).c_str(),
       [axes](const Var& x, const Dims& kernel, Name op, const Padding& padding, const Dims& stride,
@@ -81,7 +85,10 @@ void bind_pooling(Api& api, int axes) {
       },
       "x"_a, "kernel_size"_a, "op"_a, "padding"_a = 0, "stride"_a = nb::none(), "dilation"_a = nb::none(),
       "return_indices"_a = nb::none(), "ceil_mode"_a = false, "count_include_pad"_a = true,
-      "The maximum, minimum or mean of each window. The stride defaults to the window's size.");
+      docstring("The maximum, minimum or mean of each window. The stride defaults to the window's size.", example));
+}
+
+void bind_max_pool(Api& api, int axes, const char* example) {
   api.internal(
       fmt::format("max_pool{}d", axes).c_str(),
       [axes](const Var& x, const Dims& kernel, const Dims& stride, const Padding& padding, const Dims& dilation,
@@ -90,7 +97,10 @@ void bind_pooling(Api& api, int axes) {
       },
       "x"_a, "kernel_size"_a, "stride"_a = nb::none(), "padding"_a = 0, "dilation"_a = nb::none(),
       "return_indices"_a = nb::none(), "ceil_mode"_a = false,
-      "The maximum of each window, and perhaps its flat place.");
+      docstring("The maximum of each window, and perhaps its flat place.", example));
+}
+
+void bind_avg_pool(Api& api, int axes, const char* example) {
   api.internal(
       fmt::format("avg_pool{}d", axes).c_str(),
       [axes](const Var& x, const Dims& kernel, const Dims& stride, const Padding& padding, Flag ceil_mode,
@@ -99,7 +109,7 @@ void bind_pooling(Api& api, int axes) {
                     {for_each_axis("avg_pool", kernel, axes), stride, padding, {1}, ceil_mode, count_include_pad});
       },
       "x"_a, "kernel_size"_a, "stride"_a = nb::none(), "padding"_a = 0, "ceil_mode"_a = false,
-      "count_include_pad"_a = true, "The mean of each window.");
+      "count_include_pad"_a = true, docstring("The mean of each window.", example));
 }
 
 /// The size of the axes of x [N, C, ...] after scaling.
@@ -147,12 +157,15 @@ void bind_resizing(Api& api) {
                               : alone(adaptive_pool(x, op, size));
       },
       "x"_a, "op"_a, "size"_a, "return_indices"_a);
-  api.internal(
-      "interpolate", resized, "X"_a, "size"_a = nb::none(), "scale_factor"_a = nb::none(), "mode"_a = "bilinear",
-      "align_corners"_a.none() = false, "tf_mode"_a = false, "nearest_mode"_a = "floor",
-      "coordinate_mode"_a = nb::none(), "cubic_coeff"_a = -0.75, "exclude_outside"_a = false,
-      "Resamples X [N, C, ...]. `mode` is nearest, linear, bilinear, trilinear, bicubic or area. `tf_mode` aligns "
-      "the first pixels' corners. The arguments after it are those of ONNX's Resize.");
+  api.internal("interpolate", resized, "X"_a, "size"_a = nb::none(), "scale_factor"_a = nb::none(),
+               "mode"_a = "bilinear", "align_corners"_a.none() = false, "tf_mode"_a = false, "nearest_mode"_a = "floor",
+               "coordinate_mode"_a = nb::none(), "cubic_coeff"_a = -0.75, "exclude_outside"_a = false,
+               "Resamples X [N, C, ...]. `mode` is nearest, linear, bilinear, trilinear, bicubic or area. `tf_mode` "
+               "aligns the first pixels' corners. The arguments after it are those of ONNX's Resize."
+               R"(
+
+>>> jt.nn.interpolate([[[0.0, 4.0]]], scale_factor=2, mode="linear")
+jt.Var([[[0. 1. 3. 4.]]], dtype=float32))");
   api.internal(
       "resize",
       [](const Var& x, const Dims& size, Name mode, Flag align_corners, Flag tf_mode, Name nearest_mode,
@@ -162,15 +175,23 @@ void bind_resizing(Api& api) {
       },
       "img"_a, "size"_a, "mode"_a = "nearest", "align_corners"_a.none() = false, "tf_mode"_a = false,
       "nearest_mode"_a = "floor", "coordinate_mode"_a = nb::none(), "cubic_coeff"_a = -0.75,
-      "exclude_outside"_a = false, "`interpolate` to a size, by default with the nearest element.");
-  api.internal(
-      "pad", padded, "x"_a, "padding"_a, "mode"_a = "constant", "value"_a = 0, "interior"_a = nb::tuple(),
-      "`padding` holds (before, after) for the last axis, then for the one before it, and so on; a negative width "
-      "crops. `mode` is constant, reflect, symmetric, replicate or circular. `interior` holds the gap between "
-      "neighbours for each axis, from the last.");
+      "exclude_outside"_a = false, R"(`interpolate` to a size, by default with the nearest element.
+
+>>> jt.nn.resize([[[1, 2]]], 4)
+jt.Var([[[1 1 2 2]]], dtype=int32))");
+  api.internal("pad", padded, "x"_a, "padding"_a, "mode"_a = "constant", "value"_a = 0, "interior"_a = nb::tuple(),
+               "`padding` holds (before, after) for the last axis, then for the one before it, and so on; a negative "
+               "width crops. `mode` is constant, reflect, symmetric, replicate or circular. `interior` holds the gap "
+               "between neighbours for each axis, from the last."
+               R"(
+
+>>> jt.nn.pad([1, 2, 3], (2, 1), "symmetric")
+jt.Var([2 1 1 2 3 3], dtype=int32)
+>>> jt.nn.pad([1, 2, 3], (-1, 1), interior=[1])
+jt.Var([0 2 0 3 0], dtype=int32))");
 }
 
-void bind_unpooling(Api& api, int axes) {
+void bind_max_unpool(Api& api, int axes, const char* example) {
   api.internal(
       fmt::format("max_unpool{}d", axes).c_str(),
       [axes](const Var& x, const Var& indices, const Dims& kernel, const Dims& stride, const Dims& padding,
@@ -189,7 +210,7 @@ void bind_unpooling(Api& api, int axes) {
         return max_unpool(x, indices, size);
       },
       "input"_a, "indices"_a, "kernel_size"_a, "stride"_a = nb::none(), "padding"_a = 0, "output_size"_a = nb::none(),
-      "Puts the maxima of pooling back at their flat places, among zeros.");
+      docstring("Puts the maxima of pooling back at their flat places, among zeros.", example));
 }
 
 void bind_blocks(Api& api) {
@@ -199,24 +220,48 @@ void bind_blocks(Api& api) {
         return unfold(x, {for_each_axis("unfold", kernel, 2), stride, padding, dilation});
       },
       "X"_a, "kernel_size"_a, "dilation"_a = 1, "padding"_a = 0, "stride"_a = 1,
-      "The patches of X [N, C, H, W] as columns, [N, C * taps, windows].");
+      R"(The patches of X [N, C, H, W] as columns, [N, C * taps, windows].
+
+>>> jt.nn.unfold([[[[1, 2, 3]]]], (1, 2))
+jt.Var([[[1 2]
+  [2 3]]], dtype=int32))");
   api.internal(
       "fold",
       [](const Var& x, const Dims& size, const Dims& kernel, const Dims& dilation, const Padding& padding,
          const Dims& stride) { return fold(x, size, {for_each_axis("fold", kernel, 2), stride, padding, dilation}); },
       "X"_a, "output_size"_a, "kernel_size"_a, "dilation"_a = 1, "padding"_a = 0, "stride"_a = 1,
-      "Adds up columns into the image that `unfold` would take them from.");
+      R"(Adds up columns into the image that `unfold` would take them from.
+
+>>> jt.nn.fold([[[1, 2], [2, 3]]], (1, 3), (1, 2))
+jt.Var([[[[1 4 3]]]], dtype=int32))");
   api.internal(
       "pixel_shuffle", pixel_shuffle, "x"_a, "factor"_a, "mode"_a = "CRD",
-      R"([..., C * r * r, H, W] to [..., C, H * r, W * r]. In the mode "DCR", C is the fast part of the channel.)");
+      R"([..., C * r * r, H, W] to [..., C, H * r, W * r]. In the mode "DCR", C is the fast part of the channel.)"
+      R"(
+
+>>> jt.nn.pixel_shuffle(jt.arange(4).reshape(4, 1, 1), 2)
+jt.Var([[[0 1]
+  [2 3]]], dtype=int32))");
   api.internal("pixel_unshuffle", pixel_unshuffle, "x"_a, "factor"_a, "mode"_a = "CRD",
-               "The inverse of `pixel_shuffle`.");
+               R"(The inverse of `pixel_shuffle`.
+
+>>> jt.nn.pixel_unshuffle(jt.zeros(1, 3, 8, 8), 2).shape
+[1,12,4,4,])");
   api.internal("space_to_batch", space_to_batch, "x"_a, "block"_a, "padding"_a = 0,
-               "Pads x [N, C, ...], and moves each place within a block to the slow part of the batch axis.");
-  api.internal("batch_to_space", batch_to_space, "x"_a, "block"_a, "crops"_a = 0, "The inverse of `space_to_batch`.");
+               R"(Pads x [N, C, ...], and moves each place within a block to the slow part of the batch axis.
+
+>>> jt.nn.space_to_batch([[[1, 2, 3, 4]]], 2).tolist()
+[[[1, 3]], [[2, 4]]])");
+  api.internal("batch_to_space", batch_to_space, "x"_a, "block"_a, "crops"_a = 0, R"(The inverse of `space_to_batch`.
+
+>>> jt.nn.batch_to_space([[[1, 3]], [[2, 4]]], 2)
+jt.Var([[[1 2 3 4]]], dtype=int32))");
   api.internal("local_response_norm", local_response_norm, "x"_a, "size"_a, "alpha"_a = 1e-4, "beta"_a = 0.75,
                "k"_a = 1.0,
-               "x [N, C, ...] over (k + alpha * m) ** beta, where m is the mean square of the `size` channels around.");
+               R"(x [N, C, ...] over (k + alpha * m) ** beta, where m is the mean square of the `size` channels around.
+
+>>> jt.nn.local_response_norm([[3.0, 4.0]], 3, alpha=3, beta=0.5, k=0)
+jt.Var([[0.6 0.8]], dtype=float32))");
 }
 
 /// A Var, or each of a tuple of them.
@@ -274,17 +319,60 @@ void bind_folds(Api& api) {
       "x", "op"_a, "window"_a, "strides"_a = 1, "padding"_a = 0, "dilation"_a = 1, "base_dilation"_a = 1,
       "ceil_mode"_a = false, "init"_a = nb::none(),
       "Folds each window over the last axes by `op`, as `reduce` does. `base_dilation` first moves the elements apart. "
-      "Gaps and padding hold the identity, which for a function is `init`.");
+      "Gaps and padding hold the identity, which for a function is `init`."
+      R"(
+
+>>> jt.reduce_window([1, 2, 3, 4], "add", [2], padding=[(1, 0)])
+jt.Var([1 3 5 7], dtype=int32))");
 }
 
 }  // namespace
 
 void bind_windows(Api& api) {
-  for (const int axes : {1, 2, 3}) {
-    bind_convolutions(api, axes);
-    bind_pooling(api, axes);
-    bind_unpooling(api, axes);
-  }
+  bind_conv(api, 1, R"(>>> jt.nn.conv1d([[[1.0, 2.0, 3.0]]], [[[1.0, 10.0]]])
+jt.Var([[[21. 32.]]], dtype=float32))");
+  bind_conv(api, 2, R"(>>> jt.nn.conv2d(jt.ones(1, 3, 8, 8), jt.ones(4, 3, 3, 3), stride=2, padding="same").shape
+[1,4,4,4,])");
+  bind_conv(api, 3, R"(>>> jt.nn.conv3d(jt.ones(1, 3, 4, 8, 8), jt.ones(4, 3, 3, 3, 3)).shape
+[1,4,2,6,6,])");
+
+  bind_conv_transpose(api, 1, R"(>>> jt.nn.conv_transpose1d([[[1.0, 2.0, 3.0]]], [[[1.0, 10.0]]])
+jt.Var([[[ 1. 12. 23. 30.]]], dtype=float32))");
+  bind_conv_transpose(api, 2, R"(>>> jt.nn.conv_transpose2d(jt.ones(1, 3, 8, 8), jt.ones(3, 4, 2, 2), stride=2).shape
+[1,4,16,16,])");
+  bind_conv_transpose(api, 3,
+                      R"(>>> jt.nn.conv_transpose3d(jt.ones(1, 3, 4, 8, 8), jt.ones(3, 4, 2, 2, 2), stride=2).shape
+[1,4,8,16,16,])");
+
+  bind_pool(api, 1, R"(>>> jt.nn.pool1d([[[1, 4, 3, 2]]], 2, "minimum")
+jt.Var([[[1 2]]], dtype=int32))");
+  bind_pool(api, 2, R"(>>> jt.nn.pool2d([[[[1, 4], [3, 2]]]], 2, "minimum")
+jt.Var([[[[1]]]], dtype=int32))");
+  bind_pool(api, 3, R"(>>> jt.nn.pool3d(jt.arange(8).reshape(1, 2, 2, 2), 2, "mean")
+jt.Var([[[[3.5]]]], dtype=float32))");
+
+  bind_max_pool(api, 1, R"(>>> jt.nn.max_pool1d([[[1, 4, 3, 2]]], 2)
+jt.Var([[[4 3]]], dtype=int32))");
+  bind_max_pool(api, 2, R"(>>> jt.nn.max_pool2d([[[[1, 4], [3, 2]]]], 2)
+jt.Var([[[[4]]]], dtype=int32))");
+  bind_max_pool(api, 3, R"(>>> jt.nn.max_pool3d(jt.arange(8).reshape(1, 2, 2, 2), 2)
+jt.Var([[[[7]]]], dtype=int32))");
+
+  bind_avg_pool(api, 1, R"(>>> jt.nn.avg_pool1d([[[1, 4, 3, 2]]], 2)
+jt.Var([[[2.5 2.5]]], dtype=float32))");
+  bind_avg_pool(api, 2, R"(>>> jt.nn.avg_pool2d([[[[1, 4], [3, 2]]]], 2)
+jt.Var([[[[2.5]]]], dtype=float32))");
+  bind_avg_pool(api, 3, R"(>>> jt.nn.avg_pool3d(jt.arange(8).reshape(1, 2, 2, 2), 2)
+jt.Var([[[[3.5]]]], dtype=float32))");
+
+  bind_max_unpool(api, 1, R"(>>> jt.nn.max_unpool1d([[[4, 3]]], [[[1, 2]]], 2)
+jt.Var([[[0 4 3 0]]], dtype=int32))");
+  bind_max_unpool(api, 2, R"(>>> jt.nn.max_unpool2d([[[4]]], [[[1]]], 2)
+jt.Var([[[0 4]
+  [0 0]]], dtype=int32))");
+  bind_max_unpool(api, 3, R"(>>> jt.nn.max_unpool3d([[[[4]]]], [[[[1]]]], 2).flatten()
+jt.Var([0 4 0 0 0 0 0 0], dtype=int32))");
+
   bind_resizing(api);
   bind_blocks(api);
   bind_folds(api);

@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <bit>
-#include <tuple>
 
 #include "bindings/glue/api.h"
 #include "bindings/glue/mixed_precision.h"
@@ -40,7 +39,7 @@ Pair values_first(const Found& found) { return {found.values.alias(), found.indi
 Pair indices_first(const Found& found) { return {found.indices, found.values.alias()}; }
 
 template <class Reduce>
-void bind_reduction(Api& api, const char* name, Reduce op, const char* doc) {
+void bind_reduction(Api& api, const char* name, Reduce op, const std::string& doc) {
   api.method(
       name,
       [name, op](const Var& x, const Dims& dim, Flag keepdims, const Dims& dims, Flag keepdim) {
@@ -63,25 +62,72 @@ void bind_folds(Api& api) {
     Var (*op)(const Var&, const Dims&, KeepDims);
     const char* doc;
   } folds[] = {
-      {"sum", sum, "The sum over `dim`, or over everything. Bools and narrow integers give int32."},
-      {"prod", prod, "The product over `dim`, or over everything."},
-      {"mean", mean, "The mean over `dim`, or over everything."},
-      {"max", max, "The largest values, without their indices. NaN wins, and ties share the gradient."},
-      {"min", min, "The smallest values, without their indices. NaN wins, and ties share the gradient."},
-      {"any", any, "Whether any element is not 0."},
-      {"all", all, "Whether every element is not 0."},
-      {"logsumexp", logsumexp, "log(sum(exp(x))), without overflow."},
-      {"std", stddev, "The unbiased standard deviation, with the variance raised to at least 1e-6."},
+      {"sum", sum, R"(The sum over `dim`, or over everything. Bools and narrow integers give int32.
+
+>>> jt.sum([[1, 3], [2, 6]], 1)
+jt.Var([4 8], dtype=int32))"},
+      {"prod", prod, R"(The product over `dim`, or over everything.
+
+>>> jt.prod([[1, 3], [2, 6]], 1)
+jt.Var([ 3 12], dtype=int32))"},
+      {"mean", mean, R"(The mean over `dim`, or over everything.
+
+>>> jt.mean([[1, 3], [2, 6]], 1)
+jt.Var([2. 4.], dtype=float32))"},
+      {"max", max, R"(The largest values, without their indices. NaN wins, and ties share the gradient.
+
+>>> jt.max([[1, 3], [2, 6]], 1)
+jt.Var([3 6], dtype=int32))"},
+      {"min", min, R"(The smallest values, without their indices. NaN wins, and ties share the gradient.
+
+>>> jt.min([[1, 3], [2, 6]], 1)
+jt.Var([1 2], dtype=int32))"},
+      {"any", any, R"(Whether any element is not 0.
+
+>>> jt.any([[True, False], [True, True]], 1)
+jt.Var([ True  True], dtype=bool))"},
+      {"all", all, R"(Whether every element is not 0.
+
+>>> jt.all([[True, False], [True, True]], 1)
+jt.Var([False  True], dtype=bool))"},
+      {"logsumexp", logsumexp, R"(log(sum(exp(x))), without overflow.
+
+>>> jt.logsumexp([[1, 3], [2, 6]], 1)
+jt.Var([3.1269 6.0181], dtype=float32))"},
+      {"std", stddev, R"(The unbiased standard deviation, with the variance raised to at least 1e-6.
+
+>>> jt.std([[1, 3], [2, 6]], 1)
+jt.Var([1.4142 2.8284], dtype=float32))"},
   };
   for (const auto& [name, op, doc] : folds) bind_reduction(api, name, op, doc);
 
-  for (const char* name :
-       {"reduce_add", "reduce_multiply", "reduce_maximum", "reduce_minimum", "reduce_logical_and", "reduce_logical_or",
-        "reduce_logical_xor", "reduce_bitwise_and", "reduce_bitwise_or", "reduce_bitwise_xor"}) {
+  const NamedExample by_name[] = {
+      {"reduce_add", R"(>>> jt.reduce_add([[1, 3], [2, 6]], 1)
+jt.Var([4 8], dtype=int32))"},
+      {"reduce_multiply", R"(>>> jt.reduce_multiply([[1, 3], [2, 6]], 1)
+jt.Var([ 3 12], dtype=int32))"},
+      {"reduce_maximum", R"(>>> jt.reduce_maximum([[1, 3], [2, 6]], 1)
+jt.Var([3 6], dtype=int32))"},
+      {"reduce_minimum", R"(>>> jt.reduce_minimum([[1, 3], [2, 6]], 1)
+jt.Var([1 2], dtype=int32))"},
+      {"reduce_logical_and", R"(>>> jt.reduce_logical_and([[True, False], [True, True]], 1)
+jt.Var([False  True], dtype=bool))"},
+      {"reduce_logical_or", R"(>>> jt.reduce_logical_or([[True, False], [True, True]], 1)
+jt.Var([ True  True], dtype=bool))"},
+      {"reduce_logical_xor", R"(>>> jt.reduce_logical_xor([[True, False], [True, True]], 1)
+jt.Var([ True False], dtype=bool))"},
+      {"reduce_bitwise_and", R"(>>> jt.reduce_bitwise_and([12, 6])
+jt.Var([4], dtype=int32))"},
+      {"reduce_bitwise_or", R"(>>> jt.reduce_bitwise_or([12, 6])
+jt.Var([14], dtype=int32))"},
+      {"reduce_bitwise_xor", R"(>>> jt.reduce_bitwise_xor([12, 6])
+jt.Var([10], dtype=int32))"},
+  };
+  for (const auto& [name, example] : by_name) {
     const char* op = name + std::string_view("reduce_").size();
     bind_reduction(
         api, name, [op](const Var& x, const Dims& dims, KeepDims keep) { return reduce(x, op, dims, keep); },
-        "`reduce` with the operator in this name.");
+        docstring("`reduce` with the operator in this name.", example));
   }
   api.method(
       "reduce",
@@ -89,81 +135,141 @@ void bind_folds(Api& api) {
         return mixed_result(Work::reduction, reduce(x, op, either("reduce", dim, dims), either(keepdims, keepdim)), x);
       },
       "x", "op"_a, "dim"_a = nb::none(), "keepdims"_a = false, nb::kw_only(), "dims"_a = nb::none(),
-      "keepdim"_a = false, "Folds by add, multiply, maximum, minimum, mean, or a logical_ or bitwise_ and, or, xor.");
+      "keepdim"_a = false, R"(Folds by add, multiply, maximum, minimum, mean, or a logical_ or bitwise_ and, or, xor.
+
+>>> jt.reduce([[1, 3], [2, 6]], "add", 0)
+jt.Var([3 9], dtype=int32)
+>>> jt.reduce([1, 2, 3], lambda a, b: a + b + a * b)
+jt.Var([23], dtype=int32))");
   api.method(
       "var",
       [](const Var& x, const Dims& dim, const Dims& dims, Flag unbiased, Flag keepdims, Flag keepdim) {
         return var(x, either("var", dim, dims), unbiased, either(keepdims, keepdim));
       },
       "x", "dim"_a = nb::none(), "dims"_a = nb::none(), "unbiased"_a = false, "keepdims"_a = false, "keepdim"_a = false,
-      "The variance, which is biased by default.");
+      R"(The variance, which is biased by default.
+
+>>> jt.var([[1, 3], [2, 6]], 1)
+jt.Var([1. 4.], dtype=float32))");
   api.method(
       "norm",
       [](const Var& x, double p, const Dims& dim, Flag keepdims, double eps, Flag keepdim) {
         return norm(x, p, dim, either(keepdims, keepdim), eps);
       },
       "x", "p"_a = 2, "dim"_a.none() = -1, "keepdims"_a = false, "eps"_a = 0.0, "keepdim"_a = false,
-      "The p-norm, along the last axis by default. The gradient at 0 is 0. The sum under the root is raised "
-      "to at least `eps`.");
+      "The p-norm, along the last axis by default. The gradient at 0 is 0. The sum under the root is raised to at "
+      "least `eps`."
+      R"(
+
+>>> jt.norm([3, 4])
+jt.Var([5.], dtype=float32))");
   api.method(
       "normalize", [](const Var& x, double p, const Dims& dim, double eps) { return normalize(x, p, dim, eps); },
       "input", "p"_a = 2, "dim"_a.none() = 1, "eps"_a = 0.0,
-      "x over its p-norm along `dim`, and zeros for zeros. `eps` bounds the sum under the root.");
-  for (const auto& [name, op, neutral] : {std::tuple{"cumsum", &cumsum, 0}, std::tuple{"cumprod", &cumprod, 1}}) {
+      R"(x over its p-norm along `dim`, and zeros for zeros. `eps` bounds the sum under the root.
+
+>>> jt.normalize([[3, 4]])
+jt.Var([[0.6 0.8]], dtype=float32))");
+  const struct {
+    const char* name;
+    decltype(cumsum)* op;
+    int neutral;
+    const char* example;
+  } scans[] = {
+      {"cumsum", cumsum, 0, R"(>>> jt.cumsum([2, 3, 4])
+jt.Var([2 5 9], dtype=int32)
+>>> jt.cumsum([2, 3, 4], exclusive=True, reverse=True)
+jt.Var([7 4 0], dtype=int32))"},
+      {"cumprod", cumprod, 1, R"(>>> jt.cumprod([2, 3, 4])
+jt.Var([ 2  6 24], dtype=int32)
+>>> jt.cumprod([2, 3, 4], exclusive=True, reverse=True)
+jt.Var([12  4  1], dtype=int32))"},
+  };
+  for (const auto& [name, op, neutral, example] : scans) {
     api.method(
         name,
         [op, neutral](const Var& x, MaybeDim dim, Flag exclusive, Flag reverse) {
           return scan_with(op, neutral, x, dim.value_or(-1), exclusive, reverse);
         },
         "x", "dim"_a = nb::none(), "exclusive"_a = false, "reverse"_a = false,
-        "The running result along `dim`, by default the last axis. It may leave out each element itself, and may run "
-        "from the end.");
+        docstring("The running result along `dim`, by default the last axis. It may leave out each element itself, and "
+                  "may run from the end.",
+                  example));
   }
-  for (const auto& [name, op] : {std::pair{"cummax", &cummax}, std::pair{"cummin", &cummin}}) {
+  const FamilyMember<decltype(cummax)> extremes[] = {
+      {"cummax", cummax, R"(>>> jt.cummax([2, 5, 3])
+(jt.Var([2 5 5], dtype=int32), jt.Var([0 1 1], dtype=int32)))"},
+      {"cummin", cummin, R"(>>> jt.cummin([2, 5, 1])
+(jt.Var([2 2 1], dtype=int32), jt.Var([0 0 2], dtype=int32)))"},
+  };
+  for (const auto& [name, op, example] : extremes) {
     api.method(
         name, [op](const Var& x, int dim) { return values_first(op(x, dim)); }, "x", "dim"_a = -1,
-        "(values, indices) of the running extremes along `dim`, the last of ties. NaN wins.");
+        docstring("(values, indices) of the running extremes along `dim`, the last of ties. NaN wins.", example));
   }
 }
 
 void bind_searches(Api& api) {
-  for (const auto& [name, op] : {std::pair{"argmax", &argmax}, std::pair{"argmin", &argmin}}) {
+  const FamilyMember<decltype(argmax)> extremes[] = {
+      {"argmax", argmax, R"(>>> jt.argmax([3, 9, 1], 0)
+(jt.Var([1], dtype=int32), jt.Var([9], dtype=int32)))"},
+      {"argmin", argmin, R"(>>> jt.argmin([3, 9, 1], 0)
+(jt.Var([2], dtype=int32), jt.Var([1], dtype=int32)))"},
+  };
+  for (const auto& [name, op, example] : extremes) {
     api.method(
         name,
         [op](const Var& x, MaybeDim dim, Flag keepdims, Flag keepdim) {
           return indices_first(op(x, dim, either(keepdims, keepdim)));
         },
         "x", "dim"_a.none(), "keepdims"_a = false, "keepdim"_a = false,
-        "(indices, values) of the extremes along `dim`, the first of ties. With None, x is flattened.");
+        docstring("(indices, values) of the extremes along `dim`, the first of ties. With None, x is flattened.",
+                  example));
   }
   api.method(
       "arg_reduce",
       [](const Var& x, std::string_view op, MaybeDim dim, Flag keepdims) {
         return indices_first(arg_reduce(x, op, dim, keepdims));
       },
-      "x", "op"_a, "dim"_a.none(), "keepdims"_a = false, R"(`argmax` or `argmin`, as `op` is "max" or "min".)");
+      "x", "op"_a, "dim"_a.none(), "keepdims"_a = false, R"(`argmax` or `argmin`, as `op` is "max" or "min".
+
+>>> jt.arg_reduce([3, 9, 1], "max", 0)
+(jt.Var([1], dtype=int32), jt.Var([9], dtype=int32)))");
   api.method(
       "argsort",
       [](const Var& x, int dim, Flag descending, Dtype dtype) {
         const Found found = sort(x, dim, descending);
         return indices_first({found.values, cast(found.indices, dtype)});
       },
-      "x", "dim"_a = -1, "descending"_a = false, "dtype"_a = "int32", "(indices, values) of a stable sort.");
+      "x", "dim"_a = -1, "descending"_a = false, "dtype"_a = "int32", R"((indices, values) of a stable sort.
+
+>>> jt.argsort([3, 9, 1])
+(jt.Var([2 0 1], dtype=int32), jt.Var([1 3 9], dtype=int32)))");
   api.method(
       "sort",
       [](const Var& x, int dim, Flag descending, Flag /*stable*/) { return values_first(sort(x, dim, descending)); },
       "input", "dim"_a = -1, "descending"_a = false, "stable"_a = false,
-      "(values, indices) of a sort that is always stable.");
+      R"((values, indices) of a sort that is always stable.
+
+>>> jt.sort([3, 9, 1])
+(jt.Var([1 3 9], dtype=int32), jt.Var([2 0 1], dtype=int32)))");
   api.method(
       "topk",
       [](const Var& x, std::int64_t k, MaybeDim dim, Flag largest, Flag /*sorted*/) {
         return values_first(topk(x, k, dim.value_or(-1), largest));
       },
       "input", "k"_a, "dim"_a = nb::none(), "largest"_a = true, "sorted"_a = true,
-      "(values, indices) of the k extremes along `dim`, by default the last axis. They are always sorted.");
+      R"((values, indices) of the k extremes along `dim`, by default the last axis. They are always sorted.
+
+>>> jt.topk([3, 9, 1], 2)
+(jt.Var([9 3], dtype=int32), jt.Var([1 0], dtype=int32)))");
   api.method(
       "nonzero", [](const Var& x) { return nonzero(x); }, "x",
-      "The places of the elements that are not 0, as [count, ndim]. It syncs.");
+      R"(The places of the elements that are not 0, as [count, ndim]. It syncs.
+
+>>> jt.nonzero([[0, 7], [5, 0]])
+jt.Var([[0 1]
+ [1 0]], dtype=int32))");
 }
 
 nb::any distinct(const Var& x, Flag return_inverse, Flag return_counts, MaybeDim dim) {
@@ -181,37 +287,62 @@ void bind_ranking(Api& api) {
         return values_first(kthvalue(x, k, dim.value_or(-1), either(keepdims, keepdim)));
       },
       "input", "k"_a, "dim"_a = nb::none(), "keepdim"_a = false, "keepdims"_a = false,
-      "(values, indices) of the k-th smallest along `dim`, by default the last axis. k counts from 1.");
+      R"((values, indices) of the k-th smallest along `dim`, by default the last axis. k counts from 1.
+
+>>> jt.kthvalue([3, 9, 1], 2)
+(jt.Var([3], dtype=int32), jt.Var([0], dtype=int32)))");
   api.method(
       "median",
       [](const Var& x, MaybeDim dim, Flag keepdim, Flag keepdims) { return median(x, dim, either(keepdims, keepdim)); },
       "x", "dim"_a = nb::none(), "keepdim"_a = false, "keepdims"_a = false,
-      "The lower middle value along `dim`, or of everything, without its index. NaN wins.");
-  api.method(
-      "unique", distinct, "input", "return_inverse"_a = false, "return_counts"_a = false, "dim"_a = nb::none(),
-      "The sorted distinct elements, or slices along `dim`; then if asked the place of each among them, and their "
-      "counts. It syncs.");
+      R"(The lower middle value along `dim`, or of everything, without its index. NaN wins.
+
+>>> jt.median([3, 9, 1, 4])
+jt.Var([3], dtype=int32))");
+  api.method("unique", distinct, "input", "return_inverse"_a = false, "return_counts"_a = false, "dim"_a = nb::none(),
+             "The sorted distinct elements, or slices along `dim`; then if asked the place of each among them, and "
+             "their counts. It syncs."
+             R"(
+
+>>> jt.unique([5, 2, 5], return_counts=True)
+(jt.Var([2 5], dtype=int32), jt.Var([1 2], dtype=int32)))");
   api.method(
       "searchsorted",
       [](const Var& sorted, const Var& values, Flag right) { return searchsorted(sorted, values, right); }, "sorted",
       "values"_a, "right"_a = false,
-      "Where each value would go in its row of `sorted`: before its equals, or if `right` after them.");
+      R"(Where each value would go in its row of `sorted`: before its equals, or if `right` after them.
+
+>>> jt.searchsorted([1, 3, 5], [3, 4])
+jt.Var([1 2], dtype=int32))");
   api.method(
       "isin",
       [](const Var& x, const Var& candidates, Flag /*assume_unique*/, Flag invert) {
         return invert ? logical_not(isin(x, candidates)) : isin(x, candidates);
       },
       "elements", "test_elements"_a, "assume_unique"_a = false, "invert"_a = false,
-      "Whether each element is among `test_elements`. `assume_unique` changes nothing.");
+      R"(Whether each element is among `test_elements`. `assume_unique` changes nothing.
+
+>>> jt.isin([1, 2, 3], [3, 1])
+jt.Var([ True False  True], dtype=bool))");
   api.method("in_top_k", in_top_k, "x", "targets"_a, "k"_a,
-             "Whether fewer than k of each row exceed the element that its target names.");
+             R"(Whether fewer than k of each row exceed the element that its target names.
+
+>>> jt.in_top_k([[1, 5, 3], [1, 5, 3]], [2, 0], 2)
+jt.Var([ True False], dtype=bool))");
   api.method(
       "knn",
       [](const Var& queries, const Var& points, std::int64_t k) { return values_first(knn(queries, points, k)); },
       "unknown", "known"_a, "k"_a,
-      "(squared distances, indices) of the k points of `known` [..., M, C] nearest to each of `unknown` [..., N, C].");
+      "(squared distances, indices) of the k points of `known` [..., M, C] nearest to each of `unknown` [..., N, C]."
+      R"(
+
+>>> jt.knn([[0, 0]], [[3, 4], [1, 0], [0, 2]], 2)
+(jt.Var([[1. 4.]], dtype=float32), jt.Var([[1 2]], dtype=int32)))");
   api.method("histc", histc, "input", "bins"_a, "min"_a = 0.0, "max"_a = 0.0,
-             "How many elements fall in each of `bins` equal parts of a range. Two zeros mean the data's own range.");
+             R"(How many elements fall in each of `bins` equal parts of a range. Two zeros mean the data's own range.
+
+>>> jt.histc([1, 1, 2, 4], 2, 0, 4)
+jt.Var([2. 2.], dtype=float32))");
 }
 
 }  // namespace

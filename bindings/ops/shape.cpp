@@ -26,7 +26,11 @@ Var transposed(const Var& x, const nb::args& dims) {
 void bind_shapes(Api& api) {
   api.method(
       "reshape", [](const Var& x, const nb::args& shape) { return reshape(x, sizes_of("reshape", shape)); }, "x",
-      "shape"_a, "The same elements in the same order. One size may be -1.");
+      "shape"_a, R"(The same elements in the same order. One size may be -1.
+
+>>> jt.reshape([1, 2, 3, 4], 2, -1)
+jt.Var([[1 2]
+ [3 4]], dtype=int32))");
   api.method(
       "view",
       [](const Var& x, const nb::args& shape) {
@@ -35,37 +39,79 @@ void bind_shapes(Api& api) {
       },
       "x", "shape"_a,
       "`reshape`. Given a dtype, it is the same bytes as that: the last axis grows or shrinks by the ratio of the "
-      "sizes.");
+      "sizes."
+      R"(
+
+>>> jt.array([1.0]).view("uint8")
+jt.Var([  0   0 128  63], dtype=uint8))");
   api.method(
-      "view_as", [](const Var& x, const Var& y) { return reshape(x, y.shape()); }, "x", "y"_a, "Reshapes x as y is.");
+      "view_as", [](const Var& x, const Var& y) { return reshape(x, y.shape()); }, "x", "y"_a, R"(Reshapes x as y is.
+
+>>> jt.view_as([1, 2], jt.zeros(2, 1))
+jt.Var([[1]
+ [2]], dtype=int32))");
   api.method("flatten", flatten, "input", "start_dim"_a = 0, "end_dim"_a = -1,
-             "Merges the axes from `start_dim` to `end_dim`.");
-  api.modifier("squeeze", squeeze, "x", "dim"_a = nb::none(), "Drops `dim`, whose size must be 1, or every such axis.");
-  api.modifier("unsqueeze", unsqueeze_all, "x", "dim"_a, "Adds axes of size 1, which are counted in the result.");
+             R"(Merges the axes from `start_dim` to `end_dim`.
+
+>>> jt.flatten([[1, 2], [3, 4]])
+jt.Var([1 2 3 4], dtype=int32))");
+  api.modifier("squeeze", squeeze, "x", "dim"_a = nb::none(), R"(Drops `dim`, whose size must be 1, or every such axis.
+
+>>> jt.squeeze(jt.zeros(1, 2, 1)).shape
+[2,])");
+  api.modifier("unsqueeze", unsqueeze_all, "x", "dim"_a, R"(Adds axes of size 1, which are counted in the result.
+
+>>> jt.unsqueeze(jt.zeros(2), (0, -1)).shape
+[1,2,1,])");
 
   api.method(
       "broadcast", [](const Var& x, const Handle& y, const Dims& dims) { return broadcast(x, y.var().shape(), dims); },
-      "x", "y"_a, "dims"_a = nb::tuple(), "Broadcasts to the shape of y.");
+      "x", "y"_a, "dims"_a = nb::tuple(), R"(Broadcasts to the shape of y.
+
+>>> jt.broadcast([1, 2], (2, 3), [1])
+jt.Var([[1 1 1]
+ [2 2 2]], dtype=int32))");
   api.method("broadcast", broadcast, "x", "shape"_a, "dims"_a = nb::tuple(),
              "Broadcasts both ways. `dims` lists the result's axes that are new, and those of x fill the others.");
   api.method(
       "expand", [](const Var& x, const nb::args& shape) { return broadcast(x, sizes_of("expand", shape)); }, "x",
-      "shape"_a, "Broadcasts both ways. A size of -1 keeps that of x.");
+      "shape"_a, R"(Broadcasts both ways. A size of -1 keeps that of x.
 
+>>> jt.expand([1, 2], 2, -1)
+jt.Var([[1 2]
+ [1 2]], dtype=int32))");
+
+  api.method("transpose", transposed, "x", "dim"_a,
+             "Two integers swap those axes. A sequence, or more integers, is the new order. Nothing reverses the axes."
+             R"(
+
+>>> jt.transpose([[1, 2], [3, 4]])
+jt.Var([[1 3]
+ [2 4]], dtype=int32))");
   api.method(
-      "transpose", transposed, "x", "dim"_a,
-      "Two integers swap those axes. A sequence, or more integers, is the new order. Nothing reverses the axes.");
-  api.method(
-      "t", [](const Var& x) { return x.rank() == 1 ? x : transpose(x, -2, -1); }, "x", "Swaps the last two axes.");
+      "t", [](const Var& x) { return x.rank() == 1 ? x : transpose(x, -2, -1); }, "x", R"(Swaps the last two axes.
+
+>>> jt.t([[1, 2], [3, 4]])
+jt.Var([[1 3]
+ [2 4]], dtype=int32))");
   api.var.def_prop_ro("T", [](const Var& x) { return detail::call(permute, x, Dims{}); }, "The axes reversed.");
 }
 
 void bind_rearranging(Api& api) {
-  api.method("flip", flip, "x", "dim"_a = 0, "Reverses the order along `dim`.");
-  api.method("roll", roll, "x", "shifts"_a, "dims"_a = nb::none(), "Rotates along `dims`, by default the first axes.");
+  api.method("flip", flip, "x", "dim"_a = 0, R"(Reverses the order along `dim`.
+
+>>> jt.flip([1, 2, 3])
+jt.Var([3 2 1], dtype=int32))");
+  api.method("roll", roll, "x", "shifts"_a, "dims"_a = nb::none(), R"(Rotates along `dims`, by default the first axes.
+
+>>> jt.roll([1, 2, 3], 1)
+jt.Var([3 1 2], dtype=int32))");
   api.method(
       "repeat", [](const Var& x, const nb::args& counts) { return repeat(x, sizes_of("repeat", counts)); }, "x",
-      "shape"_a, "Tiles x. Counts and axes are aligned at the right.");
+      "shape"_a, R"(Tiles x. Counts and axes are aligned at the right.
+
+>>> jt.repeat([1, 2], 2)
+jt.Var([1 2 1 2], dtype=int32))");
   api.method(
       "repeat_interleave",
       [](const Var& x, const Operand& repeats, std::optional<int> dim) {
@@ -79,13 +125,27 @@ void bind_rearranging(Api& api) {
         return repeat_interleave(source, count, dim.value_or(0));
       },
       "x", "repeats"_a, "dim"_a = nb::none(),
-      "Repeats each element along `dim`. With none, x is flattened. With a count for each, it syncs.");
+      R"(Repeats each element along `dim`. With none, x is flattened. With a count for each, it syncs.
+
+>>> jt.repeat_interleave([1, 2], 2)
+jt.Var([1 1 2 2], dtype=int32))");
   api.method("diag", diag, "x", "diagonal"_a = 0,
-             "A matrix's diagonal, or the matrix that has a vector for its diagonal.");
+             R"(A matrix's diagonal, or the matrix that has a vector for its diagonal.
+
+>>> jt.diag([1, 2])
+jt.Var([[1 0]
+ [0 2]], dtype=int32))");
   api.method("diagonal", diagonal, "x", "offset"_a = 0, "dim1"_a = 0, "dim2"_a = 1,
-             "A diagonal of two axes, as the last axis. A positive `offset` is above the main one.");
+             R"(A diagonal of two axes, as the last axis. A positive `offset` is above the main one.
+
+>>> jt.diagonal([[1, 2], [3, 4]])
+jt.Var([1 4], dtype=int32))");
   api.method("reverse_sequence", reverse_sequence, "x", "lengths"_a, "seq_dim"_a, "batch_dim"_a = 0,
-             "Reverses the first lengths[b] places along `seq_dim`, for each b along `batch_dim`.");
+             R"(Reverses the first lengths[b] places along `seq_dim`, for each b along `batch_dim`.
+
+>>> jt.reverse_sequence([[1, 2, 3], [4, 5, 6]], [2, 3], 1)
+jt.Var([[2 1 3]
+ [6 5 4]], dtype=int32))");
   api.function(
       "meshgrid",
       [](const nb::args& tensors, std::string_view indexing) {
@@ -98,22 +158,47 @@ void bind_rearranging(Api& api) {
         return meshgrid(vectors, indexing);
       },
       "tensors"_a, "indexing"_a = "ij",
-      R"(Each vector, spread over the grid that they span. "xy" swaps the first two axes. They may come as one list.)");
-  api.modifier("tril", tril, "input", "diagonal"_a = 0, "Zeroes what is above a diagonal of the last two axes.");
-  api.modifier("triu", triu, "input", "diagonal"_a = 0, "Zeroes what is below a diagonal of the last two axes.");
+      "Each vector, spread over the grid that they span. \"xy\" swaps the first two axes. They may come as one list."
+      R"(
+
+>>> [grid.tolist() for grid in jt.meshgrid([1, 2], [3, 4])]
+[[[1, 1], [2, 2]], [[3, 4], [3, 4]]])");
+  api.modifier("tril", tril, "input", "diagonal"_a = 0, R"(Zeroes what is above a diagonal of the last two axes.
+
+>>> jt.tril([[1, 2], [3, 4]])
+jt.Var([[1 0]
+ [3 4]], dtype=int32))");
+  api.modifier("triu", triu, "input", "diagonal"_a = 0, R"(Zeroes what is below a diagonal of the last two axes.
+
+>>> jt.triu([[1, 2], [3, 4]])
+jt.Var([[1 2]
+ [0 4]], dtype=int32))");
 }
 
 void bind_joining(Api& api) {
   api.function(
       "concat", [](const std::vector<Var>& parts, int dim) { return concat(parts, dim); }, "arr"_a, "dim"_a = 0,
-      "Joins Vars along an axis that they have.");
+      R"(Joins Vars along an axis that they have.
+
+>>> jt.concat([[1, 2], [3, 4]])
+jt.Var([1 2 3 4], dtype=int32))");
   api.function(
       "stack", [](const std::vector<Var>& parts, int dim) { return stack(parts, dim); }, "x"_a, "dim"_a = 0,
-      "Joins Vars along a new axis.");
-  api.method("narrow", narrow, "x", "dim"_a, "start"_a, "length"_a, "`length` places along `dim`, from `start`.");
+      R"(Joins Vars along a new axis.
+
+>>> jt.stack([[1, 2], [3, 4]])
+jt.Var([[1 2]
+ [3 4]], dtype=int32))");
+  api.method("narrow", narrow, "x", "dim"_a, "start"_a, "length"_a, R"(`length` places along `dim`, from `start`.
+
+>>> jt.narrow([1, 2, 3, 4], 0, 1, 2)
+jt.Var([2 3], dtype=int32))");
   api.method(
       "split", [](const Var& x, std::int64_t size, int dim) { return tuple_of(split(x, size, dim)); }, "d",
-      "split_size"_a, "dim"_a = 0, "Parts of one size along `dim`. The last may be shorter.");
+      "split_size"_a, "dim"_a = 0, R"(Parts of one size along `dim`. The last may be shorter.
+
+>>> jt.split([1, 2, 3], 2)
+(jt.Var([1 2], dtype=int32), jt.Var([3], dtype=int32)))");
   api.method(
       "split",
       [](const Var& x, const std::vector<std::int64_t>& sizes, int dim) {
@@ -121,8 +206,14 @@ void bind_joining(Api& api) {
       },
       "d", "split_size"_a, "dim"_a = 0, "Parts of the given sizes along `dim`.");
   api.method("chunk", chunk, "x", "chunks"_a, "dim"_a = 0,
-             "At most `chunks` equal parts along `dim`. The last may be shorter.");
-  api.method("unbind", unbind, "x", "dim"_a = 0, "The slices along `dim`, without that axis.");
+             R"(At most `chunks` equal parts along `dim`. The last may be shorter.
+
+>>> jt.chunk([1, 2, 3], 2)
+[jt.Var([1 2], dtype=int32), jt.Var([3], dtype=int32)])");
+  api.method("unbind", unbind, "x", "dim"_a = 0, R"(The slices along `dim`, without that axis.
+
+>>> jt.unbind([[1, 2], [3, 4]], 1)
+[jt.Var([1 3], dtype=int32), jt.Var([2 4], dtype=int32)])");
 }
 
 }  // namespace

@@ -251,8 +251,7 @@ void bind_sharing(Api& api) {
       .def_prop_rw("data", data_of, set_data,
                    "A writable ndarray over this Var's memory: writes reach this Var, and nothing computed from it "
                    "before. Assigning copies as many elements in. It is a read-only copy for bfloat16, as float32, and "
-                   "while the "
-                   "memory is shared with a tensor on a GPU.")
+                   "while the memory is shared with a tensor on a GPU.")
       .def("__array__", to_array, "dtype"_a = nb::none(), "copy"_a = nb::none())
       .def("__dlpack__", to_dlpack, "options"_a)
       .def("__dlpack_device__", [](const Handle& self) { return dlpack_device(place_to_lend(self.var())); });
@@ -267,9 +266,9 @@ void bind_sharing(Api& api) {
       },
       "array"_a, nb::kw_only(), "copy"_a = nb::none(),
       "A Var over the array's own memory, with its dtype. An operator sees that memory as it is at the operator's "
-      "call, "
-      "for which it takes a copy. `copy=False` promises that the array will not change, and spares those copies. With "
-      "`copy=True`, or if the array is strided, unaligned or in another byte order, the Var gets memory of its own.");
+      "call, for which it takes a copy. `copy=False` promises that the array will not change, and spares those copies. "
+      "With `copy=True`, or if the array is strided, unaligned or in another byte order, the Var gets memory of its "
+      "own.");
   api.function("from_dlpack", from_dlpack, "tensor"_a, nb::kw_only(), "copy"_a = nb::none(),
                "The same as `from_numpy`, for any tensor on the CPU or a GPU that has `__dlpack__`.");
 
@@ -342,7 +341,8 @@ void bind_arrays(Api& api) {
       "data"_a, "dtype"_a = nb::none(), kDoc);
   api.function(
       "array", [](nb::handle data, std::optional<Dtype> dtype) { return to_var("array", data, dtype); }, "data"_a,
-      "dtype"_a = nb::none(), kDoc);
+      "dtype"_a = nb::none(), docstring(kDoc, R"(>>> jt.array([1, 2], "float32")
+jt.Var([1. 2.], dtype=float32))"));
   bind_reading(api);
   bind_sharing(api);
 }
