@@ -7,7 +7,6 @@
 // A program that hides its own symbols must still share the library's flags and exception types.
 #pragma GCC visibility push(default)
 
-#include "ops/core/opaque.h"
 #include "ops/ops.h"
 #include "runtime/data.h"
 #include "runtime/nan_check.h"

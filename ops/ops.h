@@ -1,4 +1,4 @@
-/// Every operator.
+/// Every public operator. Only the headers that this one reaches are installed; the others in ops/ are internal.
 #pragma once
 
 #include "ops/base/operand.h"
@@ -7,8 +7,10 @@
 #include "ops/core/creation.h"
 #include "ops/core/elementwise.h"
 #include "ops/core/grad.h"
+#include "ops/core/opaque.h"
 #include "ops/core/special.h"
 #include "ops/custom/code.h"
+#include "ops/distributed/collective.h"
 #include "ops/image/boxes.h"
 #include "ops/image/interpolate.h"
 #include "ops/image/sampling.h"
@@ -18,6 +20,7 @@
 #include "ops/index/reindex.h"
 #include "ops/index/sort.h"
 #include "ops/index/subscript.h"
+#include "ops/linalg/complex.h"
 #include "ops/linalg/einsum.h"
 #include "ops/linalg/factorize.h"
 #include "ops/linalg/fft.h"
@@ -32,5 +35,6 @@
 #include "ops/nn/pooling.h"
 #include "ops/random/random.h"
 #include "ops/reduce/reduce.h"
+#include "ops/reduce/scan.h"
 #include "ops/shape/join.h"
 #include "ops/shape/movement.h"

@@ -19,10 +19,11 @@ Dtype promote(Dtype a, Dtype b) {
   if (a == b) return a;
   const int width = std::max(size_of(a), size_of(b));
   if (is_float(a) || is_float(b)) {
-    if (width == 2) return std::max(a, b);  // bfloat16 wins over float16, and both over integers.
+    if (width == 2) return a == Dtype::bfloat16 || b == Dtype::bfloat16 ? Dtype::bfloat16 : Dtype::float16;
     return width == 8 ? Dtype::float64 : Dtype::float32;
   }
-  if (a == Dtype::boolean || b == Dtype::boolean || is_signed(a) == is_signed(b)) return std::max(a, b);
+  if (a == Dtype::boolean || b == Dtype::boolean) return a == Dtype::boolean ? b : a;
+  if (is_signed(a) == is_signed(b)) return size_of(a) == width ? a : b;
   return signed_type(std::max(width, 2 * size_of(is_signed(a) ? b : a)));
 }
 

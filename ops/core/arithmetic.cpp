@@ -29,13 +29,13 @@ Var per_channel(std::string_view op, std::string_view name, const Operand& given
                 std::optional<int> dim) {
   const Var values = as_var(op, given, dtype);
   Shape shape{dim ? x.shape()[checked_axis(op, *dim, x.shape())] : 1};
-  if (values.numel() == 1) return reshaped(values, {1});
+  if (values.numel() == 1) return node::reshape(values, {1});
   if (values.numel() != shape[0]) {
     refuse(op, "{} has shape {}; expected one number, or one for each place along dim of shape {}", name,
            to_string(values.shape()), to_string(x.shape()));
   }
   while (dim && shape.rank() < x.rank() - checked_axis(op, *dim, x.shape())) shape.push_back(1);
-  return reshaped(values, shape);
+  return node::reshape(values, shape);
 }
 
 }  // namespace

@@ -1,10 +1,11 @@
-/// Elementwise operators of two and three operands.
-#include <utility>
-
+/// Elementwise operators of two and three operands: their functions, their gradients and their table.
 #include "ops/base/checks.h"
 #include "ops/base/promotion.h"
+#include "ops/core/arithmetic.h"
 #include "ops/core/elementwise.h"
+#include "ops/core/elementwise_table.h"
 #include "ops/core/nodes.h"
+#include "ops/core/special.h"
 #include "runtime/process/lock.h"
 
 namespace jute {
@@ -50,7 +51,7 @@ void require_fit(std::string_view op, const Operand& a, const Operand& b, Dtype 
 /// The dtype that computes a result of `dtype` without first spoiling a number, or a Var that yields like one:
 /// uint8 % 256, or float16 / 1e9.
 Dtype computing_type(std::string_view op, const Operand& a, const Operand& b, Dtype dtype) {
-  if (dtype >= Dtype::float32) return dtype;
+  if (dtype == Dtype::float32 || dtype == Dtype::float64) return dtype;
   if (!a.is_number() && !b.is_number() && dtype != Dtype::boolean && dtype != Dtype::uint64) {
     return promote(dtype, promote(a.var().dtype(), b.var().dtype()));
   }
@@ -111,7 +112,13 @@ Var small_power(const Var& x, double exponent) {
   return exponent == -2 ? sqr(reciprocal(x)) : Var{};
 }
 
-Var pass_gradient(const Backward& node, int position) { return position == 0 ? node.upstream() : Var{}; }
+Var divisor_gradient(const Var& g, const Var& a, const Var& b) {
+  if (b.numel() == g.numel() || is_half(g.dtype())) return -(g / b) * (a / b);
+  // A divisor that is broadcast comes out of the sum, so the divisions are per row and not per element.
+  return -(summed_to(g * a, b.shape()) / b) / b;
+}
+
+Var pass_gradient(const Backward& backward, int position) { return position == 0 ? backward.upstream() : Var{}; }
 
 void require_ordered(std::string_view op, const Scalar& low, const Scalar& high) {
   if (low.to_double() > high.to_double()) {
@@ -204,41 +211,87 @@ Var safe_clip(const Var& x, Scalar low, Scalar high) {
   return elementwise({}, Prim::minimum, dtype, {&raised, &highest}, {pass_gradient, Reads::nothing});
 }
 
-Var binary(const Operand& a, const Operand& b, std::string_view name) {
-  static constexpr std::pair<std::string_view, Var (*)(const Operand&, const Operand&)> kFunctions[] = {
-      {"add", add},
-      {"subtract", subtract},
-      {"sub", subtract},
-      {"multiply", multiply},
-      {"mul", multiply},
-      {"divide", divide},
-      {"div", divide},
-      {"floor_divide", floor_divide},
-      {"mod", mod},
-      {"pow", pow},
-      {"atan2", atan2},
-      {"arctan2", atan2},
-      {"maximum", maximum},
-      {"max", maximum},
-      {"minimum", minimum},
-      {"min", minimum},
-      {"bitwise_and", bitwise_and},
-      {"bitwise_or", bitwise_or},
-      {"bitwise_xor", bitwise_xor},
-      {"left_shift", left_shift},
-      {"right_shift", right_shift},
-      {"logical_and", logical_and},
-      {"logical_or", logical_or},
-      {"logical_xor", logical_xor},
-      {"equal", equal},
-      {"not_equal", not_equal},
-      {"less", less},
-      {"less_equal", less_equal},
-      {"greater", greater},
-      {"greater_equal", greater_equal},
+/// g is the gradient of f(a, b). A case may read only what its primitive's `gradient_reads` names. It may return the
+/// result's shape, or sum to the operand's shape itself.
+Var binary_gradient(const Backward& backward, int position) {
+  const bool first = position == 0;
+  const Var& g = backward.upstream();
+  const auto a = [&] { return backward.operand(0); };
+  const auto b = [&] { return backward.operand(1); };
+  const auto to_winner = [&](const Var& first_wins) {
+    return first ? where(first_wins, g, 0) : where(first_wins, 0, g);
   };
-  for (const auto& [known, function] : kFunctions) {
-    if (known == name) return function(a, b);
+  const Prim prim = backward.operation().prim;
+  switch (prim) {
+    case Prim::add: return g;
+    case Prim::subtract: return first ? g : -summed_to(g, backward.operand_shape(1));
+    case Prim::multiply: return g * (first ? b() : a());
+    case Prim::divide: return first ? g / b() : divisor_gradient(g, a(), b());
+    case Prim::mod: return first ? g : -g * round((a() - a() % b()) / b());
+    case Prim::fmod: return first ? g : -g * round((a() - fmod(a(), b())) / b());
+    case Prim::hypot: return g * div_no_nan(first ? a() : b(), backward.result());
+    case Prim::pow:
+      // At a ** 0 and 0 ** b the plain formulas give 0 times infinity.
+      if (first) return g * b() * pow(a(), where(equal(a(), 0) & equal(b(), 0), 1, b() - 1));
+      return g * backward.result() * log(where(equal(a(), 0), 1, a()));
+    case Prim::atan2: {
+      // The sum of the squares could overflow or vanish. The origin, which has no angle, gets 0.
+      const Var radius = hypot(a(), b());
+      return g * div_no_nan(div_no_nan(first ? b() : -a(), radius), radius);
+    }
+    case Prim::maximum: return to_winner(a() > b());
+    case Prim::minimum: return to_winner(a() < b());
+    case Prim::floor_divide: return {};
+    default: throw InternalError(fmt::format("{} needs a case in binary_gradient", primitive(prim).name));
+  }
+}
+
+std::span<const BinaryOperator> binary_operators() {
+  static constexpr BinaryOperator kOperators[] = {
+      {"multiply", multiply, "x * y.", "[-7, 1, 7], 2", "[-14   2  14], dtype=int32", Work::arithmetic, "mul"},
+      {"floor_divide", floor_divide, "x // y, an integer even for floats. An integer divided by 0 gives 0.",
+       "[-7, 1, 7], 2", "[-4  0  3], dtype=int32"},
+      {"mod", mod, "x % y, which has the sign of y.", "[-7, 1, 7], 2", "[1 1 1], dtype=int32"},
+      {"fmod", fmod, "The remainder that has the sign of x, as in C.", "[-7, 1, 7], 2", "[-1  1  1], dtype=int32"},
+      {"div_no_nan", div_no_nan, "x / y, but 0 where y is 0, in the gradient too.", "[1, 1], [2, 0]",
+       "[0.5 0. ], dtype=float32"},
+      {"pow", pow, "x ** y.", "[-7, 1, 7], 2", "[49  1 49], dtype=int32", Work::exponential},
+      {"maximum", maximum, "The larger of each pair. NaN wins, and a tie's gradient goes to y.", "[-7, 1, 7], 2",
+       "[2 2 7], dtype=int32", Work::arithmetic, "max"},
+      {"minimum", minimum, "The smaller of each pair. NaN wins, and a tie's gradient goes to y.", "[-7, 1, 7], 2",
+       "[-7  1  2], dtype=int32", Work::arithmetic, "min"},
+      {"bitwise_and", bitwise_and, "x & y.", "[12, 10], 6", "[4 2], dtype=int32"},
+      {"bitwise_or", bitwise_or, "x | y.", "[12, 10], 6", "[14 14], dtype=int32"},
+      {"bitwise_xor", bitwise_xor, "x ^ y.", "[12, 10], 6", "[10 12], dtype=int32"},
+      {"left_shift", left_shift, "x << y.", "[-8, 8], 2", "[-32  32], dtype=int32"},
+      {"right_shift", right_shift, "x >> y.", "[-8, 8], 2", "[-2  2], dtype=int32"},
+      {"logical_and", logical_and, "True where neither is 0.", "[0, 0, 2], [0, 1, 1]",
+       "[False False  True], dtype=bool"},
+      {"logical_or", logical_or, "True where either is not 0.", "[0, 0, 2], [0, 1, 1]",
+       "[False  True  True], dtype=bool"},
+      {"logical_xor", logical_xor, "True where exactly one is not 0.", "[0, 0, 2], [0, 1, 1]",
+       "[False  True False], dtype=bool"},
+      {"equal", equal, "x == y.", "[1, 2, 3], 2", "[False  True False], dtype=bool", Work::arithmetic, "eq"},
+      {"not_equal", not_equal, "x != y.", "[1, 2, 3], 2", "[ True False  True], dtype=bool", Work::arithmetic, "ne"},
+      {"less", less, "x < y.", "[1, 2, 3], 2", "[ True False False], dtype=bool", Work::arithmetic, "lt"},
+      {"less_equal", less_equal, "x <= y.", "[1, 2, 3], 2", "[ True  True False], dtype=bool", Work::arithmetic, "le"},
+      {"greater", greater, "x > y.", "[1, 2, 3], 2", "[False False  True], dtype=bool", Work::arithmetic, "gt"},
+      {"greater_equal", greater_equal, "x >= y.", "[1, 2, 3], 2", "[False  True  True], dtype=bool", Work::arithmetic,
+       "ge"},
+      // In Python these have more arguments or other argument names, so they are bound by hand.
+      {.name = "add", .function = add},
+      {.name = "subtract", .function = subtract, .alias = "sub"},
+      {.name = "divide", .function = divide, .alias = "div"},
+      {.name = "atan2", .function = atan2, .alias = "arctan2"},
+      {.name = "hypot", .function = hypot},
+      {.name = "igamma", .function = igamma},
+  };
+  return kOperators;
+}
+
+Var binary(const Operand& a, const Operand& b, std::string_view name) {
+  for (const BinaryOperator& op : binary_operators()) {
+    if (op.has_name(name)) return op.function(a, b);
   }
   refuse("binary", "'{}' names no binary operator", name);
 }

@@ -69,7 +69,7 @@ Var index(const Shape& shape, int dim, Dtype dtype) {
   const Shape checked = checked_shape("index", shape);
   const int axis = checked_axis("index", dim, checked);
   require_fit("index", checked[axis] - 1, dtype);
-  return expanded(coordinate(checked, axis, dtype), checked).detached();
+  return node::broadcast(coordinate(checked, axis, dtype), checked).detached();
 }
 
 Var eye(std::int64_t rows, std::int64_t columns, Dtype dtype) {

@@ -36,7 +36,8 @@ constexpr Dtype dtype_of() {
   } else if constexpr (std::is_floating_point_v<T>) {
     return sizeof(T) == 4 ? float32 : float64;
   } else {
-    return static_cast<Dtype>(static_cast<int>(std::is_signed_v<T> ? int8 : uint8) + kLogSize);
+    constexpr Dtype kSigned[] = {int8, int16, int32, int64}, kUnsigned[] = {uint8, uint16, uint32, uint64};
+    return (std::is_signed_v<T> ? kSigned : kUnsigned)[kLogSize];
   }
 }
 

@@ -8,43 +8,60 @@
 namespace jute {
 namespace {
 
-Var reshape_gradient(const Backward& node, int /*position*/) {
-  return reshaped(node.upstream(), node.operand_shape(0));
+Var select_gradient(const Backward& backward, bool chosen) {
+  return chosen ? where(backward.operand(0), backward.upstream(), 0)
+                : where(backward.operand(0), 0, backward.upstream());
+}
+
+Var elementwise_gradient(const Backward& backward, int position) {
+  Var gradient;
+  switch (backward.operand_count()) {
+    case 1: gradient = unary_gradient(backward); break;
+    case 2: gradient = binary_gradient(backward, position); break;
+    default: gradient = select_gradient(backward, position == 1);
+  }
+  if (!gradient.defined()) return gradient;
+  return cast(summed_to(gradient, backward.operand_shape(position)), backward.operand_dtype(position));
+}
+
+Var reshape_gradient(const Backward& backward, int /*position*/) {
+  return node::reshape(backward.upstream(), backward.operand_shape(0));
 }
 
 /// The upstream gradient or the result of a reduce node, in a shape that broadcasts to its source.
-Var aligned(const Var& reduced, const Backward& node) {
-  return reshaped(reduced, reduced_shape(node.operand_shape(0), node.operation().axes, KeepDims::yes));
+Var aligned(const Var& reduced, const Backward& backward) {
+  return node::reshape(reduced, reduced_shape(backward.operand_shape(0), backward.operation().axes, KeepDims::yes));
 }
 
-Var sum_gradient(const Backward& node, int /*position*/) {
-  return expanded(aligned(node.upstream(), node), node.operand_shape(0));
+Var sum_gradient(const Backward& backward, int /*position*/) {
+  return node::broadcast(aligned(backward.upstream(), backward), backward.operand_shape(0));
 }
 
 /// The product of the other elements, found without dividing by 0.
-Var product_gradient(const Backward& node, int /*position*/) {
-  const Axes axes = node.operation().axes;
-  const Var x = node.operand(0), is_zero = equal(x, 0), zero_count = cast(is_zero, Dtype::int32);
+Var product_gradient(const Backward& backward, int /*position*/) {
+  const Axes axes = backward.operation().axes;
+  const Var x = backward.operand(0), is_zero = equal(x, 0), zero_count = cast(is_zero, Dtype::int32);
   const Var nonzero = where(is_zero, 1, x), zero = where(is_zero, x, 0);
-  const Var other_zeros = folded(zero_count, Combine::add, axes, KeepDims::yes) - zero_count;
+  const Var other_zeros = node::reduce(zero_count, Combine::add, axes, KeepDims::yes) - zero_count;
   // A single other zero stays in the product as a factor, which keeps second derivatives right.
-  const Var other_zero = where(equal(other_zeros, 1), folded(zero, Combine::add, axes, KeepDims::yes) - zero, 0);
-  const Var others = folded(nonzero, Combine::multiply, axes, KeepDims::yes) / nonzero;
+  const Var other_zero = where(equal(other_zeros, 1), node::reduce(zero, Combine::add, axes, KeepDims::yes) - zero, 0);
+  const Var others = node::reduce(nonzero, Combine::multiply, axes, KeepDims::yes) / nonzero;
   // Beside a zero, an overflow of the other factors must not make 0 times infinity.
   const Var beside_zero = where(isinf(others), 0, others) * other_zero;
-  return aligned(node.upstream(), node) * where(equal(other_zeros, 0), others, beside_zero);
+  return aligned(backward.upstream(), backward) * where(equal(other_zeros, 0), others, beside_zero);
 }
 
-Var shared_extreme_gradient(const Backward& node, int /*position*/) {
-  const Var x = node.operand(0), reaches = equal(x, aligned(node.result(), node)) | isnan(x);
-  const Var ties = folded(cast(reaches, x.dtype()), Combine::add, node.operation().axes, KeepDims::yes);
-  return where(reaches, aligned(node.upstream(), node) / ties, 0);
+Var shared_extreme_gradient(const Backward& backward, int /*position*/) {
+  const Var x = backward.operand(0), reaches = equal(x, aligned(backward.result(), backward)) | isnan(x);
+  const Var ties = node::reduce(cast(reaches, x.dtype()), Combine::add, backward.operation().axes, KeepDims::yes);
+  return where(reaches, aligned(backward.upstream(), backward) / ties, 0);
 }
 
-Var first_extreme_gradient(const Backward& node, int /*position*/) {
-  const Axes axes = node.operation().axes;
-  const Var x = node.operand(0), first = first_place_of(x, aligned(node.result(), node), axes, KeepDims::yes);
-  return where(equal(place_among(x.shape(), axes), first), aligned(node.upstream(), node), 0);
+Var first_extreme_gradient(const Backward& backward, int /*position*/) {
+  const Axes axes = backward.operation().axes;
+  const Var x = backward.operand(0),
+            first = first_position_of(x, aligned(backward.result(), backward), axes, KeepDims::yes);
+  return where(equal(flat_position(x.shape(), axes), first), aligned(backward.upstream(), backward), 0);
 }
 
 GradientRule reduce_rule(Combine combine, Ties ties) {
@@ -76,9 +93,9 @@ Var coordinate(const Shape& shape, int axis, Dtype dtype) {
   return cast(record({.kind = Kind::coordinate, .axes = axes}, counted, only_axes(shape, axes), {}), dtype);
 }
 
-Var place_among(const Shape& shape, Axes axes) {
+Var flat_position(const Shape& shape, Axes axes) {
   const Shape among = only_axes(shape, axes);
-  return reshaped(coordinate({among.numel()}, 0), among);
+  return node::reshape(coordinate({among.numel()}, 0), among);
 }
 
 Var elementwise(std::string_view op, Prim prim, Dtype dtype, const Operands& operands) {
@@ -98,19 +115,19 @@ Var elementwise(std::string_view op, Prim prim, Dtype dtype, const Operands& ope
                 is_float(dtype) ? rule : GradientRule{});
 }
 
-Var reshaped(const Var& x, const Shape& shape) {
+Var node::reshape(const Var& x, const Shape& shape) {
   if (x.shape() == shape) return x;
   return record({.kind = Kind::reshape}, x.dtype(), shape, {&x}, {reshape_gradient, Reads::nothing});
 }
 
-Var expanded(const Var& x, const Shape& shape) {
-  if (x.numel() == shape.numel() && x.numel() > 0) return reshaped(x, shape);
+Var node::broadcast(const Var& x, const Shape& shape) {
+  if (x.numel() == shape.numel() && x.numel() > 0) return node::reshape(x, shape);
   if (x.shape() == shape) return x;
   const int lead = shape.rank() - x.rank();
   Point point;
   point.reserve(x.rank());
   for (int axis = 0; axis < x.rank(); ++axis) point.push_back(Index::coordinate(lead + axis, x.shape()[axis]));
-  return gathered(x, shape, {{std::move(point)}});
+  return node::reindex(x, shape, {{std::move(point)}});
 }
 
 Var summed_to(const Var& x, const Shape& shape) {
@@ -119,7 +136,7 @@ Var summed_to(const Var& x, const Shape& shape) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (x.shape()[axis] != (axis < lead ? 1 : shape[axis - lead])) axes.add(axis);
   }
-  if (axes.empty()) return reshaped(x, shape);
+  if (axes.empty()) return node::reshape(x, shape);
   const Var wide = cast(x, accumulator_type(x.dtype()));
   const Var total = record({.kind = Kind::reduce, .combine = Combine::add, .axes = axes}, wide.dtype(), shape, {&wide},
                            reduce_rule(Combine::add, Ties::share));
@@ -137,15 +154,15 @@ Shape reduced_shape(const Shape& shape, Axes axes, KeepDims keep) {
   return reduced;
 }
 
-Var folded(const Var& x, Combine combine, Axes axes, KeepDims keep, Ties ties) {
+Var node::reduce(const Var& x, Combine combine, Axes axes, KeepDims keep, Ties ties) {
   return record({.kind = Kind::reduce, .combine = combine, .axes = axes}, x.dtype(),
                 reduced_shape(x.shape(), axes, keep), {&x}, reduce_rule(combine, ties));
 }
 
-Var first_place_of(const Var& x, const Var& extreme, Axes axes, KeepDims keep) {
-  const Var place = place_among(x.shape(), axes);
+Var first_position_of(const Var& x, const Var& extreme, Axes axes, KeepDims keep) {
+  const Var place = flat_position(x.shape(), axes);
   const Var reaches = is_float(x.dtype()) ? equal(x, extreme) | isnan(x) : equal(x, extreme);
-  return folded(where(reaches, place, identity(Combine::minimum, place.dtype())), Combine::minimum, axes, keep);
+  return node::reduce(where(reaches, place, identity(Combine::minimum, place.dtype())), Combine::minimum, axes, keep);
 }
 
 }  // namespace jute

@@ -1,7 +1,9 @@
-/// The graph's node kinds as functions, each with its gradient rule. Operators are written with these, after their own
-/// checks: nothing here promotes, and nothing takes a negative axis.
+/// The graph's basic node kinds as functions, each with its gradient rule. Operators call these after their own checks:
+/// nothing here promotes a dtype or takes a negative axis.
 #pragma once
 
+#include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "ops/base/operand.h"
@@ -9,86 +11,99 @@
 
 namespace jute {
 
-/// A stopped Var whose every element is `value`.
+/// Returns a stopped Var whose every element is `value`.
 inline Var constant(const Scalar& value, Dtype dtype, const Shape& shape = {1}) {
   return record_scalar(dtype, value.bits_as(dtype), shape);
 }
 
-/// The element that `combine` leaves every other alone with.
+/// Returns the identity element of `combine`, such as 0 for a sum and -infinity for a float maximum.
 inline Var identity(Combine combine, Dtype dtype) { return record_scalar(dtype, identity_of(combine, dtype)); }
 
-/// A Var cast to `dtype`, or a number made one.
+/// Casts a Var to `dtype`, or makes a constant of a number.
 Var as_var(std::string_view op, const Operand& operand, Dtype dtype);
 
-/// 0, 1, 2, ... along `axis` of `shape`, with size 1 on every other axis. By default as narrow as will do.
+/// Counts 0, 1, 2, ... along `axis` of `shape`, with size 1 on every other axis. The default dtype is `index_type`.
 Var coordinate(const Shape& shape, int axis);
 Var coordinate(const Shape& shape, int axis, Dtype dtype);
 
-/// The row-major place among `axes` of `shape`, with size 1 on every other axis.
-Var place_among(const Shape& shape, Axes axes);
+/// Counts 0, 1, 2, ... in row-major order through `axes` of `shape`, with size 1 on every other axis.
+Var flat_position(const Shape& shape, Axes axes);
 
-/// `prim` of operands that have the dtypes which it takes. `op` names shapes that do not broadcast.
+/// Records `prim` of operands that already have the dtypes which it takes. `op` leads the error if their shapes do not
+/// broadcast. Without a `rule`, the gradient is the primitive's own.
 Var elementwise(std::string_view op, Prim prim, Dtype dtype, const Operands& operands);
 Var elementwise(std::string_view op, Prim prim, Dtype dtype, const Operands& operands, GradientRule rule);
 
-/// The rule of every elementwise node that has none of its own.
-Var elementwise_gradient(const Backward& node, int position);
+/// The primitives' own gradient rules, in unary.cpp and binary.cpp. They return no Var for zero. `elementwise` sums the
+/// result over broadcast axes and casts it to the operand's dtype.
+Var unary_gradient(const Backward& backward);
+Var binary_gradient(const Backward& backward, int position);
 
-/// x with the same number of elements in `shape`.
-Var reshaped(const Var& x, const Shape& shape);
-/// x, which broadcasts to `shape`, in that shape.
-Var expanded(const Var& x, const Shape& shape);
-/// The reverse: x summed over the axes along which `shape` broadcasts to it.
-Var summed_to(const Var& x, const Shape& shape);
-
-/// The axes from `first` up to `last`.
-inline Axes axes_from(int first, int last) { return {Axes::all(last).bits & ~Axes::all(first).bits}; }
-
-/// How many elements of `shape` a fold over `axes` combines.
-std::int64_t count_along(const Shape& shape, Axes axes);
-
-/// `shape` with 1 for each of `axes`, or without them.
-Shape reduced_shape(const Shape& shape, Axes axes, KeepDims keep);
-
-/// Who gets the gradient of a maximum or minimum that several elements reach.
+/// Which elements get the gradient of a maximum or minimum when several are equal to it.
 enum class Ties : std::uint8_t { share, first };
 
-/// x, which is no 16-bit float, folded over `axes`.
-Var folded(const Var& x, Combine combine, Axes axes, KeepDims keep, Ties ties = Ties::share);
-
-/// The place among `axes` of the first element of x that is `extreme`, or is NaN.
-Var first_place_of(const Var& x, const Var& extreme, Axes axes, KeepDims keep);
-
-/// An index map, with the operands and arguments that its atoms name.
+/// An index map, with the data and offsets that its atoms refer to. The map runs over a "loop": the result of a
+/// reindex, or the source of a reindex_reduce.
 struct Access {
   IndexMap map;
   std::vector<Var> data = {};
   Arguments offsets = {};
 
-  /// The atom for the elements of an int32 or int64 Var that broadcasts to the loop, which are all in `range`.
+  /// Returns an Index that reads `values`, an int32 or int64 Var that broadcasts to the loop and lies in `range`.
   Index add_data(Var values, Range range);
-  /// The atom for a number in `range` that no plan should depend on.
+  /// Returns an Index for `value` that is passed at launch, so that every value in `range` shares one Plan.
   Index add_offset(std::int64_t value, Range range);
 };
 
-/// result[i] = source[access(i)] over `shape`. Out of range it is `fill`, or with none 0. The fill's gradient has no
-/// hole where the source covers it, so it must be a constant, or be of no consequence there.
-Var gathered(const Var& source, const Shape& shape, Access access, const Var& fill = {});
-
-/// Whether several elements may be assigned to one cell. Then only the last gets a gradient, which takes a search.
+/// Whether a scatter may assign several elements to one cell. If so, only the last of them gets a gradient, and finding
+/// it takes a second scatter.
 enum class Cells : std::uint8_t { distinct, shared };
 
-/// `base`, broadcast to `shape`, with each source[i] combined into cell access(i). It takes every dtype that `combine`
-/// has a meaning for.
-Var scattered(const Var& source, const Var& base, const Shape& shape, Access access, Combine combine,
-              Cells cells = Cells::shared);
+/// The unchecked forms of the public operators of the same names.
+namespace node {
 
-/// A reader that is fused with a Var made of parts tests every part's range, so past this many they are written out.
+/// `shape` must have as many elements as x.
+Var reshape(const Var& x, const Shape& shape);
+
+/// x must broadcast to `shape`.
+Var broadcast(const Var& x, const Shape& shape);
+
+/// x must not be a 16-bit float.
+Var reduce(const Var& x, Combine combine, Axes axes, KeepDims keep, Ties ties = Ties::share);
+
+/// A gather: result[i] = source[access(i)] for each i in `shape`. Out of range it gives `fill`, by default 0.
+/// `fill` gets the whole gradient, even where `source` was read, so it must be a constant or not matter there.
+Var reindex(const Var& source, const Shape& shape, Access access, const Var& fill = {});
+
+/// A scatter: the result starts as `base`, broadcast to `shape`, and each source[i] is combined into cell access(i).
+/// It takes every dtype that `combine` has a meaning for.
+Var reindex_reduce(const Var& source, const Var& base, const Shape& shape, Access access, Combine combine,
+                   Cells cells = Cells::shared);
+
+}  // namespace node
+
+/// The gradient of a broadcast: sums x over the axes along which `shape` broadcasts to it.
+Var summed_to(const Var& x, const Shape& shape);
+
+/// Returns the axes from `first` up to, but not including, `last`.
+inline Axes axes_from(int first, int last) { return {Axes::all(last).bits & ~Axes::all(first).bits}; }
+
+/// Returns how many elements of `shape` a reduction over `axes` combines into each result.
+std::int64_t count_along(const Shape& shape, Axes axes);
+
+/// Returns `shape` after a reduction over `axes`, which are either kept with size 1 or dropped.
+Shape reduced_shape(const Shape& shape, Axes axes, KeepDims keep);
+
+/// Returns the `flat_position` along `axes` of the first element of x that equals `extreme` or is NaN.
+Var first_position_of(const Var& x, const Var& extreme, Axes axes, KeepDims keep);
+
+/// A kernel that fuses with a concatenation tests every part's range at every element. With more parts than this, the
+/// concatenation is stored instead.
 inline constexpr int kMostFusedParts = 6;
 
-/// `whole`, broadcast to `shape`, with `part` in the places from `start` along `axis`. It is for filling places that
-/// held nothing yet: the gradient goes on to `whole` without a hole there. Readers fuse with a Kind::reindex, and a
-/// Kind::reindex_reduce writes just the part.
+/// One step of a concatenation: returns `whole`, broadcast to `shape`, with `part` put at `start` along `axis`.
+/// `whole` gets the gradient of that region too, so it must hold only a constant there. With Kind::reindex the step
+/// fuses into its readers, and with Kind::reindex_reduce it writes just the part.
 Var with_part(Kind kind, const Var& whole, const Shape& shape, const Var& part, int axis, std::int64_t start);
 
 }  // namespace jute

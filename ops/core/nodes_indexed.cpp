@@ -12,10 +12,10 @@ namespace {
 
 constexpr int kSource = 0, kBase = 1, kFirstData = 2;
 
-Access access_of(const Backward& node) {
-  Access access{node.operation().map(), {}, node.arguments()};
-  for (int position = kFirstData; position < node.operand_count(); ++position) {
-    access.data.push_back(node.operand(position));
+Access access_of(const Backward& backward) {
+  Access access{backward.operation().map(), {}, backward.arguments()};
+  for (int position = kFirstData; position < backward.operand_count(); ++position) {
+    access.data.push_back(backward.operand(position));
   }
   return access;
 }
@@ -33,16 +33,18 @@ Var record_indexed(Kind kind, Combine combine, const Var& source, const Var& bas
   return record(operation, source.dtype(), shape, operands, rule, access.offsets);
 }
 
-Var scatter_sum(const Var& source, const Shape& shape, const Backward& node) {
-  return scattered(source, constant(0, source.dtype()), shape, access_of(node), Combine::add);
+Var scatter_sum(const Var& source, const Shape& shape, const Backward& backward) {
+  return node::reindex_reduce(source, constant(0, source.dtype()), shape, access_of(backward), Combine::add);
 }
 
 /// For each element of a reindex_reduce's source, its cell of `cells`.
-Var at_source(const Var& cells, const Backward& node) {
-  return gathered(cells, node.operand_shape(kSource), access_of(node));
+Var at_source(const Var& cells, const Backward& backward) {
+  return node::reindex(cells, backward.operand_shape(kSource), access_of(backward));
 }
 
-Var base_gradient(const Var& cells, const Backward& node) { return summed_to(cells, node.operand_shape(kBase)); }
+Var base_gradient(const Var& cells, const Backward& backward) {
+  return summed_to(cells, backward.operand_shape(kBase));
+}
 
 /// Whether each axis of the loop has an index that only it moves, as in a slice or a transpose. The gradient then only
 /// moves elements too, so a matmul can read it where it lies.
@@ -59,65 +61,70 @@ bool reads_each_once(const IndexMap& map, const Shape& loop) {
   return true;
 }
 
-Var gather_gradient(const Backward& node, int position) {
-  if (position == kBase) return base_gradient(node.upstream(), node);
-  const Var& upstream = node.upstream();
-  const Shape& shape = node.operand_shape(kSource);
-  const bool is_distinct = reads_each_once(node.operation().map(), upstream.shape());
+Var gather_gradient(const Backward& backward, int position) {
+  if (position == kBase) return base_gradient(backward.upstream(), backward);
+  const Var& upstream = backward.upstream();
+  const Shape& shape = backward.operand_shape(kSource);
+  const bool is_distinct = reads_each_once(backward.operation().map(), upstream.shape());
   // Each of many parts is added where it lies. Padded with zeros first, n rows would take n passes over the whole.
-  const bool adds_in_place = node.operand_count() > kFirstData || upstream.numel() * kMostFusedParts < shape.numel();
-  const Var sum = adds_in_place ? node.take_sum_so_far() : Var{};
+  const bool adds_in_place =
+      backward.operand_count() > kFirstData || upstream.numel() * kMostFusedParts < shape.numel();
+  const Var sum = adds_in_place ? backward.take_sum_so_far() : Var{};
   if (!sum.defined()) {
-    return scattered(upstream, constant(0, upstream.dtype()), shape, access_of(node),
-                     is_distinct ? Combine::assign : Combine::add, Cells::distinct);
+    return node::reindex_reduce(upstream, constant(0, upstream.dtype()), shape, access_of(backward),
+                                is_distinct ? Combine::assign : Combine::add, Cells::distinct);
   }
-  if (!is_distinct || !is_half(sum.dtype())) return scattered(upstream, sum, shape, access_of(node), Combine::add);
+  if (!is_distinct || !is_half(sum.dtype()))
+    return node::reindex_reduce(upstream, sum, shape, access_of(backward), Combine::add);
   // A scatter that adds would widen all of a 16-bit sum.
-  return scattered(gathered(sum, upstream.shape(), access_of(node)) + upstream, sum, shape, access_of(node),
-                   Combine::assign, Cells::distinct);
+  return node::reindex_reduce(node::reindex(sum, upstream.shape(), access_of(backward)) + upstream, sum, shape,
+                              access_of(backward), Combine::assign, Cells::distinct);
 }
 
-Var scatter_sum_gradient(const Backward& node, int position) {
-  return position == kBase ? base_gradient(node.upstream(), node) : at_source(node.upstream(), node);
+Var scatter_sum_gradient(const Backward& backward, int position) {
+  return position == kBase ? base_gradient(backward.upstream(), backward) : at_source(backward.upstream(), backward);
 }
 
-Var assign_gradient(const Backward& node, int position) {
-  const Var& upstream = node.upstream();
-  if (position == kSource) return at_source(upstream, node);
-  const Var zeros = constant(0, upstream.dtype(), node.operand_shape(kSource));
-  return base_gradient(scattered(zeros, upstream, upstream.shape(), access_of(node), Combine::assign), node);
+Var assign_gradient(const Backward& backward, int position) {
+  const Var& upstream = backward.upstream();
+  if (position == kSource) return at_source(upstream, backward);
+  const Var zeros = constant(0, upstream.dtype(), backward.operand_shape(kSource));
+  return base_gradient(node::reindex_reduce(zeros, upstream, upstream.shape(), access_of(backward), Combine::assign),
+                       backward);
 }
 
-Var shared_assign_gradient(const Backward& node, int position) {
-  if (position == kBase) return assign_gradient(node, position);
-  const Shape& shape = node.operand_shape(kSource);
-  const Var writer = place_among(shape, Axes::all(shape.rank()));
-  const Var last_writer =
-      scattered(writer, constant(0, writer.dtype()), node.upstream().shape(), access_of(node), Combine::assign);
-  return where(equal(at_source(last_writer, node), writer), at_source(node.upstream(), node), 0);
+Var shared_assign_gradient(const Backward& backward, int position) {
+  if (position == kBase) return assign_gradient(backward, position);
+  const Shape& shape = backward.operand_shape(kSource);
+  const Var writer = flat_position(shape, Axes::all(shape.rank()));
+  const Var last_writer = node::reindex_reduce(writer, constant(0, writer.dtype()), backward.upstream().shape(),
+                                               access_of(backward), Combine::assign);
+  return where(equal(at_source(last_writer, backward), writer), at_source(backward.upstream(), backward), 0);
 }
 
-Var scatter_extreme_gradient(const Backward& node, int position) {
-  const Var source = node.operand(kSource), result = node.result(), base_reaches = equal(node.operand(kBase), result);
-  const Var source_reaches = equal(source, gathered(result, source.shape(), access_of(node)));
-  const Var ties = scattered(cast(source_reaches, result.dtype()), cast(base_reaches, result.dtype()), result.shape(),
-                             access_of(node), Combine::add);
-  const Var share = node.upstream() / maximum(ties, 1);
-  if (position == kBase) return base_gradient(where(base_reaches, share, 0), node);
-  return where(source_reaches, at_source(share, node), 0);
+Var scatter_extreme_gradient(const Backward& backward, int position) {
+  const Var source = backward.operand(kSource), result = backward.result(),
+            base_reaches = equal(backward.operand(kBase), result);
+  const Var source_reaches = equal(source, node::reindex(result, source.shape(), access_of(backward)));
+  const Var ties = node::reindex_reduce(cast(source_reaches, result.dtype()), cast(base_reaches, result.dtype()),
+                                        result.shape(), access_of(backward), Combine::add);
+  const Var share = backward.upstream() / maximum(ties, 1);
+  if (position == kBase) return base_gradient(where(base_reaches, share, 0), backward);
+  return where(source_reaches, at_source(share, backward), 0);
 }
 
 /// The product of the cell's other factors, found without dividing by 0.
-Var scatter_product_gradient(const Backward& node, int position) {
-  const Var& upstream = node.upstream();
+Var scatter_product_gradient(const Backward& backward, int position) {
+  const Var& upstream = backward.upstream();
   const auto product_of = [&](const Var& factors) {
-    return scattered(factors, constant(1, upstream.dtype()), upstream.shape(), access_of(node), Combine::multiply);
+    return node::reindex_reduce(factors, constant(1, upstream.dtype()), upstream.shape(), access_of(backward),
+                                Combine::multiply);
   };
-  const Var source = node.operand(kSource);
-  if (position == kBase) return base_gradient(upstream * product_of(source), node);
+  const Var source = backward.operand(kSource);
+  if (position == kBase) return base_gradient(upstream * product_of(source), backward);
   const Var is_zero = equal(source, 0), zero_count = cast(is_zero, Dtype::int32), nonzero = where(is_zero, 1, source);
-  const Var others = at_source(upstream * node.operand(kBase) * product_of(nonzero), node) / nonzero;
-  return where(equal(at_source(scatter_sum(zero_count, upstream.shape(), node), node), zero_count), others, 0);
+  const Var others = at_source(upstream * backward.operand(kBase) * product_of(nonzero), backward) / nonzero;
+  return where(equal(at_source(scatter_sum(zero_count, upstream.shape(), backward), backward), zero_count), others, 0);
 }
 
 GradientRule scatter_rule(Combine combine, Cells cells) {
@@ -149,12 +156,13 @@ Index Access::add_offset(std::int64_t value, Range range) {
   return Index::offset(offsets.size() - 1, range);
 }
 
-Var gathered(const Var& source, const Shape& shape, Access access, const Var& fill) {
+Var node::reindex(const Var& source, const Shape& shape, Access access, const Var& fill) {
   return record_indexed(Kind::reindex, Combine::add, source, fill.defined() ? fill : constant(0, source.dtype()), shape,
                         std::move(access), {gather_gradient, Reads::nothing});
 }
 
-Var scattered(const Var& source, const Var& base, const Shape& shape, Access access, Combine combine, Cells cells) {
+Var node::reindex_reduce(const Var& source, const Var& base, const Shape& shape, Access access, Combine combine,
+                         Cells cells) {
   const Dtype dtype = source.dtype();
   const Dtype wide = is_half(dtype) && combine != Combine::assign ? Dtype::float32 : dtype;
   if (dtype == Dtype::boolean) combine = for_bools(combine);
@@ -167,7 +175,7 @@ Var with_part(Kind kind, const Var& whole, const Shape& shape, const Var& part, 
   if (kind == Kind::reindex) {
     Point point = coordinates_of(shape);
     point[axis] += -start;
-    return gathered(part, shape, {{std::move(point)}}, whole);
+    return node::reindex(part, shape, {{std::move(point)}}, whole);
   }
   Point point = coordinates_of(part.shape());
   point[axis] += start;

@@ -94,8 +94,8 @@ Var igamma(const Operand& alpha, const Operand& x) {
   const Dtype dtype = float_type(promote(alpha, x));
   Var a = as_var(kOp, alpha, working_type(dtype)), b = as_var(kOp, x, working_type(dtype));
   const Shape shape = checked_broadcast(kOp, a.shape(), b.shape());
-  a = expanded(a, shape);
-  b = expanded(b, shape);
+  a = node::broadcast(a, shape);
+  b = node::broadcast(b, shape);
   return cast(with_pullback({a, b}, {mapped_on_host(a, b, Eigen::numext::igamma<double>)}, igamma_pullback)[0], dtype);
 }
 

@@ -112,7 +112,7 @@ std::vector<Var> code(const Definition& definition, const std::vector<Var>& inpu
   for (std::size_t k = 0; k < results.size(); ++k) {
     if (!opaque->may_shrink[k]) continue;
     const Shape& shape = opaque->final_shapes[k];
-    results[k] = reshaped(narrow(reshaped(results[k], {results[k].numel()}), 0, 0, shape.numel()), shape);
+    results[k] = node::reshape(narrow(node::reshape(results[k], {results[k].numel()}), 0, 0, shape.numel()), shape);
   }
   return with_gradients(definition, site, inputs, std::move(results));
 }

@@ -64,7 +64,7 @@ class Adjoint final : public CustomGradient {
       case Pattern::all_gather: return {adding_by(Pattern::reduce_scatter)};
       case Pattern::reduce_scatter: return {by(Pattern::all_gather, upstream[0])};
       case Pattern::send: return {by(Pattern::receive, constant(0, dtype_, shape_))};
-      case Pattern::receive: return {expanded(by(Pattern::send, upstream[0]), shape_)};
+      case Pattern::receive: return {node::broadcast(by(Pattern::send, upstream[0]), shape_)};
       default: return {by(exchange_.pattern, upstream[0])};
     }
   }
@@ -99,7 +99,7 @@ Var reduced(std::string_view name, const Job& job, const Exchange& exchange, con
   Shape shape = x.shape();
   if (scatters) shape[0] /= ranks_of(job);
   const Var all = exchanged(job, {scatters ? Pattern::all_to_all : Pattern::all_gather}, x);
-  Var result = reshaped(reduce(reshaped(all, {ranks_of(job), shape.numel()}), op, {0}), shape);
+  Var result = node::reshape(reduce(node::reshape(all, {ranks_of(job), shape.numel()}), op, {0}), shape);
   if (exchange.pattern != Pattern::reduce) return result;
   return where(constant(rank_in(job) == exchange.peer, Dtype::boolean), result, 0);
 }
@@ -116,11 +116,12 @@ std::vector<Var> in_buckets(std::span<const Var> vars, const Collective& collect
   const auto run = [&](const std::vector<std::size_t>& members) {
     std::vector<Var> parts;
     parts.reserve(members.size());
-    for (const std::size_t member : members) parts.push_back(reshaped(vars[member].stopped(), {vars[member].numel()}));
+    for (const std::size_t member : members)
+      parts.push_back(node::reshape(vars[member].stopped(), {vars[member].numel()}));
     const Var whole = collective(concat(parts));
     std::int64_t start = 0;
     for (const std::size_t member : members) {
-      results[member] = reshaped(narrow(whole, 0, start, vars[member].numel()), vars[member].shape()).stopped();
+      results[member] = node::reshape(narrow(whole, 0, start, vars[member].numel()), vars[member].shape()).stopped();
       start += vars[member].numel();
     }
   };

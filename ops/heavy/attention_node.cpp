@@ -1,10 +1,12 @@
-/// Attention nodes. Each packs its results into one axis.
+/// A node has one result, so an attention node packs its several results into one vector.
+#include "ops/heavy/attention_node.h"
+
 #include <memory>
 
 #include "ops/core/elementwise.h"
 #include "ops/core/nodes.h"
+#include "ops/core/softmax.h"
 #include "ops/heavy/product_nodes.h"
-#include "ops/nn/activation.h"
 
 namespace jute {
 namespace {
@@ -15,14 +17,14 @@ constexpr int kUpstream = 5, kGradientMask = 6;
 
 Var unpacked(const Var& packed, std::int64_t start, const Shape& shape) {
   const Point place{Index::coordinate(0, shape.numel()) + start};
-  return reshaped(gathered(packed, {shape.numel()}, {{place}}), shape);
+  return node::reshape(node::reindex(packed, {shape.numel()}, {{place}}), shape);
 }
 
 /// The gradient of query, key or value, among those that an attention_gradient node has packed.
-Var unpacked_gradient(const Var& packed, const Backward& node, int position) {
+Var unpacked_gradient(const Var& packed, const Backward& backward, int position) {
   std::int64_t start = 0;
-  for (int before = 0; before < position; ++before) start += node.operand(before).numel();
-  return unpacked(packed, start, node.operand(position).shape());
+  for (int before = 0; before < position; ++before) start += backward.operand(before).numel();
+  return unpacked(packed, start, backward.operand(position).shape());
 }
 
 Shape with_last(Shape shape, std::int64_t size) {
@@ -30,7 +32,7 @@ Shape with_last(Shape shape, std::int64_t size) {
   return shape;
 }
 
-Var row_sums(const Var& x) { return folded(x, Combine::add, Axes::only(x.rank() - 1), KeepDims::yes); }
+Var row_sums(const Var& x) { return node::reduce(x, Combine::add, Axes::only(x.rank() - 1), KeepDims::yes); }
 
 /// The gradient of a softmax's operand, from its result and that result's gradient.
 Var through_softmax(const Var& weights, const Var& gradient) {
@@ -42,71 +44,73 @@ Var filled_places(const Var& mask, const Attention& options) {
   return mask.defined() && options.masking != Masking::adds ? mask <= options.highest_fill() : Var{};
 }
 
-Var operand_if_any(const Backward& node, int position) {
-  return position < node.operand_count() ? node.operand(position) : Var{};
+Var operand_if_any(const Backward& backward, int position) {
+  return position < backward.operand_count() ? backward.operand(position) : Var{};
 }
 
 /// Second derivatives are composed from plain operators, and take memory for the whole matrix of weights.
-Var gradient_of_attention_gradient(const Backward& node, int position) {
-  const Attention& options = node.operation().attention();
-  const Var q = node.operand(kQuery), k = node.operand(kKey), v = node.operand(kValue), u = node.operand(kUpstream);
-  const Var of_dq = unpacked_gradient(node.upstream(), node, kQuery);
-  const Var of_dk = unpacked_gradient(node.upstream(), node, kKey);
-  const Var of_dv = unpacked_gradient(node.upstream(), node, kValue);
+Var gradient_of_attention_gradient(const Backward& backward, int position) {
+  const Attention& options = backward.operation().attention();
+  const Var q = backward.operand(kQuery), k = backward.operand(kKey), v = backward.operand(kValue),
+            u = backward.operand(kUpstream);
+  const Var of_dq = unpacked_gradient(backward.upstream(), backward, kQuery);
+  const Var of_dk = unpacked_gradient(backward.upstream(), backward, kKey);
+  const Var of_dv = unpacked_gradient(backward.upstream(), backward, kValue);
 
   // The node computed dp = u vᵀ, ds = through_softmax(p, dp), dq = scale ds k, dk = scale dsᵀ q and dv = pᵀ u.
-  const Var mask = operand_if_any(node, kGradientMask), filled = filled_places(mask, options);
+  const Var mask = operand_if_any(backward, kGradientMask), filled = filled_places(mask, options);
   const auto unless_filled = [&](const Var& x) { return filled.defined() ? where(filled, 0, x) : x; };
   const Var p = attention_weights(q, k, mask, options);
-  const Var of_ds = unless_filled(matrix_product_swapped(of_dq, k) + matrix_product_swapped(q, of_dk)) * options.scale;
-  if (position == kValue) return matrix_product(swapped(through_softmax(p, of_ds)), u);
-  if (position == kUpstream) return matrix_product(through_softmax(p, of_ds), v) + matrix_product(p, of_dv);
+  const Var of_ds = unless_filled(node::matmul_transpose(of_dq, k) + node::matmul_transpose(q, of_dk)) * options.scale;
+  if (position == kValue) return node::matmul(swapped(through_softmax(p, of_ds)), u);
+  if (position == kUpstream) return node::matmul(through_softmax(p, of_ds), v) + node::matmul(p, of_dv);
 
-  const Var dp = matrix_product_swapped(u, v), ds = unless_filled(through_softmax(p, dp));
-  const Var of_p = matrix_product_swapped(u, of_dv) + of_ds * (dp - row_sums(p * dp)) - dp * row_sums(p * of_ds);
+  const Var dp = node::matmul_transpose(u, v), ds = unless_filled(through_softmax(p, dp));
+  const Var of_p = node::matmul_transpose(u, of_dv) + of_ds * (dp - row_sums(p * dp)) - dp * row_sums(p * of_ds);
   Var of_scores = unless_filled(through_softmax(p, of_p));
   if (position == kGradientMask) return of_scores;
-  if (position == kQuery) return (matrix_product(ds, of_dk) + matrix_product(of_scores, k)) * options.scale;
-  return (matrix_product(swapped(ds), of_dq) + matrix_product(swapped(of_scores), q)) * options.scale;
+  if (position == kQuery) return (node::matmul(ds, of_dk) + node::matmul(of_scores, k)) * options.scale;
+  return (node::matmul(swapped(ds), of_dq) + node::matmul(swapped(of_scores), q)) * options.scale;
 }
 
-Var gradient_of_attention(const Backward& node, int position) {
-  const Var q = node.operand(kQuery), k = node.operand(kKey), v = node.operand(kValue);
-  const Var mask = operand_if_any(node, kMask);
+Var gradient_of_attention(const Backward& backward, int position) {
+  const Var q = backward.operand(kQuery), k = backward.operand(kKey), v = backward.operand(kValue);
+  const Var mask = operand_if_any(backward, kMask);
   const Shape output_shape = with_last(q.shape(), v.shape().back());
   if (position == kMask) {
-    return through_softmax(attention_weights(q, k, mask, node.operation().attention()),
-                           matrix_product_swapped(unpacked(node.upstream(), 0, output_shape), v));
+    return through_softmax(attention_weights(q, k, mask, backward.operation().attention()),
+                           node::matmul_transpose(unpacked(backward.upstream(), 0, output_shape), v));
   }
 
-  Var& gradients = node.memo();
+  Var& gradients = backward.memo();
   if (!gradients.defined()) {
     // These two only spare the kernel work: the second derivative is taken through query, key and value.
-    const Var result = node.result().stopped();
+    const Var result = backward.result().stopped();
     const Var output = unpacked(result, 0, output_shape).stopped();
     const Var statistics = unpacked(result, output.numel(), with_last(q.shape(), 2)).stopped();
-    const Var upstream = unpacked(node.upstream(), 0, output_shape);
+    const Var upstream = unpacked(backward.upstream(), 0, output_shape);
     Operands operands{&q, &k, &v, &output, &statistics, &upstream};
     if (mask.defined()) operands.push_back(&mask);
     gradients =
-        record({.kind = Kind::attention_gradient, .detail = node.operation().detail}, q.dtype(),
+        record({.kind = Kind::attention_gradient, .detail = backward.operation().detail}, q.dtype(),
                {q.numel() + k.numel() + v.numel()}, operands, {gradient_of_attention_gradient, Reads::operands});
   }
-  return unpacked_gradient(gradients, node, position);
+  return unpacked_gradient(gradients, backward, position);
 }
 
 /// x [batch..., rows, columns] with exactly two batch axes.
 Var in_heads(const Var& x) {
   const Shape& shape = x.shape();
   const int rows = shape.rank() - 2;
-  return reshaped(x, {shape.product(0, rows - 1), rows > 0 ? shape[rows - 1] : 1, shape[rows], shape.back()});
+  return node::reshape(x, {shape.product(0, rows - 1), rows > 0 ? shape[rows - 1] : 1, shape[rows], shape.back()});
 }
 
 }  // namespace
 
-Var attended(const Var& query, const Var& key, const Var& value, const Var& mask, const Attention& options) {
+Var node::attention(const Var& query, const Var& key, const Var& value, const Var& mask, const Attention& options) {
   const Var q = in_heads(query), k = in_heads(key), v = in_heads(value);
-  const Var full_mask = mask.defined() ? in_heads(expanded(mask, with_last(query.shape(), k.shape()[2]))) : Var{};
+  const Var full_mask =
+      mask.defined() ? in_heads(node::broadcast(mask, with_last(query.shape(), k.shape()[2]))) : Var{};
   Operands operands{&q, &k, &v};
   if (mask.defined()) operands.push_back(&full_mask);
   const Shape shape = with_last(query.shape(), v.shape().back());
@@ -117,17 +121,18 @@ Var attended(const Var& query, const Var& key, const Var& value, const Var& mask
 }
 
 Var attention_weights(const Var& query, const Var& key, const Var& mask, const Attention& options) {
-  Var scores = matrix_product_swapped(query, key) * options.scale;
+  Var scores = node::matmul_transpose(query, key) * options.scale;
   if (mask.defined()) scores = scores + mask;
   if (const Var filled = filled_places(mask, options); filled.defined()) scores = where(filled, mask.stopped(), scores);
   if (options.causal) {
     const Shape matrix{scores.shape()[scores.rank() - 2], scores.shape().back()};
     scores = where(coordinate(matrix, 1) <= coordinate(matrix, 0), scores, identity(Combine::maximum, scores.dtype()));
   }
-  if (options.masking != Masking::hides) return softmax(scores, {-1});
-  const Var largest = folded(scores.stopped(), Combine::maximum, Axes::only(scores.rank() - 1), KeepDims::yes);
+  const Axes row = Axes::only(scores.rank() - 1);
+  if (options.masking != Masking::hides) return softmax_over(scores, row);
+  const Var largest = node::reduce(scores.stopped(), Combine::maximum, row, KeepDims::yes);
   const Var sees_nothing = isneginf(largest);
-  return where(sees_nothing, 0, softmax(where(sees_nothing, 0, scores), {-1}));
+  return where(sees_nothing, 0, softmax_over(where(sees_nothing, 0, scores), row));
 }
 
 }  // namespace jute

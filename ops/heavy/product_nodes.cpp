@@ -9,15 +9,15 @@
 namespace jute {
 namespace {
 
-Var product_gradient(const Backward& node, int position) {
-  return position == 0 ? matrix_product_swapped(node.upstream(), node.operand(1))
-                       : matrix_product(swapped(node.operand(0)), node.upstream());
+Var product_gradient(const Backward& backward, int position) {
+  return position == 0 ? node::matmul_transpose(backward.upstream(), backward.operand(1))
+                       : node::matmul(swapped(backward.operand(0)), backward.upstream());
 }
 
 /// The second gradient goes back through `swapped`, which undoes the one here.
-Var swapped_product_gradient(const Backward& node, int position) {
-  if (position == 0) return product_gradient(node, position);
-  return swapped(matrix_product(swapped(node.upstream()), node.operand(0)));
+Var swapped_product_gradient(const Backward& backward, int position) {
+  if (position == 0) return product_gradient(backward, position);
+  return swapped(node::matmul(swapped(backward.upstream()), backward.operand(0)));
 }
 
 Var record_product(const Var& a, const Var& b, Var (*gradient)(const Backward&, int)) {
@@ -28,13 +28,13 @@ Var record_product(const Var& a, const Var& b, Var (*gradient)(const Backward&, 
 
 /// The three kinds are the derivatives of one form that is linear in image, weight and output. So each one's gradients
 /// are the other two.
-Var convolution_gradient(const Backward& node, int position) {
+Var convolution_gradient(const Backward& backward, int position) {
   using enum Kind;
-  const Var &g = node.upstream(), other = node.operand(1 - position);
+  const Var &g = backward.upstream(), other = backward.operand(1 - position);
   const auto by = [&](Kind kind, const Var& first, const Var& second) {
-    return convolved(kind, first, second, node.operand_shape(position), node.operation().convolution());
+    return node::convolution(kind, first, second, backward.operand_shape(position), backward.operation().convolution());
   };
-  switch (node.operation().kind) {
+  switch (backward.operation().kind) {
     case convolution:
       return position == 0 ? by(convolution_image_gradient, g, other) : by(convolution_weight_gradient, other, g);
     case convolution_image_gradient:
@@ -53,17 +53,19 @@ Shape matrices(Shape batch, std::int64_t rows, std::int64_t columns) {
   return batch;
 }
 
-Var in_batch(const Var& x, const Shape& batch) { return expanded(x, matrices(batch, rows_of(x), x.shape().back())); }
+Var in_batch(const Var& x, const Shape& batch) {
+  return node::broadcast(x, matrices(batch, rows_of(x), x.shape().back()));
+}
 
 Var swapped(const Var& x) { return transpose(x, -2, -1); }
 
-Var matrix_product(const Var& a, const Var& b) { return record_product(a, b, product_gradient); }
+Var node::matmul(const Var& a, const Var& b) { return record_product(a, b, product_gradient); }
 
-Var matrix_product_swapped(const Var& a, const Var& b) {
+Var node::matmul_transpose(const Var& a, const Var& b) {
   return record_product(a, swapped(b), swapped_product_gradient);
 }
 
-Var convolved(Kind kind, const Var& first, const Var& second, const Shape& shape, const Convolution& geometry) {
+Var node::convolution(Kind kind, const Var& first, const Var& second, const Shape& shape, const Convolution& geometry) {
   return record({.kind = kind, .detail = std::make_shared<const Detail>(geometry)}, first.dtype(), shape,
                 {&first, &second}, {convolution_gradient, Reads::other_operands});
 }

@@ -7,6 +7,7 @@
 
 #include "ops/core/elementwise.h"
 #include "ops/core/nodes.h"
+#include "ops/heavy/attention_node.h"
 #include "ops/heavy/product_nodes.h"
 #include "runtime/graph/shortcuts.h"
 
@@ -98,7 +99,7 @@ bool is_masking(const Var& fill) { return number_in(fill).value_or(0) <= kHighes
 
 }  // namespace
 
-Var spelled_attention(const Var& weights, const Var& value) {
+Var recognize_attention(const Var& weights, const Var& value) {
   if (is_half(weights.dtype()) || rows_of(weights) == 1 || weights.numel() == 0 || value.numel() == 0) return {};
   Reader reader;
   const Shape& shape = weights.shape();
@@ -127,9 +128,9 @@ Var spelled_attention(const Var& weights, const Var& value) {
 
   Var query = product->query;
   if (product->scale.defined()) query = product->divides ? query / product->scale : query * product->scale;
-  const Var fused =
-      attended(query, swapped(product->swapped_key), value, mask, {.scale = 1, .causal = false, .masking = masking});
-  return with_shortcut(matrix_product(weights, value), fused, reader.skipped);
+  const Var fused = node::attention(query, swapped(product->swapped_key), value, mask,
+                                    {.scale = 1, .causal = false, .masking = masking});
+  return with_shortcut(node::matmul(weights, value), fused, reader.skipped);
 }
 
 }  // namespace jute

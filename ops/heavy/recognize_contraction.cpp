@@ -108,8 +108,8 @@ class Contraction {
     const Dims left_axes = joined({batch_, rows_, depth_}), right_axes = joined({batch_, depth_, columns_});
     if (expands(left_, left_axes) || expands(right_, right_axes)) return {};
     const Shape batch = batch_.empty() ? Shape{} : Shape{size(batch_)};
-    const Var product = matrix_product(arranged(left_, left_axes, matrices(batch, size(rows_), size(depth_))),
-                                       arranged(right_, right_axes, matrices(batch, size(depth_), size(columns_))));
+    const Var product = node::matmul(arranged(left_, left_axes, matrices(batch, size(rows_), size(depth_))),
+                                     arranged(right_, right_axes, matrices(batch, size(depth_), size(columns_))));
     return in_loop_order(product, joined({batch_, rows_, columns_}));
   }
 
@@ -142,7 +142,8 @@ class Contraction {
     const std::int64_t outputs = size(batch_) * size(columns_);
     const Var image = arranged(left_, image_axes, around({size(rows_)}, spatial, {size(batch_) * size(depth_)}));
     const Var weight = arranged(right_, weight_axes, around({outputs, size(depth_)}, taps, {}));
-    const Var result = convolved(Kind::convolution, image, weight, around({size(rows_)}, places, {outputs}), geometry);
+    const Var result =
+        node::convolution(Kind::convolution, image, weight, around({size(rows_)}, places, {outputs}), geometry);
     return in_loop_order(result, joined({rows_, places, batch_, columns_}));
   }
 
@@ -178,7 +179,7 @@ class Contraction {
     };
     Point point;
     for (const Index& index : factor.point) point.push_back(index.substitute(renumbered));
-    return reshaped(gathered(factor.source, around({}, axes, {}), {{std::move(point)}}), shape);
+    return node::reshape(node::reindex(factor.source, around({}, axes, {}), {{std::move(point)}}), shape);
   }
 
   /// A result that holds `axes` of the loop in that order, with them in the loop's order.
@@ -186,7 +187,7 @@ class Contraction {
     Dims order;
     for (int position = 0; position < axes.size(); ++position) order.push_back(position);
     std::ranges::sort(order, {}, [&](std::int64_t position) { return axes[static_cast<int>(position)]; });
-    return std::ranges::is_sorted(axes) ? result : permute(reshaped(result, around({}, axes, {})), order);
+    return std::ranges::is_sorted(axes) ? result : permute(node::reshape(result, around({}, axes, {})), order);
   }
 
   Shape loop_;
@@ -197,7 +198,7 @@ class Contraction {
 
 }  // namespace
 
-Var contracted(const Var& terms, Axes axes, KeepDims keep) {
+Var recognize_contraction(const Var& terms, Axes axes, KeepDims keep) {
   const Shape& loop = terms.shape();
   if (!is_float(terms.dtype()) || is_half(terms.dtype()) || loop.rank() < 3 || terms.numel() == 0) return {};
   const GraphLock lock;
@@ -212,8 +213,8 @@ Var contracted(const Var& terms, Axes axes, KeepDims keep) {
   if (!result.defined()) result = Contraction(loop, axes, a, b).as_convolution();
   if (!result.defined()) result = Contraction(loop, axes, b, a).as_convolution();
   if (!result.defined()) return {};
-  return with_shortcut(folded(terms, Combine::add, axes, keep), reshaped(result, reduced_shape(loop, axes, keep)),
-                       skipped);
+  return with_shortcut(node::reduce(terms, Combine::add, axes, keep),
+                       node::reshape(result, reduced_shape(loop, axes, keep)), skipped);
 }
 
 }  // namespace jute

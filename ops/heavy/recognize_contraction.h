@@ -10,6 +10,6 @@ namespace jute {
 ///
 /// The axes' roles decide, not their order: one that both factors vary along is summed over or is a batch or a group,
 /// and one that only one does is its rows or columns. A row plus a summed axis in one index is a sliding window.
-Var contracted(const Var& terms, Axes axes, KeepDims keep);
+Var recognize_contraction(const Var& terms, Axes axes, KeepDims keep);
 
 }  // namespace jute

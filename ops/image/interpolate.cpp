@@ -69,7 +69,7 @@ Var filtered(const Var& x, int axis, std::int64_t count, int taps, const Resampl
     const Var weight = x.dtype() == Dtype::float64
                            ? array(weights[tap], table_shape)
                            : array(std::vector<float>(weights[tap].begin(), weights[tap].end()), table_shape);
-    const Var term = gathered(x, shape, std::move(access)) * weight.stopped();
+    const Var term = node::reindex(x, shape, std::move(access)) * weight.stopped();
     total = total.defined() ? total + term : term;
   }
   return total;
@@ -100,7 +100,7 @@ Var nearest(const Var& x, int first, const Dims& size, const Resampling& options
     }
     access.map.point[axis] = place;
   }
-  return gathered(x, shape, std::move(access));
+  return node::reindex(x, shape, std::move(access));
 }
 
 Var by_area(const Var& x, int first, const Dims& size) {

@@ -71,7 +71,7 @@ Var sampled(const Var& x, const Shape& shape, const Access& access, std::span<co
   for (const Corner& corner : corners_of(sizes, axes)) {
     Access pixel = access;
     pixel.map.point.push_back(pixel.add_data(corner.place, {0, sizes.numel() - 1}));
-    Var term = where(corner.is_inside, gathered(planes, shape, std::move(pixel)), 0);
+    Var term = where(corner.is_inside, node::reindex(planes, shape, std::move(pixel)), 0);
     if (corner.weight.defined()) term = term * corner.weight;
     total = total.defined() ? total + term : term;
   }
@@ -90,7 +90,7 @@ Var folded_inside(const Var& place, std::int64_t size, std::string_view padding,
 Var column(const Var& rows, int k, int rank) {
   Shape shape{rows.shape()[0]};
   while (shape.rank() < rank) shape.push_back(1);
-  return reshaped(narrow(rows, 1, k, 1), shape);
+  return node::reshape(narrow(rows, 1, k, 1), shape);
 }
 
 void require_images(std::string_view op, const Var& x) {
@@ -152,7 +152,7 @@ Var grid_sample(const Var& x, const Var& grid, std::string_view mode, std::strin
   std::vector<Taps> axes;
   for (int axis = 0; axis < count; ++axis) {
     const std::int64_t size = x.shape()[2 + axis];
-    const Var unit = reshaped(narrow(cast(grid, working), -1, count - 1 - axis, 1), shape);
+    const Var unit = node::reshape(narrow(cast(grid, working), -1, count - 1 - axis, 1), shape);
     const Var place = align_corners ? (unit + 1) * 0.5 * (size - 1) : ((unit + 1) * size - 1) * 0.5;
     const auto inside = [&](const Var& at) { return folded_inside(at, size, padding, align_corners); };
     if (mode == "bicubic") {
@@ -180,7 +180,7 @@ Var affine_grid(const Var& theta, const Shape& size, bool align_corners) {
   shape.erase(1);
   shape.push_back(count);
   const Shape maps = reduced_shape(shape, axes_from(1, count + 1), KeepDims::yes);
-  const auto factors = [&](int k) { return reshaped(narrow(cast(theta, working), 2, k, 1), maps); };
+  const auto factors = [&](int k) { return node::reshape(narrow(cast(theta, working), 2, k, 1), maps); };
   Var grid = factors(count);
   for (int axis = 1; axis <= count; ++axis) {
     const std::int64_t steps = shape[axis], span = align_corners ? std::max<std::int64_t>(steps - 1, 1) : steps;
@@ -245,10 +245,10 @@ Var roi_align(const Var& x, const Var& boxes, const Dims& size, const RoiAlignme
   }
   const Var samples = sampled(cast(x, working), shape, planes_of(kOp, x, column(boxes, 0, 1), shape), axes);
   const Axes within = axes_from(4, kRoiRank);
-  const Var cells = options.mode == "avg" ? folded(samples, Combine::add, within, KeepDims::yes) / counts
-                                          : folded(where(is_sample, samples, identity(Combine::maximum, working)),
-                                                   Combine::maximum, within, KeepDims::yes, Ties::first);
-  return cast(reshaped(cells, reduced_shape(shape, within, KeepDims::no)), float_type(x.dtype()));
+  const Var cells = options.mode == "avg" ? node::reduce(samples, Combine::add, within, KeepDims::yes) / counts
+                                          : node::reduce(where(is_sample, samples, identity(Combine::maximum, working)),
+                                                         Combine::maximum, within, KeepDims::yes, Ties::first);
+  return cast(node::reshape(cells, reduced_shape(shape, within, KeepDims::no)), float_type(x.dtype()));
 }
 
 Var roi_pool(const Var& x, const Var& boxes, const Dims& size, double spatial_scale) {
@@ -275,9 +275,10 @@ Var roi_pool(const Var& x, const Var& boxes, const Dims& size, double spatial_sc
   }
   const Var source = cast(x, accumulator_type(x.dtype()));
   const Axes within = axes_from(4, kRoiRank);
-  const Var pixels = gathered(source, shape, std::move(access), identity(Combine::maximum, source.dtype()));
-  const Var cells = masked_fill(folded(pixels, Combine::maximum, within, KeepDims::yes, Ties::first), is_empty, 0);
-  return cast(reshaped(cells, reduced_shape(shape, within, KeepDims::no)), x.dtype());
+  const Var pixels = node::reindex(source, shape, std::move(access), identity(Combine::maximum, source.dtype()));
+  const Var cells =
+      masked_fill(node::reduce(pixels, Combine::maximum, within, KeepDims::yes, Ties::first), is_empty, 0);
+  return cast(node::reshape(cells, reduced_shape(shape, within, KeepDims::no)), x.dtype());
 }
 
 Var deform_conv2d(const Var& x, const Var& offset, const Var& weight, const Var& bias, const ConvOptions& options,
@@ -305,22 +306,23 @@ Var deform_conv2d(const Var& x, const Var& offset, const Var& weight, const Var&
   const Dtype dtype = float_type(promote(x.dtype(), weight.dtype())), working = working_type(dtype);
   const Shape loop{image[0], sets, image[1] / sets, kernel[2], kernel[3], rows, columns};
   const Shape shared = reduced_shape(loop, Axes::only(2), KeepDims::yes);
-  const Var moves = reshaped(cast(offset, working), {image[0], sets * taps, 2, rows * columns});
+  const Var moves = node::reshape(cast(offset, working), {image[0], sets * taps, 2, rows * columns});
   std::vector<Taps> axes;
   for (const int axis : {0, 1}) {
     const Windows& along = windows[axis];
     const Var regular = coordinate(loop, 5 + axis) * along.stride + coordinate(loop, 3 + axis) * along.dilation;
-    axes.push_back(linear_taps(reshaped(narrow(moves, 2, axis, 1), shared) + cast(regular - along.padding, working)));
+    axes.push_back(
+        linear_taps(node::reshape(narrow(moves, 2, axis, 1), shared) + cast(regular - along.padding, working)));
   }
   const Point at = coordinates_of(loop);
   Var patches = sampled(cast(x, working), loop, {{{at[0], at[1] * loop[2] + at[2]}}}, axes);
-  if (mask.defined()) patches = patches * reshaped(cast(mask, working), shared);
+  if (mask.defined()) patches = patches * node::reshape(cast(mask, working), shared);
 
   const std::int64_t groups = image[1] / kernel[1], depth = kernel[1] * taps;
-  Var result = reshaped(matmul(reshaped(cast(weight, working), {groups, kernel[0] / groups, depth}),
-                               reshaped(patches, {image[0], groups, depth, rows * columns})),
-                        {image[0], kernel[0], rows, columns});
-  if (bias.defined()) result = result + reshaped(bias, {kernel[0], 1, 1});
+  Var result = node::reshape(matmul(node::reshape(cast(weight, working), {groups, kernel[0] / groups, depth}),
+                                    node::reshape(patches, {image[0], groups, depth, rows * columns})),
+                             {image[0], kernel[0], rows, columns});
+  if (bias.defined()) result = result + node::reshape(bias, {kernel[0], 1, 1});
   return cast(result, dtype);
 }
 

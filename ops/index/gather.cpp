@@ -33,7 +33,7 @@ Index unchecked(Access& access, const Var& indices, int trailing) {
   Shape aligned = indices.shape();
   for (int axis = 0; axis < trailing; ++axis) aligned.push_back(1);
   const Dtype dtype = promote(indices.dtype(), Dtype::int32) == Dtype::int32 ? Dtype::int32 : Dtype::int64;
-  return access.add_data(reshaped(cast(indices, dtype), aligned), {});
+  return access.add_data(node::reshape(cast(indices, dtype), aligned), {});
 }
 
 /// x[:, ..., index], with `index` at `dim`.
@@ -55,14 +55,14 @@ Selection slices_at(std::string_view op, const Var& x, int dim, const Var& index
   return selection;
 }
 
-Var chosen(const Var& x, Selection selection) { return gathered(x, selection.shape, std::move(selection.access)); }
+Var chosen(const Var& x, Selection selection) { return node::reindex(x, selection.shape, std::move(selection.access)); }
 
 /// The corner of `source` that has `shape`, if it is larger. Sizes of 1 are left to broadcast.
 Var cropped(const Var& source, const Shape& shape) {
   if (source.rank() != shape.rank()) return source;
   Shape corner = source.shape();
   for (int axis = 0; axis < shape.rank(); ++axis) corner[axis] = std::min(corner[axis], shape[axis]);
-  return corner == source.shape() ? source : gathered(source, corner, {{coordinates_of(corner)}});
+  return corner == source.shape() ? source : node::reindex(source, corner, {{coordinates_of(corner)}});
 }
 
 Selection slices_at_points(std::string_view op, const Var& x, const Var& indices) {
@@ -78,7 +78,7 @@ Selection slices_at_points(std::string_view op, const Var& x, const Var& indices
   for (int axis = 0; axis < x.rank(); ++axis) {
     const std::int64_t size = x.shape()[axis];
     if (axis < depth) {
-      const Var places = reshaped(narrow(indices, -1, axis, 1), points);
+      const Var places = node::reshape(narrow(indices, -1, axis, 1), points);
       // A lone point has no axis of its own in the result.
       const int ones = indices.rank() == 1 ? 0 : trailing;
       selection.access.map.point.push_back(selection.add_indices(op, places, size, ones));
@@ -106,7 +106,8 @@ Var segmented(std::string_view op, const Var& x, const Var& ids, std::int64_t co
   }
   const bool widens = combine == Combine::add ? !is_float(x.dtype()) : x.dtype() == Dtype::boolean;
   const Var source = widens ? cast(x, accumulator_type(x.dtype())) : x;
-  return scattered(source, identity(combine, source.dtype()), checked_shape(op, shape), std::move(access), combine);
+  return node::reindex_reduce(source, identity(combine, source.dtype()), checked_shape(op, shape), std::move(access),
+                              combine);
 }
 
 Access block_at(std::string_view op, const Var& x, const Var& starts, const Shape& sizes) {
@@ -154,13 +155,14 @@ Var index_fill(const Var& x, int dim, const Var& index, const Operand& value) {
 Var take(const Var& x, const Var& index, std::optional<int> dim, const std::optional<Scalar>& fill) {
   const Var source = dim ? x : flatten(x);
   Selection selection = slices_at("take", source, dim.value_or(0), index, !fill);
-  return gathered(source, selection.shape, std::move(selection.access), as_var("take", fill.value_or(0), x.dtype()));
+  return node::reindex(source, selection.shape, std::move(selection.access),
+                       as_var("take", fill.value_or(0), x.dtype()));
 }
 
 Var masked_select(const Var& x, const Var& mask) {
   const Shape shape = checked_broadcast("masked_select", x.shape(), mask.shape());
-  const Subscript subscripts[] = {flatten(expanded(cast(mask, Dtype::boolean), shape))};
-  return getitem(flatten(expanded(x, shape)), subscripts);
+  const Subscript subscripts[] = {flatten(node::broadcast(cast(mask, Dtype::boolean), shape))};
+  return getitem(flatten(node::broadcast(x, shape)), subscripts);
 }
 
 Var gather_nd(const Var& x, const Var& indices) { return chosen(x, slices_at_points("gather_nd", x, indices)); }
@@ -184,12 +186,13 @@ Var segment_min(const Var& x, const Var& ids, std::int64_t count) {
 }
 
 Var dynamic_slice(const Var& x, const Var& starts, const Shape& sizes) {
-  return gathered(x, sizes, block_at("dynamic_slice", x, starts, sizes));
+  return node::reindex(x, sizes, block_at("dynamic_slice", x, starts, sizes));
 }
 
 Var dynamic_update_slice(const Var& x, const Var& update, const Var& starts) {
-  return scattered(cast(update, x.dtype()), x, x.shape(), block_at("dynamic_update_slice", x, starts, update.shape()),
-                   Combine::assign, Cells::distinct);
+  return node::reindex_reduce(cast(update, x.dtype()), x, x.shape(),
+                              block_at("dynamic_update_slice", x, starts, update.shape()), Combine::assign,
+                              Cells::distinct);
 }
 
 }  // namespace jute

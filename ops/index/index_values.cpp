@@ -34,7 +34,7 @@ std::optional<Dtype> real_type(std::span<const IndexValue> values) {
   std::optional<Dtype> widest;
   for (const IndexValue& value : values) {
     const Var* var = std::get_if<Var>(&value);
-    if (var != nullptr && is_float(var->dtype())) widest = std::max(var->dtype(), widest.value_or(Dtype::float32));
+    if (var != nullptr && is_float(var->dtype())) widest = promote(var->dtype(), widest.value_or(Dtype::float32));
   }
   return widest;
 }
@@ -205,7 +205,7 @@ IndexValue IndexArithmetic::element(const Var& source, const Point& point) {
     if (std::ranges::none_of(point, [&](const Index& index) { return index.mentions(axis); })) shape[axis] = 1;
   }
   for (const Var& values : read.data) shape = checked_broadcast("reindex", shape, values.shape());
-  Var values = gathered(source.stopped(), shape, std::move(read)).stopped();
+  Var values = node::reindex(source.stopped(), shape, std::move(read)).stopped();
   const Dtype dtype = values.dtype();
   if (dtype == Dtype::boolean) return values;
   if (is_float(dtype)) return cast(values, working_type(dtype));

@@ -14,6 +14,7 @@
 #include "ops/index/gather.h"
 #include "ops/index/sort.h"
 #include "ops/reduce/reduce.h"
+#include "ops/reduce/scan.h"
 #include "ops/shape/join.h"
 #include "ops/shape/movement.h"
 
@@ -27,7 +28,7 @@ Var precedes(const Var& a, const Var& b) { return is_float(a.dtype()) ? (a < b) 
 Var neighbours(const Var& x, std::int64_t step, const Var& fill = {}) {
   Point point = coordinates_of(x.shape());
   point[0] += step;
-  return gathered(x, x.shape(), {{std::move(point)}}, fill);
+  return node::reindex(x, x.shape(), {{std::move(point)}}, fill);
 }
 
 template <class Key>
@@ -46,7 +47,7 @@ void order_rows(std::span<const Tensor> in, std::span<const Tensor> out) {
 /// The places of a matrix's rows, in stable lexicographic order.
 Var row_order(const Var& rows) {
   const std::int64_t count = rows.shape()[0];
-  if (rows.shape()[1] == 1) return sort(reshaped(rows, {count})).indices;
+  if (rows.shape()[1] == 1) return sort(node::reshape(rows, {count})).indices;
   const bool real = is_float(rows.dtype());
   Var keys = cast(rows, real ? Dtype::float64 : Dtype::int64);
   if (rows.dtype() == Dtype::uint64) keys = keys ^ std::numeric_limits<std::int64_t>::min();
@@ -61,7 +62,7 @@ Found kthvalue(const Var& x, std::int64_t k, int dim, KeepDims keep) {
   if (k < 1 || k > size) refuse("kthvalue", "k is {}; expected 1 to {} for shape {}", k, size, to_string(x.shape()));
   const Var place = narrow(topk(x, k, axis, false).indices, axis, k - 1, 1);
   const Shape shape = reduced_shape(x.shape(), Axes::only(axis), keep);
-  return {reshaped(gather(x, axis, place), shape), reshaped(place, shape)};
+  return {node::reshape(gather(x, axis, place), shape), node::reshape(place, shape)};
 }
 
 Var median(const Var& x, std::optional<int> dim, KeepDims keep) {
@@ -72,7 +73,7 @@ Var median(const Var& x, std::optional<int> dim, KeepDims keep) {
   if (is_float(x.dtype())) {
     middle = masked_fill(middle, any(isnan(rows), {axis}, KeepDims::yes), std::numeric_limits<double>::quiet_NaN());
   }
-  return reshaped(middle, reduced_shape(x.shape(), dim ? Axes::only(axis) : Axes::all(x.rank()), keep));
+  return node::reshape(middle, reduced_shape(x.shape(), dim ? Axes::only(axis) : Axes::all(x.rank()), keep));
 }
 
 Var searchsorted(const Var& sorted, const Var& values, bool right) {
@@ -93,7 +94,7 @@ Var searchsorted(const Var& sorted, const Var& values, bool right) {
     Access probe{{coordinates_of(values.shape())}};
     probe.map.point.resize(lead);
     probe.map.point.push_back(probe.add_data(first + (step - 1), {0, size - 1}));
-    const Var key = gathered(keys, values.shape(), std::move(probe));
+    const Var key = node::reindex(keys, values.shape(), std::move(probe));
     first =
         right ? where(precedes(wanted, key), first, first + step) : where(precedes(key, wanted), first + step, first);
   }
@@ -114,12 +115,12 @@ Var in_top_k(const Var& scores, const Var& targets, std::int64_t k) {
   }
   require_integer("in_top_k", targets.dtype());
   const Shape rows = reduced_shape(scores.shape(), last, KeepDims::yes);
-  const Var place = cast(reshaped(targets, rows), Dtype::int64);
+  const Var place = cast(node::reshape(targets, rows), Dtype::int64);
   Access at_target{{coordinates_of(rows)}};
   at_target.map.point.back() = at_target.add_data(place, {});
-  const Var score = gathered(scores, rows, std::move(at_target));
+  const Var score = node::reindex(scores, rows, std::move(at_target));
   const Var counts = (place >= 0) & (place < scores.shape().back()) & isfinite(score);
-  return reshaped(counts & (sum(scores > score, {-1}, KeepDims::yes) < k), targets.shape());
+  return node::reshape(counts & (sum(scores > score, {-1}, KeepDims::yes) < k), targets.shape());
 }
 
 Found knn(const Var& queries, const Var& points, std::int64_t k) {
@@ -149,8 +150,8 @@ Var histc(const Var& x, std::int64_t bins, double low, double high) {
   Access by_bin;
   by_bin.map.point = {by_bin.add_data(where((values >= start) & (values <= end), bin, -1), {-1, bins - 1})};
   const Dtype counted = index_type(x.numel());
-  const Var counts =
-      scattered(constant(1, counted, values.shape()), constant(0, counted), {bins}, std::move(by_bin), Combine::add);
+  const Var counts = node::reindex_reduce(constant(1, counted, values.shape()), constant(0, counted), {bins},
+                                          std::move(by_bin), Combine::add);
   return cast(counts, values.dtype());
 }
 
@@ -163,13 +164,14 @@ Distinct unique(const Var& x, std::optional<int> dim) {
     if (other != axis) order.push_back(other);
   }
   const std::int64_t width = count_along(source.shape(), Axes{~Axes::only(axis).bits});
-  const Var rows = reshaped(permute(source, order), {count, width}).stopped();
+  const Var rows = node::reshape(permute(source, order), {count, width}).stopped();
 
   const Var places = row_order(rows), sorted = index_select(rows, 0, places);
   const Var is_new = any(not_equal(sorted, neighbours(sorted, -1)), {1}) | equal(coordinate({count}, 0), 0);
   const Var starts = where(is_new, index_type(count))[0], group = cumsum(is_new) - 1;
   const Var inverse = scatter(constant(0, group.dtype(), {count}), 0, places, group);
-  return {index_select(source, axis, index_select(places, 0, starts)), dim ? inverse : reshaped(inverse, x.shape()),
+  return {index_select(source, axis, index_select(places, 0, starts)),
+          dim ? inverse : node::reshape(inverse, x.shape()),
           neighbours(starts, 1, constant(count, starts.dtype())) - starts};
 }
 

@@ -10,6 +10,7 @@
 #include "ops/index/gather.h"
 #include "ops/index/ranks.h"
 #include "ops/reduce/reduce.h"
+#include "ops/reduce/scan.h"
 #include "ops/shape/movement.h"
 
 namespace jute {
@@ -31,7 +32,7 @@ Var regrouped(const Var& x, const Dims& parts, const Dims& order, const Dims& me
   shape.append(merged);
   Dims axes;
   for (int axis = 0; axis < split.rank(); ++axis) axes.push_back(axis < lead ? axis : lead + order[axis - lead]);
-  return reshaped(permute(reshaped(x, split), axes), shape);
+  return node::reshape(permute(node::reshape(x, split), axes), shape);
 }
 
 /// The geometry that `space_to_batch` and its inverse share.
@@ -68,24 +69,6 @@ struct Blocks {
 
 }  // namespace
 
-Margins Padding::margins(std::string_view op, const Dims& sizes, const Dims& reach, const Dims& stride) const {
-  if (!is_named()) {
-    return {checked_per_axis(op, "padding", given_.before, sizes.size(), 0),
-            checked_per_axis(op, "padding", given_.after, sizes.size(), 0)};
-  }
-  if (name_ != "valid" && name_ != "same" && name_ != "same_lower") {
-    refuse(op, "padding is '{}'; expected valid, same, same_lower or widths", name_);
-  }
-  Margins margins;
-  for (int axis = 0; axis < sizes.size(); ++axis) {
-    const std::int64_t last_start = (sizes[axis] - 1) / stride[axis] * stride[axis];
-    const std::int64_t total = name_ == "valid" ? 0 : std::max<std::int64_t>(last_start + reach[axis] - sizes[axis], 0);
-    margins.before.push_back(name_ == "same" ? total / 2 : total - total / 2);
-    margins.after.push_back(total - margins.before.back());
-  }
-  return margins;
-}
-
 Var diagonal(const Var& x, std::int64_t offset, int dim1, int dim2) {
   const int rows = checked_axis("diagonal", dim1, x.shape()), columns = checked_axis("diagonal", dim2, x.shape());
   if (rows == columns) refuse("diagonal", "dim1 {} and dim2 {} are one axis", dim1, dim2);
@@ -102,7 +85,7 @@ Var diagonal(const Var& x, std::int64_t offset, int dim1, int dim2) {
   const Index along = Index::coordinate(shape.rank() - 1, shape.back());
   point[rows] = along + top;
   point[columns] = along + left;
-  return gathered(x, shape, {{std::move(point)}});
+  return node::reindex(x, shape, {{std::move(point)}});
 }
 
 Var diag(const Var& x, std::int64_t offset) {
@@ -110,8 +93,9 @@ Var diag(const Var& x, std::int64_t offset) {
   if (x.rank() == 2) return diagonal(x, offset);
   const std::int64_t size = x.numel() + std::abs(std::clamp(offset, -kMaxElements, kMaxElements));
   const Shape shape = checked_shape("diag", {size, size});
-  const Var columns = gathered(x, {size}, {{{Index::coordinate(0, size) - std::max<std::int64_t>(offset, 0)}}});
-  return masked_fill(expanded(columns, shape), not_equal(coordinate(shape, 1) - coordinate(shape, 0), offset), 0);
+  const Var columns = node::reindex(x, {size}, {{{Index::coordinate(0, size) - std::max<std::int64_t>(offset, 0)}}});
+  return masked_fill(node::broadcast(columns, shape), not_equal(coordinate(shape, 1) - coordinate(shape, 0), offset),
+                     0);
 }
 
 std::vector<Var> meshgrid(std::span<const Var> vectors, std::string_view indexing) {
@@ -131,7 +115,7 @@ std::vector<Var> meshgrid(std::span<const Var> vectors, std::string_view indexin
   grids.reserve(count);
   for (int position = 0; position < count; ++position) {
     const int axis = axis_of(position);
-    grids.push_back(gathered(vectors[position], shape, {{{Index::coordinate(axis, shape[axis])}}}));
+    grids.push_back(node::reindex(vectors[position], shape, {{{Index::coordinate(axis, shape[axis])}}}));
   }
   return grids;
 }
@@ -157,9 +141,10 @@ Var reverse_sequence(const Var& x, const Var& lengths, int seq_dim, int batch_di
   if (lengths.numel() != x.shape()[batch]) {
     refuse(kOp, "lengths has shape {}; expected [{}]", to_string(lengths.shape()), x.shape()[batch]);
   }
-  const Var place = coordinate(x.shape(), sequence), length = reshaped(lengths, coordinate(x.shape(), batch).shape());
+  const Var place = coordinate(x.shape(), sequence),
+            length = node::reshape(lengths, coordinate(x.shape(), batch).shape());
   // A length past the end makes an index that `gather` reports.
-  return gather(x, sequence, expanded(where(place < length, length - 1 - place, place), x.shape()));
+  return gather(x, sequence, node::broadcast(where(place < length, length - 1 - place, place), x.shape()));
 }
 
 Var repeat_each(const Var& x, const Var& counts, int dim) {
@@ -188,7 +173,7 @@ Var dilated(const Var& x, const Dims& gaps, const Var& fill) {
     map.point[axis] = floor_div(place, step);
     map.bounds.push_back({floor_mod(place, step), 1});
   }
-  return map.bounds.empty() ? x : gathered(x, checked_shape("pad", shape), {std::move(map)}, fill);
+  return map.bounds.empty() ? x : node::reindex(x, checked_shape("pad", shape), {std::move(map)}, fill);
 }
 
 Var pixel_shuffle(const Var& x, std::int64_t factor, std::string_view mode) {
@@ -226,7 +211,7 @@ Var space_to_batch(const Var& x, const Dims& block, const Padding& padding) {
     shape[2 + axis] = padded / blocks.block[axis];
   }
   const Shape loop = checked_shape(kOp, blocks.loop(shape));
-  return reshaped(gathered(x, loop, blocks.in_space(loop)), shape);
+  return node::reshape(node::reindex(x, loop, blocks.in_space(loop)), shape);
 }
 
 Var batch_to_space(const Var& x, const Dims& block, const Padding& crops) {
@@ -242,8 +227,8 @@ Var batch_to_space(const Var& x, const Dims& block, const Padding& crops) {
     if (shape[2 + axis] < 0) refuse(kOp, "the crops are wider than axis {} of the result", 2 + axis);
   }
   const Shape loop = checked_shape(kOp, blocks.loop(x.shape()));
-  return scattered(reshaped(x, loop), constant(0, x.dtype()), shape, blocks.in_space(loop), Combine::assign,
-                   Cells::distinct);
+  return node::reindex_reduce(node::reshape(x, loop), constant(0, x.dtype()), shape, blocks.in_space(loop),
+                              Combine::assign, Cells::distinct);
 }
 
 Var make_grid(const Var& images, std::int64_t per_row, std::int64_t padding, Scalar pad_value) {
@@ -255,9 +240,10 @@ Var make_grid(const Var& images, std::int64_t per_row, std::int64_t padding, Sca
   const std::int64_t rows = (sizes[0] + per_row - 1) / per_row, high = sizes[2] + padding, wide = sizes[3] + padding;
   const Shape cells = checked_shape(kOp, {sizes[1], rows, high, per_row, wide});
   const Point at = coordinates_of(cells);
-  const Var tiles = gathered(images, cells, {{{at[1] * per_row + at[3], at[0], at[2] - padding, at[4] - padding}}},
-                             as_var(kOp, pad_value, images.dtype()));
-  return pad(reshaped(tiles, {sizes[1], rows * high, per_row * wide}), {0, padding, 0, padding}, "constant", pad_value);
+  const Var tiles = node::reindex(images, cells, {{{at[1] * per_row + at[3], at[0], at[2] - padding, at[4] - padding}}},
+                                  as_var(kOp, pad_value, images.dtype()));
+  return pad(node::reshape(tiles, {sizes[1], rows * high, per_row * wide}), {0, padding, 0, padding}, "constant",
+             pad_value);
 }
 
 }  // namespace jute

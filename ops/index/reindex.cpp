@@ -160,7 +160,7 @@ Var reindexed(std::string_view op, const Var& x, const Shape& shape, const std::
   Strings strings(op, shape, x.shape(), x, extras);
   const Point point = strings.evaluate_point(indexes);
   const Var overflows = strings.evaluate_conditions(conditions), fill = as_var(op, overflow_value, x.dtype());
-  const Var result = gathered(x, shape, strings.arithmetic().access({point}), fill);
+  const Var result = node::reindex(x, shape, strings.arithmetic().access({point}), fill);
   return overflows.defined() ? where(overflows, fill, result) : result;
 }
 
@@ -181,7 +181,7 @@ Var contracted_if_possible(const Var& y, const Access& access) {
       ignored.add(axis);
     }
   }
-  const Var total = contracted(y, ignored, KeepDims::yes);
+  const Var total = recognize_contraction(y, ignored, KeepDims::yes);
   return total.defined() ? total : y;
 }
 
@@ -206,7 +206,7 @@ Var reindex_var(const Var& x, std::span<const Var> indexes, Scalar overflow_valu
   std::vector<std::string> strings;
   for (const Var& index : indexes) {
     strings.push_back(fmt::format("@e{}({})", extras.size(), place));
-    extras.push_back(expanded(index, shape));
+    extras.push_back(node::broadcast(index, shape));
   }
   return reindexed("reindex_var", x, shape, strings, overflow_value, overflow_conditions, extras);
 }
@@ -231,7 +231,7 @@ Var reindex_reduce(const Var& y, std::string_view op, const Shape& shape, const 
   }
   Access access = strings.arithmetic().access(std::move(map));
   if (combine == Combine::add) source = contracted_if_possible(source, access);
-  return cast(scattered(source, base, cells, std::move(access), combine), y.dtype());
+  return cast(node::reindex_reduce(source, base, cells, std::move(access), combine), y.dtype());
 }
 
 Var candidate(const Var& x, const std::string& fail_condition, Dtype dtype) {
@@ -245,7 +245,7 @@ Var candidate(const Var& x, const std::string& fail_condition, Dtype dtype) {
     Strings strings("candidate", pairs, x.shape(), x, {});
     strings.define("i", Index::coordinate(0, pairs[0]) + start);
     strings.define("j", Index::coordinate(1, pairs[1]));
-    const auto failures = read(expanded(strings.evaluate_conditions({fail_condition}), pairs));
+    const auto failures = read(node::broadcast(strings.evaluate_conditions({fail_condition}), pairs));
     for (std::int64_t i = start; i < end; ++i) {
       const bool* fails = static_cast<const bool*>(failures.get()) + (i - start) * end;
       if (std::ranges::none_of(chosen, [&](std::int64_t j) { return fails[j]; })) chosen.push_back(i);

@@ -20,7 +20,7 @@ Index Selection::add_indices(std::string_view op, const Var& indices, std::int64
   Shape aligned = indices.shape();
   for (int axis = 0; axis < trailing; ++axis) aligned.push_back(1);
   // A range of one value would make the atom a constant, and nothing would read the indices to check them.
-  return access.add_data(reshaped(checked, aligned), {0, std::max<std::int64_t>(size - 1, 1)});
+  return access.add_data(node::reshape(checked, aligned), {0, std::max<std::int64_t>(size - 1, 1)});
 }
 
 Var written(std::string_view op, const Var& x, Selection selection, const Operand& value,
@@ -34,15 +34,15 @@ Var written(std::string_view op, const Var& x, Selection selection, const Operan
     refuse(op, "a value of shape {} does not broadcast to the chosen elements, of shape {}", to_string(source.shape()),
            to_string(selection.shape));
   }
-  source = expanded(reshaped(source, shape), selection.shape);
+  source = node::broadcast(node::reshape(source, shape), selection.shape);
   const Cells cells = selection.access.data.empty() ? Cells::distinct : Cells::shared;
   if (named.logical && x.dtype() != Dtype::boolean) {
     // The other elements keep their values, which a detour through bool would lose.
-    const Var truth = scattered(source, cast(x, dtype), x.shape(), selection.access, named.combine);
-    source = cast(gathered(truth, selection.shape, selection.access), x.dtype());
-    return scattered(source, x, x.shape(), std::move(selection.access), Combine::assign, cells);
+    const Var truth = node::reindex_reduce(source, cast(x, dtype), x.shape(), selection.access, named.combine);
+    source = cast(node::reindex(truth, selection.shape, selection.access), x.dtype());
+    return node::reindex_reduce(source, x, x.shape(), std::move(selection.access), Combine::assign, cells);
   }
-  return scattered(source, x, x.shape(), std::move(selection.access), named.combine, cells);
+  return node::reindex_reduce(source, x, x.shape(), std::move(selection.access), named.combine, cells);
 }
 
 }  // namespace jute

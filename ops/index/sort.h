@@ -7,16 +7,6 @@
 
 namespace jute {
 
-/// For each row along `axis`, which is not negative, the int32 places of its first `count` elements in sorted order.
-/// The sort is stable, NaN is the largest value, and a small `count` costs little more than reading the row.
-Var sorted_places(const Var& x, int axis, std::int64_t count, bool descending);
-
-/// Element i is x[i], but for places[i] along `axis`. The places are int32 or int64, in range, and not checked.
-Var taken_along(const Var& x, int axis, const Var& places);
-
-/// The row-major places of the elements that are not 0, as a vector. It syncs, and reads only their number.
-Var true_places(const Var& x);
-
 /// The places of the elements that are not 0, as [count, rank]. It syncs.
 Var nonzero(const Var& x, Dtype dtype = Dtype::int32);
 /// The same, as a vector for each axis.

@@ -178,13 +178,13 @@ Var lone_mask(const Shape& shape, std::span<const Subscript> subscripts) {
   require_mask_fits("setitem", *mask, shape, axis);
   Shape aligned = mask->shape();
   while (aligned.rank() < shape.rank() - axis) aligned.push_back(1);
-  return reshaped(*mask, aligned);
+  return node::reshape(*mask, aligned);
 }
 
 /// x after `x[subscripts] = value`, if that is one value under one mask, which needs no wait. Otherwise no Var.
 Var filled_under_mask(const Var& x, std::span<const Subscript> subscripts, const Operand& value) {
   const Var mask = value.is_number() || value.var().numel() == 1 ? lone_mask(x.shape(), subscripts) : Var{};
-  return mask.defined() ? masked_fill(x, mask, reshaped(as_var("setitem", value, x.dtype()), {1})) : Var{};
+  return mask.defined() ? masked_fill(x, mask, node::reshape(as_var("setitem", value, x.dtype()), {1})) : Var{};
 }
 
 /// The elements that `subscripts` choose among those of `view`, which has no index arrays.
@@ -206,7 +206,7 @@ Selection within(const Selection& view, std::span<const Subscript> subscripts) {
 
 Var getitem(const Var& x, std::span<const Subscript> subscripts) {
   Selection selection = Selector("getitem", x.shape(), subscripts).take();
-  return gathered(x, selection.shape, std::move(selection.access));
+  return node::reindex(x, selection.shape, std::move(selection.access));
 }
 
 Var setitem(const Var& x, std::span<const Subscript> subscripts, const Operand& value, std::string_view op) {
@@ -214,7 +214,7 @@ Var setitem(const Var& x, std::span<const Subscript> subscripts, const Operand& 
   Selection selection = Selector("setitem", x.shape(), subscripts).take();
   if (op == "subtract") return written("setitem", x, std::move(selection), -as_var("setitem", value, x.dtype()), "add");
   if (combine_named(op)) return written("setitem", x, std::move(selection), value, op);
-  const Var updated = binary(gathered(x, selection.shape, selection.access), value, op);
+  const Var updated = binary(node::reindex(x, selection.shape, selection.access), value, op);
   return written("setitem", x, std::move(selection), updated, "void");
 }
 

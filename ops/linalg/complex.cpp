@@ -39,7 +39,7 @@ Complex view_as_complex(const Var& packed) {
 Var view_as_real(const Complex& z) {
   const Var imag = z.is_complex() ? z.imag : constant(0, z.real.dtype());
   const Shape shape = checked_broadcast("view_as_real", z.real.shape(), imag.shape());
-  return stack(std::array{expanded(z.real, shape), expanded(imag, shape)}, -1);
+  return stack(std::array{node::broadcast(z.real, shape), node::broadcast(imag, shape)}, -1);
 }
 
 Complex polar(const Var& abs, const Var& angle) { return {abs * cos(angle), abs * sin(angle)}; }
@@ -63,7 +63,7 @@ Complex operator+(const Complex& a, const Complex& b) {
   if (a.is_complex() && b.is_complex()) return {a.real + b.real, a.imag + b.imag};
   const Var real = a.real + b.real;
   const Var& imag = a.is_complex() ? a.imag : b.imag;
-  return {real, imag.defined() ? expanded(cast(imag, real.dtype()), real.shape()) : Var()};
+  return {real, imag.defined() ? node::broadcast(cast(imag, real.dtype()), real.shape()) : Var()};
 }
 
 Complex operator-(const Complex& a, const Complex& b) { return a + -b; }

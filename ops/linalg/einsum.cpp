@@ -124,7 +124,7 @@ class Einsum {
     for (std::size_t k = 0; k < factors_.size(); ++k) factors_[k] = summed(factors_[k], needed_besides(k, k));
     while (factors_.size() > 1) {
       const auto [first, second] = cheapest_pair();
-      factors_[first] = contracted(factors_[first], factors_[second], needed_besides(first, second));
+      factors_[first] = contract_pair(factors_[first], factors_[second], needed_besides(first, second));
       factors_.erase(factors_.begin() + static_cast<std::ptrdiff_t>(second));
     }
     return arranged(factors_[0], output_);
@@ -166,8 +166,9 @@ class Einsum {
     }
     const Labels moving = those(factor.labels, [&](char label) { return sizes_[label] != 1; });
     const bool keeps_order = moving == those(order, [&](char label) { return has(moving, label); });
-    return keeps_order && shape.numel() == factor.value.numel() ? reshaped(factor.value, shape)
-                                                                : gathered(factor.value, shape, {{std::move(point)}});
+    return keeps_order && shape.numel() == factor.value.numel()
+               ? node::reshape(factor.value, shape)
+               : node::reindex(factor.value, shape, {{std::move(point)}});
   }
 
   Labels needed_besides(std::size_t first, std::size_t second) const {
@@ -202,7 +203,7 @@ class Einsum {
     return {sum(factor.value, axes), those(factor.labels, [&](char label) { return has(needed, label); })};
   }
 
-  Factor contracted(const Factor& a, const Factor& b, const Labels& needed) const {
+  Factor contract_pair(const Factor& a, const Factor& b, const Labels& needed) const {
     const Labels batch = those(a.labels, [&](char label) { return has(b.labels, label) && has(needed, label); });
     const Labels depth = those(a.labels, [&](char label) { return !has(needed, label); });
     const Labels rows = those(a.labels, [&](char label) { return !has(b.labels, label); });
@@ -216,10 +217,11 @@ class Einsum {
     const auto as_matrices = [&](const Factor& factor, const Labels& down, const Labels& across) {
       Shape shape = batch.empty() ? Shape{} : shape_of(batch);
       shape.append(Shape{shape_of(down).numel(), shape_of(across).numel()});
-      return reshaped(arranged(factor, batch + down + across), shape);
+      return node::reshape(arranged(factor, batch + down + across), shape);
     };
     const Labels labels = batch + rows + columns;
-    return {reshaped(matmul(as_matrices(a, rows, depth), as_matrices(b, depth, columns)), shape_of(labels)), labels};
+    return {node::reshape(matmul(as_matrices(a, rows, depth), as_matrices(b, depth, columns)), shape_of(labels)),
+            labels};
   }
 
   std::array<std::int64_t, 128> sizes_{};

@@ -54,7 +54,7 @@ class Problem {
       for (const TensorType& type : types) results.push_back(constant(0, type.dtype, type.shape));
     }
     for (std::size_t k = 0; k < items.size(); ++k) {
-      results[k] = reshaped(results[k], checked_shape(op_, after(batch, items[k])));
+      results[k] = node::reshape(results[k], checked_shape(op_, after(batch, items[k])));
     }
     return results;
   }
@@ -83,7 +83,7 @@ class Problem {
   }
 
   Var with_flat_batch(const Var& x) const {
-    return reshaped(x, after({batch.numel()}, std::span(x.shape()).subspan(batch.rank())));
+    return node::reshape(x, after({batch.numel()}, std::span(x.shape()).subspan(batch.rank())));
   }
 
   HostFunction naming_the_caller(routines::Routine routine) const {
@@ -134,7 +134,7 @@ Complex or_zeros(const Complex& gradient, const Complex& value) {
   return gradient.defined() ? gradient : Complex{constant(0, value.real.dtype(), value.real.shape())};
 }
 /// One number for each matrix of `a`, in a shape that broadcasts to it.
-Var per_matrix(const Var& numbers, const Var& a) { return reshaped(numbers, matrices(batch_of(a), 1, 1)); }
+Var per_matrix(const Var& numbers, const Var& a) { return node::reshape(numbers, matrices(batch_of(a), 1, 1)); }
 
 /// x[i, j] / (v[j] - v[i]), and 0 on the diagonal.
 Complex over_gaps(const Complex& x, const Complex& v) {

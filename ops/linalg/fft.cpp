@@ -119,7 +119,7 @@ Var stft(const Var& signal, const StftOptions& options) {
   const Var window =
       options.window.defined() ? cast(options.window, padded.dtype()) : constant(1, padded.dtype(), {width});
   const std::int64_t before = (size - width) / 2;
-  const Var frames = gathered(padded, shape, {{std::move(point)}}) * pad(window, {before, size - width - before});
+  const Var frames = node::reindex(padded, shape, {{std::move(point)}}) * pad(window, {before, size - width - before});
 
   const Var bins = options.onesided ? rfft(frames) : fft(view_as_real({frames}));
   return cast(transpose(bins, -2, -3), float_type(signal.dtype()));

@@ -20,13 +20,13 @@ Var product(const Var& a, const Var& b, Right right) {
   // Such as rotations of points. They fuse with their neighbours, and would fill no tile of a matmul's.
   const bool is_tiny = std::max(rows_of(b), b.shape().back()) <= kTinyExtent && !is_half(a.dtype());
   if (is_float(a.dtype()) && !is_tiny) {
-    if (right == Right::swapped) return matrix_product_swapped(a, b);
-    Var attention = spelled_attention(a, b);
-    return attention.defined() ? attention : matrix_product(a, b);
+    if (right == Right::swapped) return node::matmul_transpose(a, b);
+    Var attention = recognize_attention(a, b);
+    return attention.defined() ? attention : node::matmul(a, b);
   }
   const Dtype wide = accumulator_type(a.dtype());
   const Var terms = unsqueeze(cast(a, wide), -1) * unsqueeze(cast(right == Right::swapped ? swapped(b) : b, wide), -3);
-  return folded(terms, Combine::add, Axes::only(terms.rank() - 2), KeepDims::no);
+  return node::reduce(terms, Combine::add, Axes::only(terms.rank() - 2), KeepDims::no);
 }
 
 Var multiplied(std::string_view op, const Var& left, const Var& other, Right right, const Var& bias = {}) {
@@ -48,10 +48,10 @@ Var multiplied(std::string_view op, const Var& left, const Var& other, Right rig
   if (other.rank() > 1) shape.push_back(columns);
 
   // With one matrix on the right, the batch is just more rows. Its gradient is then one product too, not a sum of many.
-  Var result = b.rank() == 2 ? product(reshaped(a, {a.shape().product(0, a.rank() - 1), depth}), b, right)
+  Var result = b.rank() == 2 ? product(node::reshape(a, {a.shape().product(0, a.rank() - 1), depth}), b, right)
                              : product(in_batch(a, *batch), in_batch(b, *batch), right);
   if (bias.defined()) result = result + bias;
-  return reshaped(result, checked_shape(op, shape));
+  return node::reshape(result, checked_shape(op, shape));
 }
 
 }  // namespace
@@ -73,7 +73,7 @@ Var linear(const Var& x, const Var& weight, const Var& bias) {
   if (bias.numel() != weight.shape()[0] && bias.numel() != 1) {
     refuse("linear", "bias has shape {}; expected [{}]", to_string(bias.shape()), weight.shape()[0]);
   }
-  return multiplied("linear", x, weight, Right::swapped, reshaped(bias, {bias.numel()}));
+  return multiplied("linear", x, weight, Right::swapped, node::reshape(bias, {bias.numel()}));
 }
 
 }  // namespace jute

@@ -28,7 +28,7 @@ Var with_columns(const Var& x, const Dims& dims, Shape& kept) {
     kept.push_back(x.shape()[axis]);
   }
   order.append(dims);
-  return reshaped(permute(x, order), {count_along(x.shape(), Axes{~summed.bits}), count_along(x.shape(), summed)});
+  return node::reshape(permute(x, order), {count_along(x.shape(), Axes{~summed.bits}), count_along(x.shape(), summed)});
 }
 
 }  // namespace
@@ -36,7 +36,7 @@ Var with_columns(const Var& x, const Dims& dims, Shape& kept) {
 Var outer(const Var& a, const Var& b) {
   Shape shape = a.shape();
   for (int axis = 0; axis < b.rank(); ++axis) shape.push_back(1);
-  return reshaped(a, checked_shape("outer", shape)) * b;
+  return node::reshape(a, checked_shape("outer", shape)) * b;
 }
 
 Var cross(const Var& a, const Var& b, int dim) {
@@ -62,7 +62,7 @@ Var kron(const Var& a, const Var& b) {
     within.append(Dims{1, size(b)});
     shape.push_back(checked_shape("kron", {size(a), size(b)}).numel());
   }
-  return reshaped(reshaped(a, checked_shape("kron", blocks)) * reshaped(b, within), shape);
+  return node::reshape(node::reshape(a, checked_shape("kron", blocks)) * node::reshape(b, within), shape);
 }
 
 Var addmm(const Var& c, const Var& a, const Var& b, Scalar beta, Scalar alpha) {
@@ -86,9 +86,9 @@ Var bilinear(const Var& a, const Var& b, const Var& weight, const Var& bias) {
   Shape halfway = b.shape();
   halfway.back() = sizes[0];
   halfway.push_back(sizes[1]);
-  const Var rows = reshaped(linear(b, reshaped(weight, {sizes[0] * sizes[1], sizes[2]})), halfway);
+  const Var rows = node::reshape(linear(b, node::reshape(weight, {sizes[0] * sizes[1], sizes[2]})), halfway);
   Var result = sum(rows * unsqueeze(a, -2), {-1});
-  return bias.defined() ? result + reshaped(bias, {sizes[0]}) : result;
+  return bias.defined() ? result + node::reshape(bias, {sizes[0]}) : result;
 }
 
 Var tensordot(const Var& a, const Var& b, const Dims& a_dims, const Dims& b_dims) {
@@ -104,7 +104,7 @@ Var tensordot(const Var& a, const Var& b, const Dims& a_dims, const Dims& b_dims
   }
   Shape shape;
   const Var left = with_columns(a, a_dims, shape), right = with_columns(b, b_dims, shape);
-  return reshaped(matmul_transpose(left, right), checked_shape(kOp, shape));
+  return node::reshape(matmul_transpose(left, right), checked_shape(kOp, shape));
 }
 
 }  // namespace jute

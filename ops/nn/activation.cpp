@@ -6,6 +6,7 @@
 #include "ops/base/promotion.h"
 #include "ops/core/elementwise.h"
 #include "ops/core/nodes.h"
+#include "ops/core/softmax.h"
 #include "ops/random/random.h"
 #include "ops/shape/join.h"
 #include "runtime/process/lock.h"
@@ -21,24 +22,14 @@ Var widened(const Var& x, Function function) {
 }
 
 /// It reads the result, which the next layer keeps anyway, so that the operand need not be stored.
-Var relu_gradient(const Backward& node, int position) {
-  return position == 0 ? where(node.result() > 0, node.upstream(), 0) : Var{};
+Var relu_gradient(const Backward& backward, int position) {
+  return position == 0 ? where(backward.result() > 0, backward.upstream(), 0) : Var{};
 }
 
 /// log(1 + exp(x)), which neither overflows nor loses a small result. Both sides of 0 have the right derivatives.
 Var log_one_plus_exp(const Var& x) {
   const Var positive = x > 0;
   return where(positive, x, 0) + log1p(exp(where(positive, -x, x)));
-}
-
-/// x less its maximum along `axes`, which keeps exp finite. The shift cancels in a softmax, so it needs no gradient.
-Var shifted(const Var& x, Axes axes) {
-  return x - folded(x.stopped(), Combine::maximum, axes, KeepDims::yes).stopped();
-}
-
-Var denominator(const Var& weights, Axes axes, double eps) {
-  Var total = folded(weights, Combine::add, axes, KeepDims::yes);
-  return eps == 0 ? total : total + eps;
 }
 
 std::pair<Var, Var> halves(std::string_view op, const Var& x, int dim) {
@@ -111,7 +102,7 @@ Var prelu(const Var& x, const Var& weight) {
   if (!broadcasts_to(shape, x.shape())) {
     refuse("prelu", "a weight of shape {} does not suit shape {}", to_string(weight.shape()), to_string(x.shape()));
   }
-  return leaky_relu(x, reshaped(weight, shape));
+  return leaky_relu(x, node::reshape(weight, shape));
 }
 
 Var glu(const Var& x, int dim) {
@@ -130,19 +121,11 @@ Var gtu(const Var& x, int dim) {
 }
 
 Var softmax(const Var& x, const Dims& dims, double eps) {
-  const Axes axes = checked_axes("softmax", dims, x.shape());
-  return widened(x, [&](const Var& wide) {
-    const Var weights = exp(shifted(wide, axes));
-    return weights * reciprocal(denominator(weights, axes, eps));
-  });
+  return softmax_over(x, checked_axes("softmax", dims, x.shape()), eps);
 }
 
 Var log_softmax(const Var& x, const Dims& dims, double eps) {
-  const Axes axes = checked_axes("log_softmax", dims, x.shape());
-  return widened(x, [&](const Var& wide) {
-    const Var logits = shifted(wide, axes);
-    return logits - log(denominator(exp(logits), axes, eps));
-  });
+  return log_softmax_over(x, checked_axes("log_softmax", dims, x.shape()), eps);
 }
 
 Var dropout(const Var& x, double p, const std::optional<Shape>& mask_shape) {

@@ -6,6 +6,7 @@
 #include "ops/base/promotion.h"
 #include "ops/core/elementwise.h"
 #include "ops/core/nodes.h"
+#include "ops/heavy/attention_node.h"
 #include "ops/heavy/product_nodes.h"
 #include "ops/nn/activation.h"
 
@@ -41,8 +42,8 @@ Var scaled_dot_product_attention(const Var& query, const Var& key, const Var& va
   const Var q = in_batch(cast(query, working), batch), k = in_batch(cast(key, working), batch);
   const Var v = in_batch(cast(value, working), batch), bias = mask.defined() ? as_scores(mask, working) : Var{};
   const Attention options{scale.value_or(1 / std::sqrt(static_cast<double>(query.shape().back()))), is_causal};
-  if (dropout_p == 0 && q.numel() > 0 && v.numel() > 0) return cast(attended(q, k, v, bias, options), dtype);
-  return cast(matrix_product(dropout(attention_weights(q, k, bias, options), dropout_p), v), dtype);
+  if (dropout_p == 0 && q.numel() > 0 && v.numel() > 0) return cast(node::attention(q, k, v, bias, options), dtype);
+  return cast(node::matmul(dropout(attention_weights(q, k, bias, options), dropout_p), v), dtype);
 }
 
 }  // namespace jute

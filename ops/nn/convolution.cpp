@@ -76,11 +76,11 @@ class Layer {
     }
     shape.insert(0, image.shape()[0]);
     shape.push_back(channels);
-    Var result = convolved(kind, image, kernel, checked_shape(op_, shape), geometry);
+    Var result = node::convolution(kind, image, kernel, checked_shape(op_, shape), geometry);
     for (std::int64_t& width : crops) width = -width;
     if (!crops.empty()) result = pad(result, crops);
     if (is_quantized_) result = cast(result, Dtype::int32);
-    if (bias.defined()) result = result + reshaped(bias, {channels});
+    if (bias.defined()) result = result + node::reshape(bias, {channels});
     result = permute(result, spatial_between({0, spatial_ + 1}, 1, {}));
     return is_batched() ? result : squeeze(result, {0});
   }

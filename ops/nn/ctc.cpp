@@ -146,7 +146,7 @@ Var ctc_loss(const Var& log_probs, const Var& targets, const Var& input_lengths,
                                 cast(input_lengths, Dtype::int64), cast(target_lengths, Dtype::int64)};
   const auto pullback = [=](std::span<const Var> in, std::span<const Var> /*out*/, std::span<const Var> upstream) {
     const Var slopes = recorded({in.begin(), in.end()}, options, Wanted::slopes);
-    return std::vector<Var>{slopes * reshaped(upstream[0], {batch, 1}), {}, {}, {}};
+    return std::vector<Var>{slopes * node::reshape(upstream[0], {batch, 1}), {}, {}, {}};
   };
   const Var losses = with_pullback(inputs, {recorded(inputs, options, Wanted::losses)}, pullback)[0];
   return cast(reduced_loss(kOp, losses, reduction), float_type(log_probs.dtype()));

@@ -44,30 +44,32 @@ Var class_loss(std::string_view op, Scores kind, const Var& output, const Var& t
 
   const GraphLock lock;
   const Dtype working = working_type(output.dtype());
-  const Var label = cast(reshaped(target, rows), size_of(target.dtype()) == 8 ? Dtype::int64 : index_type(classes));
+  const Var label =
+      cast(node::reshape(target, rows), size_of(target.dtype()) == 8 ? Dtype::int64 : index_type(classes));
   Var counts = (label >= 0) & (label < classes);
   if (ignore_index) counts = counts & not_equal(label, *ignore_index);
 
   Var scores = cast(output, working);
   if (kind == Scores::logits) {
-    scores = scores - folded(scores.stopped(), Combine::maximum, row, KeepDims::yes).stopped();
+    scores = scores - node::reduce(scores.stopped(), Combine::maximum, row, KeepDims::yes).stopped();
   }
   // A masked sum, where a gather would do, makes the gradient a select that fuses with the rest of its row.
   const Var column = coordinate(output.shape(), axis);
   const Var is_label = equal(column, cast(label, column.dtype()));
-  const Var picked = folded(where(is_label, scores, 0), Combine::add, row, KeepDims::yes);
-  Var losses = kind == Scores::logits ? log(folded(exp(scores), Combine::add, row, KeepDims::yes)) - picked : -picked;
+  const Var picked = node::reduce(where(is_label, scores, 0), Combine::add, row, KeepDims::yes);
+  Var losses =
+      kind == Scores::logits ? log(node::reduce(exp(scores), Combine::add, row, KeepDims::yes)) - picked : -picked;
   losses = where(counts, losses, 0);
 
   Var shares = cast(counts, working);
   if (weight.defined()) {
     Access by_label;
     by_label.map.point = {by_label.add_data(label, {})};
-    shares = shares * gathered(reshaped(cast(weight, working), {classes}), rows, std::move(by_label));
+    shares = shares * node::reindex(node::reshape(cast(weight, working), {classes}), rows, std::move(by_label));
     losses = losses * shares;
   }
-  Var loss =
-      reduction == "mean" ? sum(losses) / sum(shares) : reduced_loss(op, reshaped(losses, target.shape()), reduction);
+  Var loss = reduction == "mean" ? sum(losses) / sum(shares)
+                                 : reduced_loss(op, node::reshape(losses, target.shape()), reduction);
   loss.set_scalar(reduction != "none");
   return cast(loss, float_type(output.dtype()));
 }

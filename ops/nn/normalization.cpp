@@ -23,7 +23,9 @@ struct Moments {
 /// second derivatives. So the gradient's sums do not wait for one another, and take one pass over x between them.
 Moments moments_of(const Var& x, Axes axes) {
   const std::int64_t count = count_along(x.shape(), axes);
-  const auto average = [&](const Var& values) { return folded(values, Combine::add, axes, KeepDims::yes) / count; };
+  const auto average = [&](const Var& values) {
+    return node::reduce(values, Combine::add, axes, KeepDims::yes) / count;
+  };
   const Var mean = average(x), centre = mean.stopped(), drift = mean - centre;
   return {mean, average(sqr(x - centre)) - sqr(drift)};
 }
@@ -32,7 +34,7 @@ Moments moments_of(const Var& x, Axes axes) {
 Moments moments_over_ranks(const Var& x, Axes axes, double times) {
   const Var none = constant(0, x.dtype(), reduced_shape(x.shape(), axes, KeepDims::yes));
   const Moments own =
-      x.numel() == 0 ? Moments{folded(x, Combine::add, axes, KeepDims::yes), none} : moments_of(x, axes);
+      x.numel() == 0 ? Moments{node::reduce(x, Combine::add, axes, KeepDims::yes), none} : moments_of(x, axes);
   const double count = times * static_cast<double>(count_along(x.shape(), axes));
   const Var mean = cast(own.mean, Dtype::float64), square = cast(own.variance, Dtype::float64) + sqr(mean);
   const Var parts[] = {constant(count, Dtype::float64, none.shape()), mean * count, square * count};
@@ -47,7 +49,7 @@ Var parameter(std::string_view op, std::string_view name, const Var& values, con
   if (values.numel() != shape.numel()) {
     refuse(op, "{} has shape {}; expected {} elements", name, to_string(values.shape()), shape.numel());
   }
-  return reshaped(cast(values, dtype), shape);
+  return node::reshape(cast(values, dtype), shape);
 }
 
 Var times(const Var& x, const Var& weight) { return weight.defined() ? x * weight : x; }
@@ -70,10 +72,10 @@ Var in_groups(std::string_view op, const Var& x, std::int64_t groups, const Var&
   if (groups < 1 || channels % groups != 0) refuse(op, "{} channels do not make {} equal groups", channels, groups);
   const GraphLock lock;
   const Shape shape{x.shape()[0], groups, channels / groups, x.shape().product(2, x.rank())};
-  const Var wide = reshaped(cast(x, working_type(x.dtype())), shape);
+  const Var wide = node::reshape(cast(x, working_type(x.dtype())), shape);
   const Moments moments = moments_of(wide, checked_axes(op, {2, 3}, shape));
   const Var result = normalized_channels(op, wide, moments, weight, bias, {groups, channels / groups, 1}, eps);
-  return cast(reshaped(result, x.shape()), float_type(x.dtype()));
+  return cast(node::reshape(result, x.shape()), float_type(x.dtype()));
 }
 
 constexpr std::string_view kBatchNorm = "batch_norm";
@@ -93,7 +95,7 @@ Var moved_towards(const Var& running, const Var& batch, double momentum) {
            batch.numel());
   }
   const Var old = cast(running.stopped(), batch.dtype());
-  return cast(old + (reshaped(batch.stopped(), running.shape()) - old) * momentum, running.dtype()).stopped();
+  return cast(old + (node::reshape(batch.stopped(), running.shape()) - old) * momentum, running.dtype()).stopped();
 }
 
 }  // namespace

@@ -96,7 +96,7 @@ Var unfold(const Var& x, const PoolOptions& options) {
     refuse("unfold", "the shape is {}; expected [N, C] and {} more axes", to_string(x.shape()), options.kernel.size());
   }
   Patches patches("unfold", x.shape(), options);
-  return reshaped(gathered(x, patches.loop, std::move(patches.access)), patches.columns);
+  return node::reshape(node::reindex(x, patches.loop, std::move(patches.access)), patches.columns);
 }
 
 Var fold(const Var& columns, const Dims& size, const PoolOptions& options) {
@@ -111,8 +111,8 @@ Var fold(const Var& columns, const Dims& size, const PoolOptions& options) {
     refuse(kOp, "the shape is {}, but an image of shape {} has patches of shape {}", to_string(columns.shape()),
            to_string(image), to_string(patches.columns));
   }
-  return scattered(reshaped(columns, patches.loop), constant(0, columns.dtype()), image, std::move(patches.access),
-                   Combine::add);
+  return node::reindex_reduce(node::reshape(columns, patches.loop), constant(0, columns.dtype()), image,
+                              std::move(patches.access), Combine::add);
 }
 
 Var max_unpool(const Var& x, const Var& indices, const Dims& size) {
@@ -124,7 +124,7 @@ Var max_unpool(const Var& x, const Var& indices, const Dims& size) {
   Shape shape(std::span<const std::int64_t>(x.shape()).first(first));
   shape.append(checked_per_axis(kOp, "output_size", size, size.size(), 1));
   const Var zeros = flatten(constant(0, x.dtype(), checked_shape(kOp, shape)), first);
-  return reshaped(scatter(zeros, first, flatten(indices, first), flatten(x, first)), shape);
+  return node::reshape(scatter(zeros, first, flatten(indices, first), flatten(x, first)), shape);
 }
 
 Var local_response_norm(const Var& x, std::int64_t size, double alpha, double beta, double k) {
@@ -136,7 +136,7 @@ Var local_response_norm(const Var& x, std::int64_t size, double alpha, double be
   loop.push_back(size);
   Point point = coordinates_of(x.shape());
   point[1] += Index::coordinate(x.rank(), size) - size / 2;
-  const Var level = mean(sqr(gathered(wide, loop, {{std::move(point)}})), {-1}) * alpha + k;
+  const Var level = mean(sqr(node::reindex(wide, loop, {{std::move(point)}})), {-1}) * alpha + k;
   return cast(wide * exp(log(level) * -beta), float_type(x.dtype()));
 }
 
@@ -147,7 +147,7 @@ Var reduce_window(const Var& x, std::string_view op, const PoolOptions& options,
   const Var source = cast(x, logical ? Dtype::boolean : accumulator_type(x.dtype()));
   const auto [elements, taps] = windows_of(source, options, base_dilation, identity(combine, source.dtype()));
   Var result =
-      folded(elements, combine, checked_axes("reduce_window", taps, elements.shape()), KeepDims::no, Ties::first);
+      node::reduce(elements, combine, checked_axes("reduce_window", taps, elements.shape()), KeepDims::no, Ties::first);
   const bool grows = !is_float(x.dtype()) && (combine == Combine::add || combine == Combine::multiply);
   return grows ? result : cast(result, x.dtype());
 }
@@ -171,24 +171,24 @@ std::vector<Var> reduce_by(const std::vector<Var>& operands, const Combiner& com
   }
   std::vector<Var> results = each(initial, [&](const Var& value) {
     if (value.numel() != 1) refuse(kOp, "init has shape {}; expected one element", to_string(value.shape()));
-    return expanded(reshaped(value, {1}), {kept, 1});
+    return node::broadcast(node::reshape(value, {1}), {kept, 1});
   });
   const std::vector<Var> rows = each(operands, [&](const Var& x) {
     if (x.shape() != shape) refuse(kOp, "shapes {} and {} differ", to_string(shape), to_string(x.shape()));
-    return reshaped(permute(x, order), {kept, count});
+    return node::reshape(permute(x, order), {kept, count});
   });
   if (count > 0) {
     const std::vector<Var> folds = folded_in_pairs(rows, combine);
     results = results.empty() ? folds : combined(combine, results, folds);
   }
-  return each(results, [&](const Var& x) { return reshaped(x, reduced_shape(shape, axes, keep)); });
+  return each(results, [&](const Var& x) { return node::reshape(x, reduced_shape(shape, axes, keep)); });
 }
 
 Var reduce_window_by(const Var& x, const Combiner& combine, const Var& initial, const PoolOptions& options,
                      const Dims& base_dilation) {
   if (initial.numel() != 1)
     refuse("reduce_window", "init has shape {}; expected one element", to_string(initial.shape()));
-  const Var fill = cast(reshaped(initial, {1}), x.dtype()).stopped();
+  const Var fill = cast(node::reshape(initial, {1}), x.dtype()).stopped();
   const auto [elements, taps] = windows_of(x, options, base_dilation, fill);
   return reduce_by({elements}, combine, taps)[0];
 }

@@ -35,7 +35,7 @@ Var tap_counts(const Var& x, std::span<const Windows> windows, bool count_paddin
     Shape shape{along.count};
     while (shape.rank() < sizes.rank() - axis) shape.push_back(1);
     const Var reached = unfolded(constant(1, dtype, {size}), {&along, 1}, {});
-    const Var counts = reshaped(folded(reached, Combine::add, Axes::only(1), KeepDims::no), shape);
+    const Var counts = node::reshape(node::reduce(reached, Combine::add, Axes::only(1), KeepDims::no), shape);
     varying = varying.defined() ? varying * counts : counts;
   }
   return varying.defined() ? maximum(varying * same_for_all, 1).stopped() : constant(same_for_all, dtype);
@@ -94,12 +94,12 @@ Var unfolded(const Var& x, std::span<const Windows> windows, const Var& fill) {
       map.point[axis] = window * along.stride - along.padding + tap * along.dilation;
     }
   }
-  return gathered(x, shape, {std::move(map)}, fill);
+  return node::reindex(x, shape, {std::move(map)}, fill);
 }
 
 Var window_means(const Var& x, std::span<const Windows> windows, bool count_padding) {
   const Var wide = cast(x, working_type(x.dtype()));
-  const Var sums = folded(unfolded(wide, windows, {}), Combine::add, tap_axes(x, windows), KeepDims::no);
+  const Var sums = node::reduce(unfolded(wide, windows, {}), Combine::add, tap_axes(x, windows), KeepDims::no);
   return cast(sums / tap_counts(x, windows, count_padding, wide.dtype()), float_type(x.dtype()));
 }
 
@@ -107,15 +107,15 @@ Found window_extremes(const Var& x, std::span<const Windows> windows, Combine co
   const Var source = is_integer(x.dtype()) ? x : cast(x, accumulator_type(x.dtype()));
   const Axes taps = tap_axes(x, windows);
   const Var elements = unfolded(source, windows, identity(combine, source.dtype()));
-  const Var extremes = folded(elements, combine, taps, KeepDims::no, Ties::first);
+  const Var extremes = node::reduce(elements, combine, taps, KeepDims::no, Ties::first);
   Found found{cast(extremes, x.dtype())};
   if (!with_indices) return found;
 
   const Shape sizes = spatial_shape(x, windows);
-  const Var place = place_among(sizes, Axes::all(sizes.rank())), nowhere = identity(Combine::minimum, place.dtype());
-  const Var aligned = reshaped(extremes, reduced_shape(elements.shape(), taps, KeepDims::yes));
+  const Var place = flat_position(sizes, Axes::all(sizes.rank())), nowhere = identity(Combine::minimum, place.dtype());
+  const Var aligned = node::reshape(extremes, reduced_shape(elements.shape(), taps, KeepDims::yes));
   const Var reaching = where(equal(elements, aligned) | isnan(elements), unfolded(place, windows, nowhere), nowhere);
-  found.indices = folded(reaching, Combine::minimum, taps, KeepDims::no);
+  found.indices = node::reduce(reaching, Combine::minimum, taps, KeepDims::no);
   return found;
 }
 

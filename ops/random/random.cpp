@@ -13,7 +13,7 @@
 #include "ops/core/special.h"
 #include "ops/index/ranks.h"
 #include "ops/index/sort.h"
-#include "ops/reduce/reduce.h"
+#include "ops/reduce/scan.h"
 #include "ops/shape/join.h"
 #include "runtime/process/lock.h"
 
@@ -35,7 +35,7 @@ Generator& generator() {
 Var random_bits(std::string_view op, const Shape& shape) {
   const GraphLock lock;
   const Shape checked = checked_shape(op, shape);
-  const Var place = cast(place_among(checked, Axes::all(checked.rank())), Dtype::uint64);
+  const Var place = cast(flat_position(checked, Axes::all(checked.rank())), Dtype::uint64);
   const Var stream = constant(generator().calls++, Dtype::uint64), seed = constant(generator().seed, Dtype::uint64);
   return elementwise(op, Prim::philox, Dtype::uint64, {&place, &stream, &seed});
 }

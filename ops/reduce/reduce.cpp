@@ -9,7 +9,6 @@
 #include "ops/core/elementwise.h"
 #include "ops/core/nodes.h"
 #include "ops/heavy/recognize_contraction.h"
-#include "ops/shape/movement.h"
 
 namespace jute {
 namespace {
@@ -24,8 +23,8 @@ Var finished(Var result) {
 Var comparable(const Var& x) { return is_integer(x.dtype()) ? x : cast(x, accumulator_type(x.dtype())); }
 
 Var total(const Var& wide, Axes axes, KeepDims keep) {
-  if (Var product = contracted(wide, axes, keep); product.defined()) return product;
-  return folded(wide, Combine::add, axes, keep);
+  if (Var product = recognize_contraction(wide, axes, keep); product.defined()) return product;
+  return node::reduce(wide, Combine::add, axes, keep);
 }
 
 Var average(const Var& wide, Axes axes, KeepDims keep) {
@@ -37,11 +36,11 @@ Var extreme(std::string_view op, const Var& x, Combine combine, Axes axes, KeepD
     refuse(op, "shape {} has no elements along the reduced axes, so none is the {}", to_string(x.shape()),
            name_of(combine));
   }
-  return finished(folded(comparable(x), combine, axes, keep, ties));
+  return finished(node::reduce(comparable(x), combine, axes, keep, ties));
 }
 
 Var logical(std::string_view op, const Var& x, Combine combine, const Dims& dims, KeepDims keep) {
-  return finished(folded(cast(x, Dtype::boolean), combine, checked_axes(op, dims, x.shape()), keep));
+  return finished(node::reduce(cast(x, Dtype::boolean), combine, checked_axes(op, dims, x.shape()), keep));
 }
 
 Var variance(std::string_view op, const Var& x, const Dims& dims, bool unbiased, KeepDims keep) {
@@ -60,22 +59,22 @@ Var power_flat_at_zero(const Var& x, double exponent) {
 /// The p-th root of the sum of |x| to the p. No power overflows or vanishes where the result would not.
 Var root_of_powers(const Var& x, double p, Axes axes) {
   if (p == 2 && x.dtype() == Dtype::float32) {
-    const Var squares = folded(sqr(cast(x, Dtype::float64)), Combine::add, axes, KeepDims::yes);
+    const Var squares = node::reduce(sqr(cast(x, Dtype::float64)), Combine::add, axes, KeepDims::yes);
     return cast(power_flat_at_zero(squares, 0.5), Dtype::float32);
   }
   // The scale cancels, so it needs no gradient. For the Euclidean norm it is a power of 2, which rounds nothing.
-  const Var leading = folded(abs(x.stopped()), p > 0 ? Combine::maximum : Combine::minimum, axes, KeepDims::yes);
+  const Var leading = node::reduce(abs(x.stopped()), p > 0 ? Combine::maximum : Combine::minimum, axes, KeepDims::yes);
   const Var size = p == 2 ? pow(2.0, floor(log2(leading) - 1)) : leading;
   const Var scale = where((size > 0) & isfinite(size), size, 1).stopped();
   const Var powers = p == 2 ? sqr(x / scale) : power_flat_at_zero(abs(x / scale), p);
-  return power_flat_at_zero(folded(powers, Combine::add, axes, KeepDims::yes), 1 / p) * scale;
+  return power_flat_at_zero(node::reduce(powers, Combine::add, axes, KeepDims::yes), 1 / p) * scale;
 }
 
 Found arg_extreme(std::string_view op, const Var& x, Combine combine, std::optional<int> dim, KeepDims keep) {
   const Axes axes = dim ? Axes::only(checked_axis(op, *dim, x.shape())) : Axes::all(x.rank());
   const Var source = comparable(x), values = extreme(op, source, combine, axes, KeepDims::yes, Ties::first);
-  Found found{cast(reshaped(values, reduced_shape(x.shape(), axes, keep)), x.dtype()),
-              first_place_of(source, values, axes, keep)};
+  Found found{cast(node::reshape(values, reduced_shape(x.shape(), axes, keep)), x.dtype()),
+              first_position_of(source, values, axes, keep)};
   found.values.set_scalar(false);
   return found;
 }
@@ -92,7 +91,7 @@ Var prod(const Var& x, const Dims& dims, KeepDims keep) {
   const Axes axes = checked_axes("prod", dims, x.shape());
   // Lanes multiply the factors in another order, in which float32 could overflow on the way to a modest result.
   const Dtype dtype = accumulator_type(x.dtype()), working = is_float(dtype) ? Dtype::float64 : dtype;
-  return finished(cast(folded(cast(x, working), Combine::multiply, axes, keep), dtype));
+  return finished(cast(node::reduce(cast(x, working), Combine::multiply, axes, keep), dtype));
 }
 
 Var mean(const Var& x, const Dims& dims, KeepDims keep) {
@@ -115,10 +114,10 @@ Var logsumexp(const Var& x, const Dims& dims, KeepDims keep) {
   const Axes axes = checked_axes("logsumexp", dims, x.shape());
   const Var wide = cast(x, working_type(x.dtype()));
   // The shift keeps exp finite. It cancels, so it needs no gradient; an infinite one would not cancel.
-  const Var top = folded(wide.stopped(), Combine::maximum, axes, KeepDims::yes);
+  const Var top = node::reduce(wide.stopped(), Combine::maximum, axes, KeepDims::yes);
   const Var shift = where(isinf(top), 0, top).stopped();
   const Var result = log(total(exp(wide - shift), axes, KeepDims::yes)) + shift;
-  return finished(cast(reshaped(result, reduced_shape(x.shape(), axes, keep)), float_type(x.dtype())));
+  return finished(cast(node::reshape(result, reduced_shape(x.shape(), axes, keep)), float_type(x.dtype())));
 }
 
 Var reduce(const Var& x, std::string_view op, const Dims& dims, KeepDims keep) {
@@ -131,7 +130,7 @@ Var reduce(const Var& x, std::string_view op, const Dims& dims, KeepDims keep) {
     case Combine::maximum: return max(x, dims, keep);
     case Combine::minimum: return min(x, dims, keep);
     case Combine::assign: refuse("reduce", "'{}' assigns, and combines nothing", op);
-    default: return finished(folded(comparable(x), named.combine, checked_axes("reduce", dims, x.shape()), keep));
+    default: return finished(node::reduce(comparable(x), named.combine, checked_axes("reduce", dims, x.shape()), keep));
   }
 }
 
@@ -154,7 +153,7 @@ Var norm(const Var& x, double p, const Dims& dims, KeepDims keep, double eps) {
   } else if (p == 1) {
     result = total(abs(wide), axes, keep);
   } else {
-    result = reshaped(root_of_powers(wide, p, axes), reduced_shape(x.shape(), axes, keep));
+    result = node::reshape(root_of_powers(wide, p, axes), reduced_shape(x.shape(), axes, keep));
     if (eps > 0) result = (p > 0 ? maximum : minimum)(result, std::pow(eps, 1 / p));
   }
   return finished(cast(result, float_type(x.dtype())));
@@ -170,16 +169,6 @@ Found argmin(const Var& x, std::optional<int> dim, KeepDims keep) {
 
 Found arg_reduce(const Var& x, std::string_view op, std::optional<int> dim, KeepDims keep) {
   return arg_extreme("arg_reduce", x, checked_extreme("arg_reduce", op), dim, keep);
-}
-
-Var scan_with(Var (*scan)(const Var&, int), Scalar neutral, const Var& x, int dim, bool exclusive, bool reverse) {
-  Var running = scan(reverse ? flip(x, {dim}) : x, dim);
-  if (exclusive) {
-    Point point = coordinates_of(x.shape());
-    point[checked_axis({}, dim, x.shape())] += -1;
-    running = gathered(running, x.shape(), {{std::move(point)}}, constant(neutral, running.dtype()));
-  }
-  return reverse ? flip(running, {dim}) : running;
 }
 
 }  // namespace jute

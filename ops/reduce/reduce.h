@@ -34,12 +34,4 @@ Found argmin(const Var& x, std::optional<int> dim, KeepDims keep = KeepDims::no)
 /// `op` is max (maximum) or min (minimum).
 Found arg_reduce(const Var& x, std::string_view op, std::optional<int> dim, KeepDims keep = KeepDims::no);
 
-/// Running sums and products. Bools and narrow integers give int32.
-Var cumsum(const Var& x, int dim = -1);
-Var cumprod(const Var& x, int dim = -1);
-
-/// `scan` along `dim`, which is `cumsum` or `cumprod` with that `neutral` element. It may leave out each element
-/// itself, and may run from the end.
-Var scan_with(Var (*scan)(const Var&, int), Scalar neutral, const Var& x, int dim, bool exclusive, bool reverse);
-
 }  // namespace jute

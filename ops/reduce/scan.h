@@ -1,18 +1,19 @@
-/// Running combinations along one axis. ops/reduce/reduce.h declares `cumsum` and `cumprod`.
+/// Scans: running sums, products and extremes along one axis.
 #pragma once
 
-#include "jit/ir/operation.h"
 #include "ops/base/operand.h"
 
 namespace jute {
 
-/// Each element of x combined with all before it along `axis`, which is not negative. The dtype stays, and bools take
-/// only a bitwise `combine`. Sums, products and extremes have gradients.
-Var scanned(const Var& x, int axis, Combine combine);
-/// The same with all after it.
-Var scanned_backwards(const Var& x, int axis, Combine combine);
+/// Bools and narrow integers give int32.
+Var cumsum(const Var& x, int dim = -1);
+Var cumprod(const Var& x, int dim = -1);
 
-/// The running extremes, and the last place of each. NaN wins. The values have a gradient.
+/// Runs `scan`, which is `cumsum` or `cumprod`, with two options. If `exclusive`, each result leaves out its own
+/// element, and the first is `neutral`. If `reverse`, the scan runs from the end.
+Var scan_with(Var (*scan)(const Var&, int), Scalar neutral, const Var& x, int dim, bool exclusive, bool reverse);
+
+/// Return the running extremes, and the last index at which each was reached. NaN wins. The values have a gradient.
 Found cummax(const Var& x, int dim = -1);
 Found cummin(const Var& x, int dim = -1);
 

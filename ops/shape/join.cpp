@@ -20,7 +20,7 @@ Var sliced(const Var& x, int axis, std::int64_t start, std::int64_t length) {
   shape[axis] = length;
   Access access{{coordinates_of(shape)}};
   access.map.point[axis] += access.add_offset(start, {0, x.shape()[axis] - length});
-  return gathered(x, shape, std::move(access));
+  return node::reindex(x, shape, std::move(access));
 }
 
 std::vector<Var> in_parts_of(const Var& x, int axis, std::int64_t size) {
@@ -78,7 +78,7 @@ Var stack(std::span<const Var> parts, int dim) {
     if (part.shape() != parts[0].shape()) {
       refuse("stack", "shapes {} and {} differ", to_string(parts[0].shape()), to_string(part.shape()));
     }
-    layers.push_back(reshaped(part, shape));
+    layers.push_back(node::reshape(part, shape));
   }
   return concat(layers, dim);
 }
@@ -125,7 +125,7 @@ std::vector<Var> unbind(const Var& x, int dim) {
   std::vector<Var> parts;
   parts.reserve(x.shape()[axis]);
   for (std::int64_t place = 0; place < x.shape()[axis]; ++place) {
-    parts.push_back(reshaped(sliced(x, axis, place, 1), shape));
+    parts.push_back(node::reshape(sliced(x, axis, place, 1), shape));
   }
   return parts;
 }

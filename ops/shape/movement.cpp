@@ -43,7 +43,7 @@ Var stretched(std::string_view op, const Var& x, const Shape& shape, const Dims&
     spaced.insert(position, 1);
     spread.insert(position, counts[axis]);
   }
-  return reshaped(expanded(reshaped(x, spaced), checked_shape(op, spread)), result);
+  return node::reshape(node::broadcast(node::reshape(x, spaced), checked_shape(op, spread)), result);
 }
 
 /// Two shifted reads, one the fill of the other. Unlike a remainder, they keep neighbours together.
@@ -54,7 +54,7 @@ Var rolled(const Var& x, int axis, std::int64_t shift) {
   const auto read_from = [&](std::int64_t start, const Var& fill) {
     Access access{{coordinates_of(x.shape())}};
     access.map.point[axis] += Index(start) - access.add_offset(shift, {0, size - 1});
-    return gathered(x, x.shape(), std::move(access), fill);
+    return node::reindex(x, x.shape(), std::move(access), fill);
   };
   // A kernel's test-free loop runs where the inner read is in range, so that one takes the longer part.
   return shift > size / 2 ? read_from(0, read_from(size, {})) : read_from(size, read_from(0, {}));
@@ -100,10 +100,11 @@ Index padded_index(Access& access, Border border, const Shape& shape, int axis, 
 }  // namespace
 
 Var broadcast(const Var& x, const Shape& shape, const Dims& dims) {
-  const Var aligned = dims.empty() ? x : reshaped(x, with_new_axes(x, shape, dims));
+  const Var aligned = dims.empty() ? x : node::reshape(x, with_new_axes(x, shape, dims));
   Shape target = shape;
   std::replace(target.begin(), target.end(), std::int64_t{-1}, std::int64_t{1});
-  Var result = expanded(aligned, checked_broadcast("broadcast", aligned.shape(), checked_shape("broadcast", target)));
+  Var result =
+      node::broadcast(aligned, checked_broadcast("broadcast", aligned.shape(), checked_shape("broadcast", target)));
   result.set_scalar(x.is_scalar() && result.numel() == 1);
   return result;
 }
@@ -125,7 +126,7 @@ Var reshape(const Var& x, const Shape& shape) {
     refuse("reshape", "the {} elements of shape {} do not fit shape {}", x.numel(), to_string(x.shape()),
            to_string(shape));
   }
-  return reshaped(x, result);
+  return node::reshape(x, result);
 }
 
 Var flatten(const Var& x, int start_dim, int end_dim) {
@@ -134,7 +135,7 @@ Var flatten(const Var& x, int start_dim, int end_dim) {
   if (first > last) refuse("flatten", "start_dim {} comes after end_dim {}", start_dim, end_dim);
   shape[first] = shape.product(first, last + 1);
   for (int axis = last; axis > first; --axis) shape.erase(axis);
-  return reshaped(x, shape);
+  return node::reshape(x, shape);
 }
 
 Var squeeze(const Var& x, const Dims& dims) {
@@ -149,13 +150,13 @@ Var squeeze(const Var& x, const Dims& dims) {
       refuse("squeeze", "axis {} of shape {} has size {}; expected 1", axis, to_string(shape), shape[axis]);
     }
   }
-  return reshaped(x, reduced_shape(shape, dropped, KeepDims::no));
+  return node::reshape(x, reduced_shape(shape, dropped, KeepDims::no));
 }
 
 Var unsqueeze(const Var& x, int dim) {
   Shape shape = x.shape();
   shape.insert(checked_axis("unsqueeze", dim, shape, 1), 1);
-  return reshaped(x, shape);
+  return node::reshape(x, shape);
 }
 
 Var unsqueeze_all(const Var& x, const Dims& dims) {
@@ -166,7 +167,7 @@ Var unsqueeze_all(const Var& x, const Dims& dims) {
     refuse("unsqueeze", "dims {} name an axis twice", to_string(dims));
   Shape shape = x.shape();
   for (const std::int64_t axis : axes) shape.insert(static_cast<int>(axis), 1);
-  return reshaped(x, checked_shape("unsqueeze", shape));
+  return node::reshape(x, checked_shape("unsqueeze", shape));
 }
 
 Var permute(const Var& x, const Dims& order) {
@@ -181,7 +182,7 @@ Var permute(const Var& x, const Dims& order) {
     shape.push_back(x.shape()[from]);
     point[from] = Index::coordinate(axis, shape.back());
   }
-  return gathered(x, shape, {{std::move(point)}});
+  return node::reindex(x, shape, {{std::move(point)}});
 }
 
 Var transpose(const Var& x, int first, int second) {
@@ -197,7 +198,7 @@ Var flip(const Var& x, const Dims& dims) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (axes.has(axis)) point[axis] = Index(x.shape()[axis] - 1) - point[axis];
   }
-  return gathered(x, x.shape(), {{std::move(point)}});
+  return node::reindex(x, x.shape(), {{std::move(point)}});
 }
 
 Var roll(const Var& x, const Dims& shifts, const Dims& dims) {
@@ -253,7 +254,7 @@ Var pad(const Var& x, const Dims& widths, std::string_view mode, Scalar value) {
     const int axis = axis_of(entry);
     access.map.point[axis] = padded_index(access, border, shape, axis, x.shape()[axis], widths[entry]);
   }
-  return gathered(x, shape, std::move(access), as_var("pad", value, x.dtype()));
+  return node::reindex(x, shape, std::move(access), as_var("pad", value, x.dtype()));
 }
 
 }  // namespace jute
