@@ -34,6 +34,7 @@ struct FamilyMember {
 
 namespace detail {
 
+/// Whether `result` has the same node as an argument.
 inline bool shares(const Var& result, const Var& operand) { return result.node() == operand.node(); }
 inline bool shares(const Var& result, const Operand& operand) {
   return !operand.is_number() && shares(result, operand.var());
@@ -64,8 +65,8 @@ auto without_example(const Detail& detail) {
   }
 }
 
-/// The lock keeps other threads from repointing an operand meanwhile. An operator with nothing to do gives its operand,
-/// but Python must get a Var with a gradient flag of its own.
+/// Calls an operator for Python. The lock keeps other threads from repointing an operand meanwhile. An operator with
+/// nothing to do returns its operand. That result is aliased, because each Python Var needs its own gradient flag.
 template <class Op, class... Arguments>
 auto call(const Op& op, const Arguments&... arguments) {
   const GraphLock lock;
@@ -76,8 +77,8 @@ auto call(const Op& op, const Arguments&... arguments) {
   return result;
 }
 
-/// A parameter as nanobind sees it. A dtype's name is checked only once the operator is known, so that the error can
-/// give both.
+/// The type under which nanobind sees a parameter. A dtype stays unchecked until the call, so that the error for a bad
+/// one can name the operator.
 template <class Parameter>
 using Given = std::conditional_t<std::is_same_v<Parameter, Dtype> || std::is_same_v<Parameter, std::optional<Dtype>>,
                                  Unchecked<Parameter>, Parameter>;
@@ -88,10 +89,11 @@ const Argument& checked(std::string_view /*op*/, const Argument& argument) {
 }
 template <class Parameter>
 Parameter checked(std::string_view op, const Unchecked<Parameter>& argument) {
-  if (argument.spelling.is_none()) return {};
-  return checked_dtype(op, argument.spelling);
+  if (argument.given.is_none()) return {};
+  return checked_dtype(op, argument.given);
 }
 
+/// Wraps an operator, a function or a lambda, in the callables that nanobind binds.
 template <class Op>
 struct Forms : Forms<decltype(&Op::operator())> {};
 
@@ -115,33 +117,35 @@ struct Forms<Result (*)(First, Rest...)> {
 
 }  // namespace detail
 
-/// `details` are nanobind's: the arguments' names and defaults, and the docstring. Where there is a method, `first`
+/// Adds operators to the module and to the class Var.
+///
+/// `details` are nanobind's: the arguments' names and defaults, then the docstring. Where there is a method, `first`
 /// names the function's first argument, and `details` the others. An operator's docstring ends with an example, which
 /// tests/ops/test_table.py runs with floats printed to four places.
 class Api {
  public:
   Api(nb::module_ module, nb::class_<Handle> var) : module(std::move(module)), var(std::move(var)) {}
 
-  /// A function that `jute.nn` or another part of the package hands out.
+  /// Binds `_core.name(...)` only, for `jute.nn` or another module of the package to use.
   template <class Op>
   void internal(const char* name, Op op, const auto&... details) {
     module.def(name, detail::Forms<Op>::pure(name, std::move(op)), detail::for_nanobind(details)...);
   }
 
-  /// `jt.name(...)`.
+  /// Binds `jt.name(...)`.
   void function(const char* name, auto op, const auto&... details) {
     internal(name, std::move(op), details...);
     publish(name);
   }
 
-  /// `jt.name(x, ...)` and `x.name(...)`.
+  /// Binds `jt.name(x, ...)` and `x.name(...)`.
   template <class Op>
   void method(const char* name, Op op, const char* first, const auto&... details) {
     function(name, op, nb::arg(first), details...);
     var.def(name, detail::Forms<Op>::pure(name, op), detail::for_nanobind(details)...);
   }
 
-  /// Those two, and both again as `name_`, which assigns the result to x.
+  /// Binds what `method` does, and also `jt.name_(x, ...)` and `x.name_(...)`, which assign the result to x.
   template <class Op>
   void modifier(const char* name, Op op, const char* first, const auto&... details) {
     method(name, op, first, details...);
@@ -153,16 +157,11 @@ class Api {
     publish(in_place.c_str());
   }
 
-  /// Adds a name to `__all__`, which is what the package's top level takes.
+  /// Adds `name` to the extension's `__all__`, and so to the package's top level.
   void publish(const char* name);
 
   nb::module_ module;
   nb::class_<Handle> var;
 };
-
-nb::class_<Handle> declare_var(nb::module_& module);
-
-/// Sets Python's error from the exception that is being handled.
-void raise_in_python() noexcept;
 
 }  // namespace jute::python

@@ -5,6 +5,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "bindings/glue/mixed_precision.h"
+#include "bindings/glue/ndarrays.h"
+#include "ops/core/elementwise.h"
+#include "runtime/data.h"
+
 namespace jute::python {
 namespace {
 
@@ -29,7 +34,7 @@ std::optional<std::int64_t> integer_of(nb::handle object) {
   return std::nullopt;
 }
 
-std::optional<Dtype> dtype_spelled(std::string_view name) {
+std::optional<Dtype> dtype_or_alias_named(std::string_view name) {
   constexpr std::pair<std::string_view, Dtype> kShortNames[] = {{"float", Dtype::float32},
                                                                 {"int", Dtype::int32},
                                                                 {"uint", Dtype::uint32},
@@ -39,6 +44,14 @@ std::optional<Dtype> dtype_spelled(std::string_view name) {
     if (name == short_name) return dtype;
   }
   return dtype_named(name);
+}
+
+/// Whether `data` comes in with 32 bits at most, unless a dtype is given.
+bool narrows(nb::handle data, Width width) {
+  if (width == Width::wide || width_of(data) == Width::wide) return false;
+  PyObject* raw = data.ptr();
+  return globals().narrow_arrays || PyFloat_Check(raw) || PyLong_Check(raw) || PyList_Check(raw) ||
+         PyTuple_Check(raw) || PyRange_Check(raw);
 }
 
 }  // namespace
@@ -90,7 +103,7 @@ std::optional<Scalar> scalar_of(nb::handle object) noexcept {
 
 std::optional<Dtype> dtype_of(nb::handle object) noexcept {
   return attempt([&]() -> std::optional<Dtype> {
-    if (nb::isinstance<nb::str>(object)) return dtype_spelled(nb::cast<std::string_view>(object));
+    if (nb::isinstance<nb::str>(object)) return dtype_or_alias_named(nb::cast<std::string_view>(object));
     if (nb::isinstance<DtypeObject>(object)) return nb::inst_ptr<DtypeObject>(object)->dtype;
     // NumPy's dtypes have a name, and so have the types of Python and NumPy.
     static const nb::handle numpy_dtype = imported("numpy", "dtype");
@@ -101,12 +114,11 @@ std::optional<Dtype> dtype_of(nb::handle object) noexcept {
   });
 }
 
-Dtype checked_dtype(std::string_view op, nb::handle spelling) {
-  if (const auto dtype = dtype_of(spelling)) return *dtype;
-  throw TypeError(
-      fmt::format("{}: {} is not a dtype; expected bool, int8 to int64, uint8 to uint64, float16, bfloat16, "
-                  "float32 or float64",
-                  op, nb::repr(spelling).c_str()));
+Dtype checked_dtype(std::string_view op, nb::handle given) {
+  if (const auto dtype = dtype_of(given)) return *dtype;
+  throw TypeError(fmt::format(
+      "{}: {} is not a dtype; expected bool, int8 to int64, uint8 to uint64, float16, bfloat16, float32 or float64", op,
+      nb::repr(given).c_str()));
 }
 
 bool read_dims(nb::handle object, Dims& dims) noexcept {
@@ -137,6 +149,60 @@ Shape sizes_of(std::string_view op, nb::handle arguments) {
         fmt::format("{}: expected integers or one sequence of them, but got {}", op, nb::repr(given).c_str()));
   }
   return sizes;
+}
+
+Var to_var(std::string_view op, nb::handle data, std::optional<Dtype> dtype, Width width) {
+  if (const Handle* handle = handle_of(data)) return (dtype ? cast(handle->var(), *dtype) : handle->var()).alias();
+
+  // NumPy has no bfloat16.
+  const bool via_float32 = dtype == Dtype::bfloat16;
+  const auto array =
+      nb::cast<Dense>(dense_array(op, data, via_float32 ? Dtype::float32 : dtype, !dtype && narrows(data, width)));
+  Var var = copy_in(array, dtype_in(op, array));
+  if (via_float32) var = cast(var, Dtype::bfloat16).detached();
+  if (!dtype && width == Width::narrow && var.numel() > 1) var = mixed_leaf(std::move(var));
+  var.set_scalar(var.rank() == 1 && var.numel() == 1);
+  return var;
+}
+
+nb::object to_numpy(const Var& var) {
+  static const nb::handle empty = imported("numpy", "empty");
+  // Another thread may repoint the handle while this one waits.
+  const Var held = var;  // NOLINT(performance-unnecessary-copy-initialization)
+  const bool widens = held.dtype() == Dtype::bfloat16;
+  nb::object result = empty(nb::tuple(nb::cast(held.shape())), name_of(widens ? Dtype::float32 : held.dtype()));
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(result.ptr(), &buffer, PyBUF_WRITABLE) != 0) throw nb::python_error();
+  void* target = buffer.buf;
+  PyBuffer_Release(&buffer);
+  if (widens) {
+    const auto memory = read(held);
+    const auto* halves = static_cast<const std::uint16_t*>(memory.get());
+    std::transform(halves, halves + held.numel(), static_cast<std::uint32_t*>(target),
+                   [](std::uint32_t half) { return half << 16; });
+  } else {
+    read_into(held, target);
+  }
+  return result;
+}
+
+nb::object to_item(std::string_view op, const Var& var) {
+  if (var.numel() != 1) {
+    throw ValueError(fmt::format("{}: expected one element, but the shape is {}", op, to_string(var.shape())));
+  }
+  return to_numpy(var).attr("item")();
+}
+
+std::vector<Var> held_vars(std::string_view op, const nb::iterable& items) {
+  std::vector<Var> vars;
+  for (const nb::handle item : items) {
+    const Handle* handle = handle_of(item);
+    if (handle == nullptr) {
+      throw TypeError(fmt::format("{}: expected Vars, but one is {}", op, nb::inst_name(item).c_str()));
+    }
+    vars.push_back(handle->var());
+  }
+  return vars;
 }
 
 }  // namespace jute::python

@@ -1,4 +1,4 @@
-/// How Python's values become operators' arguments, and their results Python's values.
+/// Converts Python's values to operators' arguments, and operators' results to Python's values.
 ///
 /// nanobind lets no exception out of `from_python`. So a list or an array is only recognised there, and becomes a Var
 /// when the argument is passed, where an OverflowError can still reach the user.
@@ -19,7 +19,7 @@
 
 namespace jute::python {
 
-/// A truth value that may also be spelled 0, 1 or None, as Jittor's programs do.
+/// A bool argument that also accepts a number or None, as Jittor's programs pass.
 struct Flag {
   bool set = false;
   // NOLINTBEGIN(google-explicit-constructor)
@@ -28,50 +28,59 @@ struct Flag {
   // NOLINTEND(google-explicit-constructor)
 };
 
-/// A Dtype or an optional one, as the user spelled it.
+/// A Dtype argument, or an optional one, that is still the Python object which the user passed.
 template <class Parameter>
 struct Unchecked {
-  nb::handle spelling;
+  nb::handle given;
 };
 
-/// Whether it is a Var, a number, a list, a tuple or an array.
+/// Whether `object` is a Var, a number, a list, a tuple or an array.
 bool is_data(nb::handle object) noexcept;
-/// A number of Python or NumPy that fits in 64 bits.
+/// Returns the value of a Python or NumPy number that fits in 64 bits.
 std::optional<Scalar> number_of(nb::handle object) noexcept;
-/// As above, or a one-element Var's value.
+/// Like `number_of`, but also reads a one-element Var, which syncs.
 std::optional<Scalar> scalar_of(nb::handle object) noexcept;
+/// Returns the dtype that `object` names: a str, a DType, a NumPy dtype, or a type such as `float`.
 std::optional<Dtype> dtype_of(nb::handle object) noexcept;
-Dtype checked_dtype(std::string_view op, nb::handle spelling);
-/// An integer, or a sequence of them.
+/// Like `dtype_of`, but throws a TypeError that names `op`.
+Dtype checked_dtype(std::string_view op, nb::handle given);
+/// Reads an integer, or a sequence of them, into the empty `dims`. Returns false for anything else.
 bool read_dims(nb::handle object, Dims& dims) noexcept;
-/// The integers of `f(2, 3)` or `f((2, 3))`.
+/// Returns the integers of `f(2, 3)` or `f((2, 3))`, given the tuple of f's arguments.
 Shape sizes_of(std::string_view op, nb::handle arguments);
+
+using HeldVars = nb::typed<nb::iterable, Handle>;
+/// Returns the Vars in `items`. Other data is refused: a Var made from it here could have no gradient and no pending
+/// kernel.
+std::vector<Var> held_vars(std::string_view op, const nb::iterable& items);
 
 /// Whether lists and arrays narrow to 32 bits on their way in. Beside a 64-bit Var they do not: the result would have
 /// 64 bits, and only half of them right.
 enum class Width : bool { narrow, wide };
 
-/// Wide if `object` is a 64-bit Var, or is nested lists and tuples that hold one.
+/// Returns `wide` if `object` is a 64-bit Var, or is nested lists and tuples that hold one.
 Width width_of(nb::handle object, int depth = 0) noexcept;
 
-/// `jt.array`.
+/// Does what `jt.array` does. Errors name `op`.
 Var to_var(std::string_view op, nb::handle data, std::optional<Dtype> dtype = {}, Width width = Width::narrow);
-/// A Var as it is, and anything else through `to_var`.
+/// Returns a Var as it is, and converts anything else with `to_var`.
 inline Var operand_var(std::string_view op, nb::handle data, Width width) {
   const Handle* handle = handle_of(data);
   return handle != nullptr ? handle->var() : to_var(op, data, {}, width);
 }
-/// A copy of the elements. bfloat16 gives float32.
+/// Computes `var` and copies it into a new ndarray. bfloat16 gives float32.
 nb::object to_numpy(const Var& var);
+/// Computes `var`, which must have one element, and returns that as a Python number.
 nb::object to_item(std::string_view op, const Var& var);
 
-/// `data` as an operand. `storage` receives the Var that a list or an array becomes.
+/// Converts `data` to an operand. `storage` receives the Var that a list or an array becomes.
 inline Operand to_operand(nb::handle data, Var& storage, Width width = Width::narrow) {
   if (const Handle* handle = handle_of(data)) return handle->var();
   if (const auto number = number_of(data)) return *number;
   return storage = to_var("array", data, {}, width);
 }
 
+/// `wrap` for a caster, which must not throw. A failure sets MemoryError.
 inline nb::handle wrap_or_fail(Var var) noexcept {
   try {
     return wrap(std::move(var)).release();
@@ -80,8 +89,9 @@ inline nb::handle wrap_or_fail(Var var) noexcept {
   }
 }
 
-/// The base of the casters that put off their conversion. By then all of a call's arguments have been seen, so each
-/// knows whether another is a 64-bit Var. The call's cleanup list carries that, as an entry of `wide_mark`.
+/// The base of the casters that convert only when the argument is passed. By then every argument of the call has been
+/// seen, so each caster knows whether another argument is a 64-bit Var. nanobind's cleanup list is the only state that
+/// a call's casters share, so a 64-bit Var is noted there, as an entry of `wide_mark`.
 template <class Result>
 struct LateCaster {
   template <class>
@@ -121,7 +131,7 @@ struct Updated {
 
 namespace nanobind::detail {
 
-/// None, where an argument takes it, is no Var.
+/// None, where an argument accepts it, becomes an undefined Var.
 template <>
 struct type_caster<jute::Var> : jute::python::LateCaster<const jute::Var&> {
   using Value = jute::Var;
@@ -190,7 +200,7 @@ struct type_caster<std::optional<jute::Operand>> : jute::python::LateCaster<cons
   Value value;
 };
 
-/// Each Var of a result gets a flag of its own, since an operator may give one Var twice, or its own operand.
+/// Each Var of a result gets its own gradient flag, since an operator may return one Var twice, or its own operand.
 template <>
 struct type_caster<std::vector<jute::Var>> : jute::python::LateCaster<const std::vector<jute::Var>&> {
   using Value = std::vector<jute::Var>;
@@ -237,7 +247,7 @@ struct type_caster<jute::python::Unchecked<Parameter>> {
   NB_TYPE_CASTER(jute::python::Unchecked<Parameter>, const_name("jute._typing.DTypeLike"))
 
   bool from_python(handle object, uint32_t flags, cleanup_list* /*cleanup*/) noexcept {
-    value.spelling = object;
+    value.given = object;
     if (object.is_none()) return (flags & cast_flags::accepts_none) != 0;
     return PyUnicode_Check(object.ptr()) || jute::python::dtype_of(object);
   }

@@ -1,4 +1,4 @@
-/// What the other bindings need for a GPU.
+/// Finds NVIDIA's libraries, and orders the work on GPU memory that jute shares with another library.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -10,16 +10,16 @@
 
 namespace jute::python {
 
-/// Tells the loader where NVIDIA's wheels may be installed.
+/// Tells the runtime to look for NVIDIA's libraries in the folders of `sys.path`, where their wheels are installed.
 void note_package_folders();
 
-/// jute's stream on `device`, as DLPack spells one.
+/// Returns jute's stream on `device`, as the integer that DLPack expects.
 std::uintptr_t stream_handle(Place device);
 
-/// Orders the consumer's `stream`, which `__dlpack__` was given, after what jute has queued on `device`.
+/// Makes `stream`, which a consumer passed to `__dlpack__`, wait for all that jute has queued on `device`.
 void hand_over(Place device, nanobind::handle stream);
 
-/// `memory`, which is let go only when `device` has run all that was queued. Its owner may reuse it on any stream.
+/// Wraps `memory` so that its release waits until `device` is idle. The memory's owner may then reuse it on any stream.
 std::shared_ptr<void> held_until_idle(std::shared_ptr<void> memory, Place device);
 
 }  // namespace jute::python

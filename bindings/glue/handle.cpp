@@ -8,18 +8,19 @@
 
 namespace jute::python {
 
-/// A link in a chain of views. It outlives its handle, because `x[0]` is gone by the time that `x[0][1][2] = v` writes,
-/// and it keeps no value alive.
-struct Handle::Lineage {
-  explicit Lineage(Handle& handle) : handle(&handle), shape(handle.var_.shape()) {}
-  Lineage(const Lineage&) = delete;
-  Lineage& operator=(const Lineage&) = delete;
-  ~Lineage() {
+/// A link in the chain from a view to its base. A link outlives its handle, because `x[0]` is gone by the time that
+/// `x[0][1][2] = v` writes. It keeps no value alive.
+struct Handle::ViewLink {
+  explicit ViewLink(Handle& handle) : handle(&handle), shape(handle.var_.shape()) {}
+  ViewLink(const ViewLink&) = delete;
+  ViewLink& operator=(const ViewLink&) = delete;
+  ~ViewLink() {
     // A long chain must not be freed by recursion.
     while (base.use_count() == 1) base = std::move(base->base);
   }
 
-  /// Goes round each base that has no handle any more, so that `v = v[1:]` in a loop leaves no trail.
+  /// Unlinks each base whose handle is gone, and composes its subscripts with this link's. Otherwise `v = v[1:]` in a
+  /// loop would grow the chain without bound.
   void skip_dead_bases() {
     while (base && base->handle == nullptr) {
       if (base->base) subscripts = composed(base->base->shape, base->subscripts, subscripts);
@@ -32,31 +33,32 @@ struct Handle::Lineage {
     while (handle != nullptr) {
       const Var before = handle->var_;
       Var after = change(before).alias();
-      // A custom operator that runs meanwhile lets go of the lock, and another thread may then write too.
+      // `change` may run a custom operator, which releases the lock. If another thread wrote meanwhile, try again.
       if (handle == nullptr || handle->var_.node() != before.node()) continue;
       handle->var_ = handle->with_own_flags(std::move(after));
       return;
     }
   }
 
+  /// Null once the handle is destroyed, or has taken a value of another shape.
   Handle* handle;
   Shape shape;
-  /// This is `base[subscripts]`.
-  std::shared_ptr<Lineage> base;
+  /// The view is `base[subscripts]`. Null for a Var that is no view.
+  std::shared_ptr<ViewLink> base;
   std::vector<Subscript> subscripts;
 };
 
 Handle::~Handle() {
-  if (lineage_) lineage_->handle = nullptr;
+  if (link_) link_->handle = nullptr;
 }
 
 void Handle::repoint(Var value) {
   // Another thread may be in the middle of an operator on this Var.
   const GraphLock lock;
-  if (lineage_) {
-    lineage_->base.reset();
+  if (link_) {
+    link_->base.reset();
     // A view's subscripts fit one shape, so a value of another shape cuts its views off.
-    if (value.shape() != lineage_->shape) std::exchange(lineage_, nullptr)->handle = nullptr;
+    if (value.shape() != link_->shape) std::exchange(link_, nullptr)->handle = nullptr;
   }
   std::swap(var_, value);
 }
@@ -81,13 +83,13 @@ void Handle::overwrite(const Var& value) {
   repoint(var_.is_paused() ? with_own_flags(std::move(leaf)) : std::move(leaf));
 }
 
-void Handle::descend_from(Handle& base, std::vector<Subscript> subscripts) {
+void Handle::make_view_of(Handle& base, std::vector<Subscript> subscripts) {
   if (var_.numel() == 0) return;
-  if (!base.lineage_) base.lineage_ = std::make_shared<Lineage>(base);
-  base.lineage_->skip_dead_bases();
-  lineage_ = std::make_shared<Lineage>(*this);
-  lineage_->base = base.lineage_;
-  lineage_->subscripts = std::move(subscripts);
+  if (!base.link_) base.link_ = std::make_shared<ViewLink>(base);
+  base.link_->skip_dead_bases();
+  link_ = std::make_shared<ViewLink>(*this);
+  link_->base = base.link_;
+  link_->subscripts = std::move(subscripts);
 }
 
 void Handle::set_items(std::span<const Subscript> subscripts, const Operand& value) {
@@ -95,12 +97,12 @@ void Handle::set_items(std::span<const Subscript> subscripts, const Operand& val
   // `value` may be one of the handles that are about to change.
   const Var held = value.is_number() ? Var() : cast(value.var(), var_.dtype());
   const Operand source = held.defined() ? Operand(held) : value;
-  if (!lineage_) lineage_ = std::make_shared<Lineage>(*this);
-  std::shared_ptr<Lineage> link = lineage_;
+  if (!link_) link_ = std::make_shared<ViewLink>(*this);
+  std::shared_ptr<ViewLink> link = link_;
   link->write([&](const Var& x) { return setitem(x, subscripts, source); });
 
   // A base takes only the elements that were written: it may have changed elsewhere since the view was taken.
-  std::vector<Subscript> view;  // With no subscripts, it is the whole.
+  std::vector<Subscript> view;  // From the current base to this Var.
   for (link->skip_dead_bases(); link->base; link->skip_dead_bases()) {
     view = view.empty() ? link->subscripts : composed(link->base->shape, link->subscripts, view);
     link = std::shared_ptr(link->base);

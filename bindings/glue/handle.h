@@ -16,7 +16,8 @@ namespace jute::python {
 
 namespace nb = nanobind;
 
-/// Python's Var. Every Python reference to it sees what "in place" does, which is to repoint it.
+/// Python's Var. Values are immutable, so an in-place operator points the Handle at a new value, which every Python
+/// reference to the Handle then sees.
 class Handle {
  public:
   explicit Handle(Var var) : var_(std::move(var)) {}
@@ -25,45 +26,46 @@ class Handle {
   ~Handle();
 
   const Var& var() const { return var_; }
-  /// For changes that leave the value as it is: gradient flags and loans.
+  /// For changes that leave the value as it is: gradient flags, and lending the memory out.
   Var& var() { return var_; }
 
-  /// Takes `value` with its history, but stays stopped if it was. A Var that is marked as a target stays so, and under
-  /// `no_grad` becomes a new leaf. No other handle may share `value`'s flag.
+  /// Repoints the handle to `value`, history included. A stopped Var stays stopped. A Var that is marked as a gradient
+  /// target stays marked, and under `no_grad` becomes a new leaf. No other handle may share `value`'s gradient flag.
   void assign(Var value);
-  /// Takes `value` as a new leaf, which is stopped if this one was, whatever `no_grad` says.
+  /// Repoints the handle to `value` as a new leaf, which is stopped if this Var was, whatever `no_grad` says.
   void overwrite(const Var& value);
 
-  /// Assigns `change(var())`, which no other thread's change can come between. The Var keeps its dtype as firmly as
-  /// any, even if it would yield to the other operand elsewhere.
+  /// Assigns `change(var())` under the graph's lock, so no other thread's change comes between. A one-element Var,
+  /// which elsewhere yields to the other operand in type promotion, counts as a tensor here.
   void update(const auto& change) {
     const GraphLock lock;
     var_.set_scalar(false);
     assign(change(Var(var_)));
   }
 
-  /// Notes that this is the view `base[subscripts]`, until it is assigned to as a whole.
-  void descend_from(Handle& base, std::vector<Subscript> subscripts);
-  /// `self[subscripts] = value`, here and in each Var that this is a view of.
+  /// Makes this Var the view `base[subscripts]`, until it is assigned to as a whole.
+  void make_view_of(Handle& base, std::vector<Subscript> subscripts);
+  /// Does `self[subscripts] = value`, and the same write in each Var that this is a view of.
   void set_items(std::span<const Subscript> subscripts, const Operand& value);
 
   nb::object name;
 
  private:
-  struct Lineage;
+  struct ViewLink;
   void repoint(Var value);
-  /// `value`, stopped, paused or marked as this Var is.
+  /// Returns `value`, stopped, paused or marked as this Var is.
   Var with_own_flags(Var value) const;
 
   Var var_;
-  std::shared_ptr<Lineage> lineage_;
+  std::shared_ptr<ViewLink> link_;
 };
 
+/// Python's shape, under Jittor's name.
 struct NanoVector {
   Dims sizes;
 };
 
-/// There is one for each dtype. Calling it casts.
+/// Python's dtype, such as `jt.float32`. Calling it casts.
 struct DtypeObject {
   Dtype dtype;
 };
@@ -73,6 +75,7 @@ struct Globals {
   PyTypeObject* var_type = nullptr;
   PyTypeObject* vector_type = nullptr;
   nb::handle dtypes[kDtypeCount];
+  /// `flags.auto_convert_64_to_32`.
   bool narrow_arrays = true;
   bool log_silent = false;
 };
@@ -82,16 +85,16 @@ inline Globals& globals() {
   return all;
 }
 
-/// Null if `object` is not a Var.
+/// Returns null if `object` is not a Var.
 inline Handle* handle_of(nb::handle object) {
   const bool is_var = PyObject_TypeCheck(object.ptr(), globals().var_type) != 0 && nb::inst_ready(object);
   return is_var ? nb::inst_ptr<Handle>(object) : nullptr;
 }
 
-/// A new Python Var, or None for no Var.
+/// Returns a new Python Var, or None for an undefined `var`.
 nb::object wrap(Var var);
 
-/// An attribute of a Python module. It is never released, so that a static may hold it.
+/// Imports an attribute of a Python module. The reference is never released, so that a static may hold it.
 nb::handle imported(const char* module, const char* name);
 
 }  // namespace jute::python

@@ -1,5 +1,7 @@
-/// Mixed precision holds for the operators that a Python program calls, and not for those that they or their gradients
-/// are made of. So each keeps its own working precision, and a gradient follows the dtypes that its forward pass had.
+/// Applies mixed precision to the operators that a Python program calls.
+///
+/// The operators that those, or their gradients, are composed of are left alone. So each operator keeps its own working
+/// precision, and a gradient follows the dtypes that its forward pass had.
 #pragma once
 
 #include <string_view>
@@ -11,8 +13,9 @@
 namespace jute::python {
 namespace detail {
 
-/// What the rule needs to know of a call's operands.
-struct Seen {
+/// What `mixed_type` needs to know of a call's operands.
+struct OperandDtypes {
+  /// What the float operands promote to, or boolean if there are none.
   Dtype floats = Dtype::boolean;
   bool has_scalar = false;
 
@@ -20,7 +23,7 @@ struct Seen {
     if (!x.defined()) return;
     has_scalar |= x.is_scalar();
     if (!is_float(x.dtype())) return;
-    // Where 16 bits are wanted, one bfloat16 operand says which.
+    // Where 16 bits are preferred, one bfloat16 operand makes them bfloat16 rather than float16.
     const bool decides =
         (mixed_precision() & kPreferHalf) != 0 && (x.dtype() == Dtype::bfloat16 || floats == Dtype::bfloat16);
     floats = decides ? Dtype::bfloat16 : promote(floats, x.dtype());
@@ -38,43 +41,44 @@ Other narrowed(const Other& other_argument, Dtype /*dtype*/) {
 
 }  // namespace detail
 
-/// `result`, which an operator made of `arguments`, in the dtype that mixed precision asks for. The cast fuses.
+/// Casts `result`, which an operator made of `arguments`, to the dtype that mixed precision asks for. The cast fuses.
 template <class... Arguments>
 Var mixed_result(Work work, Var result, const Arguments&... arguments) {
   if (mixed_precision() == 0) return result;
-  detail::Seen seen;
-  (seen.add(arguments), ...);
-  return cast(result, mixed_type(work, result.dtype(), seen.floats, seen.has_scalar));
+  detail::OperandDtypes operands;
+  (operands.add(arguments), ...);
+  return cast(result, mixed_type(work, result.dtype(), operands.floats, operands.has_scalar));
 }
 
-/// The same for a Var that is made of no other, and stays a leaf.
+/// Like `mixed_result`, for a newly created Var, which stays a leaf.
 inline Var mixed_leaf(Var made) {
   const Dtype dtype = mixed_type(Work::creation, made.dtype(), made.dtype(), false);
   return dtype == made.dtype() ? std::move(made) : cast(made, dtype).detached();
 }
 
-/// `op`, with its result as `mixed_result` gives it.
+/// Wraps `op` so that its result goes through `mixed_result`.
 template <class... Arguments>
 auto mixed(Work work, Var (*op)(Arguments...)) {
   return [work, op](Arguments... arguments) { return mixed_result(work, op(arguments...), arguments...); };
 }
 
-/// A matmul, a convolution or attention. Its operands are cast, so that the kernel for that dtype runs.
+/// Calls a matmul, a convolution or attention. The operands are cast, not the result, so that the kernel for the
+/// preferred dtype runs.
 template <class... Arguments>
 Var mixed_product(Var (*op)(Arguments...), std::type_identity_t<Arguments>... arguments) {
   if (mixed_precision() == 0) return op(arguments...);
-  detail::Seen seen;
-  (seen.add(arguments), ...);
-  return op(detail::narrowed(arguments, mixed_type(Work::arithmetic, seen.floats, seen.floats, false))...);
+  detail::OperandDtypes operands;
+  (operands.add(arguments), ...);
+  return op(detail::narrowed(arguments, mixed_type(Work::arithmetic, operands.floats, operands.floats, false))...);
 }
 
-/// `op`, called through `mixed_product`.
+/// Wraps `op` so that it is called through `mixed_product`.
 template <class... Arguments>
 auto mixed(Var (*op)(Arguments...)) {
   return [op](Arguments... arguments) { return mixed_product(op, arguments...); };
 }
 
-/// The kind of work that the elementwise operator of this name does.
+/// Returns the kind of work that the elementwise operator of this name does.
 constexpr Work work_of(std::string_view name) {
   for (const std::string_view exact : {"negative", "abs", "sign", "floor", "ceil", "round", "rint", "trunc"}) {
     if (name == exact) return Work::exact;

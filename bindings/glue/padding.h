@@ -1,10 +1,10 @@
-/// How Python spells a Padding.
+/// Converts Python's forms of a padding argument to a Padding.
 #pragma once
 
 #include "bindings/glue/casters.h"
 #include "ops/base/padding.h"
 
-/// A name, widths, or a pair (before, after) for each axis.
+/// Accepts a name such as "same", widths, or a pair (before, after) for each axis.
 template <>
 struct nanobind::detail::type_caster<jute::Padding> {
   NB_TYPE_CASTER(jute::Padding, const_name("jute._typing.Padding"))

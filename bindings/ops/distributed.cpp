@@ -1,4 +1,4 @@
-/// The collectives, and the package's MPI transport as the runtime's Communicator.
+/// The collectives of ops/distributed/, and the Communicator that carries them over the package's MPI transport.
 #include "bindings/glue/api.h"
 #include "ops/distributed/collective.h"
 #include "runtime/device/communicator.h"
@@ -16,7 +16,7 @@ nb::object memory_of(const Tensor& tensor) {
   return nb::steal(PyMemoryView_FromMemory(bytes == 0 ? &nothing : tensor.as<char>(), bytes, PyBUF_WRITE));
 }
 
-/// `transport` is a jute._mpi_transport.Transport, which lives as long as the process.
+/// Forwards to a `Transport` of jute/_distributed/mpi_transport.py, which lives as long as the process.
 class PythonCommunicator final : public Communicator {
  public:
   explicit PythonCommunicator(nb::handle transport)
@@ -35,7 +35,8 @@ class PythonCommunicator final : public Communicator {
   }
 
  private:
-  /// A failure may be thrown many times, which Python's own error cannot be.
+  /// Runs `body` with the GIL. A failed node rethrows its error at each read, and nb::python_error can be raised only
+  /// once, so the error is converted.
   static void call(const auto& body) {
     const nb::gil_scoped_acquire gil;
     try {
@@ -77,7 +78,7 @@ void bind_transport(Api& api) {
 
 }  // namespace
 
-void bind_collectives(Api& api) {
+void bind_distributed(Api& api) {
   bind_transport(api);
   api.method(
       "mpi_all_reduce", [](const Var& x, std::string_view op) { return all_reduce(x, op); }, "x", "op"_a = "add",

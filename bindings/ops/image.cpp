@@ -1,16 +1,17 @@
-/// The functions of `jute.image`, and the others that sample images or choose boxes.
+/// Operators that resample images or choose boxes, from ops/image/.
+#include <fmt/core.h>
 #include <nanobind/stl/array.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "bindings/glue/api.h"
+#include "bindings/glue/conventions.h"
 #include "bindings/glue/padding.h"
 #include "ops/base/checks.h"
-#include "ops/base/promotion.h"
-#include "ops/core/elementwise.h"
 #include "ops/image/boxes.h"
+#include "ops/image/interpolate.h"
 #include "ops/image/sampling.h"
-#include "ops/index/rearrange.h"
-#include "ops/reduce/reduce.h"
-#include "ops/shape/join.h"
 
 namespace jute::python {
 namespace {
@@ -19,32 +20,7 @@ using Name = std::string_view;
 using Pair = std::array<double, 2>;
 using Four = std::array<double, 4>;
 
-/// x mapped so that `range`, or else its own range over `dims`, becomes 0 to 1.
-Var in_unit_range(const Var& x, const std::optional<Pair>& range, const Dims& dims) {
-  const Var real = cast(x, float_type(x.dtype()));
-  if (range) return (real - (*range)[0]) / ((*range)[1] - (*range)[0]);
-  const Var low = min(real, dims, KeepDims::yes), span = max(real, dims, KeepDims::yes) - low;
-  return cast((real - low) / where(span > 0, span, 1), real.dtype());
-}
-
-Var grid_of(nb::handle given, std::int64_t per_row, std::int64_t padding, Flag normalize,
-            const std::optional<Pair>& range, Flag scale_each, Scalar pad_value) {
-  const bool listed = PyList_Check(given.ptr()) || PyTuple_Check(given.ptr());
-  Var images = listed ? stack(nb::cast<std::vector<Var>>(given)) : to_var("make_grid", given);
-  const bool several = images.rank() > 3;
-  if (normalize) images = in_unit_range(images, range, scale_each && several ? Dims{1, 2, 3} : Dims{});
-  return several ? make_grid(images, per_row, padding, pad_value) : images;
-}
-
 void bind_sampling(Api& api) {
-  api.function("make_grid", grid_of, "x"_a, "nrow"_a = 8, "padding"_a = 2, "normalize"_a = false,
-               "range"_a = nb::none(), "scale_each"_a = false, "pad_value"_a = 0,
-               "Images [N, C, H, W] as one, with `nrow` in each row. `normalize` maps `range` to 0 to 1; by default "
-               "that is the range of all, or with `scale_each` of each."
-               R"(
-
->>> jt.make_grid(jt.ones(8, 3, 10, 10), nrow=4).shape
-[3,26,50,])");
   api.internal(
       "grid_sample",
       [](const Var& x, const Var& grid, Name mode, Name padding, Flag align_corners) {
@@ -164,9 +140,62 @@ jt.Var([[2. 0. 5. 3.]], dtype=float32))");
 jt.Var([1 2], dtype=int32))");
 }
 
+/// Returns the spatial sizes of x [N, C, ...] after scaling.
+Dims scaled_size(const Var& x, nb::handle scale_factor) {
+  const int axes = x.rank() - 2;
+  std::vector<double> factors(std::max(axes, 0));
+  double single = 0;
+  if (nb::try_cast(scale_factor, single)) {
+    std::ranges::fill(factors, single);
+  } else if (!nb::try_cast(scale_factor, factors) || std::ssize(factors) != axes) {
+    throw ValueError(fmt::format("interpolate: scale_factor is {}; expected one number or {}",
+                                 nb::repr(scale_factor).c_str(), axes));
+  }
+  Dims size;
+  for (int axis = 0; axis < axes; ++axis) {
+    size.push_back(Scalar(std::floor(static_cast<double>(x.shape()[axis + 2]) * factors[axis])).bits_as(Dtype::int64));
+  }
+  return size;
+}
+
+Var resized(const Var& x, const Dims& size, nb::handle scale_factor, Name mode, Flag align_corners, Flag tf_mode,
+            Name nearest_mode, std::optional<Name> coordinate_mode, double cubic_coeff, Flag exclude_outside) {
+  if (x.rank() < 3) refuse("interpolate", "the shape is {}; expected [N, C, ...]", to_string(x.shape()));
+  if (size.empty() == scale_factor.is_none()) refuse("interpolate", "give either size or scale_factor");
+  const Dims wanted = size.empty() ? scaled_size(x, scale_factor) : for_each_axis("interpolate", size, x.rank() - 2);
+  if (!coordinate_mode && (align_corners || tf_mode)) coordinate_mode = align_corners ? "align_corners" : "asymmetric";
+  return interpolate(x, wanted, mode, {coordinate_mode.value_or(""), nearest_mode, cubic_coeff, exclude_outside});
+}
+
+void bind_resizing(Api& api) {
+  api.internal("interpolate", resized, "X"_a, "size"_a = nb::none(), "scale_factor"_a = nb::none(),
+               "mode"_a = "bilinear", "align_corners"_a.none() = false, "tf_mode"_a = false, "nearest_mode"_a = "floor",
+               "coordinate_mode"_a = nb::none(), "cubic_coeff"_a = -0.75, "exclude_outside"_a = false,
+               "Resamples X [N, C, ...]. `mode` is nearest, linear, bilinear, trilinear, bicubic or area. `tf_mode` "
+               "aligns the first pixels' corners. The arguments after it are those of ONNX's Resize."
+               R"(
+
+>>> jt.nn.interpolate([[[0.0, 4.0]]], scale_factor=2, mode="linear")
+jt.Var([[[0. 1. 3. 4.]]], dtype=float32))");
+  api.internal(
+      "resize",
+      [](const Var& x, const Dims& size, Name mode, Flag align_corners, Flag tf_mode, Name nearest_mode,
+         std::optional<Name> coordinate_mode, double cubic_coeff, Flag exclude_outside) {
+        return resized(x, size, nb::none(), mode, align_corners, tf_mode, nearest_mode, coordinate_mode, cubic_coeff,
+                       exclude_outside);
+      },
+      "img"_a, "size"_a, "mode"_a = "nearest", "align_corners"_a.none() = false, "tf_mode"_a = false,
+      "nearest_mode"_a = "floor", "coordinate_mode"_a = nb::none(), "cubic_coeff"_a = -0.75,
+      "exclude_outside"_a = false, R"(`interpolate` to a size, by default with the nearest element.
+
+>>> jt.nn.resize([[[1, 2]]], 4)
+jt.Var([[[1 1 2 2]]], dtype=int32))");
+}
+
 }  // namespace
 
 void bind_image(Api& api) {
+  bind_resizing(api);
   bind_sampling(api);
   bind_boxes(api);
 }

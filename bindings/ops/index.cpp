@@ -1,4 +1,4 @@
-/// `x[...]`, and the operators that index by a Var or by an expression.
+/// `x[...]`, and the operators of ops/index/ that index by a Var or by an expression.
 #include <fmt/core.h>
 
 #include "bindings/glue/api.h"
@@ -12,9 +12,9 @@ namespace {
 
 using Strings = std::vector<std::string>;
 
-/// A Var is an index array even if it has one element, and a bool is not a number here.
+/// Returns the value of an integer subscript. A bool is not one, nor is a Var of one element, which is an index array.
 std::optional<std::int64_t> integer_key(nb::handle key) {
-  if (PyTuple_Check(key.ptr()) || PySlice_Check(key.ptr())) return std::nullopt;  // The quick way out.
+  if (PyTuple_Check(key.ptr()) || PySlice_Check(key.ptr())) return std::nullopt;  // Spares `number_of`.
   const auto number = number_of(key);
   if (!number || number->dtype() != Dtype::int64) return std::nullopt;
   return number->bits_as(Dtype::int64);
@@ -55,7 +55,8 @@ std::vector<Subscript> subscripts_of(std::string_view op, nb::handle key) {
 
 Var get(const Var& x, nb::handle key) { return getitem(x, subscripts_of("getitem", key)); }
 
-/// A list or an array goes straight to `dtype`, so that it loses nothing by narrowing.
+/// Converts the right side of an assignment. A list or an array goes straight to `dtype`, so that it loses nothing by
+/// narrowing.
 Operand value_for(Dtype dtype, nb::handle value, Var& storage) {
   if (handle_of(value) != nullptr || number_of(value)) return to_operand(value, storage);
   return storage = to_var("setitem", value, dtype);
@@ -70,7 +71,7 @@ nb::typed<nb::object, Var> get_from(Handle& self, nb::handle key) {
   std::vector<Subscript> subscripts = subscripts_of("getitem", key);
   const GraphLock lock;
   nb::object result = wrap(detail::call(getitem, self.var(), subscripts));
-  if (is_basic(subscripts)) handle_of(result)->descend_from(self, std::move(subscripts));
+  if (is_basic(subscripts)) handle_of(result)->make_view_of(self, std::move(subscripts));
   return result;
 }
 
@@ -90,6 +91,11 @@ jt.Var([[2]
 
 >>> jt.scatter([0, 0, 0], 0, [2, 0], [5, 7])
 jt.Var([7 0 5], dtype=int32))");
+  api.internal("embedding", embedding, "input"_a, "weight"_a, R"(The rows of `weight` that `input` names.
+
+>>> jt.nn.embedding([1, 1], [[1, 2], [3, 4]])
+jt.Var([[3 4]
+ [3 4]], dtype=int32))");
   api.method("index_select", index_select, "x", "dim"_a, "index"_a, R"(The slices along `dim` that `index` names.
 
 >>> jt.index_select([[1, 2], [3, 4]], 0, [1])
@@ -220,7 +226,7 @@ jt.Var([3 7], dtype=int32))");
 
 }  // namespace
 
-void bind_subscripts(Api& api) {
+void bind_index(Api& api) {
   api.var.def("__getitem__", get_from, nb::arg().none())
       .def("__setitem__", set_in, nb::arg().none(), nb::arg())
       .def("__iter__", [](nb::handle self) -> nb::typed<nb::iterator, Var> {

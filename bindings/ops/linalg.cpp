@@ -1,12 +1,17 @@
-/// Linear algebra, einsum, complex arithmetic and Fourier transforms.
+/// Matrix products, factorisations, einsum, complex arithmetic and Fourier transforms, from ops/linalg/.
 #include <nanobind/stl/tuple.h>
 
 #include "bindings/glue/api.h"
 #include "bindings/glue/callback.h"
+#include "bindings/glue/errors.h"
+#include "bindings/glue/mixed_precision.h"
+#include "ops/base/checks.h"
 #include "ops/linalg/einsum.h"
 #include "ops/linalg/factorize.h"
 #include "ops/linalg/factorize_routines.h"
 #include "ops/linalg/fft.h"
+#include "ops/linalg/matmul.h"
+#include "ops/linalg/products.h"
 
 namespace nanobind::detail {
 
@@ -123,11 +128,85 @@ Var einsum_of(std::string_view equation, const nb::args& operands) {
   return einsum(equation, vars).alias();
 }
 
+/// `dims` is how many of a's last axes meet b's first, or a pair that lists the axes of each.
+Var contracted_over(const Var& a, const Var& b, nb::handle dims) {
+  std::pair<Dims, Dims> axes;
+  if (int count = 0; nb::try_cast(dims, count) && count >= 0 && count <= kMaxRank) {
+    for (int k = 0; k < count; ++k) {
+      axes.first.push_back(k - count);
+      axes.second.push_back(k);
+    }
+  } else if (!nb::try_cast(dims, axes)) {
+    refuse("tensordot", "dims is {}; expected a count of axes, or a pair of lists of them", nb::repr(dims).c_str());
+  }
+  return tensordot(a, b, axes.first, axes.second);
+}
+
+void bind_products(Api& api) {
+  api.method("matmul", mixed(matmul), "a", "b"_a, R"(The matrix product. Leading axes broadcast, as in NumPy.
+
+>>> jt.matmul([[1, 2], [3, 4]], [1, 10])
+jt.Var([21 43], dtype=int32))");
+  api.method("bmm", mixed(bmm), "a", "b"_a, R"(`matmul` of batches of matrices.
+
+>>> jt.bmm([[[1, 2]]], [[[1], [10]]])
+jt.Var([[[21]]], dtype=int32))");
+  const NamedExample transposed[] = {
+      {"matmul_transpose", R"(>>> jt.nn.matmul_transpose([[1, 2]], [[1, 10]])
+jt.Var([[21]], dtype=int32))"},
+      {"bmm_transpose", R"(>>> jt.nn.bmm_transpose([[[1, 2]]], [[[1, 10]]])
+jt.Var([[[21]]], dtype=int32))"},
+  };
+  for (const auto& [name, example] : transposed) {
+    api.internal(name, mixed(matmul_transpose), "a"_a, "b"_a,
+                 docstring("`matmul` with the last two axes of b swapped.", example));
+  }
+  api.method("addmm", mixed(addmm), "c", "a"_a, "b"_a, "beta"_a = 1, "alpha"_a = 1, R"(beta * c + alpha * (a @ b).
+
+>>> jt.addmm([100], [[1, 2]], [[1], [10]])
+jt.Var([[121]], dtype=int32))");
+  api.method("baddbmm", mixed(addmm), "input", "batch1"_a, "batch2"_a, "beta"_a = 1, "alpha"_a = 1,
+             R"(`addmm` of batches of matrices.
+
+>>> jt.baddbmm([100], [[[1, 2]]], [[[1], [10]]])
+jt.Var([[[121]]], dtype=int32))");
+  api.method("outer", outer, "x", "y"_a, R"(Each element of x times each of y, with the axes of x and then those of y.
+
+>>> jt.outer([1, 2], [1, 10])
+jt.Var([[ 1 10]
+ [ 2 20]], dtype=int32))");
+  api.method("cross", cross, "input", "other"_a, "dim"_a = -1,
+             R"(The cross product of the vectors of size 3 along `dim`.
+
+>>> jt.cross([1, 0, 0], [0, 1, 0])
+jt.Var([0 0 1], dtype=int32))");
+  api.method("kron", kron, "a", "b"_a, R"(The Kronecker product.
+
+>>> jt.kron([1, 2], [1, 10])
+jt.Var([ 1 10  2 20], dtype=int32))");
+  api.method("tensordot", contracted_over, "a", "b"_a, "dims"_a = 2,
+             R"(Sums products over the last `dims` axes of a and the first of b, or over a pair of lists of axes.
+
+>>> jt.tensordot([[1, 2], [3, 4]], [[1, 0], [0, 1]])
+jt.Var([5], dtype=int32))");
+  api.internal("bilinear", bilinear, "in1"_a, "in2"_a, "weight"_a, "bias"_a = nb::none(),
+               R"(in1 @ weight[k] @ in2 + bias[k] for each k, with vectors along the last axes.
+
+>>> jt.nn.bilinear([1, 2], [3], [[[1], [10]]])
+jt.Var([63], dtype=int32))");
+  api.internal("linear", mixed(linear), "x"_a, "weight"_a, "bias"_a = nb::none(),
+               R"(x [..., in] times `weight` [out, in], plus `bias`.
+
+>>> jt.nn.linear([1, 2], [[1, 10]], [100])
+jt.Var([121], dtype=int32))");
+}
+
 }  // namespace
 
 void bind_linalg(Api& api) {
   bind_factorisations(api);
   bind_complex(api);
+  bind_products(api);
   api.function(
       "einsum", einsum_of, "equation"_a, "operands"_a,
       "Sums of products in Einstein's notation, as NumPy's. Operands are contracted in pairs, the cheapest first."

@@ -1,4 +1,4 @@
-/// The functions of `jute.nn` and `jute.attention`, and matrix products.
+/// Activations, dropout, attention, norms and losses, from ops/nn/.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,16 +9,10 @@
 #include "ops/base/promotion.h"
 #include "ops/core/creation.h"
 #include "ops/core/elementwise.h"
-#include "ops/index/gather.h"
-#include "ops/index/rearrange.h"
-#include "ops/linalg/matmul.h"
-#include "ops/linalg/products.h"
 #include "ops/nn/activation.h"
 #include "ops/nn/attention.h"
 #include "ops/nn/loss.h"
 #include "ops/nn/normalization.h"
-#include "ops/random/random.h"
-#include "ops/shape/movement.h"
 #include "runtime/sync/state_updates.h"
 
 namespace jute::python {
@@ -27,14 +21,14 @@ namespace {
 using MaybeOperand = std::optional<Operand>;
 using Name = std::string_view;
 
-/// A Var, or with `return_mask` a pair. No `mask_shape` means x's own.
+/// Applies dropout. Returns a Var, or with `return_mask` the pair (result, mask). An empty `mask_shape` means x's own.
 nb::any dropped(const Var& x, double p, bool is_train, bool return_mask, const Shape& mask_shape) {
   if (!is_train && !return_mask) return nb::borrow<nb::any>(wrap(x.alias()));
   const auto [result, mask] = dropout_with_mask(x, is_train ? p : 0, mask_shape.empty() ? x.shape() : mask_shape);
   return nb::borrow<nb::any>(return_mask ? nb::object(nb::make_tuple(result, mask)) : nb::object(wrap(result)));
 }
 
-/// A mask's shape, for one draw at each place of the first `rank` axes.
+/// Returns the shape of a mask that varies along the first `rank` axes of x, and broadcasts along the others.
 Shape slices_of(const Var& x, int rank) {
   Shape mask = x.shape();
   for (int axis = std::max(rank, 0); axis < x.rank(); ++axis) mask[axis] = 1;
@@ -182,94 +176,7 @@ jt.Var([0.], dtype=float32))"},
 jt.Var([0. 0.], dtype=float32))");
 }
 
-/// `dims` is how many of a's last axes meet b's first, or a pair that lists the axes of each.
-Var contracted_over(const Var& a, const Var& b, nb::handle dims) {
-  std::pair<Dims, Dims> axes;
-  if (int count = 0; nb::try_cast(dims, count) && count >= 0 && count <= kMaxRank) {
-    for (int k = 0; k < count; ++k) {
-      axes.first.push_back(k - count);
-      axes.second.push_back(k);
-    }
-  } else if (!nb::try_cast(dims, axes)) {
-    refuse("tensordot", "dims is {}; expected a count of axes, or a pair of lists of them", nb::repr(dims).c_str());
-  }
-  return tensordot(a, b, axes.first, axes.second);
-}
-
-void bind_products(Api& api) {
-  api.method("matmul", mixed(matmul), "a", "b"_a, R"(The matrix product. Leading axes broadcast, as in NumPy.
-
->>> jt.matmul([[1, 2], [3, 4]], [1, 10])
-jt.Var([21 43], dtype=int32))");
-  api.method("bmm", mixed(bmm), "a", "b"_a, R"(`matmul` of batches of matrices.
-
->>> jt.bmm([[[1, 2]]], [[[1], [10]]])
-jt.Var([[[21]]], dtype=int32))");
-  const NamedExample transposed[] = {
-      {"matmul_transpose", R"(>>> jt.nn.matmul_transpose([[1, 2]], [[1, 10]])
-jt.Var([[21]], dtype=int32))"},
-      {"bmm_transpose", R"(>>> jt.nn.bmm_transpose([[[1, 2]]], [[[1, 10]]])
-jt.Var([[[21]]], dtype=int32))"},
-  };
-  for (const auto& [name, example] : transposed) {
-    api.internal(name, mixed(matmul_transpose), "a"_a, "b"_a,
-                 docstring("`matmul` with the last two axes of b swapped.", example));
-  }
-  api.method("addmm", mixed(addmm), "c", "a"_a, "b"_a, "beta"_a = 1, "alpha"_a = 1, R"(beta * c + alpha * (a @ b).
-
->>> jt.addmm([100], [[1, 2]], [[1], [10]])
-jt.Var([[121]], dtype=int32))");
-  api.method("baddbmm", mixed(addmm), "input", "batch1"_a, "batch2"_a, "beta"_a = 1, "alpha"_a = 1,
-             R"(`addmm` of batches of matrices.
-
->>> jt.baddbmm([100], [[[1, 2]]], [[[1], [10]]])
-jt.Var([[[121]]], dtype=int32))");
-  api.method("outer", outer, "x", "y"_a, R"(Each element of x times each of y, with the axes of x and then those of y.
-
->>> jt.outer([1, 2], [1, 10])
-jt.Var([[ 1 10]
- [ 2 20]], dtype=int32))");
-  api.method("cross", cross, "input", "other"_a, "dim"_a = -1,
-             R"(The cross product of the vectors of size 3 along `dim`.
-
->>> jt.cross([1, 0, 0], [0, 1, 0])
-jt.Var([0 0 1], dtype=int32))");
-  api.method("kron", kron, "a", "b"_a, R"(The Kronecker product.
-
->>> jt.kron([1, 2], [1, 10])
-jt.Var([ 1 10  2 20], dtype=int32))");
-  api.method("tensordot", contracted_over, "a", "b"_a, "dims"_a = 2,
-             R"(Sums products over the last `dims` axes of a and the first of b, or over a pair of lists of axes.
-
->>> jt.tensordot([[1, 2], [3, 4]], [[1, 0], [0, 1]])
-jt.Var([5], dtype=int32))");
-  api.internal("bilinear", bilinear, "in1"_a, "in2"_a, "weight"_a, "bias"_a = nb::none(),
-               R"(in1 @ weight[k] @ in2 + bias[k] for each k, with vectors along the last axes.
-
->>> jt.nn.bilinear([1, 2], [3], [[[1], [10]]])
-jt.Var([63], dtype=int32))");
-  api.internal(
-      "one_hot",
-      [](const Var& x, std::int64_t classes, int dim, Scalar on, Scalar off) {
-        return one_hot(x, classes == -1 ? std::nullopt : std::optional(classes), dim, on, off);
-      },
-      "x"_a, "num_classes"_a = -1, "dim"_a = -1, "on_value"_a = 1, "off_value"_a = 0,
-      "A new axis with `on_value` at the place that x names. Float values give floats. Without `num_classes` it syncs."
-      R"(
-
->>> jt.nn.one_hot([2, 0])
-jt.Var([[0 0 1]
- [1 0 0]], dtype=int32))");
-  api.internal("linear", mixed(linear), "x"_a, "weight"_a, "bias"_a = nb::none(),
-               R"(x [..., in] times `weight` [out, in], plus `bias`.
-
->>> jt.nn.linear([1, 2], [[1, 10]], [100])
-jt.Var([121], dtype=int32))");
-  api.internal("embedding", embedding, "input"_a, "weight"_a, R"(The rows of `weight` that `input` names.
-
->>> jt.nn.embedding([1, 1], [[1, 2], [3, 4]])
-jt.Var([[3 4]
- [3 4]], dtype=int32))");
+void bind_attention(Api& api) {
   api.internal(
       "scaled_dot_product_attention",
       [](const Var& query, const Var& key, const Var& value, const Var& mask, double dropout_p, Flag is_causal,
@@ -286,7 +193,7 @@ jt.Var([[3 4]
 jt.Var([[15.]], dtype=float32))");
 }
 
-/// A norm's weight or bias, which may be a number. The `neutral` one is no Var.
+/// Converts a norm's weight or bias, which may be a number, to a Var. The `neutral` number gives an undefined Var.
 Var affine(const MaybeOperand& given, double neutral, const Shape& shape, const Var& x) {
   if (given && !given->is_number()) return given->var();
   if (!given || given->number().to_double() == neutral) return {};
@@ -295,9 +202,10 @@ Var affine(const MaybeOperand& given, double neutral, const Shape& shape, const 
 
 Shape channels_of(const Var& x) { return {x.shape()[std::min(1, x.rank() - 1)]}; }
 
-/// With `times`, it is `batch_norm_over_ranks`.
+/// Applies batch norm, and in training updates the running statistics in place. With `sync_weight`, the batch is that
+/// of all ranks.
 Var batch_normed(const Var& x, Handle* mean, Handle* variance, const MaybeOperand& weight, const MaybeOperand& bias,
-                 Flag training, double momentum, double eps, std::optional<double> times) {
+                 Flag training, double momentum, double eps, std::optional<double> sync_weight) {
   if ((mean == nullptr) != (variance == nullptr)) {
     throw ValueError("batch_norm: give both running statistics or neither");
   }
@@ -305,8 +213,8 @@ Var batch_normed(const Var& x, Handle* mean, Handle* variance, const MaybeOperan
   const Shape channels = channels_of(x);
   const Var old_mean = tracks ? mean->var() : Var(), old_variance = tracks ? variance->var() : Var();
   const Var scale = affine(weight, 1, channels, x), shift = affine(bias, 0, channels, x);
-  BatchNormed result = training && times
-                           ? batch_norm_over_ranks(x, old_mean, old_variance, scale, shift, momentum, eps, *times)
+  BatchNormed result = training && sync_weight
+                           ? batch_norm_over_ranks(x, old_mean, old_variance, scale, shift, momentum, eps, *sync_weight)
                            : batch_norm(x, old_mean, old_variance, scale, shift, training, momentum, eps);
   if (tracks && training) {
     note_state_update(old_mean, result.running_mean);
@@ -318,6 +226,13 @@ Var batch_normed(const Var& x, Handle* mean, Handle* variance, const MaybeOperan
 }
 
 void bind_norms(Api& api) {
+  api.method(
+      "normalize", [](const Var& x, double p, const Dims& dim, double eps) { return normalize(x, p, dim, eps); },
+      "input", "p"_a = 2, "dim"_a.none() = 1, "eps"_a = 0.0,
+      R"(x over its p-norm along `dim`, and zeros for zeros. `eps` bounds the sum under the root.
+
+>>> jt.normalize([[3, 4]])
+jt.Var([[0.6 0.8]], dtype=float32))");
   api.internal(
       "layer_norm",
       [](const Var& x, const Shape& shape, const MaybeOperand& weight, const MaybeOperand& bias, double eps,
@@ -446,7 +361,7 @@ jt.Var([0.2877], dtype=float32))");
 void bind_nn(Api& api) {
   bind_activations(api);
   bind_dropout(api);
-  bind_products(api);
+  bind_attention(api);
   bind_norms(api);
   bind_losses(api);
 }

@@ -1,19 +1,16 @@
-/// Operators over spatial axes: convolution, pooling, resizing and patches.
+/// Operators of ops/nn/ that slide a window: convolution, pooling and patches.
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <cmath>
+#include <span>
 
 #include "bindings/glue/api.h"
+#include "bindings/glue/conventions.h"
 #include "bindings/glue/mixed_precision.h"
 #include "bindings/glue/padding.h"
 #include "ops/base/checks.h"
-#include "ops/core/creation.h"
-#include "ops/image/interpolate.h"
-#include "ops/index/rearrange.h"
 #include "ops/nn/convolution.h"
 #include "ops/nn/patches.h"
-#include "ops/shape/movement.h"
+#include "ops/nn/pooling.h"
 
 namespace jute::python {
 namespace {
@@ -54,17 +51,7 @@ void bind_conv_transpose(Api& api, int axes, const char* example) {
       docstring("The transposed convolution of `input` [N, C, ...] with `weight` [C, O / groups, ...].", example));
 }
 
-/// One number stands for every axis.
-Dims for_each_axis(Name op, const Dims& given, int axes) {
-  if (given.size() != 1 && given.size() != axes) {
-    throw ValueError(fmt::format("{}: got {} sizes for {} axes", op, given.size(), axes));
-  }
-  Dims all = given;
-  while (all.size() < axes) all.push_back(given[0]);
-  return all;
-}
-
-// Pooling gives a Var or a pair, as an argument says.
+// Pooling returns a Var, or with `return_indices` a pair.
 nb::any alone(const Var& values) { return nb::borrow<nb::any>(wrap(values.alias())); }
 nb::any with_indices(const Found& found) {
   return nb::borrow<nb::any>(nb::make_tuple(found.values.alias(), found.indices));
@@ -112,44 +99,7 @@ void bind_avg_pool(Api& api, int axes, const char* example) {
       "count_include_pad"_a = true, docstring("The mean of each window.", example));
 }
 
-/// The size of the axes of x [N, C, ...] after scaling.
-Dims scaled_size(const Var& x, nb::handle scale_factor) {
-  const int axes = x.rank() - 2;
-  std::vector<double> factors(std::max(axes, 0));
-  double single = 0;
-  if (nb::try_cast(scale_factor, single)) {
-    std::ranges::fill(factors, single);
-  } else if (!nb::try_cast(scale_factor, factors) || std::ssize(factors) != axes) {
-    throw ValueError(fmt::format("interpolate: scale_factor is {}; expected one number or {}",
-                                 nb::repr(scale_factor).c_str(), axes));
-  }
-  Dims size;
-  for (int axis = 0; axis < axes; ++axis) {
-    size.push_back(Scalar(std::floor(static_cast<double>(x.shape()[axis + 2]) * factors[axis])).bits_as(Dtype::int64));
-  }
-  return size;
-}
-
-Var resized(const Var& x, const Dims& size, nb::handle scale_factor, Name mode, Flag align_corners, Flag tf_mode,
-            Name nearest_mode, std::optional<Name> coordinate_mode, double cubic_coeff, Flag exclude_outside) {
-  if (x.rank() < 3) refuse("interpolate", "the shape is {}; expected [N, C, ...]", to_string(x.shape()));
-  if (size.empty() == scale_factor.is_none()) refuse("interpolate", "give either size or scale_factor");
-  const Dims wanted = size.empty() ? scaled_size(x, scale_factor) : for_each_axis("interpolate", size, x.rank() - 2);
-  if (!coordinate_mode && (align_corners || tf_mode)) coordinate_mode = align_corners ? "align_corners" : "asymmetric";
-  return interpolate(x, wanted, mode, {coordinate_mode.value_or(""), nearest_mode, cubic_coeff, exclude_outside});
-}
-
-Var padded(const Var& x, const Dims& widths, Name mode, Scalar value, const Dims& interior) {
-  if (interior.empty()) return pad(x, widths, mode, value);
-  if (interior.size() > x.rank()) {
-    refuse("pad", "interior {} has more entries than shape {}", to_string(interior), to_string(x.shape()));
-  }
-  Dims gaps = checked_per_axis("pad", "interior", interior, interior.size(), 0);
-  std::ranges::reverse(gaps);
-  return pad(dilated(x, gaps, full({1}, value, x.dtype()).stopped()), widths, mode, value);
-}
-
-void bind_resizing(Api& api) {
+void bind_adaptive_pool(Api& api) {
   api.internal(
       "_adaptive_pool",
       [](const Var& x, Name op, const Dims& size, Flag return_indices) {
@@ -157,38 +107,6 @@ void bind_resizing(Api& api) {
                               : alone(adaptive_pool(x, op, size));
       },
       "x"_a, "op"_a, "size"_a, "return_indices"_a);
-  api.internal("interpolate", resized, "X"_a, "size"_a = nb::none(), "scale_factor"_a = nb::none(),
-               "mode"_a = "bilinear", "align_corners"_a.none() = false, "tf_mode"_a = false, "nearest_mode"_a = "floor",
-               "coordinate_mode"_a = nb::none(), "cubic_coeff"_a = -0.75, "exclude_outside"_a = false,
-               "Resamples X [N, C, ...]. `mode` is nearest, linear, bilinear, trilinear, bicubic or area. `tf_mode` "
-               "aligns the first pixels' corners. The arguments after it are those of ONNX's Resize."
-               R"(
-
->>> jt.nn.interpolate([[[0.0, 4.0]]], scale_factor=2, mode="linear")
-jt.Var([[[0. 1. 3. 4.]]], dtype=float32))");
-  api.internal(
-      "resize",
-      [](const Var& x, const Dims& size, Name mode, Flag align_corners, Flag tf_mode, Name nearest_mode,
-         std::optional<Name> coordinate_mode, double cubic_coeff, Flag exclude_outside) {
-        return resized(x, size, nb::none(), mode, align_corners, tf_mode, nearest_mode, coordinate_mode, cubic_coeff,
-                       exclude_outside);
-      },
-      "img"_a, "size"_a, "mode"_a = "nearest", "align_corners"_a.none() = false, "tf_mode"_a = false,
-      "nearest_mode"_a = "floor", "coordinate_mode"_a = nb::none(), "cubic_coeff"_a = -0.75,
-      "exclude_outside"_a = false, R"(`interpolate` to a size, by default with the nearest element.
-
->>> jt.nn.resize([[[1, 2]]], 4)
-jt.Var([[[1 1 2 2]]], dtype=int32))");
-  api.internal("pad", padded, "x"_a, "padding"_a, "mode"_a = "constant", "value"_a = 0, "interior"_a = nb::tuple(),
-               "`padding` holds (before, after) for the last axis, then for the one before it, and so on; a negative "
-               "width crops. `mode` is constant, reflect, symmetric, replicate or circular. `interior` holds the gap "
-               "between neighbours for each axis, from the last."
-               R"(
-
->>> jt.nn.pad([1, 2, 3], (2, 1), "symmetric")
-jt.Var([2 1 1 2 3 3], dtype=int32)
->>> jt.nn.pad([1, 2, 3], (-1, 1), interior=[1])
-jt.Var([0 2 0 3 0], dtype=int32))");
 }
 
 void bind_max_unpool(Api& api, int axes, const char* example) {
@@ -213,7 +131,7 @@ void bind_max_unpool(Api& api, int axes, const char* example) {
       docstring("Puts the maxima of pooling back at their flat places, among zeros.", example));
 }
 
-void bind_blocks(Api& api) {
+void bind_patches(Api& api) {
   api.internal(
       "unfold",
       [](const Var& x, const Dims& kernel, const Dims& dilation, const Padding& padding, const Dims& stride) {
@@ -234,28 +152,6 @@ jt.Var([[[1 2]
 
 >>> jt.nn.fold([[[1, 2], [2, 3]]], (1, 3), (1, 2))
 jt.Var([[[[1 4 3]]]], dtype=int32))");
-  api.internal(
-      "pixel_shuffle", pixel_shuffle, "x"_a, "factor"_a, "mode"_a = "CRD",
-      R"([..., C * r * r, H, W] to [..., C, H * r, W * r]. In the mode "DCR", C is the fast part of the channel.)"
-      R"(
-
->>> jt.nn.pixel_shuffle(jt.arange(4).reshape(4, 1, 1), 2)
-jt.Var([[[0 1]
-  [2 3]]], dtype=int32))");
-  api.internal("pixel_unshuffle", pixel_unshuffle, "x"_a, "factor"_a, "mode"_a = "CRD",
-               R"(The inverse of `pixel_shuffle`.
-
->>> jt.nn.pixel_unshuffle(jt.zeros(1, 3, 8, 8), 2).shape
-[1,12,4,4,])");
-  api.internal("space_to_batch", space_to_batch, "x"_a, "block"_a, "padding"_a = 0,
-               R"(Pads x [N, C, ...], and moves each place within a block to the slow part of the batch axis.
-
->>> jt.nn.space_to_batch([[[1, 2, 3, 4]]], 2).tolist()
-[[[1, 3]], [[2, 4]]])");
-  api.internal("batch_to_space", batch_to_space, "x"_a, "block"_a, "crops"_a = 0, R"(The inverse of `space_to_batch`.
-
->>> jt.nn.batch_to_space([[[1, 3]], [[2, 4]]], 2)
-jt.Var([[[1 2 3 4]]], dtype=int32))");
   api.internal("local_response_norm", local_response_norm, "x"_a, "size"_a, "alpha"_a = 1e-4, "beta"_a = 0.75,
                "k"_a = 1.0,
                R"(x [N, C, ...] over (k + alpha * m) ** beta, where m is the mean square of the `size` channels around.
@@ -264,7 +160,7 @@ jt.Var([[[1 2 3 4]]], dtype=int32))");
 jt.Var([[0.6 0.8]], dtype=float32))");
 }
 
-/// A Var, or each of a tuple of them.
+/// Converts one operand, or each of a tuple of them.
 std::vector<Var> each_of(Name op, nb::handle given) {
   const auto one = [&](nb::handle item) { return operand_var(op, item, Width::narrow); };
   if (!PyTuple_Check(given.ptr())) return {one(given)};
@@ -277,13 +173,14 @@ nb::object packed(const std::vector<Var>& vars, bool as_tuple) {
   return as_tuple ? nb::object(tuple_of(vars)) : nb::object(wrap(vars[0].alias()));
 }
 
+/// Adapts a Python function of two Vars, or of two tuples. `function` must outlive the result.
 Combiner combiner_of(const nb::callable& function, bool takes_tuples) {
   return [&function, takes_tuples](const std::vector<Var>& a, const std::vector<Var>& b) {
     return each_of("reduce", function(packed(a, takes_tuples), packed(b, takes_tuples)));
   };
 }
 
-void bind_folds(Api& api) {
+void bind_custom_reductions(Api& api) {
   api.method(
       "reduce",
       [](nb::handle x, const nb::callable& op, const Dims& dim, Flag keepdims, nb::handle init) {
@@ -328,7 +225,7 @@ jt.Var([1 3 5 7], dtype=int32))");
 
 }  // namespace
 
-void bind_windows(Api& api) {
+void bind_nn_windows(Api& api) {
   bind_conv(api, 1, R"(>>> jt.nn.conv1d([[[1.0, 2.0, 3.0]]], [[[1.0, 10.0]]])
 jt.Var([[[21. 32.]]], dtype=float32))");
   bind_conv(api, 2, R"(>>> jt.nn.conv2d(jt.ones(1, 3, 8, 8), jt.ones(4, 3, 3, 3), stride=2, padding="same").shape
@@ -373,9 +270,9 @@ jt.Var([[[0 4]
   bind_max_unpool(api, 3, R"(>>> jt.nn.max_unpool3d([[[[4]]]], [[[[1]]]], 2).flatten()
 jt.Var([0 4 0 0 0 0 0 0], dtype=int32))");
 
-  bind_resizing(api);
-  bind_blocks(api);
-  bind_folds(api);
+  bind_adaptive_pool(api);
+  bind_patches(api);
+  bind_custom_reductions(api);
 }
 
 }  // namespace jute::python

@@ -1,4 +1,4 @@
-/// Reductions, scans and searches. Jittor spells `dim` also as `dims`, and `keepdims` also as `keepdim`.
+/// Reductions and scans, from ops/reduce/.
 #include "ops/reduce/reduce.h"
 
 #include <fmt/core.h>
@@ -6,28 +6,23 @@
 #include <bit>
 
 #include "bindings/glue/api.h"
+#include "bindings/glue/conventions.h"
 #include "bindings/glue/mixed_precision.h"
-#include "ops/core/elementwise.h"
-#include "ops/index/ranks.h"
-#include "ops/index/sort.h"
-#include "ops/nn/normalization.h"
 #include "ops/reduce/scan.h"
 #include "ops/shape/movement.h"
 
 namespace jute::python {
 namespace {
 
-using Pair = std::pair<Var, Var>;
 using MaybeDim = std::optional<int>;
 
-Dims either(std::string_view op, const Dims& dim, const Dims& dims) {
+/// Jittor takes `dim` under two names.
+Dims either_dim(std::string_view op, const Dims& dim, const Dims& dims) {
   if (!dim.empty() && !dims.empty()) {
     throw TypeError(fmt::format("{}: dim and dims are one argument; give only one", op));
   }
   return dim.empty() ? dims : dim;
 }
-
-KeepDims either(Flag keepdims, Flag keepdim) { return keepdims ? keepdims : keepdim; }
 
 Dims axes_in(std::uint32_t mask) {
   Dims axes;
@@ -35,15 +30,12 @@ Dims axes_in(std::uint32_t mask) {
   return axes;
 }
 
-Pair values_first(const Found& found) { return {found.values.alias(), found.indices}; }
-Pair indices_first(const Found& found) { return {found.indices, found.values.alias()}; }
-
 template <class Reduce>
 void bind_reduction(Api& api, const char* name, Reduce op, const std::string& doc) {
   api.method(
       name,
       [name, op](const Var& x, const Dims& dim, Flag keepdims, const Dims& dims, Flag keepdim) {
-        return mixed_result(Work::reduction, op(x, either(name, dim, dims), either(keepdims, keepdim)), x);
+        return mixed_result(Work::reduction, op(x, either_dim(name, dim, dims), either(keepdims, keepdim)), x);
       },
       "x", "dim"_a = nb::none(), "keepdims"_a = false, nb::kw_only(), "dims"_a = nb::none(), "keepdim"_a = false, doc);
   api.method(
@@ -56,12 +48,12 @@ void bind_reduction(Api& api, const char* name, Reduce op, const std::string& do
       "x", nb::kw_only(), "dims_mask"_a, "keepdims_mask"_a, "The same, with a bit for each axis.");
 }
 
-void bind_folds(Api& api) {
+void bind_reductions(Api& api) {
   const struct {
     const char* name;
     Var (*op)(const Var&, const Dims&, KeepDims);
     const char* doc;
-  } folds[] = {
+  } reductions[] = {
       {"sum", sum, R"(The sum over `dim`, or over everything. Bools and narrow integers give int32.
 
 >>> jt.sum([[1, 3], [2, 6]], 1)
@@ -99,7 +91,7 @@ jt.Var([3.1269 6.0181], dtype=float32))"},
 >>> jt.std([[1, 3], [2, 6]], 1)
 jt.Var([1.4142 2.8284], dtype=float32))"},
   };
-  for (const auto& [name, op, doc] : folds) bind_reduction(api, name, op, doc);
+  for (const auto& [name, op, doc] : reductions) bind_reduction(api, name, op, doc);
 
   const NamedExample by_name[] = {
       {"reduce_add", R"(>>> jt.reduce_add([[1, 3], [2, 6]], 1)
@@ -132,7 +124,8 @@ jt.Var([10], dtype=int32))"},
   api.method(
       "reduce",
       [](const Var& x, std::string_view op, const Dims& dim, Flag keepdims, const Dims& dims, Flag keepdim) {
-        return mixed_result(Work::reduction, reduce(x, op, either("reduce", dim, dims), either(keepdims, keepdim)), x);
+        return mixed_result(Work::reduction, reduce(x, op, either_dim("reduce", dim, dims), either(keepdims, keepdim)),
+                            x);
       },
       "x", "op"_a, "dim"_a = nb::none(), "keepdims"_a = false, nb::kw_only(), "dims"_a = nb::none(),
       "keepdim"_a = false, R"(Folds by add, multiply, maximum, minimum, mean, or a logical_ or bitwise_ and, or, xor.
@@ -144,7 +137,7 @@ jt.Var([23], dtype=int32))");
   api.method(
       "var",
       [](const Var& x, const Dims& dim, const Dims& dims, Flag unbiased, Flag keepdims, Flag keepdim) {
-        return var(x, either("var", dim, dims), unbiased, either(keepdims, keepdim));
+        return var(x, either_dim("var", dim, dims), unbiased, either(keepdims, keepdim));
       },
       "x", "dim"_a = nb::none(), "dims"_a = nb::none(), "unbiased"_a = false, "keepdims"_a = false, "keepdim"_a = false,
       R"(The variance, which is biased by default.
@@ -163,13 +156,9 @@ jt.Var([1. 4.], dtype=float32))");
 
 >>> jt.norm([3, 4])
 jt.Var([5.], dtype=float32))");
-  api.method(
-      "normalize", [](const Var& x, double p, const Dims& dim, double eps) { return normalize(x, p, dim, eps); },
-      "input", "p"_a = 2, "dim"_a.none() = 1, "eps"_a = 0.0,
-      R"(x over its p-norm along `dim`, and zeros for zeros. `eps` bounds the sum under the root.
+}
 
->>> jt.normalize([[3, 4]])
-jt.Var([[0.6 0.8]], dtype=float32))");
+void bind_scans(Api& api) {
   const struct {
     const char* name;
     decltype(cumsum)* op;
@@ -209,7 +198,7 @@ jt.Var([12  4  1], dtype=int32))"},
   }
 }
 
-void bind_searches(Api& api) {
+void bind_arg_reductions(Api& api) {
   const FamilyMember<decltype(argmax)> extremes[] = {
       {"argmax", argmax, R"(>>> jt.argmax([3, 9, 1], 0)
 (jt.Var([1], dtype=int32), jt.Var([9], dtype=int32)))"},
@@ -235,122 +224,14 @@ void bind_searches(Api& api) {
 
 >>> jt.arg_reduce([3, 9, 1], "max", 0)
 (jt.Var([1], dtype=int32), jt.Var([9], dtype=int32)))");
-  api.method(
-      "argsort",
-      [](const Var& x, int dim, Flag descending, Dtype dtype) {
-        const Found found = sort(x, dim, descending);
-        return indices_first({found.values, cast(found.indices, dtype)});
-      },
-      "x", "dim"_a = -1, "descending"_a = false, "dtype"_a = "int32", R"((indices, values) of a stable sort.
-
->>> jt.argsort([3, 9, 1])
-(jt.Var([2 0 1], dtype=int32), jt.Var([1 3 9], dtype=int32)))");
-  api.method(
-      "sort",
-      [](const Var& x, int dim, Flag descending, Flag /*stable*/) { return values_first(sort(x, dim, descending)); },
-      "input", "dim"_a = -1, "descending"_a = false, "stable"_a = false,
-      R"((values, indices) of a sort that is always stable.
-
->>> jt.sort([3, 9, 1])
-(jt.Var([1 3 9], dtype=int32), jt.Var([2 0 1], dtype=int32)))");
-  api.method(
-      "topk",
-      [](const Var& x, std::int64_t k, MaybeDim dim, Flag largest, Flag /*sorted*/) {
-        return values_first(topk(x, k, dim.value_or(-1), largest));
-      },
-      "input", "k"_a, "dim"_a = nb::none(), "largest"_a = true, "sorted"_a = true,
-      R"((values, indices) of the k extremes along `dim`, by default the last axis. They are always sorted.
-
->>> jt.topk([3, 9, 1], 2)
-(jt.Var([9 3], dtype=int32), jt.Var([1 0], dtype=int32)))");
-  api.method(
-      "nonzero", [](const Var& x) { return nonzero(x); }, "x",
-      R"(The places of the elements that are not 0, as [count, ndim]. It syncs.
-
->>> jt.nonzero([[0, 7], [5, 0]])
-jt.Var([[0 1]
- [1 0]], dtype=int32))");
-}
-
-nb::any distinct(const Var& x, Flag return_inverse, Flag return_counts, MaybeDim dim) {
-  const Distinct found = unique(x, dim);
-  std::vector<Var> results{found.values};
-  if (return_inverse) results.push_back(found.inverse);
-  if (return_counts) results.push_back(found.counts);
-  return nb::borrow<nb::any>(results.size() == 1 ? nb::object(wrap(found.values.alias())) : tuple_of(results));
-}
-
-void bind_ranking(Api& api) {
-  api.method(
-      "kthvalue",
-      [](const Var& x, std::int64_t k, MaybeDim dim, Flag keepdim, Flag keepdims) {
-        return values_first(kthvalue(x, k, dim.value_or(-1), either(keepdims, keepdim)));
-      },
-      "input", "k"_a, "dim"_a = nb::none(), "keepdim"_a = false, "keepdims"_a = false,
-      R"((values, indices) of the k-th smallest along `dim`, by default the last axis. k counts from 1.
-
->>> jt.kthvalue([3, 9, 1], 2)
-(jt.Var([3], dtype=int32), jt.Var([0], dtype=int32)))");
-  api.method(
-      "median",
-      [](const Var& x, MaybeDim dim, Flag keepdim, Flag keepdims) { return median(x, dim, either(keepdims, keepdim)); },
-      "x", "dim"_a = nb::none(), "keepdim"_a = false, "keepdims"_a = false,
-      R"(The lower middle value along `dim`, or of everything, without its index. NaN wins.
-
->>> jt.median([3, 9, 1, 4])
-jt.Var([3], dtype=int32))");
-  api.method("unique", distinct, "input", "return_inverse"_a = false, "return_counts"_a = false, "dim"_a = nb::none(),
-             "The sorted distinct elements, or slices along `dim`; then if asked the place of each among them, and "
-             "their counts. It syncs."
-             R"(
-
->>> jt.unique([5, 2, 5], return_counts=True)
-(jt.Var([2 5], dtype=int32), jt.Var([1 2], dtype=int32)))");
-  api.method(
-      "searchsorted",
-      [](const Var& sorted, const Var& values, Flag right) { return searchsorted(sorted, values, right); }, "sorted",
-      "values"_a, "right"_a = false,
-      R"(Where each value would go in its row of `sorted`: before its equals, or if `right` after them.
-
->>> jt.searchsorted([1, 3, 5], [3, 4])
-jt.Var([1 2], dtype=int32))");
-  api.method(
-      "isin",
-      [](const Var& x, const Var& candidates, Flag /*assume_unique*/, Flag invert) {
-        return invert ? logical_not(isin(x, candidates)) : isin(x, candidates);
-      },
-      "elements", "test_elements"_a, "assume_unique"_a = false, "invert"_a = false,
-      R"(Whether each element is among `test_elements`. `assume_unique` changes nothing.
-
->>> jt.isin([1, 2, 3], [3, 1])
-jt.Var([ True False  True], dtype=bool))");
-  api.method("in_top_k", in_top_k, "x", "targets"_a, "k"_a,
-             R"(Whether fewer than k of each row exceed the element that its target names.
-
->>> jt.in_top_k([[1, 5, 3], [1, 5, 3]], [2, 0], 2)
-jt.Var([ True False], dtype=bool))");
-  api.method(
-      "knn",
-      [](const Var& queries, const Var& points, std::int64_t k) { return values_first(knn(queries, points, k)); },
-      "unknown", "known"_a, "k"_a,
-      "(squared distances, indices) of the k points of `known` [..., M, C] nearest to each of `unknown` [..., N, C]."
-      R"(
-
->>> jt.knn([[0, 0]], [[3, 4], [1, 0], [0, 2]], 2)
-(jt.Var([[1. 4.]], dtype=float32), jt.Var([[1 2]], dtype=int32)))");
-  api.method("histc", histc, "input", "bins"_a, "min"_a = 0.0, "max"_a = 0.0,
-             R"(How many elements fall in each of `bins` equal parts of a range. Two zeros mean the data's own range.
-
->>> jt.histc([1, 1, 2, 4], 2, 0, 4)
-jt.Var([2. 2.], dtype=float32))");
 }
 
 }  // namespace
 
-void bind_reductions(Api& api) {
-  bind_folds(api);
-  bind_searches(api);
-  bind_ranking(api);
+void bind_reduce(Api& api) {
+  bind_reductions(api);
+  bind_scans(api);
+  bind_arg_reductions(api);
 }
 
 }  // namespace jute::python

@@ -1,4 +1,4 @@
-/// Operators that give elements other places.
+/// Operators that move, repeat, join or split elements, from ops/shape/.
 #include <algorithm>
 #include <climits>
 
@@ -97,7 +97,7 @@ jt.Var([[1 3]
   api.var.def_prop_ro("T", [](const Var& x) { return detail::call(permute, x, Dims{}); }, "The axes reversed.");
 }
 
-void bind_rearranging(Api& api) {
+void bind_reordering(Api& api) {
   api.method("flip", flip, "x", "dim"_a = 0, R"(Reverses the order along `dim`.
 
 >>> jt.flip([1, 2, 3])
@@ -129,40 +129,6 @@ jt.Var([1 2 1 2], dtype=int32))");
 
 >>> jt.repeat_interleave([1, 2], 2)
 jt.Var([1 1 2 2], dtype=int32))");
-  api.method("diag", diag, "x", "diagonal"_a = 0,
-             R"(A matrix's diagonal, or the matrix that has a vector for its diagonal.
-
->>> jt.diag([1, 2])
-jt.Var([[1 0]
- [0 2]], dtype=int32))");
-  api.method("diagonal", diagonal, "x", "offset"_a = 0, "dim1"_a = 0, "dim2"_a = 1,
-             R"(A diagonal of two axes, as the last axis. A positive `offset` is above the main one.
-
->>> jt.diagonal([[1, 2], [3, 4]])
-jt.Var([1 4], dtype=int32))");
-  api.method("reverse_sequence", reverse_sequence, "x", "lengths"_a, "seq_dim"_a, "batch_dim"_a = 0,
-             R"(Reverses the first lengths[b] places along `seq_dim`, for each b along `batch_dim`.
-
->>> jt.reverse_sequence([[1, 2, 3], [4, 5, 6]], [2, 3], 1)
-jt.Var([[2 1 3]
- [6 5 4]], dtype=int32))");
-  api.function(
-      "meshgrid",
-      [](const nb::args& tensors, std::string_view indexing) {
-        const bool listed = tensors.size() == 1 && (PyList_Check(tensors[0].ptr()) || PyTuple_Check(tensors[0].ptr()));
-        const Width width = width_of(tensors);
-        std::vector<Var> vectors;
-        for (const nb::handle item : listed ? nb::handle(tensors[0]) : nb::handle(tensors)) {
-          vectors.push_back(operand_var("meshgrid", item, width));
-        }
-        return meshgrid(vectors, indexing);
-      },
-      "tensors"_a, "indexing"_a = "ij",
-      "Each vector, spread over the grid that they span. \"xy\" swaps the first two axes. They may come as one list."
-      R"(
-
->>> [grid.tolist() for grid in jt.meshgrid([1, 2], [3, 4])]
-[[[1, 1], [2, 2]], [[3, 4], [3, 4]]])");
   api.modifier("tril", tril, "input", "diagonal"_a = 0, R"(Zeroes what is above a diagonal of the last two axes.
 
 >>> jt.tril([[1, 2], [3, 4]])
@@ -216,11 +182,35 @@ jt.Var([2 3], dtype=int32))");
 [jt.Var([1 3], dtype=int32), jt.Var([2 4], dtype=int32)])");
 }
 
+Var padded(const Var& x, const Dims& widths, std::string_view mode, Scalar value, const Dims& interior) {
+  if (interior.empty()) return pad(x, widths, mode, value);
+  if (interior.size() > x.rank()) {
+    refuse("pad", "interior {} has more entries than shape {}", to_string(interior), to_string(x.shape()));
+  }
+  Dims gaps = checked_per_axis("pad", "interior", interior, interior.size(), 0);
+  std::ranges::reverse(gaps);
+  return pad(dilated(x, gaps, full({1}, value, x.dtype()).stopped()), widths, mode, value);
+}
+
+void bind_padding(Api& api) {
+  api.internal("pad", padded, "x"_a, "padding"_a, "mode"_a = "constant", "value"_a = 0, "interior"_a = nb::tuple(),
+               "`padding` holds (before, after) for the last axis, then for the one before it, and so on; a negative "
+               "width crops. `mode` is constant, reflect, symmetric, replicate or circular. `interior` holds the gap "
+               "between neighbours for each axis, from the last."
+               R"(
+
+>>> jt.nn.pad([1, 2, 3], (2, 1), "symmetric")
+jt.Var([2 1 1 2 3 3], dtype=int32)
+>>> jt.nn.pad([1, 2, 3], (-1, 1), interior=[1])
+jt.Var([0 2 0 3 0], dtype=int32))");
+}
+
 }  // namespace
 
-void bind_movement(Api& api) {
+void bind_shape(Api& api) {
   bind_shapes(api);
-  bind_rearranging(api);
+  bind_reordering(api);
+  bind_padding(api);
   bind_joining(api);
 }
 

@@ -1,9 +1,8 @@
-/// What `jt.record` and `python -m jute` need of the runtime.
+/// Manifests for `jt.record`, and the facts about the installation that `python -m jute` prints.
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 
 #include <optional>
-#include <system_error>
 
 #include "bindings/glue/api.h"
 #include "bindings/glue/cuda.h"
@@ -13,16 +12,7 @@
 namespace jute::python {
 namespace {
 
-void translate(const std::exception_ptr& error, void* /*payload*/) {
-  try {
-    std::rethrow_exception(error);
-  } catch (const std::system_error& caught) {
-    // OSError picks its subclass by the number.
-    const nb::object message = nb::steal(PyUnicode_DecodeFSDefault(caught.what()));
-    PyErr_SetObject(PyExc_OSError, nb::make_tuple(caught.code().value(), message).ptr());
-  }
-}
-
+/// Python closes a manifest by a call, since it cannot promise when a destructor runs.
 struct OpenRecording {
   explicit OpenRecording(const std::filesystem::path& manifest) : recording(manifest) {}
 
@@ -32,7 +22,6 @@ struct OpenRecording {
 }  // namespace
 
 void bind_deploying(Api& api) {
-  nb::register_exception_translator(translate);
   nb::class_<OpenRecording>(api.module, "_Recording")
       .def(nb::init<const std::filesystem::path&>(), "manifest"_a)
       .def("close", [](OpenRecording& self) { self.recording.reset(); });

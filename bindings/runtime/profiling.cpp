@@ -1,4 +1,4 @@
-/// The figures behind jute/profiler.py and jute/_drawing.py.
+/// The measurements and launch summaries that the Python profiler and `jt.explain` present.
 #include <fmt/core.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/tuple.h>

@@ -1,13 +1,10 @@
-/// Between Vars and Python's data: copies in and out, and memory that is shared through NumPy or DLPack.
+/// Var's exchange of data with Python: copies in and out, and memory that is shared through NumPy or DLPack.
 #include <fmt/core.h>
 #include <nanobind/ndarray.h>
 
-#include <cstring>
-
 #include "bindings/glue/api.h"
 #include "bindings/glue/cuda.h"
-#include "bindings/glue/mixed_precision.h"
-#include "ops/core/creation.h"
+#include "bindings/glue/ndarrays.h"
 #include "ops/index/reindex.h"
 #include "runtime/data.h"
 #include "runtime/devices.h"
@@ -16,7 +13,7 @@
 namespace jute::python {
 namespace {
 
-/// An ndarray, as the stub spells it.
+/// A Python object that the type stub declares as an ndarray.
 class Ndarray : public nb::object {
  public:
   explicit Ndarray(nb::object array) : nb::object(std::move(array)) {}
@@ -24,32 +21,8 @@ class Ndarray : public nb::object {
   static constexpr auto Name = nb::detail::const_name("numpy.ndarray");
 };
 
-using Dense = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 using OnHost = nb::ndarray<nb::ro, nb::device::cpu>;
 using OnGpu = nb::ndarray<nb::ro, nb::device::cuda>;
-
-nb::dlpack::dtype dlpack_type(Dtype dtype) {
-  using enum nb::dlpack::dtype_code;
-  auto code = is_float(dtype) ? Float : is_signed(dtype) ? Int : UInt;
-  if (dtype == Dtype::boolean) code = Bool;
-  if (dtype == Dtype::bfloat16) code = Bfloat;
-  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
-}
-
-Dtype dtype_in(std::string_view op, const auto& array) {
-  for (int number = 0; number < kDtypeCount; ++number) {
-    if (dlpack_type(static_cast<Dtype>(number)) == array.dtype()) return static_cast<Dtype>(number);
-  }
-  throw TypeError(fmt::format("{}: jute has no dtype for the elements of this array", op));
-}
-
-Shape shape_in(const auto& array) { return array.ndim() == 0 ? Shape{1} : Shape({array.shape_ptr(), array.ndim()}); }
-
-Var copy_in(const Dense& array, Dtype dtype) {
-  FreshVar fresh = make_buffer(dtype, shape_in(array));
-  if (array.size() > 0) std::memcpy(fresh.data, array.data(), array.nbytes());
-  return std::move(fresh.var);
-}
 
 bool is_dense(const auto& array) {
   std::int64_t stride = 1;
@@ -59,7 +32,7 @@ bool is_dense(const auto& array) {
   return true;
 }
 
-/// A copy of elements with any strides and alignment. NumPy moves them, as unsigned words, since it has no bfloat16.
+/// Copies an array of any strides and alignment. NumPy does the copy, on unsigned words, since it has no bfloat16.
 Var gather_in(const OnHost& array, Dtype dtype) {
   static const nb::handle contiguous = imported("numpy", "ascontiguousarray");
   const std::vector<std::size_t> sizes(array.shape_ptr(), array.shape_ptr() + array.ndim());
@@ -87,6 +60,7 @@ Var borrow_from(std::string_view op, const OnGpu& array, Borrowing terms) {
   };
   if (is_dense(array)) return borrowed(0, shape_in(array), terms);
 
+  // Strided: borrow the range of memory that the array spans, and gather from it on the GPU.
   std::int64_t lowest = 0, highest = 0;
   std::string index;
   for (std::size_t axis = 0; axis < array.ndim(); ++axis) {
@@ -100,7 +74,8 @@ Var borrow_from(std::string_view op, const OnGpu& array, Borrowing terms) {
   return copy;
 }
 
-/// A Var over the memory of `source`, an array or a DLPack capsule, or no Var if that is on another device.
+/// Returns a Var over the memory of `source`, an array or a DLPack capsule. The Var is undefined if that memory is not
+/// on a `Device`.
 template <class Device>
 Var borrow_on(std::string_view op, nb::handle source, std::optional<bool> copy) {
   nb::ndarray<Device> writable;
@@ -120,7 +95,7 @@ std::pair<int, int> dlpack_device(Place place) {
   return place == kHost ? std::pair(nb::device::cpu::value, 0) : std::pair(nb::device::cuda::value, place);
 }
 
-/// An array of `Framework` over `memory`, which it keeps alive. It is read-only if `Element` is const.
+/// Returns an array of `Framework` over `memory`, which it keeps alive. The array is read-only if `Element` is const.
 template <class Framework, class Element>
 nb::object view_of(std::shared_ptr<Element> memory, Dtype dtype, const Shape& shape, Place place = kHost) {
   using Owner = std::shared_ptr<Element>;
@@ -155,7 +130,7 @@ void set_data(Handle& self, nb::handle data) {
   read_into(value, target.get(), place);
 }
 
-/// Where DLPack finds it, unless the consumer asks for another place.
+/// Returns the device on which DLPack exports `var`, unless the consumer asks for another.
 Place place_to_lend(const Var& var) { return place_of_loan(var).value_or(current_place()); }
 
 Place place_asked_for(nb::handle dl_device) {
@@ -170,15 +145,15 @@ nb::object to_dlpack(Handle& self, const nb::kwargs& options) {
   const nb::object stream = options.attr("pop")("stream", nb::none());
   const nb::object dl_device = options.attr("pop")("dl_device", nb::none());
   const Place place = dl_device.is_none() ? place_to_lend(self.var()) : place_asked_for(dl_device);
-  Var twin;
+  Var duplicate;
   if (nb::bool_(copy) || place_of_loan(self.var()).value_or(place) != place) {
     if (copy.is(Py_False))
       throw nb::buffer_error("__dlpack__: the memory is shared on another device, so only a copy can go");
     FreshVar fresh = make_buffer(self.var().dtype(), self.var().shape());
     read_into(self.var(), fresh.data);
-    twin = std::move(fresh.var);
+    duplicate = std::move(fresh.var);
   }
-  Var& lent = twin.defined() ? twin : self.var();
+  Var& lent = duplicate.defined() ? duplicate : self.var();
   auto memory = lend(lent, place);
   if (place != kHost) hand_over(place, stream);
   return view_of<nb::array_api>(std::move(memory), lent.dtype(), lent.shape(), place).attr("__dlpack__")(**options);
@@ -203,19 +178,6 @@ Ndarray to_array(const Var& x, nb::handle dtype, std::optional<bool> copy) {
   if (copy == false) throw ValueError("a Var becomes an ndarray only as a copy; its `data` shares the memory");
   const nb::object array = to_numpy(x);
   return Ndarray(dtype.is_none() ? array : array.attr("astype")(dtype, "copy"_a = false));
-}
-
-nb::object dense_array(std::string_view op, nb::handle data, std::optional<Dtype> dtype, bool narrow) {
-  static const nb::handle convert = imported("jute._convert", "dense_array");
-  return convert(op, data, dtype ? std::optional(name_of(*dtype)) : std::nullopt, narrow);
-}
-
-/// Whether `data` comes in with 32 bits at most, unless a dtype is given.
-bool narrows(nb::handle data, Width width) {
-  if (width == Width::wide || width_of(data) == Width::wide) return false;
-  PyObject* raw = data.ptr();
-  return globals().narrow_arrays || PyFloat_Check(raw) || PyLong_Check(raw) || PyList_Check(raw) ||
-         PyTuple_Check(raw) || PyRange_Check(raw);
 }
 
 void bind_reading(Api& api) {
@@ -288,48 +250,6 @@ void bind_sharing(Api& api) {
 }
 
 }  // namespace
-
-Var to_var(std::string_view op, nb::handle data, std::optional<Dtype> dtype, Width width) {
-  if (const Handle* handle = handle_of(data)) return (dtype ? cast(handle->var(), *dtype) : handle->var()).alias();
-
-  // NumPy has no bfloat16.
-  const bool via_float32 = dtype == Dtype::bfloat16;
-  const auto array =
-      nb::cast<Dense>(dense_array(op, data, via_float32 ? Dtype::float32 : dtype, !dtype && narrows(data, width)));
-  Var var = copy_in(array, dtype_in(op, array));
-  if (via_float32) var = cast(var, Dtype::bfloat16).detached();
-  if (!dtype && width == Width::narrow && var.numel() > 1) var = mixed_leaf(std::move(var));
-  var.set_scalar(var.rank() == 1 && var.numel() == 1);
-  return var;
-}
-
-nb::object to_numpy(const Var& var) {
-  static const nb::handle empty = imported("numpy", "empty");
-  // Another thread may repoint the handle while this one waits.
-  const Var held = var;  // NOLINT(performance-unnecessary-copy-initialization)
-  const bool widens = held.dtype() == Dtype::bfloat16;
-  nb::object result = empty(nb::tuple(nb::cast(held.shape())), name_of(widens ? Dtype::float32 : held.dtype()));
-  Py_buffer buffer;
-  if (PyObject_GetBuffer(result.ptr(), &buffer, PyBUF_WRITABLE) != 0) throw nb::python_error();
-  void* target = buffer.buf;
-  PyBuffer_Release(&buffer);
-  if (widens) {
-    const auto memory = read(held);
-    const auto* halves = static_cast<const std::uint16_t*>(memory.get());
-    std::transform(halves, halves + held.numel(), static_cast<std::uint32_t*>(target),
-                   [](std::uint32_t half) { return half << 16; });
-  } else {
-    read_into(held, target);
-  }
-  return result;
-}
-
-nb::object to_item(std::string_view op, const Var& var) {
-  if (var.numel() != 1) {
-    throw ValueError(fmt::format("{}: expected one element, but the shape is {}", op, to_string(var.shape())));
-  }
-  return to_numpy(var).attr("item")();
-}
 
 void bind_arrays(Api& api) {
   constexpr const char* kDoc =

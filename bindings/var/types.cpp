@@ -1,4 +1,4 @@
-/// NanoVector and DType.
+/// The classes NanoVector, which is a shape, and DType.
 #include <fmt/core.h>
 
 #include "bindings/glue/api.h"
@@ -32,7 +32,7 @@ std::int64_t size_at(const NanoVector& vector, std::int64_t axis) {
   return vector.sizes[static_cast<int>(axis < 0 ? axis + rank : axis)];
 }
 
-/// A NanoVector, or a list or tuple of integers.
+/// Returns the integers of a NanoVector, a list or a tuple.
 std::optional<Dims> sequence_of(nb::handle object) {
   Dims dims;
   const bool is_sequence =
@@ -117,12 +117,12 @@ void bind_dtype(Api& api) {
 
   for (int number = 0; number < kDtypeCount; ++number) {
     const auto dtype = static_cast<Dtype>(number);
-    const std::string spelled(name_of(dtype));
+    const std::string dtype_name(name_of(dtype));
     globals().dtypes[number] = nb::cast(DtypeObject{dtype}).release();
-    api.module.attr(spelled.c_str()) = globals().dtypes[number];
-    api.publish(spelled.c_str());
+    api.module.attr(dtype_name.c_str()) = globals().dtypes[number];
+    api.publish(dtype_name.c_str());
     api.var.def(
-        spelled.c_str(), [dtype](const Var& x) { return detail::call(cast, x, dtype); }, "Casts to this dtype.");
+        dtype_name.c_str(), [dtype](const Var& x) { return detail::call(cast, x, dtype); }, "Casts to this dtype.");
   }
 }
 

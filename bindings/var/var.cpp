@@ -1,7 +1,8 @@
-/// The class Var: Python's operators, its attributes, and what is done to the handle itself.
+/// The class Var: its arithmetic operators, its attributes, and the methods that change the handle itself.
 #include <fmt/core.h>
 
 #include "bindings/glue/api.h"
+#include "bindings/glue/errors.h"
 #include "bindings/glue/mixed_precision.h"
 #include "ops/core/elementwise.h"
 #include "ops/linalg/matmul.h"
@@ -16,8 +17,9 @@ using Self = nb::pointer_and_handle<Handle>;
 using Same = nb::typed<nb::object, Var>;
 using Binary = Var (*)(const Operand&, const Operand&);
 
-// Arithmetic fills the type's slots, which Python calls with no lookup and no parsing of arguments.
+// Arithmetic operators are bound as the type's slots, which Python calls with no lookup and no parsing of arguments.
 
+/// Runs a slot's body, and turns a C++ exception into Python's error.
 template <class Body>
 PyObject* guarded(Body body) noexcept {
   try {
@@ -110,7 +112,7 @@ std::vector<PyType_Slot> var_slots() {
   return slots;
 }
 
-/// A method that changes the handle, and gives it back.
+/// Wraps `change` as a method that returns `self`, so that calls can be chained.
 template <class... Arguments>
 auto chained(void (*change)(Handle&, Arguments...)) {
   return [change](Self self, Arguments... arguments) {
@@ -126,7 +128,8 @@ void swap_values(Handle& self, Handle& other) {
   const GraphLock lock;
   Var mine = self.var();
   Var theirs = other.var();
-  // Assigning forgets what each was a view of. The gradient flags then go with the values.
+  // `assign` detaches each Var from the base that it was a view of, but keeps its gradient flag. The moves after it
+  // exchange the flags too.
   self.assign(theirs);
   other.assign(mine);
   self.var() = std::move(theirs);
@@ -221,7 +224,7 @@ void bind_handle(Api& api) {
   api.method(
       "detach", [](const Var& x) { return x.detached(); }, "x",
       "The same value as a new leaf, which still requires a gradient. It copies nothing.");
-  // `method` gives every result that is its own operand a handle of its own.
+  // Returning x is enough: `detail::call` aliases a result that is its own operand.
   api.method(
       "clone", [](const Var& x) { return x; }, "x",
       "The same value under a new handle, through which gradients flow. It copies nothing.");

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "bindings/glue/api.h"
+#include "bindings/glue/casters.h"
 #include "runtime/cuda/device.h"
 #include "runtime/devices.h"
 #include "runtime/process/embedder.h"
@@ -21,7 +21,7 @@ void note_package_folders() {
 std::uintptr_t stream_handle(Place device) { return reinterpret_cast<std::uintptr_t>(cuda::device(device).stream()); }
 
 void hand_over(Place device, nb::handle stream) {
-  // Other numbers are the driver's handles, 2 among them, which is the thread's own default stream.
+  // DLPack's special values. Larger numbers are the driver's handles, including 2, the per-thread default stream.
   constexpr std::intptr_t kUnordered = -1, kDefaultStream = 1;
   std::intptr_t number = kDefaultStream;
   if (!stream.is_none() && (!nb::try_cast(stream, number) || number < kUnordered)) {
@@ -40,13 +40,6 @@ std::shared_ptr<void> held_until_idle(std::shared_ptr<void> memory, Place device
             } catch (const cuda::DeviceError&) {  // NOLINT(bugprone-empty-catch): such a device runs nothing more.
             }
           }};
-}
-
-void bind_cuda(Api& api) {
-  api.module.def("get_device_count", device_count,
-                 "The number of GPUs that this process sees, or 0 without a driver. Asking starts the driver, as "
-                 "`has_cuda` does, and a child that is forked later cannot use CUDA.");
-  api.publish("get_device_count");
 }
 
 }  // namespace jute::python
