@@ -36,7 +36,7 @@ double operations_of(const Program& program, const Value& value) {
   }
 }
 
-/// Empty for what only gives other operations their operands.
+/// Returns "" for a value that only supplies operands, and does no work.
 std::string name_for(const Value& value) {
   switch (value.kind()) {
     case Kind::buffer:
@@ -59,7 +59,8 @@ std::int64_t elements_touched(const Program& program, const Value& user, ValueId
 
 }  // namespace
 
-Outline outline_of(const Simplified& simplified, std::span<const ValueId> reads, std::span<const ValueId> writes) {
+LaunchSummary summarize_launch(const Simplified& simplified, std::span<const ValueId> reads,
+                               std::span<const ValueId> writes) {
   const Program& program = simplified.program;
   std::map<ValueId, std::int64_t> elements_read;
   for (const ValueId id : reads) elements_read[id] = 0;
@@ -76,24 +77,24 @@ Outline outline_of(const Simplified& simplified, std::span<const ValueId> reads,
     }
   }
 
-  Outline outline;
+  LaunchSummary summary;
   for (const auto& [id, elements] : elements_read) {
-    outline.reads.push_back(simplified.origin[id]);
-    outline.bytes_read += std::min(elements, program[id].shape.numel()) * size_of(program[id].dtype);
+    summary.reads.push_back(simplified.origin[id]);
+    summary.bytes_read += std::min(elements, program[id].shape.numel()) * size_of(program[id].dtype);
   }
   for (const ValueId id : writes) {
-    outline.writes.push_back(simplified.origin[id]);
+    summary.writes.push_back(simplified.origin[id]);
     const Value& value = program[id];
     const bool updates_base = value.kind() == Kind::reindex_reduce && elements_read.contains(value.operands[1]);
     const std::int64_t elements =
         updates_base ? elements_touched(program, value, value.operands[1]) : value.shape.numel();
-    outline.bytes_written += elements * size_of(value.dtype);
+    summary.bytes_written += elements * size_of(value.dtype);
   }
   std::vector<std::string> names;
-  ValueId chief = *computed.rbegin();
+  ValueId main_value = *computed.rbegin();
   for (const ValueId id : computed) {
-    outline.operations += operations_of(program, program[id]);
-    if (is_heavy(program[id].kind())) chief = id;
+    summary.operations += operations_of(program, program[id]);
+    if (is_heavy(program[id].kind())) main_value = id;
     const std::string name = name_for(program[id]);
     if (!name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);
   }
@@ -101,9 +102,9 @@ Outline outline_of(const Simplified& simplified, std::span<const ValueId> reads,
     names[kMostNames - 1] = "...";
     names.erase(names.begin() + kMostNames, names.end() - 1);
   }
-  outline.chief = simplified.origin[chief];
-  outline.name = names.empty() ? "fill" : fmt::format("{}", fmt::join(names, ", "));
-  return outline;
+  summary.main_value = simplified.origin[main_value];
+  summary.name = names.empty() ? "fill" : fmt::format("{}", fmt::join(names, ", "));
+  return summary;
 }
 
 }  // namespace jute::jit

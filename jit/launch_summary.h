@@ -10,20 +10,21 @@
 
 namespace jute::jit {
 
-/// Its values are those of the Program as it was recorded.
-struct Outline {
-  /// Its operations, as "matmul, add, maximum".
+/// The ids are those of the recorded Program, before it was simplified.
+struct LaunchSummary {
+  /// The launch's operations, such as "matmul, add, maximum".
   std::string name;
   std::vector<ValueId> reads, writes;
-  /// Its heavy value, or else its last.
-  ValueId chief = 0;
-  /// Each value counts once, and no more of it than a gather takes.
+  /// The value whose source line the launch is charged to: its heavy value, or else its last.
+  ValueId main_value = 0;
+  /// Each value counts once, and a gather or scatter counts no more elements than it touches.
   std::int64_t bytes_read = 0, bytes_written = 0;
-  /// Of floats. A multiply-add is two, and any other function one.
+  /// Floating-point operations. A multiply-add counts as two, and any other function as one.
   double operations = 0;
 };
 
-/// Of the launch that makes `writes` from `reads`, which are values of the simplified Program.
-Outline outline_of(const Simplified& simplified, std::span<const ValueId> reads, std::span<const ValueId> writes);
+/// Summarizes the launch that computes `writes` from `reads`, which are values of the simplified Program.
+LaunchSummary summarize_launch(const Simplified& simplified, std::span<const ValueId> reads,
+                               std::span<const ValueId> writes);
 
 }  // namespace jute::jit

@@ -1,8 +1,9 @@
-/// From a Program to a Plan: the list of the compiler's passes.
+/// The way into the compiler: from a Program to a Plan. `lower`, in planner.cpp, lists the passes.
 #pragma once
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "jit/plan/plan.h"
 #include "jit/target.h"
@@ -10,19 +11,23 @@
 namespace jute::jit {
 
 class KernelMemo;
+struct LaunchSummary;
 
 struct PlanOptions {
   Target target;
-  /// It shapes the CPU's grids, but neither sources nor results.
+  /// How many threads share a kernel's tiles. The number shapes grids, but neither sources nor results.
   int threads = 1;
+  /// False gives each operator a kernel of its own.
   bool fuse = true;
-  /// Whether float32 heavy nodes on CUDA may round their operands to TF32.
+  /// Whether float32 heavy nodes may round their operands to TF32, on a target that has it.
   bool use_tensorcore = false;
 };
 
-/// A pure function of Program and options, and near linear in the Program's size.
+/// Plans `program`, in time near linear in its size. The Plan depends only on `program` and `options`: `memo` just
+/// saves time.
 [[nodiscard]] Plan make_plan(const Program& program, const PlanOptions& options, KernelMemo& memo);
 
+/// How much describe_plan shows.
 enum class Depth : std::uint8_t {
   /// Each launch, what it stores and why, and its source.
   kernels,
@@ -30,10 +35,10 @@ enum class Depth : std::uint8_t {
   every_stage,
 };
 
+/// Returns the text of jt.explain for the Plan that make_plan would give.
 std::string describe_plan(const Program& program, const PlanOptions& options, Depth depth);
 
-struct Outline;
-/// One for each Step of the Plan.
-std::vector<Outline> outline_plan(const Program& program, const PlanOptions& options);
+/// Returns a summary of each Step of the Plan that make_plan would give.
+std::vector<LaunchSummary> summarize_plan(const Program& program, const PlanOptions& options);
 
 }  // namespace jute::jit

@@ -1,21 +1,29 @@
+/// The targets that jute compiles for. Outside a target's own folder, only this file and its .cpp choose among them.
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 
+#include "jit/backend/kernel_cache.h"
 #include "jit/cpu/target.h"
 #include "jit/cuda/target.h"
 
 namespace jute::jit {
 
+class Backend;
+struct BackendOptions;
+
 using Target = std::variant<CpuTarget, CudaTarget>;
 
-inline bool is_cuda(const Target& target) { return std::holds_alternative<CudaTarget>(target); }
+[[nodiscard]] std::unique_ptr<Backend> backend_for(const Target& target, const BackendOptions& options);
+[[nodiscard]] Compiler compiler_for(const Target& target);
 
 /// "x86-64-v3", "sm_90" and so on.
-inline std::string name_of(const Target& target) {
-  return is_cuda(target) ? name_of(std::get<CudaTarget>(target))
-                         : std::string(name_of(std::get<CpuTarget>(target).isa));
-}
+std::string name_of(const Target& target);
+/// The inverse of name_of. "native" is the best target for this machine's CPU.
+std::optional<Target> target_named(std::string_view name);
 
 }  // namespace jute::jit

@@ -13,7 +13,7 @@ std::string text_of(const TensorType& type) { return fmt::format("{}{}", name_of
 
 using Values = std::vector<std::pair<std::int64_t, std::string>>;
 
-Values listed(const std::vector<OutlineStep::Value>& values) {
+Values listed(const std::vector<StepSummary::Value>& values) {
   Values list;
   for (const auto& [id, type] : values) list.emplace_back(id, text_of(type));
   return list;
@@ -21,7 +21,7 @@ Values listed(const std::vector<OutlineStep::Value>& values) {
 
 auto outline_of(const std::vector<Var>& vars) {
   std::vector<std::tuple<std::string, Values, Values>> works;
-  for (const OutlineStep& work : outline(vars)) works.emplace_back(work.name, listed(work.reads), listed(work.writes));
+  for (const StepSummary& work : outline(vars)) works.emplace_back(work.name, listed(work.reads), listed(work.writes));
   return works;
 }
 

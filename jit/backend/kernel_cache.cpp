@@ -5,25 +5,12 @@
 
 #include <charconv>
 
-#include "jit/cpu/compiler.h"
-#include "jit/cuda/compiler.h"
-
 namespace jute::jit {
 namespace {
 
 constexpr std::string_view kTag = "kernel ";
 
 }  // namespace
-
-Compiler compiler_for(const Target& target) {
-  return std::visit(
-      [&](const auto& own) {
-        return Compiler{.target = name_of(target),
-                        .identity = compiler_identity(own),
-                        .compile = [own](std::string_view source) { return compile(source, own); }};
-      },
-      target);
-}
 
 std::string encode(const CachedKernel& kernel) {
   return fmt::format("{}{} {}\n{}{}", kTag, kernel.source.size(), kernel.target, kernel.source, kernel.binary);

@@ -1,4 +1,4 @@
-/// How kernels lie in a BlobStore. The runtime and `jute-cache` agree through this.
+/// The key and the format of a kernel in the cache on disk, which the runtime and `jute-cache` share.
 #pragma once
 
 #include <functional>
@@ -7,17 +7,16 @@
 #include <string_view>
 
 #include "cache/blob_store.h"
-#include "jit/target.h"
 
 namespace jute::jit {
 
-/// One target's compiler, whatever the processor.
+/// One target's compiler, behind a type that is the same for all targets.
 struct Compiler {
-  /// As `jute-cache --target` takes it: "x86-64-v3", "sm_90".
+  /// The name that `jute-cache --target` takes: "x86-64-v3", "sm_90".
   std::string target;
-  /// All that decides a binary besides its source.
+  /// Everything that decides a binary besides its source.
   std::string identity;
-  /// Thread-safe.
+  /// Returns the binary, or throws CompileError. Thread-safe.
   std::function<std::string(std::string_view source)> compile;
 
   [[nodiscard]] cache::Key key_of(std::string_view source) const { return cache::key_of({target, identity, source}); }
@@ -25,9 +24,7 @@ struct Compiler {
   [[nodiscard]] cache::Key prewarmed_key() const { return cache::key_of({target, identity}); }
 };
 
-Compiler compiler_for(const Target& target);
-
-/// An entry's parts, which point into its blob. The source is there to be shown.
+/// The parts of a cache entry, which point into its blob. The source is stored only so that it can be shown.
 struct CachedKernel {
   std::string_view target, source, binary;
 
@@ -35,7 +32,7 @@ struct CachedKernel {
 };
 
 std::string encode(const CachedKernel& kernel);
-/// Nothing for a blob that another version of jute wrote.
+/// Returns nullopt for a blob that another version of jute wrote.
 std::optional<CachedKernel> decode_kernel(std::string_view blob);
 
 }  // namespace jute::jit

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "jit/cpu/kernel_emitter.h"
-#include "jit/cuda/kernel_emitter.h"
-
 namespace jute::jit {
 namespace {
 
@@ -25,13 +22,8 @@ struct Numbering {
 /// All that the emitter looks at, as words that do not depend on where in a Program the kernel stands.
 class Signature {
  public:
-  Signature(const Program& program, const Kernel& kernel, const Target& target, int threads) {
+  Signature(const Program& program, const FusedKernel& kernel) {
     words.reserve(256);
-    if (const auto* cpu = std::get_if<CpuTarget>(&target)) {
-      put(cpu->isa, cpu->lanes, threads);
-    } else {
-      put(-1, std::get<CudaTarget>(target).sm);
-    }
     put(kernel.heavy.has_value(), kernel.planes, kernel.rows, kernel.nests.size(), kernel.locals.size());
     for (const auto& [nest, row_axis, halo] : kernel.nests) {
       put(row_axis.value_or(-1), halo.low, halo.high);
@@ -85,7 +77,7 @@ template <class OfValue, class OfArgument>
 Step renamed(Step step, OfValue of_value, OfArgument of_argument) {
   step.each_argument([&](Argument& argument) {
     using enum Argument::Base;
-    if (argument.base == value || argument.base == faults || argument.base == streams) {
+    if (argument.base == value || argument.base == faults || argument.base == bypass_cache) {
       argument.id = of_value(argument.id);
     }
     for (Argument::Multiple& multiple : argument.multiples) multiple.argument = of_argument(multiple.argument);
@@ -95,20 +87,20 @@ Step renamed(Step step, OfValue of_value, OfArgument of_argument) {
 
 }  // namespace
 
-Step KernelMemo::emit(const Program& program, const Kernel& kernel, const Target& target, int threads) {
-  Signature signature(program, kernel, target, threads);
+Step KernelMemo::emit(const Program& program, const FusedKernel& kernel, const Backend& backend) {
+  Signature signature(program, kernel);
   Numbering& values = signature.values;
   Numbering& arguments = signature.arguments;
-  if (const auto known = steps_.find(signature.words); known != steps_.end()) {
+  Key key{backend.memo_key(), std::move(signature.words)};
+  if (const auto known = steps_.find(key); known != steps_.end()) {
     return renamed(
         known->second, [&](int number) { return values.names[number]; },
         [&](int number) { return arguments.names[number]; });
   }
-  Step step = is_cuda(target) ? cuda::emit_kernel(program, kernel, std::get<CudaTarget>(target))
-                              : emit_kernel(program, kernel, std::get<CpuTarget>(target), threads);
+  Step step = backend.emit_kernel(program, kernel);
   if (steps_.size() == kMostKernels) steps_.clear();
   steps_.emplace(
-      std::move(signature.words),
+      std::move(key),
       renamed(step, [&](int name) { return values.number(name); }, [&](int name) { return arguments.number(name); }));
   return step;
 }

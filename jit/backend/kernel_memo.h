@@ -1,25 +1,29 @@
+/// Spares the planner from writing the same kernel's source twice.
 #pragma once
 
 #include <cstdint>
 #include <map>
+#include <string>
+#include <utility>
 #include <vector>
 
-#include "jit/passes/fusion/form_kernel.h"
-#include "jit/plan/plan.h"
-#include "jit/target.h"
+#include "jit/backend/backend.h"
 
 namespace jute::jit {
 
-/// Remembers what either emit_kernel gave. Writing source is most of planning, and the same kernels recur: in every
-/// layer of a network, and in the Programs of a growing sequence, none of which is equal to the last. It changes no
-/// result.
+/// Remembers the results of Backend::emit_kernel. Writing source is most of planning, and the same kernels recur: in
+/// every layer of a network, and in the Programs of a growing sequence, none of which equals the one before.
 class KernelMemo {
  public:
-  [[nodiscard]] Step emit(const Program& program, const Kernel& kernel, const Target& target, int threads);
+  /// Returns exactly what `backend.emit_kernel` would.
+  [[nodiscard]] Step emit(const Program& program, const FusedKernel& kernel, const Backend& backend);
 
  private:
-  /// Values and arguments are numbered in the order in which the kernel first mentions them.
-  std::map<std::vector<std::int64_t>, Step> steps_;
+  /// The back end's memo_key, and the kernel as words.
+  using Key = std::pair<std::string, std::vector<std::int64_t>>;
+
+  /// In keys and Steps, values and arguments are numbered in the order in which the kernel first mentions them.
+  std::map<Key, Step> steps_;
 };
 
 }  // namespace jute::jit

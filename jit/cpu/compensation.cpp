@@ -66,7 +66,7 @@ bool may_crowd_a_cell(const Program& program, const Nest& nest) {
 CompensationCode emit_compensation(LoopBuilder& builder, const Program& program, const Nest& nest, PointEmitter& points,
                                    Step& step) {
   const ValueId target = nest.stores[0].value;
-  const Fold* partials = step.folds.empty() ? nullptr : step.folds.data();
+  const PartialReduction* partials = step.partial_reductions.empty() ? nullptr : step.partial_reductions.data();
   const std::int64_t parts = partials != nullptr ? partials->parts : 1;
   const Axes sampled = axes_to_sample(nest, points.dependence());
   const std::int64_t samples = points_along(nest, sampled) / abi::kTermsPerSample;

@@ -2,19 +2,14 @@
 #pragma once
 
 #include <span>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "jit/cpu/target.h"
+#include "jit/ir/error.h"
 
 namespace jute::jit {
-
-/// A source that does not compile, or an object that does not link.
-struct CompileError : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
 
 /// The object file of `source`, for any target on any host. Thread-safe; throws with Clang's diagnostics.
 ///

@@ -14,14 +14,14 @@ namespace {
 constexpr std::int64_t kMostFields = 32;
 constexpr std::int64_t kRecordsPerTile = 4096;
 
-bool is_stored(const Kernel& kernel, ValueId value) {
+bool is_stored(const FusedKernel& kernel, ValueId value) {
   return std::ranges::any_of(kernel.nests, [&](const KernelNest& part) {
     return std::ranges::find(part.nest.stores, value, &Store::value) != part.nest.stores.end();
   });
 }
 
 /// The inputs that keep vectors from running along `axis`. None, if anything else does too.
-std::vector<Records> records_along(const Program& program, const Kernel& kernel, const Nest& nest, int axis) {
+std::vector<Records> records_along(const Program& program, const FusedKernel& kernel, const Nest& nest, int axis) {
   const Dependence dependence(nest);
   const auto is_dense = [&](const Index& index) {
     const std::optional<std::int64_t> stride = dependence.stride(index, axis);
@@ -45,7 +45,7 @@ std::vector<Records> records_along(const Program& program, const Kernel& kernel,
 }
 
 /// False, with nothing changed, if some load would have to divide.
-bool redirect_loads(Kernel& kernel, const Records& records) {
+bool redirect_loads(FusedKernel& kernel, const Records& records) {
   const auto in_copy = [&](const Index& address) {
     return floor_mod(address, records.fields) * records.pitch() + floor_div(address, records.fields);
   };
@@ -57,7 +57,7 @@ bool redirect_loads(Kernel& kernel, const Records& records) {
 
 }  // namespace
 
-std::vector<Records> read_by_field(const Program& program, Kernel& kernel, int lanes) {
+std::vector<Records> read_by_field(const Program& program, FusedKernel& kernel, int lanes) {
   std::vector<Records> copied;
   for (const KernelNest& part : kernel.nests) {
     const Nest& nest = part.nest;

@@ -20,7 +20,7 @@ struct Records {
 /// Finds the inputs whose records every row of a nest goes through again, as in the distances between all pairs, and
 /// makes the kernel's loads address their copies. Vectors can then run along the records, where they would gather or
 /// hold just one.
-[[nodiscard]] std::vector<Records> read_by_field(const Program& program, Kernel& kernel, int lanes);
+[[nodiscard]] std::vector<Records> read_by_field(const Program& program, FusedKernel& kernel, int lanes);
 
 /// Makes the copy, at `place`.
 [[nodiscard]] Call copy_by_field(const Program& program, const Records& records, const Argument& place);

@@ -29,7 +29,7 @@ std::string source_of(const Loops& loops) {
 
 class KernelEmitter {
  public:
-  KernelEmitter(const Program& program, Kernel kernel, const CpuTarget& target, int threads)
+  KernelEmitter(const Program& program, FusedKernel kernel, const CpuTarget& target, int threads)
       : program_(program),
         kernel_(std::move(kernel)),
         lanes_(target.lanes),
@@ -89,7 +89,7 @@ class KernelEmitter {
       Argument first{.base = Argument::Base::value, .id = store.value};
       if (parts > 1) {
         const Argument partials{step_.workspace_bytes, Argument::Base::workspace};
-        step_.folds.push_back(
+        step_.partial_reductions.push_back(
             {partials, std::exchange(first, partials), parts, value.shape.numel(), value.dtype, *store.combine});
         step_.workspace_bytes += aligned(parts * bytes_of(value));
       }
@@ -202,7 +202,7 @@ class KernelEmitter {
   }
 
   const Program& program_;
-  Kernel kernel_;
+  FusedKernel kernel_;
   const int lanes_;
   const std::vector<Records> records_;
   const Schedule schedule_;
@@ -214,7 +214,7 @@ class KernelEmitter {
 
 }  // namespace
 
-Step emit_kernel(const Program& program, const Kernel& kernel, const CpuTarget& target, int threads) {
+Step emit_kernel(const Program& program, const FusedKernel& kernel, const CpuTarget& target, int threads) {
   return KernelEmitter(program, kernel, target, threads).emit();
 }
 

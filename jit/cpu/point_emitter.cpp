@@ -263,7 +263,7 @@ std::optional<Code> PointEmitter::streams_word(ValueId value, const Index& index
   const bool has_whole_lines = std::ranges::all_of(index.terms(), [&](const Term& term) {
     return term.atom.is_coordinate(vector_axis_) || term.factor * size_of(program_[value].dtype) % kLineBytes == 0;
   });
-  return builder_.size({has_whole_lines ? 1 : 0, Argument::Base::streams, value});
+  return builder_.size({has_whole_lines ? 1 : 0, Argument::Base::bypass_cache, value});
 }
 
 void PointEmitter::write(const Store& store, const std::vector<Code>& vectors) {

@@ -121,7 +121,7 @@ bool interleaves_loads(const Nest& nest, int axis, int vector_axis) {
   });
 }
 
-NestSchedule schedule_nest(const Kernel& kernel, const KernelNest& part, int lanes) {
+NestSchedule schedule_nest(const FusedKernel& kernel, const KernelNest& part, int lanes) {
   const bool is_epilogue = kernel.heavy.has_value();
   const Nest& nest = part.nest;
   const Dependence dependence(nest);
@@ -169,7 +169,7 @@ NestSchedule schedule_nest(const Kernel& kernel, const KernelNest& part, int lan
 
 /// The first nest to touch a block waits for memory, and the others leave it idle. So the dearest later nest that reads
 /// an input again fetches the next block of it.
-void add_prefetches(const Kernel& kernel, Schedule& schedule) {
+void add_prefetches(const FusedKernel& kernel, Schedule& schedule) {
   struct Reader {
     std::size_t nest;
     ExprId load;
@@ -199,7 +199,7 @@ void add_prefetches(const Kernel& kernel, Schedule& schedule) {
   for (NestSchedule& loops : schedule.nests) std::ranges::sort(loops.prefetches);
 }
 
-std::vector<ValueId> find_streamable(const Kernel& kernel) {
+std::vector<ValueId> find_streamable(const FusedKernel& kernel) {
   std::vector<ValueId> values;
   for (const KernelNest& part : kernel.nests) {
     for (const Store& store : part.nest.stores) {
@@ -229,7 +229,7 @@ int choose_vector_axis(const Nest& nest, bool has_planes, int lanes) {
   return best;
 }
 
-Schedule schedule_kernel(const Program& program, const Kernel& kernel, const CpuTarget& target, int threads) {
+Schedule schedule_kernel(const Program& program, const FusedKernel& kernel, const CpuTarget& target, int threads) {
   Schedule schedule;
   for (const KernelNest& part : kernel.nests) {
     schedule.nests.push_back(schedule_nest(kernel, part, target.lanes));

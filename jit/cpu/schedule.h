@@ -57,7 +57,7 @@ struct Schedule {
 [[nodiscard]] int choose_vector_axis(const Nest& nest, bool has_planes, int lanes);
 
 /// Grids depend on shapes alone wherever they cut a reduction, so sums have the same bits on any number of threads.
-[[nodiscard]] Schedule schedule_kernel(const Program& program, const Kernel& kernel, const CpuTarget& target,
+[[nodiscard]] Schedule schedule_kernel(const Program& program, const FusedKernel& kernel, const CpuTarget& target,
                                        int threads);
 
 }  // namespace jute::jit

@@ -67,7 +67,7 @@ void cut_one_nest(const Program& program, const Nest& nest, std::int64_t tiles, 
   schedule.block_rows = std::max(kRowsPerColumnSum, std::min<std::int64_t>(kBlockElements / row_elements, 64));
 }
 
-void cut_rows(const Program& program, const Kernel& kernel, std::int64_t tiles, int lanes, Schedule& schedule) {
+void cut_rows(const Program& program, const FusedKernel& kernel, std::int64_t tiles, int lanes, Schedule& schedule) {
   std::int64_t tile_rows = divide_up(kernel.rows, divide_up(tiles, kernel.planes));
   std::int64_t widest = 1;
   std::int64_t least_block = 1;
@@ -108,7 +108,7 @@ void cut_rows(const Program& program, const Kernel& kernel, std::int64_t tiles, 
 
 }  // namespace
 
-void cut_into_tiles(const Program& program, const Kernel& kernel, int lanes, int threads, Schedule& schedule) {
+void cut_into_tiles(const Program& program, const FusedKernel& kernel, int lanes, int threads, Schedule& schedule) {
   for (const KernelNest& part : kernel.nests) {
     const std::int64_t vectors = std::min(divide_up(part.nest.extents.numel(), lanes), std::int64_t{1} << 40);
     schedule.work += vectors * cost_of(part.nest);

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "jit/cpu/compiler.h"
 #include "jit/cuda/target.h"
+#include "jit/ir/error.h"
 
 namespace jute::jit {
 

@@ -12,6 +12,8 @@ namespace jute::jit::cuda {
 namespace {
 
 constexpr std::string_view kBodyEnd = "}  // namespace jute::kernel\n";
+/// A kernel's parameters may take 4 KB.
+constexpr int kWordsOfATable = 512;
 /// From CUDA 12.1 on, parameters may take 32,764 bytes. Only kernels of hundreds of operands pass 4 KB.
 constexpr std::size_t kMostWordsOfOneRun = 4095;
 
@@ -24,16 +26,17 @@ std::string entry(std::size_t words, int most_threads, std::string_view statemen
 }
 
 Call table_of(std::span<Call> calls, std::size_t capacity, const std::string& source) {
-  Call table{.source = source, .cuda = calls[0].cuda};
+  Call table{.source = source, .block_grid = calls[0].block_grid};
   std::int64_t blocks = 0;
   for (std::size_t run = 0; run <= capacity; ++run) {
     table.arguments.push_back({blocks});
     if (run >= calls.size()) continue;
-    blocks += std::min<std::int64_t>(calls[run].cuda.blocks[0], std::numeric_limits<std::int32_t>::max() / capacity);
+    blocks +=
+        std::min<std::int64_t>(calls[run].block_grid.blocks[0], std::numeric_limits<std::int32_t>::max() / capacity);
   }
-  table.cuda.blocks[0] = blocks;
+  table.block_grid.blocks[0] = blocks;
   for (Call& call : calls) std::ranges::move(call.arguments, std::back_inserter(table.arguments));
-  table.arguments.resize(kMostCudaWords);
+  table.arguments.resize(kWordsOfATable);
   return table;
 }
 
@@ -55,13 +58,13 @@ std::string source_of(const Loops& body, std::size_t words, int most_threads) {
 
 std::vector<Call> share_launches(std::vector<Call> calls) {
   const std::size_t words = calls[0].arguments.size();
-  const std::size_t capacity = (kMostCudaWords - 1) / (words + 1);
+  const std::size_t capacity = (kWordsOfATable - 1) / (words + 1);
   if (calls.size() < 2 || capacity < 2) return calls;
 
   const std::string_view single = calls[0].source;
   const std::string source = fmt::format(
       "#include \"codegen_templates/cuda/table.cuh\"\n{}{}{}", single.substr(0, single.rfind(kBodyEnd)), kBodyEnd,
-      entry(kMostCudaWords, calls[0].cuda.threads[0],
+      entry(kWordsOfATable, calls[0].block_grid.threads[0],
             fmt::format("  const auto run = jute::kernel::find_run<{}, {}>(arguments.words);\n"
                         "  jute::kernel::body(run.arguments, run.block, run.blocks);\n",
                         capacity, words)));

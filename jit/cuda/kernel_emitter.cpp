@@ -147,7 +147,7 @@ Step emit_transpose(KernelWriter&& writer) {
 
 /// Threads along x follow the vector axis, and those along y the other kind of axes: kept, or reduced. Where that
 /// leaves a device idle, blocks along y split the reduced axes further.
-CudaGrid grid_for_reducing(const Nest& nest, const NestSchedule& schedule) {
+BlockGrid grid_for_reducing(const Nest& nest, const NestSchedule& schedule) {
   const bool is_across = nest.reduced.has(schedule.vector_axis);
   std::int64_t terms = 1;
   std::int64_t results = 1;
@@ -172,7 +172,7 @@ Step emit_reduction(KernelWriter&& writer) {
   LoopBuilder& builder = writer.builder;
   const Nest& nest = writer.kernel.nests[0].nest;
   const bool is_across = nest.reduced.has(writer.schedules[0].vector_axis);
-  const CudaGrid grid = grid_for_reducing(nest, writer.schedules[0]);
+  const BlockGrid grid = grid_for_reducing(nest, writer.schedules[0]);
   const std::string& type = builder.size_type();
 
   std::vector<const Store*> reductions;
@@ -234,7 +234,7 @@ Step emit_reduction(KernelWriter&& writer) {
 
 }  // namespace
 
-Step emit_kernel(const Program& program, const Kernel& kernel, const CudaTarget& target) {
+Step emit_kernel(const Program& program, const FusedKernel& kernel, const CudaTarget& target) {
   KernelWriter writer(program, kernel, target);
   const Nest& nest = kernel.nests[0].nest;
   if (kernel.nests.size() > 1) return emit_rows(std::move(writer));

@@ -19,12 +19,12 @@ constexpr std::int64_t kMostNarrowPoints = std::int64_t{1} << 29;
 /// Fewer neighbours than this would waste most of each sector that they read.
 constexpr int kLeastFoldColumns = 8;
 
-const char* size_type_for(const Kernel& kernel) {
+const char* size_type_for(const FusedKernel& kernel) {
   const auto is_large = [](const KernelNest& part) { return part.nest.extents.numel() > kMostNarrowPoints; };
   return std::ranges::any_of(kernel.nests, is_large) ? "i64" : "i32";
 }
 
-CudaGrid grid_for_folding(std::int64_t parts, std::int64_t count) {
+BlockGrid grid_for_folding(std::int64_t parts, std::int64_t count) {
   const int down = threads_for(divide_up(parts, 4), kThreads / threads_for(count, kLeastFoldColumns));
   const int across = kThreads / down;
   return {{std::min(divide_up(count, across), kBlocksWanted), 1, 1}, {across, down, 1}, kThreads * sizeof(double)};
@@ -36,7 +36,7 @@ int threads_for(std::int64_t count, int most) {
   return static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(std::clamp<std::int64_t>(count, 1, most))));
 }
 
-KernelWriter::KernelWriter(const Program& program, const Kernel& kernel, const CudaTarget& target)
+KernelWriter::KernelWriter(const Program& program, const FusedKernel& kernel, const CudaTarget& target)
     : program(program), kernel(kernel), target(target), builder(size_type_for(kernel)) {
   builder.need("functions");
   builder.need("memory");
@@ -75,18 +75,19 @@ std::vector<Code> KernelWriter::add_partials(const std::vector<const Store*>& st
   return arrays;
 }
 
-Step KernelWriter::finish(const CudaGrid& grid, int most_threads, int phases) && {
+Step KernelWriter::finish(const BlockGrid& grid, int most_threads, int phases) && {
   auto [loops, arguments] = std::move(builder).finish();
   loops.forbids_unrolling = true;  // A step has as many copies as pay.
-  Call call{
-      .source = source_of(loops, arguments.size(), most_threads), .arguments = std::move(arguments), .cuda = grid};
+  Call call{.source = source_of(loops, arguments.size(), most_threads),
+            .arguments = std::move(arguments),
+            .block_grid = grid};
   // Every form loops over what the grid does not cover.
-  call.cuda.blocks[0] = std::clamp<std::int64_t>(grid.blocks[0], 1, std::numeric_limits<std::int32_t>::max());
+  call.block_grid.blocks[0] = std::clamp<std::int64_t>(grid.blocks[0], 1, std::numeric_limits<std::int32_t>::max());
   step_.calls.push_back(std::move(call));
   for (int phase = 1; phase < (fold_grid_ ? 2 : phases); ++phase) {
     Call again = step_.calls[0];
     again.arguments[0] = {phase};
-    again.cuda = fold_grid_.value_or(again.cuda);
+    again.block_grid = fold_grid_.value_or(again.block_grid);
     step_.calls.push_back(std::move(again));
   }
   return std::move(step_);

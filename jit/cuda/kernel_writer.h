@@ -23,10 +23,10 @@ int threads_for(std::int64_t count, int most);
 /// that decide how many there are do not decide what is compiled.
 class KernelWriter {
  public:
-  KernelWriter(const Program& program, const Kernel& kernel, const CudaTarget& target);
+  KernelWriter(const Program& program, const FusedKernel& kernel, const CudaTarget& target);
 
   const Program& program;
-  const Kernel& kernel;
+  const FusedKernel& kernel;
   const CudaTarget target;
   LoopBuilder builder;
   KernelMemory memory;
@@ -46,11 +46,11 @@ class KernelWriter {
   std::vector<Code> add_partials(const std::vector<const Store*>& stores, std::int64_t parts);
 
   /// The Step that launches the code on `grid`, `phases` times, in blocks that never pass `most_threads`.
-  Step finish(const CudaGrid& grid, int most_threads, int phases = 1) &&;
+  Step finish(const BlockGrid& grid, int most_threads, int phases = 1) &&;
 
  private:
   Step step_;
-  std::optional<CudaGrid> fold_grid_;
+  std::optional<BlockGrid> fold_grid_;
 };
 
 }  // namespace jute::jit::cuda

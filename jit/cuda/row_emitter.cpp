@@ -258,7 +258,7 @@ class RowEmitter {
   KernelWriter& writer_;
   LoopBuilder& builder_;
   const Program& program_;
-  const Kernel& kernel_;
+  const FusedKernel& kernel_;
   /// The stores that combine over the rows.
   std::vector<const Store*> sums_;
   /// Where each of those, and each local, lies in a team's scratch.
@@ -266,7 +266,7 @@ class RowEmitter {
   std::map<ValueId, Code> rooms_;
   std::int64_t sum_bytes_ = 0, team_bytes_ = 0, slot_bytes_ = 0;
   bool is_spilled_ = false;
-  CudaGrid grid_;
+  BlockGrid grid_;
   Code team_bytes_code_, row_, live_;
   Share share_;
   /// What members have stored since the last barrier.

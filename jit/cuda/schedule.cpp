@@ -109,7 +109,7 @@ bool fills_packs(const Nest& nest, const Dependence& dependence, int axis, int w
 }
 
 /// Blocks that end after one step keep enough packs in flight by their number. Threads that loop need more each.
-void choose_copies(const Kernel& kernel, const KernelNest& part, std::int64_t loads, NestSchedule& schedule) {
+void choose_copies(const FusedKernel& kernel, const KernelNest& part, std::int64_t loads, NestSchedule& schedule) {
   const int cost = cost_of(part.nest);
   int whole_cost = 0;
   for (const KernelNest& other : kernel.nests) whole_cost += cost_of(other.nest);
@@ -147,7 +147,7 @@ Collisions collisions_of(const Nest& nest) {
   return Dependence(nest).of(store.expr).meets(nest.reduced) ? Collisions::ordered : Collisions::harmless;
 }
 
-NestSchedule schedule_nest(const Program& program, const Kernel& kernel, const KernelNest& part,
+NestSchedule schedule_nest(const Program& program, const FusedKernel& kernel, const KernelNest& part,
                            const CudaTarget& target) {
   const Nest& nest = part.nest;
   const Dependence dependence(nest);

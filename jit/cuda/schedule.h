@@ -51,7 +51,7 @@ enum class Collisions : std::uint8_t {
 };
 Collisions collisions_of(const Nest& nest);
 
-[[nodiscard]] NestSchedule schedule_nest(const Program& program, const Kernel& kernel, const KernelNest& part,
+[[nodiscard]] NestSchedule schedule_nest(const Program& program, const FusedKernel& kernel, const KernelNest& part,
                                          const CudaTarget& target);
 
 }  // namespace jute::jit::cuda

@@ -121,7 +121,7 @@ std::string numbered(std::string_view text, std::string_view name) {
 std::string source_of(const CustomKernel& code) {
   const Options options = read_options(code.options);
   Signature signature(code);
-  const std::string_view header_name = code.is_cuda ? "cuda_header" : "cpu_header";
+  const std::string_view header_name = code.language == Language::cuda ? "cuda_header" : "cpu_header";
   const std::string header = expand_macros(code.header, header_name, signature.scope);
   const std::string body = expand_macros(code.body, code.body_name, signature.scope);
   Includes includes(options.folders);
@@ -130,7 +130,7 @@ std::string source_of(const CustomKernel& code) {
   const std::string start = signature.declarations + options.definitions;
   const std::string opening = numbered("namespace jittor {", "generated");
 
-  if (code.is_cuda) {
+  if (code.language == Language::cuda) {
     const auto [kernels, statements] = split_leading_kernels(whole_body);
     return fmt::format("{}{}{}{}{}", start, numbered(whole_header, header_name), opening,
                        numbered(kernels, code.body_name), signature.around(numbered(statements, code.body_name), true));

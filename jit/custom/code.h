@@ -1,12 +1,15 @@
 /// The user's own kernels, from Jittor's macro language to a whole source.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
 #include "jit/ir/dtype.h"
 
 namespace jute::jit {
+
+enum class Language : std::uint8_t { cpp, cuda };
 
 /// All that decides a kernel's source. Sizes are arguments.
 struct CustomKernel {
@@ -15,7 +18,7 @@ struct CustomKernel {
     int rank;
   };
 
-  bool is_cuda = false;
+  Language language = Language::cpp;
   std::string header, body;
   /// What messages call the body: "cpu_src", "cuda_grad_src[1]".
   std::string body_name;

@@ -7,6 +7,7 @@
 
 #include "jit/backend/kernel_cache.h"
 #include "jit/custom/abi.h"
+#include "jit/target.h"
 
 namespace jute::jit {
 

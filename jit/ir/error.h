@@ -1,4 +1,5 @@
-/// The caller's mistakes, named after the Python exceptions that they become, and jute's own.
+/// The exceptions that jute throws. Those for a caller's mistake have the name of the Python exception that they
+/// become.
 #pragma once
 
 #include <source_location>
@@ -32,9 +33,18 @@ struct InternalError : std::logic_error {
   explicit InternalError(std::string_view what, std::source_location where = std::source_location::current());
 };
 
+/// Throws InternalError unless the invariant holds.
 inline void ensure(bool holds, std::string_view invariant,
                    std::source_location where = std::source_location::current()) {
   if (!holds) throw InternalError(invariant, where);
 }
 
+namespace jit {
+
+/// A source that does not compile, or an object that does not link.
+struct CompileError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+}  // namespace jit
 }  // namespace jute

@@ -1,3 +1,4 @@
+/// The compiler's input: a graph of values, in a flat list.
 #pragma once
 
 #include <cstdint>
@@ -9,9 +10,10 @@
 
 namespace jute {
 
-/// A place in Program::values.
+/// A position in Program::values.
 using ValueId = int;
 
+/// One node of a Program, and the tensor that it gives.
 struct Value {
   Operation operation;
   Dtype dtype;
@@ -19,12 +21,12 @@ struct Value {
   SmallVector<ValueId, 3> operands = {};
   /// Where this value's arguments start among the Program's.
   int first_argument = 0;
-  /// Its memory outlives the Program: somebody asked for it or will read it. A buffer that is not kept may be
-  /// overwritten.
+  /// Whether the value's memory outlives the Program, because the value was asked for or will be read later. A buffer
+  /// that is not kept may be overwritten.
   bool kept = false;
-  /// The bits of a scalar that a pass made, and that so has no argument.
+  /// The bits of a scalar that a pass made. A recorded scalar is an argument instead.
   std::optional<std::int64_t> constant = std::nullopt;
-  /// A pass made it as the base of one scatter, and nothing else reads it.
+  /// Whether a pass made the value as the base of one scatter, so that nothing else reads it.
   bool is_private_base = false;
 
   Kind kind() const { return operation.kind; }
@@ -43,7 +45,7 @@ struct Program {
 /// Throws InternalError for a value that breaks its Kind's contract.
 void verify(const Program& program);
 
-/// A line for one value, or for each.
+/// Returns one line of text for value `id`, or a line for each value.
 std::string to_string(const Program& program, ValueId id);
 std::string to_string(const Program& program);
 

@@ -61,9 +61,15 @@ Json json_of(const CustomKernel& code) {
   };
   Json aliases = Json::array();
   for (const auto& [alias, tensor] : code.aliases) aliases.push_back(Json::array({alias, tensor}));
-  return {{"cuda", code.is_cuda},   {"name", code.body_name},        {"header", code.header},
-          {"body", code.body},      {"inputs", listed(code.inputs)}, {"outputs", listed(code.outputs)},
-          {"aliases", aliases},     {"large", code.is_large},        {"overlap", code.may_overlap},
+  return {{"cuda", code.language == Language::cuda},
+          {"name", code.body_name},
+          {"header", code.header},
+          {"body", code.body},
+          {"inputs", listed(code.inputs)},
+          {"outputs", listed(code.outputs)},
+          {"aliases", aliases},
+          {"large", code.is_large},
+          {"overlap", code.may_overlap},
           {"options", code.options}};
 }
 
@@ -81,7 +87,7 @@ std::vector<CustomKernel::Operand> operands_in(const Field& list, int least) {
 
 CustomKernel code_in(const Field& field) {
   field.allow_only({"cuda", "name", "header", "body", "inputs", "outputs", "aliases", "large", "overlap", "options"});
-  CustomKernel code{.is_cuda = field.flag("cuda", false),
+  CustomKernel code{.language = field.flag("cuda", false) ? Language::cuda : Language::cpp,
                     .header = field["header"].text(),
                     .body = field["body"].text(),
                     .body_name = field["name"].text(),

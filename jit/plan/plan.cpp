@@ -23,24 +23,24 @@ void Step::each_argument(const std::function<void(Argument&)>& visit) {
   for (Call& call : calls) {
     for (Argument& argument : call.arguments) visit(argument);
   }
-  for (Fold& fold : folds) {
-    visit(fold.partials);
-    visit(fold.result);
+  for (PartialReduction& reduction : partial_reductions) {
+    visit(reduction.partials);
+    visit(reduction.result);
   }
   for (LibraryCall& library : libraries) {
     for (Argument& argument : library.arguments) visit(argument);
   }
 }
 
-std::vector<std::string_view> sources_of(const Plan& plan) {
-  std::vector<std::string_view> sources;
+std::vector<KernelSource> sources_of(const Plan& plan) {
+  std::vector<KernelSource> sources;
   std::unordered_set<std::string_view> seen;
-  const auto add = [&](std::string_view source) {
-    if (!source.empty() && seen.insert(source).second) sources.push_back(source);
+  const auto add = [&](std::string_view source, std::int64_t template_cost) {
+    if (!source.empty() && seen.insert(source).second) sources.push_back({source, std::ssize(source) + template_cost});
   };
   for (const Step& step : plan.steps) {
-    for (const Call& call : step.calls) add(call.source);
-    add(step.epilogue);
+    for (const Call& call : step.calls) add(call.source, call.template_cost);
+    add(step.epilogue, 0);
   }
   return sources;
 }

@@ -14,16 +14,16 @@
 
 namespace jute::jit {
 
-/// One word that a kernel is given: `constant`, plus the address that `base` names, plus multiples of the Program's
-/// arguments. Plans fold sizes and offsets into such words, which keeps them out of the source.
+/// One 64-bit word that a kernel is given: `constant`, plus the address that `base` names, plus multiples of the
+/// Program's arguments. Sizes and offsets travel in such words, which keeps them out of the source.
 struct Argument {
   enum class Base : std::uint8_t {
     none,
-    value,      ///< The memory of value `id`.
-    workspace,  ///< Memory that all Calls of one Step share, aligned to 64 bytes (CUDA: 256), not cleared.
-    kernel,     ///< The entry point of the Step's epilogue, an abi::Kernel.
-    streams,    ///< Nothing, but the planner makes the word 0 unless value `id` is best written past the caches.
-    faults,     ///< The abi::Fault of the checked index `id`.
+    value,         ///< The memory of value `id`.
+    workspace,     ///< Memory that all Calls of one Step share. It has the Policy's alignment, and is not cleared.
+    kernel,        ///< The entry point of the Step's epilogue, an abi::Kernel.
+    bypass_cache,  ///< No address. assign_memory makes the word 0 unless value `id` is best written past the caches.
+    faults,        ///< The abi::Fault in which the checked index `id` reports a value that is out of range.
   };
   struct Multiple {
     int argument;
@@ -36,11 +36,11 @@ struct Argument {
   std::vector<Multiple> multiples = {};
 };
 
-/// The part of `index` that is known at launch, its constant and its offsets, times `scale`.
+/// Returns the part of `index` that is known at launch, which is its constant and its offsets, times `scale`.
 Argument launch_part(const Index& index, std::int64_t scale);
 
-/// Rows by columns, cut into tiles of one size, but for the last ones. The tiles run in any order on any thread.
-/// A thread starts with a run of neighbours, in row-major order.
+/// The work of a Call for a pool of threads: rows by columns, cut into tiles. All tiles but the last in each direction
+/// have one size. They run in any order on any thread, though a thread starts with neighbours in row-major order.
 struct Grid {
   std::int64_t rows = 1, tile_rows = 1;
   std::int64_t columns = 1, tile_columns = 1;
@@ -50,43 +50,46 @@ struct Grid {
   std::int64_t tiles() const { return row_parts() * column_parts(); }
 };
 
-/// The shape of a launch on CUDA. No count is 0.
-struct CudaGrid {
+/// The work of a Call for a GPU: blocks of threads. No count is 0.
+struct BlockGrid {
   std::array<std::int64_t, 3> blocks{1, 1, 1};
   std::array<int, 3> threads{1, 1, 1};
-  /// Dynamic shared memory. Past 48 KB, the function must be allowed it first.
+  /// Dynamic shared memory. For more than 48 KB, the runtime must first raise the function's limit.
   std::int64_t shared_bytes = 0;
 };
 
-/// A kernel's parameters may take 4 KB.
-inline constexpr int kMostCudaWords = 512;
+/// The Call::template_cost of a heavy kernel, which is slower to compile than any fused kernel.
+inline constexpr std::int64_t kHeavyTemplateCost = std::int64_t{1} << 24;
 
-/// On the CPU, a kernel that is run once for each tile of `grid`. On CUDA, one launch of the source's function
-/// "kernel", whose only parameter is a struct of exactly the `arguments` (codegen_templates/cuda/abi.cuh).
+/// One run of the function "kernel" in `source`. A thread pool calls it once for each tile of `grid`. A GPU launches it
+/// on `block_grid`, with a struct of exactly the `arguments` as its only parameter.
 struct Call {
   std::string source;
   std::vector<Argument> arguments = {};
   Grid grid = {};
+  /// The memory that each thread of the pool needs for itself.
   std::int64_t scratch_bytes = 0;
   /// About how many vector instructions all tiles take together. Small Calls stay on the caller's thread.
   std::int64_t work = 0;
-  CudaGrid cuda = {};
+  BlockGrid block_grid = {};
+  /// What the templates that `source` includes add to the cost of compiling it, counted in bytes of source.
+  std::int64_t template_cost = 0;
 };
 
-/// What is asked of one of NVIDIA's libraries. jit/cuda/heavy/ defines it.
+/// What is asked of a vendor's library. library_problem.h defines it.
 struct LibraryProblem;
 
-/// Stands for its Step's calls from `first_call` up to `end_call`. Those run instead if the library is missing or
-/// declines, so a Plan does not depend on which libraries a machine has.
+/// A library's routine that replaces its Step's Calls from `first_call` up to `end_call`. Those Calls run if the
+/// library is missing or declines, so a Plan does not depend on which libraries a machine has.
 struct LibraryCall {
   std::shared_ptr<const LibraryProblem> problem;
   std::vector<Argument> arguments;
   std::size_t first_call = 0, end_call = 0;
 };
 
-/// Combines the partial results of a reduction that was split over tiles, in a fixed order.
-struct Fold {
-  /// `parts` arrays of `count` elements, one after the other.
+/// A reduction that was split over tiles. The runtime combines its partial results, in a fixed order.
+struct PartialReduction {
+  /// The address of `parts` arrays of `count` elements, one after the other.
   Argument partials;
   Argument result;
   std::int64_t parts, count;
@@ -104,44 +107,43 @@ struct Zeroing {
   std::int64_t bytes;
 };
 
-/// One launch: a fused kernel, several independent ones of one form, or a heavy node.
+/// One launch: a fused kernel, several independent kernels with one source, or a heavy node. It runs its `copy`, its
+/// `zeroing`, its `calls` and its `partial_reductions`, in that order.
 ///
-/// On CUDA everything runs in order on one stream, and there are no `folds` and no `epilogue`: those are further Calls.
-/// Independent kernels share a Call, whose words are a table with a row for each.
+/// A back end fills in only what its device runs. On a GPU's stream everything runs in order, and epilogues and the
+/// combining of partial results are further Calls.
 struct Step {
-  /// First.
   std::optional<Copy> copy;
-  /// Only on the CPU.
   std::optional<Zeroing> zeroing;
   std::vector<Call> calls;
   /// Whether each Call must end before the next starts.
   bool in_sequence = false;
-  /// The source that Argument::Base::kernel stands for.
+  /// The source of the kernel that Argument::Base::kernel stands for.
   std::string epilogue;
-  /// Last.
-  std::vector<Fold> folds;
+  std::vector<PartialReduction> partial_reductions;
   std::int64_t workspace_bytes = 0;
-  /// Only on CUDA, in the order of the calls that they stand for.
+  /// In the order of the Calls that they replace.
   std::vector<LibraryCall> libraries;
 
   void each_argument(const std::function<void(Argument&)>& visit);
 };
 
-/// A kept value's memory: new, or that of a buffer which nobody else can see.
+/// A kept value, which needs memory that outlives the Plan.
 struct Output {
   ValueId value;
   std::int64_t bytes;
+  /// An input that nobody else can see, whose memory the value takes over. Without one, the value gets new memory.
   std::optional<ValueId> donor;
 };
 
-/// On the CPU, a Step overwrites no buffer if it and the Steps after it have more work than this, about a second of one
-/// core's. Until then the Plan can be abandoned, and nothing is lost.
+/// About a second of one core's work. In an interruptible Plan, a Step overwrites no input if it and the later Steps
+/// have more work than this. Until then the Plan can be abandoned, and nothing is lost.
 inline constexpr std::int64_t kLongWork = std::int64_t{1} << 32;
 
-/// How many Steps come before the first that may overwrite a buffer.
+/// Returns how many Steps come before the first that may overwrite an input.
 std::size_t interruptible_steps(const std::vector<Step>& steps);
 
-/// In a finished Plan, Argument::Base::value names only buffers and outputs. Every intermediate and every Step's
+/// In a finished Plan, Argument::Base::value names only inputs and outputs. Every intermediate and every Step's
 /// workspace lies in one arena, which Argument::Base::workspace then stands for.
 struct Plan {
   std::vector<Step> steps;
@@ -149,7 +151,13 @@ struct Plan {
   std::int64_t arena_bytes = 0;
 };
 
-/// Every source that `plan` may run, once each, in order. They point into it.
-std::vector<std::string_view> sources_of(const Plan& plan);
+struct KernelSource {
+  std::string_view text;
+  /// Larger for a source that takes longer to compile. Only the order of the costs means anything.
+  std::int64_t compile_cost;
+};
+
+/// Returns every source that `plan` may run, once each, in order. The texts point into `plan`.
+std::vector<KernelSource> sources_of(const Plan& plan);
 
 }  // namespace jute::jit

@@ -41,7 +41,7 @@ class CodeOpaque final : public UserCode {
 
   jit::CustomKernel text(bool is_cuda) const override {
     const CodeSource& source = is_cuda ? definition_->cuda : definition_->cpu;
-    jit::CustomKernel code{.is_cuda = is_cuda,
+    jit::CustomKernel code{.language = is_cuda ? jit::Language::cuda : jit::Language::cpp,
                            .header = source.header,
                            .body = body_of(source, derivative_),
                            .body_name = is_cuda ? "cuda_src" : "cpu_src",

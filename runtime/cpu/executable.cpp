@@ -104,7 +104,7 @@ Executable::Executable(jit::Plan plan, const jit::CpuTarget& target)
       scratch_bytes_ = std::max(scratch_bytes_, (call.scratch_bytes + 4095) / 4096 * 4096);
       if (tiles > 1 && batch.work >= kLeastSharedWork) threads_ = thread_count();
     }
-    for (const jit::Fold& fold : planned.folds) {
+    for (const jit::PartialReduction& fold : planned.partial_reductions) {
       step.folds.emplace_back(fold, words_.add(std::array{fold.partials, fold.result}));
     }
   }

@@ -51,7 +51,7 @@ class Executable {
     std::optional<std::size_t> zeroing;
     std::vector<Batch> batches;
     /// Each with the first word of its two addresses.
-    std::vector<std::pair<jit::Fold, std::size_t>> folds;
+    std::vector<std::pair<jit::PartialReduction, std::size_t>> folds;
   };
 
   class InterruptWatch;

@@ -16,7 +16,7 @@ constexpr std::int64_t kColumns = 256;
 
 /// Folds elements of type T in accumulators of type Total.
 template <class T, class Total, class Combiner>
-void fold_with(const jit::Fold& fold, const void* partials, void* result, Combiner combine) {
+void fold_with(const jit::PartialReduction& fold, const void* partials, void* result, Combiner combine) {
   parallel_for((fold.count + kColumns - 1) / kColumns, [&](std::int64_t task, int /*thread*/) {
     const std::int64_t first = task * kColumns;
     const std::int64_t columns = std::min(kColumns, fold.count - first);
@@ -35,7 +35,7 @@ void fold_with(const jit::Fold& fold, const void* partials, void* result, Combin
 }
 
 template <class T>
-void fold_as(const jit::Fold& fold, const void* partials, void* result) {
+void fold_as(const jit::PartialReduction& fold, const void* partials, void* result) {
   // Unsigned, so that integers wrap.
   using Wide = std::conditional_t<std::is_floating_point_v<T>, double, std::uint64_t>;
   switch (fold.combine) {
@@ -56,7 +56,7 @@ void fold_as(const jit::Fold& fold, const void* partials, void* result) {
 
 }  // namespace
 
-void fold_partials(const jit::Fold& fold, const void* partials, void* result) {
+void fold_partials(const jit::PartialReduction& fold, const void* partials, void* result) {
   switch (fold.dtype) {
     case Dtype::int8: return fold_as<std::int8_t>(fold, partials, result);
     case Dtype::int16: return fold_as<std::int16_t>(fold, partials, result);

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "jit/cpu/compiler.h"
+#include "jit/target.h"
 #include "runtime/cpu/math_library.h"
 #include "runtime/device/kernel_loader.h"
 

@@ -63,7 +63,7 @@ void Executable::add(jit::Step& step) {
 }
 
 Executable::Kernel Executable::kernel_of(jit::Call& call) {
-  return {std::move(call.source), call.cuda, words_.add(call.arguments), call.arguments.size()};
+  return {std::move(call.source), call.block_grid, words_.add(call.arguments), call.arguments.size()};
 }
 
 void Executable::load(std::span<Kernels* const> runs) const {

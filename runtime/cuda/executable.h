@@ -32,7 +32,7 @@ class Executable {
   /// A Call whose arguments are in the table.
   struct Kernel {
     std::string source;
-    jit::CudaGrid grid;
+    jit::BlockGrid grid;
     std::size_t first_word, word_count;
   };
   /// Generated kernels, which become their chain when they are loaded.

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "jit/cuda/compiler.h"
+#include "jit/target.h"
 #include "runtime/device/kernel_loader.h"
 
 namespace jute::cuda {

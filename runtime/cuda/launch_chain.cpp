@@ -32,7 +32,7 @@ LaunchChain::~LaunchChain() {
   if (!lost_to_fork()) drop_graph();
 }
 
-void LaunchChain::add(Function function, const jit::CudaGrid& grid, std::size_t first_word, std::size_t word_count) {
+void LaunchChain::add(Function function, const jit::BlockGrid& grid, std::size_t first_word, std::size_t word_count) {
   const KernelLaunch launch{function, dim3_of(grid.blocks), dim3_of(grid.threads),
                             static_cast<unsigned>(grid.shared_bytes)};
   links_.push_back({launch, first_word, std::vector<std::int64_t>(word_count)});

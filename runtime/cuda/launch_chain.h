@@ -21,7 +21,7 @@ class LaunchChain {
   LaunchChain(const LaunchChain&) = delete;
   LaunchChain& operator=(const LaunchChain&) = delete;
 
-  void add(Function function, const jit::CudaGrid& grid, std::size_t first_word, std::size_t word_count);
+  void add(Function function, const jit::BlockGrid& grid, std::size_t first_word, std::size_t word_count);
 
   /// Needs a current context.
   void run(const std::int64_t* words);

@@ -17,7 +17,7 @@ std::size_t WordTable::add(std::span<const jit::Argument> arguments, abi::Kernel
     for (const auto& [source, factor] : argument.multiples) by_argument_.push_back({word, source, factor});
     switch (argument.base) {
       case jit::Argument::Base::none:
-      case jit::Argument::Base::streams: break;
+      case jit::Argument::Base::bypass_cache: break;
       case jit::Argument::Base::value: by_value_.push_back({word, argument.id, 1}); break;
       case jit::Argument::Base::workspace: by_arena_.push_back({word, 0, 1}); break;
       case jit::Argument::Base::kernel: words_.back() = std::bit_cast<abi::Word>(epilogue); break;

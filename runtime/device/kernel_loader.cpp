@@ -9,7 +9,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "jit/cpu/compiler.h"
+#include "jit/ir/error.h"
 #include "runtime/process/flags.h"
 #include "runtime/process/headroom.h"
 #include "runtime/process/stats.h"

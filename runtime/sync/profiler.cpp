@@ -36,7 +36,7 @@ struct State {
   std::vector<Origin> origins{{}};
   std::vector<ProfileEvent> events;
   /// By a Capture's key, so that a loop's steps are planned once.
-  std::map<std::vector<std::int64_t>, std::vector<jit::Outline>> outlines;
+  std::map<std::vector<std::int64_t>, std::vector<jit::LaunchSummary>> outlines;
   std::map<const Storage*, StoredResult> results;
   MemoryPeak peak;
 
@@ -83,19 +83,19 @@ void note_peak(std::span<const Interval> taken) {
   }
 }
 
-OutlineStep::Value value_of(const Node* node) { return {node->sequence, {node->dtype, node->shape}}; }
+StepSummary::Value value_of(const Node* node) { return {node->sequence, {node->dtype, node->shape}}; }
 
 }  // namespace
 
-std::vector<OutlineStep> outline(std::span<const Var> vars) {
+std::vector<StepSummary> outline(std::span<const Var> vars) {
   const GraphLock lock;
-  std::vector<OutlineStep> works;
+  std::vector<StepSummary> works;
   const auto add_program = [&](std::vector<Node*> wanted) {
     std::erase_if(wanted, [](const Node* node) { return !node->is_fusible(); });
     const Capture capture(wanted);
-    for (const jit::Outline& kernel : jit::outline_plan(capture.program(), plan_options_for(current_place()))) {
-      OutlineStep& work = works.emplace_back(
-          OutlineStep{kernel.name, {}, {}, kernel.bytes_read, kernel.bytes_written, kernel.operations});
+    for (const jit::LaunchSummary& kernel : jit::summarize_plan(capture.program(), plan_options_for(current_place()))) {
+      StepSummary& work = works.emplace_back(
+          StepSummary{kernel.name, {}, {}, kernel.bytes_read, kernel.bytes_written, kernel.operations});
       for (const ValueId id : kernel.reads) work.reads.push_back(value_of(capture.nodes()[id]));
       for (const ValueId id : kernel.writes) work.writes.push_back(value_of(capture.nodes()[id]));
     }
@@ -183,14 +183,14 @@ void note_program(const Capture& capture, Place place, std::span<const std::shar
   const jit::PlanOptions options = plan_options_for(place);
   std::vector<std::int64_t> key = capture.key();
   key.insert(key.end(), {place, flags().no_fuse ? 1 : 0});
-  std::vector<jit::Outline>& kernels = state().outlines[key];
-  if (kernels.empty()) kernels = jit::outline_plan(capture.program(), options);
+  std::vector<jit::LaunchSummary>& kernels = state().outlines[key];
+  if (kernels.empty()) kernels = jit::summarize_plan(capture.program(), options);
   ensure(taken.size() >= kernels.size(), "each step is timed");
-  for (std::size_t step = taken.size() - kernels.size(); const jit::Outline& kernel : kernels) {
+  for (std::size_t step = taken.size() - kernels.size(); const jit::LaunchSummary& kernel : kernels) {
     const Interval& interval = taken[step++];
     const ValueId largest =
         std::ranges::max(kernel.writes, {}, [&](ValueId id) { return capture.nodes()[id]->bytes(); });
-    const Origin& origin = state().origin_of(capture.nodes()[kernel.chief]->sequence);
+    const Origin& origin = state().origin_of(capture.nodes()[kernel.main_value]->sequence);
     state().events.push_back({kernel.name, value_of(capture.nodes()[largest]).type, origin.site, origin.mark,
                               interval.start_ns, interval.duration_ns, kernel.bytes_read, kernel.bytes_written,
                               kernel.operations});

@@ -18,7 +18,7 @@ class Capture;
 struct OpaqueCall;
 
 /// A fused kernel or an opaque node.
-struct OutlineStep {
+struct StepSummary {
   struct Value {
     /// The same for each mention of one value.
     std::int64_t id;
@@ -33,7 +33,7 @@ struct OutlineStep {
 };
 
 /// What computing `vars` would take, in order. Nothing is compiled or run.
-std::vector<OutlineStep> outline(std::span<const Var> vars);
+std::vector<StepSummary> outline(std::span<const Var> vars);
 std::int64_t id_of(const Var& var);
 
 /// One run of a fused kernel or an opaque node.

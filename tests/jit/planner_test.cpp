@@ -55,7 +55,7 @@ TEST_CASE("a few rows of enormous length are reduced with no partial results", "
   const Program program = program_of({max(rand({32, (std::int64_t{1} << 38) + 1}), {0})});
   const jit::Plan plan = plan_of(program, {jit::target_for(jit::Isa::x86_64_v3)});
   REQUIRE(plan.steps.size() == 1);
-  CHECK(plan.steps[0].folds.empty());
+  CHECK(plan.steps[0].partial_reductions.empty());
 }
 
 TEST_CASE("an enormous factor in an index string never becomes a stride", "[planner]") {

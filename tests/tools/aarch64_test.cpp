@@ -96,7 +96,7 @@ class Emulation {
   /// With the kernels of the cache in `folder`.
   std::vector<float> run(const fs::path& folder, std::size_t count) {
     std::string declarations;
-    for (const std::string_view source : sources_of(plan_)) {
+    for (const auto& [source, compile_cost] : sources_of(plan_)) {
       const std::string name = fmt::format("kernel_{}", names_.size());
       const std::string blob = cache::BlobStore(folder).get(jit::compiler_for(target_).key_of(source)).value();
       testing::write_file(folder / (name + ".o"), jit::decode_kernel(blob)->binary);
@@ -136,7 +136,7 @@ class Emulation {
   std::string calls() const {
     std::string text;
     for (const jit::Step& step : plan_.steps) {
-      REQUIRE((!step.copy && step.folds.empty()));
+      REQUIRE((!step.copy && step.partial_reductions.empty()));
       for (const jit::Call& call : step.calls) {
         text += "{ const Word words[] = {";
         for (const jit::Argument& argument : call.arguments) text += word(argument, step) + ", ";

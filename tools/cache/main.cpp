@@ -35,9 +35,7 @@ constexpr const char* kExamples = R"(Examples:
 Exit status: 0 for success, 1 for a failure or a bad entry, 2 for a wrong command line.)";
 
 jit::Target target_named(const std::string& name) {
-  if (name == "native") return jit::target_for(jit::host_isa());
-  if (const auto isa = jit::isa_named(name)) return jit::target_for(*isa);
-  if (const auto gpu = jit::cuda_target_named(name)) return *gpu;
+  if (const auto target = jit::target_named(name)) return *target;
   throw CLI::ValidationError("--target", fmt::format("there is no target \"{}\"; expected {}", name, kTargets));
 }
 

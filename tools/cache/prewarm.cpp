@@ -89,12 +89,15 @@ struct Recorded {
 std::vector<std::string> sources_for(const jit::ManifestEntry& entry, const jit::Target& target,
                                      jit::KernelMemo& memo) {
   if (const auto* code = std::get_if<jit::CustomKernel>(&entry)) {
-    return code->is_cuda == is_cuda(target) ? std::vector{source_of(*code)} : std::vector<std::string>();
+    const bool suits_target =
+        (code->language == jit::Language::cuda) == std::holds_alternative<jit::CudaTarget>(target);
+    return suits_target ? std::vector{source_of(*code)} : std::vector<std::string>();
   }
   const auto& [program, fuse, use_tensorcore] = std::get<jit::RecordedProgram>(entry);
   const jit::Plan plan = make_plan(program, {.target = target, .fuse = fuse, .use_tensorcore = use_tensorcore}, memo);
-  const std::vector<std::string_view> sources = sources_of(plan);
-  return {sources.begin(), sources.end()};
+  std::vector<std::string> sources;
+  for (const jit::KernelSource& source : sources_of(plan)) sources.emplace_back(source.text);
+  return sources;
 }
 
 /// The work for one target.

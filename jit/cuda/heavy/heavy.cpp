@@ -91,7 +91,7 @@ Step schedule_heavy_on_cuda(const HeavyNode& node, bool use_tensorcore) {
   return std::move(builder).finish();
 }
 
-void offer_epilogue_to_library(Step& step, const Program& program, const Kernel& kernel) {
+void offer_epilogue_to_library(Step& step, const Program& program, const FusedKernel& kernel) {
   const Nest& nest = kernel.nests[0].nest;
   if (step.libraries.empty() || nest.stores.size() != 1 || nest.rank() != 2) return;
   LibraryCall call = step.libraries[0];

@@ -12,6 +12,6 @@ namespace jute::jit {
 
 /// `step` ends with the Calls of the epilogue of `kernel`, whose heavy result nothing else reads. If that is a matmul's
 /// bias or ReLU and no more, this adds a LibraryCall that stands for it too, ahead of the plain one.
-void offer_epilogue_to_library(Step& step, const Program& program, const Kernel& kernel);
+void offer_epilogue_to_library(Step& step, const Program& program, const FusedKernel& kernel);
 
 }  // namespace jute::jit

@@ -73,7 +73,7 @@ extern "C" __global__ void __launch_bounds__({}{}) kernel(const __grid_constant_
   call.arguments.reserve(addresses.size() + plan.size());
   call.arguments.assign(addresses);
   for (const Int word : plan) call.arguments.push_back({.constant = word});
-  call.cuda = {.blocks = {blocks, 1, 1}, .threads = {kThreads, 1, 1}, .shared_bytes = shared_bytes};
+  call.block_grid = {.blocks = {blocks, 1, 1}, .threads = {kThreads, 1, 1}, .shared_bytes = shared_bytes};
 }
 
 void StepBuilder::copy(const View& source, const Argument& result) {

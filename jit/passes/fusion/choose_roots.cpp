@@ -13,11 +13,13 @@ namespace {
 
 /// Up to this cost, computing a value again is as quick as storing and loading it.
 constexpr int kCheapToRepeat = 8;
-/// And up to this one, if it would have to wait in memory while other kernels run.
+/// The same limit for a value that, if stored, would wait in memory while other kernels run.
 constexpr int kCheapToRepeatLater = 28;
+/// The most Weight::code in one stage. More is slow to compile.
 constexpr int kLargestStage = 256;
+/// How many reshapes and reindexes a heavy node looks through for an operand.
 constexpr int kLongestViewChain = 16;
-/// Each multiplies the size of an index.
+/// Each division inside another multiplies the size of an index expression.
 constexpr int kMostNestedDivisions = 4;
 
 int long_axes(const Shape& shape) {
@@ -32,7 +34,8 @@ bool is_dense_enough(const Index& address, const Shape& shape, Density density) 
   return true;
 }
 
-/// The point of its source that `point` of `value` is, if `value` only moves elements and all of them exist.
+/// Returns the point of the source that `value` copies at `point`, if `value` only moves elements and never reads out
+/// of range.
 std::optional<Point> look_through(const Program& program, const Value& value, const Point& point) {
   if (value.kind() == Kind::reshape) return reshaped(point, value.shape, program[value.operands[0]].shape);
   if (value.kind() != Kind::reindex || value.operands.size() > 2 || !value.operation.map().bounds.empty()) {
@@ -46,7 +49,8 @@ std::optional<Point> look_through(const Program& program, const Value& value, co
   return source;
 }
 
-/// The earliest value that a heavy kernel can read `operand` from.
+/// Follows at most `depth` reshapes and reindexes back from `operand`, to the earliest value that a heavy kernel can
+/// read it from with strides alone.
 StridedOperand trace(const Program& program, const Layouts& layouts, ValueId operand, Density density, int depth) {
   const Shape& shape = program[operand].shape;
   Point point = coordinates_of(shape);
@@ -62,28 +66,32 @@ StridedOperand trace(const Program& program, const Layouts& layouts, ValueId ope
   return best;
 }
 
-/// How a value is used, found before any is decided.
+/// How a value is used. This is found for all values before any root is chosen.
 struct Use {
   int users = 0;
-  /// By all users together. Only those that take components, such as a point's x, count for less than all.
+  /// The sum over all users. A user counts as reading the whole value, unless it takes components, such as a point's x.
   std::int64_t elements_read = 0;
-  /// The users that read it at other points than their own, as a stencil's taps do.
+  /// How many users read the value at other points than their own, as a stencil's taps do.
   int shifted_users = 0;
   ValueId last_user = -1;
-  /// The heavy nodes before the last user, and whether any two users have fewer than two between them.
+  /// How many heavy nodes come before the last user.
   int heavy_nodes_before = 0;
+  /// Whether some two users have fewer than two heavy nodes between them.
   bool has_near_users = false;
+  /// Whether some user reads each element many times.
   bool is_reread = false;
+  /// Whether the value is the base of a scatter.
   bool is_overwritten = false;
-  /// The last user adds it to another term, and a heavy node or a sum over the batch comes between the two.
+  /// Whether the last user adds the value to another term, after a heavy node or a sum over the batch has come between.
   bool is_added_to_later = false;
+  /// Set if a user needs the value in memory.
   Reason demand = Reason::inlined;
 };
 
 /// How often a user reads each element of an operand.
 enum class Reading : std::uint8_t {
   once,
-  /// For a whole row in one go, so that it is computed outside the row's loop.
+  /// One element serves a whole row, so it is computed outside the row's loop.
   per_row,
   repeatedly,
 };
@@ -105,7 +113,7 @@ Reading reading_of(const Program& program, const Layouts& layouts, ValueId user,
     return own >= 0 && operand[own] != 1;
   };
   bool is_in_row = false;
-  // The first axis is never tiny: it is the batch, whose size must not matter.
+  // The first axis never counts as tiny: it is the batch, whose size must not change the kernel.
   const int inner = layouts.inner_axis(user);
   if (inner > 0 && value.shape[inner] <= kTinyExtent) return Reading::repeatedly;
   for (const int axis : layouts.order(user)) {
@@ -124,12 +132,13 @@ bool takes_components(const Program& program, const Value& value) {
          value.shape.numel() % (source.numel() / source.back()) == 0;
 }
 
-bool is_sum_of_wholes(const Program& program, const Value& value) {
-  const auto is_whole = [&](ValueId id) {
+/// Whether `value` adds two operands of its own shape, neither of them a scalar.
+bool is_full_size_sum(const Program& program, const Value& value) {
+  const auto is_full_size = [&](ValueId id) {
     return program[id].shape == value.shape && program[id].kind() != Kind::scalar;
   };
   return value.kind() == Kind::elementwise && value.operation.prim == Prim::add &&
-         std::ranges::all_of(value.operands, is_whole);
+         std::ranges::all_of(value.operands, is_full_size);
 }
 
 std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool fuse, Roots& roots) {
@@ -162,7 +171,7 @@ std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool 
       }
       const bool follows_batch_sum =
           last_batch_sum > operand && program[last_batch_sum].shape.numel() == value.shape.numel();
-      use.is_added_to_later = is_sum_of_wholes(program, value) && (last_heavy > operand || follows_batch_sum);
+      use.is_added_to_later = is_full_size_sum(program, value) && (last_heavy > operand || follows_batch_sum);
       use.is_reread |= reading_of(program, layouts, id, position) == Reading::repeatedly;
       if (value.kind() == Kind::reindex_reduce && position == 1) {
         use.demand = Reason::scatter_base;
@@ -181,23 +190,25 @@ Reason reason_by_kind(const Program& program, const Value& value) {
   return is_reduction(program, value) ? Reason::reduction : Reason::inlined;
 }
 
-/// Whether it is a link of a sum whose terms come from kernels of their own, as a loop's do. Left to their reader, all
-/// the terms would be stored at once, and each number of them would compile a kernel. Cut, each is added as it comes: a
-/// product in its epilogue.
+/// Whether value `id` is one addition in a sum whose terms come from kernels of their own, as in a loop. If the
+/// additions were inlined, all the terms would be in memory at once, and each number of terms would compile a new
+/// kernel. As roots, they add each term as it comes, and a matmul's term is added in its epilogue.
 bool is_running_sum(const Program& program, const std::vector<Use>& uses, ValueId id) {
   const auto dies = [&](ValueId term) {
     const Kind kind = program[term].kind();
     return (is_heavy(kind) || kind == Kind::reindex_reduce) && !program[term].kept && uses[term].users == 1;
   };
-  return is_sum_of_wholes(program, program[id]) &&
+  return is_full_size_sum(program, program[id]) &&
          ((uses[id].users == 1 && uses[id].is_added_to_later) || std::ranges::any_of(program[id].operands, dies));
 }
 
-/// What an element costs where it is read: in work, and in code, which also counts the steps that only move it.
+/// What a reader pays for one element of a value, with everything that is inlined into that value.
 struct Weight {
+  /// On the scale of Cost.
   int work = 0;
+  /// The size of the generated code. Unlike `work`, it also counts the operations that only move the element.
   int code = 0;
-  /// Whether all that it reads stays in memory anyway.
+  /// Whether every root that the value reads stays in memory anyway.
   bool reads_only_kept = true;
   int nested_divisions = 0;
 };
@@ -240,8 +251,8 @@ std::string_view explain(Reason reason) {
     case Reason::heavy_operand: return "a matmul, convolution or attention reads it";
     case Reason::scatter_base: return "a scatter writes into it";
     case Reason::read_before_scatter: return "it is read from memory that a scatter then overwrites";
-    case Reason::shared: return "it has several users, and is dearer to repeat than to store";
-    case Reason::reread: return "each element is read many times, and is dearer to repeat than to store";
+    case Reason::shared: return "it has several users, and is more expensive to repeat than to store";
+    case Reason::reread: return "each element is read many times, and is more expensive to repeat than to store";
     case Reason::running_sum: return "it is a running sum";
     case Reason::too_long: return "a longer kernel would be slow to compile";
     case Reason::no_fuse: return "no_fuse is set";
@@ -260,10 +271,10 @@ Roots choose_roots(const Program& program, const Layouts& layouts, bool fuse, co
     if (reason == Reason::inlined) reason = use.demand;
     const Weight weight = reason == Reason::inlined ? weigh(program, layouts, id, weights) : Weight{};
     if (reason == Reason::inlined && value.kind() != Kind::scalar && use.users > 0) {
-      // An activation and its gradient, say: recomputing holds no memory in between.
+      // Two distant users, such as an activation and its gradient. Recomputing holds no memory between them.
       const bool is_used_later = use.users == 2 && !use.has_near_users && !use.is_reread && weight.reads_only_kept;
       const int repeated = std::max(weight.work, (weight.work - kAccessCost) * (use.shifted_users - 1));
-      const bool is_dear = repeated > (is_used_later ? kCheapToRepeatLater : kCheapToRepeat) && !recomputed[id];
+      const bool is_expensive = repeated > (is_used_later ? kCheapToRepeatLater : kCheapToRepeat) && !recomputed[id];
       const bool is_part =
           value.kind() == Kind::reindex && value.shape.numel() < program[value.operands[0]].shape.numel();
       if (!fuse) {
@@ -272,7 +283,7 @@ Roots choose_roots(const Program& program, const Layouts& layouts, bool fuse, co
         reason = Reason::read_before_scatter;
       } else if (is_running_sum(program, uses, id)) {
         reason = Reason::running_sum;
-      } else if (is_dear && (use.elements_read > value.shape.numel() || use.is_reread)) {
+      } else if (is_expensive && (use.elements_read > value.shape.numel() || use.is_reread)) {
         reason = use.is_reread ? Reason::reread : Reason::shared;
       } else if (weight.code > kLargestStage || weight.nested_divisions >= kMostNestedDivisions) {
         reason = Reason::too_long;
@@ -294,7 +305,7 @@ std::vector<bool> find_expanded(const Program& program) {
     std::int64_t largest = is_source ? value.shape.numel() : 0;
     for (const ValueId id : value.operands) largest = is_source ? largest : std::max(largest, largest_source[id]);
     largest_source.push_back(largest);
-    // An unrolled reduction can fold an expanded value back, as a pool does its windows.
+    // An unrolled reduction can shrink an expanded value again, as a pool does with its windows.
     expanded.push_back(value.shape.numel() > largest && std::ranges::all_of(value.operands, [&](ValueId id) {
                          const Shape& shape = program[id].shape;
                          return expanded[id] ||

@@ -1,3 +1,4 @@
+/// Which values get a stage of their own. Such a value is a root; every other value is inlined into its readers.
 #pragma once
 
 #include <cstdint>
@@ -10,9 +11,9 @@
 
 namespace jute::jit {
 
-/// Why a value is computed by a stage of its own, and not again wherever it is read.
+/// Why a value is computed by a stage of its own, and not again wherever it is read. `explain` words each reason.
 enum class Reason : std::uint8_t {
-  inlined,
+  inlined,  ///< The value is no root.
   buffer,
   kept,
   reduction,
@@ -28,17 +29,20 @@ enum class Reason : std::uint8_t {
   no_fuse,
 };
 
-/// Completes "it is stored because ...".
+/// Returns the words that complete "it is stored because ...".
 std::string_view explain(Reason reason);
 
-/// An operand of a heavy node, as `address` (over the operand's coordinates) in the memory of `base`.
+/// Where a heavy node finds an operand: in the memory of `base`, at `address`, which is an Index over the operand's
+/// coordinates. So a transpose, slice or broadcast of `base` is read in place.
 struct StridedOperand {
   ValueId base;
   Index address;
 };
 
 struct Roots {
+  /// By value.
   std::vector<Reason> reasons;
+  /// For each heavy value, its operands in order.
   std::unordered_map<ValueId, std::vector<StridedOperand>> heavy_operands;
 
   bool has(ValueId value) const { return reasons[value] != Reason::inlined; }
@@ -48,11 +52,13 @@ struct Roots {
 /// into kernels afterwards, and a value that stays inside one never reaches memory. Every stage's size is bounded,
 /// which also bounds the recursion that lowers it.
 ///
-/// The values in `recomputed` are not cut merely to save work.
+/// A value that is marked in `recomputed` does not become a root merely to save work. Without `fuse`, every value that
+/// is read and is no scalar becomes one.
 [[nodiscard]] Roots choose_roots(const Program& program, const Layouts& layouts, bool fuse,
                                  const std::vector<bool>& recomputed);
 
-/// The values with more axes than all that they are made from, such as the differences between all pairs of points.
+/// Marks the expanded values: those with more axes than every value that they are made from, such as the differences
+/// between all pairs of points.
 [[nodiscard]] std::vector<bool> find_expanded(const Program& program);
 
 /// Whether `value` is a reduce that needs loops of its own.

@@ -38,14 +38,14 @@ std::vector<Bundle> bundle(const Group& group) {
   return bundles;
 }
 
-std::int64_t count_loads(const Kernel& kernel, ValueId value) {
+std::int64_t count_loads(const FusedKernel& kernel, ValueId value) {
   const auto is_load = [value](const Expr& expr) { return expr.kind == Expr::Kind::load && expr.value == value; };
   std::int64_t count = 0;
   for (const KernelNest& part : kernel.nests) count += std::ranges::count_if(part.nest.exprs, is_load);
   return count;
 }
 
-void add_nests(const Context& context, const Group& group, Kernel& kernel) {
+void add_nests(const Context& context, const Group& group, FusedKernel& kernel) {
   const std::vector<Bundle> bundles = bundle(group);
   for (const Bundle& members : bundles) {
     std::vector<ValueId> values;
@@ -59,7 +59,7 @@ void add_nests(const Context& context, const Group& group, Kernel& kernel) {
   if (bundles.size() > 1) kernel.planes = plane_count(*group.back().stage, group.back().run);
 }
 
-void add_epilogue(const Context& context, const Group& group, Kernel& kernel) {
+void add_epilogue(const Context& context, const Group& group, FusedKernel& kernel) {
   const Shape& shape = context.program[group[0].stage->value].shape;
   std::vector<ValueId> values;
   for (const Member& member : std::span(group).subspan(1)) values.push_back(member.stage->value);
@@ -69,7 +69,7 @@ void add_epilogue(const Context& context, const Group& group, Kernel& kernel) {
 }
 
 /// Nothing, if some access would have to divide to find its slice.
-std::optional<Local> as_local(const Program& program, const Member& member, const Kernel& kernel) {
+std::optional<Local> as_local(const Program& program, const Member& member, const FusedKernel& kernel) {
   const Stage& stage = *member.stage;
   const std::int64_t rows = row_count(stage, member.run);
   const std::int64_t plane_elements = program[stage.value].shape.numel() / plane_count(stage, member.run);
@@ -85,7 +85,7 @@ std::optional<Local> as_local(const Program& program, const Member& member, cons
 }
 
 /// Decides where each member's result goes: to memory, to scratch, or nowhere.
-void place_results(const Context& context, const Group& group, Kernel& kernel) {
+void place_results(const Context& context, const Group& group, FusedKernel& kernel) {
   std::vector<ValueId> own;
   for (const Member& member : group) {
     const Stage& stage = *member.stage;
@@ -106,7 +106,7 @@ void place_results(const Context& context, const Group& group, Kernel& kernel) {
   }
 }
 
-void find_overwrites(const Context& context, const Group& group, Kernel& kernel) {
+void find_overwrites(const Context& context, const Group& group, FusedKernel& kernel) {
   const Program& program = context.program;
   const auto can_give_memory = [&](ValueId value) {
     if (kernel.heavy && contains(group[0].stage->inputs, value)) return false;
@@ -134,16 +134,18 @@ void find_overwrites(const Context& context, const Group& group, Kernel& kernel)
 
 }  // namespace
 
-Kernel form_kernel(const Context& context, const Group& group) {
-  Kernel kernel;
+FusedKernel form_kernel(const Context& context, const Group& group) {
+  FusedKernel kernel;
   if (group[0].stage->is_heavy()) {
     kernel.heavy = group[0].stage->value;
+    kernel.heavy_escapes = group[0].escapes;
     add_epilogue(context, group, kernel);
   } else {
     add_nests(context, group, kernel);
   }
   place_results(context, group, kernel);
   find_overwrites(context, group, kernel);
+  for (const Member& member : group) kernel.roots.push_back({member.stage->value, member.boundary});
   return kernel;
 }
 

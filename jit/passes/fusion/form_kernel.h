@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -28,8 +29,15 @@ struct Local {
   std::int64_t slices = 1;
 };
 
+/// A root that a kernel computes, as jt.explain shows it.
+struct KernelRoot {
+  ValueId value;
+  /// Why a reader of the value is in another kernel, if one is.
+  std::string_view boundary;
+};
+
 /// What a fused kernel does, for any target.
-struct Kernel {
+struct FusedKernel {
   /// If there is one, the nest is its epilogue, over rows and columns.
   std::optional<ValueId> heavy;
   /// For each block of rows, one after the other.
@@ -43,6 +51,10 @@ struct Kernel {
   /// Pairs of a value written and one whose memory it could take, since each element is read before its place is
   /// written.
   std::vector<std::pair<ValueId, ValueId>> overwrites;
+
+  /// Whether anything besides the epilogue reads the heavy node's result.
+  bool heavy_escapes = false;
+  std::vector<KernelRoot> roots;
 };
 
 /// Calls `visit` with each address at which `kernel` reads or writes `value`.
@@ -59,6 +71,6 @@ void each_address(Self& kernel, ValueId value, Visit visit) {
 }
 
 /// Stages with the same loops share a nest, and pass values in registers. Between nests they pass them in scratch.
-[[nodiscard]] Kernel form_kernel(const Context& context, const Group& group);
+[[nodiscard]] FusedKernel form_kernel(const Context& context, const Group& group);
 
 }  // namespace jute::jit

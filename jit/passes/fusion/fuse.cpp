@@ -1,27 +1,41 @@
 #include "jit/passes/fusion/fuse.h"
 
-namespace jute::jit {
+#include "jit/passes/fusion/group_stages.h"
+#include "jit/passes/fusion/layout.h"
+#include "jit/passes/fusion/lower_stages.h"
 
-Fusion::Fusion(const Program& program, const Policy& policy) : layouts_(program) {
+namespace jute::jit {
+namespace {
+
+constexpr int kMostAttempts = 3;
+
+/// Marks as `recomputed` each expanded value that became a root only to save work, and then reached memory. Storing it
+/// costs more than the work that it saves. Returns whether there was one.
+bool recompute_stored_expansions(const Fusion& fusion, const std::vector<bool>& expanded,
+                                 std::vector<bool>& recomputed) {
+  bool found = false;
+  for (const FusedKernel& kernel : fusion.kernels) {
+    for (const ValueId id : kernel.writes) {
+      const Reason reason = fusion.roots.reasons[id];
+      if (expanded[id] && (reason == Reason::shared || reason == Reason::reread)) recomputed[id] = found = true;
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+Fusion fuse(const Program& program, const Policy& policy) {
+  const Layouts layouts(program);
   const std::vector<bool> expanded = find_expanded(program);
   std::vector<bool> recomputed(program.size());
-  for (int attempt = 0;; ++attempt) {
-    roots_ = choose_roots(program, layouts_, policy.fuse, recomputed);
-    const Context context{program, layouts_, roots_};
-    stages_ = lower_stages(context);
-    groups_ = group_stages(context, stages_, policy);
-    kernels_.clear();
-    for (const Group& group : groups_) kernels_.push_back(form_kernel(context, group));
-
-    // A cut that was made to save work is a bad bargain if an expanded value reaches memory by it.
-    bool stores_expanded = false;
-    for (const Kernel& kernel : kernels_) {
-      for (const ValueId id : kernel.writes) {
-        const bool was_a_choice = roots_.reasons[id] == Reason::shared || roots_.reasons[id] == Reason::reread;
-        if (expanded[id] && was_a_choice) recomputed[id] = stores_expanded = true;
-      }
-    }
-    if (!stores_expanded || attempt == 2) return;
+  for (int attempt = 1;; ++attempt) {
+    Fusion fusion{choose_roots(program, layouts, policy.fuse, recomputed), {}};
+    const Context context{program, layouts, fusion.roots};
+    const std::vector<Stage> stages = lower_stages(context);
+    for (const Group& group : group_stages(context, stages, policy))
+      fusion.kernels.push_back(form_kernel(context, group));
+    if (attempt == kMostAttempts || !recompute_stored_expansions(fusion, expanded, recomputed)) return fusion;
   }
 }
 

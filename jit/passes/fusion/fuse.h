@@ -1,31 +1,22 @@
+/// From a simplified Program to fused kernels. All targets share these passes.
 #pragma once
 
 #include <vector>
 
+#include "jit/ir/program.h"
+#include "jit/passes/fusion/choose_roots.h"
 #include "jit/passes/fusion/form_kernel.h"
+#include "jit/passes/fusion/policy.h"
 
 namespace jute::jit {
 
-/// The part of planning that all targets share: a simplified Program as fused kernels, in an order in which they can
-/// run.
-class Fusion {
- public:
-  /// `program` must outlive it.
-  Fusion(const Program& program, const Policy& policy);
-  Fusion(const Fusion&) = delete;
-  Fusion& operator=(const Fusion&) = delete;
-
-  const Roots& roots() const { return roots_; }
-  const std::vector<Kernel>& kernels() const { return kernels_; }
-  /// The stages of each kernel.
-  const std::vector<Group>& groups() const { return groups_; }
-
- private:
-  Layouts layouts_;
-  Roots roots_;
-  std::vector<Stage> stages_;
-  std::vector<Group> groups_;
-  std::vector<Kernel> kernels_;
+struct Fusion {
+  Roots roots;
+  /// In an order in which they can run.
+  std::vector<FusedKernel> kernels;
 };
+
+/// Chooses each value's layout, cuts `program` into stages, and groups the stages into kernels.
+[[nodiscard]] Fusion fuse(const Program& program, const Policy& policy);
 
 }  // namespace jute::jit

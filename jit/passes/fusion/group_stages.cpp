@@ -32,9 +32,6 @@ bool has_windows(const std::vector<Slide>& slides) {
   return std::ranges::any_of(slides, [](const Slide& slide) { return slide.halo != kNoHalo; });
 }
 
-/// Plain merges come first, so that they are never crowded out by those that cost locality or repeat work.
-enum class Daring : std::uint8_t { outer_rows, windows_too, inner_rows_too };
-
 bool is_outer(const Choice& choice) {
   return std::ranges::all_of(choice, [](Run run) { return run.first == 0; });
 }
@@ -66,8 +63,8 @@ std::vector<std::vector<int>> producers_of(const std::vector<Stage>& stages, int
 
 class Grouper {
  public:
-  Grouper(const Context& context, const std::vector<Stage>& stages, bool for_gpu)
-      : for_gpu_(for_gpu),
+  Grouper(const Context& context, const std::vector<Stage>& stages, const Policy& policy)
+      : policy_(policy),
         program_(context.program),
         roots_(context.roots),
         stages_(stages),
@@ -81,12 +78,12 @@ class Grouper {
     }
   }
 
+  /// Plain merges come first, so that they are never crowded out by those that cost locality or repeat work.
   void fuse() {
-    join_producers(Daring::outer_rows);
+    join_producers(FusionLevel::outer_rows);
     join_siblings();
-    const Daring most = for_gpu_ ? Daring::outer_rows : Daring::inner_rows_too;
-    join_producers(most);
-    join_producers(most);  // A merge may have opened the way for one that came before it.
+    join_producers(policy_.fusion_level);
+    join_producers(policy_.fusion_level);  // A merge may have opened the way for one that came before it.
     for (int stage = 0; stage < std::ssize(stages_); ++stage) add_epilogue(stage);
   }
 
@@ -96,7 +93,7 @@ class Grouper {
       const std::vector<int>& members = graph_.members(id);
       const bool has_rows = members.size() > 1 && !stages_[members[0]].is_heavy();
       Choice choice = has_rows ? best_choice(members, choices_[id]) : Choice(members.size());
-      if (has_rows && !for_gpu_) choice = within_planes(members, choice).value_or(choice);
+      if (has_rows && policy_.has_planes) choice = within_planes(members, choice).value_or(choice);
       const auto slides = has_rows ? slides_of(members, choice, true) : std::nullopt;
       Group& group = groups.emplace_back();
       for (std::size_t position = 0; position < members.size(); ++position) {
@@ -110,14 +107,15 @@ class Grouper {
   }
 
  private:
-  void join_producers(Daring most) {
+  void join_producers(FusionLevel most) {
     for (int consumer = 0; consumer < std::ssize(stages_); ++consumer) {
       for (const int producer : std::views::reverse(graph_.predecessors(consumer))) {
         if (graph_.group_of(producer) == graph_.group_of(consumer)) continue;
         // Each link of a running sum is left for the epilogue of its own product.
         if (is_running_sum(producer) && is_running_sum(consumer)) continue;
-        const Daring daring = pays_for_inner_rows(producer, consumer) ? most : std::min(most, Daring::windows_too);
-        const std::string_view refusal = join(producer, consumer, daring, false);
+        const bool is_wasteful = most == FusionLevel::inner_rows && !pays_for_inner_rows(producer, consumer);
+        const FusionLevel level = is_wasteful ? FusionLevel::windows : most;
+        const std::string_view refusal = join(producer, consumer, level, false);
         if (!refusal.empty()) boundaries_[producer] = refusal;
       }
     }
@@ -152,7 +150,7 @@ class Grouper {
           const bool is_alike =
               stages_[other->stage].nest.extents == nest.extents && are_neighbours(*other->address, load.index);
           if (is_alike && graph_.group_of(other->stage) != graph_.group_of(stage)) {
-            join(other->stage, stage, Daring::outer_rows, true);
+            join(other->stage, stage, FusionLevel::outer_rows, true);
           }
         }
         if (earlier.empty() || earlier.back().stage != stage) earlier.push_back({stage, &load.index});
@@ -161,7 +159,7 @@ class Grouper {
   }
 
   /// Merges the groups of two stages. Returns why not, or nothing.
-  std::string_view join(int first, int second, Daring daring, bool are_siblings) {
+  std::string_view join(int first, int second, FusionLevel level, bool are_siblings) {
     const int a = graph_.group_of(first);
     const int b = graph_.group_of(second);
     if (choices_[a].empty() || choices_[b].empty()) return "a scatter, matmul, convolution or attention runs apart";
@@ -184,18 +182,19 @@ class Grouper {
           choice.push_back(graph_.group_of(stage) == a ? of_a[position_in(in_a, stage)]
                                                        : of_b[position_in(in_b, stage)]);
         }
-        if (choices.size() < kMostChoices && slides_of(members, choice, daring != Daring::outer_rows)) {
+        if (choices.size() < kMostChoices && slides_of(members, choice, level != FusionLevel::outer_rows)) {
           choices.push_back(std::move(choice));
         }
       }
     }
     if (choices.empty()) return "a reader needs elements from beyond its own rows";
-    if (daring != Daring::inner_rows_too && std::ranges::none_of(choices, is_outer)) {
+    if (level != FusionLevel::inner_rows && std::ranges::none_of(choices, is_outer)) {
       return "a reader could share only strided rows with it";
     }
-    const bool is_one_nest = for_gpu_ && is_one_nest_[a] && is_one_nest_[b] && share_a_nest(in_a, in_b);
-    if (for_gpu_)
-      std::erase_if(choices, [&](const Choice& choice) { return !suits_a_gpu(members, choice, is_one_nest); });
+    const bool is_one_nest = policy_.teams && is_one_nest_[a] && is_one_nest_[b] && share_a_nest(in_a, in_b);
+    if (policy_.teams) {
+      std::erase_if(choices, [&](const Choice& choice) { return !suits_teams(members, choice, is_one_nest); });
+    }
     if (choices.empty()) return "its rows are too long for one block of threads, or only partly reduced";
     if (!graph_.merge(a, b)) return "another kernel must run between it and a reader";
     choices_[a] = std::move(choices);
@@ -212,11 +211,12 @@ class Grouper {
     });
   }
 
-  bool suits_a_gpu(const std::vector<int>& members, const Choice& choice, bool is_one_nest) const {
+  bool suits_teams(const std::vector<int>& members, const Choice& choice, bool is_one_nest) const {
     if (is_one_nest && std::ranges::count(choice, choice[0]) == std::ssize(choice)) return true;
     const bool reduces = std::ranges::any_of(members, [this](int stage) { return stages_[stage].reduces(); });
+    const std::int64_t longest_row = reduces ? policy_.teams->longest_reduced_row : policy_.teams->longest_row;
     for (std::size_t position = 0; position < members.size(); ++position) {
-      if (!fits_a_team(stages_[members[position]], choice[position], reduces)) return false;
+      if (!fits_a_team(stages_[members[position]], choice[position], longest_row)) return false;
     }
     return true;
   }
@@ -363,7 +363,7 @@ class Grouper {
     return program_[stages_[stage].value].kept || is_read_outside(stage, members);
   }
 
-  const bool for_gpu_;
+  const Policy& policy_;
   const Program& program_;
   const Roots& roots_;
   const std::vector<Stage>& stages_;
@@ -380,7 +380,7 @@ class Grouper {
 }  // namespace
 
 std::vector<Group> group_stages(const Context& context, const std::vector<Stage>& stages, const Policy& policy) {
-  Grouper grouper(context, stages, policy.for_gpu);
+  Grouper grouper(context, stages, policy);
   if (policy.fuse) grouper.fuse();
   return grouper.groups();
 }

@@ -16,7 +16,7 @@ int last_long_axis(const Shape& shape) {
   return axis;
 }
 
-/// The axis of `to` that is `axis` of `from` under a reshape.
+/// Returns the axis of `to` that a reshape makes of `axis` of `from`, or kNoAxis if that axis is split or merged.
 int same_axis(int axis, const Shape& from, const Shape& to) {
   for (int candidate = 0; candidate < to.rank(); ++candidate) {
     if (to[candidate] == from[axis] && to.stride(candidate) == from.stride(axis)) return candidate;
@@ -58,7 +58,7 @@ Layouts::Layouts(const Program& program) : program_(program) {
 int Layouts::inherited_inner_axis(const Value& value) const {
   const Shape& source = program_[value.operands[0]].shape;
   const int source_axis = inner_axis_[value.operands[0]];
-  const bool is_turned = source_axis != last_long_axis(source);
+  const bool is_permuted = source_axis != last_long_axis(source);
   switch (value.kind()) {
     case Kind::elementwise:
       for (const ValueId operand : value.operands) {
@@ -73,11 +73,11 @@ int Layouts::inherited_inner_axis(const Value& value) const {
       if (value.operation.axes.has(source_axis)) return kNoAxis;
       return same_axis(source_axis, without(source, value.operation.axes), value.shape);
     case Kind::reindex:
-      // Only a permutation turns a row-major source. A broadcast or a window of one is row-major too.
-      if (!is_turned && value.shape.numel() > source.numel()) return kNoAxis;
+      // A broadcast or a window of a row-major source is row-major too. Only a permutation changes the inner axis.
+      if (!is_permuted && value.shape.numel() > source.numel()) return kNoAxis;
       return axis_with_unit_steps(value.operation.map().point[source_axis], value.shape.rank());
     case Kind::reindex_reduce: {
-      if (!is_turned || !program_[value.operands[1]].is_private_base) return kNoAxis;
+      if (!is_permuted || !program_[value.operands[1]].is_private_base) return kNoAxis;
       const Point& target = value.operation.map().point;
       const auto found = std::ranges::find(target, Index::coordinate(source_axis, source[source_axis]));
       return found == target.end() ? kNoAxis : static_cast<int>(found - target.begin());
@@ -97,11 +97,11 @@ SmallVector<int, 5> Layouts::order(ValueId value) const {
 
 Index Layouts::address(ValueId value, const Point& point) const {
   const Shape& shape = program_[value].shape;
-  Index place;
+  Index offset;
   for (const int axis : order(value)) {
-    if (shape[axis] != 1) place = std::move(place) * shape[axis] + point[axis];
+    if (shape[axis] != 1) offset = std::move(offset) * shape[axis] + point[axis];
   }
-  return place;
+  return offset;
 }
 
 Point Layouts::point_at(ValueId value, const Index& address) const {

@@ -1,3 +1,4 @@
+/// The order of each value's elements in memory.
 #pragma once
 
 #include <vector>
@@ -6,23 +7,23 @@
 
 namespace jute::jit {
 
-/// The order of each value's elements in memory, should it be stored, and so of the loops over it.
+/// Chooses each value's innermost axis. That fixes the order of its elements if it is stored, and of the loops over it.
 ///
-/// An intermediate keeps the innermost axis of what it is made from, so nothing is transposed until it must be: the
-/// activations between two convolutions stay channels-last. What users and heavy kernels are handed is row-major.
+/// An intermediate keeps the innermost axis of its operands, so nothing is transposed until it must be: the
+/// activations between two convolutions stay channels-last. Values that users or heavy kernels get are row-major.
 class Layouts {
  public:
   explicit Layouts(const Program& program);
 
-  /// The axes of `value`, outermost first: row-major, with at most one axis moved to the end.
+  /// Returns the axes of `value`, outermost first: row-major, with at most one axis moved to the end.
   SmallVector<int, 5> order(ValueId value) const;
   int inner_axis(ValueId value) const { return inner_axis_[value]; }
 
-  /// Where `point` of `value` lies in its memory, and back.
+  /// Converts between a point of `value` and that element's offset in the value's memory.
   Index address(ValueId value, const Point& point) const;
   Point point_at(ValueId value, const Index& address) const;
 
-  /// Where an element of the source of `reduce` goes.
+  /// Returns the offset in the result of `reduce` that the element at `source_point` is combined into.
   Index reduced_address(ValueId reduce, const Point& source_point) const;
 
  private:

@@ -10,9 +10,6 @@ namespace {
 /// Past these, no cache holds a block, and there are too few blocks to share among threads.
 constexpr std::int64_t kLongestLoneRow = 1 << 18;
 constexpr std::int64_t kLongestColumn = 1 << 14;
-/// The second takes a block about as long as the launches that it saves, and holds most vocabularies.
-constexpr std::int64_t kLongestTeamRow = 1 << 13;
-constexpr std::int64_t kLongestReducedTeamRow = 1 << 17;
 
 bool can_serve(const Stage& stage, Run run) {
   const Nest& nest = stage.nest;
@@ -145,12 +142,12 @@ bool can_share_a_nest(const Stage& earlier, const Stage& later) {
          (!earlier.reduces() && reads_only_at(later, earlier.value, earlier.store().index));
 }
 
-bool fits_a_team(const Stage& stage, Run run, bool saves_a_pass) {
+bool fits_a_team(const Stage& stage, Run run, std::int64_t longest_row) {
   const Nest& nest = stage.nest;
   const std::uint32_t inner = Axes::all(nest.rank()).bits & ~Axes::all(run.last).bits;
   const std::uint32_t reduced = nest.reduced.bits & inner;
   return run.first == 0 && (reduced == 0 || reduced == inner) &&
-         nest.extents.product(run.last, nest.rank()) <= (saves_a_pass ? kLongestReducedTeamRow : kLongestTeamRow);
+         nest.extents.product(run.last, nest.rank()) <= longest_row;
 }
 
 }  // namespace jute::jit

@@ -59,7 +59,7 @@ bool reads_only_at(const Stage& consumer, ValueId producer, const Index& address
 bool can_share_a_nest(const Stage& earlier, const Stage& later);
 
 /// Whether a GPU's team of threads can take a row by itself. Rows must be outermost, and each is reduced whole or not
-/// at all. One that is long would leave most of the device idle, which is worth risking only if `saves_a_pass`.
-bool fits_a_team(const Stage& stage, Run run, bool saves_a_pass);
+/// at all, and has at most `longest_row` elements.
+bool fits_a_team(const Stage& stage, Run run, std::int64_t longest_row);
 
 }  // namespace jute::jit

@@ -54,7 +54,7 @@ void check_geometry(const Convolution& geometry) {
 
 void check_limits(const Program& program, const Fusion& fusion) {
   std::int64_t all_bytes = 0;
-  for (const Kernel& kernel : fusion.kernels()) {
+  for (const FusedKernel& kernel : fusion.kernels) {
     for (const auto* values : {&kernel.reads, &kernel.writes}) {
       for (const ValueId id : *values) {
         const std::int64_t bytes = bytes_of(program[id]);

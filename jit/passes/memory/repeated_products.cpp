@@ -29,12 +29,12 @@ std::vector<std::int64_t> key_of(const Program& program, const Roots& roots, Val
 }  // namespace
 
 std::vector<Repeat> repeated_products(const Program& program, const Fusion& fusion, const Policy& policy) {
-  std::vector<Repeat> repeats(fusion.kernels().size());
-  if (policy.for_gpu) return repeats;
+  std::vector<Repeat> repeats(fusion.kernels.size());
+  if (!policy.shares_packed_weights) return repeats;
   std::map<std::vector<std::int64_t>, std::vector<std::size_t>> alike;
-  for (std::size_t number = 0; number < fusion.kernels().size(); ++number) {
-    const std::optional<ValueId> id = fusion.kernels()[number].heavy;
-    if (id && program[*id].kind() == Kind::matmul) alike[key_of(program, fusion.roots(), *id)].push_back(number);
+  for (std::size_t number = 0; number < fusion.kernels.size(); ++number) {
+    const std::optional<ValueId> id = fusion.kernels[number].heavy;
+    if (id && program[*id].kind() == Kind::matmul) alike[key_of(program, fusion.roots, *id)].push_back(number);
   }
   for (const auto& [key, numbers] : alike) {
     if (numbers.size() < kFewestRepetitions) continue;

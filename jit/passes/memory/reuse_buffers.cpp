@@ -62,10 +62,11 @@ class Arena {
   std::int64_t size_ = 0;
 };
 
-/// NVIDIA's libraries have their best kernels for addresses aligned to 256 bytes. On a CPU, equal tensors a whole
-/// number of pages apart would compete for the same cache sets.
+/// Returns the room that `bytes` take in the arena.
 std::int64_t padded(std::int64_t bytes, const Policy& policy) {
-  return policy.for_gpu ? (bytes + 255) / 256 * 256 : aligned(bytes) + (bytes >= 4096 ? 5 * 64 : 0);
+  constexpr std::int64_t kPageBytes = 4096;
+  const std::int64_t alignment = policy.arena_alignment;
+  return (bytes + alignment - 1) / alignment * alignment + (bytes >= kPageBytes ? policy.arena_stagger : 0);
 }
 
 }  // namespace
@@ -80,23 +81,23 @@ MemoryLayout reuse_buffers(const Program& program, std::span<const Traffic> laun
     }
   }
 
-  MemoryLayout layout{std::vector<Home>(program.size()), std::vector<ValueId>(program.size()), {}};
-  std::vector<ValueId>& lines = layout.lines;
-  std::iota(lines.begin(), lines.end(), 0);
-  std::vector<ValueId> last_in_line = lines;
+  MemoryLayout layout{std::vector<Location>(program.size()), std::vector<ValueId>(program.size()), {}};
+  std::vector<ValueId>& alias_roots = layout.alias_roots;
+  std::iota(alias_roots.begin(), alias_roots.end(), 0);
+  std::vector<ValueId> last_alias = alias_roots;
   for (int launch = 0; launch < std::ssize(launches); ++launch) {
     for (const auto& [written, old] : launches[launch].overwrites) {
       const bool dies = !program[old].kept && last_use[old] == launch && last_readers[old] <= 1;
-      if (!dies || lines[written] != written || last_in_line[lines[old]] != old) continue;
-      lines[written] = lines[old];
-      last_in_line[lines[old]] = written;
+      if (!dies || alias_roots[written] != written || last_alias[alias_roots[old]] != old) continue;
+      alias_roots[written] = alias_roots[old];
+      last_alias[alias_roots[old]] = written;
     }
   }
   for (ValueId id = 0; id < program.size(); ++id) {
     if (program[id].kind() == Kind::buffer) {
-      layout.homes[id].owner = id;
-    } else if (program[last_in_line[id]].kept) {
-      layout.homes[id].owner = last_in_line[id];
+      layout.locations[id].owner = id;
+    } else if (program[last_alias[id]].kept) {
+      layout.locations[id].owner = last_alias[id];
     }
   }
 
@@ -114,8 +115,8 @@ MemoryLayout reuse_buffers(const Program& program, std::span<const Traffic> laun
       return freed_after[until].emplace_back(arena.take(room), room).first;
     };
     for (const ValueId id : launches[launch].writes) {
-      if (lines[id] == id && !layout.homes[id].owner) {
-        layout.homes[id].offset = take(bytes_of(program[id]), last_use[last_in_line[id]]);
+      if (alias_roots[id] == id && !layout.locations[id].owner) {
+        layout.locations[id].offset = take(bytes_of(program[id]), last_use[last_alias[id]]);
       }
     }
     const std::int64_t workspace = launches[launch].workspace_bytes;
@@ -127,7 +128,7 @@ MemoryLayout reuse_buffers(const Program& program, std::span<const Traffic> laun
     for (const auto& [offset, bytes] : freed_after[launch]) arena.give_back(offset, bytes);
   }
   layout.arena_bytes = arena.size();
-  for (ValueId id = 0; id < program.size(); ++id) layout.homes[id] = layout.homes[lines[id]];
+  for (ValueId id = 0; id < program.size(); ++id) layout.locations[id] = layout.locations[alias_roots[id]];
   return layout;
 }
 

@@ -14,7 +14,7 @@ namespace jute::jit {
 /// What one launch does to memory. A value that two of its kernels read is listed twice.
 struct Traffic {
   std::vector<ValueId> reads, writes;
-  /// As Kernel::overwrites.
+  /// As FusedKernel::overwrites.
   std::vector<std::pair<ValueId, ValueId>> overwrites;
   std::int64_t workspace_bytes = 0;
   /// An earlier launch whose workspace this one takes over, with its content.
@@ -22,16 +22,16 @@ struct Traffic {
 };
 
 /// Where a value lies: in the memory of a buffer or a kept value, or else in the arena.
-struct Home {
+struct Location {
   std::optional<ValueId> owner = std::nullopt;
   std::int64_t offset = 0;
 };
 
 struct MemoryLayout {
   /// By value.
-  std::vector<Home> homes;
+  std::vector<Location> locations;
   /// By value: the first of a line of values that overwrite each other.
-  std::vector<ValueId> lines;
+  std::vector<ValueId> alias_roots;
   /// By launch.
   std::vector<std::int64_t> workspace_offsets;
   std::int64_t arena_bytes = 0;

@@ -73,7 +73,7 @@ std::optional<Inverse> invert(const IndexMap& map, const Shape& source, const Sh
 
 class Simplifier {
  public:
-  explicit Simplifier(const Policy& policy) : policy_(policy) {}
+  explicit Simplifier(bool widens_crowded_scatters) : widens_crowded_scatters_(widens_crowded_scatters) {}
 
   Simplified run(const Program& program) {
     std::vector<ValueId> renamed;
@@ -101,7 +101,7 @@ class Simplifier {
     if (value.kind() == Kind::reindex_reduce) {
       const bool into_constant = at(value.operands[1]).kind() == Kind::scalar;
       if (const auto gathered = into_constant ? as_gather(value) : std::nullopt) return *gathered;
-      if (policy_.for_gpu && may_add_many_terms_to_a_cell(value)) return in_float64(std::move(value));
+      if (widens_crowded_scatters_ && may_add_many_terms_to_a_cell(value)) return in_float64(std::move(value));
       if (into_constant || at(value.operands[1]).shape != value.shape) {
         value.operands[1] = apply(Prim::cast, value, {value.operands[1]});
         result_.program.values.back().is_private_base = true;
@@ -168,13 +168,15 @@ class Simplifier {
     return add({{.kind = Kind::elementwise, .prim = prim}, like.dtype, like.shape, operands});
   }
 
-  const Policy policy_;
+  const bool widens_crowded_scatters_;
   Simplified result_;
 };
 
 }  // namespace
 
-Simplified simplify(const Program& program, const Policy& policy) { return Simplifier(policy).run(program); }
+Simplified simplify(const Program& program, bool widens_crowded_scatters) {
+  return Simplifier(widens_crowded_scatters).run(program);
+}
 
 Simplified without_dead_values(Simplified simplified) {
   Program& program = simplified.program;

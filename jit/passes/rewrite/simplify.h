@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "jit/ir/program.h"
-#include "jit/passes/fusion/policy.h"
 
 namespace jute::jit {
 
@@ -19,9 +18,8 @@ struct Simplified {
 /// A reindex_reduce into a constant whose map can be inverted becomes a gather, with a reduce if several elements meet.
 /// That is what the gradient of a slice, transpose, pad or broadcast is, and a gather fuses where a scatter cannot.
 ///
-/// On a GPU, a float32 scatter that may add thousands of terms to one cell does so in float64. The CPU's kernels carry
-/// their rounding errors along instead, which atomic additions cannot.
-[[nodiscard]] Simplified simplify(const Program& program, const Policy& policy);
+/// With `widens_crowded_scatters`, a float32 scatter that may add thousands of terms to one cell does so in float64.
+[[nodiscard]] Simplified simplify(const Program& program, bool widens_crowded_scatters);
 
 /// Without the values that no kept one needs.
 [[nodiscard]] Simplified without_dead_values(Simplified simplified);

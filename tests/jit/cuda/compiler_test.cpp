@@ -45,8 +45,8 @@ TEST_CASE("a kernel of many billions of points counts them in 64 bits, on a grid
     const jit::Plan plan = plan_of(result);
     for (const jit::Call& call : plan.steps.at(0).calls) {
       CHECK(call.source.find("for (i64 ") != std::string::npos);
-      CHECK(call.cuda.blocks[0] < std::int64_t{1} << 31);
-      CHECK(call.cuda.blocks[1] < 1 << 16);
+      CHECK(call.block_grid.blocks[0] < std::int64_t{1} << 31);
+      CHECK(call.block_grid.blocks[1] < 1 << 16);
     }
     if (has_nvrtc()) CHECK_FALSE(jit::compile(plan.steps[0].calls[0].source, jit::CudaTarget{90}).empty());
   }

@@ -1,0 +1,73 @@
+#include "jit/cuda/backend.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "jit/cuda/compiler.h"
+#include "jit/cuda/entry.h"
+#include "jit/cuda/heavy/heavy.h"
+#include "jit/cuda/kernel_emitter.h"
+#include "jit/ir/error.h"
+
+namespace jute::jit {
+namespace {
+
+/// The longest reduced row takes a block about as long as the launches that fusing saves, and holds most vocabularies.
+constexpr TeamLimits kTeamLimits{.longest_row = 1 << 13, .longest_reduced_row = 1 << 17};
+
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend(const CudaTarget& target, bool use_tensorcore)
+      : target_(target), use_tensorcore_(use_tensorcore), name_(name_of(target)) {}
+
+  std::string name() const override { return name_; }
+  const std::string& memo_key() const override { return name_; }
+
+  /// NVIDIA's libraries have their best kernels for addresses that are aligned to 256 bytes.
+  Policy policy() const override {
+    return {.widens_crowded_scatters = true,
+            .fusion_level = FusionLevel::outer_rows,
+            .teams = kTeamLimits,
+            .arena_alignment = 256};
+  }
+
+  Compiler compiler() const override {
+    return {.target = name_,
+            .identity = compiler_identity(target_),
+            .compile = [target = target_](std::string_view source) { return compile(source, target); }};
+  }
+
+  Step emit_kernel(const Program& program, const FusedKernel& kernel) const override {
+    return cuda::emit_kernel(program, kernel, target_);
+  }
+
+  /// The epilogue is a launch of its own, unless a library takes it over.
+  Step emit_heavy(const Program& program, const FusedKernel& kernel, HeavyNode node,
+                  std::optional<Step> epilogue) const override {
+    Step step = schedule_heavy_on_cuda(node, use_tensorcore_);
+    for (Call& call : step.calls) call.template_cost = kHeavyTemplateCost;
+    if (!epilogue) return step;
+    ensure(epilogue->workspace_bytes == 0, "an epilogue has no workspace");
+    std::ranges::move(epilogue->calls, std::back_inserter(step.calls));
+    if (!kernel.heavy_escapes) offer_epilogue_to_library(step, program, kernel);
+    return step;
+  }
+
+  std::vector<Call> share_launches(std::vector<Call> calls) const override {
+    return cuda::share_launches(std::move(calls));
+  }
+
+ private:
+  const CudaTarget target_;
+  const bool use_tensorcore_;
+  const std::string name_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(const CudaTarget& target, const BackendOptions& options) {
+  return std::make_unique<CudaBackend>(target, options.use_tensorcore);
+}
+
+}  // namespace jute::jit
