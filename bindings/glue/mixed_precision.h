@@ -4,7 +4,6 @@
 /// precision, and a gradient follows the dtypes that its forward pass had.
 #pragma once
 
-#include <string_view>
 #include <type_traits>
 
 #include "ops/base/promotion.h"
@@ -76,14 +75,6 @@ Var mixed_product(Var (*op)(Arguments...), std::type_identity_t<Arguments>... ar
 template <class... Arguments>
 auto mixed(Var (*op)(Arguments...)) {
   return [op](Arguments... arguments) { return mixed_product(op, arguments...); };
-}
-
-/// Returns the kind of work that the elementwise operator of this name does.
-constexpr Work work_of(std::string_view name) {
-  for (const std::string_view exact : {"negative", "abs", "sign", "floor", "ceil", "round", "rint", "trunc"}) {
-    if (name == exact) return Work::exact;
-  }
-  return name == "exp" || name == "pow" ? Work::exponential : Work::arithmetic;
 }
 
 }  // namespace jute::python

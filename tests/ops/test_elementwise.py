@@ -52,6 +52,33 @@ def test_rounding():
     assert x.float64().floor_int().dtype == "int64"
 
 
+UNARY_NAMES = """
+    negative abs sign sqr bitwise_not bitwise_count logical_not floor ceil round rint trunc floor_int ceil_int
+    round_int reciprocal sqrt rsqrt cbrt exp expm1 log log1p log2 log10 safe_log sigmoid erf erfinv erfc lgamma
+    digamma deg2rad rad2deg sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh arcsin arccos arctan arcsinh
+    arccosh arctanh isnan isinf isposinf isneginf isfinite
+"""
+BINARY_NAMES = """
+    add subtract sub multiply mul divide div floor_divide mod fmod div_no_nan pow atan2 arctan2 hypot igamma maximum
+    minimum bitwise_and bitwise_or bitwise_xor left_shift right_shift logical_and logical_or logical_xor equal eq
+    not_equal ne less lt less_equal le greater gt greater_equal ge
+"""
+
+
+@pytest.mark.parametrize(
+    ("by_name", "names", "arity"), [(jt.unary, UNARY_NAMES, 1), (jt.binary, BINARY_NAMES, 2)], ids=["unary", "binary"]
+)
+def test_every_elementwise_operator_can_be_called_by_name(by_name, names, arity):
+    floats = var([-2.5, -0.75, 0, 0.5, 1.5, INF, -INF, NAN]), var([2, -0.75, 3, 0, 0.25, 1, 2, 3])
+    integers = var([12, -10, 0, 7]), var([6, 1, 2, 7])
+    pairs = {}
+    for name in names.split():
+        operands = (integers if "bitwise" in name or "shift" in name else floats)[:arity]
+        pairs[name] = by_name(*operands, name), getattr(jt, name)(*operands)
+    for name, (found, expected) in pairs.items():
+        np.testing.assert_array_equal(found.numpy(), expected.numpy(), err_msg=name, strict=True)
+
+
 def test_large_values_are_finite():
     same(var(np.float64([1e300, INF])).isinf(), [False, True])
     same(var([-(2**31)]).isfinite(), [True])
