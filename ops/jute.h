@@ -1,7 +1,7 @@
 /// jute's C++ API, installed as <jute/jute.h>: Var, the operators, grad, sync, and tensors over the caller's memory.
 ///
-/// Operators check their arguments at the call, and throw the exceptions of error.h. They compute nothing until `sync`
-/// or a read. Any thread may call any of it.
+/// Operators check their arguments at the call, and throw the exceptions of jit/ir/error.h. They compute nothing until
+/// `sync` or a read. Any thread may call any function.
 #pragma once
 
 // A program that hides its own symbols must still share the library's flags and exception types.
@@ -23,9 +23,11 @@ void sync(const Var& first, const Vars&... rest) {
   sync(std::span<const Var>(vars));
 }
 
-/// A Var over the caller's `values`, which must outlive it. jute never writes them. An operator sees them as they are
-/// at its call, for which it takes a copy. With Borrowing::unchanging it takes none, and they must also outlive every
-/// Var that waits for them. With no shape, a vector.
+/// A Var over the caller's `values`, which must outlive it. jute never writes them. With no shape it is a
+/// vector.
+///
+/// By default an operator copies the values at its call, so later writes do not affect it. Borrowing::unchanging saves
+/// that copy; the values must then stay alive and unchanged until every Var that reads them has been computed.
 template <class T, std::size_t kExtent>
 Var borrow(std::span<T, kExtent> values, const Shape& shape = {}, Borrowing terms = Borrowing::shared) {
   using Element = std::remove_const_t<T>;
@@ -35,7 +37,7 @@ Var borrow(std::span<T, kExtent> values, const Shape& shape = {}, Borrowing term
                 std::shared_ptr<void>(const_cast<Element*>(values.data()), [](void*) {}), kHost, terms);
 }
 
-/// Syncs x, and writes its elements to the caller's `values`, which must be as many.
+/// Syncs x and copies its elements to `values`, which must have as many.
 template <class T, std::size_t kExtent>
 void copy_to(const Var& x, std::span<T, kExtent> values) {
   if (x.numel() != static_cast<std::int64_t>(values.size())) {
@@ -47,7 +49,7 @@ void copy_to(const Var& x, std::span<T, kExtent> values) {
   for (T& value : values) value = *element++;
 }
 
-/// While it lives, this thread records no history.
+/// While a NoGrad lives, its thread records no history for gradients.
 class NoGrad {
  public:
   NoGrad() : outer_(std::exchange(no_grad(), true)) {}

@@ -20,18 +20,19 @@ template <class Error = ValueError, class... Values>
 std::string to_string(const Dims& dims);
 std::string to_string(const Scalar& number);
 
-/// The axis that `dim` names. `extra` counts axes that the operator is about to add.
+/// Returns the axis that `dim` names, where a negative one counts from the end. `extra` counts axes that the operator
+/// is about to add.
 int checked_axis(std::string_view op, std::int64_t dim, const Shape& shape, int extra = 0);
-/// No `dims` means all axes.
+/// The same for several axes. Empty `dims` means all axes.
 Axes checked_axes(std::string_view op, const Dims& dims, const Shape& shape);
 
-/// A shape that a Var can have, with [1] for an empty one.
+/// Refuses a shape that no Var can have. A shape with no axes becomes [1].
 Shape checked_shape(std::string_view op, const Shape& shape);
 
-/// `values`, or its one entry, for each of `count` axes. None may be under `least`.
+/// Returns `values`, or its single entry repeated, for `count` axes. Each must be from `least` to INT32_MAX.
 Dims checked_per_axis(std::string_view op, std::string_view name, const Dims& values, int count, std::int64_t least);
 
-/// NumPy's broadcast of two shapes, if they have one.
+/// Returns the shape that two shapes broadcast to, as in NumPy, or nullopt if they do not.
 std::optional<Shape> common_shape(const Shape& a, const Shape& b);
 Shape checked_broadcast(std::string_view op, const Shape& a, const Shape& b);
 inline bool broadcasts_to(const Shape& from, const Shape& to) { return common_shape(from, to) == to; }
@@ -40,7 +41,8 @@ void require_probability(std::string_view op, std::string_view name, double valu
 void require_float(std::string_view op, Dtype dtype);
 void require_integer(std::string_view op, Dtype dtype);
 
-/// An integer may wrap into a narrow dtype, as in PyTorch. One that int32 cannot hold either is surely a mistake.
+/// Throws OverflowError for an integer that fits neither `dtype` nor int32. One that fits int32 may wrap into a
+/// narrower dtype, as in PyTorch.
 void require_fit(std::string_view op, const Scalar& number, Dtype dtype);
 
 }  // namespace jute

@@ -1,4 +1,4 @@
-/// The names by which users choose how elements are combined.
+/// The names, such as "add" and "max", by which users choose how a reduction or a scatter combines elements.
 #pragma once
 
 #include <optional>
@@ -10,17 +10,18 @@ namespace jute {
 
 struct NamedCombine {
   Combine combine;
-  /// A bitwise `combine` of the elements' truth values.
+  /// Whether the elements are cast to bool first, as for "logical_and". `combine` is then bitwise.
   bool logical = false;
 };
 
-/// add (sum), multiply (prod), maximum (max), minimum (min), a logical_ or bitwise_ and, or, xor, and void.
+/// Looks up add (sum), multiply (mul, prod, product), maximum (max), minimum (min), a logical_ or bitwise_ and, or,
+/// xor, or void, which assigns.
 std::optional<NamedCombine> combine_named(std::string_view name);
 
-/// The same, or an error if there is none or if elements of `dtype` cannot be combined so.
+/// The same, but throws if the name is unknown, or is bitwise while `dtype` is a float.
 NamedCombine checked_combine(std::string_view op, std::string_view name, Dtype dtype);
 
-/// Only maximum or minimum. The error lists the `others` that the caller takes too.
+/// Accepts only maximum or minimum. `others` ends the error message, with any further names that the caller accepts.
 Combine checked_extreme(std::string_view op, std::string_view name, std::string_view others = "");
 
 }  // namespace jute

@@ -7,7 +7,7 @@
 namespace jute {
 namespace {
 
-/// The nearest 16-bit float that has `fraction_bits`, in one rounding.
+/// Returns the bits of the nearest 16-bit float that has `fraction_bits`. Going through float32 would round twice.
 std::int64_t half_bits(double value, int fraction_bits) {
   const int bias = (1 << (14 - fraction_bits)) - 1;
   const std::int64_t infinity = std::int64_t{2 * bias + 1} << fraction_bits;
@@ -28,6 +28,7 @@ std::int64_t lowest_of(Dtype integer) {
   return is_signed(integer) ? static_cast<std::int64_t>(~highest_of(integer)) : 0;
 }
 
+/// Truncates `value` and clamps it to the range of the integer dtype. NaN gives 0.
 std::int64_t saturated(double value, Dtype integer) {
   if (std::isnan(value)) return 0;
   if (value <= static_cast<double>(lowest_of(integer))) return lowest_of(integer);

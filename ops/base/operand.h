@@ -11,7 +11,7 @@ namespace jute {
 /// Axes, or sizes for each axis, as the user gave them: negative axes count from the end.
 using Dims = SmallVector<std::int64_t, 5>;
 
-/// A number with all its bits. It takes its dtype from the Var that it meets.
+/// A C++ or Python number, held without loss. In an operator it takes its dtype from the Var beside it.
 class Scalar {
  public:
   // NOLINTBEGIN(google-explicit-constructor)
@@ -25,7 +25,7 @@ class Scalar {
   Scalar(std::floating_point auto value) : dtype_(Dtype::float64), real_(value) {}
   // NOLINTEND(google-explicit-constructor)
 
-  /// bool, int64, float64, or uint64 for what int64 cannot hold.
+  /// bool, int64 or float64, or uint64 for an integer above int64's range.
   Dtype dtype() const { return dtype_; }
   double to_double() const {
     if (dtype_ == Dtype::float64) return real_;
@@ -33,9 +33,9 @@ class Scalar {
     return static_cast<double>(integer_);
   }
 
-  /// Whether `dtype` holds it without wrapping. Floats hold everything, and integers cut a fraction off.
+  /// Whether `dtype` holds the number without wrapping. Rounding does not count: any number fits a float dtype.
   bool fits(Dtype dtype) const;
-  /// Its bits as an element of `dtype`. Integers wrap, and floats saturate.
+  /// Returns the number's bits as an element of `dtype`. In an integer dtype, an integer wraps and a float saturates.
   std::int64_t bits_as(Dtype dtype) const;
 
  private:
@@ -44,7 +44,7 @@ class Scalar {
   double real_ = 0;
 };
 
-/// A Var or a number. Like a string_view it refers to its Var, so it serves as a parameter only.
+/// A Var or a number. Like a string_view it does not own its Var, so use it only as a parameter.
 class Operand {
  public:
   // NOLINTBEGIN(google-explicit-constructor)
@@ -67,7 +67,7 @@ class Operand {
 /// Whether reduced axes stay, with size 1.
 enum class KeepDims : bool { no, yes };
 
-/// What a search finds.
+/// The result of a sort or a search: the chosen values, and their indices in the input.
 struct Found {
   Var values;
   Var indices;

@@ -15,6 +15,7 @@ struct Margins {
   Dims before, after;
 };
 
+/// Padding as the user gives it: by widths, or by a name that decides them from the input's size.
 class Padding {
  public:
   // NOLINTBEGIN(google-explicit-constructor)
@@ -24,14 +25,14 @@ class Padding {
   Padding(Margins margins) : given_(std::move(margins)) {}
   // NOLINTEND(google-explicit-constructor)
 
-  /// "valid" is none. "same" makes the result's size the input's over the stride, rounded up, and puts an odd cell
-  /// last. "same_lower" puts it first.
+  /// "valid" pads nothing. "same" makes the result's size the input's divided by the stride, rounded up; an odd total
+  /// puts the extra element after the axis. "same_lower" puts it before.
   explicit Padding(std::string_view name) : name_(name) {}
 
   bool is_named() const { return !name_.empty(); }
   bool keeps_size() const { return name_.starts_with("same"); }
 
-  /// For axes of `sizes`, under windows that cover `reach` places and move by `stride`.
+  /// Returns the widths for axes of `sizes`, under windows that span `reach` elements and move by `stride`.
   Margins margins(std::string_view op, const Dims& sizes, const Dims& reach, const Dims& stride) const;
 
  private:

@@ -5,13 +5,14 @@
 namespace jute {
 namespace {
 
-/// The dtype of `strong` after it has met a number, or a Var that yields like one.
-Dtype meet_weak(Dtype strong, Dtype weak) {
+/// Returns the dtype of an operation between a Var of dtype `strong` and a weak operand.
+Dtype promote_weak(Dtype strong, Dtype weak) {
   if (is_float(weak)) return float_type(strong);
   return strong == Dtype::boolean && weak != Dtype::boolean ? Dtype::int32 : strong;
 }
 
-bool yields(const Var& x) { return x.is_scalar() && size_of(x.dtype()) < 8; }
+/// Whether x promotes like a number, and so leaves the width to the other operand.
+bool is_weak(const Var& x) { return x.is_scalar() && size_of(x.dtype()) < 8; }
 
 }  // namespace
 
@@ -29,14 +30,14 @@ Dtype promote(Dtype a, Dtype b) {
 
 Dtype promote(const Operand& a, const Operand& b) {
   if (a.is_number() && b.is_number()) {
-    return meet_weak(meet_weak(Dtype::boolean, a.number().dtype()), b.number().dtype());
+    return promote_weak(promote_weak(Dtype::boolean, a.number().dtype()), b.number().dtype());
   }
-  if (a.is_number()) return meet_weak(b.var().dtype(), a.number().dtype());
-  if (b.is_number()) return meet_weak(a.var().dtype(), b.number().dtype());
+  if (a.is_number()) return promote_weak(b.var().dtype(), a.number().dtype());
+  if (b.is_number()) return promote_weak(a.var().dtype(), b.number().dtype());
   const Dtype left = a.var().dtype(), right = b.var().dtype();
   if (left == right) return left;
-  if (yields(a.var()) && !b.var().is_scalar()) return meet_weak(right, left);
-  if (yields(b.var()) && !a.var().is_scalar()) return meet_weak(left, right);
+  if (is_weak(a.var()) && !b.var().is_scalar()) return promote_weak(right, left);
+  if (is_weak(b.var()) && !a.var().is_scalar()) return promote_weak(left, right);
   return promote(left, right);
 }
 

@@ -19,19 +19,19 @@ Var of_floats(std::string_view op, Prim prim, const Operand& a, const Operand& b
   return elementwise(op, prim, dtype, {&left, &right});
 }
 
-/// Where rounding an integer quotient down is not rounding it towards zero.
+/// True where an integer quotient is negative and inexact, so that rounding it down differs from truncating it.
 Var rounds_away(const Operand& a, const Operand& b) { return not_equal(a % b, 0) & ((a < 0) ^ (b < 0)); }
 
 Var scaled(const Var& x, double factor) { return cast(x, float_type(x.dtype())) * factor; }
 
-/// A quantisation's parameter, in a shape that broadcasts to x.
+/// Checks a scale or a zero point, and reshapes it to broadcast to x.
 Var per_channel(std::string_view op, std::string_view name, const Operand& given, const Var& x, Dtype dtype,
                 std::optional<int> dim) {
   const Var values = as_var(op, given, dtype);
   Shape shape{dim ? x.shape()[checked_axis(op, *dim, x.shape())] : 1};
   if (values.numel() == 1) return node::reshape(values, {1});
   if (values.numel() != shape[0]) {
-    refuse(op, "{} has shape {}; expected one number, or one for each place along dim of shape {}", name,
+    refuse(op, "{} has shape {}; expected one number, or one for each index along dim of shape {}", name,
            to_string(values.shape()), to_string(x.shape()));
   }
   while (dim && shape.rank() < x.rank() - checked_axis(op, *dim, x.shape())) shape.push_back(1);

@@ -1,4 +1,4 @@
-/// Elementwise operators that are composed of those in ops/core/elementwise.h, and broadcast and promote as they do.
+/// Less common elementwise operators. They broadcast and promote as those of ops/core/elementwise.h do.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,7 @@ namespace jute {
 Var rint(const Var& x);
 /// The remainder with the dividend's sign, as in C.
 Var fmod(const Operand& a, const Operand& b);
-/// a / b, rounded as `mode` says: "trunc" or "floor". Integers stay integers, and floats floats.
+/// a / b, rounded as `mode` says: "trunc" or "floor". Integers give integers, and floats give floats.
 Var rounded_divide(const Operand& a, const Operand& b, std::string_view mode);
 /// a / b, but 0 where b is 0, in the gradient too.
 Var div_no_nan(const Operand& a, const Operand& b);

@@ -11,7 +11,7 @@
 namespace jute {
 namespace {
 
-/// An operand as a Var of some dtype. One that is so already is not even copied.
+/// An operand converted to a Var of some dtype. This is the hot path, so a Var of that dtype is not copied.
 class Converted {
  public:
   Converted(const Operand& operand, Dtype dtype) {
@@ -31,7 +31,7 @@ class Converted {
   const Var* given_ = nullptr;
 };
 
-/// `prim` of both operands as `computed`, which gives `result`.
+/// Casts both operands to `computed`, applies `prim`, and casts to `result`.
 Var apply(std::string_view op, Prim prim, const Operand& a, const Operand& b, Dtype computed, Dtype result) {
   const GraphLock lock;
   const Converted left(a, computed), right(b, computed);
@@ -48,8 +48,8 @@ void require_fit(std::string_view op, const Operand& a, const Operand& b, Dtype 
   if (b.is_number()) require_fit(op, b.number(), dtype);
 }
 
-/// The dtype that computes a result of `dtype` without first spoiling a number, or a Var that yields like one:
-/// uint8 % 256, or float16 / 1e9.
+/// Returns the dtype in which to compute a result of `dtype`. It is wider where casting a number or a weak Var to
+/// `dtype` first would change its value, as in uint8 % 256 or float16 / 1e9.
 Dtype computing_type(std::string_view op, const Operand& a, const Operand& b, Dtype dtype) {
   if (dtype == Dtype::float32 || dtype == Dtype::float64) return dtype;
   if (!a.is_number() && !b.is_number() && dtype != Dtype::boolean && dtype != Dtype::uint64) {
@@ -66,7 +66,7 @@ Var arithmetic(std::string_view op, Prim prim, const Operand& a, const Operand& 
   return apply(op, prim, a, b, computing_type(op, a, b, dtype), dtype);
 }
 
-/// No dtype holds both a uint64 and a negative integer.
+/// Compares a uint64 with a signed integer. No dtype holds both, so negative values are decided apart.
 Var compare_across_signs(std::string_view op, Prim prim, const Var& a, const Var& b) {
   const bool a_is_signed = is_signed(a.dtype());
   const bool if_negative = prim == Prim::not_equal || (prim != Prim::equal && a_is_signed);
@@ -76,7 +76,7 @@ Var compare_across_signs(std::string_view op, Prim prim, const Var& a, const Var
 Var compare(std::string_view op, Prim prim, const Operand& a, const Operand& b) {
   Dtype dtype = promote(a, b);
   if (!a.is_number() && !b.is_number()) {
-    dtype = promote(a.var().dtype(), b.var().dtype());  // A Var that yields in arithmetic must not wrap or round here.
+    dtype = promote(a.var().dtype(), b.var().dtype());  // Even a weak Var must not wrap or round in a comparison.
     const bool has_uint64 = a.var().dtype() == Dtype::uint64 || b.var().dtype() == Dtype::uint64;
     if (has_uint64 && is_integer(dtype) && is_signed(dtype)) return compare_across_signs(op, prim, a.var(), b.var());
   }
@@ -101,7 +101,7 @@ Var logical(std::string_view op, Prim prim, const Operand& a, const Operand& b) 
   return apply(op, prim, a, b, Dtype::boolean, Dtype::boolean);
 }
 
-/// x to a power that a few cheap operators reach, or no Var. These are written as constants in programs.
+/// Computes x to a common constant power with a few cheap operators. For any other exponent it returns no Var.
 Var small_power(const Var& x, double exponent) {
   if (exponent == 3) return sqr(x) * x;
   if (exponent == 4) return sqr(sqr(x));

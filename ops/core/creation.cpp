@@ -36,8 +36,8 @@ Var arange(Scalar start, Scalar stop, Scalar step, std::optional<Dtype> dtype) {
     refuse("arange", "steps of {} do not lead from {} to {}", to_string(step), to_string(start), to_string(stop));
   }
   if (real) {
-    const Var place = coordinate({static_cast<std::int64_t>(std::max(steps, 0.0))}, 0, Dtype::float64);
-    return cast(place * step + start, dtype.value_or(Dtype::float32)).detached();
+    const Var position = coordinate({static_cast<std::int64_t>(std::max(steps, 0.0))}, 0, Dtype::float64);
+    return cast(position * step + start, dtype.value_or(Dtype::float32)).detached();
   }
 
   for (const Scalar& number : {start, stop, step}) require_fit("arange", number, Dtype::int64);
@@ -46,18 +46,18 @@ Var arange(Scalar start, Scalar stop, Scalar step, std::optional<Dtype> dtype) {
   const Scalar last = static_cast<std::int64_t>(first + (std::max<std::uint64_t>(count, 1) - 1) * stride);
   const Dtype result = dtype.value_or(Dtype::int32);
   for (const Scalar& number : {start, last}) require_fit("arange", number, result);
-  // Where both ends fit, a product that wraps still gives the right sum.
+  // If both ends fit int32, so does every value: the product may wrap, but the sum wraps back.
   const Dtype counted = start.fits(Dtype::int32) && last.fits(Dtype::int32) ? Dtype::int32 : Dtype::int64;
-  const Var place = coordinate({static_cast<std::int64_t>(count)}, 0, counted);
-  return cast(place * constant(step, counted) + start, result).detached();
+  const Var position = coordinate({static_cast<std::int64_t>(count)}, 0, counted);
+  return cast(position * constant(step, counted) + start, result).detached();
 }
 
 Var linspace(double start, double stop, std::int64_t steps, Dtype dtype) {
   if (steps < 0) refuse("linspace", "steps is {}; expected at least 0", steps);
-  const Var place = coordinate(checked_shape("linspace", {steps}), 0, Dtype::float64);
+  const Var position = coordinate(checked_shape("linspace", {steps}), 0, Dtype::float64);
   const std::int64_t last = std::max<std::int64_t>(steps - 1, 1);
-  const Var values = place * ((stop - start) / static_cast<double>(last)) + start;
-  return cast(where(equal(place, last), stop, values), dtype).detached();
+  const Var values = position * ((stop - start) / static_cast<double>(last)) + start;
+  return cast(where(equal(position, last), stop, values), dtype).detached();
 }
 
 Var logspace(double start, double stop, std::int64_t steps, double base, Dtype dtype) {

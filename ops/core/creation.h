@@ -1,4 +1,4 @@
-/// Vars from nothing, and from and to the host. Those from nothing take no memory until they are read.
+/// Making Vars, and copying them from and to the host. Constants and ranges take no memory until they are read.
 #pragma once
 
 #include <optional>
@@ -17,7 +17,7 @@ Var ones(const Shape& shape, Dtype dtype = Dtype::float32);
 /// Its values are unspecified.
 Var empty(const Shape& shape, Dtype dtype = Dtype::float32);
 
-/// From `start` up or down to `stop`, which is left out. By default int32, or float32 if any of the three is a float.
+/// Counts from `start` by `step`, and ends before `stop`. By default int32, or float32 if an argument is a float.
 Var arange(Scalar start, Scalar stop, Scalar step = 1, std::optional<Dtype> dtype = {});
 /// `steps` evenly spaced values, with both ends exact.
 Var linspace(double start, double stop, std::int64_t steps, Dtype dtype = Dtype::float32);
@@ -27,6 +27,7 @@ Var logspace(double start, double stop, std::int64_t steps, double base = 10, Dt
 Var index(const Shape& shape, int dim, Dtype dtype = Dtype::int32);
 Var eye(std::int64_t rows, std::int64_t columns, Dtype dtype = Dtype::float32);
 
+/// The dtype whose elements are the C++ type T.
 template <class T>
 constexpr Dtype dtype_of() {
   using enum Dtype;
@@ -44,14 +45,14 @@ constexpr Dtype dtype_of() {
 /// Copies `count` elements, which must fill `shape`.
 Var array(Dtype dtype, const void* data, std::int64_t count, const Shape& shape);
 
-/// With no shape, a vector.
+/// Copies `values`. With no shape the result is a vector.
 template <class T>
 Var array(const std::vector<T>& values, const Shape& shape = {}) {
   const auto count = static_cast<std::int64_t>(values.size());
   return array(dtype_of<T>(), values.data(), count, shape.empty() ? Shape{count} : shape);
 }
 
-/// Syncs x, and gives its elements as T.
+/// Syncs x, and returns its elements cast to T.
 template <class T>
 std::vector<T> to_vector(const Var& x) {
   const auto data = read(cast(x, dtype_of<T>()));

@@ -1,4 +1,4 @@
-/// Operators that map elements to elements. Operands broadcast as in NumPy, and promote as ops/base/promotion.h says.
+/// The basic elementwise operators. Operands broadcast as in NumPy, and promote as ops/base/promotion.h says.
 #pragma once
 
 #include <optional>
@@ -8,7 +8,7 @@
 
 namespace jute {
 
-/// Floats are cut towards zero. A cast to x's own dtype gives x itself: `alias` it for a handle of its own.
+/// Floats are truncated towards zero. A cast to x's own dtype returns x itself; call `alias` for a separate handle.
 Var cast(const Var& x, Dtype dtype);
 
 Var negative(const Var& x);
@@ -18,7 +18,7 @@ Var sqr(const Var& x);
 Var bitwise_not(const Var& x);
 Var logical_not(const Var& x);
 
-/// These keep the dtype. `round` takes halves away from zero.
+/// These keep the dtype. `round` rounds halves away from zero.
 Var floor(const Var& x);
 Var ceil(const Var& x);
 Var round(const Var& x);
@@ -67,7 +67,7 @@ Var multiply(const Operand& a, const Operand& b);
 Var divide(const Operand& a, const Operand& b);
 /// Rounds down, and gives an integer even for floats. An integer divided by 0 gives 0.
 Var floor_divide(const Operand& a, const Operand& b);
-/// Has the divisor's sign.
+/// The remainder has the divisor's sign, as in Python.
 Var mod(const Operand& a, const Operand& b);
 Var pow(const Operand& a, const Operand& b);
 Var atan2(const Operand& a, const Operand& b);
@@ -93,13 +93,13 @@ Var greater_equal(const Operand& a, const Operand& b);
 Var ternary(const Var& condition, const Operand& yes, const Operand& no);
 inline Var where(const Var& condition, const Operand& yes, const Operand& no) { return ternary(condition, yes, no); }
 
-/// Keeps x's dtype.
+/// `value` where `mask` is true, else x. The result has x's dtype.
 Var masked_fill(const Var& x, const Var& mask, const Operand& value);
 Var clamp(const Var& x, const std::optional<Operand>& low, const std::optional<Operand>& high);
-/// A clamp that passes the whole gradient.
+/// A clamp whose gradient is 1 even outside the bounds.
 Var safe_clip(const Var& x, Scalar low, Scalar high);
 
-/// The operators above by name, with NumPy's spellings such as "arcsin". `unary` also takes a dtype's name.
+/// Apply any elementwise operator by its name, or an alias such as "arcsin". `unary` also takes a dtype's name.
 Var unary(const Var& x, std::string_view name);
 Var binary(const Operand& a, const Operand& b, std::string_view name);
 

@@ -12,7 +12,7 @@
 namespace jute {
 namespace {
 
-/// A training loop meets the same target at every step, and should hear of it once.
+/// Warns once per calling line, since a training loop would repeat the warning at every step.
 void warn_unreached(const Var& target, std::size_t position) {
   const std::string site = host().call_site();
   const std::string message =
@@ -45,7 +45,7 @@ std::vector<Var> grad(const Var& loss, std::span<const Var> targets, bool retain
       if (target.numel() > 0) warn_unreached(target, position);
       gradient = constant(0, target.dtype(), target.shape());
     }
-    // Several targets may have been handed one Var, and each should have flags of its own.
+    // Several targets may share one gradient Var, and each needs flags of its own.
     gradient = gradient.requires_grad() ? gradient.alias() : gradient.detached();
     gradient.set_scalar(false);
   }

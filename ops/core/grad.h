@@ -1,3 +1,4 @@
+/// Reverse-mode differentiation.
 #pragma once
 
 #include <span>
@@ -8,9 +9,9 @@
 namespace jute {
 
 /// Records the gradient of the sum of `loss` for each target. Gradients are ordinary pending Vars, so they fuse and
-/// have gradients of their own. A target that is stopped or out of reach gets zeros, and a warning the first time
-/// that a line meets it. Unless `retain_graph`, the history between loss and targets is freed, and a later gradient
-/// that needs it throws GradientError.
+/// have gradients of their own. A target that is stopped or has no path to the loss gets zeros, and a warning once per
+/// calling line. Unless `retain_graph`, the history between loss and targets is freed, and a later gradient that needs
+/// it throws GradientError.
 std::vector<Var> grad(const Var& loss, std::span<const Var> targets, bool retain_graph = true);
 Var grad(const Var& loss, const Var& target, bool retain_graph = true);
 

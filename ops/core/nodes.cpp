@@ -13,6 +13,7 @@ Var select_gradient(const Backward& backward, bool chosen) {
                 : where(backward.operand(0), 0, backward.upstream());
 }
 
+/// The rule of every elementwise node that is not given another.
 Var elementwise_gradient(const Backward& backward, int position) {
   Var gradient;
   switch (backward.operand_count()) {
@@ -28,7 +29,7 @@ Var reshape_gradient(const Backward& backward, int /*position*/) {
   return node::reshape(backward.upstream(), backward.operand_shape(0));
 }
 
-/// The upstream gradient or the result of a reduce node, in a shape that broadcasts to its source.
+/// Reshapes a reduce node's result, or that result's gradient, so that it broadcasts to the node's source.
 Var aligned(const Var& reduced, const Backward& backward) {
   return node::reshape(reduced, reduced_shape(backward.operand_shape(0), backward.operation().axes, KeepDims::yes));
 }
@@ -37,7 +38,7 @@ Var sum_gradient(const Backward& backward, int /*position*/) {
   return node::broadcast(aligned(backward.upstream(), backward), backward.operand_shape(0));
 }
 
-/// The product of the other elements, found without dividing by 0.
+/// Each element's derivative is the product of the other elements, which is found without dividing by 0.
 Var product_gradient(const Backward& backward, int /*position*/) {
   const Axes axes = backward.operation().axes;
   const Var x = backward.operand(0), is_zero = equal(x, 0), zero_count = cast(is_zero, Dtype::int32);
@@ -51,12 +52,14 @@ Var product_gradient(const Backward& backward, int /*position*/) {
   return aligned(backward.upstream(), backward) * where(equal(other_zeros, 0), others, beside_zero);
 }
 
+/// Splits the gradient equally among the elements that equal the maximum or minimum.
 Var shared_extreme_gradient(const Backward& backward, int /*position*/) {
-  const Var x = backward.operand(0), reaches = equal(x, aligned(backward.result(), backward)) | isnan(x);
-  const Var ties = node::reduce(cast(reaches, x.dtype()), Combine::add, backward.operation().axes, KeepDims::yes);
-  return where(reaches, aligned(backward.upstream(), backward) / ties, 0);
+  const Var x = backward.operand(0), is_extreme = equal(x, aligned(backward.result(), backward)) | isnan(x);
+  const Var ties = node::reduce(cast(is_extreme, x.dtype()), Combine::add, backward.operation().axes, KeepDims::yes);
+  return where(is_extreme, aligned(backward.upstream(), backward) / ties, 0);
 }
 
+/// Gives the whole gradient to the first of them.
 Var first_extreme_gradient(const Backward& backward, int /*position*/) {
   const Axes axes = backward.operation().axes;
   const Var x = backward.operand(0),
@@ -75,6 +78,7 @@ GradientRule reduce_rule(Combine combine, Ties ties) {
   }
 }
 
+/// Returns `shape` with size 1 on every axis but `axes`.
 Shape only_axes(const Shape& shape, Axes axes) { return reduced_shape(shape, Axes{~axes.bits}, KeepDims::yes); }
 
 }  // namespace
@@ -88,9 +92,9 @@ Var as_var(std::string_view op, const Operand& operand, Dtype dtype) {
 Var coordinate(const Shape& shape, int axis) { return coordinate(shape, axis, index_type(shape[axis])); }
 
 Var coordinate(const Shape& shape, int axis, Dtype dtype) {
-  const Dtype counted = dtype == Dtype::int64 ? dtype : index_type(shape[axis]);
+  const Dtype counter_type = dtype == Dtype::int64 ? dtype : index_type(shape[axis]);
   const Axes axes = Axes::only(axis);
-  return cast(record({.kind = Kind::coordinate, .axes = axes}, counted, only_axes(shape, axes), {}), dtype);
+  return cast(record({.kind = Kind::coordinate, .axes = axes}, counter_type, only_axes(shape, axes), {}), dtype);
 }
 
 Var flat_position(const Shape& shape, Axes axes) {
@@ -160,9 +164,10 @@ Var node::reduce(const Var& x, Combine combine, Axes axes, KeepDims keep, Ties t
 }
 
 Var first_position_of(const Var& x, const Var& extreme, Axes axes, KeepDims keep) {
-  const Var place = flat_position(x.shape(), axes);
-  const Var reaches = is_float(x.dtype()) ? equal(x, extreme) | isnan(x) : equal(x, extreme);
-  return node::reduce(where(reaches, place, identity(Combine::minimum, place.dtype())), Combine::minimum, axes, keep);
+  const Var position = flat_position(x.shape(), axes);
+  const Var is_extreme = is_float(x.dtype()) ? equal(x, extreme) | isnan(x) : equal(x, extreme);
+  return node::reduce(where(is_extreme, position, identity(Combine::minimum, position.dtype())), Combine::minimum, axes,
+                      keep);
 }
 
 }  // namespace jute

@@ -1,4 +1,4 @@
-/// Reindex and reindex_reduce nodes. With one map, each is the other's gradient.
+/// Reindex (gather) and reindex_reduce (scatter) nodes. For the same index map, each is the other's gradient.
 #include <algorithm>
 #include <memory>
 #include <utility>
@@ -37,7 +37,7 @@ Var scatter_sum(const Var& source, const Shape& shape, const Backward& backward)
   return node::reindex_reduce(source, constant(0, source.dtype()), shape, access_of(backward), Combine::add);
 }
 
-/// For each element of a reindex_reduce's source, its cell of `cells`.
+/// Gathers, for each element of a scatter's source, the element of `cells` that it was scattered to.
 Var at_source(const Var& cells, const Backward& backward) {
   return node::reindex(cells, backward.operand_shape(kSource), access_of(backward));
 }
@@ -46,8 +46,8 @@ Var base_gradient(const Var& cells, const Backward& backward) {
   return summed_to(cells, backward.operand_shape(kBase));
 }
 
-/// Whether each axis of the loop has an index that only it moves, as in a slice or a transpose. The gradient then only
-/// moves elements too, so a matmul can read it where it lies.
+/// Whether a gather reads no element twice, because each axis of the loop has an index that only it moves, as in a
+/// slice or a transpose. The gradient then needs no additions, so a matmul can read it in place.
 bool reads_each_once(const IndexMap& map, const Shape& loop) {
   for (int axis = 0; axis < loop.rank(); ++axis) {
     const auto is_other = [&](const Atom& atom) {
@@ -66,7 +66,8 @@ Var gather_gradient(const Backward& backward, int position) {
   const Var& upstream = backward.upstream();
   const Shape& shape = backward.operand_shape(kSource);
   const bool is_distinct = reads_each_once(backward.operation().map(), upstream.shape());
-  // Each of many parts is added where it lies. Padded with zeros first, n rows would take n passes over the whole.
+  // The gradient of a small slice, or of a gather by data, is added into the operand's gradient so far. If each were
+  // padded with zeros first, n slices would take n passes over the whole.
   const bool adds_in_place =
       backward.operand_count() > kFirstData || upstream.numel() * kMostFusedParts < shape.numel();
   const Var sum = adds_in_place ? backward.take_sum_so_far() : Var{};
@@ -85,6 +86,7 @@ Var scatter_sum_gradient(const Backward& backward, int position) {
   return position == kBase ? base_gradient(backward.upstream(), backward) : at_source(backward.upstream(), backward);
 }
 
+/// The base gets no gradient where it was overwritten.
 Var assign_gradient(const Backward& backward, int position) {
   const Var& upstream = backward.upstream();
   if (position == kSource) return at_source(upstream, backward);
@@ -93,6 +95,7 @@ Var assign_gradient(const Backward& backward, int position) {
                        backward);
 }
 
+/// Of several elements that were assigned to one cell, only the last gets the gradient.
 Var shared_assign_gradient(const Backward& backward, int position) {
   if (position == kBase) return assign_gradient(backward, position);
   const Shape& shape = backward.operand_shape(kSource);
@@ -102,6 +105,7 @@ Var shared_assign_gradient(const Backward& backward, int position) {
   return where(equal(at_source(last_writer, backward), writer), at_source(backward.upstream(), backward), 0);
 }
 
+/// Splits each cell's gradient equally among the elements, the base's included, that equal its maximum or minimum.
 Var scatter_extreme_gradient(const Backward& backward, int position) {
   const Var source = backward.operand(kSource), result = backward.result(),
             base_reaches = equal(backward.operand(kBase), result);
@@ -113,7 +117,7 @@ Var scatter_extreme_gradient(const Backward& backward, int position) {
   return where(source_reaches, at_source(share, backward), 0);
 }
 
-/// The product of the cell's other factors, found without dividing by 0.
+/// Each element's derivative is the product of its cell's other factors, which is found without dividing by 0.
 Var scatter_product_gradient(const Backward& backward, int position) {
   const Var& upstream = backward.upstream();
   const auto product_of = [&](const Var& factors) {

@@ -21,7 +21,7 @@ class HostOpaque final : public Opaque {
   std::string_view name_;
 };
 
-/// It keeps the outputs stopped, since their history keeps it.
+/// Holds the outputs without their history. That history owns the rule, so holding it would make a reference cycle.
 class PullbackRule final : public CustomGradient, public std::enable_shared_from_this<PullbackRule> {
  public:
   PullbackRule(std::vector<Var> inputs, std::vector<Var> outputs, Pullback pullback)

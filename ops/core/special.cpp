@@ -20,8 +20,8 @@ Var of_float(Prim prim, const Var& x) {
   return elementwise({}, prim, real.dtype(), {&real});
 }
 
-/// For float32 x >= 0, within 1e-6 of the value, and several times as fast as SLEEF. The polynomial is a least-squares
-/// fit of (x + 2) exp(x²) erfc(x) in (x - 2) / (x + 2), up to where the result underflows.
+/// erfc for float32 x >= 0, with a relative error under 1e-6, and several times as fast as SLEEF. The polynomial is a
+/// least-squares fit of (x + 2) exp(x²) erfc(x) in (x - 2) / (x + 2), up to where the result underflows.
 Var erfc_of_positive(const Var& given) {
   constexpr double kUnderflows = 10.5;
   constexpr double kTerms[] = {-4.70648828e-05, -0.000527111695, -0.000722833459, 0.00304214745, 0.00643262013,
@@ -34,7 +34,7 @@ Var erfc_of_positive(const Var& given) {
   return fit * inverse * exp((head - x) * (head + x)) * exp(-sqr(head));
 }
 
-/// For x >= 0: steps up by ψ(x) = ψ(x + 1) - 1 / x, to where the asymptotic series is accurate.
+/// digamma for x >= 0. The recurrence ψ(x) = ψ(x + 1) - 1 / x moves x up to where the asymptotic series is accurate.
 Var digamma_of_positive(const Var& x) {
   constexpr double kBernoulliTerms[] = {1.0 / 12, -1.0 / 120, 1.0 / 252, -1.0 / 240, 1.0 / 132, -691.0 / 32760};
   const bool wide = x.dtype() == Dtype::float64;
@@ -47,7 +47,7 @@ Var digamma_of_positive(const Var& x) {
   return log(far) - inverse * 0.5 - series - passed;
 }
 
-/// `function` of each pair of elements, computed in float64. Both have one shape and dtype.
+/// Applies `function` to each pair of elements on the host, in float64. a and b have the same shape and dtype.
 Var mapped_on_host(const Var& a, const Var& b, double (*function)(const double&, const double&)) {
   const auto run = [function](std::span<const Tensor> in, std::span<const Tensor> out) {
     constexpr std::int64_t kBlock = 1024;

@@ -14,7 +14,8 @@ Var digamma(const Var& x);
 
 /// The regularised lower incomplete gamma function P(alpha, x). Eigen computes it on the host.
 Var igamma(const Operand& alpha, const Operand& x);
-/// How a `sample` of the gamma distribution moves with `alpha`, at a fixed quantile. Stopped, and on the host.
+/// The derivative in `alpha` of a `sample` of the gamma distribution, at a fixed quantile. It runs on the host, and has
+/// no gradient of its own.
 Var gamma_sample_slope(const Var& alpha, const Var& sample);
 
 }  // namespace jute

@@ -17,27 +17,33 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
 
-/// A function of a Var that yields in type promotion yields too.
-Var like(const Var& x, Var result) {
+/// Makes `result` weak in type promotion if x is (see `promote`).
+Var weak_like(const Var& x, Var result) {
   result.set_scalar(x.is_scalar());
   return result;
 }
 
+/// Casts x to `dtype` and applies `prim`.
 Var apply(Prim prim, const Var& x, Dtype dtype) {
-  if (x.dtype() == dtype) return like(x, elementwise({}, prim, dtype, {&x}));
+  if (x.dtype() == dtype) return weak_like(x, elementwise({}, prim, dtype, {&x}));
   const GraphLock lock;
   const Var converted = cast(x, dtype);
-  return like(x, elementwise({}, prim, dtype, {&converted}));
+  return weak_like(x, elementwise({}, prim, dtype, {&converted}));
 }
 
+/// Applies a primitive that takes only floats. Integers and bools are cast first.
 Var of_float(Prim prim, const Var& x) { return apply(prim, x, float_type(x.dtype())); }
 
-Var rounded(Prim prim, const Var& x) { return is_float(x.dtype()) ? apply(prim, x, x.dtype()) : like(x, x.alias()); }
+/// Applies a rounding primitive. Integers and bools are whole already.
+Var rounded(Prim prim, const Var& x) {
+  return is_float(x.dtype()) ? apply(prim, x, x.dtype()) : weak_like(x, x.alias());
+}
 
 Var as_integer(const Var& whole) {
   return is_float(whole.dtype()) ? cast(whole, signed_type(size_of(whole.dtype()))) : whole;
 }
 
+/// Both operands of x * x are x, so the first takes the whole gradient, in one term.
 Var square_gradient(const Backward& backward, int position) {
   return position == 0 ? backward.upstream() * 2 * backward.operand(0) : Var{};
 }
@@ -46,7 +52,7 @@ Var square_gradient(const Backward& backward, int position) {
 
 Var cast(const Var& x, Dtype dtype) {
   if (x.dtype() == dtype) return x;
-  return like(x, elementwise({}, Prim::cast, dtype, {&x}));
+  return weak_like(x, elementwise({}, Prim::cast, dtype, {&x}));
 }
 
 Var negative(const Var& x) { return apply(Prim::negative, x, x.dtype() == Dtype::boolean ? Dtype::int32 : x.dtype()); }
@@ -55,7 +61,7 @@ Var abs(const Var& x) { return x.dtype() == Dtype::boolean ? x : apply(Prim::abs
 
 Var sign(const Var& x) {
   const Var signs = cast(x > 0, x.dtype()) - cast(x < 0, x.dtype());
-  return like(x, is_float(x.dtype()) ? where(isnan(x), std::numeric_limits<double>::quiet_NaN(), signs) : signs);
+  return weak_like(x, is_float(x.dtype()) ? where(isnan(x), std::numeric_limits<double>::quiet_NaN(), signs) : signs);
 }
 
 Var sqr(const Var& x) {
@@ -73,12 +79,12 @@ Var logical_not(const Var& x) { return apply(Prim::bitwise_not, x, Dtype::boolea
 Var floor(const Var& x) { return rounded(Prim::floor, x); }
 Var ceil(const Var& x) { return rounded(Prim::ceil, x); }
 Var round(const Var& x) { return rounded(Prim::round, x); }
-Var trunc(const Var& x) { return like(x, where(x < 0, ceil(x), floor(x))); }
+Var trunc(const Var& x) { return weak_like(x, where(x < 0, ceil(x), floor(x))); }
 Var floor_int(const Var& x) { return as_integer(floor(x)); }
 Var ceil_int(const Var& x) { return as_integer(ceil(x)); }
 Var round_int(const Var& x) { return as_integer(round(x)); }
 
-Var reciprocal(const Var& x) { return like(x, 1 / x); }
+Var reciprocal(const Var& x) { return weak_like(x, 1 / x); }
 Var sqrt(const Var& x) { return of_float(Prim::sqrt, x); }
 Var rsqrt(const Var& x) { return reciprocal(sqrt(x)); }
 Var exp(const Var& x) { return apply(Prim::exp, x, working_type(x.dtype())); }

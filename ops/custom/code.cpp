@@ -18,7 +18,7 @@ namespace {
 using Definition = std::shared_ptr<const CodeDefinition>;
 using Vars = std::span<const Var>;
 
-/// The gradient of input `input` through output `output`. Its inputs are the operator's, then dout, then the outputs.
+/// The gradient of one input through one output. Its kernel reads the operator's inputs, then dout, then the outputs.
 struct Derivative {
   std::size_t input, output, input_count, output_count;
 };

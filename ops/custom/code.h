@@ -10,28 +10,28 @@
 
 namespace jute {
 
-/// For one kind of processor.
+/// The source for one target: the CPU or CUDA.
 struct CodeSource {
   std::string body;
-  /// For each input. A missing or empty one stands for zero.
+  /// The source of each input's gradient. A missing or empty one stands for zero.
   std::vector<std::string> gradients = {};
   std::string header = {};
 };
 
-/// It is read, and compiled, when the operator or its gradient runs. So that is where a mistake in it raises.
+/// The source is parsed and compiled only when the operator or its gradient runs, so a mistake in it raises then.
 struct CodeDefinition {
   CodeSource cpu, cuda = {};
   std::map<std::string, double> data = {};
-  /// A compiler's arguments. Only -I, -D and -U have an effect.
+  /// Compiler arguments. Only -I, -D and -U have an effect.
   std::vector<std::string> options = {};
 };
 
-/// The outputs start with any bits. A first size of -n makes room for n rows: the code then sets the true shape, and
-/// this call waits for it.
+/// Records the user's operator. Its outputs start uninitialised. An output whose first size is -n gets room for n rows:
+/// the code then sets its true shape, and this call syncs.
 std::vector<Var> code(const std::shared_ptr<const CodeDefinition>& definition, const std::vector<Var>& inputs,
                       std::vector<TensorType> outputs);
 
-/// The results start as copies of `outputs`. An input that is also one of those shares its result's memory.
+/// The same, but the results start as copies of `outputs`. An input among `outputs` shares its result's memory.
 std::vector<Var> code_over(const std::shared_ptr<const CodeDefinition>& definition, const std::vector<Var>& inputs,
                            const std::vector<Var>& outputs);
 

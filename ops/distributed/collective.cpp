@@ -47,7 +47,7 @@ void require_parts(std::string_view op, const Var& x, const Job& job) {
 
 Var exchanged(const Job& job, const Exchange& exchange, const Var& x);
 
-/// Every pattern is linear, so its gradient is its adjoint, and keeps no value.
+/// Every Pattern is linear, so its gradient is the adjoint Pattern, and no value need be kept.
 class Adjoint final : public CustomGradient {
  public:
   Adjoint(Job job, Exchange exchange, const Var& x)
@@ -83,7 +83,7 @@ Var exchanged(const Job& job, const Exchange& exchange, const Var& x) {
   return with_custom_gradient({&x, 1}, {&result, 1}, std::make_shared<Adjoint>(job, exchange, x))[0];
 }
 
-/// `op` of the ranks' x, on the ranks and in the parts that `pattern` says.
+/// Reduces the ranks' x by `op`. The exchange's Pattern says which ranks get which part of the result.
 Var reduced(std::string_view name, const Job& job, const Exchange& exchange, const Var& x, std::string_view op) {
   if (op == "add" || op == "sum" || op == "mean") {
     const Dtype dtype = op == "mean" ? float_type(x.dtype()) : x.dtype();
@@ -94,7 +94,7 @@ Var reduced(std::string_view name, const Job& job, const Exchange& exchange, con
   if (op != "maximum" && op != "max" && op != "minimum" && op != "min" && op != "multiply" && op != "prod") {
     refuse(name, "op is \"{}\"; expected add, mean, maximum, minimum or multiply", op);
   }
-  // These are rare. Folding them here gives them jute's own rules for NaN and ties, and their gradients.
+  // These ops are rare. Reducing them locally gives them gradients, and jute's own rules for NaN and ties.
   const bool scatters = exchange.pattern == Pattern::reduce_scatter;
   Shape shape = x.shape();
   if (scatters) shape[0] /= ranks_of(job);
@@ -104,7 +104,7 @@ Var reduced(std::string_view name, const Job& job, const Exchange& exchange, con
   return where(constant(rank_in(job) == exchange.peer, Dtype::boolean), result, 0);
 }
 
-/// `collective` of each Var, by way of buckets of one dtype.
+/// Applies `collective` to each Var. Small Vars of one dtype are joined into buckets that take one call each.
 template <class Collective>
 std::vector<Var> in_buckets(std::span<const Var> vars, const Collective& collective) {
   struct Bucket {

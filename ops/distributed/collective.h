@@ -1,4 +1,4 @@
-/// Operators across the ranks of a job. In one process alone, they are those of a job of one rank.
+/// Collective operators across the ranks of a job. A process that is in no job counts as a job of one rank.
 ///
 /// Each is lazy, and runs once even if its result is dropped. Every rank must call the same ones in the same order, on
 /// the same dtypes and shapes; otherwise the next sync throws ValueError. Gradients are those of the sum of all ranks'
@@ -13,7 +13,7 @@
 
 namespace jute {
 
-/// `op` is add, mean, maximum, minimum or multiply. The result has the dtype that the reduction over an axis has.
+/// `op` is add, mean, maximum, minimum or multiply. The result has the dtype that `reduce` gives for that `op`.
 Var all_reduce(const Var& x, std::string_view op = "add");
 /// The same on `root`, and zeros elsewhere.
 Var reduce_to_rank(const Var& x, std::string_view op = "add", int root = 0);
@@ -26,10 +26,10 @@ Var all_gather(const Var& x);
 /// Cuts x along axis 0, sends part r to rank r, and joins what arrives.
 Var all_to_all(const Var& x);
 
-/// Gives a zero, through which the receiver's gradient flows back to x.
+/// Sends x, and returns a zero through which the receiver's gradient flows back to x.
 Var send_to_rank(const Var& x, int destination);
-/// What `source` sends, which has the dtype and shape of `like`. Asking for the gradient of `like`, which is zero,
-/// sends the result's gradient back.
+/// Receives what `source` sends, which must have the dtype and shape of `like`. The gradient of `like` is zero, but
+/// asking for it sends the result's gradient back to `source`.
 Var receive_from_rank(const Var& like, int source);
 
 /// These pack small Vars into buckets, so that a model takes a few collectives. The results are stopped.

@@ -15,12 +15,13 @@ constexpr int kQuery = 0, kKey = 1, kValue = 2, kMask = 3;
 /// Further operands of Kind::attention_gradient.
 constexpr int kUpstream = 5, kGradientMask = 6;
 
+/// Returns the part of a packed vector that begins at `start`, in `shape`.
 Var unpacked(const Var& packed, std::int64_t start, const Shape& shape) {
-  const Point place{Index::coordinate(0, shape.numel()) + start};
-  return node::reshape(node::reindex(packed, {shape.numel()}, {{place}}), shape);
+  const Point position{Index::coordinate(0, shape.numel()) + start};
+  return node::reshape(node::reindex(packed, {shape.numel()}, {{position}}), shape);
 }
 
-/// The gradient of query, key or value, among those that an attention_gradient node has packed.
+/// Unpacks the gradient of query, key or value from a vector laid out like the result of Kind::attention_gradient.
 Var unpacked_gradient(const Var& packed, const Backward& backward, int position) {
   std::int64_t start = 0;
   for (int before = 0; before < position; ++before) start += backward.operand(before).numel();
@@ -34,13 +35,13 @@ Shape with_last(Shape shape, std::int64_t size) {
 
 Var row_sums(const Var& x) { return node::reduce(x, Combine::add, Axes::only(x.rank() - 1), KeepDims::yes); }
 
-/// The gradient of a softmax's operand, from its result and that result's gradient.
+/// Returns the gradient of a softmax's operand, given its result `weights` and their `gradient`.
 Var through_softmax(const Var& weights, const Var& gradient) {
   return weights * (gradient - row_sums(weights * gradient));
 }
 
-/// Where the mask takes the scores' place, or no Var if it does so nowhere.
-Var filled_places(const Var& mask, const Attention& options) {
+/// Returns where the mask replaces the scores, or no Var if it is only added to them.
+Var filled_positions(const Var& mask, const Attention& options) {
   return mask.defined() && options.masking != Masking::adds ? mask <= options.highest_fill() : Var{};
 }
 
@@ -48,7 +49,8 @@ Var operand_if_any(const Backward& backward, int position) {
   return position < backward.operand_count() ? backward.operand(position) : Var{};
 }
 
-/// Second derivatives are composed from plain operators, and take memory for the whole matrix of weights.
+/// Second derivatives are composed from plain operators, and take memory for the whole matrix of weights. `of_x` is the
+/// gradient with respect to x.
 Var gradient_of_attention_gradient(const Backward& backward, int position) {
   const Attention& options = backward.operation().attention();
   const Var q = backward.operand(kQuery), k = backward.operand(kKey), v = backward.operand(kValue),
@@ -58,7 +60,7 @@ Var gradient_of_attention_gradient(const Backward& backward, int position) {
   const Var of_dv = unpacked_gradient(backward.upstream(), backward, kValue);
 
   // The node computed dp = u vᵀ, ds = through_softmax(p, dp), dq = scale ds k, dk = scale dsᵀ q and dv = pᵀ u.
-  const Var mask = operand_if_any(backward, kGradientMask), filled = filled_places(mask, options);
+  const Var mask = operand_if_any(backward, kGradientMask), filled = filled_positions(mask, options);
   const auto unless_filled = [&](const Var& x) { return filled.defined() ? where(filled, 0, x) : x; };
   const Var p = attention_weights(q, k, mask, options);
   const Var of_ds = unless_filled(node::matmul_transpose(of_dq, k) + node::matmul_transpose(q, of_dk)) * options.scale;
@@ -84,7 +86,8 @@ Var gradient_of_attention(const Backward& backward, int position) {
 
   Var& gradients = backward.memo();
   if (!gradients.defined()) {
-    // These two only spare the kernel work: the second derivative is taken through query, key and value.
+    // The output and the statistics only save the kernel work, so they are stopped: the second derivative is taken
+    // through query, key and value.
     const Var result = backward.result().stopped();
     const Var output = unpacked(result, 0, output_shape).stopped();
     const Var statistics = unpacked(result, output.numel(), with_last(q.shape(), 2)).stopped();
@@ -98,7 +101,7 @@ Var gradient_of_attention(const Backward& backward, int position) {
   return unpacked_gradient(gradients, backward, position);
 }
 
-/// x [batch..., rows, columns] with exactly two batch axes.
+/// Reshapes x [batch..., rows, columns] to the two batch axes that the node takes.
 Var in_heads(const Var& x) {
   const Shape& shape = x.shape();
   const int rows = shape.rank() - 2;
@@ -123,7 +126,8 @@ Var node::attention(const Var& query, const Var& key, const Var& value, const Va
 Var attention_weights(const Var& query, const Var& key, const Var& mask, const Attention& options) {
   Var scores = node::matmul_transpose(query, key) * options.scale;
   if (mask.defined()) scores = scores + mask;
-  if (const Var filled = filled_places(mask, options); filled.defined()) scores = where(filled, mask.stopped(), scores);
+  if (const Var filled = filled_positions(mask, options); filled.defined())
+    scores = where(filled, mask.stopped(), scores);
   if (options.causal) {
     const Shape matrix{scores.shape()[scores.rank() - 2], scores.shape().back()};
     scores = where(coordinate(matrix, 1) <= coordinate(matrix, 0), scores, identity(Combine::maximum, scores.dtype()));

@@ -1,4 +1,3 @@
-/// Matmul and convolution nodes.
 #include "ops/heavy/product_nodes.h"
 
 #include <memory>
@@ -14,7 +13,8 @@ Var product_gradient(const Backward& backward, int position) {
                        : node::matmul(swapped(backward.operand(0)), backward.upstream());
 }
 
-/// The second gradient goes back through `swapped`, which undoes the one here.
+/// For a times the transpose of b. The `swapped` here cancels against the gradient of the one in the forward pass, so
+/// b's gradient is computed in b's own layout.
 Var swapped_product_gradient(const Backward& backward, int position) {
   if (position == 0) return product_gradient(backward, position);
   return swapped(node::matmul(swapped(backward.upstream()), backward.operand(0)));
@@ -26,8 +26,8 @@ Var record_product(const Var& a, const Var& b, Var (*gradient)(const Backward&, 
   return record({.kind = Kind::matmul}, a.dtype(), shape, {&a, &b}, {gradient, Reads::other_operands});
 }
 
-/// The three kinds are the derivatives of one form that is linear in image, weight and output. So each one's gradients
-/// are the other two.
+/// The three kinds are the partial derivatives of sum(convolution(image, weight) * upstream), which is linear in each
+/// of its three tensors. So each kind's gradients are the other two kinds.
 Var convolution_gradient(const Backward& backward, int position) {
   using enum Kind;
   const Var &g = backward.upstream(), other = backward.operand(1 - position);

@@ -14,6 +14,7 @@
 namespace jute {
 namespace {
 
+/// Returns the value of x, if x is a constant that needs no gradient.
 std::optional<double> number_in(const Var& x) {
   const std::optional<Recipe> recipe = recipe_of(x);
   if (!recipe || recipe->operation.kind != Kind::scalar || x.requires_grad()) return std::nullopt;
@@ -24,12 +25,12 @@ std::optional<double> number_in(const Var& x) {
 
 bool is_same(const Var& a, const Var& b) { return a.node() == b.node() && a.history() == b.history(); }
 
-/// Reads the pattern from its end, and keeps the Vars that it goes round.
-class Reader {
+/// Matches the pattern backwards from its last operator. `skipped` collects the Vars that the attention node bypasses.
+class Matcher {
  public:
   std::vector<Var> skipped;
 
-  /// The operands of x, if it is `prim`. Otherwise none.
+  /// Returns the operands of x if `prim` made it, and otherwise none.
   std::vector<Var> through(const Var& x, Prim prim) {
     std::optional<Recipe> recipe = recipe_of(x);
     if (!recipe || recipe->operation.kind != Kind::elementwise || recipe->operation.prim != prim) return {};
@@ -37,7 +38,7 @@ class Reader {
     return std::move(recipe->operands);
   }
 
-  /// The operand of x, if it is `combine` along each row of a Var of `shape`.
+  /// Returns the operand of x, if x reduces each row of a Var of `shape` by `combine`. Otherwise no Var.
   Var through_rows(const Var& x, Combine combine, const Shape& shape) {
     const std::optional<Recipe> recipe = recipe_of(x);
     const Axes row = Axes::only(shape.rank() - 1);
@@ -49,7 +50,7 @@ class Reader {
     return recipe->operands[0];
   }
 
-  /// The scores, if `weights` is exp(scores - their maximum) over its sum, or times the reciprocal of that.
+  /// Returns the scores, if `weights` is exp(scores - their maximum) divided by its sum, or times 1 / that sum.
   Var through_softmax(const Var& weights) {
     std::vector<Var> quotient = through(weights, Prim::divide);
     if (quotient.empty()) {
@@ -69,12 +70,12 @@ class Reader {
 
   struct Product {
     Var query, swapped_key;
-    /// It multiplies or divides. The plan must not depend on its value, so it stays a Var.
+    /// The factor, or the divisor if `divides`. It stays a Var, so that the Plan does not depend on its value.
     Var scale = {};
     bool divides = false;
   };
 
-  /// The parts of x, if it is a matmul of `shape`, perhaps scaled.
+  /// Returns the parts of x, if x is a matmul of `shape`, perhaps scaled.
   std::optional<Product> through_product(Var x, const Shape& shape) {
     Product product;
     std::vector<Var> scaled = through(x, Prim::divide);
@@ -101,28 +102,28 @@ bool is_masking(const Var& fill) { return number_in(fill).value_or(0) <= kHighes
 
 Var recognize_attention(const Var& weights, const Var& value) {
   if (is_half(weights.dtype()) || rows_of(weights) == 1 || weights.numel() == 0 || value.numel() == 0) return {};
-  Reader reader;
+  Matcher matcher;
   const Shape& shape = weights.shape();
-  const Var scores = reader.through_softmax(weights);
+  const Var scores = matcher.through_softmax(weights);
   if (!scores.defined()) return {};
 
-  std::optional<Reader::Product> product;
+  std::optional<Matcher::Product> product;
   Var mask;
   Masking masking = Masking::adds;
-  if (const std::vector<Var> sum = reader.through(scores, Prim::add); !sum.empty()) {
+  if (const std::vector<Var> sum = matcher.through(scores, Prim::add); !sum.empty()) {
     for (int side = 0; side < 2 && !product; ++side) {
-      product = reader.through_product(sum[side], shape);
+      product = matcher.through_product(sum[side], shape);
       mask = sum[1 - side];
     }
-  } else if (const std::vector<Var> choice = reader.through(scores, Prim::select); !choice.empty()) {
+  } else if (const std::vector<Var> choice = matcher.through(scores, Prim::select); !choice.empty()) {
     const bool masks_where_true = is_masking(choice[1]);
     if (!masks_where_true && !is_masking(choice[2])) return {};
-    product = reader.through_product(choice[masks_where_true ? 2 : 1], shape);
+    product = matcher.through_product(choice[masks_where_true ? 2 : 1], shape);
     if (!product) return {};
     mask = (masks_where_true ? where(choice[0], choice[1], 0) : where(choice[0], 0, choice[2])).stopped();
     masking = Masking::fills;
   } else {
-    product = reader.through_product(scores, shape);
+    product = matcher.through_product(scores, shape);
   }
   if (!product || product->query.numel() == 0) return {};
 
@@ -130,7 +131,7 @@ Var recognize_attention(const Var& weights, const Var& value) {
   if (product->scale.defined()) query = product->divides ? query / product->scale : query * product->scale;
   const Var fused = node::attention(query, swapped(product->swapped_key), value, mask,
                                     {.scale = 1, .causal = false, .masking = masking});
-  return with_shortcut(node::matmul(weights, value), fused, reader.skipped);
+  return with_shortcut(node::matmul(weights, value), fused, matcher.skipped);
 }
 
 }  // namespace jute

@@ -37,7 +37,8 @@ bool is_zero(const Var& fill) {
   return recipe && recipe->operation.kind == Kind::scalar && recipe->arguments[0] == 0;
 }
 
-/// The same factor in terms of what its source was moved from, if that is no larger and is read by coordinates alone.
+/// If the factor's source is a reshape or a reindex, returns the same factor as a read of that node's operand. The
+/// operand must be no larger, and be indexed by coordinates alone.
 std::optional<Factor> before_move(const Factor& factor) {
   const std::optional<Recipe> recipe = recipe_of(factor.source);
   if (!recipe || !factor.is_in_range() || recipe->operands.empty()) return std::nullopt;
@@ -57,7 +58,7 @@ std::optional<Factor> before_move(const Factor& factor) {
   return earlier.is_in_range() || is_zero(recipe->operands[1]) ? std::optional(earlier) : std::nullopt;
 }
 
-/// Follows an operand of the product back through its moves, and adds the Vars that it goes round to `skipped`.
+/// Follows a factor back through reshapes and reindexes, and adds the Vars that it passes to `skipped`.
 Factor traced(const Var& operand, const Shape& loop, std::vector<Var>& skipped) {
   Factor factor{operand, {}};
   for (int axis = 0; axis < operand.rank(); ++axis) {
@@ -77,7 +78,7 @@ Dims joined(std::initializer_list<Dims> lists) {
   return all;
 }
 
-/// Takes `axis` out of `list`, if it is there.
+/// Removes `axis` from `list`, and returns whether it was there.
 bool take(Dims& list, std::int64_t axis) {
   const auto* found = std::ranges::find(list, axis);
   if (found == list.end()) return false;
@@ -85,7 +86,7 @@ bool take(Dims& list, std::int64_t axis) {
   return true;
 }
 
-/// A sum of products, with the role of each of its axes that is longer than 1.
+/// A sum of products, with the role of each axis that is longer than 1: batch, rows, columns or depth.
 class Contraction {
  public:
   Contraction(const Shape& loop, Axes summed, Factor left, Factor right)
@@ -113,19 +114,19 @@ class Contraction {
     return in_loop_order(product, joined({batch_, rows_, columns_}));
   }
 
-  /// With the left factor as the image. The windows' axes leave the rows, which become the samples, and the depth,
-  /// which becomes the channels.
+  /// Tries the left factor as the image. Each window takes one row axis and one depth axis. The remaining rows become
+  /// the samples, and the remaining depth becomes the channels.
   Var as_convolution() && {
     if (!is_regular_ || size(rows_) < kLeastSize || size(columns_) * size(batch_) < kLeastSize) return {};
     Convolution geometry{.groups = size(batch_)};
-    Dims places, taps, spatial;
-    for (int axis = 0; axis < left_.source.rank() && places.size() < 3; ++axis) {
+    Dims positions, taps, spatial;
+    for (int axis = 0; axis < left_.source.rank() && positions.size() < 3; ++axis) {
       const std::optional<std::pair<Term, Term>> window = take_window(axis);
       if (!window) continue;
-      geometry.stride[places.size()] = window->first.factor;
-      geometry.dilation[places.size()] = window->second.factor;
-      geometry.padding[places.size()] = -left_.point[axis].constant();
-      places.push_back(window->first.atom.id);
+      geometry.stride[positions.size()] = window->first.factor;
+      geometry.dilation[positions.size()] = window->second.factor;
+      geometry.padding[positions.size()] = -left_.point[axis].constant();
+      positions.push_back(window->first.atom.id);
       taps.push_back(window->second.atom.id);
       // The image keeps this axis whole, as one more axis of the loop.
       spatial.push_back(loop_.rank());
@@ -135,7 +136,8 @@ class Contraction {
     const auto is_used_again = [&](std::int64_t axis) { return left_.varies_along(static_cast<int>(axis)); };
     const Dims image_axes = joined({rows_, spatial, batch_, depth_}),
                weight_axes = joined({batch_, columns_, depth_, taps});
-    if (places.empty() || std::ranges::any_of(joined({places, taps}), is_used_again) || expands(left_, image_axes)) {
+    if (positions.empty() || std::ranges::any_of(joined({positions, taps}), is_used_again) ||
+        expands(left_, image_axes)) {
       return {};
     }
 
@@ -143,12 +145,12 @@ class Contraction {
     const Var image = arranged(left_, image_axes, around({size(rows_)}, spatial, {size(batch_) * size(depth_)}));
     const Var weight = arranged(right_, weight_axes, around({outputs, size(depth_)}, taps, {}));
     const Var result =
-        node::convolution(Kind::convolution, image, weight, around({size(rows_)}, places, {outputs}), geometry);
-    return in_loop_order(result, joined({rows_, places, batch_, columns_}));
+        node::convolution(Kind::convolution, image, weight, around({size(rows_)}, positions, {outputs}), geometry);
+    return in_loop_order(result, joined({rows_, positions, batch_, columns_}));
   }
 
  private:
-  /// `before`, the sizes of `axes`, and `after`.
+  /// Returns the shape [before..., the sizes of `axes`..., after...].
   Shape around(Shape before, const Dims& axes, const Shape& after) const {
     for (const std::int64_t axis : axes) before.push_back(loop_[static_cast<int>(axis)]);
     before.append(after);
@@ -160,19 +162,20 @@ class Contraction {
   /// Whether storing the factor along `axes` would take more memory than its source does.
   bool expands(const Factor& factor, const Dims& axes) const { return size(axes) > factor.source.numel(); }
 
-  /// If the left factor's index for `axis` is a window, its place and its tap, which lose their other roles.
+  /// If the left factor's index for `axis` is a sliding window, returns its terms for the output position and the tap,
+  /// and removes their axes from the rows and the depth.
   std::optional<std::pair<Term, Term>> take_window(int axis) {
     const Index& index = left_.point[axis];
     if (index.terms().size() != 2 || index.constant() > 0) return std::nullopt;
-    Term place = index.terms()[0], tap = index.terms()[1];
-    if (place.atom.inner || tap.atom.inner || place.factor < 0 || tap.factor < 0) return std::nullopt;
-    if (std::ranges::count(depth_, place.atom.id) != 0) std::swap(place, tap);
-    if (std::ranges::count(depth_, tap.atom.id) == 0 || !take(rows_, place.atom.id)) return std::nullopt;
+    Term position = index.terms()[0], tap = index.terms()[1];
+    if (position.atom.inner || tap.atom.inner || position.factor < 0 || tap.factor < 0) return std::nullopt;
+    if (std::ranges::count(depth_, position.atom.id) != 0) std::swap(position, tap);
+    if (std::ranges::count(depth_, tap.atom.id) == 0 || !take(rows_, position.atom.id)) return std::nullopt;
     take(depth_, tap.atom.id);
-    return std::pair{place, tap};
+    return std::pair{position, tap};
   }
 
-  /// The factor along `axes` of the loop, in that order, and then in `shape`.
+  /// Gathers the factor along `axes` of the loop, in that order, and reshapes it to `shape`.
   Var arranged(const Factor& factor, const Dims& axes, const Shape& shape) const {
     const auto renumbered = [&](const Atom& atom) {
       return Index::coordinate(static_cast<int>(std::ranges::find(axes, atom.id) - axes.begin()), atom.range.high + 1);
@@ -182,7 +185,7 @@ class Contraction {
     return node::reshape(node::reindex(factor.source, around({}, axes, {}), {{std::move(point)}}), shape);
   }
 
-  /// A result that holds `axes` of the loop in that order, with them in the loop's order.
+  /// Permutes a result whose axes are `axes` of the loop into the loop's own order.
   Var in_loop_order(const Var& result, const Dims& axes) const {
     Dims order;
     for (int position = 0; position < axes.size(); ++position) order.push_back(position);

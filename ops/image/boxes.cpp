@@ -104,17 +104,17 @@ Var nms(const Var& detections, double threshold, const Suppression& options) {
   const auto order = to_vector<std::int32_t>(sort(narrow(detections, 1, 4, 1), 0, true).indices);
   const auto rows = to_vector<double>(detections);
   std::vector<Rectangle> kept;
-  std::vector<std::int32_t> places;
-  for (const std::int32_t place : order) {
+  std::vector<std::int32_t> indices;
+  for (const std::int32_t row_index : order) {
     if (std::ssize(kept) == most) break;
-    const double* row = rows.data() + place * width;
+    const double* row = rows.data() + row_index * width;
     if (options.score_threshold && !(row[4] > *options.score_threshold)) continue;
     const Rectangle box{row[0], row[1], row[2] + options.offset, row[3] + options.offset};
     if (std::ranges::any_of(kept, [&](const Rectangle& better) { return box.overlaps(better, threshold); })) continue;
     kept.push_back(box);
-    places.push_back(place);
+    indices.push_back(row_index);
   }
-  return array(places);
+  return array(indices);
 }
 
 }  // namespace jute

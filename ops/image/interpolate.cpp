@@ -16,11 +16,11 @@ namespace {
 constexpr std::string_view kOp = "interpolate";
 
 /// Element i of the result lies at (step * i + start) / divisor in the source.
-struct Placement {
+struct Mapping {
   std::int64_t step, start, divisor;
 };
 
-Placement placement(std::string_view mode, std::int64_t size, std::int64_t count) {
+Mapping mapping(std::string_view mode, std::int64_t size, std::int64_t count) {
   if (mode == "asymmetric") return {size, 0, count};
   if (mode == "align_corners") return {size - 1, 0, std::max<std::int64_t>(count - 1, 1)};
   if (mode == "tf_half_pixel_for_nn") return {2 * size, size, 2 * count};
@@ -40,19 +40,20 @@ double weight_at(double d, int taps, double a) {
   return d <= 1 ? ((a + 2) * d - (a + 3)) * d * d + 1 : (((d - 5) * d + 8) * d - 4) * a;
 }
 
-/// The places and weights of an axis are tables made here: they are small, and exact.
+/// Resamples one axis to `count` elements, from `taps` neighbours each. Their indices and weights are computed on the
+/// host, since those tables are small and can be exact.
 Var filtered(const Var& x, int axis, std::int64_t count, int taps, const Resampling& options) {
   const std::int64_t size = x.shape()[axis];
-  const auto [step, start, divisor] = placement(options.coordinate_mode, size, count);
-  std::vector places(taps, std::vector<std::int32_t>(count));
+  const auto [step, start, divisor] = mapping(options.coordinate_mode, size, count);
+  std::vector positions(taps, std::vector<std::int32_t>(count));
   std::vector weights(taps, std::vector<double>(count));
   for (std::int64_t i = 0; i < count; ++i) {
     const double centre = static_cast<double>(step * i + start) / static_cast<double>(divisor);
     double kept = 0;
     for (int tap = 0; tap < taps; ++tap) {
       const std::int64_t neighbour = static_cast<std::int64_t>(std::floor(centre)) + tap + 1 - taps / 2;
-      places[tap][i] = static_cast<std::int32_t>(std::clamp<std::int64_t>(neighbour, 0, size - 1));
-      if (options.exclude_outside && places[tap][i] != neighbour) continue;
+      positions[tap][i] = static_cast<std::int32_t>(std::clamp<std::int64_t>(neighbour, 0, size - 1));
+      if (options.exclude_outside && positions[tap][i] != neighbour) continue;
       weights[tap][i] = weight_at(std::abs(static_cast<double>(neighbour) - centre), taps, options.cubic_coeff);
       kept += weights[tap][i];
     }
@@ -65,7 +66,7 @@ Var filtered(const Var& x, int axis, std::int64_t count, int taps, const Resampl
   Var total;
   for (int tap = 0; tap < taps; ++tap) {
     Access access{{coordinates_of(shape)}};
-    access.map.point[axis] = access.add_data(array(places[tap], table_shape), {0, size - 1});
+    access.map.point[axis] = access.add_data(array(positions[tap], table_shape), {0, size - 1});
     const Var weight = x.dtype() == Dtype::float64
                            ? array(weights[tap], table_shape)
                            : array(std::vector<float>(weights[tap].begin(), weights[tap].end()), table_shape);
@@ -75,8 +76,8 @@ Var filtered(const Var& x, int axis, std::int64_t count, int taps, const Resampl
   return total;
 }
 
-/// The placement whose floor is the given one, rounded as `mode` says.
-Placement rounded(Placement given, std::string_view mode) {
+/// Returns a mapping whose floor equals the given mapping rounded as `mode` says.
+Mapping rounded(Mapping given, std::string_view mode) {
   const auto [step, start, divisor] = given;
   if (mode == "floor") return given;
   if (mode == "ceil") return {step, start + divisor - 1, divisor};
@@ -92,13 +93,13 @@ Var nearest(const Var& x, int first, const Dims& size, const Resampling& options
   for (int axis = first; axis < x.rank(); ++axis) {
     const std::int64_t last = x.shape()[axis] - 1;
     const auto [step, start, divisor] =
-        rounded(placement(options.coordinate_mode, last + 1, shape[axis]), options.nearest_mode);
-    Index place = floor_div(access.map.point[axis] * step + start, divisor);
-    if (!place.range().within(last + 1)) {
-      const Var places = floor_divide(coordinate(shape, axis, Dtype::int64) * step + start, divisor);
-      place = access.add_data(cast(clamp(places, 0, last), index_type(last)), {0, last});
+        rounded(mapping(options.coordinate_mode, last + 1, shape[axis]), options.nearest_mode);
+    Index position = floor_div(access.map.point[axis] * step + start, divisor);
+    if (!position.range().within(last + 1)) {
+      const Var positions = floor_divide(coordinate(shape, axis, Dtype::int64) * step + start, divisor);
+      position = access.add_data(cast(clamp(positions, 0, last), index_type(last)), {0, last});
     }
-    access.map.point[axis] = place;
+    access.map.point[axis] = position;
   }
   return node::reindex(x, shape, std::move(access));
 }
@@ -122,7 +123,8 @@ Var interpolate(const Var& x, const Dims& size, std::string_view mode, Resamplin
   if (mode != "linear" && mode != "bilinear" && mode != "trilinear" && mode != "bicubic") {
     refuse(kOp, "mode is '{}'; expected nearest, linear, bilinear, trilinear, bicubic or area", mode);
   }
-  // The last axis needs gathers within vectors. It goes first, while an image that grows has the fewest rows.
+  // The last axis needs slow gathers within vectors, so it goes first, while an enlarged image has the fewest
+  // rows.
   Var result = cast(x, working_type(x.dtype()));
   for (int axis = x.rank() - 1; axis >= first; --axis) {
     result = filtered(result, axis, size[axis - first], mode == "bicubic" ? 4 : 2, options);

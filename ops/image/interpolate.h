@@ -1,3 +1,4 @@
+/// Resizing along the last axes of a Var.
 #pragma once
 
 #include <string_view>
@@ -9,7 +10,7 @@ namespace jute {
 /// The details of resampling, under ONNX's names.
 struct Resampling {
   /// Where a result's element lies in x: half_pixel, pytorch_half_pixel, half_pixel_symmetric, tf_half_pixel_for_nn,
-  /// align_corners or asymmetric. By default the first, but the last for the nearest element.
+  /// align_corners or asymmetric. The default is asymmetric for the mode nearest, and half_pixel otherwise.
   std::string_view coordinate_mode = {};
   /// floor, ceil, round_prefer_floor or round_prefer_ceil.
   std::string_view nearest_mode = "floor";

@@ -18,29 +18,30 @@
 namespace jute {
 namespace {
 
-/// A pixel along one axis, as a whole float, and its share. With no weight it has all.
+/// One neighbour along one axis: its pixel index, as a whole float, and its weight. An undefined weight stands for 1.
 struct Tap {
-  Var place, weight;
+  Var position, weight;
 };
 using Taps = std::vector<Tap>;
 
-Taps linear_taps(const Var& place) {
-  const Var low = floor(place), share = place - low;
+Taps linear_taps(const Var& position) {
+  const Var low = floor(position), share = position - low;
   return {{low, 1 - share}, {low + 1, share}};
 }
 
 /// Keys's cubic, with PyTorch's parameter.
-Taps cubic_taps(const Var& place) {
+Taps cubic_taps(const Var& position) {
   constexpr double kA = -0.75;
   const auto near = [](const Var& d) { return (d * (kA + 2) - (kA + 3)) * sqr(d) + 1; };
   const auto far = [](const Var& d) { return (((d - 5) * d + 8) * d - 4) * kA; };
-  const Var low = floor(place), t = place - low;
+  const Var low = floor(position), t = position - low;
   return {{low - 1, far(t + 1)}, {low, near(t)}, {low + 1, near(1 - t)}, {low + 2, far(2 - t)}};
 }
 
-/// One choice of a tap along each axis: its row-major place, moved into the image, and whether it was there already.
+/// One choice of a tap along each axis: its row-major position clamped into the image, whether it was inside before the
+/// clamp, and the product of the taps' weights.
 struct Corner {
-  Var place, is_inside, weight;
+  Var position, is_inside, weight;
 };
 
 std::vector<Corner> corners_of(const Shape& sizes, std::span<const Taps> axes) {
@@ -49,11 +50,11 @@ std::vector<Corner> corners_of(const Shape& sizes, std::span<const Taps> axes) {
   for (int axis = 0; axis < sizes.rank(); ++axis) {
     std::vector<Corner> refined;
     for (const Tap& tap : axes[axis]) {
-      const Var wanted = cast(tap.place, counted), place = clamp(wanted, 0, sizes[axis] - 1);
-      const Var is_inside = equal(place, wanted);
+      const Var wanted = cast(tap.position, counted), position = clamp(wanted, 0, sizes[axis] - 1);
+      const Var is_inside = equal(position, wanted);
       for (const Corner& outer : corners) {
-        refined.push_back(axis == 0 ? Corner{place, is_inside, tap.weight}
-                                    : Corner{outer.place * sizes[axis] + place, outer.is_inside & is_inside,
+        refined.push_back(axis == 0 ? Corner{position, is_inside, tap.weight}
+                                    : Corner{outer.position * sizes[axis] + position, outer.is_inside & is_inside,
                                              tap.weight.defined() ? outer.weight * tap.weight : Var{}});
       }
     }
@@ -62,15 +63,16 @@ std::vector<Corner> corners_of(const Shape& sizes, std::span<const Taps> axes) {
   return corners;
 }
 
-/// The weighted sum over `shape` of every choice of one tap for each of x's last axes, and 0 outside x. `access` has
-/// the indices of the axes before those. The channels share each corner's place, and their reads need no test.
+/// Interpolates x for each point of `shape`: the weighted sum over all Corners, with 0 outside x. `axes` has the taps
+/// for x's last axes, and `access` the indices of the axes before those. The channels share each Corner's position, and
+/// their reads need no bounds test.
 Var sampled(const Var& x, const Shape& shape, const Access& access, std::span<const Taps> axes) {
   const Shape sizes(std::span<const std::int64_t>(x.shape()).last(axes.size()));
   const Var planes = flatten(x, x.rank() - sizes.rank());
   Var total;
   for (const Corner& corner : corners_of(sizes, axes)) {
     Access pixel = access;
-    pixel.map.point.push_back(pixel.add_data(corner.place, {0, sizes.numel() - 1}));
+    pixel.map.point.push_back(pixel.add_data(corner.position, {0, sizes.numel() - 1}));
     Var term = where(corner.is_inside, node::reindex(planes, shape, std::move(pixel)), 0);
     if (corner.weight.defined()) term = term * corner.weight;
     total = total.defined() ? total + term : term;
@@ -78,15 +80,15 @@ Var sampled(const Var& x, const Shape& shape, const Access& access, std::span<co
   return total;
 }
 
-/// Where a place outside an axis of `size` is read.
-Var folded_inside(const Var& place, std::int64_t size, std::string_view padding, bool align_corners) {
-  if (padding == "zeros") return place;
-  if (padding == "border" || size == 1) return clamp(place, 0, size - 1);
+/// Moves a coordinate outside an axis of `size` to where the `padding` mode reads it.
+Var moved_inside(const Var& position, std::int64_t size, std::string_view padding, bool align_corners) {
+  if (padding == "zeros") return position;
+  if (padding == "border" || size == 1) return clamp(position, 0, size - 1);
   const double edge = align_corners ? 0 : -0.5, span = static_cast<double>(size - 1) - 2 * edge;
-  return clamp(span - abs((place - edge) % (2 * span) - span) + edge, 0, size - 1);
+  return clamp(span - abs((position - edge) % (2 * span) - span) + edge, 0, size - 1);
 }
 
-/// Column k of a matrix, with `rank` axes of which only the first is long.
+/// Returns column k of a matrix as [rows, 1, ...], with `rank` axes.
 Var column(const Var& rows, int k, int rank) {
   Shape shape{rows.shape()[0]};
   while (shape.rank() < rank) shape.push_back(1);
@@ -104,14 +106,14 @@ void require_boxes(std::string_view op, const Var& boxes, int width) {
   }
 }
 
-/// The loop [boxes, C, rows, columns], which more axes may follow.
+/// Returns the shape [boxes, C, rows, columns]. The caller may add more axes.
 Shape cells_of(std::string_view op, const Var& x, const Var& boxes, const Dims& size) {
   Shape shape{boxes.shape()[0], x.shape()[1]};
   shape.append(checked_per_axis(op, "the output's size", size, 2, 1));
   return shape;
 }
 
-/// Each box's image, checked, and each channel, for a loop [boxes, C, ...].
+/// Indexes x's first two axes for a loop [boxes, C, ...]: by each box's image, which is checked, and by channel.
 Access planes_of(std::string_view op, const Var& x, const Var& images, const Shape& loop) {
   Selection selection{loop, {}};
   const Index image = selection.add_indices(op, flatten(images), x.shape()[0], loop.rank() - 1);
@@ -153,13 +155,13 @@ Var grid_sample(const Var& x, const Var& grid, std::string_view mode, std::strin
   for (int axis = 0; axis < count; ++axis) {
     const std::int64_t size = x.shape()[2 + axis];
     const Var unit = node::reshape(narrow(cast(grid, working), -1, count - 1 - axis, 1), shape);
-    const Var place = align_corners ? (unit + 1) * 0.5 * (size - 1) : ((unit + 1) * size - 1) * 0.5;
-    const auto inside = [&](const Var& at) { return folded_inside(at, size, padding, align_corners); };
+    const Var position = align_corners ? (unit + 1) * 0.5 * (size - 1) : ((unit + 1) * size - 1) * 0.5;
+    const auto inside = [&](const Var& at) { return moved_inside(at, size, padding, align_corners); };
     if (mode == "bicubic") {
-      axes.push_back(cubic_taps(place));
-      for (Tap& tap : axes.back()) tap.place = inside(tap.place);
+      axes.push_back(cubic_taps(position));
+      for (Tap& tap : axes.back()) tap.position = inside(tap.position);
     } else {
-      axes.push_back(mode == "nearest" ? Taps{{rint(inside(place)), {}}} : linear_taps(inside(place)));
+      axes.push_back(mode == "nearest" ? Taps{{rint(inside(position)), {}}} : linear_taps(inside(position)));
     }
   }
   shape[1] = x.shape()[1];
@@ -207,9 +209,9 @@ Var crop_and_resize(const Var& x, const Var& boxes, const Var& box_index, const 
     const std::int64_t steps = shape[2 + axis] - 1;
     const Var t = steps == 0 ? constant(0.5, working) : coordinate(shape, 2 + axis, working) / steps;
     const Var fraction = column(corners, axis, 4) * (1 - t) + column(corners, axis + 2, 4) * t;
-    const Var place = fraction * (x.shape()[2 + axis] - 1);
+    const Var position = fraction * (x.shape()[2 + axis] - 1);
     outside = outside | (fraction < 0) | (fraction > 1);
-    axes.push_back(mode == "nearest" ? Taps{{round(place), {}}} : linear_taps(place));
+    axes.push_back(mode == "nearest" ? Taps{{round(position), {}}} : linear_taps(position));
   }
   const Var crops = sampled(cast(x, working), shape, planes_of(kOp, x, box_index, shape), axes);
   return cast(masked_fill(crops, outside, fill), float_type(x.dtype()));
@@ -225,7 +227,7 @@ Var roi_align(const Var& x, const Var& boxes, const Dims& size, const RoiAlignme
   Shape shape = cells_of(kOp, x, boxes, size);
   shape.append(Dims{1, 1});
 
-  // Every box runs over as many samples as the largest needs, and masks those that it has not.
+  // Every box loops over as many samples as the largest box needs, and masks the extra ones.
   Var counts = constant(1, working), is_sample = constant(true, Dtype::boolean);
   std::vector<Taps> axes;
   for (const int axis : {0, 1}) {
@@ -236,9 +238,9 @@ Var roi_align(const Var& x, const Var& boxes, const Dims& size, const RoiAlignme
     const Var count = fixed ? constant(options.sampling_ratio, working) : ceil(cell).stopped();
     shape[4 + axis] = fixed ? options.sampling_ratio : largest(count);
     const Var sample = coordinate(checked_shape(kOp, shape), 4 + axis, working);
-    const Var place = start + cell * (coordinate(shape, 2 + axis, working) + (sample + 0.5) / maximum(count, 1));
-    const Var is_missing = (place < -1) | (place > extent) | (sample >= count);
-    axes.push_back(linear_taps(clamp(place, 0, extent - 1)));
+    const Var position = start + cell * (coordinate(shape, 2 + axis, working) + (sample + 0.5) / maximum(count, 1));
+    const Var is_missing = (position < -1) | (position > extent) | (sample >= count);
+    axes.push_back(linear_taps(clamp(position, 0, extent - 1)));
     for (Tap& tap : axes.back()) tap.weight = masked_fill(tap.weight, is_missing, 0);
     counts = counts * maximum(count, 1);
     is_sample = is_sample & (sample < maximum(count, 1));
@@ -269,8 +271,8 @@ Var roi_pool(const Var& x, const Var& boxes, const Dims& size, double spatial_sc
     };
     const Var first = pixel(cell * length), end = pixel((cell + 1) * length + (cells - 1));
     shape[4 + axis] = largest(end - first);
-    const Var place = first + coordinate(shape, 4 + axis);
-    access.map.point.push_back(access.add_data(where(place < end, place, -1), {-1, extent - 1}));
+    const Var position = first + coordinate(shape, 4 + axis);
+    access.map.point.push_back(access.add_data(where(position < end, position, -1), {-1, extent - 1}));
     is_empty = is_empty | (end <= first);
   }
   const Var source = cast(x, accumulator_type(x.dtype()));

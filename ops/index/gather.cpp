@@ -14,7 +14,7 @@
 namespace jute {
 namespace {
 
-/// Element i is x[i], but for index[i] along `dim`.
+/// Selects as `gather` does: element i is x[i], with its coordinate along `dim` replaced by index[i].
 Selection elements_at(std::string_view op, const Var& x, int dim, const Var& index) {
   const int indexed = checked_axis(op, dim, x.shape());
   bool fits = index.rank() == x.rank();
@@ -28,7 +28,7 @@ Selection elements_at(std::string_view op, const Var& x, int dim, const Var& ind
   return selection;
 }
 
-/// Indices that nothing checks, with `trailing` more axes, as an atom.
+/// Returns an Index that reads `indices`, followed by `trailing` axes of size 1. A value out of range is no error.
 Index unchecked(Access& access, const Var& indices, int trailing) {
   Shape aligned = indices.shape();
   for (int axis = 0; axis < trailing; ++axis) aligned.push_back(1);
@@ -36,7 +36,7 @@ Index unchecked(Access& access, const Var& indices, int trailing) {
   return access.add_data(node::reshape(cast(indices, dtype), aligned), {});
 }
 
-/// x[:, ..., index], with `index` at `dim`.
+/// Selects x[:, ..., index], with `index` at `dim`.
 Selection slices_at(std::string_view op, const Var& x, int dim, const Var& index, bool checked = true) {
   const int indexed = checked_axis(op, dim, x.shape());
   Selection selection;
@@ -55,9 +55,11 @@ Selection slices_at(std::string_view op, const Var& x, int dim, const Var& index
   return selection;
 }
 
-Var chosen(const Var& x, Selection selection) { return node::reindex(x, selection.shape, std::move(selection.access)); }
+Var read_selection(const Var& x, Selection selection) {
+  return node::reindex(x, selection.shape, std::move(selection.access));
+}
 
-/// The corner of `source` that has `shape`, if it is larger. Sizes of 1 are left to broadcast.
+/// Crops `source` to `shape` where it is larger. Sizes of 1 are left to broadcast.
 Var cropped(const Var& source, const Shape& shape) {
   if (source.rank() != shape.rank()) return source;
   Shape corner = source.shape();
@@ -65,6 +67,7 @@ Var cropped(const Var& source, const Shape& shape) {
   return corner == source.shape() ? source : node::reindex(source, corner, {{coordinates_of(corner)}});
 }
 
+/// Selects as `gather_nd` does.
 Selection slices_at_points(std::string_view op, const Var& x, const Var& indices) {
   const std::int64_t depth = indices.shape().back();
   if (depth > x.rank()) {
@@ -78,10 +81,10 @@ Selection slices_at_points(std::string_view op, const Var& x, const Var& indices
   for (int axis = 0; axis < x.rank(); ++axis) {
     const std::int64_t size = x.shape()[axis];
     if (axis < depth) {
-      const Var places = node::reshape(narrow(indices, -1, axis, 1), points);
-      // A lone point has no axis of its own in the result.
+      const Var coordinates = node::reshape(narrow(indices, -1, axis, 1), points);
+      // A single point has no axis of its own in the result.
       const int ones = indices.rank() == 1 ? 0 : trailing;
-      selection.access.map.point.push_back(selection.add_indices(op, places, size, ones));
+      selection.access.map.point.push_back(selection.add_indices(op, coordinates, size, ones));
     } else {
       selection.access.map.point.push_back(Index::coordinate(selection.shape.rank(), size));
       selection.shape.push_back(size);
@@ -130,26 +133,28 @@ Access block_at(std::string_view op, const Var& x, const Var& starts, const Shap
 
 }  // namespace
 
-Var gather(const Var& x, int dim, const Var& index) { return chosen(x, elements_at("gather", x, dim, index)); }
+Var gather(const Var& x, int dim, const Var& index) { return read_selection(x, elements_at("gather", x, dim, index)); }
 
 Var scatter(const Var& x, int dim, const Var& index, const Operand& source, std::string_view op) {
   Selection selection = elements_at("scatter", x, dim, index);
-  if (source.is_number()) return written("scatter", x, std::move(selection), source, op);
-  return written("scatter", x, std::move(selection), cropped(source.var(), index.shape()), op);
+  if (source.is_number()) return write_selection("scatter", x, std::move(selection), source, op);
+  return write_selection("scatter", x, std::move(selection), cropped(source.var(), index.shape()), op);
 }
 
 Var index_select(const Var& x, int dim, const Var& index) {
-  return chosen(x, slices_at("index_select", x, dim, index));
+  return read_selection(x, slices_at("index_select", x, dim, index));
 }
 
 Var index_add(const Var& x, int dim, const Var& index, const Var& source) {
-  return written("index_add", x, slices_at("index_add", x, dim, index), source, "add");
+  return write_selection("index_add", x, slices_at("index_add", x, dim, index), source, "add");
 }
 
-Var embedding(const Var& index, const Var& weight) { return chosen(weight, slices_at("embedding", weight, 0, index)); }
+Var embedding(const Var& index, const Var& weight) {
+  return read_selection(weight, slices_at("embedding", weight, 0, index));
+}
 
 Var index_fill(const Var& x, int dim, const Var& index, const Operand& value) {
-  return written("index_fill", x, slices_at("index_fill", x, dim, index), value, "void");
+  return write_selection("index_fill", x, slices_at("index_fill", x, dim, index), value, "void");
 }
 
 Var take(const Var& x, const Var& index, std::optional<int> dim, const std::optional<Scalar>& fill) {
@@ -165,12 +170,12 @@ Var masked_select(const Var& x, const Var& mask) {
   return getitem(flatten(node::broadcast(x, shape)), subscripts);
 }
 
-Var gather_nd(const Var& x, const Var& indices) { return chosen(x, slices_at_points("gather_nd", x, indices)); }
+Var gather_nd(const Var& x, const Var& indices) { return read_selection(x, slices_at_points("gather_nd", x, indices)); }
 
 Var scatter_nd(const Var& x, const Var& indices, const Operand& updates, std::string_view op) {
   constexpr std::string_view kOp = "scatter_nd";
   if (op == "subtract") return scatter_nd(x, indices, -as_var(kOp, updates, x.dtype()), "add");
-  return written(kOp, x, slices_at_points(kOp, x, indices), updates, op);
+  return write_selection(kOp, x, slices_at_points(kOp, x, indices), updates, op);
 }
 
 Var segment_sum(const Var& x, const Var& ids, std::int64_t count) {

@@ -20,7 +20,7 @@ struct Infix {
   int precedence;
 };
 
-/// C's. A symbol comes before those that it starts with.
+/// C's operators and precedences. The first match wins, so "<<" must come before "<".
 constexpr Infix kInfixes[] = {{"||", 1}, {"&&", 2}, {"|", 3},  {"^", 4},  {"&", 5},  {"==", 6},
                               {"!=", 6}, {"<<", 8}, {">>", 8}, {"<=", 7}, {">=", 7}, {"<", 7},
                               {">", 7},  {"+", 9},  {"-", 9},  {"*", 10}, {"/", 10}, {"%", 10}};
@@ -31,6 +31,7 @@ constexpr std::string_view kTypeNames[] = {"bool",    "int",   "long",    "int32
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
 
+/// A recursive-descent parser, which emits the steps in postfix order.
 class Parser {
  public:
   Parser(std::string_view op, std::string_view text) : op_(op), text_(text) {}

@@ -1,4 +1,4 @@
-/// The syntax of `reindex`'s strings: C expressions over names that only the operator can resolve.
+/// Parses `reindex`'s index strings, which are C expressions. ops/index/reindex.cpp gives their names a meaning.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace jute {
 
-/// A node of the syntax tree. It takes its `arity` operands from the steps before it.
+/// A node of the syntax tree. Its `arity` operands are the results of the steps before it.
 struct IndexStep {
   enum class Kind : std::uint8_t {
     integer,      ///< `integer`.
@@ -17,14 +17,14 @@ struct IndexStep {
     single,       ///< `real`, a float.
     name,         ///< `word`, such as i0.
     element,      ///< `@word(...)`.
-    call,         ///< `word(...)`: a function, or a cast in either spelling.
+    call,         ///< `word(...)`: a function, or a cast, written int(x) or (int)x.
     prefix,       ///< The operator `word` before one operand.
     infix,        ///< The operator `word` between two.
     conditional,  ///< `?:`.
   };
 
   Kind kind;
-  /// Where it stands in the text.
+  /// The step's offset in the text, for error messages.
   std::size_t column;
   std::string word = {};
   int arity = 0;
@@ -38,10 +38,10 @@ struct IndexExpression {
   std::vector<IndexStep> steps;
 };
 
-/// Each text is parsed once. Length and nesting are bounded. Throws ValueError, led by `op`.
+/// Parses `text`, or finds it in a cache. Throws ValueError, led by `op`, if it is malformed, too long or too deep.
 std::shared_ptr<const IndexExpression> parse_index(std::string_view op, const std::string& text);
 
-/// Throws ValueError that quotes `text` and names the place.
+/// Throws a ValueError that quotes `text` and gives the column of the problem.
 [[noreturn]] void refuse_index(std::string_view op, std::string_view text, std::size_t column,
                                std::string_view problem);
 

@@ -18,7 +18,7 @@ constexpr std::int64_t kLargestFactor = std::int64_t{1} << 32;
 std::int64_t magnitude(Range range) { return std::max(-range.low, range.high); }
 Dtype type_for(Range range) { return hull(range, kInt32Range) == kInt32Range ? Dtype::int32 : Dtype::int64; }
 
-/// From -limit to limit, or from 0 if neither operand is negative.
+/// Returns the range from -limit to limit, or from 0 if neither operand can be negative.
 Range up_to(std::int64_t limit, Range a, Range b) {
   if (!a.bounded() || !b.bounded()) return {};
   return {a.low >= 0 && b.low >= 0 ? 0 : -limit, limit};
@@ -43,7 +43,7 @@ std::optional<Dtype> real_type(const IndexValue& a, const IndexValue& b) { retur
 
 using Binary = Var (*)(const Operand&, const Operand&);
 
-/// The operators that mean in C what they mean for Vars.
+/// Returns the operator on Vars that a C symbol stands for. Integer division is not among them, since C truncates.
 Binary function_of(std::string_view symbol) {
   static constexpr std::pair<std::string_view, Binary> kFunctions[] = {
       {"+", add},          {"-", subtract},    {"*", multiply},    {"/", divide},       {"&", bitwise_and},
@@ -101,10 +101,10 @@ Index IndexArithmetic::computed_by(Function function, const Index& a, const Inde
 
 Index IndexArithmetic::integer(const IndexValue& value) {
   if (const auto* index = std::get_if<Index>(&value)) {
-    const auto is_tame = [](const Term& term) {
+    const auto is_small = [](const Term& term) {
       return term.factor >= -kLargestFactor && term.factor <= kLargestFactor;
     };
-    return std::ranges::all_of(index->terms(), is_tame) ? *index : atom(computed(*index), index->range());
+    return std::ranges::all_of(index->terms(), is_small) ? *index : atom(computed(*index), index->range());
   }
   const Var& var = std::get<Var>(value);
   return atom(var, var.dtype() == Dtype::boolean ? Range{0, 1} : Range{});

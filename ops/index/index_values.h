@@ -1,7 +1,8 @@
-/// C's arithmetic over the places of a loop, for `reindex`'s strings.
+/// Evaluates the C arithmetic of `reindex`'s strings for all points of a loop at once.
 ///
-/// What is quasi-affine stays an Index, which the compiler can simplify and invert. All else is computed by ordinary
-/// nodes, each in the smallest shape that broadcasts to the loop, and comes back into the Index as a data atom.
+/// A quasi-affine expression (sums, and products, quotients and remainders by constants) stays an Index, which the
+/// compiler can simplify and invert. Anything else is computed by ordinary nodes, each in the smallest shape that
+/// broadcasts to the loop, and the Index reads the result as data.
 #pragma once
 
 #include <optional>
@@ -13,19 +14,19 @@
 
 namespace jute {
 
-/// An integer, or a Var of bools, float32 or float64.
+/// The value of a subexpression: an Index for an integer, or a Var of bool, float32 or float64.
 using IndexValue = std::variant<Index, Var>;
 
 class IndexArithmetic {
  public:
   explicit IndexArithmetic(const Shape& loop) : loop_(loop) {}
 
-  /// C's conversions. Floats are cut towards zero.
+  /// C's conversions. Floats are truncated towards zero.
   Index integer(const IndexValue& value);
   Var real(const IndexValue& value, Dtype dtype) const;
   Var truth(const IndexValue& value) const;
 
-  /// C's operators and the functions of <cmath>, by name. Nothing, if it does not exist for such operands.
+  /// Apply C's operators and <cmath>'s functions by name. They return nullopt if there is none for such operands.
   std::optional<IndexValue> prefix(std::string_view symbol, const IndexValue& a);
   std::optional<IndexValue> infix(std::string_view symbol, const IndexValue& a, const IndexValue& b);
   std::optional<IndexValue> call(std::string_view function, std::span<const IndexValue> arguments);
@@ -34,18 +35,18 @@ class IndexArithmetic {
   /// source[point], or 0 out of range.
   IndexValue element(const Var& source, const Point& point);
 
-  /// `map` with just the data that it reads.
+  /// Pairs `map` with only the data Vars that it reads, renumbered.
   Access access(IndexMap map) const;
 
  private:
-  /// An Index whose values are those of an integer Var, in `range`.
+  /// Returns an Index that reads an integer Var whose values lie in `range`.
   Index atom(const Var& values, Range range);
-  /// The values of an Index. With no dtype, in int32 if that provably holds them.
+  /// Computes an Index as a Var. With no dtype it uses int32 if that provably holds the values.
   Var computed(const Index& index) const;
   Var computed(const Index& index, Dtype dtype) const;
   Var computed(const Atom& atom, Dtype dtype) const;
 
-  /// `function` of two integers, where all three are in `range`'s dtype or a wider one.
+  /// Applies `function` to two integers as Vars, in a dtype that holds both of them and the result's `range`.
   template <class Function>
   Index computed_by(Function function, const Index& a, const Index& b, Range range);
   Index integer_infix(std::string_view symbol, const Index& a, const Index& b);

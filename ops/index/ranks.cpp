@@ -34,7 +34,7 @@ Var neighbours(const Var& x, std::int64_t step, const Var& fill = {}) {
 template <class Key>
 void order_rows(std::span<const Tensor> in, std::span<const Tensor> out) {
   const std::int64_t width = in[0].shape[1];
-  const auto row = [&](std::int64_t place) { return std::span(in[0].as<const Key>() + place * width, width); };
+  const auto row = [&](std::int64_t position) { return std::span(in[0].as<const Key>() + position * width, width); };
   const auto ties = [](Key a, Key b) { return a == b || (std::isnan(a) && std::isnan(b)); };
   const std::span order(out[0].as<std::int64_t>(), in[0].shape[0]);
   std::iota(order.begin(), order.end(), 0);
@@ -44,7 +44,7 @@ void order_rows(std::span<const Tensor> in, std::span<const Tensor> out) {
   });
 }
 
-/// The places of a matrix's rows, in stable lexicographic order.
+/// Returns the indices of a matrix's rows in stable lexicographic order.
 Var row_order(const Var& rows) {
   const std::int64_t count = rows.shape()[0];
   if (rows.shape()[1] == 1) return sort(node::reshape(rows, {count})).indices;
@@ -60,9 +60,9 @@ Found kthvalue(const Var& x, std::int64_t k, int dim, KeepDims keep) {
   const int axis = checked_axis("kthvalue", dim, x.shape());
   const std::int64_t size = x.shape()[axis];
   if (k < 1 || k > size) refuse("kthvalue", "k is {}; expected 1 to {} for shape {}", k, size, to_string(x.shape()));
-  const Var place = narrow(topk(x, k, axis, false).indices, axis, k - 1, 1);
+  const Var position = narrow(topk(x, k, axis, false).indices, axis, k - 1, 1);
   const Shape shape = reduced_shape(x.shape(), Axes::only(axis), keep);
-  return {node::reshape(gather(x, axis, place), shape), node::reshape(place, shape)};
+  return {node::reshape(gather(x, axis, position), shape), node::reshape(position, shape)};
 }
 
 Var median(const Var& x, std::optional<int> dim, KeepDims keep) {
@@ -110,17 +110,17 @@ Var isin(const Var& x, const Var& candidates) {
 Var in_top_k(const Var& scores, const Var& targets, std::int64_t k) {
   const Axes last = Axes::only(scores.rank() - 1);
   if (targets.shape() != reduced_shape(scores.shape(), last, KeepDims::no)) {
-    refuse("in_top_k", "targets of shape {} should name a place in each row of shape {}", to_string(targets.shape()),
+    refuse("in_top_k", "targets of shape {} should name an index in each row of shape {}", to_string(targets.shape()),
            to_string(scores.shape()));
   }
   require_integer("in_top_k", targets.dtype());
   const Shape rows = reduced_shape(scores.shape(), last, KeepDims::yes);
-  const Var place = cast(node::reshape(targets, rows), Dtype::int64);
+  const Var position = cast(node::reshape(targets, rows), Dtype::int64);
   Access at_target{{coordinates_of(rows)}};
-  at_target.map.point.back() = at_target.add_data(place, {});
+  at_target.map.point.back() = at_target.add_data(position, {});
   const Var score = node::reindex(scores, rows, std::move(at_target));
-  const Var counts = (place >= 0) & (place < scores.shape().back()) & isfinite(score);
-  return node::reshape(counts & (sum(scores > score, {-1}, KeepDims::yes) < k), targets.shape());
+  const Var is_valid = (position >= 0) & (position < scores.shape().back()) & isfinite(score);
+  return node::reshape(is_valid & (sum(scores > score, {-1}, KeepDims::yes) < k), targets.shape());
 }
 
 Found knn(const Var& queries, const Var& points, std::int64_t k) {
@@ -166,11 +166,11 @@ Distinct unique(const Var& x, std::optional<int> dim) {
   const std::int64_t width = count_along(source.shape(), Axes{~Axes::only(axis).bits});
   const Var rows = node::reshape(permute(source, order), {count, width}).stopped();
 
-  const Var places = row_order(rows), sorted = index_select(rows, 0, places);
+  const Var positions = row_order(rows), sorted = index_select(rows, 0, positions);
   const Var is_new = any(not_equal(sorted, neighbours(sorted, -1)), {1}) | equal(coordinate({count}, 0), 0);
   const Var starts = where(is_new, index_type(count))[0], group = cumsum(is_new) - 1;
-  const Var inverse = scatter(constant(0, group.dtype(), {count}), 0, places, group);
-  return {index_select(source, axis, index_select(places, 0, starts)),
+  const Var inverse = scatter(constant(0, group.dtype(), {count}), 0, positions, group);
+  return {index_select(source, axis, index_select(positions, 0, starts)),
           dim ? inverse : node::reshape(inverse, x.shape()),
           neighbours(starts, 1, constant(count, starts.dtype())) - starts};
 }

@@ -16,7 +16,7 @@
 namespace jute {
 namespace {
 
-/// Whether the place within a block is the slow part of the channel.
+/// Checks a pixel shuffle's arguments, and returns whether `mode` is "DCR".
 bool checked_depth_first(std::string_view op, const Var& x, std::int64_t factor, std::string_view mode) {
   if (x.rank() < 3) refuse(op, "the shape is {}; expected [..., C, H, W]", to_string(x.shape()));
   if (mode != "CRD" && mode != "DCR") refuse(op, "mode is '{}'; expected CRD or DCR", mode);
@@ -24,7 +24,7 @@ bool checked_depth_first(std::string_view op, const Var& x, std::int64_t factor,
   return mode == "DCR";
 }
 
-/// x with its last three axes split into `parts`, which are put in `order` and merged into `merged`.
+/// Splits the last three axes of x into `parts`, permutes those by `order`, and merges them into `merged`.
 Var regrouped(const Var& x, const Dims& parts, const Dims& order, const Dims& merged) {
   const int lead = x.rank() - 3;
   Shape split(std::span<const std::int64_t>(x.shape()).first(lead)), shape = split;
@@ -45,7 +45,7 @@ struct Blocks {
     margins = padding.margins(op, block, block, block);
   }
 
-  /// The loop [block..., N, C, spatial...] over the side with the larger batch, whose shape is `batched`.
+  /// Splits the shape `batched`, of the side with the larger batch, into the loop [block..., N, C, spatial...].
   Shape loop(const Shape& batched) const {
     Shape shape = block;
     shape.append(batched);
@@ -53,7 +53,7 @@ struct Blocks {
     return shape;
   }
 
-  /// Where each place of `loop` lies on the other side.
+  /// Maps each point of `loop` to its coordinates on the side with the larger spatial axes.
   Access in_space(const Shape& loop) const {
     const Point at = coordinates_of(loop);
     Point point(at.begin() + block.rank(), at.end());
@@ -128,9 +128,9 @@ Var one_hot(const Var& x, std::optional<std::int64_t> classes, int dim, Scalar o
   shape.insert(axis, classes ? *classes : to_vector<std::int64_t>(max(x))[0] + 1);
   Dtype dtype = x.dtype() == Dtype::boolean ? Dtype::int32 : x.dtype();
   if (!is_float(dtype) && (is_float(on.dtype()) || is_float(off.dtype()))) dtype = Dtype::float32;
-  const Var place = coordinate(checked_shape(kOp, shape), axis);
-  const Var label = unsqueeze(is_float(x.dtype()) ? cast(x, place.dtype()) : x, axis);
-  return where(equal(label, place), as_var(kOp, on, dtype), as_var(kOp, off, dtype));
+  const Var position = coordinate(checked_shape(kOp, shape), axis);
+  const Var label = unsqueeze(is_float(x.dtype()) ? cast(x, position.dtype()) : x, axis);
+  return where(equal(label, position), as_var(kOp, on, dtype), as_var(kOp, off, dtype));
 }
 
 Var reverse_sequence(const Var& x, const Var& lengths, int seq_dim, int batch_dim) {
@@ -141,10 +141,10 @@ Var reverse_sequence(const Var& x, const Var& lengths, int seq_dim, int batch_di
   if (lengths.numel() != x.shape()[batch]) {
     refuse(kOp, "lengths has shape {}; expected [{}]", to_string(lengths.shape()), x.shape()[batch]);
   }
-  const Var place = coordinate(x.shape(), sequence),
+  const Var position = coordinate(x.shape(), sequence),
             length = node::reshape(lengths, coordinate(x.shape(), batch).shape());
   // A length past the end makes an index that `gather` reports.
-  return gather(x, sequence, node::broadcast(where(place < length, length - 1 - place, place), x.shape()));
+  return gather(x, sequence, node::broadcast(where(position < length, length - 1 - position, position), x.shape()));
 }
 
 Var repeat_each(const Var& x, const Var& counts, int dim) {
@@ -157,8 +157,8 @@ Var repeat_each(const Var& x, const Var& counts, int dim) {
   const std::int64_t least = to_vector<std::int64_t>(min(counts))[0];
   if (least < 0) refuse(kOp, "a count of {} is negative", least);
   const std::int64_t total = to_vector<std::int64_t>(sum(cast(counts, Dtype::int64)))[0];
-  const Var place = coordinate(checked_shape(kOp, {total}), 0);
-  return index_select(x, dim, searchsorted(cumsum(cast(counts, place.dtype())), place, true));
+  const Var position = coordinate(checked_shape(kOp, {total}), 0);
+  return index_select(x, dim, searchsorted(cumsum(cast(counts, position.dtype())), position, true));
 }
 
 Var dilated(const Var& x, const Dims& gaps, const Var& fill) {
@@ -169,9 +169,9 @@ Var dilated(const Var& x, const Dims& gaps, const Var& fill) {
     const std::int64_t step = gaps[axis - first] + 1;
     if (step == 1 || shape[axis] <= 1) continue;
     shape[axis] = checked_shape("pad", {shape[axis] - 1, step}).numel() + 1;
-    const Index place = Index::coordinate(axis, shape[axis]);
-    map.point[axis] = floor_div(place, step);
-    map.bounds.push_back({floor_mod(place, step), 1});
+    const Index position = Index::coordinate(axis, shape[axis]);
+    map.point[axis] = floor_div(position, step);
+    map.bounds.push_back({floor_mod(position, step), 1});
   }
   return map.bounds.empty() ? x : node::reindex(x, checked_shape("pad", shape), {std::move(map)}, fill);
 }

@@ -1,4 +1,4 @@
-/// Operators that lay a Var's elements out in another pattern. Each is one reindex.
+/// Operators that rearrange a Var's elements in a fixed pattern: diagonals, grids, blocks and the like.
 #pragma once
 
 #include <optional>
@@ -13,29 +13,29 @@ namespace jute {
 
 /// A diagonal of the axes `dim1` and `dim2`, which becomes the last axis. A positive `offset` is above the main one.
 Var diagonal(const Var& x, std::int64_t offset = 0, int dim1 = 0, int dim2 = 1);
-/// A matrix's diagonal, or the square matrix that has a vector for its diagonal.
+/// Returns a matrix's diagonal, or for a vector the square matrix with that diagonal.
 Var diag(const Var& x, std::int64_t offset = 0);
-/// Each vector, spread over the grid that they span. An `indexing` of "xy" swaps the first two axes of "ij".
+/// Broadcasts each vector over the grid that they span. An `indexing` of "xy" swaps the first two axes of "ij".
 std::vector<Var> meshgrid(std::span<const Var> vectors, std::string_view indexing = "ij");
-/// A new axis at `dim`, with `on` at the place that x names and `off` elsewhere. With no count of `classes` it syncs,
-/// to find the largest. The dtype is x's, or float32 if only a value is a float.
+/// Adds an axis at `dim`, with `on` at the index that x gives and `off` elsewhere. Without `classes` it syncs, to find
+/// the largest index. The dtype is x's, or float32 if x is no float but `on` or `off` is.
 Var one_hot(const Var& x, std::optional<std::int64_t> classes, int dim = -1, Scalar on = 1, Scalar off = 0);
-/// Reverses the first lengths[b] places along `seq_dim`, for each b along `batch_dim`.
+/// Reverses the first lengths[b] elements along `seq_dim`, for each b along `batch_dim`.
 Var reverse_sequence(const Var& x, const Var& lengths, int seq_dim, int batch_dim = 0);
-/// Repeats each place along `dim` as often as its entry of `counts` says. It syncs.
+/// Repeats slice i along `dim` counts[i] times. It syncs.
 Var repeat_each(const Var& x, const Var& counts, int dim);
-/// x with gaps[k] places of `fill` between neighbours along axis k. Gaps and axes are aligned at the right.
+/// Puts gaps[k] elements of `fill` between neighbours along axis k. Gaps and axes are aligned at the right.
 Var dilated(const Var& x, const Dims& gaps, const Var& fill);
 
-/// [..., C * r * r, H, W] to [..., C, H * r, W * r], and back. The place within a block is the fast part of the
-/// channel if `mode` is "CRD", and the slow part if it is "DCR".
+/// [..., C * r * r, H, W] to [..., C, H * r, W * r], and back. The position within an r by r block is the minor part of
+/// the channel index if `mode` is "CRD", and the major part if it is "DCR".
 Var pixel_shuffle(const Var& x, std::int64_t factor, std::string_view mode = "CRD");
 Var pixel_unshuffle(const Var& x, std::int64_t factor, std::string_view mode = "CRD");
-/// Pads x [N, C, spatial...], and moves each place within a block to the slow part of the batch axis; and back.
+/// Pads x [N, C, spatial...], and makes the position within each block the major part of the batch index; and back.
 Var space_to_batch(const Var& x, const Dims& block, const Padding& padding = {});
 Var batch_to_space(const Var& x, const Dims& block, const Padding& crops = {});
 
-/// Images [N, C, H, W] as one [C, rows, columns], with `per_row` in each row and `padding` around each.
+/// Tiles images [N, C, H, W] into one [C, rows, columns], with `per_row` in each row and `padding` around each.
 Var make_grid(const Var& images, std::int64_t per_row = 8, std::int64_t padding = 2, Scalar pad_value = 0);
 
 }  // namespace jute

@@ -15,7 +15,7 @@
 namespace jute {
 namespace {
 
-/// Takes `prefix` and then a number under `limit` off the front of `name`, if it starts so.
+/// If `name` starts with `prefix` and a number under `limit`, removes both from it and returns the number.
 std::optional<int> take_numbered(std::string_view& name, std::string_view prefix, std::int64_t limit) {
   if (!name.starts_with(prefix)) return std::nullopt;
   int number = 0;
@@ -30,18 +30,19 @@ std::optional<int> numbered(std::string_view name, std::string_view prefix, std:
   return name.empty() ? number : std::nullopt;
 }
 
-/// What shapeK or strideK means for `shape`.
+/// Returns the value of a name such as shape0 or stride1 for `shape`.
 std::optional<Index> size_named(std::string_view name, const Shape& shape) {
   if (const auto axis = numbered(name, "shape", shape.rank())) return shape[*axis];
   if (const auto axis = numbered(name, "stride", shape.rank())) return shape.stride(*axis);
   return std::nullopt;
 }
 
-/// The strings of one call, with their names resolved.
-class Strings {
+/// Evaluates the index strings and conditions of one call, and resolves the names in them.
+class StringEvaluator {
  public:
-  /// `x` is what `@x` reads, if anything.
-  Strings(std::string_view op, const Shape& loop, const Shape& indexed, const Var& x, std::span<const Var> extras)
+  /// `x` is the Var that `@x` reads, or no Var if that is not allowed.
+  StringEvaluator(std::string_view op, const Shape& loop, const Shape& indexed, const Var& x,
+                  std::span<const Var> extras)
       : op_(op), loop_(loop), indexed_(indexed), x_(x), extras_(extras), arithmetic_(loop) {}
 
   void define(std::string_view name, Index value) { defined_.emplace_back(name, std::move(value)); }
@@ -57,7 +58,7 @@ class Strings {
     return point_;
   }
 
-  /// Where any of the conditions holds, or no Var if there are none.
+  /// Returns where any of the conditions holds, or no Var if there are none.
   Var evaluate_conditions(const std::vector<std::string>& conditions) {
     Var overflows;
     for (const std::string& text : conditions) {
@@ -157,23 +158,23 @@ class Strings {
 Var reindexed(std::string_view op, const Var& x, const Shape& shape, const std::vector<std::string>& indexes,
               const Scalar& overflow_value, const std::vector<std::string>& conditions, std::span<const Var> extras) {
   const GraphLock lock;
-  Strings strings(op, shape, x.shape(), x, extras);
+  StringEvaluator strings(op, shape, x.shape(), x, extras);
   const Point point = strings.evaluate_point(indexes);
   const Var overflows = strings.evaluate_conditions(conditions), fill = as_var(op, overflow_value, x.dtype());
   const Var result = node::reindex(x, shape, strings.arithmetic().access({point}), fill);
   return overflows.defined() ? where(overflows, fill, result) : result;
 }
 
-/// What a cell that nothing reaches holds.
+/// Returns the value of a cell that no element is scattered to.
 Var untouched(Combine combine, Dtype dtype) {
   if (combine == Combine::assign) return constant(0, dtype);
   if (combine != Combine::maximum && combine != Combine::minimum) return identity(combine, dtype);
   if (dtype == Dtype::boolean) return constant(combine == Combine::minimum, dtype);
-  // The finite float next to an infinity has the bits before it.
+  // Subtracting 1 from an infinity's bits gives the finite float next to it.
   return record_scalar(dtype, identity_of(combine, dtype) - (is_float(dtype) ? 1 : 0));
 }
 
-/// The sum along the axes that `access` ignores, where that is a matmul or a convolution. Else y itself.
+/// Sums y along the axes that `access` ignores, if that sum is a matmul or a convolution. Otherwise it returns y.
 Var contracted_if_possible(const Var& y, const Access& access) {
   Axes ignored;
   for (int axis = 0; axis < y.rank() && access.data.empty(); ++axis) {
@@ -200,12 +201,12 @@ Var reindex_var(const Var& x, std::span<const Var> indexes, Scalar overflow_valu
   }
   Shape shape;
   for (const Var& index : indexes) shape = checked_broadcast("reindex_var", shape, index.shape());
-  std::string place = "i0";
-  for (int axis = 1; axis < shape.rank(); ++axis) place += fmt::format(",i{}", axis);
+  std::string coordinates = "i0";
+  for (int axis = 1; axis < shape.rank(); ++axis) coordinates += fmt::format(",i{}", axis);
   std::vector<Var> extras;
   std::vector<std::string> strings;
   for (const Var& index : indexes) {
-    strings.push_back(fmt::format("@e{}({})", extras.size(), place));
+    strings.push_back(fmt::format("@e{}({})", extras.size(), coordinates));
     extras.push_back(node::broadcast(index, shape));
   }
   return reindexed("reindex_var", x, shape, strings, overflow_value, overflow_conditions, extras);
@@ -218,7 +219,7 @@ Var reindex_reduce(const Var& y, std::string_view op, const Shape& shape, const 
   const Shape cells = checked_shape(kOp, shape);
   const GraphLock lock;
   const Var no_x;
-  Strings strings(kOp, y.shape(), cells, no_x, extras);
+  StringEvaluator strings(kOp, y.shape(), cells, no_x, extras);
   IndexMap map{strings.evaluate_point(indexes)};
   const Var overflows = strings.evaluate_conditions(overflow_conditions);
 
@@ -235,14 +236,14 @@ Var reindex_reduce(const Var& y, std::string_view op, const Shape& shape, const 
 }
 
 Var candidate(const Var& x, const std::string& fail_condition, Dtype dtype) {
-  // The pairs are tested for a block of places at a time, which bounds the memory.
+  // The pairs are tested for a block of indices at a time, which bounds the memory.
   constexpr std::int64_t kPairs = 1 << 22;
   const std::int64_t count = x.shape()[0], block = kPairs / std::max<std::int64_t>(count, 1) + 1;
   std::vector<std::int64_t> chosen;
   for (std::int64_t start = 0; start < count; start += block) {
     const std::int64_t end = std::min(start + block, count);
     const Shape pairs{end - start, end};
-    Strings strings("candidate", pairs, x.shape(), x, {});
+    StringEvaluator strings("candidate", pairs, x.shape(), x, {});
     strings.define("i", Index::coordinate(0, pairs[0]) + start);
     strings.define("j", Index::coordinate(1, pairs[1]));
     const auto failures = read(node::broadcast(strings.evaluate_conditions({fail_condition}), pairs));

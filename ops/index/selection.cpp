@@ -13,18 +13,18 @@ namespace jute {
 Index Selection::add_indices(std::string_view op, const Var& indices, std::int64_t size, int trailing) {
   if (indices.numel() == 0) return 0;
   if (size == 0) {
-    refuse<IndexError>(op, "an axis of size 0 has no place for the indices of shape {}", to_string(indices.shape()));
+    refuse<IndexError>(op, "an axis of size 0 has no element for the indices of shape {}", to_string(indices.shape()));
   }
   const bool narrow = promote(indices.dtype(), Dtype::int32) == Dtype::int32 || indices.dtype() == Dtype::float32;
   const Var checked = record_checked_index(op, cast(indices, narrow ? index_type(size) : Dtype::int64), size);
   Shape aligned = indices.shape();
   for (int axis = 0; axis < trailing; ++axis) aligned.push_back(1);
-  // A range of one value would make the atom a constant, and nothing would read the indices to check them.
+  // With a range of one value the Index would simplify to a constant, and no kernel would read or check the indices.
   return access.add_data(node::reshape(checked, aligned), {0, std::max<std::int64_t>(size - 1, 1)});
 }
 
-Var written(std::string_view op, const Var& x, Selection selection, const Operand& value,
-            std::string_view combine_name) {
+Var write_selection(std::string_view op, const Var& x, Selection selection, const Operand& value,
+                    std::string_view combine_name) {
   const NamedCombine named = checked_combine(op, combine_name, x.dtype());
   const Dtype dtype = named.logical ? Dtype::boolean : x.dtype();
   Var source = as_var(op, value, dtype);

@@ -1,4 +1,4 @@
-/// What subscripts, `gather` and `scatter` share: a choice of a Var's elements, to read or to write.
+/// A selection of a Var's elements, to read or to write. Subscripts, `gather` and `scatter` are built on it.
 #pragma once
 
 #include <string_view>
@@ -8,17 +8,17 @@
 namespace jute {
 
 struct Selection {
-  /// Of the chosen elements. `access` runs over it.
+  /// The shape of the selected elements. `access` maps each of them to its coordinates in the Var.
   Shape shape;
   Access access;
 
-  /// The atom for an array of indices into an axis of `size`. The array's last axis stands `trailing` axes before the
-  /// end of `shape`. Its elements are checked when they are read, and the error names `op`, which must be a literal.
+  /// Returns an Index that reads an array of indices into an axis of `size`. The array's last axis stands `trailing`
+  /// axes before the end of `shape`. The kernel checks each index, and its error names `op`, which must be a literal.
   Index add_indices(std::string_view op, const Var& indices, std::int64_t size, int trailing);
 };
 
-/// x with `value`, which must broadcast to the selection, combined into the chosen elements by `combine_name`.
-Var written(std::string_view op, const Var& x, Selection selection, const Operand& value,
-            std::string_view combine_name);
+/// Returns x with `value` combined into the selected elements, as `combine_name` says. `value` must broadcast to them.
+Var write_selection(std::string_view op, const Var& x, Selection selection, const Operand& value,
+                    std::string_view combine_name);
 
 }  // namespace jute

@@ -15,7 +15,7 @@
 namespace jute {
 namespace {
 
-/// A sort node's places are int32.
+/// A sort node's indices are int32.
 constexpr std::int64_t kLongestRow = INT32_MAX;
 
 /// Returns, for each row along `axis`, the int32 indices of its first `count` elements in sorted order. The sort is
@@ -28,13 +28,13 @@ Var sorted_indices(const Var& x, int axis, std::int64_t count, bool descending) 
   if (shape.numel() == 0) return constant(0, Dtype::int32, shape);
 
   const std::int64_t outer = shape.product(0, axis), inner = shape.stride(axis);
-  const auto turned = [&](const Var& rows, const Shape& three_axes) {
+  const auto axis_swapped = [&](const Var& rows, const Shape& three_axes) {
     return inner == 1 ? rows : transpose(node::reshape(rows, three_axes), 1, 2);
   };
-  const Var keys = node::reshape(turned(x.stopped(), {outer, length, inner}), {outer * inner, length});
+  const Var keys = node::reshape(axis_swapped(x.stopped(), {outer, length, inner}), {outer * inner, length});
   const Var indices = record({.kind = Kind::sort, .combine = descending ? Combine::maximum : Combine::minimum},
                              Dtype::int32, {outer * inner, count}, {&keys});
-  return node::reshape(turned(indices, {outer, inner, count}), shape);
+  return node::reshape(axis_swapped(indices, {outer, inner, count}), shape);
 }
 
 /// Gathers x at `indices` along `axis`. The indices are in range, so nothing checks them.
@@ -49,7 +49,8 @@ Found first_sorted(const Var& x, int axis, std::int64_t count, bool descending) 
   return {taken_along(x, axis, indices), indices};
 }
 
-/// The true elements are the first in a descending sort, which for bools is a compaction.
+/// Returns the indices of a bool vector's true elements. They come first in a descending sort, which for bools runs as
+/// a stream compaction. Only their count is read on the host.
 Var compacted(const Var& truths) {
   const Var count = node::reduce(cast(truths, Dtype::int32), Combine::add, Axes::only(0), KeepDims::no);
   sync(std::array{truths, count});

@@ -1,4 +1,4 @@
-/// Operators whose order or size depends on the data. Only those whose size does have to sync.
+/// Sorting, and finding the elements that are not 0. Only the latter syncs, since the data decides its size.
 #pragma once
 
 #include <vector>
@@ -7,7 +7,7 @@
 
 namespace jute {
 
-/// The places of the elements that are not 0, as [count, rank]. It syncs.
+/// Returns the coordinates of the elements that are not 0, as [count, rank]. It syncs.
 Var nonzero(const Var& x, Dtype dtype = Dtype::int32);
 /// The same, as a vector for each axis.
 std::vector<Var> where(const Var& condition, Dtype dtype = Dtype::int32);

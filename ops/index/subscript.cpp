@@ -50,8 +50,8 @@ class Selector {
     std::vector<std::vector<Var>> arrays = index_arrays(subscripts);
     auto next_arrays = arrays.begin();
     for (const Subscript& subscript : subscripts) {
-      if (const auto* place = std::get_if<std::int64_t>(&subscript)) {
-        add_integer(*place);
+      if (const auto* position = std::get_if<std::int64_t>(&subscript)) {
+        add_integer(*position);
       } else if (const auto* slice = std::get_if<Slice>(&subscript)) {
         add_slice(*slice);
       } else if (std::holds_alternative<NewAxis>(subscript)) {
@@ -76,7 +76,7 @@ class Selector {
   /// The next axis of the source.
   int axis() { return static_cast<int>(point().size()); }
 
-  /// For each Var among the subscripts, the index arrays that it stands for. It also finds their common shape.
+  /// Returns the index arrays that each Var subscript stands for, and sets `arrays_shape_` to their broadcast.
   std::vector<std::vector<Var>> index_arrays(std::span<const Subscript> subscripts) {
     std::vector<std::vector<Var>> arrays;
     int axis = 0;
@@ -104,18 +104,19 @@ class Selector {
     return arrays;
   }
 
-  /// An argument of the plan, unless it picks a component, such as a point's x: equal picks can then share their work.
+  /// Returns an Index for an offset from 0 to `most`. It is passed at launch, so that all offsets share one Plan. But
+  /// an index into a tiny last axis, such as a point's x, stays a constant, so that equal reads can share their work.
   Index offset(std::int64_t value, std::int64_t most) {
     const bool is_component = axis() > 0 && axis() == source_.rank() - 1 && source_.back() <= kTinyExtent;
     return is_component ? Index(value) : selection_.access.add_offset(value, {0, most});
   }
 
-  void add_integer(std::int64_t place) {
+  void add_integer(std::int64_t position) {
     const std::int64_t size = source_[axis()];
-    if (place < -size || place >= size) {
-      refuse<IndexError>(op_, "index {} is out of range for axis {} of shape {}", place, axis(), to_string(source_));
+    if (position < -size || position >= size) {
+      refuse<IndexError>(op_, "index {} is out of range for axis {} of shape {}", position, axis(), to_string(source_));
     }
-    point().push_back(offset(place < 0 ? place + size : place, size - 1));
+    point().push_back(offset(position < 0 ? position + size : position, size - 1));
   }
 
   void add_slice(const Slice& slice) {
@@ -128,14 +129,14 @@ class Selector {
     const std::int64_t distance = step > 0 ? stop - start : start - stop;
     const std::int64_t count = distance > 0 ? (distance - 1) / std::abs(step) + 1 : 0;
 
-    Index place = 0;
+    Index position = 0;
     if (count > 0) {
-      // The offset is the lowest place, and its range is every start that fits, so other starts share the plan.
+      // The offset is the lowest index read. Its range covers every start that fits, so other starts share the Plan.
       const std::int64_t reach = (count - 1) * std::abs(step), descent = step > 0 ? 0 : reach;
-      place = offset(start - descent, size - 1 - reach) + descent +
-              Index::coordinate(selection_.shape.rank(), count) * step;
+      position = offset(start - descent, size - 1 - reach) + descent +
+                 Index::coordinate(selection_.shape.rank(), count) * step;
     }
-    point().push_back(std::move(place));
+    point().push_back(std::move(position));
     selection_.shape.push_back(count);
   }
 
@@ -153,12 +154,12 @@ class Selector {
   int unnamed_;
   Selection selection_;
   Shape arrays_shape_;
-  /// Each index array with its axis of the source, and where their axes end in the result.
+  /// Each index array with the source axis that it indexes, and the end of the arrays' axes in the result.
   std::vector<std::pair<int, Var>> arrays_;
   int arrays_end_ = 0;
 };
 
-/// If the subscripts are one mask among whole slices: that mask, in a shape that broadcasts to `shape`.
+/// If the subscripts are one mask and otherwise whole slices, returns that mask, reshaped to broadcast to `shape`.
 Var lone_mask(const Shape& shape, std::span<const Subscript> subscripts) {
   const Var* mask = nullptr;
   int axis = 0;
@@ -174,20 +175,20 @@ Var lone_mask(const Shape& shape, std::span<const Subscript> subscripts) {
     }
   }
   if (mask == nullptr) return {};
-  unnamed_axes("setitem", shape, subscripts);  // It refuses too many.
+  unnamed_axes("setitem", shape, subscripts);  // Throws if there are too many subscripts.
   require_mask_fits("setitem", *mask, shape, axis);
   Shape aligned = mask->shape();
   while (aligned.rank() < shape.rank() - axis) aligned.push_back(1);
   return node::reshape(*mask, aligned);
 }
 
-/// x after `x[subscripts] = value`, if that is one value under one mask, which needs no wait. Otherwise no Var.
+/// Returns x after `x[subscripts] = value`, if that assigns one value under one mask, which needs no sync. Else no Var.
 Var filled_under_mask(const Var& x, std::span<const Subscript> subscripts, const Operand& value) {
   const Var mask = value.is_number() || value.var().numel() == 1 ? lone_mask(x.shape(), subscripts) : Var{};
   return mask.defined() ? masked_fill(x, mask, node::reshape(as_var("setitem", value, x.dtype()), {1})) : Var{};
 }
 
-/// The elements that `subscripts` choose among those of `view`, which has no index arrays.
+/// Composes `subscripts` with `view`, which has no index arrays, into one selection of the viewed Var.
 Selection within(const Selection& view, std::span<const Subscript> subscripts) {
   Selection chosen = Selector("setitem", view.shape, subscripts).take();
   const Point in_view = std::exchange(chosen.access.map.point, {});
@@ -212,10 +213,11 @@ Var getitem(const Var& x, std::span<const Subscript> subscripts) {
 Var setitem(const Var& x, std::span<const Subscript> subscripts, const Operand& value, std::string_view op) {
   if (Var filled = op == "void" ? filled_under_mask(x, subscripts, value) : Var{}; filled.defined()) return filled;
   Selection selection = Selector("setitem", x.shape(), subscripts).take();
-  if (op == "subtract") return written("setitem", x, std::move(selection), -as_var("setitem", value, x.dtype()), "add");
-  if (combine_named(op)) return written("setitem", x, std::move(selection), value, op);
+  if (op == "subtract")
+    return write_selection("setitem", x, std::move(selection), -as_var("setitem", value, x.dtype()), "add");
+  if (combine_named(op)) return write_selection("setitem", x, std::move(selection), value, op);
   const Var updated = binary(node::reindex(x, selection.shape, selection.access), value, op);
-  return written("setitem", x, std::move(selection), updated, "void");
+  return write_selection("setitem", x, std::move(selection), updated, "void");
 }
 
 bool is_basic(std::span<const Subscript> subscripts) {
@@ -228,7 +230,7 @@ Var setitem_through(const Var& x, std::span<const Subscript> view, std::span<con
     const Var filled = filled_under_mask(getitem(x, view), subscripts, value);
     if (filled.defined()) return setitem(x, view, filled);
   }
-  return written("setitem", x, within(Selector("setitem", x.shape(), view).take(), subscripts), value, "void");
+  return write_selection("setitem", x, within(Selector("setitem", x.shape(), view).take(), subscripts), value, "void");
 }
 
 std::vector<Subscript> composed(const Shape& shape, std::span<const Subscript> outer,
@@ -241,17 +243,17 @@ std::vector<Subscript> composed(const Shape& shape, std::span<const Subscript> o
     for (; axes < end; ++axes) subscripts.emplace_back(NewAxis{});
   };
   for (const Index& index : chosen.access.map.point) {
-    const Index place = index.substitute([&](const Atom& atom) {
+    const Index position = index.substitute([&](const Atom& atom) {
       return atom.kind == Atom::Kind::offset ? Index(chosen.access.offsets[static_cast<int>(atom.id)]) : Index(atom);
     });
-    if (place.is_constant()) {
-      subscripts.emplace_back(place.constant());
+    if (position.is_constant()) {
+      subscripts.emplace_back(position.constant());
       continue;
     }
-    const auto& [coordinate, step] = place.terms().front();
+    const auto& [coordinate, step] = position.terms().front();
     add_new_axes_until(coordinate.id);
-    const std::int64_t stop = place.constant() + step * chosen.shape[axes++];
-    subscripts.emplace_back(Slice{place.constant(), stop < 0 ? std::nullopt : std::optional(stop), step});
+    const std::int64_t stop = position.constant() + step * chosen.shape[axes++];
+    subscripts.emplace_back(Slice{position.constant(), stop < 0 ? std::nullopt : std::optional(stop), step});
   }
   add_new_axes_until(chosen.shape.rank());
   return subscripts;

@@ -1,4 +1,4 @@
-/// `x[...]` and `x[...] = v`.
+/// Python's subscripts: `x[...]` and `x[...] = v`.
 #pragma once
 
 #include <optional>
@@ -19,26 +19,28 @@ struct Slice {
 struct NewAxis {};
 struct Ellipsis {};
 
-/// A Var is an index array, or if it is bool a mask, which stands for its `where` vectors and makes the call wait.
-/// Index arrays broadcast together, and their axes stand where the first one stood.
+/// An integer Var is an index array. A bool Var is a mask, which stands for its `where` vectors and makes the call
+/// sync. Index arrays broadcast together, and in the result their axes stand where the first array stood.
 using Subscript = std::variant<std::int64_t, Slice, NewAxis, Ellipsis, Var>;
 
-/// An integer out of range raises IndexError at the call, and an index array's element at the next wait.
+/// An integer out of range raises IndexError at the call. An index array's element does so when the host next waits.
 Var getitem(const Var& x, std::span<const Subscript> subscripts);
 
-/// x with the chosen elements replaced by `value`, which is broadcast and cast to x's dtype. Among duplicate indices
-/// the last wins. With a binary `op` such as "add" in place of "void", they are combined with it instead.
-/// A mask with a single value does not wait.
+/// Returns x with the selected elements replaced by `value`, which is broadcast and cast to x's dtype. Among duplicate
+/// indices the last wins. A binary `op` such as "add", instead of "void", combines the elements with `value`. Assigning
+/// one value under one mask does not sync.
 Var setitem(const Var& x, std::span<const Subscript> subscripts, const Operand& value, std::string_view op = "void");
 
-/// Whether there is no index array or mask among them, so that they pick a view: a box of distinct elements.
+/// Whether the subscripts hold no index array or mask. Basic subscripts select a view, whose elements are distinct.
 bool is_basic(std::span<const Subscript> subscripts);
 
-/// x after `x[view][subscripts] = value`. `view` is basic and picks at least one element. It costs what it writes.
+/// Returns x after `x[view][subscripts] = value`, at a cost in proportion to the elements written. `view` must be basic
+/// and select at least one element.
 Var setitem_through(const Var& x, std::span<const Subscript> view, std::span<const Subscript> subscripts,
                     const Operand& value);
 
-/// Subscripts that pick `x[outer][inner]` at once, for an x of `shape`. Both are basic, and pick at least one element.
+/// Returns subscripts that select `x[outer][inner]` in one step, for an x of `shape`. Both lists must be basic and
+/// select at least one element.
 std::vector<Subscript> composed(const Shape& shape, std::span<const Subscript> outer, std::span<const Subscript> inner);
 
 }  // namespace jute

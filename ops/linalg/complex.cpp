@@ -12,7 +12,7 @@
 namespace jute {
 namespace {
 
-/// `times` is linear in each of its two real operands.
+/// Extends `times`, a bilinear function of real operands, to complex ones.
 Complex product(const Complex& a, const Complex& b, Var (*times)(const Var&, const Var&)) {
   if (!b.is_complex()) return a.map([&](const Var& part) { return times(part, b.real); });
   if (!a.is_complex()) return b.map([&](const Var& part) { return times(a.real, part); });
@@ -52,7 +52,7 @@ Var abs(const Complex& z) {
   if (!z.is_complex()) return abs(z.real);
   const Var scale = scale_of(z);
   const Var squared = sqr(z.real / scale) + sqr(z.imag / scale);
-  // At 0 the root has no slope, and the gradient is taken to be 0.
+  // The square root's derivative is infinite at 0, so the gradient there is taken to be 0.
   const Var is_zero = equal(squared, 0);
   return where(is_zero, 0, scale * sqrt(where(is_zero, 1, squared)));
 }

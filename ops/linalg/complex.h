@@ -5,7 +5,7 @@
 
 namespace jute {
 
-/// Without `imag` it is real, and costs what a Var does. So one formula serves real and complex tensors.
+/// If `imag` is undefined the tensor is real, and costs no more than a Var. So one formula serves both kinds.
 struct Complex {
   Var real;
   Var imag = {};
@@ -13,14 +13,14 @@ struct Complex {
   bool defined() const { return real.defined(); }
   bool is_complex() const { return imag.defined(); }
 
-  /// `linear` of both parts.
+  /// Applies a linear function to each part.
   template <class Function>
   Complex map(const Function& linear) const {
     return {linear(real), is_complex() ? linear(imag) : Var()};
   }
 };
 
-/// Between pairs, and one Var whose last axis holds the real and the imaginary part.
+/// Convert between a Complex and one Var whose last axis, of size 2, holds the real and the imaginary part.
 Complex view_as_complex(const Var& packed);
 Var view_as_real(const Complex& z);
 

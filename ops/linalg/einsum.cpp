@@ -25,7 +25,8 @@ constexpr std::int64_t kLeastMatmulSize = 4;
 
 bool has(const Labels& labels, char label) { return labels.find(label) != Labels::npos; }
 
-Labels those(const Labels& labels, const auto& condition) {
+/// Returns the labels that meet `condition`, in order and each once.
+Labels distinct_if(const Labels& labels, const auto& condition) {
   Labels chosen;
   for (const char label : labels) {
     if (!has(chosen, label) && condition(label)) chosen += label;
@@ -44,7 +45,7 @@ struct Equation {
   Labels output;
 };
 
-/// `term` with `unnamed(number of letters)` labels in the place of its "...".
+/// Checks `term`, and replaces its "..." by as many labels as `unnamed(number of letters)` returns.
 Labels read_term(std::string_view equation, std::string term, const auto& unnamed) {
   const std::size_t dots = term.find("...");
   if (dots != std::string::npos) term.erase(dots, 3);
@@ -82,13 +83,13 @@ Equation parse(std::string_view equation, std::span<const Var> operands) {
   }
 
   if (arrow == std::string::npos) {
-    Labels once = those(all, [&](char label) { return label >= 'A' && std::ranges::count(all, label) == 1; });
+    Labels once = distinct_if(all, [&](char label) { return label >= 'A' && std::ranges::count(all, label) == 1; });
     std::ranges::sort(once);
     parsed.output = unnamed_labels(most_unnamed) + once;
   } else {
     parsed.output = read_term(equation, text.substr(arrow + 2), [&](int /*letters*/) { return most_unnamed; });
   }
-  if (those(parsed.output, [&](char label) { return has(all, label); }) != parsed.output) {
+  if (distinct_if(parsed.output, [&](char label) { return has(all, label); }) != parsed.output) {
     refuse("einsum", "each letter of the result of \"{}\" must stand there once, and in some operand", equation);
   }
   return parsed;
@@ -146,14 +147,14 @@ class Einsum {
     return labels.empty() ? Shape{1} : shape;
   }
 
-  /// As a float, since that of a pair which is never chosen may overflow.
+  /// The number of elements that `labels` span. It is a double, since it may overflow for a pair that is never chosen.
   double volume(const Labels& labels) const {
     double count = 1;
     for (const char label : labels) count *= static_cast<double>(sizes_[label]);
     return count;
   }
 
-  /// The factor with an axis for each of `order`, of size 1 where it has no such label.
+  /// Gives the factor one axis for each label of `order`, with size 1 for a label that it lacks.
   Var arranged(const Factor& factor, const Labels& order) const {
     Shape shape = shape_of(order);
     for (int axis = 0; axis < std::ssize(order); ++axis) {
@@ -164,13 +165,14 @@ class Einsum {
       const std::int64_t size = factor.value.shape()[axis];
       point.push_back(size == 1 ? Index() : Index::coordinate(static_cast<int>(order.find(factor.labels[axis])), size));
     }
-    const Labels moving = those(factor.labels, [&](char label) { return sizes_[label] != 1; });
-    const bool keeps_order = moving == those(order, [&](char label) { return has(moving, label); });
+    const Labels moving = distinct_if(factor.labels, [&](char label) { return sizes_[label] != 1; });
+    const bool keeps_order = moving == distinct_if(order, [&](char label) { return has(moving, label); });
     return keeps_order && shape.numel() == factor.value.numel()
                ? node::reshape(factor.value, shape)
                : node::reindex(factor.value, shape, {{std::move(point)}});
   }
 
+  /// Returns the labels of the output and of all factors but these two. Any other label can be summed away.
   Labels needed_besides(std::size_t first, std::size_t second) const {
     Labels needed = output_;
     for (std::size_t k = 0; k < factors_.size(); ++k) {
@@ -179,14 +181,15 @@ class Einsum {
     return needed;
   }
 
-  /// The pair that shares a label, and then leaves least, and then takes the fewest products.
+  /// Chooses the next pair to contract. It prefers a pair that shares a label, then the one that shrinks the total size
+  /// most, then the one with the fewest multiplications.
   std::pair<std::size_t, std::size_t> cheapest_pair() const {
     std::tuple best{true, std::numeric_limits<double>::infinity(), 0.0, std::size_t{0}, std::size_t{1}};
     for (std::size_t first = 0; first < factors_.size(); ++first) {
       for (std::size_t second = first + 1; second < factors_.size(); ++second) {
         const Labels &a = factors_[first].labels, &b = factors_[second].labels, needed = needed_besides(first, second);
-        const Labels both = those(a + b, [](char /*label*/) { return true; });
-        const double left = volume(those(both, [&](char label) { return has(needed, label); }));
+        const Labels both = distinct_if(a + b, [](char /*label*/) { return true; });
+        const double left = volume(distinct_if(both, [&](char label) { return has(needed, label); }));
         best = std::min(
             best, {both.size() == a.size() + b.size(), left - volume(a) - volume(b), volume(both), first, second});
       }
@@ -200,14 +203,14 @@ class Einsum {
       if (!has(needed, factor.labels[axis])) axes.push_back(axis);
     }
     if (axes.empty()) return factor;
-    return {sum(factor.value, axes), those(factor.labels, [&](char label) { return has(needed, label); })};
+    return {sum(factor.value, axes), distinct_if(factor.labels, [&](char label) { return has(needed, label); })};
   }
 
   Factor contract_pair(const Factor& a, const Factor& b, const Labels& needed) const {
-    const Labels batch = those(a.labels, [&](char label) { return has(b.labels, label) && has(needed, label); });
-    const Labels depth = those(a.labels, [&](char label) { return !has(needed, label); });
-    const Labels rows = those(a.labels, [&](char label) { return !has(b.labels, label); });
-    const Labels columns = those(b.labels, [&](char label) { return !has(a.labels, label); });
+    const Labels batch = distinct_if(a.labels, [&](char label) { return has(b.labels, label) && has(needed, label); });
+    const Labels depth = distinct_if(a.labels, [&](char label) { return !has(needed, label); });
+    const Labels rows = distinct_if(a.labels, [&](char label) { return !has(b.labels, label); });
+    const Labels columns = distinct_if(b.labels, [&](char label) { return !has(a.labels, label); });
     if (std::min({volume(rows), volume(columns), volume(depth)}) < kLeastMatmulSize) {
       const Labels all = a.labels + columns;
       const Dtype wide = depth.empty() ? dtype_ : accumulator_type(dtype_);

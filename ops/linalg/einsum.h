@@ -1,3 +1,4 @@
+/// Einstein summation.
 #pragma once
 
 #include <span>
@@ -7,8 +8,8 @@
 
 namespace jute {
 
-/// Sums of products in Einstein's notation, as NumPy's: "bij,bjk->bik", with "..." for axes that broadcast. Without
-/// "->", the result has those axes and then the letters that stand once, in alphabetical order.
+/// Sums of products in NumPy's notation: "bij,bjk->bik", with "..." for axes that broadcast. Without "->", the result
+/// has the axes of "..." and then the letters that appear once, in alphabetical order.
 ///
 /// Operands are contracted in pairs, the cheapest first, and a pair that is a matmul runs as one.
 Var einsum(std::string_view equation, std::span<const Var> operands);

@@ -16,7 +16,7 @@ namespace {
 
 using namespace fourier;
 
-/// Unscaled, along the axis before the last.
+/// The unscaled transform of [..., length, 2]. It is linear, and its gradient is the transform in the other direction.
 Var transformed(const Var& packed, Direction direction) {
   if (packed.numel() == 0) return packed;
   const auto run = [=](auto inputs, auto outputs) { transform_complex(inputs[0], outputs[0], direction); };
@@ -27,13 +27,13 @@ Var transformed(const Var& packed, Direction direction) {
   })[0];
 }
 
-/// The real part of the unscaled inverse of `bins`, with zeros after them up to `length`.
+/// Pads `bins` with zeros to `length`, and returns the real part of their unscaled inverse transform.
 Var real_synthesis(const Var& bins, std::int64_t length) {
   const Var all = pad(bins, {0, 0, 0, length - bins.shape()[bins.rank() - 2]});
   return squeeze(narrow(transformed(all, Direction::backward), -1, 0, 1), {-1});
 }
 
-/// Along the last axis.
+/// The unscaled transform of a real signal along its last axis, up to bin length / 2.
 Var transformed_real(const Var& signal) {
   const std::int64_t length = signal.shape().back(), count = (length / 2) + 1;
   if (length % 2 != 0 || signal.numel() == 0) {
@@ -87,9 +87,9 @@ Var irfft(const Var& packed, std::optional<std::int64_t> length, int dim) {
   if (size < 1) refuse("irfft", "the signal would have length {}; expected at least 1", size);
   const std::int64_t count = std::min((size / 2) + 1, packed.shape()[axis]);
   const Var bins = narrow(transpose(widened(packed), axis, -2), -2, 0, count);
-  // A bin counts for its conjugate too, unless it is its own.
-  const Var place = coordinate({count, 1}, 0);
-  const Var weighted = where(logical_or(equal(place, 0), equal(2 * place, size)), bins, 2 * bins) / size;
+  // Each bin also stands for its conjugate, so it counts twice. Bin 0 and bin size / 2 are their own conjugates.
+  const Var bin = coordinate({count, 1}, 0);
+  const Var weighted = where(logical_or(equal(bin, 0), equal(2 * bin, size)), bins, 2 * bins) / size;
   return cast(transpose(real_synthesis(weighted, size), axis, -1), float_type(packed.dtype()));
 }
 

@@ -12,7 +12,7 @@ Var fft(const Var& packed, int dim = -1);
 Var ifft(const Var& packed, int dim = -1);
 /// The first length / 2 + 1 bins of a real signal's transform. The others are their conjugates.
 Var rfft(const Var& signal, int dim = -1);
-/// The real signal of `length` with these first bins. By default the length is even.
+/// The inverse of `rfft`, for a signal of `length`. The default length is 2 * (bins - 1).
 Var irfft(const Var& packed, std::optional<std::int64_t> length = {}, int dim = -1);
 
 struct StftOptions {
@@ -28,7 +28,7 @@ struct StftOptions {
   bool onesided = true;
 };
 
-/// A real signal [batch..., time] gives [batch..., bins, frames, 2].
+/// The short-time Fourier transform. A real signal [batch..., time] gives [batch..., bins, frames, 2].
 Var stft(const Var& signal, const StftOptions& options);
 
 }  // namespace jute

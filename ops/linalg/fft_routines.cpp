@@ -12,7 +12,8 @@
 namespace jute::fourier {
 namespace {
 
-/// One number of each of several rows. KISS FFT is scalar code, but with these as its scalars it fills the registers.
+/// A SIMD vector that holds one number from each of several rows. KISS FFT is scalar code, but with this as its scalar
+/// type it transforms those rows at once.
 template <class Real>
 struct Lanes {
   static constexpr int kCount = 16 / sizeof(Real);
@@ -37,7 +38,7 @@ struct Lanes {
   Vector values;
 };
 
-/// KISS FFT takes time in proportion to a length's prime factors. Past this one, Bluestein's method is quicker.
+/// KISS FFT's time grows with a length's prime factors. For a factor above this, Bluestein's method is quicker.
 constexpr std::int64_t kLargestDirectFactor = 23;
 
 bool has_large_factor(std::int64_t length) {
@@ -87,7 +88,7 @@ class Transform {
   void convolve_with_chirp(const Number* signal, Number* bins) {
     for (std::int64_t k = 0; k < padded_; ++k) time_[k] = k < length_ ? signal[k] * chirp_[k] : Number();
     kiss_.transform(time_.data(), frequency_.data());
-    // Between conjugates, the forward transform runs backwards.
+    // Conjugating before and after turns the forward transform into the inverse.
     for (std::int64_t k = 0; k < padded_; ++k) frequency_[k] = std::conj(frequency_[k] * filter_[k]);
     kiss_.transform(frequency_.data(), time_.data());
     for (std::int64_t k = 0; k < length_; ++k) bins[k] = std::conj(time_[k]) * chirp_[k];
@@ -98,7 +99,7 @@ class Transform {
   std::vector<Number> chirp_, filter_, time_, frequency_;
 };
 
-/// Transforms each row of `length` complex numbers, and has `finish` make `count` bins of the result.
+/// Transforms each row of `length` complex numbers. `finish` may change the result, and `count` bins are stored.
 template <class Real>
 void transform_rows(const Tensor& signals, std::int64_t length, const Tensor& bins, std::int64_t count,
                     Direction direction, const auto& finish) {
@@ -142,22 +143,22 @@ void complex_as(const Tensor& signals, const Tensor& bins, Direction direction) 
   transform_rows<Real>(signals, length, bins, length, direction, [](auto* /*result*/) {});
 }
 
-/// The samples pair up as a complex signal of half the length, whose transform holds those of the even and of the odd
-/// ones.
+/// Treats pairs of real samples as a complex signal of half the length. Its transform holds the transforms of the even
+/// and of the odd samples, which are separated and combined.
 template <class Real>
 void real_as(const Tensor& signals, const Tensor& bins) {
   using Number = Transform<Real>::Number;
   const std::int64_t half = signals.shape.back() / 2;
-  std::vector<Number> turns;
+  std::vector<Number> twiddles;
   for (std::int64_t k = 0; 2 * k <= half; ++k) {
-    turns.push_back(Transform<Real>::polar(0.5, -std::numbers::pi * (0.5 + (static_cast<double>(k) / half))));
+    twiddles.push_back(Transform<Real>::polar(0.5, -std::numbers::pi * (0.5 + (static_cast<double>(k) / half))));
   }
   transform_rows<Real>(signals, half, bins, half + 1, Direction::forward, [&](Number* z) {
     z[half] = z[0].real() - z[0].imag();
     z[0] = z[0].real() + z[0].imag();
     for (std::int64_t k = 1; 2 * k <= half; ++k) {
       const Number mirror = std::conj(z[half - k]);
-      const Number even = (z[k] + mirror) * Lanes<Real>(0.5), odd = (z[k] - mirror) * turns[k];
+      const Number even = (z[k] + mirror) * Lanes<Real>(0.5), odd = (z[k] - mirror) * twiddles[k];
       z[k] = even + odd;
       z[half - k] = std::conj(even - odd);
     }

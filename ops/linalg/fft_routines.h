@@ -1,5 +1,4 @@
-/// What ops/linalg/fft.h computes on the host: unscaled transforms of each row. Tensors are float32 or float64, and not
-/// empty.
+/// The host's part of ops/linalg/fft.h: unscaled transforms of each row. Tensors are float32 or float64, and not empty.
 #pragma once
 
 #include "runtime/graph/opaque.h"
@@ -8,10 +7,10 @@ namespace jute::fourier {
 
 enum class Direction : bool { forward, backward };
 
-/// Both are [rows..., length, 2].
+/// Both tensors are [rows..., length, 2].
 void transform_complex(const Tensor& signals, const Tensor& bins, Direction direction);
 
-/// From [rows..., length], which is even, to [rows..., length / 2 + 1, 2].
+/// Transforms [rows..., length] to [rows..., length / 2 + 1, 2]. The length must be even.
 void transform_real(const Tensor& signals, const Tensor& bins);
 
 }  // namespace jute::fourier

@@ -15,9 +15,10 @@ namespace {
 /// Whether the right operand is [K, N] or [N, K].
 enum class Right : std::uint8_t { plain, swapped };
 
-/// Operands with one dtype and one batch.
+/// Multiplies operands of one dtype and batch. Integers and tiny matrices become a broadcast product and a
+/// sum.
 Var product(const Var& a, const Var& b, Right right) {
-  // Such as rotations of points. They fuse with their neighbours, and would fill no tile of a matmul's.
+  // A tiny right operand, such as a rotation of points, would not fill a matmul's tile, and fuses as elementwise work.
   const bool is_tiny = std::max(rows_of(b), b.shape().back()) <= kTinyExtent && !is_half(a.dtype());
   if (is_float(a.dtype()) && !is_tiny) {
     if (right == Right::swapped) return node::matmul_transpose(a, b);

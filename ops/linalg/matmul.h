@@ -1,10 +1,11 @@
+/// Matrix multiplication.
 #pragma once
 
 #include "ops/base/operand.h"
 
 namespace jute {
 
-/// NumPy's: leading axes broadcast, and a vector is a row on the left or a column on the right.
+/// As in NumPy: leading axes broadcast, and a vector is a row on the left or a column on the right.
 Var matmul(const Var& a, const Var& b);
 /// The same, with the last two axes of `b` swapped.
 Var matmul_transpose(const Var& a, const Var& b);

@@ -17,7 +17,7 @@ namespace {
 
 Var times(const Var& x, const Scalar& factor) { return factor.to_double() == 1 ? x : x * factor; }
 
-/// x as a matrix whose columns run over `dims`, in their order. The sizes of its other axes are appended to `kept`.
+/// Makes x a matrix whose columns run over `dims`, in their order. The sizes of its other axes are appended to `kept`.
 Var with_columns(const Var& x, const Dims& dims, Shape& kept) {
   const Axes summed = dims.empty() ? Axes{} : checked_axes("tensordot", dims, x.shape());
   if (std::popcount(summed.bits) != dims.size()) refuse("tensordot", "dims {} name an axis twice", to_string(dims));

@@ -14,14 +14,14 @@
 namespace jute {
 namespace {
 
-/// `function` of x, computed in at least float32.
+/// Applies `function` in at least float32, and casts the result back.
 template <class Function>
 Var widened(const Var& x, Function function) {
   const GraphLock lock;
   return cast(function(cast(x, working_type(x.dtype()))), float_type(x.dtype()));
 }
 
-/// It reads the result, which the next layer keeps anyway, so that the operand need not be stored.
+/// Reads the result, which the next layer keeps anyway, so that the operand need not be stored.
 Var relu_gradient(const Backward& backward, int position) {
   return position == 0 ? where(backward.result() > 0, backward.upstream(), 0) : Var{};
 }

@@ -13,7 +13,7 @@ Var relu6(const Var& x);
 /// `scale` may be a Var that broadcasts, which makes it PReLU.
 Var leaky_relu(const Var& x, const Operand& scale = 0.01);
 Var elu(const Var& x, double alpha = 1);
-/// Exact, or by the usual approximation with tanh.
+/// The exact GELU, or the usual approximation with tanh.
 Var gelu(const Var& x, bool approximate = false);
 /// x * sigmoid(beta x).
 Var silu(const Var& x, double beta = 1);
@@ -26,22 +26,22 @@ Var hardtanh(const Var& x, double low = -1, double high = 1);
 Var hardsigmoid(const Var& x, double slope = 1.0 / 6, double offset = 0.5);
 Var hardswish(const Var& x);
 
-/// `leaky_relu` with one weight, one for each place of axis 1, or weights of higher rank that broadcast.
+/// `leaky_relu` with one weight, one for each channel (axis 1), or weights of higher rank that broadcast.
 Var prelu(const Var& x, const Var& weight);
 
-/// Gates between the halves a and b of `dim`: a * sigmoid(b), a * gelu(b), and tanh(a) * sigmoid(b).
+/// These split `dim` into halves a and b, and give a * sigmoid(b), a * gelu(b), and tanh(a) * sigmoid(b).
 Var glu(const Var& x, int dim = -1);
 Var geglu(const Var& x, int dim = -1, bool approximate = false);
 Var gtu(const Var& x, int dim = -1);
 
-/// No `dims` means all elements together. `eps` is added to the denominator, once the maximum has been subtracted.
+/// Empty `dims` means all elements together. `eps` is added to the denominator, once the maximum has been subtracted.
 Var softmax(const Var& x, const Dims& dims = {}, double eps = 0);
 Var log_softmax(const Var& x, const Dims& dims = {}, double eps = 0);
 
 /// Zeroes elements with probability `p`, and scales the rest by 1 / (1 - p). A `mask_shape` that broadcasts to x
 /// drops whole channels or samples.
 Var dropout(const Var& x, double p, const std::optional<Shape>& mask_shape = {});
-/// The same, and then the mask, which is true for what is kept.
+/// The same, and also returns the mask, which is true for the elements that are kept.
 std::pair<Var, Var> dropout_with_mask(const Var& x, double p, const std::optional<Shape>& mask_shape = {});
 
 }  // namespace jute

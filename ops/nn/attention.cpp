@@ -15,6 +15,7 @@ namespace {
 
 constexpr std::string_view kOp = "scaled_dot_product_attention";
 
+/// Converts a mask to the floats that are added to the scores. A bool mask gives 0 where true, and -infinity elsewhere.
 Var as_scores(const Var& mask, Dtype dtype) {
   if (mask.dtype() == Dtype::boolean) return where(mask, 0, identity(Combine::maximum, dtype)).stopped();
   return cast(mask, dtype);

@@ -1,3 +1,4 @@
+/// Fused attention.
 #pragma once
 
 #include <optional>

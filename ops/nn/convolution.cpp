@@ -1,5 +1,5 @@
-/// The nodes' images are channels-last. The permutes around them cancel between layers, since the planner chooses
-/// layouts.
+/// A convolution node takes channels-last images, so each call permutes its input and its result. The planner chooses
+/// layouts, so those permutes cost nothing between layers.
 #include "ops/nn/convolution.h"
 
 #include <algorithm>
@@ -46,11 +46,11 @@ class Layer {
   }
 
   int spatial() const { return spatial_; }
-  /// How many places one window covers.
+  /// How many input elements one window spans along `axis`.
   std::int64_t reach(int axis) const { return (kernel.shape()[2 + axis] - 1) * geometry.dilation[axis] + 1; }
 
-  /// The node pads both sides of an axis alike. This sets that width, for an image of `sizes`, and gives the rest as
-  /// `pad`'s widths for a channels-last Var, or none.
+  /// Sets the node's padding for an image of `sizes`. The node pads both sides of an axis equally, so any excess on one
+  /// side is returned, as `pad`'s widths for a channels-last Var. The list is empty if there is none.
   Dims take_padding(const Padding& padding, const Dims& sizes) {
     Dims reaches, rest{0, 0};
     for (int axis = 0; axis < spatial_; ++axis) reaches.push_back(reach(axis));
@@ -68,8 +68,8 @@ class Layer {
     if (image.shape().back() != channels) mismatch(fmt::format("expected {} channels", channels));
   }
 
-  /// Records the node, with `channels` and these spatial sizes, and gives its result, less `crops`, in the caller's
-  /// layout.
+  /// Records the node, whose result has the spatial `shape` and `channels`. Then it removes `crops`, adds the bias, and
+  /// restores the caller's layout.
   Var apply(Kind kind, Shape shape, std::int64_t channels, const Var& bias, Dims crops = {}) const {
     if (bias.defined() && bias.numel() != channels) {
       refuse(op_, "bias has shape {}; expected [{}]", to_string(bias.shape()), channels);

@@ -1,4 +1,4 @@
-/// Convolutions over 1, 2 or 3 spatial axes, with PyTorch's layouts. The weight's rank says how many.
+/// Convolutions over 1, 2 or 3 spatial axes, as the weight's rank says, with PyTorch's layouts.
 #pragma once
 
 #include "ops/base/padding.h"
@@ -17,8 +17,8 @@ struct ConvOptions {
 /// Two operands of 8-bit integers are summed exactly, into int32. All others give floats.
 Var conv(const Var& x, const Var& weight, const Var& bias = {}, const ConvOptions& options = {});
 
-/// The gradient of `conv` for its image: weight is [C, O / groups, kernel...]. A padding of "same" makes the result's
-/// size the input's times the stride.
+/// The transposed convolution, which is the gradient of `conv` for its image. The weight is [C, O / groups, kernel...].
+/// A padding of "same" makes the result's size the input's times the stride.
 Var conv_transpose(const Var& x, const Var& weight, const Var& bias = {}, const ConvOptions& options = {},
                    const Dims& output_padding = {0});
 

@@ -16,14 +16,14 @@ namespace jute {
 namespace {
 
 constexpr std::string_view kOp = "ctc_loss";
-constexpr double kNever = -std::numeric_limits<double>::infinity();
+constexpr double kLogZero = -std::numeric_limits<double>::infinity();
 
 double log_add(double a, double b) {
   if (a < b) std::swap(a, b);
-  return b == kNever ? a : a + std::log(1 + std::exp(b - a));
+  return b == kLogZero ? a : a + std::log(1 + std::exp(b - a));
 }
 
-/// One sample's alignments: the paths through its labels with a blank around each, one state for each frame.
+/// One sample's alignments. The states are its labels with a blank around each, and a path visits one state per frame.
 struct Lattice {
   std::vector<std::int64_t> states;
   std::int64_t frames;
@@ -31,26 +31,27 @@ struct Lattice {
 
   std::int64_t size() const { return std::ssize(states); }
 
-  /// The log-probability of arriving at state s from the states of the frame `before`. It runs backwards in time if
+  /// The log-probability of arriving at state s, given that of each state in the frame `before`. Time runs backwards if
   /// `direction` is -1.
   double arriving(const double* before, std::int64_t s, int direction) const {
     const auto exists = [&](std::int64_t state) { return state >= 0 && state < size(); };
     const bool is_label = s % 2 == 1;
     const std::int64_t near = s - direction, far = near - direction;
-    double total = merge_repeated || !is_label ? before[s] : kNever;
+    double total = merge_repeated || !is_label ? before[s] : kLogZero;
     if (exists(near)) total = log_add(total, before[near]);
     if (is_label && exists(far) && (!merge_repeated || states[far] != states[s])) total = log_add(total, before[far]);
     return total;
   }
 
-  /// For each frame and state, the log-probability of all ways to be there, less that frame's own score.
+  /// The forward or backward table: for each frame and state, the log-probability of all paths that lead there, without
+  /// that frame's own score.
   std::vector<double> sweep(const auto& score, int direction) const {
-    std::vector<double> table(frames * size()), before(size(), kNever);
+    std::vector<double> table(frames * size()), before(size(), kLogZero);
     for (std::int64_t step = 0; step < frames; ++step) {
       const std::int64_t t = direction > 0 ? step : frames - 1 - step;
       double* row = table.data() + t * size();
       for (std::int64_t s = 0; s < size(); ++s) {
-        const double at_start = (direction > 0 ? s : size() - 1 - s) < 2 ? 0 : kNever;
+        const double at_start = (direction > 0 ? s : size() - 1 - s) < 2 ? 0 : kLogZero;
         row[s] = step == 0 ? at_start : arriving(before.data(), s, direction);
       }
       for (std::int64_t s = 0; s < size(); ++s) before[s] = row[s] + score(t, states[s]);
@@ -59,8 +60,8 @@ struct Lattice {
   }
 
   double log_likelihood(const std::vector<double>& forward, const auto& score) const {
-    if (frames == 0) return size() == 1 ? 0 : kNever;
-    double total = kNever;
+    if (frames == 0) return size() == 1 ? 0 : kLogZero;
+    double total = kLogZero;
     for (std::int64_t s = std::max<std::int64_t>(size() - 2, 0); s < size(); ++s) {
       total = log_add(forward[(frames - 1) * size() + s] + score(frames - 1, states[s]), total);
     }
@@ -68,7 +69,8 @@ struct Lattice {
   }
 };
 
-/// From (log_probs, targets, input_lengths, target_lengths), whose values only now can be checked.
+/// Builds each sample's Lattice from (log_probs, targets, input_lengths, target_lengths). Their values are checked
+/// here, since they are not known at the call.
 std::vector<Lattice> checked_lattices(std::span<const Tensor> in, const CtcOptions& options) {
   const Shape &sizes = in[0].shape, &targets = in[1].shape;
   const bool padded = targets.rank() == 2;
@@ -92,9 +94,10 @@ std::vector<Lattice> checked_lattices(std::span<const Tensor> in, const CtcOptio
   return lattices;
 }
 
-enum class Wanted : std::uint8_t { losses, slopes };
+enum class Wanted : std::uint8_t { losses, gradients };
 
-/// Each sample's loss, or its derivative for each log-probability: minus the share of the paths that use it.
+/// Computes each sample's loss, or its derivative for each log-probability, which is minus the share of the paths that
+/// use it.
 template <class Real>
 void run_ctc(std::span<const Tensor> in, const Tensor& out, const CtcOptions& options, Wanted wanted) {
   const std::vector<Lattice> lattices = checked_lattices(in, options);
@@ -102,19 +105,19 @@ void run_ctc(std::span<const Tensor> in, const Tensor& out, const CtcOptions& op
   std::fill_n(out.as<Real>(), out.shape.numel(), Real{0});
   parallel_for(batch, [&](std::int64_t n, int /*thread*/) {
     const Lattice& lattice = lattices[n];
-    const auto place = [&](std::int64_t t, std::int64_t label) { return (t * batch + n) * classes + label; };
-    const auto score = [&](std::int64_t t, std::int64_t label) -> double { return in[0].as<Real>()[place(t, label)]; };
+    const auto offset = [&](std::int64_t t, std::int64_t label) { return (t * batch + n) * classes + label; };
+    const auto score = [&](std::int64_t t, std::int64_t label) -> double { return in[0].as<Real>()[offset(t, label)]; };
     const std::vector<double> forward = lattice.sweep(score, 1);
     const double likelihood = lattice.log_likelihood(forward, score);
     if (wanted == Wanted::losses) {
-      out.as<Real>()[n] = likelihood == kNever && options.zero_infinity ? 0 : static_cast<Real>(-likelihood);
+      out.as<Real>()[n] = likelihood == kLogZero && options.zero_infinity ? 0 : static_cast<Real>(-likelihood);
       return;
     }
-    if (likelihood == kNever) return;
+    if (likelihood == kLogZero) return;
     const std::vector<double> backward = lattice.sweep(score, -1);
     for (std::int64_t cell = 0; cell < std::ssize(forward); ++cell) {
       const std::int64_t t = cell / lattice.size(), label = lattice.states[cell % lattice.size()];
-      out.as<Real>()[place(t, label)] -= std::exp(forward[cell] + score(t, label) + backward[cell] - likelihood);
+      out.as<Real>()[offset(t, label)] -= std::exp(forward[cell] + score(t, label) + backward[cell] - likelihood);
     }
   });
 }
@@ -145,8 +148,8 @@ Var ctc_loss(const Var& log_probs, const Var& targets, const Var& input_lengths,
   const std::vector<Var> inputs{cast(log_probs, working_type(log_probs.dtype())), cast(targets, Dtype::int64),
                                 cast(input_lengths, Dtype::int64), cast(target_lengths, Dtype::int64)};
   const auto pullback = [=](std::span<const Var> in, std::span<const Var> /*out*/, std::span<const Var> upstream) {
-    const Var slopes = recorded({in.begin(), in.end()}, options, Wanted::slopes);
-    return std::vector<Var>{slopes * node::reshape(upstream[0], {batch, 1}), {}, {}, {}};
+    const Var gradients = recorded({in.begin(), in.end()}, options, Wanted::gradients);
+    return std::vector<Var>{gradients * node::reshape(upstream[0], {batch, 1}), {}, {}, {}};
   };
   const Var losses = with_pullback(inputs, {recorded(inputs, options, Wanted::losses)}, pullback)[0];
   return cast(reduced_loss(kOp, losses, reduction), float_type(log_probs.dtype()));

@@ -46,22 +46,22 @@ Var class_loss(std::string_view op, Scores kind, const Var& output, const Var& t
   const Dtype working = working_type(output.dtype());
   const Var label =
       cast(node::reshape(target, rows), size_of(target.dtype()) == 8 ? Dtype::int64 : index_type(classes));
-  Var counts = (label >= 0) & (label < classes);
-  if (ignore_index) counts = counts & not_equal(label, *ignore_index);
+  Var is_counted = (label >= 0) & (label < classes);
+  if (ignore_index) is_counted = is_counted & not_equal(label, *ignore_index);
 
   Var scores = cast(output, working);
   if (kind == Scores::logits) {
     scores = scores - node::reduce(scores.stopped(), Combine::maximum, row, KeepDims::yes).stopped();
   }
-  // A masked sum, where a gather would do, makes the gradient a select that fuses with the rest of its row.
+  // A gather would do, but the gradient of a masked sum is a select, which fuses with the rest of its row.
   const Var column = coordinate(output.shape(), axis);
   const Var is_label = equal(column, cast(label, column.dtype()));
   const Var picked = node::reduce(where(is_label, scores, 0), Combine::add, row, KeepDims::yes);
   Var losses =
       kind == Scores::logits ? log(node::reduce(exp(scores), Combine::add, row, KeepDims::yes)) - picked : -picked;
-  losses = where(counts, losses, 0);
+  losses = where(is_counted, losses, 0);
 
-  Var shares = cast(counts, working);
+  Var shares = cast(is_counted, working);
   if (weight.defined()) {
     Access by_label;
     by_label.map.point = {by_label.add_data(label, {})};
@@ -124,9 +124,9 @@ Var binary_cross_entropy_with_logits(const Var& output, const Var& target, const
   constexpr std::string_view kOp = "binary_cross_entropy_with_logits";
   const Dtype dtype = loss_type(kOp, output, target);
   const Var logits = cast(output, working_type(dtype)), truth = cast(target, logits.dtype());
-  Var surprise = -log_sigmoid(logits);
-  if (pos_weight.defined()) surprise = surprise * (1 + (pos_weight - 1) * truth);
-  return cast(reduced_loss(kOp, weighted((1 - truth) * logits + surprise, weight), reduction), dtype);
+  Var minus_log_p = -log_sigmoid(logits);
+  if (pos_weight.defined()) minus_log_p = minus_log_p * (1 + (pos_weight - 1) * truth);
+  return cast(reduced_loss(kOp, weighted((1 - truth) * logits + minus_log_p, weight), reduction), dtype);
 }
 
 Var kl_div(const Var& output, const Var& target, std::string_view reduction, bool log_target) {

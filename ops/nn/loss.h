@@ -9,7 +9,7 @@
 namespace jute {
 
 /// `output` is [C], [N, C] or [N, C, ...], and `target` holds a class number for each row, in any shape.
-/// A class that is out of range or is `ignore_index` counts for nothing, in the mean's divisor too.
+/// A class that is out of range or is `ignore_index` adds nothing to the loss or to the mean's divisor.
 Var cross_entropy_loss(const Var& output, const Var& target, const Var& weight = {},
                        std::optional<std::int64_t> ignore_index = {}, std::string_view reduction = "mean");
 /// The same for log-probabilities.
@@ -30,18 +30,19 @@ Var kl_div(const Var& output, const Var& target, std::string_view reduction = "m
 
 struct CtcOptions {
   std::int64_t blank = 0;
-  /// Whether labels that cannot be spelled in so few frames cost 0, and not infinity. They get no gradient.
+  /// Whether a sample whose labels cannot fit in its frames has a loss of 0 instead of infinity. It gets no gradient.
   bool zero_infinity = false;
   /// Whether one label over several frames counts once.
   bool merge_repeated = true;
 };
 
-/// Minus the log-probability that `log_probs` [T, N, C] spell `targets`, which are padded to [N, S] or lie in a row.
-/// The mean is over the batch alone. It runs on the host, and has no second derivative.
+/// Connectionist temporal classification: minus the log-probability of `targets` under `log_probs` [T, N, C]. The
+/// targets are padded to [N, S], or concatenated. The mean is over the batch alone. It runs on the host, and has no
+/// second derivative.
 Var ctc_loss(const Var& log_probs, const Var& targets, const Var& input_lengths, const Var& target_lengths,
              const CtcOptions& options = {}, std::string_view reduction = "mean");
 
-/// Applies a `reduction` for the loss that `op` names.
+/// Applies `reduction` to `losses`. `op` leads the error for an unknown one.
 Var reduced_loss(std::string_view op, const Var& losses, std::string_view reduction);
 
 }  // namespace jute

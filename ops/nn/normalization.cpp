@@ -19,8 +19,8 @@ struct Moments {
   Var mean, variance;
 };
 
-/// The variance is taken about a stopped copy of the mean, and `drift`, which is 0, puts back what that copy hides from
-/// second derivatives. So the gradient's sums do not wait for one another, and take one pass over x between them.
+/// The variance is computed about a stopped copy of the mean, so the sums in its gradient do not depend on one another
+/// and share one pass over x. `drift` is always 0, and only restores the second derivatives that stopping loses.
 Moments moments_of(const Var& x, Axes axes) {
   const std::int64_t count = count_along(x.shape(), axes);
   const auto average = [&](const Var& values) {
@@ -30,7 +30,7 @@ Moments moments_of(const Var& x, Axes axes) {
   return {mean, average(sqr(x - centre)) - sqr(drift)};
 }
 
-/// One collective. The ranks' own moments are pooled in float64, where the squared means cancel harmlessly.
+/// Pools the ranks' moments in one collective. That is done in float64, where subtracting the squared mean is harmless.
 Moments moments_over_ranks(const Var& x, Axes axes, double times) {
   const Var none = constant(0, x.dtype(), reduced_shape(x.shape(), axes, KeepDims::yes));
   const Moments own =
@@ -43,7 +43,8 @@ Moments moments_over_ranks(const Var& x, Axes axes, double times) {
   return {cast(pooled, x.dtype()), cast(maximum(totals[2] / totals[0] - sqr(pooled), 0), x.dtype())};
 }
 
-/// A weight, bias or running statistic in `shape`, which lines it up with x, or no Var if it is absent.
+/// Checks a weight, bias or running statistic, and gives it `dtype` and the `shape` that lines it up with x. An absent
+/// one stays absent.
 Var parameter(std::string_view op, std::string_view name, const Var& values, const Shape& shape, Dtype dtype) {
   if (!values.defined()) return {};
   if (values.numel() != shape.numel()) {

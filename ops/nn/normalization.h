@@ -1,4 +1,4 @@
-/// Normalisations. Variances are biased, and taken about the mean, so a large offset loses nothing.
+/// Normalisations. Variances are biased, and computed about the mean, so a large offset costs no precision.
 /// `weight` and `bias` may be absent (`Var{}`).
 #pragma once
 
@@ -6,7 +6,7 @@
 
 namespace jute {
 
-/// Over the last axes of x, whose sizes are `normalized_shape`.
+/// Normalises over the last axes of x, whose sizes are `normalized_shape`.
 Var layer_norm(const Var& x, const Shape& normalized_shape, const Var& weight = {}, const Var& bias = {},
                double eps = 1e-5);
 
@@ -25,11 +25,13 @@ struct BatchNormed {
 BatchNormed batch_norm(const Var& x, const Var& running_mean, const Var& running_var, const Var& weight = {},
                        const Var& bias = {}, bool training = false, double momentum = 0.1, double eps = 1e-5);
 
-/// Training, by the statistics of all ranks' batches together, in which each of this rank's samples counts `times`.
+/// Batch norm in training, with the statistics of all ranks' batches together. Each of this rank's samples has the
+/// weight `times` in them.
 BatchNormed batch_norm_over_ranks(const Var& x, const Var& running_mean, const Var& running_var, const Var& weight = {},
                                   const Var& bias = {}, double momentum = 0.1, double eps = 1e-5, double times = 1);
 
-/// x over its p-norm along `dims`, and zeros for zeros. `eps` bounds the sum under the root, or a norm that takes none.
+/// Divides x by its p-norm along `dims`; zeros stay zeros. `eps` is a lower bound on the sum under the root, or for a p
+/// of 0, 1 or infinity on the norm itself.
 Var normalize(const Var& x, double p = 2, const Dims& dims = {1}, double eps = 0);
 
 }  // namespace jute

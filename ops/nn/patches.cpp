@@ -37,6 +37,7 @@ struct Patches {
   Access access;
 };
 
+/// Spreads the elements of x `base_dilation` apart, with `fill` between them.
 Var spread(const Var& x, const PoolOptions& options, const Dims& base_dilation, const Var& fill) {
   checked_first_spatial("reduce_window", x, options.kernel.size());
   Dims gaps = checked_per_axis("reduce_window", "base_dilation", base_dilation, options.kernel.size(), 1);
@@ -44,7 +45,7 @@ Var spread(const Var& x, const PoolOptions& options, const Dims& base_dilation, 
   return dilated(x, gaps, fill);
 }
 
-/// x's windows, with their taps on more axes after x's own, and those axes.
+/// Returns the windows of x as [leading axes..., windows..., taps...], and the list of the taps' axes.
 std::pair<Var, Dims> windows_of(const Var& x, const PoolOptions& options, const Dims& base_dilation, const Var& fill) {
   const Var source = spread(x, options, base_dilation, fill);
   Dims taps;
@@ -72,9 +73,9 @@ std::vector<Var> combined(const Combiner& combine, const std::vector<Var>& earli
   return results;
 }
 
-/// Folds matrices that have columns to one column each, by pairing neighbours.
-std::vector<Var> folded_in_pairs(std::vector<Var> rows, const Combiner& combine) {
-  std::vector<Var> tail;  // The fold of the last columns, which found no partner.
+/// Reduces each matrix, which has at least one column, to one column by combining neighbours in pairs.
+std::vector<Var> reduced_in_pairs(std::vector<Var> rows, const Combiner& combine) {
+  std::vector<Var> tail;  // The odd columns that were left over, combined.
   for (std::int64_t count = rows[0].shape()[1]; count > 1; count /= 2) {
     if (count % 2 == 1) {
       const std::vector<Var> last = each(rows, [&](const Var& x) { return narrow(x, 1, count - 1, 1); });
@@ -178,8 +179,8 @@ std::vector<Var> reduce_by(const std::vector<Var>& operands, const Combiner& com
     return node::reshape(permute(x, order), {kept, count});
   });
   if (count > 0) {
-    const std::vector<Var> folds = folded_in_pairs(rows, combine);
-    results = results.empty() ? folds : combined(combine, results, folds);
+    const std::vector<Var> totals = reduced_in_pairs(rows, combine);
+    results = results.empty() ? totals : combined(combine, results, totals);
   }
   return each(results, [&](const Var& x) { return node::reshape(x, reduced_shape(shape, axes, keep)); });
 }

@@ -12,15 +12,15 @@ struct PoolOptions {
   Dims kernel, stride = {};
   Padding padding = {};
   Dims dilation = {1};
-  /// Keeps a last window that is not whole, even one that starts in the padding.
+  /// Keeps a last, partial window, even one that starts in the padding.
   bool ceil_mode = false;
   /// Whether a mean's divisor counts the padding.
   bool count_include_pad = true;
 };
 
-/// `op` is maximum (max), minimum (min) or mean. A tie's gradient goes to the first.
+/// `op` is maximum (max), minimum (min) or mean. A tie's gradient goes to the first element.
 Var pool(const Var& x, std::string_view op, const PoolOptions& options);
-/// For maximum and minimum, with each value's flat place among the pooled axes.
+/// For maximum and minimum only. Each index is the value's row-major position within the pooled axes.
 Found pool_with_indices(const Var& x, std::string_view op, const PoolOptions& options);
 
 /// Pools to `size`, with stride in / out and kernel in - (out - 1) * stride. An axis that grows has PyTorch's windows.

@@ -19,7 +19,7 @@ Shape spatial_shape(const Var& x, std::span<const Windows> windows) {
   return Shape(std::span<const std::int64_t>(x.shape()).last(windows.size()));
 }
 
-/// How many taps of each window count, in a shape that broadcasts to the windows.
+/// Returns each window's divisor for a mean, in a shape that broadcasts to the windows.
 Var tap_counts(const Var& x, std::span<const Windows> windows, bool count_padding, Dtype dtype) {
   const Shape sizes = spatial_shape(x, windows);
   std::int64_t same_for_all = 1;
@@ -27,8 +27,8 @@ Var tap_counts(const Var& x, std::span<const Windows> windows, bool count_paddin
   for (int axis = 0; axis < sizes.rank(); ++axis) {
     Windows along = windows[axis];
     const std::int64_t size = sizes[axis] + (count_padding ? std::exchange(along.padding, 0) + along.padding_after : 0);
-    const std::int64_t last_place = (along.count - 1) * along.stride + (along.taps - 1) * along.dilation;
-    if (!along.proportional && along.padding == 0 && last_place < size) {
+    const std::int64_t last_tap = (along.count - 1) * along.stride + (along.taps - 1) * along.dilation;
+    if (!along.proportional && along.padding == 0 && last_tap < size) {
       same_for_all *= along.taps;
       continue;
     }
@@ -112,9 +112,10 @@ Found window_extremes(const Var& x, std::span<const Windows> windows, Combine co
   if (!with_indices) return found;
 
   const Shape sizes = spatial_shape(x, windows);
-  const Var place = flat_position(sizes, Axes::all(sizes.rank())), nowhere = identity(Combine::minimum, place.dtype());
+  const Var position = flat_position(sizes, Axes::all(sizes.rank())),
+            nowhere = identity(Combine::minimum, position.dtype());
   const Var aligned = node::reshape(extremes, reduced_shape(elements.shape(), taps, KeepDims::yes));
-  const Var reaching = where(equal(elements, aligned) | isnan(elements), unfolded(place, windows, nowhere), nowhere);
+  const Var reaching = where(equal(elements, aligned) | isnan(elements), unfolded(position, windows, nowhere), nowhere);
   found.indices = node::reduce(reaching, Combine::minimum, taps, KeepDims::no);
   return found;
 }

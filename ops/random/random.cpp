@@ -35,32 +35,32 @@ Generator& generator() {
 Var random_bits(std::string_view op, const Shape& shape) {
   const GraphLock lock;
   const Shape checked = checked_shape(op, shape);
-  const Var place = cast(flat_position(checked, Axes::all(checked.rank())), Dtype::uint64);
+  const Var position = cast(flat_position(checked, Axes::all(checked.rank())), Dtype::uint64);
   const Var stream = constant(generator().calls++, Dtype::uint64), seed = constant(generator().seed, Dtype::uint64);
-  return elementwise(op, Prim::philox, Dtype::uint64, {&place, &stream, &seed});
+  return elementwise(op, Prim::philox, Dtype::uint64, {&position, &stream, &seed});
 }
 
-/// The bits of a float's significand: so many make a fraction that rounding cannot take to 1.
+/// The number of bits in a float's significand. A fraction of that many bits is exact, so it cannot round up to 1.
 int precision_of(Dtype dtype) {
   if (is_half(dtype)) return dtype == Dtype::float16 ? 11 : 8;
   return dtype == Dtype::float32 ? 24 : 53;
 }
 
-/// The top `count` of `bits`, as a fraction.
+/// Turns the top `count` of 64 random bits into a fraction in [0, 1).
 Var fraction(const Var& bits, int count, Dtype dtype) {
   const Var top = cast(right_shift(bits, 64 - count), count < 32 ? Dtype::int32 : Dtype::int64);
   return cast(top, dtype) * std::ldexp(1.0, -count);
 }
 
-/// Marsaglia and Tsang's rejection method, for an `alpha` of at least 1. It accepts over 95 in 100 draws, so after a
-/// fixed number of them, which can fuse, under two elements in 10^8 are left with the value near the mode.
+/// Marsaglia and Tsang's rejection method, for an `alpha` of at least 1. The number of draws is fixed, so that they
+/// fuse. Over 95% are accepted, so fewer than two elements in 10^8 reject every draw; those get a value near the mode.
 Var gamma_by_rejection(const Var& alpha) {
   constexpr int kDraws = 6;
   const Var d = alpha - 1.0 / 3, c = rsqrt(9 * d);
   Var accepted = constant(1, alpha.dtype());
   for (int draw = 0; draw < kDraws; ++draw) {
     const Var z = randn(alpha.shape(), alpha.dtype()), v = pow(1 + c * z, 3);
-    // A negative v is refused through minus infinity, since a NaN would stop check_nan.
+    // A negative v is rejected through log(0) = -infinity, since a NaN would trip check_nan.
     const Var bound = 0.5 * sqr(z) + d * (1 - v + log(maximum(v, 0)));
     accepted = where(log(rand(alpha.shape(), alpha.dtype())) < bound, v, accepted);
   }
@@ -132,7 +132,7 @@ Var multinomial(const Var& weights, std::int64_t count, bool replacement) {
            replacement ? "" : " without replacement");
   }
   if (!replacement) {
-    // Each place waits for an exponential time at its own rate. The first to finish are the draws, in order.
+    // Each index waits an exponential time, with its weight as the rate. The shortest times are the draws, in order.
     constexpr double kShortest = 1e-20;
     const Dtype working = working_type(weights.dtype());
     return topk(cast(weights, working) / maximum(-log(1 - rand(weights.shape(), working)), kShortest), count).indices;
@@ -147,7 +147,7 @@ Var multinomial(const Var& weights, std::int64_t count, bool replacement) {
 Var standard_gamma(const Var& concentration) {
   const Dtype working = working_type(concentration.dtype());
   const Var alpha = cast(concentration, working), fixed = alpha.stopped(), is_small = fixed < 1;
-  // Gamma(a) is Gamma(a + 1) * U ** (1 / a). That may underflow, and users take a sample's logarithm.
+  // Gamma(a) is Gamma(a + 1) * U ** (1 / a). It could underflow, and is kept above 0 for users who take its log.
   const Var shrink = where(is_small, exp(log(1 - rand(alpha.shape(), working)) / fixed), 1);
   const Var sample =
       maximum(gamma_by_rejection(where(is_small, fixed + 1, fixed)) * shrink, std::numeric_limits<float>::min());

@@ -13,15 +13,16 @@
 namespace jute {
 namespace {
 
-/// A reduction to one element yields in type promotion, as a number does.
-Var finished(Var result) {
+/// Makes a result of shape [1] weak in type promotion, as a number is (see `promote`).
+Var weak_if_scalar(Var result) {
   result.set_scalar(result.rank() == 1 && result.numel() == 1);
   return result;
 }
 
-/// What `x` is compared and masked in.
+/// Widens bools and 16-bit floats, of which a reduce node takes no maximum or minimum.
 Var comparable(const Var& x) { return is_integer(x.dtype()) ? x : cast(x, accumulator_type(x.dtype())); }
 
+/// Sums `wide` along `axes`, as a matmul or a convolution if it is one.
 Var total(const Var& wide, Axes axes, KeepDims keep) {
   if (Var product = recognize_contraction(wide, axes, keep); product.defined()) return product;
   return node::reduce(wide, Combine::add, axes, keep);
@@ -36,27 +37,27 @@ Var extreme(std::string_view op, const Var& x, Combine combine, Axes axes, KeepD
     refuse(op, "shape {} has no elements along the reduced axes, so none is the {}", to_string(x.shape()),
            name_of(combine));
   }
-  return finished(node::reduce(comparable(x), combine, axes, keep, ties));
+  return weak_if_scalar(node::reduce(comparable(x), combine, axes, keep, ties));
 }
 
 Var logical(std::string_view op, const Var& x, Combine combine, const Dims& dims, KeepDims keep) {
-  return finished(node::reduce(cast(x, Dtype::boolean), combine, checked_axes(op, dims, x.shape()), keep));
+  return weak_if_scalar(node::reduce(cast(x, Dtype::boolean), combine, checked_axes(op, dims, x.shape()), keep));
 }
 
 Var variance(std::string_view op, const Var& x, const Dims& dims, bool unbiased, KeepDims keep) {
   const Axes axes = checked_axes(op, dims, x.shape());
   const Var wide = cast(x, working_type(x.dtype()));
-  const std::int64_t freedom = std::max<std::int64_t>(count_along(x.shape(), axes) - (unbiased ? 1 : 0), 0);
-  return total(sqr(wide - average(wide, axes, KeepDims::yes)), axes, keep) / freedom;
+  const std::int64_t degrees_of_freedom = std::max<std::int64_t>(count_along(x.shape(), axes) - (unbiased ? 1 : 0), 0);
+  return total(sqr(wide - average(wide, axes, KeepDims::yes)), axes, keep) / degrees_of_freedom;
 }
 
-/// x to the `exponent`. Where x is 0, the slope is taken as 0, since it may be infinite.
+/// x to the `exponent`, with a gradient of 0 where x is 0, since the true one may be infinite there.
 Var power_flat_at_zero(const Var& x, double exponent) {
   const Var is_zero = equal(x, 0);
   return where(is_zero, std::pow(0.0, exponent), pow(where(is_zero, 1, x), exponent));
 }
 
-/// The p-th root of the sum of |x| to the p. No power overflows or vanishes where the result would not.
+/// The p-th root of the sum of |x| to the p. No power overflows or underflows unless the result does.
 Var root_of_powers(const Var& x, double p, Axes axes) {
   if (p == 2 && x.dtype() == Dtype::float32) {
     const Var squares = node::reduce(sqr(cast(x, Dtype::float64)), Combine::add, axes, KeepDims::yes);
@@ -84,19 +85,19 @@ Found arg_extreme(std::string_view op, const Var& x, Combine combine, std::optio
 Var sum(const Var& x, const Dims& dims, KeepDims keep) {
   const Axes axes = checked_axes("sum", dims, x.shape());
   const Var result = total(cast(x, accumulator_type(x.dtype())), axes, keep);
-  return finished(is_half(x.dtype()) ? cast(result, x.dtype()) : result);
+  return weak_if_scalar(is_half(x.dtype()) ? cast(result, x.dtype()) : result);
 }
 
 Var prod(const Var& x, const Dims& dims, KeepDims keep) {
   const Axes axes = checked_axes("prod", dims, x.shape());
-  // Lanes multiply the factors in another order, in which float32 could overflow on the way to a modest result.
+  // Vector lanes multiply the factors in another order, in which float32 could overflow on the way to a modest result.
   const Dtype dtype = accumulator_type(x.dtype()), working = is_float(dtype) ? Dtype::float64 : dtype;
-  return finished(cast(node::reduce(cast(x, working), Combine::multiply, axes, keep), dtype));
+  return weak_if_scalar(cast(node::reduce(cast(x, working), Combine::multiply, axes, keep), dtype));
 }
 
 Var mean(const Var& x, const Dims& dims, KeepDims keep) {
   const Axes axes = checked_axes("mean", dims, x.shape());
-  return finished(cast(average(cast(x, working_type(x.dtype())), axes, keep), float_type(x.dtype())));
+  return weak_if_scalar(cast(average(cast(x, working_type(x.dtype())), axes, keep), float_type(x.dtype())));
 }
 
 Var max(const Var& x, const Dims& dims, KeepDims keep) {
@@ -117,7 +118,7 @@ Var logsumexp(const Var& x, const Dims& dims, KeepDims keep) {
   const Var top = node::reduce(wide.stopped(), Combine::maximum, axes, KeepDims::yes);
   const Var shift = where(isinf(top), 0, top).stopped();
   const Var result = log(total(exp(wide - shift), axes, KeepDims::yes)) + shift;
-  return finished(cast(node::reshape(result, reduced_shape(x.shape(), axes, keep)), float_type(x.dtype())));
+  return weak_if_scalar(cast(node::reshape(result, reduced_shape(x.shape(), axes, keep)), float_type(x.dtype())));
 }
 
 Var reduce(const Var& x, std::string_view op, const Dims& dims, KeepDims keep) {
@@ -130,16 +131,17 @@ Var reduce(const Var& x, std::string_view op, const Dims& dims, KeepDims keep) {
     case Combine::maximum: return max(x, dims, keep);
     case Combine::minimum: return min(x, dims, keep);
     case Combine::assign: refuse("reduce", "'{}' assigns, and combines nothing", op);
-    default: return finished(node::reduce(comparable(x), named.combine, checked_axes("reduce", dims, x.shape()), keep));
+    default:
+      return weak_if_scalar(node::reduce(comparable(x), named.combine, checked_axes("reduce", dims, x.shape()), keep));
   }
 }
 
 Var var(const Var& x, const Dims& dims, bool unbiased, KeepDims keep) {
-  return finished(cast(variance("var", x, dims, unbiased, keep), float_type(x.dtype())));
+  return weak_if_scalar(cast(variance("var", x, dims, unbiased, keep), float_type(x.dtype())));
 }
 
 Var stddev(const Var& x, const Dims& dims, KeepDims keep) {
-  return finished(cast(power_flat_at_zero(variance("std", x, dims, true, keep), 0.5), float_type(x.dtype())));
+  return weak_if_scalar(cast(power_flat_at_zero(variance("std", x, dims, true, keep), 0.5), float_type(x.dtype())));
 }
 
 Var norm(const Var& x, double p, const Dims& dims, KeepDims keep, double eps) {
@@ -156,7 +158,7 @@ Var norm(const Var& x, double p, const Dims& dims, KeepDims keep, double eps) {
     result = node::reshape(root_of_powers(wide, p, axes), reduced_shape(x.shape(), axes, keep));
     if (eps > 0) result = (p > 0 ? maximum : minimum)(result, std::pow(eps, 1 / p));
   }
-  return finished(cast(result, float_type(x.dtype())));
+  return weak_if_scalar(cast(result, float_type(x.dtype())));
 }
 
 Found argmax(const Var& x, std::optional<int> dim, KeepDims keep) {

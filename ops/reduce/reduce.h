@@ -1,4 +1,4 @@
-/// Reductions. No `dims` means all axes, and a result with no axis left has shape [1].
+/// Reductions. Empty `dims` means all axes, and a result with no axis left has shape [1].
 #pragma once
 
 #include <optional>
@@ -8,7 +8,8 @@
 
 namespace jute {
 
-/// Bools and narrow integers give int32. 16-bit floats are added in float32, and only `sum` and `mean` cast back.
+/// Bools and narrow integers give int32. 16-bit floats are reduced in float32; `sum` and `mean` cast the result back,
+/// and `prod`, `max` and `min` do not.
 Var sum(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
 Var prod(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
 Var mean(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
@@ -23,12 +24,12 @@ Var logsumexp(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no)
 Var reduce(const Var& x, std::string_view op, const Dims& dims = {}, KeepDims keep = KeepDims::no);
 
 Var var(const Var& x, const Dims& dims = {}, bool unbiased = false, KeepDims keep = KeepDims::no);
-/// Unbiased, with the variance raised to at least 1e-6.
+/// The unbiased standard deviation. Where it is 0, so is its gradient.
 Var stddev(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
 /// The p-norm, for any p. The gradient at 0 is 0. The sum under a root is raised to at least `eps`.
 Var norm(const Var& x, double p = 2, const Dims& dims = {-1}, KeepDims keep = KeepDims::no, double eps = 0);
 
-/// The first of ties, or the first NaN. No `dim` means the flattened Var. The values have a gradient.
+/// Find the first of tied elements, or the first NaN. Without `dim`, x is flattened. The values have a gradient.
 Found argmax(const Var& x, std::optional<int> dim, KeepDims keep = KeepDims::no);
 Found argmin(const Var& x, std::optional<int> dim, KeepDims keep = KeepDims::no);
 /// `op` is max (maximum) or min (minimum).

@@ -28,8 +28,9 @@ Var sum_gradient(const Backward& backward, int /*position*/) {
   return scan_backwards(backward.upstream(), kMiddle, Combine::add);
 }
 
-/// The gradient of running products: each later product without this factor. Only the first zero of a row cannot be
-/// divided out, and is replaced by 1. That gives the right value, but its own derivatives are wrong at a second zero.
+/// The gradient of running products: the sum of the later products, each with this factor divided out. A row's first
+/// zero cannot be divided out, and is replaced by 1. That gives the right value, but wrong second derivatives at a
+/// second zero, so `product_gradient` attaches another rule.
 Var product_gradient_value(const Var& x, const Var& products, const Var& upstream) {
   const Var is_zero = equal(x, 0);
   const Var is_first_zero = is_zero & equal(scan_along(cast(is_zero, Dtype::int32), kMiddle, Combine::add), 1);
@@ -45,8 +46,8 @@ Var shifted(const Var& x, std::int64_t distance, int fill = 0) {
   return node::reindex(x, x.shape(), std::move(access), constant(fill, x.dtype()));
 }
 
-/// r[i] = terms[i] + factors[i] * r[i + step], for a step of 1 or -1. Each round doubles the reach. It never divides,
-/// so derivatives of every order are exact.
+/// Solves r[i] = terms[i] + factors[i] * r[i + step], for a step of 1 or -1, in rounds that each double the distance
+/// covered. It never divides, so derivatives of every order are exact.
 Var recurrence(Var terms, Var factors, int step) {
   for (std::int64_t reach = 1; reach < terms.shape()[kMiddle]; reach *= 2) {
     terms = terms + factors * shifted(terms, step * reach);
@@ -55,8 +56,8 @@ Var recurrence(Var terms, Var factors, int step) {
   return terms;
 }
 
-/// The first gradient, of (x, upstream), is before * after. `before` is the product of the earlier factors, and
-/// after[i] = upstream[i] + x[i + 1] * after[i + 1].
+/// The gradient of `product_gradient`, as a function of (x, upstream). That function is before * after, where `before`
+/// is the product of the earlier factors, and after[i] = upstream[i] + x[i + 1] * after[i + 1].
 Var product_second_gradient(const Backward& backward, int position) {
   const Var x = backward.operand(0), next_x = shifted(x, 1);
   const Var before = shifted(scan_along(x, kMiddle, Combine::multiply), -1, 1);
@@ -72,8 +73,8 @@ Var product_gradient(const Backward& backward, int /*position*/) {
   return with_gradient_rule(value, {&x, &backward.upstream()}, {product_second_gradient, Reads::operands});
 }
 
-/// The last place so far at which x is its running extreme.
-Var places_of(const Var& x, const Var& extremes, int axis) {
+/// Returns, for each element, the last index so far at which x equals its running extreme.
+Var indices_of_extremes(const Var& x, const Var& extremes, int axis) {
   return scan_along(where(equal(x, extremes) | isnan(x), coordinate(x.shape(), axis), 0), axis, Combine::maximum);
 }
 
@@ -82,7 +83,7 @@ Var extreme_gradient(const Backward& backward, int /*position*/) {
   const Shape& shape = upstream.shape();
   Access access{{coordinates_of(shape)}};
   access.map.point[kMiddle] =
-      access.add_data(places_of(backward.operand(0), backward.result(), kMiddle), {0, shape[kMiddle] - 1});
+      access.add_data(indices_of_extremes(backward.operand(0), backward.result(), kMiddle), {0, shape[kMiddle] - 1});
   return node::reindex_reduce(upstream, constant(0, upstream.dtype()), shape, std::move(access), Combine::add);
 }
 
@@ -112,7 +113,7 @@ Var accumulated(std::string_view op, const Var& x, int dim, Combine combine) {
 
 Found running_extremes(const Var& x, int axis, Combine combine, Combine for_bools) {
   const Var extremes = scan_along(x, axis, x.dtype() == Dtype::boolean ? for_bools : combine);
-  return {extremes, places_of(x, extremes, axis)};
+  return {extremes, indices_of_extremes(x, extremes, axis)};
 }
 
 }  // namespace

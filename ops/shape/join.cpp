@@ -12,7 +12,7 @@
 namespace jute {
 namespace {
 
-/// As in PyTorch, a Var of shape [0] joins any others.
+/// As in PyTorch, `concat` accepts a Var of shape [0] beside Vars of any rank.
 bool is_placeholder(const Var& part) { return part.shape() == Shape{0}; }
 
 Var sliced(const Var& x, int axis, std::int64_t start, std::int64_t length) {
@@ -87,7 +87,7 @@ Var narrow(const Var& x, int dim, std::int64_t start, std::int64_t length) {
   const int axis = checked_axis("narrow", dim, x.shape());
   const std::int64_t size = x.shape()[axis], first = start < 0 ? start + size : start;
   if (first < 0 || length < 0 || length > size - first) {
-    refuse<IndexError>("narrow", "{} places from {} do not fit axis {} of shape {}", length, start, axis,
+    refuse<IndexError>("narrow", "{} elements from {} do not fit axis {} of shape {}", length, start, axis,
                        to_string(x.shape()));
   }
   return sliced(x, axis, first, length);
@@ -124,8 +124,8 @@ std::vector<Var> unbind(const Var& x, int dim) {
   const Shape shape = reduced_shape(x.shape(), Axes::only(axis), KeepDims::no);
   std::vector<Var> parts;
   parts.reserve(x.shape()[axis]);
-  for (std::int64_t place = 0; place < x.shape()[axis]; ++place) {
-    parts.push_back(node::reshape(sliced(x, axis, place, 1), shape));
+  for (std::int64_t position = 0; position < x.shape()[axis]; ++position) {
+    parts.push_back(node::reshape(sliced(x, axis, position, 1), shape));
   }
   return parts;
 }

@@ -11,14 +11,15 @@ namespace jute {
 Var concat(std::span<const Var> parts, int dim = 0);
 Var stack(std::span<const Var> parts, int dim = 0);
 
-/// `length` places along `dim`, from `start`.
+/// The slice of `length` elements from `start` along `dim`.
 Var narrow(const Var& x, int dim, std::int64_t start, std::int64_t length);
-/// Parts of `size`; the last may be shorter.
+/// Splits x into parts of `size` along `dim`; the last may be shorter.
 std::vector<Var> split(const Var& x, std::int64_t size, int dim = 0);
-/// Parts of the given sizes, which add up to the axis.
+/// Splits x into parts of the given sizes, which must add up to the size of `dim`.
 std::vector<Var> split_sizes(const Var& x, std::span<const std::int64_t> sizes, int dim = 0);
-/// At most `count` parts of equal size; the last may be shorter.
+/// Splits x into at most `count` parts of equal size; the last may be shorter.
 std::vector<Var> chunk(const Var& x, std::int64_t count, int dim = 0);
+/// Returns each slice along `dim`, without that axis.
 std::vector<Var> unbind(const Var& x, int dim = 0);
 
 }  // namespace jute

@@ -12,7 +12,7 @@
 namespace jute {
 namespace {
 
-/// x's shape with a 1 for each new axis that `dims` lists, in a result of at least `rank` axes.
+/// Returns x's shape with a 1 for each new axis that `dims` lists. It has at least as many axes as `target`.
 Shape with_new_axes(const Var& x, const Shape& target, const Dims& dims) {
   const int rank = std::max(target.rank(), x.rank() + dims.size());
   if (rank > kMaxRank) refuse("broadcast", "{} axes are too many; the most is {}", rank, kMaxRank);
@@ -30,7 +30,7 @@ Shape with_new_axes(const Var& x, const Shape& target, const Dims& dims) {
   return shape;
 }
 
-/// Each axis k of x is stretched counts[k] times: as a whole, or element by element.
+/// Repeats axis k of x, seen as `shape`, counts[k] times: as a whole if `whole`, else element by element.
 Var stretched(std::string_view op, const Var& x, const Shape& shape, const Dims& counts, bool whole) {
   Shape spaced, spread, result;
   for (int axis = 0; axis < shape.rank(); ++axis) {
@@ -46,7 +46,7 @@ Var stretched(std::string_view op, const Var& x, const Shape& shape, const Dims&
   return node::reshape(node::broadcast(node::reshape(x, spaced), checked_shape(op, spread)), result);
 }
 
-/// Two shifted reads, one the fill of the other. Unlike a remainder, they keep neighbours together.
+/// Rolls by two shifted gathers, one filling the other's gap. Unlike an index with a remainder, they read contiguously.
 Var rolled(const Var& x, int axis, std::int64_t shift) {
   const std::int64_t size = x.shape()[axis];
   if (size == 0) return x;
@@ -56,7 +56,7 @@ Var rolled(const Var& x, int axis, std::int64_t shift) {
     access.map.point[axis] += Index(start) - access.add_offset(shift, {0, size - 1});
     return node::reindex(x, x.shape(), std::move(access), fill);
   };
-  // A kernel's test-free loop runs where the inner read is in range, so that one takes the longer part.
+  // A kernel skips its bounds tests where the inner gather is in range, so that gather takes the longer part.
   return shift > size / 2 ? read_from(0, read_from(size, {})) : read_from(size, read_from(0, {}));
 }
 
@@ -78,22 +78,22 @@ Border checked_border(std::string_view mode) {
   refuse("pad", "mode is '{}'; expected constant, reflect, symmetric, replicate or circular", mode);
 }
 
-/// Where `axis` of the padded `shape` reads an axis of `size`.
+/// Returns the source index that `axis` of the padded `shape` reads, in a source axis of `size`.
 Index padded_index(Access& access, Border border, const Shape& shape, int axis, std::int64_t size,
                    std::int64_t before) {
   Index shifted = Index::coordinate(axis, shape[axis]) - before;
   if (border == Border::constant || shifted.range().within(size)) return shifted;
   if (border == Border::circular) {
-    // What is left after cropping goes round.
+    // Cropping comes first, and only the remaining elements wrap around.
     const std::int64_t first = std::max<std::int64_t>(-before, 0),
                        period = std::min(size, shape[axis] - before) - first;
     if (period <= 0) refuse("pad", "cropping leaves nothing of axis {} to go round", axis);
     return floor_mod(shifted - first + (std::abs(before) / period + 1) * period, period) + first;
   }
-  const Var place = coordinate(shape, axis, index_type(2 * (shape[axis] + size))) - before;
-  if (border == Border::replicate) return access.add_data(clamp(place, 0, size - 1), {0, size - 1});
+  const Var position = coordinate(shape, axis, index_type(2 * (shape[axis] + size))) - before;
+  if (border == Border::replicate) return access.add_data(clamp(position, 0, size - 1), {0, size - 1});
   const int repeated = border == Border::symmetric ? 1 : 0;
-  const Var inside = minimum(maximum(place, -repeated - place), 2 * (size - 1) + repeated - place);
+  const Var inside = minimum(maximum(position, -repeated - position), 2 * (size - 1) + repeated - position);
   return access.add_data(inside, {0, size - 1});
 }
 

@@ -1,5 +1,5 @@
-/// Operators that give one Var's elements other places. They copy nothing by themselves: the reader's kernel does the
-/// indexing. Where there is nothing to move they may give x itself: `alias` it for a handle of its own.
+/// Operators that reshape, reorder, repeat or pad one Var. They copy nothing by themselves: the kernel that reads the
+/// result does the indexing. With nothing to move they may return x itself; call `alias` for a separate handle.
 #pragma once
 
 #include <string_view>
@@ -8,20 +8,20 @@
 
 namespace jute {
 
-/// Broadcasts both ways: [2, 1] to [1, 3] gives [2, 3], and a size of -1 keeps x's. `dims`, if given, lists the axes
-/// of the result that are new, and x's fill the others.
+/// Broadcasts both ways: [2, 1] to [1, 3] gives [2, 3], and a size of -1 keeps x's size. `dims`, if given, lists the
+/// axes of the result that are new; x's axes become the others.
 Var broadcast(const Var& x, const Shape& shape, const Dims& dims = {});
 
 /// One size may be -1.
 Var reshape(const Var& x, const Shape& shape);
 Var flatten(const Var& x, int start_dim = 0, int end_dim = -1);
-/// Drops the listed axes, which must have size 1, or with no list every axis that has.
+/// Drops the listed axes, which must have size 1. With no list it drops every axis of size 1.
 Var squeeze(const Var& x, const Dims& dims = {});
 Var unsqueeze(const Var& x, int dim);
-/// Adds several axes, which are counted in the result.
+/// Adds several axes of size 1. `dims` are their positions in the result.
 Var unsqueeze_all(const Var& x, const Dims& dims);
 
-/// Axis k of the result is axis order[k] of x. No order reverses the axes.
+/// Axis k of the result is axis order[k] of x. An empty `order` reverses the axes.
 Var permute(const Var& x, const Dims& order = {});
 /// Swaps two axes.
 Var transpose(const Var& x, int first, int second);
@@ -34,7 +34,7 @@ Var repeat(const Var& x, const Dims& counts);
 /// Repeats each element along `dim`.
 Var repeat_interleave(const Var& x, std::int64_t count, int dim);
 
-/// Zeroes what is above, or below, a diagonal of the last two axes.
+/// `tril` zeroes the elements above a diagonal of the last two axes, and `triu` those below it.
 Var tril(const Var& x, std::int64_t diagonal = 0);
 Var triu(const Var& x, std::int64_t diagonal = 0);
 
