@@ -23,7 +23,7 @@ Var copy_in(const Dense& array, Dtype dtype) {
 }
 
 nb::object dense_array(std::string_view op, nb::handle data, std::optional<Dtype> dtype, bool narrow) {
-  static const nb::handle convert = imported("jute._convert", "dense_array");
+  static const nb::handle convert = imported("jute._base.convert", "dense_array");
   return convert(op, data, dtype ? std::optional(name_of(*dtype)) : std::nullopt, narrow);
 }
 

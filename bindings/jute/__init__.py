@@ -10,7 +10,7 @@ import builtins as _builtins
 import importlib as _importlib
 import typing as _python_typing
 
-from . import _copying, _core, _distributed, _flags, _jittor
+from . import _core, _distributed, _jittor
 from . import attention as attention
 from . import image as image
 from . import init as init
@@ -18,37 +18,39 @@ from . import lr_scheduler as lr_scheduler
 from . import nn as nn
 from . import optim as optim
 from . import profiler as profiler
-from ._code import code as code
-from ._code import numpy_code as numpy_code
+from ._base import copying as _copying
+from ._base import flags as _flags
+from ._base.flags import enable_grad as enable_grad
+from ._base.flags import flag_scope as flag_scope
+from ._base.flags import no_grad as no_grad
 from ._complex import stft as stft
-from ._control import cond as cond
-from ._control import vectorize as vectorize
-from ._control import while_loop as while_loop
 from ._core import *  # noqa: F403
 from ._distributed import mpi as mpi
 from ._distributed import single_process_scope as single_process_scope
-from ._drawing import explain as explain
 from ._files import load as load
 from ._files import save as save
-from ._flags import enable_grad as enable_grad
-from ._flags import flag_scope as flag_scope
-from ._flags import no_grad as no_grad
 from ._function import Function as Function
-from ._gradients import register_hook as register_hook
+from ._graph.code import code as code
+from ._graph.code import numpy_code as numpy_code
+from ._graph.control import cond as cond
+from ._graph.control import vectorize as vectorize
+from ._graph.control import while_loop as while_loop
+from ._graph.drawing import explain as explain
+from ._graph.gradients import register_hook as register_hook
+from ._graph.memory import *  # noqa: F403
+from ._graph.recording import record as record
+from ._graph.running import fetch as fetch
+from ._graph.running import fetch_sync as fetch_sync
+from ._graph.running import set_global_seed as set_global_seed
+from ._graph.running import sync as sync
+from ._graph.running import sync_all as sync_all
 from ._jittor.aliases import *  # noqa: F403
 from ._jittor.install import install_as_jittor as install_as_jittor
 from ._jittor.log import *  # noqa: F403
 from ._jittor.modules import *  # noqa: F403
 from ._jittor.process import *  # noqa: F403
 from ._jittor.tensors import *  # noqa: F403
-from ._memory import *  # noqa: F403
 from ._module import Module as Module
-from ._recording import record as record
-from ._running import fetch as fetch
-from ._running import fetch_sync as fetch_sync
-from ._running import set_global_seed as set_global_seed
-from ._running import sync as sync
-from ._running import sync_all as sync_all
 from .profiler import profile_mark as profile_mark
 from .profiler import profile_scope as profile_scope
 

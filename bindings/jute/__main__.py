@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 
 import jute as jt
+from _jute_cache import program
 
 from . import _core
-from ._cache_program import PROGRAM
 
 
 def describe_cpu(found: _core._Installation) -> str:
@@ -35,7 +35,7 @@ def describe_cuda(found: _core._Installation) -> str:
 
 
 def describe_cache(folder: Path) -> str:
-    done = subprocess.run([PROGRAM, "stats"], capture_output=True, text=True, errors="replace", check=False)
+    done = subprocess.run([program(), "stats"], capture_output=True, text=True, errors="replace", check=False)
     is_read_only = folder.is_dir() and not os.access(folder, os.W_OK)
     return (done.stdout or done.stderr).strip() + ("\nIt is read-only." if is_read_only else "")
 
@@ -93,7 +93,7 @@ def main() -> None:
         case ["-V" | "--version"]:
             print(f"jute {jt.__version__}")
         case arguments:
-            from ._launch import run_script
+            from ._jittor.launch import run_script
 
             run_script(arguments)
 

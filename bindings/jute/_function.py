@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from ._core import Var
-from ._gradients import with_gradient
+from ._graph.gradients import with_gradient
 from ._module import Module
 
 

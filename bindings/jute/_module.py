@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import Any, TypeVar
 
-from . import _core, _distributed, _files, _marks, _state
+from . import _core, _distributed, _files
+from ._base import marks
+from ._base.flags import no_grad, preferred_float
 from ._core import Var, flags
-from ._flags import no_grad, preferred_float
-from ._gradients import with_gradient
+from ._files import state_values
+from ._graph.gradients import with_gradient
 
 _log = logging.getLogger("jute")
 _Self = TypeVar("_Self", bound="Module")
@@ -66,7 +68,7 @@ class Module:
         lists = {
             "_stopped": [var for var in own if not var.requires_grad],
             "_paused": [var for var in own if var._paused],
-            "_exempt": [var for var in own if var in _marks.exempt],
+            "_exempt": [var for var in own if var in marks.exempt],
         }
         return vars(self) | lists
 
@@ -81,12 +83,12 @@ class Module:
         for name, var in self._parameters.items():
             if var.requires_grad == (id(var) in stopped_ids):  # A copy under no_grad starts out stopped.
                 var.requires_grad = not var.requires_grad
-            _marks.buffers.set(var._mark_as_target(), name in self._buffer_names)
+            marks.buffers.set(var._mark_as_target(), name in self._buffer_names)
         for var in paused:
             var.requires_grad = True
             var._paused = True
         for var in exempt:
-            _marks.exempt.set(var, True)
+            marks.exempt.set(var, True)
 
     # Walking.
 
@@ -173,7 +175,7 @@ class Module:
                 if not (name.startswith("_") or id(var) in seen or (saved_only and name in module._transient)):
                     seen.add(id(var))
                     # A buffer's attribute may have been given a new Var.
-                    _marks.buffers.set(var, name in module._buffer_names)
+                    marks.buffers.set(var, name in module._buffer_names)
                     yield module, name, _join(path, name), var.name(_join(path, name))._mark_as_target()
 
     def _walked_vars(self, recurse: bool = True) -> list[Var]:
@@ -214,7 +216,7 @@ class Module:
         """Keeps `value` under `key`, and out of `state_dict()` unless `persistent`. Optimizers leave it alone."""
         setattr(self, key, value)
         if isinstance(value, Var):
-            _marks.buffers.set(value, True)
+            marks.buffers.set(value, True)
         self._buffer_names |= {key}
         self._transient = self._transient - {key} if persistent else self._transient | {key}
         return value
@@ -230,7 +232,7 @@ class Module:
         state = {path: var for *_, path, var in self._walk_vars(recurse, saved_only=True)}
         if to is None:
             return state
-        return {path: var.numpy() if to == "numpy" else _state.as_torch(var) for path, var in state.items()}
+        return {path: var.numpy() if to == "numpy" else state_values.as_torch(var) for path, var in state.items()}
 
     def load_state_dict(self, params: Mapping[str, Any]) -> None:
         """Takes values and their dtypes from Vars, ndarrays or PyTorch tensors, and values from lists.
@@ -247,8 +249,8 @@ class Module:
                     _report(f"skipped {path!r}: {type(self).__name__} has no such Var")
                 continue
             named.add(id(var))
-            loaded = _state.loaded(value, var.dtype)
-            if not loaded.dtype.is_float() and var not in _marks.buffers and (var.requires_grad or var._paused):
+            loaded = state_values.loaded(value, var.dtype)
+            if not loaded.dtype.is_float() and var not in marks.buffers and (var.requires_grad or var._paused):
                 loaded = _core.array(value, var.dtype)  # As integers it would never learn again.
             if loaded.shape == var.shape:
                 updates.append((var, loaded))
@@ -325,7 +327,7 @@ class Module:
         for module in self.modules() if requires_grad else [self]:
             module._requires_grad = requires_grad
         for var in self._walked_vars():
-            _marks.exempt.set(var, not requires_grad)
+            marks.exempt.set(var, not requires_grad)
         return self
 
     def _cast(self: _Self, dtype: str) -> _Self:

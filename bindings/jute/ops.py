@@ -2,9 +2,9 @@
 
 # ruff: noqa: F403
 
-from ._code import code as code
-from ._code import numpy_code as numpy_code
 from ._core import *
+from ._graph.code import code as code
+from ._graph.code import numpy_code as numpy_code
+from ._graph.running import fetch as fetch
 from ._jittor.aliases import *
 from ._jittor.tensors import fuse_transpose as fuse_transpose
-from ._running import fetch as fetch

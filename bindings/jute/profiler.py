@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from . import _core
-from ._flags import flag_scope
-from ._running import sync_all
-from ._text import printable
+from ._base.flags import flag_scope
+from ._base.text import printable
+from ._graph.running import sync_all
 
 __all__ = ["Event", "Report", "report", "start", "stop"]
 

@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from ._download import fetch, read_download
+from ._files.download import fetch, read_download
 from ._files.refusal import Damage
 from ._jittor.flags import files_folder
 from ._jittor.log import LOG as LOG

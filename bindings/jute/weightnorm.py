@@ -3,8 +3,8 @@
 import functools
 from typing import Any, TypeVar
 
+from ._base.marks import leaf_like
 from ._core import Var
-from ._marks import leaf_like
 from ._module import Module
 
 __all__ = ["remove_weight_norm", "weight_norm"]

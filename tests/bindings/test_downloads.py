@@ -32,7 +32,7 @@ def server(tmp_path, monkeypatch):
         def log_message(self, *args):
             pass
 
-    monkeypatch.setattr("jute._download.DATA_ROOT", tmp_path / "data")
+    monkeypatch.setattr("jute._files.download.DATA_ROOT", tmp_path / "data")
     monkeypatch.setenv("no_proxy", "*")
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as running:
         threading.Thread(target=running.serve_forever, args=(0.01,)).start()

@@ -129,7 +129,7 @@ def test_options_of_the_classes():
 
 
 def test_pretrained_reads_the_downloaded_file(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(models._common._download, "DATA_ROOT", tmp_path)
+    monkeypatch.setattr(models._common.download, "DATA_ROOT", tmp_path)
     monkeypatch.setattr(models._common, "WEIGHTS_URL", tmp_path.as_uri() + "/published/")
     (tmp_path / "published").mkdir()
     file = tmp_path / "published/squeezenet1_1-b8a52dc0.pth"

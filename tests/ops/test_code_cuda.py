@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import jute as jt
-from jute._cache_program import PROGRAM
+from _jute_cache import program
 
 from .support import check, noise, var
 
@@ -123,18 +123,18 @@ def test_a_recorded_run_prewarms_both_sources(tmp_path, run_python):
         jt.sync([jt.grad(square(x), x), totals(x.float16())])
 
     def prewarm(target):
-        command = [PROGRAM, "prewarm", manifest, "--target", target, "--cache-dir", tmp_path / "cache"]
+        command = [program(), "prewarm", manifest, "--target", target, "--cache-dir", tmp_path / "cache"]
         environment = {name: value for name, value in os.environ.items() if name != "JUTE_CUDA_PATH"}
         return subprocess.run(command, capture_output=True, text=True, env=environment)
 
     done = prewarm("native")
     assert done.returncode == 0, done.stderr
-    program = f"""
+    script = f"""
         import jute as jt, numpy as np
         x = jt.array(np.full((7, 9), 3, np.float32))
         print(jt.code(x.shape, x.dtype, [x], {SQUARE_ON_CPU!r}).data[6, 8])
     """
-    assert run_python(program, JUTE_CACHE_DIR=str(tmp_path / "cache"), JUTE_FORBID_COMPILE="1").stdout == "9.0\n"
+    assert run_python(script, JUTE_CACHE_DIR=str(tmp_path / "cache"), JUTE_FORBID_COMPILE="1").stdout == "9.0\n"
 
     done = prewarm("sm_80")
     if done.returncode != 0 and "libnvrtc" in done.stderr:

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import jute as jt
-from jute._cache_program import PROGRAM
+from _jute_cache import program
 
 torch = pytest.importorskip("torch")
 
@@ -150,7 +150,7 @@ def test_cuda_source_compiles(family, tmp_path):
                 else:
                     others.append(result)
         values_of([total, *others])
-    done = subprocess.run([PROGRAM, "prewarm", manifest, "--target", "sm_80,sm_90"], capture_output=True, text=True)
+    done = subprocess.run([program(), "prewarm", manifest, "--target", "sm_80,sm_90"], capture_output=True, text=True)
     if done.returncode != 0 and "libnvrtc" in done.stderr:
         pytest.skip("NVRTC is not installed")
     assert done.returncode == 0, done.stderr

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import jute as jt
-from jute._cache_program import PROGRAM
+from _jute_cache import program
 
 pytestmark = pytest.mark.cpu_only("it fills caches for the targets that it names")
 
@@ -91,7 +91,7 @@ def test_eight_writers_some_of_them_killed_leave_a_sound_cache(jute_cache, tmp_p
         for name in "exp", "log", "tanh", "sqrt", "sigmoid", "erf", "abs", "floor":
             getattr(jt, name)(jt.array([1.0, 2.0])).sync()
     cache = tmp_path / "cache"
-    command = [PROGRAM, "prewarm", tmp_path / "m.json", "--cache-dir", cache, "-j", "1"]
+    command = [program(), "prewarm", tmp_path / "m.json", "--cache-dir", cache, "-j", "1"]
     writers = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(8)]
     for entries, writer in enumerate(writers[:4], 1):
         while len(list(cache.glob("*"))) < entries and writer.poll() is None:

@@ -50,7 +50,7 @@ def _read_one(location: str, allow: Sequence[Any]) -> Any:
 
     if not _is_address(location):
         return read_path(location)
-    from .._download import read_checkpoint
+    from .download import read_checkpoint
 
     return read_checkpoint(location, read_path)
 

@@ -41,7 +41,7 @@ _numbers = {"amp_level": 0, "log_v": 0}
 
 def files_folder(*parts: str) -> str:
     """A folder for a program's own files. It lies beside the kernel cache and not in it, since that one evicts."""
-    from .._download import DATA_ROOT
+    from .._files.download import DATA_ROOT
 
     folder = DATA_ROOT.joinpath(*parts)
     folder.mkdir(parents=True, exist_ok=True)

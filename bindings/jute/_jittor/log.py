@@ -5,8 +5,8 @@ import time
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn
 
+from .._base.flags import flag_scope
 from .._core import flags
-from .._flags import flag_scope
 
 __all__ = ["LOG", "log_capture_scope"]
 

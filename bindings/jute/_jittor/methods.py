@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from .. import _core, _running, init, optim
+from .. import _core, init, optim
+from .._base.numpy_protocols import array_function, array_ufunc
 from .._core import DType, Var
-from .._gradients import register_hook
-from .._numpy_protocols import array_function, array_ufunc
+from .._graph import running
+from .._graph.gradients import register_hook
 from . import missing, tensors
 
 
@@ -101,7 +102,7 @@ _ALIASES = {
 _FUNCTIONS: list[Callable[..., Any]] = [
     *(backward, requires_grad_, log_sigmoid, stack, out_hint, location, debug_msg, register_hook, optim.opt_grad),
     *(tensors.attrs, tensors.cuda, tensors.float_auto, tensors.fuse_transpose, tensors.new, tensors.peek, tensors.to),
-    _running.fetch,
+    running.fetch,
 ]
 
 # Those of the extension aside, which come with their operators.

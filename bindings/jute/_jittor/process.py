@@ -8,7 +8,7 @@ from types import TracebackType
 from typing import Any, NoReturn
 
 from .. import _files
-from .._running import sync_all
+from .._graph.running import sync_all
 
 __all__ = [
     "ExitHooks", "clean_graph", "dirty_fix_pytorch_runtime_error", "graph_check", "hooks", "jittor_exit",

@@ -9,8 +9,8 @@ from typing import IO, Any
 import numpy as np
 
 from .. import _core
+from .._base.flags import flag_scope, preferred_float
 from .._core import DType, Var, flags
-from .._flags import flag_scope, preferred_float
 from .._typing import DTypeLike, Ints
 
 __all__ = [

@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from .._running import set_global_seed
+from .._graph.running import set_global_seed
 
 # GNU's, LLVM's and Intel's. A wheel may bring a copy of its own, with a hash in its name.
 _OPENMP_LIBRARY = re.compile(rb"/.*/lib(?:g|i)?omp5?(?:-\w+)?\.so[.\d]*$", re.MULTILINE)

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .._download import download
 from .._files.atomic import replacing
+from .._files.download import download
 
 
 def obtain(url: str, path: Path, checksum: str, may_download: bool) -> Path:

@@ -24,7 +24,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .. import _core
-from .._running import sync_all
+from .._graph.running import sync_all
 from ._forking import forking
 
 _SLOTS = 2

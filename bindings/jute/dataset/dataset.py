@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import _core, _distributed
 from .._core import Var
-from .._download import DATA_ROOT
+from .._files.download import DATA_ROOT
 from ._images import IMAGE_SUFFIXES, read_rgb
 from ._workers import Worker, load_in_workers
 from .utils import collate_batch, draw_seed, narrowed

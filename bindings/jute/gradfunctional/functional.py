@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 from .. import _core
+from .._base.flags import enable_grad, flag_scope
 from .._core import Var
-from .._flags import enable_grad, flag_scope
 
 __all__ = ["jvp", "vjp"]
 

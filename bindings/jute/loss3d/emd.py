@@ -1,8 +1,8 @@
 """The cost of moving one cloud onto another, approximately."""
 
 from .. import _core
+from .._base.flags import no_grad
 from .._core import Var
-from .._flags import no_grad
 from .._module import Module
 from ._clouds import points_first, reduced, root, squared_distances
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
-from .. import _download, init, nn
+from .. import init, nn
+from .._files import download
 
 Model = TypeVar("Model", bound=nn.Module)
 Model_co = TypeVar("Model_co", bound=nn.Module, covariant=True)
@@ -20,7 +21,7 @@ class Variant(Protocol[Model_co]):
 def load_published(model: Model, file: str) -> Model:
     """Loads one of torchvision's files, whose name ends with the start of its SHA-256."""
     checksum = file.removesuffix(".pth").rpartition("-")[2]
-    path = _download.download(WEIGHTS_URL + file, _download.DATA_ROOT / "models" / file, f"sha256:{checksum}")
+    path = download.download(WEIGHTS_URL + file, download.DATA_ROOT / "models" / file, f"sha256:{checksum}")
     model.load(path)
     return model
 

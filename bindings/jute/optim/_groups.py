@@ -13,8 +13,9 @@ import contextlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from .. import _core, _state
+from .. import _core
 from .._core import DType, Var
+from .._files import state_values
 
 Group = dict[str, Any]
 #: The number of this update from 1, the weight to overwrite, its gradient, and its state.
@@ -112,7 +113,7 @@ def _restored_tensors(op: str, key: str, values: list[Any], params: list[Var]) -
         raise ValueError(f"{op}: {key!r} has {len(values)} entries; the group has {len(params)} parameters")
     restored = []
     for value, param in zip(values, params, strict=True):
-        var = None if value is None else _state.loaded(value, _wide_dtype(param.dtype)).stop_grad()
+        var = None if value is None else state_values.loaded(value, _wide_dtype(param.dtype)).stop_grad()
         if var is not None and var.shape != param.shape:
             raise ValueError(f"{op}: an entry of {key!r} has shape {var.shape}; its parameter has {param.shape}")
         restored.append(var)

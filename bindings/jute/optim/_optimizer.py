@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress
 from typing import Any
 
-from .. import _core, _distributed, _marks
+from .. import _core, _distributed
+from .._base import marks
+from .._base.flags import no_grad
 from .._core import Var
-from .._flags import no_grad
-from .._running import deliver_fetches, sync
+from .._graph.running import deliver_fetches, sync
 from ._groups import Group, Row, fit_lists, restored_entries, rows_to_update, widened
 from ._rollback import Rollback
 
@@ -129,7 +130,7 @@ class Optimizer:
 
         Buffers and stopped parameters are skipped. A sum of 16-bit gradients is float32.
         """
-        trained = _marks.trained(self._all_params())
+        trained = marks.trained(self._all_params())
         inputs = [item for item in self._inputs if item.requires_grad]
         if not trained and not inputs:
             message = "every parameter is frozen, so nothing is learnt; after `eval()`, call `train()`"

@@ -60,7 +60,7 @@ def test_a_var_keeps_any_attribute():
 
 
 def test_questions_about_the_installation(tmp_path, monkeypatch):
-    monkeypatch.setattr("jute._download.DATA_ROOT", tmp_path)
+    monkeypatch.setattr("jute._files.download.DATA_ROOT", tmp_path)
     assert jt.compiler.has_cuda == jt.compile_extern.has_cuda == jt.has_cuda
     assert jt.compile_extern.has_mpi == (jt.mpi is not None)
     assert (jt.compiler.has_acl, jt.compile_extern.mkl_ops, jt.compile_extern.rank) == (False, None, 0)
@@ -239,7 +239,7 @@ def test_utils_fetch_and_unpack(tmp_path, form):
 
 
 def test_load_fetches_an_address_once(tmp_path, monkeypatch):
-    monkeypatch.setattr("jute._download.DATA_ROOT", tmp_path / "data")
+    monkeypatch.setattr("jute._files.download.DATA_ROOT", tmp_path / "data")
     monkeypatch.setenv("no_proxy", "*")
     jt.save(v(A), tmp_path / "a.pkl")
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from jute._cache_program import PROGRAM
+from _jute_cache import program
 
 HERE = Path(__file__).resolve().parent
 
@@ -30,7 +30,7 @@ def prewarm(monkeypatch, tmp_path):
     monkeypatch.delenv("JUTE_CUDA_PATH", raising=False)  # The shim's compiler would prove nothing.
 
     def run(manifest, targets):
-        command = [PROGRAM, "prewarm", manifest, "--target", targets, "--cache-dir", tmp_path / "cubins"]
+        command = [program(), "prewarm", manifest, "--target", targets, "--cache-dir", tmp_path / "cubins"]
         return subprocess.run(command, capture_output=True, text=True, timeout=900)
 
     return run

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import jute as jt
-from jute._cache_program import PROGRAM
+from _jute_cache import program
 
 TESTS = Path(__file__).resolve().parents[3] / "tests"
 MANIFESTS = sorted(TESTS.glob("tools/manifests/version_*.json"))
@@ -79,7 +79,7 @@ def cache_files() -> Iterator[bytes]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "manifest.json").write_bytes(manifest)
         for command in ["prewarm", "manifest.json"], ["export", "archive"]:
-            subprocess.run([PROGRAM, *command, "--cache-dir", "cache"], cwd=folder, check=True, capture_output=True)
+            subprocess.run([program(), *command, "--cache-dir", "cache"], cwd=folder, check=True, capture_output=True)
         yield Path(folder, "archive").read_bytes()
         for entry in Path(folder, "cache").iterdir():
             yield from (entry.name.encode(), entry.read_bytes()[16:])  # The blob follows its checksum.

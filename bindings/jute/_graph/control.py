@@ -4,9 +4,9 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from . import _core
-from ._core import Var
-from ._typing import Data
+from .. import _core
+from .._core import Var
+from .._typing import Data
 
 Result = TypeVar("Result")
 

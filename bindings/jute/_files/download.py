@@ -11,8 +11,8 @@ from http.client import HTTPException
 from pathlib import Path
 from typing import IO, TypeVar
 
-from ._files.atomic import replacing
-from ._files.refusal import Damage
+from .atomic import replacing
+from .refusal import Damage
 
 _Content = TypeVar("_Content")
 

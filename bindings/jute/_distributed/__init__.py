@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from . import _core
-from ._core import Var
-from ._flags import enable_grad
+from .. import _core
+from .._base.flags import enable_grad
+from .._core import Var
 
 if TYPE_CHECKING:
-    from ._mpi_transport import Transport
+    from .mpi_transport import Transport
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -107,7 +107,7 @@ def join_job() -> None:
             "pip install 'jute-tensor[mpi]'"
         )
     os.environ[_RANK_PID] = pid
-    from ._mpi_transport import Transport
+    from .mpi_transport import Transport
 
     transport = Transport()
     if transport.size == 1 and (size or 1) > 1:  # Each would train on all the data, and save over the others.
@@ -121,7 +121,7 @@ def join_job() -> None:
 def _enter(transport: "Transport | None") -> None:
     job.transport = transport
     _core._use_transport(transport)
-    vars(sys.modules[__package__]).update(in_mpi=transport is not None, rank=job.rank, world_size=job.size)
+    vars(sys.modules["jute"]).update(in_mpi=transport is not None, rank=job.rank, world_size=job.size)
 
 
 def single_process_scope(

@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 
-from . import _core
+from .. import _core
 
 # JUTE_RECORD's path is relative to the folder that the program starts in, and a bad one should stop it early.
 _core._is_recording()

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
-from ._core import DType, Var
-from ._gradients import with_gradient
+from .. import _core
+from .._core import DType, Var
+from .gradients import with_gradient
 
 _Callback = Callable[[ModuleType, dict[str, Any]], object]
 

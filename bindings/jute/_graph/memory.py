@@ -4,8 +4,8 @@ import os
 from collections import defaultdict
 from typing import Any
 
-from . import _core
-from ._text import in_units, printable
+from .. import _core
+from .._base.text import in_units, printable
 
 __all__ = [
     "display_memory_info",

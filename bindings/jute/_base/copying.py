@@ -3,7 +3,7 @@
 import copyreg
 from typing import Any
 
-from . import _core
+from .. import _core
 
 
 def _reduce(function: Any) -> Any:

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from mpi4py import MPI
 
-from . import _core
-from ._core import _Pattern as Pattern
+from .. import _core
+from .._core import _Pattern as Pattern
 
 _END = "the end of the program"
 _HEADER, _PAYLOAD = 1, 2

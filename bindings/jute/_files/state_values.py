@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
-from ._core import DType, Var
+from .. import _core
+from .._core import DType, Var
 
 
 def loaded(value: Any, wanted: DType) -> Var:

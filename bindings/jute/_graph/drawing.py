@@ -6,9 +6,9 @@ import textwrap
 from collections import defaultdict
 from dataclasses import dataclass
 
-from . import _core
-from ._core import Var
-from ._text import printable
+from .. import _core
+from .._base.text import printable
+from .._core import Var
 
 _Values = list[tuple[int, str]]
 _CHARACTER, _LINE, _GAP = 7.3, 16, 36  # In pixels.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator
 from contextlib import ContextDecorator
 from typing import Any, TypeVar, cast
 
-from ._core import flags
+from .._core import flags
 
 _FLAGS = vars(type(flags))
 _Function = TypeVar("_Function", bound=Callable[..., Any])

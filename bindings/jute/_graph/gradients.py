@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from . import _core
-from ._core import Var
+from .. import _core
+from .._core import Var
 
 
 def with_gradient(name: str, inputs: Sequence[Any], outputs: Sequence[Any], rule: Callable[..., Any]) -> list[Any]:

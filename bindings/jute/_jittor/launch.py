@@ -5,7 +5,7 @@ import runpy
 import sys
 from collections.abc import Sequence
 
-from ._jittor.install import STAND_INS, install_as_jittor
+from .install import STAND_INS, install_as_jittor
 
 
 def run_script(argv: Sequence[str]) -> None:

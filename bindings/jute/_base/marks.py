@@ -6,7 +6,7 @@ A mark belongs to the Var, not to a module, so it holds for every module and opt
 import weakref
 from collections.abc import Iterable
 
-from ._core import Var
+from .._core import Var
 
 
 class Mark:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
-from ._core import Var
-from ._distributed import job
+from .. import _core
+from .._core import Var
+from .._distributed import job
 
 _MOST_WAITING_FETCHES = 20
 _fetches: deque[tuple[Callable[..., object], list[Any]]] = deque()

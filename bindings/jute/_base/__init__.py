@@ -1,0 +1,1 @@
+"""Helpers that need nothing of jute but the extension."""
