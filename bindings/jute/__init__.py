@@ -20,6 +20,7 @@ from . import optim as optim
 from . import profiler as profiler
 from ._base import copying as _copying
 from ._base import flags as _flags
+from ._base import released_paths as _released_paths
 from ._base.flags import enable_grad as enable_grad
 from ._base.flags import flag_scope as flag_scope
 from ._base.flags import no_grad as no_grad
@@ -127,5 +128,6 @@ rank: _builtins.int = 0
 world_size: _builtins.int = 1
 
 _copying.register_native_functions()
+_released_paths.register_released_paths()
 _distributed.join_job()
 _flags.read_environment()

@@ -5,6 +5,9 @@ Module with two layers that share a weight. "optimizer" is Adam's state, and "af
 more step on the sum of squares.
 """
 
+import io
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -37,3 +40,41 @@ def test_an_optimizer_resumes(saved):
     optimizer.load_state_dict(saved["optimizer"])
     optimizer.step(weight.sqr().sum())
     np.testing.assert_allclose(weight.numpy(), saved["after_next_step"], rtol=1e-6)
+
+
+# Release 0.1 defined these public functions and classes in modules that have moved since.
+RELEASED_PATHS = {
+    "jute._code": "code numpy_code",
+    "jute._control": "cond vectorize while_loop",
+    "jute._distributed": "single_process_scope",
+    "jute._drawing": "explain",
+    "jute._flags": "enable_grad flag_scope no_grad",
+    "jute._gradients": "register_hook",
+    "jute._memory": "display_memory_info get_max_memory_treemap liveness_info number_of_hold_vars",
+    "jute._recording": "record",
+    "jute._running": "fetch fetch_sync set_global_seed sync sync_all",
+}
+RELEASED_NAMES = [(module, name) for module, names in RELEASED_PATHS.items() for name in names.split()]
+
+
+def pickle_of(module, name):
+    return b"\x80\x02c" + f"{module}\n{name}\n.".encode()
+
+
+@pytest.mark.parametrize(("module", "name"), RELEASED_NAMES)
+def test_a_released_path_loads_if_it_is_allowed(module, name):
+    for allowed in getattr(jt, name), f"{module}.{name}":
+        assert jt.load(io.BytesIO(pickle_of(module, name)), allow=[allowed]) is getattr(jt, name)
+    with pytest.raises(ValueError, match="could run any code"):
+        jt.load(io.BytesIO(pickle_of(module, name)))
+
+
+def test_pickle_itself_finds_the_released_paths_before_jute_is_imported():
+    pickles = {name: pickle_of(module, name) for module, name in RELEASED_NAMES}
+    script = f"""
+import pickle
+found = {{name: pickle.loads(data) for name, data in {pickles!r}.items()}}
+import jute
+assert found == {{name: getattr(jute, name) for name in found}}
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

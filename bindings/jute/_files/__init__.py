@@ -1,4 +1,4 @@
-"""Checkpoints: Jittor's pickles, PyTorch's files, safetensors and NumPy's files."""
+"""Saves, loads and downloads files: Jittor's pickles, PyTorch's files, safetensors and NumPy's files."""
 
 import io
 import os

@@ -2,7 +2,6 @@
 
 import argparse
 import collections
-import contextlib
 import copyreg
 import importlib
 import pickle
@@ -13,7 +12,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from .. import _core, nn
+from .. import _core
+from .._base.released_paths import current_name
+from .layers import own_layer, own_operator
 from .refusal import Refusal
 from .unpickler import CheckingUnpickler, plain_dtype
 
@@ -99,30 +100,6 @@ _RENAMED = {
     "numpy.core.multiarray": "numpy._core.multiarray",
     "numpy.core.numeric": "numpy._core.numeric",
 }
-# What these define is looked for in `nn`, so a layer is found wherever a release has kept it.
-_NN_MODULES = ("jute.nn", "jute.attention", "jute._module", "jittor", "jittor.nn", "jittor.pool", "jittor.attention")
-# The other packages that define layers. Importing them has no side effects.
-_LAYER_PACKAGES = ("jute.models", "jute.loss3d", "jute.einops")
-
-
-def _own_layer(module: str, name: str) -> type | None:
-    package = ".".join(module.split(".")[:2])
-    found = None
-    if package in _NN_MODULES:
-        found = getattr(nn, name, None)
-    elif package in _LAYER_PACKAGES:
-        with contextlib.suppress(ModuleNotFoundError):
-            found = getattr(importlib.import_module(module), name, None)
-    return found if isinstance(found, type) and issubclass(found, nn.Module) else None
-
-
-def _own_operator(module: str, name: str) -> Any:
-    """A function from Vars to Vars that a layer may hold, such as `nn.gelu`. It only computes."""
-    if module.startswith("jute.nn") and name in ("identity", "mish"):  # The two that are written in Python.
-        return getattr(nn, name)
-    found = getattr(_core, name, None) if module == "jute._core" and not name.startswith(("_", "mpi_")) else None
-    is_operator = isinstance(found, type(_core.relu)) and (hasattr(_core.Var, name) or hasattr(nn, name))
-    return found if is_operator else None
 
 
 class Reader(CheckingUnpickler):
@@ -131,20 +108,21 @@ class Reader(CheckingUnpickler):
     def __init__(self, file: IO[bytes], allow: Iterable[Any], extra: Mapping[str, Any] | None = None) -> None:
         super().__init__(file)
         admitted = list(allow)
-        self._admitted_names = {item for item in admitted if isinstance(item, str)}
+        self._admitted_names = {current_name(item) for item in admitted if isinstance(item, str)}
         objects = {f"{item.__module__}.{item.__qualname__}": item for item in admitted if not isinstance(item, str)}
         self._known = {**_ALLOWED, **(extra or {}), **objects}
 
     def look_up(self, module: str, name: str) -> Any:
-        full_name = f"{_RENAMED.get(module, module)}.{name}"
+        current_module = current_name(_RENAMED.get(module, module))
+        full_name = f"{current_module}.{name}"
         if full_name in self._admitted_names:
-            found = importlib.import_module(_RENAMED.get(module, module))
+            found = importlib.import_module(current_module)
             for part in name.split("."):
                 found = getattr(found, part)
             return found
         if full_name in self._known:
             return self._known[full_name]
-        if own := _own_layer(module, name) or _own_operator(module, name):
+        if own := own_layer(module, name) or own_operator(module, name):
             return own
         raise Refusal(
             f"it needs {full_name}, which could run any code; if you trust the file, pass allow=[{full_name!r}]"

@@ -86,6 +86,7 @@ from .._core import softplus as softplus
 from .._core import space_to_batch as space_to_batch
 from .._core import tensordot as tensordot
 from .._core import unfold as unfold
+from .._files import layers as _layers
 from .._module import Module as Module
 from ..optim import *
 from ._activations import *
@@ -100,3 +101,5 @@ from ._recurrent import *
 from ._resizing import *
 
 conv, conv_transpose, pool, upsample = conv2d, conv_transpose2d, pool2d, resize
+
+_layers.nn_members.update(globals())
