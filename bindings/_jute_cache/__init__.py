@@ -1,7 +1,7 @@
 """Puts `jute-cache` on PATH. The program itself lies beside jute's extension, with the compiler that it loads.
 
-This stands outside the package, whose import acts on the environment: an image with `use_cuda=1` in it must still be
-able to prewarm on a machine with no GPU.
+This module lies outside the jute package, whose import acts on the environment: an image with `use_cuda=1` in it must
+still be able to prewarm on a machine with no GPU.
 """
 
 import os

@@ -18,7 +18,7 @@ class Function(Module):
     _calls_made = 0
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """What it keeps for its gradient are not parameters, so they are not marked as targets."""
+        """The Vars that a Function keeps for its gradient are not parameters, so they are not marked as targets."""
         object.__setattr__(self, name, value)
 
     def grad(self, *douts: Any) -> Any:
@@ -34,7 +34,7 @@ class Function(Module):
         """Walks pass a Function by: what it keeps for its gradient are not parameters."""
 
     def __call__(self, *args: Any, **kw: Any) -> Any:
-        # Handles of its own keep what `execute` saves safe from later assignments to the caller's.
+        # `execute` gets clones, so that a later assignment to the caller's Var cannot change what it has saved.
         result = self.execute(*[arg.clone() if isinstance(arg, Var) else arg for arg in args], **kw)
         several = isinstance(result, (tuple, list))
         self._calls_made += 1

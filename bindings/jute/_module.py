@@ -75,7 +75,7 @@ class Module:
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         vars(self).update(state)
         stopped, paused, exempt = (vars(self).pop(name, ()) for name in ("_stopped", "_paused", "_exempt"))
-        # The files of jute 0.1 pair each Var below a module in eval with whether it was live.
+        # For a module in eval mode, jute 0.1 stored each Var below it, and whether the Var had required a gradient.
         seen_at_eval = vars(self).pop("_seen_at_eval", ())
         if not self.is_train:
             paused = [*paused, *(var for var, was_live in seen_at_eval if was_live)]
@@ -93,7 +93,7 @@ class Module:
     # Walking.
 
     def _members(self) -> Mapping[str, Any]:
-        """What walks and dotted paths see. Containers add their items."""
+        """Returns the members that walks and dotted paths see. Containers add their items."""
         return vars(self)
 
     def named_children(self) -> list[tuple[str, "Module"]]:
@@ -168,7 +168,7 @@ class Module:
         return type(self).__name__
 
     def _walk_vars(self, recurse: bool, saved_only: bool = False) -> Iterator[tuple["Module", str, str, Var]]:
-        """Each Var once, with its owner, its attribute and its dotted path, which also becomes its name."""
+        """Yields (owner, attribute, dotted path, Var) once for each Var, and names the Var by that path."""
         seen = set()
         for path, module in self.named_modules() if recurse else [("", self)]:
             for name, var in module._parameters.items():
@@ -182,7 +182,7 @@ class Module:
         return [var for *_, var in self._walk_vars(recurse)]
 
     def _warn_of_unreached_layers(self) -> None:
-        """A plain list is how a program hides a layer from walks, but more often it is a mistake."""
+        """Warns of layers in a plain list, tuple or dict. That may hide them on purpose, but is often a mistake."""
         modules = self.named_modules()
         reached = {id(module) for _, module in modules}
         for path, module in modules:
@@ -251,7 +251,7 @@ class Module:
             named.add(id(var))
             loaded = state_values.loaded(value, var.dtype)
             if not loaded.dtype.is_float() and var not in marks.buffers and (var.requires_grad or var._paused):
-                loaded = _core.array(value, var.dtype)  # As integers it would never learn again.
+                loaded = _core.array(value, var.dtype)  # An integer parameter could not be trained.
             if loaded.shape == var.shape:
                 updates.append((var, loaded))
             else:
@@ -264,7 +264,7 @@ class Module:
             var._overwrite(loaded)
 
     def _member_at(self, path: str) -> Any:
-        """It also finds what walks leave out: hidden Vars, and the second names of tied ones."""
+        """Looks up a dotted path. It also finds what walks leave out: hidden Vars, and tied Vars' second names."""
         member: Any = self
         for name in path.split("."):
             member = member._members().get(name) if isinstance(member, Module) else None

@@ -1,4 +1,4 @@
-"""What arguments may be."""
+"""Type aliases for arguments, which the extension's stub names too."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias

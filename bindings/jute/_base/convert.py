@@ -1,4 +1,4 @@
-"""Turns whatever a user gives as data into an ndarray that the extension can copy as it lies."""
+"""Turns whatever a user gives as data into a dense ndarray, whose bytes the extension can copy."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 
 
 def as_ndarray(data: Any) -> np.ndarray:
-    """The values of an array, a number, nested sequences or another library's tensor."""
+    """Returns the values of an array, a number, nested sequences or another library's tensor."""
     if not isinstance(data, np.ndarray) and hasattr(data, "detach") and hasattr(data, "numpy"):
         tensor = data.detach().cpu()  # PyTorch refuses to convert a tensor that has a gradient, or bfloat16.
         return (tensor.float() if "bfloat16" in str(getattr(tensor, "dtype", "")) else tensor).numpy()
@@ -14,7 +14,7 @@ def as_ndarray(data: Any) -> np.ndarray:
 
 
 def dense_array(op: str, data: Any, dtype: str | None, narrow: bool) -> np.ndarray:
-    """`data` in row-major order and the machine's byte order, with at least one axis.
+    """Returns `data` in row-major order and the machine's byte order, with at least one axis.
 
     Without a `dtype`, 64 bits become 32 if `narrow`.
     """

@@ -1,4 +1,4 @@
-"""Lets `copy` and `pickle` take the extension's functions and methods, as they take Python's: by name."""
+"""Lets `copy` and `pickle` take the extension's functions and methods, by name, as they take Python's own."""
 
 import copyreg
 from typing import Any
@@ -14,5 +14,6 @@ def _reduce(function: Any) -> Any:
 
 
 def register_native_functions() -> None:
+    """Registers nanobind's three types of callable: a function, a method and a bound method."""
     for function in _core.relu, _core.Var.sum, _core.float32.dsize:
         copyreg.pickle(type(function), _reduce)

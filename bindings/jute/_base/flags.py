@@ -1,4 +1,4 @@
-"""The switches of the process: their first values, and scopes that change them for a while."""
+"""Sets `jt.flags` from the environment, and for the length of a scope."""
 
 import functools
 import inspect
@@ -14,12 +14,12 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def switches() -> list[str]:
-    """The flags that can be set, and have an effect."""
+    """Returns the names of the flags that can be set and have an effect."""
     return [name for name, member in vars(type(flags)).items() if isinstance(member, property) and member.fset]
 
 
 def read_environment() -> None:
-    """Sets each flag from the variable of its name, as `no_fuse`, or of jute's spelling, as `JUTE_NO_FUSE`."""
+    """Sets each flag from its environment variables, such as `no_fuse` and `JUTE_NO_FUSE`. The latter wins."""
     for name in switches():
         for variable in (name, f"JUTE_{name.upper()}"):
             if text := os.environ.get(variable):
@@ -30,7 +30,7 @@ def read_environment() -> None:
 
 
 def preferred_float() -> str:
-    """float16 where mixed precision prefers 16 bits, and float32 otherwise."""
+    """Returns float16 where mixed precision prefers 16 bits, and float32 otherwise."""
     return "float16" if flags.amp_reg & 3 == 2 else "float32"
 
 

@@ -26,14 +26,14 @@ class Mark:
             references[key] = weakref.ref(var, lambda _: references.pop(key, None))
 
 
-#: State that a module keeps for itself. Optimizers leave it alone.
+#: The Vars of `register_buffer`, and batch norm's statistics. Optimizers leave them alone.
 buffers = Mark()
-#: Of a module with `requires_grad_(False)`. Optimizers leave them alone, or weight decay would still move them.
+#: The parameters of a module with `requires_grad_(False)`. Optimizers skip them, or weight decay would move them.
 exempt = Mark()
 
 
 def trained(variables: Iterable[Var]) -> dict[int, Var]:
-    """Those that an optimizer may update now, each once, by id."""
+    """Returns the Vars that an optimizer may update now, each once, by id."""
     live = {id(var): var for var in variables if var.requires_grad}
     for mark in buffers, exempt:
         for key in live.keys() & mark._references.keys():
@@ -42,7 +42,7 @@ def trained(variables: Iterable[Var]) -> dict[int, Var]:
 
 
 def leaf_like(value: Var, original: Var) -> Var:
-    """`value` as a new parameter, which is frozen, paused or live as `original` is."""
+    """Returns `value` as a new parameter, which is frozen, paused by `eval()` or trainable as `original` is."""
     leaf = value.detach()
     leaf.requires_grad = original.requires_grad or original._paused
     leaf._paused = original._paused

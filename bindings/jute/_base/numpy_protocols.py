@@ -7,13 +7,13 @@ import numpy as np
 
 
 def array_function(var: Any, function: Callable[..., Any], _: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    """Runs one of NumPy's functions on copies. Left alone, `np.sum(x)` would call `x.sum` with NumPy's keywords."""
+    """Runs one of NumPy's functions on copies. Otherwise `np.sum(x)` would call `x.sum` with NumPy's keywords."""
     writes_first = function in (np.copyto, np.put, np.putmask, np.place, np.fill_diagonal, np.put_along_axis)
     _refuse_writes(var, function.__name__, [args[0] if writes_first and args else kwargs.get("out")])
     return _on_copies(var, function, args, kwargs)
 
 
-# The ufuncs behind an ndarray's operators, and the method of the right operand that stands for each.
+# The ufuncs behind an ndarray's operators, each with the reflected method to call on the right operand.
 _REFLECTED = {
     np.add: "__radd__",
     np.subtract: "__rsub__",

@@ -1,4 +1,4 @@
-"""This process's place in a job of many ranks, and what data-parallel training needs of the others."""
+"""This process's rank in an MPI job, and the exchanges that data-parallel training makes between ranks."""
 
 import contextlib
 import functools
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
-# The variable that each launcher sets for a rank, and those that may hold the number of ranks. The first that is set
-# counts, since mpirun may run inside a task of Slurm's.
+# For each launcher, the variable that holds a process's rank, and the variables that may hold the number of ranks. The
+# first launcher that matches wins, since mpirun may run inside a Slurm task.
 _OPEN_MPI = "OMPI_COMM_WORLD_RANK"
 _LAUNCHERS = {
     _OPEN_MPI: ("OMPI_COMM_WORLD_SIZE",),
@@ -31,14 +31,14 @@ _LAUNCHERS = {
     "PMI_RANK": ("PMI_SIZE", "SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"),  # MPICH, Intel MPI, and srun --mpi=pmi2.
     "PMIX_RANK": ("SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"),  # srun --mpi=pmix.
 }
-# A rank's child processes inherit the launcher's variables, but are no ranks.
+# A rank's child processes inherit the launcher's variables, but are not ranks. This variable tells them apart.
 _RANK_PID = "JUTE_RANK_PID"
 
 
 @dataclass
 class _Job:
     transport: "Transport | None" = None
-    #: One for each batch in use, oldest first. Iterators over data sets may end in any order.
+    #: The weight of each batch in use, oldest first. Iterators over data sets may end in any order.
     weights: dict[object, float] = field(default_factory=dict)
 
     @property
@@ -98,7 +98,7 @@ def join_job() -> None:
     if launcher is None or os.environ.get(_RANK_PID, pid) != pid:
         return
     size = next((int(os.environ[name]) for name in _LAUNCHERS[launcher] if os.environ.get(name, "").isdigit()), None)
-    # srun sets these variables for any program. A single task needs no MPI, which may not even work there.
+    # srun sets these variables for any program. A single task needs no MPI, and MPI may not even start there.
     if size == 1 and (launcher != _OPEN_MPI or mpi is None):
         return
     if mpi is None:
@@ -110,7 +110,7 @@ def join_job() -> None:
     from .mpi_transport import Transport
 
     transport = Transport()
-    if transport.size == 1 and (size or 1) > 1:  # Each would train on all the data, and save over the others.
+    if transport.size == 1 and (size or 1) > 1:  # Each would train on all the data, and overwrite the others' files.
         raise RuntimeError(
             f"the launcher started {size} ranks ({launcher} is set), but MPI sees this process alone; "
             "use the launcher of the MPI that mpi4py loads, or with Slurm the right `srun --mpi`"
@@ -153,7 +153,7 @@ def single_process_scope(
 
 @contextlib.contextmanager
 def weighted(weight: float) -> Iterator[None]:
-    """Sets `job.batch_weight` for a while."""
+    """Sets `job.batch_weight` inside a `with` block."""
     key = object()
     job.weights[key] = weight
     try:
@@ -163,15 +163,17 @@ def weighted(weight: float) -> Iterator[None]:
 
 
 def shard(batch: Sequence[Any]) -> tuple[Sequence[Any], float]:
-    """This rank's run of a global batch, and its weight. A rank for which nothing is left repeats the last sample at
-    weight 0, since it must still take part in the step's collectives."""
+    """Returns this rank's slice of a global batch, and the slice's weight.
+
+    A rank with an empty slice repeats the last sample at weight 0, since it must still join the step's collectives.
+    """
     length = -(-len(batch) // job.size)
     run = batch[job.rank * length : (job.rank + 1) * length]
     return (run if len(run) else batch[-1:]), len(run) * job.size / max(len(batch), 1)
 
 
 def from_first_rank(value: _Result) -> _Result:
-    """What rank 0 gives."""
+    """Returns, on every rank, the `value` that rank 0 passed."""
     if job.size == 1:
         return value
     own = np.frombuffer(pickle.dumps(value), np.uint8)
@@ -181,7 +183,7 @@ def from_first_rank(value: _Result) -> _Result:
 
 
 def share_parameters(parameters: Sequence[Var], root: int = 0) -> None:
-    """Gives each the value that it has on `root`, in place."""
+    """Gives each parameter the value that it has on `root`, in place."""
     if job.transport is None and root == 0:
         return
     for parameter, value in zip(parameters, _core._broadcast_all(list(parameters), root), strict=True):
@@ -189,10 +191,10 @@ def share_parameters(parameters: Sequence[Var], root: int = 0) -> None:
 
 
 def gradients_of_global_batch(loss: Var, parameters: list[Var], retain_graph: bool) -> list[Var]:
-    """The gradients of the mean of the ranks' losses, each weighted by its share of the batch."""
+    """Returns the gradients of the mean of the ranks' losses, each weighted by its share of the batch."""
     if job.size == 1:
         return _core.grad(loss, parameters, retain_graph)
-    # The weight goes in before the walk, since batch norm's gradients cross the ranks.
+    # The loss is weighted, and not its gradients, since batch norm mixes the ranks' gradients on the way back.
     with enable_grad():
         loss = loss * job.batch_weight
     return _core._mean_over_ranks(_core.grad(loss, parameters, retain_graph))

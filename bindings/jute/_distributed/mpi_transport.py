@@ -1,4 +1,4 @@
-"""The job's messages, over mpi4py. Importing this starts MPI, so only a process that a launcher started does it."""
+"""Carries collectives over mpi4py. Importing this starts MPI, so only a process that a launcher started imports it."""
 
 import atexit
 import hashlib
@@ -21,8 +21,10 @@ _MOST_BYTES = 1 << 30
 
 
 class Transport:
-    """What runtime/device/communicator.h asks for. Each exchange begins by agreeing on what it is, so ranks that differ get
-    an error and never each other's bytes."""
+    """Implements runtime/device/communicator.h.
+
+    Before each exchange the ranks agree on what it is, so ranks that differ get an error and never each other's bytes.
+    """
 
     def __init__(self) -> None:
         self._world = MPI.COMM_WORLD.Dup()  # The user's own messages cannot meet ours.
@@ -97,8 +99,7 @@ class Transport:
             self._world.Recv(bytearray(status.Get_count()), source, _PAYLOAD)
 
     def _finish(self) -> None:
-        """Runs the collectives that no sync has, then says that this rank has ended: whoever still waits for it gets an
-        error."""
+        """Runs the pending collectives at exit, then tells the other ranks, so any that still waits gets an error."""
         if os.getpid() != self._pid or MPI.Is_finalized():
             return
         try:

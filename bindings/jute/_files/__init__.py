@@ -18,7 +18,7 @@ def save(params_dict: Any, path: File) -> None:
     tensors, and `.npy` one. That of another format, such as `.onnx`, raises ValueError. Any other gives Jittor's.
     A path's file is replaced in one step: after a failure or a kill, the old one is whole.
     """
-    from . import writing  # Only now, to keep `import jute` quick.
+    from . import writing  # Imported late, to keep `import jute` quick.
 
     if not isinstance(path, (str, os.PathLike)):
         writing.write_to_open_file(params_dict, _binary("save", path, "write"), _name_of(path))
@@ -56,6 +56,6 @@ def _binary(op: str, file: Any, method: str) -> IO[bytes]:
 
 
 def _name_of(file: IO[bytes]) -> str:
-    """Its path, or nothing for one in memory or one that was opened by its descriptor."""
+    """Returns the file's path, or "" if it is in memory or was opened by its descriptor."""
     name = getattr(file, "name", None)
     return os.fspath(name) if isinstance(name, (str, os.PathLike)) else ""

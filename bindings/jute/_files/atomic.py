@@ -12,7 +12,7 @@ _OPEN_FILES = "/proc/self/fd"
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` once all of it is on the disk."""
+    """Yields a new file, which replaces `path` once all of it is on the disk."""
     if path.exists() and not path.is_file():  # A device or a pipe must not be replaced.
         with path.open("wb") as file:
             yield file
@@ -37,7 +37,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def _open_nameless(folder: Path) -> BinaryIO | None:
-    """A file that vanishes with this process. Some file systems, such as NFS, have none."""
+    """Opens a file that vanishes with this process. Returns None where the file system has no such files, as on NFS."""
     with contextlib.suppress(OSError):
         if os.path.isdir(_OPEN_FILES):
             return open(os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666), "wb")

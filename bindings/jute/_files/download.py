@@ -22,7 +22,7 @@ _WEB_PAGE_SUFFIXES = ("", ".html", ".htm", ".xhtml", ".php")
 
 
 def _data_root() -> Path:
-    """It lies beside the kernel cache and not in it, since that one evicts."""
+    """Returns the folder for downloads. It lies outside the kernel cache, which evicts files."""
     if chosen := os.environ.get("JUTE_DATA_DIR"):
         return Path(os.path.expanduser(chosen))
     for caches in (os.environ.get("XDG_CACHE_HOME", ""), os.path.expanduser("~/.cache")):
@@ -35,7 +35,7 @@ DATA_ROOT = _data_root()
 
 
 def download(url: str, path: Path, checksum: str | None) -> Path:
-    """`path`, fetched first unless it exists."""
+    """Returns `path`, after fetching it unless it exists."""
     if not path.exists():
         fetch(url, path, checksum)
     return path
@@ -59,7 +59,7 @@ def fetch(url: str, path: Path, checksum: str | None) -> None:
 
 
 def _check_start(start: bytes, path: Path) -> None:
-    """A proxy, a login or a spent quota may answer in the file's place, and still report success."""
+    """Refuses an empty answer or a web page, which a proxy, a login or a spent quota may send with a success status."""
     if not start:
         raise OSError("the answer is empty")
     if _WEB_PAGE.match(start) and path.suffix.lower() not in _WEB_PAGE_SUFFIXES:
@@ -80,7 +80,7 @@ def _copy_checked(block: bytes, rest: IO[bytes], file: IO[bytes], length: str, c
 
 
 def read_download(url: str, path: Path, read: Callable[[Path], _Content]) -> _Content:
-    """`read` of the copy at `path`, for a file with no published checksum: only reading shows that it is sound.
+    """Returns `read(path)`, after fetching the file if need be. With no checksum, only reading shows that it is sound.
 
     If `read` raises `Damage`, an earlier copy is fetched again, and a new one is deleted.
     """
@@ -98,7 +98,7 @@ def read_download(url: str, path: Path, read: Callable[[Path], _Content]) -> _Co
 
 
 def read_checkpoint(url: str, read: Callable[[Path], _Content]) -> _Content:
-    """`read` of a checkpoint's local copy. Files of Jittor's own hub are only looked for."""
+    """Calls `read` on a checkpoint's local copy. A file of Jittor's hub is never fetched, so it must be there."""
     folder, name = DATA_ROOT / "checkpoints", Path(urllib.parse.urlsplit(url).path).name
     if not url.startswith("jittorhub://"):
         return read_download(url, folder / f"{hashlib.sha256(url.encode()).hexdigest()[:16]}-{name}", read)

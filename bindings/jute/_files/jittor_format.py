@@ -1,4 +1,4 @@
-"""Jittor's files: a pickle, its SHA-1, and eight bytes that mark that trailer. Without one it is a plain pickle."""
+"""Jittor's files: a pickle, its SHA-1, and an eight-byte mark. A plain pickle, with no such trailer, is read too."""
 
 import hashlib
 import io

@@ -20,7 +20,7 @@ def is_npz(archive: zipfile.ZipFile) -> bool:
 
 
 def read_npy(file: IO[bytes]) -> Var | np.ndarray:
-    """A Var. What no Var can hold, such as text or complex numbers, stays an ndarray."""
+    """Returns a Var. What no Var can hold, such as text or complex numbers, stays an ndarray."""
     try:
         array = np.lib.format.read_array(file, allow_pickle=False)
     except ValueError as error:

@@ -74,9 +74,9 @@ _HARMLESS = (
 
 _ALLOWED: dict[str, Any] = {
     **{f"{kind.__module__}.{kind.__name__}": kind for kind in _HARMLESS},
-    "_codecs.encode": lambda text, _: text.encode("latin1"),  # How protocol 2 spells bytes.
-    **{"builtins.long": int, "builtins.unicode": str, "builtins.xrange": range},  # And these types.
-    # How protocols 0 and 1 make an object, which is of a class that is allowed.
+    "_codecs.encode": lambda text, _: text.encode("latin1"),  # How protocol 2 stores bytes.
+    **{"builtins.long": int, "builtins.unicode": str, "builtins.xrange": range},  # Python 2's.
+    # Protocols 0 and 1 make objects with these. The object's class must be allowed too.
     "copyreg._reconstructor": copyreg._reconstructor,  # type: ignore[attr-defined]
     "builtins.object": object,
     "numpy.dtype": plain_dtype,
@@ -103,7 +103,7 @@ _RENAMED = {
 
 
 class Reader(CheckingUnpickler):
-    """Knows only the allow-list, the format's own `extra` globals, and what the caller admits through `allow`."""
+    """Resolves only the allow-list, the format's own `extra` globals, and what the caller admits through `allow`."""
 
     def __init__(self, file: IO[bytes], allow: Iterable[Any], extra: Mapping[str, Any] | None = None) -> None:
         super().__init__(file)

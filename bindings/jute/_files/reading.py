@@ -14,7 +14,7 @@ from typing import IO, Any
 from . import jittor_format, numpy_format, safetensors_format, torch_format
 from .refusal import Damage, Refusal
 
-# Enough for the mark of a tar archive.
+# Enough to reach the signature of a tar archive.
 _START_BYTES = 512
 
 
@@ -26,12 +26,12 @@ class _Index:
 
 
 def read_location(location: str, allow: Sequence[Any]) -> Any:
-    """The content of a path or an address."""
+    """Reads a path or a URL."""
     return _with_shards(_read_one(location, allow), location, allow)
 
 
 def read_open_file(file: IO[bytes], name: str, allow: Sequence[Any]) -> Any:
-    """The content from the file's position to its end."""
+    """Reads from the file's position to its end."""
     if not (hasattr(file, "seekable") and file.seekable() and file.tell() == 0):
         if not (rest := file.read()):
             raise Damage(f"{name or 'load'}: nothing is left to read; after saving to a file, call its seek(0)")
@@ -104,7 +104,7 @@ def _read_index(file: IO[bytes]) -> _Index:
 
 
 def _with_shards(content: Any, location: str, allow: Sequence[Any]) -> Any:
-    """`content` itself, or for an index the tensors of all its shards, which lie beside `location`."""
+    """Returns `content`, or for an index the tensors of all its shards, which lie beside `location`."""
     if not isinstance(content, _Index):
         return content
     if not location:

@@ -1,4 +1,4 @@
-"""Between Vars and the values of a state dict, with no digit lost on the way."""
+"""Converts between Vars and the values of a state dict, without losing precision on the way."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from .._core import DType, Var
 
 
 def loaded(value: Any, wanted: DType) -> Var:
-    """A Var, an ndarray, a PyTorch tensor or Python's numbers, on their way into a Var of dtype `wanted`.
+    """Converts a Var, an ndarray, a PyTorch tensor or Python's numbers, to be loaded into a Var of dtype `wanted`.
 
     Tensors keep their dtype. But 64 bits are NumPy's default, and seldom a choice, so they narrow as in `jt.array`
     unless `wanted` has 64 bits too. Numbers have no dtype, and take `wanted` if it is of their kind.

@@ -1,4 +1,4 @@
-"""What the formats that hold only named tensors accept."""
+"""Checks the content for the formats that hold only named tensors."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +9,7 @@ from .._core import Var
 
 
 def flat_tensors(content: Any, suffix: str) -> Mapping[str, Var | np.ndarray]:
-    """`content`, if it is a dict of tensors under strings."""
+    """Returns `content`, or raises unless it is a dict from strings to tensors."""
     if not isinstance(content, Mapping):
         raise TypeError(f"save: a {suffix} file holds a dict of tensors, not a {type(content).__name__}")
     for name, tensor in content.items():

@@ -1,4 +1,4 @@
-"""PyTorch's files: zip, the legacy form before it, and the first one, tar. Each has a pickle and raw storages."""
+"""PyTorch's three formats, newest first: zip, legacy and tar. Each has a pickle and raw storages."""
 
 import functools
 import io
@@ -73,7 +73,7 @@ def _next_numbers(file: IO[bytes], count: int) -> tuple[int, ...]:
 
 
 def _next_storage(file: IO[bytes], dtype: DType) -> Storage:
-    """Skips a count and that many elements, and gives their place."""
+    """Skips a count and that many elements, and returns the Storage that locates them."""
     (count,) = _next_numbers(file, 1)
     storage = Storage(file, file.tell(), count * dtype.dsize(), dtype)
     if not 0 <= storage.nbytes <= file.seek(0, os.SEEK_END) - storage.start:
@@ -128,7 +128,9 @@ def read_tar(file: IO[bytes], allow: Iterable[Any]) -> Any:
         (axes,) = struct.unpack("<i4x", tensors.read(8))
         size, stride, (offset,) = (_next_numbers(tensors, count) for count in (axes, axes, 1))
         storage = by_key[storage_key]
-        by_key[key] = storage.view(storage.dtype, offset, size or (0,), stride)  # Then, no axes meant no elements.
+        by_key[key] = storage.view(
+            storage.dtype, offset, size or (0,), stride
+        )  # In this format, no axes mean no elements.
 
     def find(pid: Any) -> Any:
         return pid[0] if isinstance(pid, tuple) else by_key[int(pid)]  # A tuple is a module's class, and its source.

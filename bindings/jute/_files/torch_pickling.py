@@ -59,7 +59,7 @@ def _refuse_if_lacking(name: str) -> None:
 
 
 def _view(storage: Storage | Var, dtype: Any, offset: int, size: Any, stride: Any, metadata: Any = None) -> Var:
-    """A tensor. Its `metadata` lists the operations that PyTorch has put off, and that its values still need."""
+    """Builds a tensor. `metadata` lists the operations, such as negation, that PyTorch had not yet applied to it."""
     if isinstance(storage, Var):
         storage = Storage(io.BytesIO(_core._bytes_of(storage).data), 0, storage.nbytes, storage.dtype, "=")
     if isinstance(dtype, str):
@@ -95,7 +95,7 @@ def _tensor_of_class(rebuild: Callable[..., Var], _: Any, args: Any, state: Any)
 
 
 def _tensor_of_device(values: Any, dtype: DType | str, *_: Any) -> Var:
-    """What a device without storages, such as XLA, saves."""
+    """Builds a tensor that was saved from a device without storages, such as XLA."""
     if isinstance(dtype, str):
         raise lacking_dtype(dtype)
     return _core.array(values, dtype)
@@ -148,7 +148,7 @@ class TensorReader(Reader):
         self._find = find
 
     def _is_argument(self, position: int, *functions: Any) -> bool:
-        """Whether the next value is that argument of a call of one of the functions."""
+        """Whether the next value will be argument number `position` in a call of one of `functions`."""
         # Below the arguments lies the function, and between them may lie a tensor's class.
         below = self.metastack[-1][-2:] if self.metastack else []
         return len(self.stack) == position and any(item is function for item in below for function in functions)
@@ -193,7 +193,7 @@ class _Ignored:
 
 
 class StorageSurvey(CheckingUnpickler):
-    """Goes through a pickle and builds nothing of it, to learn the dtype of each storage."""
+    """Reads a pickle without building its objects, to learn the dtype of each storage."""
 
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file)
@@ -216,7 +216,7 @@ class _StorageId:
 
 
 class TensorWriter(Writer):
-    """Leaves in `tensors` the Var that each storage's number stands for."""
+    """Writes the pickle, and collects in `tensors` the Var behind each storage number."""
 
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file, protocol=2)

@@ -17,7 +17,7 @@ from .unpickler import WholeReads
 
 @dataclass
 class Storage:
-    """Where the elements lie. They are read when a tensor needs them, so a file is never in memory twice."""
+    """A range of elements in a file. They are read when a tensor needs them, so the file is never in memory twice."""
 
     file: IO[bytes]
     start: int
@@ -29,7 +29,7 @@ class Storage:
     _views: dict[tuple[Any, ...], Var] = field(default_factory=dict)
 
     def read(self, first: int, end: int) -> memoryview:
-        """The bytes from `first` up to `end`."""
+        """Returns the bytes from `first` up to `end`."""
         if not self.crc:
             self.file.seek(self.start + first)
             return memoryview(WholeReads(self.file).read(end - first))
@@ -40,7 +40,7 @@ class Storage:
         return whole[first:end]
 
     def part(self, offset: int, count: int) -> "Storage":
-        """`count` elements from `offset` on."""
+        """Returns `count` elements from `offset` on."""
         width = self.dtype.dsize()
         if min(offset, count) < 0 or (offset + count) * width > self.nbytes:
             raise ValueError("a view reaches outside its storage")
@@ -50,7 +50,7 @@ class Storage:
         return self.view(self.dtype, 0, [self.nbytes // self.dtype.dsize()], [1])
 
     def view(self, dtype: DType, offset: int, size: Sequence[int], stride: Sequence[int], negated: bool = False) -> Var:
-        """A tensor's values. Equal views give one Var, so weights that were tied stay tied."""
+        """Reads a tensor. Equal views give one Var, so weights that were tied stay tied."""
         offset, size, stride = index(offset), tuple(map(index, size)), tuple(map(index, stride))
         if not math.prod(size):
             return _core.zeros(size, dtype=dtype)

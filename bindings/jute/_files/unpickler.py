@@ -15,7 +15,7 @@ from .refusal import Refusal
 
 
 class WholeReads:
-    """A file that gives all that is asked for or raises, before it takes memory for a length that cannot be right."""
+    """Wraps a file so that a read past the end raises, before any memory is taken for the impossible length."""
 
     def __init__(self, file: IO[bytes]) -> None:
         start = file.tell()
@@ -44,7 +44,7 @@ def plain_dtype(*args: Any) -> np.dtype:
 
 
 def _with_state(dtype: np.dtype, state: tuple[Any, ...]) -> np.dtype:
-    """What `dtype.__setstate__` would make of it, but new, and by constructors that check their arguments."""
+    """Returns what `dtype.__setstate__(state)` would make, as a new dtype from constructors that check their input."""
     _, order, subarray, names, fields, size, _, flags, *rest = state
     metadata = rest[0] if rest else None
     if subarray is not None:
@@ -62,7 +62,7 @@ def _with_state(dtype: np.dtype, state: tuple[Any, ...]) -> np.dtype:
 
 
 class CheckingUnpickler(pickle._Unpickler):
-    """A subclass gives `look_up` in the place of `find_class`."""
+    """Checks lengths and states as it reads. A subclass overrides `look_up` instead of `find_class`."""
 
     dispatch: ClassVar[dict[int, Callable[[Any], None]]] = dict(pickle._Unpickler.dispatch)
     stack: list[Any]

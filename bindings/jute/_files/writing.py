@@ -15,7 +15,7 @@ _WRITERS: dict[str, Write] = {
     ".npy": numpy_format.write_npy,
 }
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".lzma", ".zst", ".lz4")
-# Their readers could not open a pickle.
+# `save` refuses these suffixes, since the programs that read such files could not open a pickle.
 _OTHER_FORMATS = (
     *(".onnx", ".ort", ".pb", ".pbtxt", ".tflite", ".keras", ".h5", ".hdf5", ".gguf", ".ggml", ".msgpack"),
     *(".mlmodel", ".mlpackage", ".engine", ".trt", ".caffemodel", ".torchscript", ".pt2", ".pte", ".ptl"),
@@ -41,7 +41,7 @@ def write_to_open_file(content: Any, file: IO[bytes], name: str) -> None:
 
 
 class _Appending:
-    """Only writes. A compressing file says that it can seek and cannot, and one opened to append ignores a seek."""
+    """Hides a file's `seek`. A compressing file wrongly claims to have one, and a file opened to append ignores it."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file

@@ -15,12 +15,13 @@ from .gradients import with_gradient
 
 _Callback = Callable[[ModuleType, dict[str, Any]], object]
 
-# Of the results of `code`, by their ids, since programs give a result its compiler's options after the call.
+# The definition behind each live result of `code`, by the result's id. A program sets `compile_options` on the result,
+# after the call, and the options must still reach the definition.
 _definitions: dict[int, _core._CodeDefinition] = {}
 
 
 def _leading(op: str, args: list[Any], keywords: dict[str, Any], *names: str, default: Any = None) -> Any:
-    """Takes the next argument, which may also be given by any of `names`."""
+    """Removes and returns the next positional argument, or else the keyword argument with one of `names`."""
     value = args.pop(0) if args else next((keywords.pop(name) for name in names if name in keywords), default)
     if value is None:
         raise TypeError(f"{op}: the argument `{names[0]}` is missing")
@@ -28,7 +29,7 @@ def _leading(op: str, args: list[Any], keywords: dict[str, Any], *names: str, de
 
 
 def _output_types(op: str, args: list[Any], keywords: dict[str, Any]) -> tuple[bool, list[Any], list[DType]]:
-    """Takes two arguments. Gives whether they are lists, and each output's shape and dtype."""
+    """Removes the shape and dtype arguments. Returns whether they are lists, and each output's shape and dtype."""
     shape, dtype = _leading(op, args, keywords, "shape", "shapes"), _leading(op, args, keywords, "dtype", "dtypes")
     several = isinstance(dtype, (list, tuple))
     try:
@@ -123,7 +124,7 @@ def code(*args: Any, **keywords: Any) -> Any:
 def _in_numpy(
     callback: _Callback, inputs: list[Var], shapes: list[Any], dtypes: list[DType], extras: Callable[..., Any]
 ) -> list[Var]:
-    """`callback` gets its arrays, and the entries of `extras(input arrays)`. bfloat16 passes as float32."""
+    """Records a call of `callback`, whose data also has `extras(input arrays)`. bfloat16 passes as float32."""
 
     def run(given: list[np.ndarray], wanted: list[np.ndarray]) -> None:
         callback(np, {"inputs": given, "outputs": wanted, **extras(given)})

@@ -1,4 +1,4 @@
-"""The fused graph, as text and as a drawing."""
+"""`jt.explain`: the fused graph as text, as Graphviz source and as SVG."""
 
 import gc
 import html
@@ -25,7 +25,7 @@ class _Box:
 
 
 def _names() -> dict[int, str]:
-    """Values have no names, so this asks every Var that there is."""
+    """Returns the names of values, by id. Only Python's Vars have names, so this searches all of them."""
     return {_core._id_of(x): x.name() for x in gc.get_objects() if type(x) is Var and x.name()}
 
 
@@ -91,7 +91,7 @@ class Explanation(str):
 
 
 def _frames(boxes: list[_Box]) -> list[tuple[float, int, float, int]]:
-    """Each box's x, y, width and height. A box lies below all its sources, and an input just above its first reader."""
+    """Returns each box's x, y, width and height. A box lies below its sources, an input just above its first reader."""
     levels = [0] * len(boxes)
     for number, box in enumerate(boxes):
         levels[number] = max((levels[source] + 1 for source in box.sources), default=0)

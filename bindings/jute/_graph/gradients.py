@@ -9,7 +9,7 @@ from .._core import Var
 
 
 def with_gradient(name: str, inputs: Sequence[Any], outputs: Sequence[Any], rule: Callable[..., Any]) -> list[Any]:
-    """`outputs`, with each Var's gradient sent to `inputs` through `rule` alone. Either may hold other values too."""
+    """Returns `outputs`, whose gradients reach `inputs` only through `rule`. Both may hold other values than Vars."""
     layouts = [(item.shape, item.dtype) if isinstance(item, Var) else None for item in inputs]
     adapter = partial(_call_rule, name, rule, layouts, [isinstance(item, Var) for item in outputs])
     tied = iter(_core._with_custom_gradient(_vars_of(inputs), _vars_of(outputs), adapter))

@@ -1,4 +1,4 @@
-"""Where memory goes."""
+"""Reports on the memory and the nodes that are in use."""
 
 import os
 from collections import defaultdict

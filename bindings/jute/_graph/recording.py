@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from .. import _core
 
-# JUTE_RECORD's path is relative to the folder that the program starts in, and a bad one should stop it early.
+# This call opens the manifest that JUTE_RECORD names. It comes at import, so that a relative path means the folder that
+# the program starts in, and a bad path stops the program early.
 _core._is_recording()
 
 

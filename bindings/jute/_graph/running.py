@@ -68,6 +68,6 @@ def set_global_seed(seed: int, different_seed_for_mpi: bool = True) -> None:
     """Seeds jute, `random` and NumPy. With `different_seed_for_mpi`, each rank adds 2591 times its number."""
     if different_seed_for_mpi:
         seed += 2591 * job.rank
-    np.random.seed(seed)  # It has the narrowest range, so a bad seed changes nothing.
+    np.random.seed(seed)  # First, since NumPy accepts the fewest seeds: a bad one then changes nothing.
     random.seed(int(seed))
     _core.set_seed(seed)

@@ -7,7 +7,7 @@ from typing import Any
 from .._core import Flags
 from . import missing
 
-# They steer Jittor's compiler, allocators, profiler and debugging, and change no result. Each has Jittor's first value.
+# They steer Jittor's compiler, allocators, profiler and debugging, and change no result. Each has Jittor's default.
 IGNORED: dict[str, Any] = {
     **dict.fromkeys(["addr2line_path", "exclude_pass", "extra_gdb_cmd", "gdb_path"], ""),
     **dict.fromkeys(["log_file", "log_op_hash", "log_vprefix"], ""),
@@ -19,7 +19,7 @@ IGNORED: dict[str, Any] = {
     **dict.fromkeys(["enable_tuner", "log_sync", "rewrite_op", "sync_run"], 1),
     **dict.fromkeys(["use_cuda_host_allocator", "use_sfrl_allocator", "use_temp_allocator"], 1),
     "cc_type": "clang",
-    "compile_options": {},  # But for the keys that `code` reads.
+    "compile_options": {},  # Ignored, except for the keys that `code` reads.
     "jit_search_rerun": 10,
     "jit_search_warmup": 2,
     "l1_cache_size": 32768,
@@ -40,7 +40,7 @@ _numbers = {"amp_level": 0, "log_v": 0}
 
 
 def files_folder(*parts: str) -> str:
-    """A folder for a program's own files. It lies beside the kernel cache and not in it, since that one evicts."""
+    """Makes and returns a folder for a program's own files. It lies outside the kernel cache, which evicts files."""
     from .._files.download import DATA_ROOT
 
     folder = DATA_ROOT.joinpath(*parts)

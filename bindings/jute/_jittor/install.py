@@ -1,4 +1,4 @@
-"""Jittor's module names for jute's modules."""
+"""Makes jute's modules importable under Jittor's names."""
 
 import importlib.util
 import math
@@ -13,10 +13,10 @@ import numpy as np
 
 from . import missing
 
-# On `sys.path`, they make a new interpreter's `import jittor` install jute. That is how spawned workers get it.
+# With this folder on `sys.path`, a new interpreter's `import jittor` installs jute. Spawned workers rely on that.
 STAND_INS = str(Path(__file__).with_name("stand_ins"))
 
-# The longest name that starts a module's own decides.
+# Jittor's module names and jute's. The longest prefix of a name wins.
 _RENAMED = {
     "jittor": "jute",
     "jittor.core": "jute.jittor_core",
@@ -57,7 +57,7 @@ def install_as_jittor() -> None:
         raise RuntimeError("install_as_jittor: Jittor has been imported already; call this before any import of it")
     if not any(isinstance(finder, _Renamer) for finder in sys.meta_path):
         sys.meta_path.insert(0, _Renamer())
-    # Programs lean on what `from jittor import *` and `from jittor.nn import *` bring along.
+    # Programs rely on the names that `from jittor import *` and `from jittor.nn import *` bring along.
     for module in (package, package.nn):
         vars(module).update(jt=package, np=np, math=math, OrderedDict=OrderedDict)
     if STAND_INS not in sys.path:

@@ -32,7 +32,7 @@ def run_script(argv: Sequence[str]) -> None:
 
 
 def _run_file(path: str) -> None:
-    """`runpy.run_path` would take `__main__` away at the script's last line, from its threads and exit handlers."""
+    """Runs a file as `__main__`. `runpy.run_path` would remove that module while threads and exit handlers need it."""
     main = sys.modules["__main__"] = type(sys)("__main__")
     main.__file__ = path
     with open(path, "rb") as file:

@@ -55,7 +55,7 @@ def contains(x: Var, value: Any) -> bool:
 
 
 def in_place(name: str) -> Callable[..., Var]:
-    """The method that assigns the result of the method `name`."""
+    """Returns a method that assigns the result of the method `name`."""
 
     def assigning(x: Var, *args: Any, **kwargs: Any) -> Var:
         return x.assign(getattr(x, name)(*args, **kwargs))
@@ -65,7 +65,7 @@ def in_place(name: str) -> Callable[..., Var]:
 
 
 def dtype_attribute(dtype: DType, name: str) -> str:
-    # Jittor's dtypes are functions, and programs spell one by its `__name__`.
+    # Jittor's dtypes are functions, and programs read a dtype's name from `__name__`.
     if name != "__name__":
         raise AttributeError(f"'DType' object has no attribute {name!r}")
     return str(dtype)
@@ -105,7 +105,7 @@ _FUNCTIONS: list[Callable[..., Any]] = [
     running.fetch,
 ]
 
-# Those of the extension aside, which come with their operators.
+# The methods that get an in-place form here. The extension binds the other in-place forms with their operators.
 IN_PLACE = [
     *("contiguous", "cpu", "cross", "cuda", "cumprod", "cumsum", "diag", "expand", "flatten", "flip", "float_auto"),
     *("gather", "index_select", "log_sigmoid", "log_softmax", "logsumexp", "median", "new_empty", "new_full"),

@@ -50,7 +50,7 @@ MODULES = {
 
 
 def no_attribute(module: str, name: str) -> AttributeError:
-    """The error for a name that `module` lacks."""
+    """Returns the error for a name that `module` lacks."""
     remedy = f": {FUNCTIONS[name]}" if name in FUNCTIONS else ""
     return AttributeError(f"module {module!r} has no attribute {name!r}{remedy}")
 
@@ -68,7 +68,7 @@ class MissingMember:
 
 
 class MissingFlag(MissingMember):
-    """One that cannot be set either."""
+    """A missing attribute that cannot be set either."""
 
     def __set__(self, instance: object, value: object) -> NoReturn:
         raise AttributeError(self._message)

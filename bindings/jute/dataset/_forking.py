@@ -1,4 +1,4 @@
-"""What a worker must not take over from its parent: pools whose threads are gone, and the state of generators."""
+"""Resets what a forked worker must not inherit: thread pools, whose threads are gone, and random generators."""
 
 import contextlib
 import ctypes
@@ -35,8 +35,8 @@ def forking(attributes: Iterable[Any]) -> Iterator[Callable[[int], None]]:
     A child would wait for ever for a pool's threads, so the parent stops them. They start again when they are used.
     `attributes` are those of the data set: a `torch.Generator` is hidden from the search that finds other generators.
     """
-    # All that the process has, since a data set may reach one through a transform, a closure or a global. The parent
-    # searches, once: in a child the search would copy every page that it touched.
+    # Search the whole process, since a data set may reach a generator through a transform, a closure or a global. The
+    # parent searches, once: in a child the search would copy every page that it touched.
     inherited = [item for item in gc.get_objects() if type(item) in _RENEWED]
     if torch := sys.modules.get("torch"):
         inherited += [item for item in attributes if isinstance(item, torch.Generator) and item.device.type == "cpu"]
@@ -76,17 +76,17 @@ def _openmp_runtimes() -> list[ctypes.CDLL]:
 
 
 def _hangs_after_fork(runtime: ctypes.CDLL) -> bool:
-    """GNU's does. The others, which may bear its name, start afresh in a child."""
+    """GNU's OpenMP runtime hangs. LLVM's and Intel's, which may bear its file name, start afresh in a child."""
     return not hasattr(runtime, "kmp_get_blocktime")
 
 
 def _forget_threads(pool: ThreadPoolExecutor) -> None:
-    """Lets it start new ones. It has no public way to do so."""
+    """Lets `pool` start new threads. It has no public way to do so."""
     pool._threads, pool._work_queue, pool._idle_semaphore = set(), queue.SimpleQueue(), threading.Semaphore(0)
 
 
 def _reseed(generator: Any, seed: int) -> None:
-    """From its own state too, so that generators that differed still do, and those that were in step still are."""
+    """Reseeds from `seed` and the generator's state, so different generators stay different, and equal ones equal."""
 
     def mixed_with(state: Any) -> int:
         return int.from_bytes(hashlib.sha256(pickle.dumps((state, seed))).digest(), "little")

@@ -13,7 +13,7 @@ from .._files.download import download
 
 
 def obtain(url: str, path: Path, checksum: str, may_download: bool) -> Path:
-    """`path`, downloaded first if it is missing and that is allowed."""
+    """Returns `path`, after downloading it if it is missing and `may_download`."""
     if not may_download and not path.exists():
         raise FileNotFoundError(f"{path} is missing; pass download=True, or put {url} there")
     return download(url, path, checksum)

@@ -65,7 +65,7 @@ class Worker:
             for number, job in enumerate(jobs):
                 buffers: list[pickle.PickleBuffer] = []
                 try:
-                    outline = pickle.dumps(load(job), 5, buffer_callback=buffers.append)
+                    pickled = pickle.dumps(load(job), 5, buffer_callback=buffers.append)
                 except Exception as error:
                     pipe.send(_Failure(error))
                     break
@@ -73,7 +73,7 @@ class Worker:
                     _flush_prints()
                 if number >= _SLOTS:
                     pipe.recv_bytes()
-                pipe.send((outline, _write(self._slots[number % _SLOTS], buffers)))
+                pipe.send((pickled, _write(self._slots[number % _SLOTS], buffers)))
             while True:  # Closing a socket with unread bytes would reset it, and lose what was sent.
                 pipe.recv_bytes()
 
@@ -91,8 +91,8 @@ class Worker:
         self.seconds_waited += time.monotonic() - started
         if isinstance(message, _Failure):
             message.raise_again()
-        outline, parts = message
-        result = _read(outline, parts, self._slots[self.received % _SLOTS], absorb)
+        pickled, parts = message
+        result = _read(pickled, parts, self._slots[self.received % _SLOTS], absorb)
         self.received += 1
         with contextlib.suppress(ConnectionError):  # A death is reported when a result is missed.
             self._pipe.send_bytes(b"")
@@ -116,21 +116,21 @@ class Worker:
 
 
 def _flush_prints() -> None:
-    """A worker is ended by a signal, which would lose what it has printed."""
+    """Flushes stdout and stderr. A worker is ended by a signal, which would lose what is still buffered."""
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(AttributeError, ValueError):  # There may be none, or a closed one.
             stream.flush()
 
 
 def _write(slot: mmap.mmap, buffers: list[pickle.PickleBuffer]) -> list[int | bytearray]:
-    """Puts the buffers in `slot`, and gives their sizes. One that does not fit is given itself."""
+    """Copies the buffers into `slot` and returns their sizes. For a buffer that does not fit, it returns the bytes."""
     slot.seek(0)
     views = [buffer.raw() for buffer in buffers]
     return [slot.write(view) if view.nbytes <= len(slot) - slot.tell() else bytearray(view) for view in views]
 
 
 def _views(parts: list[int | bytearray], slot: mmap.mmap) -> list[np.ndarray]:
-    """What `_write` wrote, where it lies."""
+    """Returns views of the buffers that `_write` wrote, without copying."""
     views, offset = [], 0
     for part in parts:
         if isinstance(part, int):
@@ -141,15 +141,15 @@ def _views(parts: list[int | bytearray], slot: mmap.mmap) -> list[np.ndarray]:
     return views
 
 
-def _read(outline: bytes, parts: list[int | bytearray], slot: mmap.mmap, absorb: Absorb | None) -> Any:
-    """A result that holds nothing of `slot`. Its arrays are copied, unless `absorb` has let go of them all."""
+def _read(pickled: bytes, parts: list[int | bytearray], slot: mmap.mmap, absorb: Absorb | None) -> Any:
+    """Unpickles a result that refers to nothing in `slot`. Its arrays are copied, unless `absorb` keeps none."""
     if absorb is not None:
         views = _views(parts, slot)
-        result, watches = absorb(pickle.loads(outline, buffers=views)), list(map(weakref.ref, views))
+        result, watches = absorb(pickle.loads(pickled, buffers=views)), list(map(weakref.ref, views))
         del views
         if all(watch() is None for watch in watches):
             return result
-    return pickle.loads(outline, buffers=[view.copy() for view in _views(parts, slot)])
+    return pickle.loads(pickled, buffers=[view.copy() for view in _views(parts, slot)])
 
 
 class _Failure:
@@ -177,7 +177,7 @@ def load_in_workers(
     absorb: Absorb | None,
 ) -> Iterator[Any]:
     """`map(load, jobs)` on `count` processes, which are listed in `running` until the iterator ends or is dropped."""
-    sync_all()  # Or each worker's first sync would run the parent's pending work again.
+    sync_all()  # Otherwise each worker's first sync would run the parent's pending work again.
     seeds = np.random.SeedSequence(seed).generate_state(count).tolist()
     workers: list[Worker] = []
     try:

@@ -1,10 +1,10 @@
-"""What the distances share."""
+"""Helpers for the distances between point clouds."""
 
 from .._core import Var
 
 
 def points_first(op: str, first: Var, second: Var, dims: str) -> tuple[Var, Var]:
-    """Both clouds as [batch, points, coordinates]."""
+    """Returns both clouds as [batch, points, coordinates]."""
     if dims not in ("BNC", "BCN"):
         raise ValueError(f'{op}: dims is {dims!r}; expected "BNC" or "BCN"')
     axis = dims.index("C")
@@ -14,7 +14,7 @@ def points_first(op: str, first: Var, second: Var, dims: str) -> tuple[Var, Var]
 
 
 def squared_distances(first: Var, second: Var) -> Var:
-    """[batch, points of first, points of second]. Its terms are elementwise, so it fuses and need not be stored."""
+    """Returns [batch, points of first, points of second]. It is elementwise, so it fuses and need not be stored."""
     terms = [(a.unsqueeze(2) - b.unsqueeze(1)).sqr() for a, b in zip(first.unbind(2), second.unbind(2), strict=True)]
     return sum(terms[1:], terms[0])
 

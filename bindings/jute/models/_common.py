@@ -1,4 +1,4 @@
-"""What the families share: first weights, published weights, and a few pieces."""
+"""What the families of models share: initial weights, published weights, and building blocks."""
 
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
@@ -27,7 +27,7 @@ def load_published(model: Model, file: str) -> Model:
 
 
 def variant(name: str, file: str | None, make: Callable[..., Model], *args: Any, **settings: Any) -> Variant[Model]:
-    """The function that builds one member of a family."""
+    """Returns the function that builds one member of a family."""
 
     def build(pretrained: bool = False, **kwargs: Any) -> Model:
         if pretrained and file is None:
@@ -44,7 +44,7 @@ def variant(name: str, file: str | None, make: Callable[..., Model], *args: Any,
 
 
 def init_for_relu(model: nn.Module, mode: str = "fan_out") -> None:
-    """He's normal weights for every convolution."""
+    """Gives every convolution Kaiming normal weights."""
     for layer in model.modules():
         if isinstance(layer, nn.Conv2d):
             init.relu_invariant_gauss_(layer.weight, mode)
@@ -59,6 +59,6 @@ def conv_norm(
 
 
 def round_channels(channels: float, multiple: int = 8) -> int:
-    """The nearest multiple, unless that loses over a tenth."""
+    """Rounds to the nearest multiple, or to the next one up if that would lose over a tenth."""
     nearest = max(int(channels / multiple + 0.5), 1) * multiple
     return nearest if nearest >= 0.9 * channels else nearest + multiple

@@ -139,7 +139,7 @@ class _Masking(NamedTuple):
 
 
 def _project(name: str, inputs: tuple[Var, Var, Var], weights: Any, bias: Var | None) -> list[Var]:
-    """`weights` is a list of three, or one Var that stacks them."""
+    """Projects the query, key and value. `weights` is a list of three, or one Var that stacks them."""
     query, key, value = inputs
     if query.ndim not in (2, 3) or not query.ndim == key.ndim == value.ndim:
         shapes = f"{query.shape}, {key.shape} and {value.shape}"
@@ -159,7 +159,7 @@ def _to_batch_first(x: Var, batch_first: bool) -> Var:
 
 
 def _extended(x: Var, bias: Var | None, add_zero: bool) -> Var:
-    """Keys or values [N, S, E], then the learnt one and the zero one if there are such."""
+    """Appends to keys or values [N, S, E] the learnt `bias` if there is one, and a row of zeros if `add_zero`."""
     if bias is not None:
         x = _core.concat([x, bias.expand(x.shape[0], 1, -1)], 1)
     return _core.pad(x, (0, 0, 0, 1)) if add_zero else x
@@ -204,7 +204,7 @@ def _attend(heads: list[Var], masking: _Masking, dropout: float, need_weights: b
 
 
 def _additive(mask: Var, dtype: DTypeLike) -> Var:
-    """The mask as what to add to the scores."""
+    """Converts a mask to the term that is added to the scores."""
     return mask.cast(dtype) if mask.dtype.is_float() else mask.ternary(-math.inf, 0.0).cast(dtype).stop_grad()
 
 

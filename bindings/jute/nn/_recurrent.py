@@ -42,7 +42,7 @@ def _checked_nonlinearity(name: str) -> str:
 
 
 class _Recurrence(Module):
-    """Sets of weights, each told apart by the ending of its names."""
+    """The base of recurrent layers and cells. It holds sets of weights, told apart by the suffix of their names."""
 
     def __init__(self, mode: str, input_size: int, hidden_size: int, bias: bool, proj_size: int = 0) -> None:
         self.mode = mode

@@ -18,7 +18,7 @@ from .._core import DType, Var
 from .._files import state_values
 
 Group = dict[str, Any]
-#: The number of this update from 1, the weight to overwrite, its gradient, and its state.
+#: One parameter's update: its number counted from 1, the weight to overwrite, the gradient, then the state.
 Row = tuple[Any, ...]
 
 
@@ -27,7 +27,7 @@ def _wide_dtype(dtype: DType) -> DType:
 
 
 def widened(x: Var) -> Var:
-    """x in float32 if it has 16 bits."""
+    """Returns x, cast to float32 if it has 16 bits."""
     return x.float32() if x.dtype.dsize() == 2 else x
 
 
@@ -55,7 +55,7 @@ def _first_entry(name: str, param: Var, first_state: Mapping[str, float]) -> Any
 
 @contextlib.contextmanager
 def rows_to_update(group: Group, state_names: Iterable[str]) -> Iterator[list[Row]]:
-    """A row for each parameter that is live and has a gradient, all in float32 or wider.
+    """Yields a row for each parameter that requires a gradient and has one, all in float32 or wider.
 
     The weight of a 16-bit parameter is its master, which is rounded into the parameter afterwards. So updates that are
     too small to change the parameter still add up.
@@ -63,21 +63,21 @@ def rows_to_update(group: Group, state_names: Iterable[str]) -> Iterator[list[Ro
     params, steps, rows, mastered = group["params"], list(group["update_counts"]), [], []
     masters = list(group.get("master_weights") or [None] * len(params))
     lists = zip(params, group["has_grad"], group.get("grads", ()), *(group[name] for name in state_names), strict=False)
-    for place, (param, has_grad, gradient, *state) in enumerate(lists):
+    for position, (param, has_grad, gradient, *state) in enumerate(lists):
         if not (has_grad and param.requires_grad):
             continue
         weight, dtype = param, param.dtype
         if dtype.dsize() == 2:
-            weight = masters[place] = _current_master(param, masters[place])
+            weight = masters[position] = _current_master(param, masters[position])
             dtype = weight.dtype
             mastered.append((param, weight))
         else:
-            masters[place] = None
+            masters[position] = None
         for entry in state:
             if entry.dtype is not dtype:  # The parameter was cast or loaded since the state was made.
                 entry._overwrite(entry.cast(dtype))
-        steps[place] += 1
-        rows.append((steps[place], weight, gradient if gradient.dtype is dtype else gradient.cast(dtype), *state))
+        steps[position] += 1
+        rows.append((steps[position], weight, gradient if gradient.dtype is dtype else gradient.cast(dtype), *state))
     yield rows
     for param, master in mastered:
         param._overwrite(master.cast(param.dtype))
@@ -87,14 +87,14 @@ def rows_to_update(group: Group, state_names: Iterable[str]) -> Iterator[list[Ro
 
 
 def _current_master(param: Var, master: Var | None) -> Var:
-    """The master where it still rounds to the parameter. Elsewhere the user has loaded or written a new value."""
+    """Returns the master weight, updated in each element where the user has since loaded or written the parameter."""
     if master is None or master.shape != param.shape:
         return param.float32().stop_grad()
     return master._overwrite((master.cast(param.dtype) == param).ternary(master, param.float32()))
 
 
 def restored_entries(op: str, saved: Group, group: Group, state_names: Iterable[str]) -> Group:
-    """What `group` holds once it has loaded `saved`. A list of tensors becomes stopped Vars of its own."""
+    """Returns what `group` holds once it has loaded `saved`. A list of tensors becomes stopped Vars of its own."""
     tensor_lists = {*state_names, "grads", "master_weights"}
     # These describe the run that is being replaced.
     outdated = {"grads", "has_grad", "master_weights", "update_counts", "lr_scale", "peak_lr"}

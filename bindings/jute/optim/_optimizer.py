@@ -19,7 +19,7 @@ Parameters = Iterable[Var] | Iterable[Group]
 
 
 def _bookkeeping() -> no_grad:
-    """No history, and no mixed precision: weights and state keep their dtypes."""
+    """Returns a scope without history or mixed precision, in which weights and state keep their dtypes."""
     return no_grad(amp_reg=0)
 
 
@@ -41,7 +41,7 @@ class Optimizer:
     _inputs: Sequence[Var] = ()
     # The 16-bit parameters between `pre_step` and `post_step`, with their dtypes.
     _half_params: Sequence[tuple[Var, _core.DType]] = ()
-    # Between `pre_step` and `post_step`.
+    # Undoes a failed step. It is set between `pre_step` and `post_step`.
     _rollback: Rollback | None = None
     # The calls of `backward` since the gradients were last dropped or used.
     _unused_backwards = 0
@@ -79,10 +79,10 @@ class Optimizer:
             param._mark_as_target()
         self.param_groups.append(group)
         _distributed.share_parameters(params)
-        sync(params)  # Or the first step would compile kernels of its own, with the initialisers fused in.
+        sync(params)  # Otherwise the first step would compile kernels of its own, with the initialisers fused in.
 
     def _first_state(self, group: Group) -> dict[str, float]:
-        """The lists of Vars that a new group gets, and what each starts from."""
+        """Returns the names of the lists of Vars that a new group gets, and the value that each starts from."""
         return dict.fromkeys(self._state_names, 0)
 
     def set_input_into_param_group(self, inputs: Any) -> None:
@@ -150,7 +150,7 @@ class Optimizer:
         self._unused_backwards += 1
 
     def _store_gradients(self, group: Group, gradients: dict[int, Var]) -> None:
-        """Takes the group's own out of `gradients`, by id. So a parameter that is listed twice gets only one."""
+        """Moves the group's gradients out of `gradients`, by id, so a parameter that is listed twice gets only one."""
         has_grad = []
         for param, total, had_grad in zip(group["params"], group["grads"], group["has_grad"], strict=True):
             gradient, adds = gradients.pop(id(param), None), had_grad and self.accumulating
@@ -226,7 +226,7 @@ class Optimizer:
         return group[name] if name in group else getattr(self, name)
 
     def _carried(self, group: Group) -> list[str]:
-        """The lists of Vars that one step hands to the next. Left pending, they would pin the old parameters."""
+        """Names the lists of Vars that one step hands to the next. Left pending, they would pin the old parameters."""
         others = "params", "grads", "master_weights"
         return [name for name, value in group.items() if name not in others and _holds_vars(value)]
 

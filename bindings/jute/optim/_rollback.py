@@ -1,4 +1,4 @@
-"""Takes a step back if it fails."""
+"""Undoes an optimizer's step that fails."""
 
 from collections.abc import Sequence
 
@@ -27,7 +27,7 @@ class Rollback:
         self._saved.commit(results)
 
     def restore(self) -> bool:
-        """Puts all back, unless the step has been committed. The gradients belong to the failed step, and become 0."""
+        """Restores the groups and zeroes the failed step's gradients. After a commit it only returns False."""
         values = self._saved.values()
         if not values:
             return False

@@ -1,6 +1,6 @@
 """What all schedules share, and those in PyTorch's manner. Those in Jittor's are in `jute.lr_scheduler`.
 
-All that a schedule needs of the past, but its epoch, is kept beside the rate, so the optimizer's state saves it:
+A schedule keeps all its state, except its epoch, beside the learning rate, so the optimizer's state dict saves it:
 
 - "initial_lr": the rate that `LambdaLR` multiplies.
 - "lr_scale": the product of what other schedules have done to that group's rate, which `LambdaLR` keeps.

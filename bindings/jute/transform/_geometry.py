@@ -238,9 +238,9 @@ class RandomPerspective:
     def get_params(width: int, height: int, distortion_scale: float) -> tuple[Points, Points]:
         """The corners, clockwise from the top left, and where they are drawn to go."""
 
-        def inwards(place: int, side: int) -> int:
+        def inwards(position: int, side: int) -> int:
             step = random.randint(0, int(distortion_scale * (side // 2)))
-            return place - step if place else step
+            return position - step if position else step
 
         corners = [(0, 0), (width - 1, 0), (width - 1, height - 1), (0, height - 1)]
         return corners, [(inwards(x, width), inwards(y, height)) for x, y in corners]

@@ -1,4 +1,4 @@
-"""Pillow's modes whose pixels are not 8-bit colours. It would clip or misread them without a word."""
+"""Handles the image modes whose pixels are not 8-bit colours, which Pillow would silently clip or misread."""
 
 from collections.abc import Callable
 
@@ -8,12 +8,12 @@ from ._pillow import Image
 
 
 def is_deep(img: Image.Image) -> bool:
-    """Whether it has one band of 16 or 32 bits."""
+    """Whether the image has one band of 16 or 32 bits."""
     return img.mode == "F" or img.mode.startswith("I")
 
 
 def without_palette(img: Image.Image) -> Image.Image:
-    """With colours, where it had their numbers in a palette, or single bits."""
+    """Converts an image of palette indices, or of single bits, to one of plain colours."""
     if img.mode in ("P", "PA"):
         is_transparent = img.mode == "PA" or "transparency" in img.info or getattr(img.palette, "mode", "") == "RGBA"
         return img.convert("RGBA" if is_transparent else "RGB")
@@ -21,7 +21,7 @@ def without_palette(img: Image.Image) -> Image.Image:
 
 
 def byte_colours(name: str, img: Image.Image) -> Image.Image:
-    """For an operation that knows only levels from 0 to 255."""
+    """Returns the image with levels from 0 to 255, for an operation that knows no others. A deep image is refused."""
     if is_deep(img):
         raise ValueError(f"{name}: the image has mode {img.mode}; expected 8 bits a band, so scale it to uint8 first")
     return without_palette(img)
