@@ -86,13 +86,13 @@ class Compensation {
   /// Adds each live lane of `terms` to a cell of its own choosing, in the order of the lanes.
   template <class Offsets>
   JUTE_INLINE void add_each(f32* first, Offsets offsets, F32 terms, Bool live) const {
-    Element<Offsets> places[kLanes];
+    Element<Offsets> lane_offsets[kLanes];
     f32 values[kLanes];
-    write(places, offsets);
+    write(lane_offsets, offsets);
     write(values, terms);
     for (u32 bits = lane_bits(live); bits != 0; bits &= bits - 1) {
       const int lane = __builtin_ctz(bits);
-      f32& cell = first[places[lane]];
+      f32& cell = first[lane_offsets[lane]];
       const f32 total = cell;
       const f32 term = values[lane];
       cell = total + term;
@@ -117,12 +117,12 @@ class Compensation {
   }
 
   JUTE_INLINE f32* errors_of(const f32* cell) const {
-    const Int place = cell - cells_;
-    const auto page = static_cast<Int>(static_cast<u64>(place) / abi::kCellsPerErrorPage);
+    const Int index = cell - cells_;
+    const auto page = static_cast<Int>(static_cast<u64>(index) / abi::kCellsPerErrorPage);
     if (!pages_[page].is_done()) [[unlikely]] {
       clear_page(errors_ + (page * abi::kCellsPerErrorPage), pages_[page]);
     }
-    return errors_ + place;
+    return errors_ + index;
   }
 
   /// Threads own different cells, but may share a page.

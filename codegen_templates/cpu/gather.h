@@ -44,8 +44,8 @@ template <int kStride, int kPiece = 0, class T>
 JUTE_INLINE Vector<T> deinterleave(const T* p, Vector<T> picked = {}) {
   constexpr int kStart = (kPiece * kLanes) - (kPiece + 1 == kStride ? kStride - 1 : 0);
   constexpr auto kPick = [](int lane) {
-    const int place = (lane * kStride) - kStart;
-    return place >= 0 && place < kLanes ? kLanes + place : lane;
+    const int position = (lane * kStride) - kStart;
+    return position >= 0 && position < kLanes ? kLanes + position : lane;
   };
   picked = shuffle<kPick>(picked, read<Vector<T>>(p + kStart));
   if constexpr (kPiece + 1 < kStride) picked = deinterleave<kStride, kPiece + 1>(p, picked);
@@ -105,9 +105,9 @@ struct Components {
   template <int kPiece, int kComponent = 1>
   JUTE_INLINE V piece(V picked) const {
     constexpr auto kPick = [](int lane) {
-      const int place = (kPiece * kLanes) + lane;
-      if (place % kCount == kComponent) return kLanes + (place / kCount);
-      return kComponent == 1 ? place / kCount : lane;
+      const int position = (kPiece * kLanes) + lane;
+      if (position % kCount == kComponent) return kLanes + (position / kCount);
+      return kComponent == 1 ? position / kCount : lane;
     };
     picked = shuffle<kPick>(picked, vectors[kComponent]);
     if constexpr (kComponent + 1 < kCount) picked = piece<kPiece, kComponent + 1>(picked);
@@ -116,13 +116,13 @@ struct Components {
 
   /// Stores the first `count` points, and perhaps past the caches.
   template <int kPiece = 0, class T>
-  JUTE_INLINE void store_points(T* p, Int count, Int streams) const {
+  JUTE_INLINE void store_points(T* p, Int count, Int bypass_cache) const {
     if (count >= kLanes) {
-      store(p + (kPiece * kLanes), piece<kPiece>(vectors[0]), streams);
+      store(p + (kPiece * kLanes), piece<kPiece>(vectors[0]), bypass_cache);
     } else {
       store_first(p + (kPiece * kLanes), piece<kPiece>(vectors[0]), max((count * kCount) - (kPiece * kLanes), 0));
     }
-    if constexpr (kPiece + 1 < kCount) store_points<kPiece + 1>(p, count, streams);
+    if constexpr (kPiece + 1 < kCount) store_points<kPiece + 1>(p, count, bypass_cache);
   }
 };
 
@@ -146,14 +146,14 @@ JUTE_INLINE void store_strided(T* p, Int stride, V v, Bool live) {
 /// p[offset] = combine(p[offset], value) for each live lane in turn, so offsets may repeat. `combine` takes vectors.
 template <class T, class Offsets, class V, class Combine>
 JUTE_INLINE void scatter(T* p, Offsets offsets, V v, Bool live, Combine combine) {
-  Element<Offsets> places[kLanes];
+  Element<Offsets> lane_offsets[kLanes];
   Element<V> values[kLanes];
-  write(places, offsets);
+  write(lane_offsets, offsets);
   write(values, v);
   for (u32 bits = lane_bits(live); bits != 0; bits &= bits - 1) {
     const int lane = __builtin_ctz(bits);
-    T* place = p + places[lane];
-    store_one(place, combine(load_one(place), V(values[lane])));
+    T* element = p + lane_offsets[lane];
+    store_one(element, combine(load_one(element), V(values[lane])));
   }
 }
 

@@ -84,8 +84,8 @@ JUTE_INLINE void stream(T* p, V v) {
 }
 
 template <class T, class V>
-JUTE_INLINE void store(T* p, V v, Int streams) {
-  if (streams != 0) {
+JUTE_INLINE void store(T* p, V v, Int bypass_cache) {
+  if (bypass_cache != 0) {
     stream(p, v);
   } else {
     store(p, v);

@@ -6,9 +6,9 @@ namespace jute::kernel {
 
 /// Folds all lanes of `v` into lane 0, by a fixed tree. `combine` takes vectors.
 template <class V, class Combine, int kDistance = kLanesOf<V> / 2>
-JUTE_INLINE V fold_lanes(V v, Combine combine) {
+JUTE_INLINE V reduce_lanes(V v, Combine combine) {
   v = combine(v, shuffle<[](int lane) { return lane ^ kDistance; }>(v, v));
-  if constexpr (kDistance > 1) v = fold_lanes<V, Combine, kDistance / 2>(v, combine);
+  if constexpr (kDistance > 1) v = reduce_lanes<V, Combine, kDistance / 2>(v, combine);
   return v;
 }
 

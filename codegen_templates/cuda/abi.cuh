@@ -15,7 +15,7 @@ template <int kCount>
 struct Words {
   Word words[kCount];
 
-  __device__ const Word& operator[](int place) const { return words[place]; }
+  __device__ const Word& operator[](int index) const { return words[index]; }
 };
 
 /// Where a checked_index node reports, as on the CPU. It starts zeroed; any one of the bad indices may win.

@@ -25,7 +25,7 @@ JUTE_INLINE T shuffle_xor(T value, int distance) {
 /// Combines the values of all threads whose numbers differ only in the bits from `first` up to `end`, and gives each of
 /// them the result. It uses the first 8 bytes of shared memory for each thread of the block.
 template <class T, class Combine>
-JUTE_INLINE T fold_threads(T value, u32 first, u32 end, Combine combine) {
+JUTE_INLINE T reduce_threads(T value, u32 first, u32 end, Combine combine) {
 #pragma unroll 1
   for (; first < end && first < kWarp; first *= 2) value = combine(value, shuffle_xor(value, first));
   if (first >= end) return value;
@@ -42,29 +42,29 @@ JUTE_INLINE T fold_threads(T value, u32 first, u32 end, Combine combine) {
 }
 
 template <class T, class Combine>
-JUTE_INLINE T fold_along_x(T value, Combine combine) {
-  return fold_threads(value, 1, blockDim.x, combine);
+JUTE_INLINE T reduce_along_x(T value, Combine combine) {
+  return reduce_threads(value, 1, blockDim.x, combine);
 }
 
 template <class T, class Combine>
-JUTE_INLINE T fold_along_y(T value, Combine combine) {
-  return fold_threads(value, blockDim.x, blockDim.x * blockDim.y, combine);
+JUTE_INLINE T reduce_along_y(T value, Combine combine) {
+  return reduce_threads(value, blockDim.x, blockDim.x * blockDim.y, combine);
 }
 
 /// Combines `parts` arrays of `count` elements, which lie one after the other. The whole grid calls it.
 template <class T, class Combine>
-JUTE_INLINE void fold_parts(T* result, const T* partials, Int parts, Int count, Value<T> identity, Combine combine) {
+JUTE_INLINE void reduce_parts(T* result, const T* partials, Int parts, Int count, Value<T> identity, Combine combine) {
 #pragma unroll 1
   for (Int first = Int{blockIdx.x} * blockDim.x; first < count; first += Int{gridDim.x} * blockDim.x) {
-    const Int place = first + threadIdx.x;
-    const i32 end = place < count ? i32(parts) : 0;
+    const Int index = first + threadIdx.x;
+    const i32 end = index < count ? i32(parts) : 0;
     Value<T> total = identity;
 #pragma unroll 4
     for (i32 part = threadIdx.y; part < end; part += blockDim.y) {
-      total = combine(total, decode(partials[(part * count) + place]));
+      total = combine(total, decode(partials[(part * count) + index]));
     }
-    total = fold_along_y(total, combine);
-    if (place < count && threadIdx.y == 0) result[place] = encode<T>(total);
+    total = reduce_along_y(total, combine);
+    if (index < count && threadIdx.y == 0) result[index] = encode<T>(total);
   }
 }
 

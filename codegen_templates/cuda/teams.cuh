@@ -30,7 +30,7 @@ JUTE_INLINE void prefetch_row(const char* row, i32 bytes) {
 template <class T>
 JUTE_INLINE void start_totals(T* totals, i32 count, Value<T> identity) {
 #pragma unroll 1
-  for (i32 place = threadIdx.x; place < count; place += blockDim.x) totals[place] = encode<T>(identity);
+  for (i32 index = threadIdx.x; index < count; index += blockDim.x) totals[index] = encode<T>(identity);
   sync_team();
 }
 
@@ -41,11 +41,11 @@ JUTE_INLINE void finish_totals(T* partials, const T* totals, i32 count, Int byte
   const Int stride = bytes / Int{sizeof(T)};
   const T* first = totals - (threadIdx.y * stride);
 #pragma unroll 1
-  for (i32 place = thread_number(); place < count; place += blockDim.x * blockDim.y) {
-    Value<T> total = decode(first[place]);
+  for (i32 index = thread_number(); index < count; index += blockDim.x * blockDim.y) {
+    Value<T> total = decode(first[index]);
 #pragma unroll 1
-    for (u32 team = 1; team < blockDim.y; ++team) total = combine(total, decode(first[(team * stride) + place]));
-    partials[(Int{blockIdx.x} * count) + place] = encode<T>(total);
+    for (u32 team = 1; team < blockDim.y; ++team) total = combine(total, decode(first[(team * stride) + index]));
+    partials[(Int{blockIdx.x} * count) + index] = encode<T>(total);
   }
 }
 

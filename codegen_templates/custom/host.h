@@ -27,8 +27,8 @@ struct Reported {};
 /// The user's `data`.
 struct Data {
   const Datum* find(const char* key) const {
-    for (int place = 0; place < call.data_count; ++place) {
-      if (__builtin_strcmp(call.data[place].key, key) == 0) return call.data + place;
+    for (int index = 0; index < call.data_count; ++index) {
+      if (__builtin_strcmp(call.data[index].key, key) == 0) return call.data + index;
     }
     return nullptr;
   }

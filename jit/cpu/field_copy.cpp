@@ -21,14 +21,14 @@ bool is_stored(const FusedKernel& kernel, ValueId value) {
 }
 
 /// The inputs that keep vectors from running along `axis`. None, if anything else does too.
-std::vector<Records> records_along(const Program& program, const FusedKernel& kernel, const Nest& nest, int axis) {
+std::vector<FieldCopy> copies_along(const Program& program, const FusedKernel& kernel, const Nest& nest, int axis) {
   const Dependence dependence(nest);
   const auto is_dense = [&](const Index& index) {
     const std::optional<std::int64_t> stride = dependence.stride(index, axis);
     return stride == 0 || stride == 1;
   };
   if (!std::ranges::all_of(nest.stores, is_dense, &Store::index)) return {};
-  std::vector<Records> found;
+  std::vector<FieldCopy> found;
   for (const Expr& load : nest.exprs) {
     if (load.kind != Expr::Kind::load || is_dense(load.index)) continue;
     const std::int64_t fields = dependence.stride(load.index, axis).value_or(0);
@@ -45,38 +45,38 @@ std::vector<Records> records_along(const Program& program, const FusedKernel& ke
 }
 
 /// False, with nothing changed, if some load would have to divide.
-bool redirect_loads(FusedKernel& kernel, const Records& records) {
+bool redirect_loads(FusedKernel& kernel, const FieldCopy& copy) {
   const auto in_copy = [&](const Index& address) {
-    return floor_mod(address, records.fields) * records.pitch() + floor_div(address, records.fields);
+    return floor_mod(address, copy.fields) * copy.pitch() + floor_div(address, copy.fields);
   };
   bool divides = false;
-  each_address(kernel, records.value, [&](const Index& address) { divides |= in_copy(address).divides(); });
-  if (!divides) each_address(kernel, records.value, [&](Index& address) { address = in_copy(address); });
+  each_address(kernel, copy.value, [&](const Index& address) { divides |= in_copy(address).divides(); });
+  if (!divides) each_address(kernel, copy.value, [&](Index& address) { address = in_copy(address); });
   return !divides;
 }
 
 }  // namespace
 
-std::vector<Records> read_by_field(const Program& program, FusedKernel& kernel, int lanes) {
-  std::vector<Records> copied;
+std::vector<FieldCopy> plan_field_copies(const Program& program, FusedKernel& kernel, int lanes) {
+  std::vector<FieldCopy> copies;
   for (const KernelNest& part : kernel.nests) {
     const Nest& nest = part.nest;
     for (int axis = nest.rank() - 1; axis > 0 && !nest.scatter && !kernel.heavy; --axis) {
       if (nest.is_tiny(axis)) continue;
-      const std::vector<Records> found = records_along(program, kernel, nest, axis);
+      const std::vector<FieldCopy> found = copies_along(program, kernel, nest, axis);
       // Vectors along an outer axis take one field of one record at a time, which needs no copy.
       if (found.empty() || choose_vector_axis(nest, kernel.planes > 1, lanes) < axis) continue;
-      for (const Records& records : found) {
-        const bool is_new = std::ranges::find(copied, records.value, &Records::value) == copied.end();
-        if (is_new && redirect_loads(kernel, records)) copied.push_back(records);
+      for (const FieldCopy& copy : found) {
+        const bool is_new = std::ranges::find(copies, copy.value, &FieldCopy::value) == copies.end();
+        if (is_new && redirect_loads(kernel, copy)) copies.push_back(copy);
       }
       break;
     }
   }
-  return copied;
+  return copies;
 }
 
-Call copy_by_field(const Program& program, const Records& records, const Argument& place) {
+Call field_copy_call(const Program& program, const FieldCopy& copy, const Argument& destination) {
   constexpr std::string_view kSource = R"(#include "codegen_templates/cpu/transpose.h"
 using namespace jute::kernel;
 
@@ -86,10 +86,10 @@ extern "C" void kernel(const Word* arguments, const Tile& tile, char*) {{
                  tile.row_end - first);
 }}
 )";
-  return {.source = fmt::format(kSource, 8 * size_of(program[records.value].dtype)),
-          .arguments = {place, {0, Argument::Base::value, records.value}, {records.pitch()}, {records.fields}},
-          .grid = {.rows = records.count, .tile_rows = kRecordsPerTile},
-          .work = records.count * records.fields};
+  return {.source = fmt::format(kSource, 8 * size_of(program[copy.value].dtype)),
+          .arguments = {destination, {0, Argument::Base::value, copy.value}, {copy.pitch()}, {copy.fields}},
+          .grid = {.rows = copy.count, .tile_rows = kRecordsPerTile},
+          .work = copy.count * copy.fields};
 }
 
 }  // namespace jute::jit

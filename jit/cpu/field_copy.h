@@ -10,7 +10,7 @@
 namespace jute::jit {
 
 /// An input of short records, such as boxes or centres, that a kernel reads from a copy with each field in a row.
-struct Records {
+struct FieldCopy {
   ValueId value;
   std::int64_t count, fields;
 
@@ -20,9 +20,9 @@ struct Records {
 /// Finds the inputs whose records every row of a nest goes through again, as in the distances between all pairs, and
 /// makes the kernel's loads address their copies. Vectors can then run along the records, where they would gather or
 /// hold just one.
-[[nodiscard]] std::vector<Records> read_by_field(const Program& program, FusedKernel& kernel, int lanes);
+[[nodiscard]] std::vector<FieldCopy> plan_field_copies(const Program& program, FusedKernel& kernel, int lanes);
 
 /// Makes the copy, at `place`.
-[[nodiscard]] Call copy_by_field(const Program& program, const Records& records, const Argument& place);
+[[nodiscard]] Call field_copy_call(const Program& program, const FieldCopy& copy, const Argument& destination);
 
 }  // namespace jute::jit

@@ -33,13 +33,13 @@ class KernelEmitter {
       : program_(program),
         kernel_(std::move(kernel)),
         lanes_(target.lanes),
-        records_(read_by_field(program, kernel_, lanes_)),
+        field_copies_(plan_field_copies(program, kernel_, lanes_)),
         schedule_(schedule_kernel(program, kernel_, target, threads)) {}
 
   Step emit() && {
     builder_.need("memory");
     memory_.streamable = schedule_.streamable;
-    for (const Records& records : records_) add_copy(records);
+    for (const FieldCopy& copy : field_copies_) add_copy(copy);
     const Span rows = tile_span("row");
     const Span columns = schedule_.nests[0].column_axis ? tile_span("column") : Span{};
     for (std::size_t position = 0; position < kernel_.nests.size(); ++position) {
@@ -107,9 +107,9 @@ class KernelEmitter {
   void start_partial_target(const Store& store, std::int64_t elements) {
     const Code target = builder_.pointer(pointer_type(store.value), {.base = Argument::Base::value, .id = store.value});
     const Code empty = identity_code(store.combine.value_or(Combine::add), program_[store.value].dtype);
-    builder_.for_loop("j", literal(0), builder_.size(elements), literal(1), {}, [&](const Code& place) {
+    builder_.for_loop("j", literal(0), builder_.size(elements), literal(1), {}, [&](const Code& index) {
       builder_.run(code("store_one({0} + {1}, tile.row_part == 0 ? load_one({2} + {1}) : {3})",
-                        memory_.origins[store.value], place, target, empty));
+                        memory_.origins[store.value], index, target, empty));
     });
   }
 
@@ -125,12 +125,12 @@ class KernelEmitter {
   }
 
   /// The copies are made first, by Calls of their own.
-  void add_copy(const Records& records) {
-    const Argument place{step_.workspace_bytes, Argument::Base::workspace};
-    step_.calls.push_back(copy_by_field(program_, records, place));
+  void add_copy(const FieldCopy& copy) {
+    const Argument address{step_.workspace_bytes, Argument::Base::workspace};
+    step_.calls.push_back(field_copy_call(program_, copy, address));
     step_.in_sequence = true;
-    step_.workspace_bytes += aligned(records.fields * records.pitch() * size_of(program_[records.value].dtype));
-    memory_.origins[records.value] = builder_.pointer(pointer_type(records.value), place);
+    step_.workspace_bytes += aligned(copy.fields * copy.pitch() * size_of(program_[copy.value].dtype));
+    memory_.origins[copy.value] = builder_.pointer(pointer_type(copy.value), address);
   }
 
   void emit_blocks(const Span& rows, const Span& columns) {
@@ -193,18 +193,18 @@ class KernelEmitter {
         rows.end = builder_.define(
             "Int", "end", code("min({0} + {1}, {2})", block.end, high, builder_.size(nest.extents[*row_axis])));
       }
-      NestPlace place{rows, columns, continues, memory_};
+      NestContext context{rows, columns, continues, memory_};
       if (continues && kernel_.planes > 1 && nest.reduced.has(0)) {
-        place.continues = code("{0} || {1} != tile.column_begin", *continues, columns.begin);
+        context.continues = code("{0} || {1} != tile.column_begin", *continues, columns.begin);
       }
-      emit_nest(builder_, program_, nest, schedule_.nests[position], place, lanes_);
+      emit_nest(builder_, program_, nest, schedule_.nests[position], context, lanes_);
     }
   }
 
   const Program& program_;
   FusedKernel kernel_;
   const int lanes_;
-  const std::vector<Records> records_;
+  const std::vector<FieldCopy> field_copies_;
   const Schedule schedule_;
   LoopBuilder builder_;
   KernelMemory memory_;

@@ -24,15 +24,15 @@ using Totals = std::vector<std::vector<Code>>;
 class NestEmitter {
  public:
   NestEmitter(LoopBuilder& builder, const Program& program, const Nest& nest, const NestSchedule& schedule,
-              const NestPlace& place, int lanes)
+              const NestContext& context, int lanes)
       : builder_(builder),
         program_(program),
         nest_(nest),
         schedule_(schedule),
-        place_(place),
+        context_(context),
         lanes_(lanes),
         axis_(schedule.vector_axis),
-        points_(builder, program, nest, place.memory, schedule.vector_axis, lanes) {}
+        points_(builder, program, nest, context.memory, schedule.vector_axis, lanes) {}
 
   void emit() {
     for (const auto& [load, elements] : schedule_.prefetches) points_.prefetch_beyond(load, builder_.size(elements));
@@ -58,19 +58,19 @@ class NestEmitter {
   // Loops
 
   Span span_of(int axis) {
-    if (axis == schedule_.row_axis) return place_.rows;
-    if (axis == schedule_.column_axis) return place_.columns;
+    if (axis == schedule_.row_axis) return context_.rows;
+    if (axis == schedule_.column_axis) return context_.columns;
     const bool is_exact = nest_.is_tiny(axis) && std::ranges::count(schedule_.outer, axis) == 0;
     return {literal(0), is_exact ? literal(nest_.extents[axis]) : builder_.size(nest_.extents[axis])};
   }
 
   void loop(int axis, const Span& span, const Body& body) {
     builder_.for_loop("j", span.begin, span.end, literal(1), Axes::only(axis),
-                      [&](const Code& counter) { at_place(axis, counter, body); });
+                      [&](const Code& counter) { at_coordinate(axis, counter, body); });
   }
 
-  void at_place(int axis, const Code& place, const Body& body) {
-    points_.set_coordinate(axis, place);
+  void at_coordinate(int axis, const Code& coordinate, const Body& body) {
+    points_.set_coordinate(axis, coordinate);
     known_.add(axis);
     body();
     known_.bits &= ~Axes::only(axis).bits;
@@ -161,20 +161,21 @@ class NestEmitter {
       }
       // The condition is: -room_below <= step * i <= room_above.
       const std::int64_t step = border.index.factor_of(axis_);
-      Index room_below = outer + inner.range().low;
-      Index room_above = Index(border.extent - 1 - inner.range().high) - outer;
-      if (step < 0) std::swap(room_below, room_above);
+      Index slack_below = outer + inner.range().low;
+      Index slack_above = Index(border.extent - 1 - inner.range().high) - outer;
+      if (step < 0) std::swap(slack_below, slack_above);
       if (!middle) middle = span;
       if (step != 0) {
         middle->begin = builder_.define(
             "Int", "from",
-            code("max({0}, {1})", middle->begin, points_.scalar(floor_div(room_below, std::abs(step)) * -1)));
+            code("max({0}, {1})", middle->begin, points_.scalar(floor_div(slack_below, std::abs(step)) * -1)));
         middle->end = builder_.define(
-            "Int", "to", code("min({0}, {1})", middle->end, points_.scalar(floor_div(room_above, std::abs(step)) + 1)));
+            "Int", "to",
+            code("min({0}, {1})", middle->end, points_.scalar(floor_div(slack_above, std::abs(step)) + 1)));
       } else {
         middle->end = builder_.define(
             "Int", "to",
-            code("min({0}, {1}) < 0 ? 0 : {2}", points_.scalar(room_below), points_.scalar(room_above), middle->end));
+            code("min({0}, {1}) < 0 ? 0 : {2}", points_.scalar(slack_below), points_.scalar(slack_above), middle->end));
       }
     }
     return middle;
@@ -273,12 +274,12 @@ class NestEmitter {
         loop(axis, block, [&] {
           const Code owner = builder_.define("Int", "owner", points_.scalar(target));
           builder_.run(code("{0}[{1}] = {2}", owned, count, points_.coordinate(axis)));
-          builder_.assign(count, code("{0} + Int(u64({1} - {2}) < u64({3} - {2}))", count, owner, place_.rows.begin,
-                                      place_.rows.end));
+          builder_.assign(count, code("{0} + Int(u64({1} - {2}) < u64({3} - {2}))", count, owner, context_.rows.begin,
+                                      context_.rows.end));
         });
         builder_.for_loop("k", literal(0), count, literal(1), Axes::only(axis), [&](const Code& next) {
-          at_place(axis, builder_.define("Int", "j", code("{0}[{1}]", owned, next)),
-                   [&] { scatter(outer.subspan(last + 1)); });
+          at_coordinate(axis, builder_.define("Int", "j", code("{0}[{1}]", owned, next)),
+                        [&] { scatter(outer.subspan(last + 1)); });
         });
       });
     });
@@ -319,8 +320,8 @@ class NestEmitter {
     for (std::size_t position = 0; position < totals.size(); ++position) {
       const Store& store = nest_.stores[position];
       if (!store.combine) continue;
-      if (place_.continues && schedule_.row_axis && nest_.reduced.has(*schedule_.row_axis)) {
-        builder_.branch(*place_.continues, {}, [&] {
+      if (context_.continues && schedule_.row_axis && nest_.reduced.has(*schedule_.row_axis)) {
+        builder_.branch(*context_.continues, {}, [&] {
           const std::vector<Code> earlier = points_.read_back(store);
           for (std::size_t copy = 0; copy < earlier.size(); ++copy) {
             accumulate(store, totals[position][copy], earlier[copy]);
@@ -384,7 +385,7 @@ class NestEmitter {
       const Store& store = nest_.stores[position];
       if (!store.combine) continue;
       const Code& total = totals[position][0];
-      builder_.assign(total, code("fold_lanes({0}, {1})", total,
+      builder_.assign(total, code("reduce_lanes({0}, {1})", total,
                                   combiner_code(builder_, *store.combine, program_[store.value].dtype)));
     }
     finish(totals);
@@ -394,7 +395,7 @@ class NestEmitter {
   const Program& program_;
   const Nest& nest_;
   const NestSchedule& schedule_;
-  const NestPlace& place_;
+  const NestContext& context_;
   const int lanes_;
   /// The vector axis.
   const int axis_;
@@ -410,10 +411,10 @@ std::int64_t scratch_bytes_of(const NestSchedule& schedule) {
 }
 
 void emit_nest(LoopBuilder& builder, const Program& program, const Nest& nest, const NestSchedule& schedule,
-               const NestPlace& place, int lanes) {
+               const NestContext& context, int lanes) {
   std::string_view comment = nest.reduced.empty() ? "elementwise" : "reduction";
   if (nest.scatter) comment = "scatter";
-  builder.block(comment, [&] { NestEmitter(builder, program, nest, schedule, place, lanes).emit(); });
+  builder.block(comment, [&] { NestEmitter(builder, program, nest, schedule, context, lanes).emit(); });
 }
 
 }  // namespace jute::jit

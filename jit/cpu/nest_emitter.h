@@ -13,7 +13,7 @@ struct Span {
 };
 
 /// Where in its kernel a nest stands.
-struct NestPlace {
+struct NestContext {
   Span rows, columns;
   /// True in every block of a tile but the first: a sum over rows then adds to what is there. Nothing without blocks.
   std::optional<Code> continues;
@@ -28,6 +28,6 @@ std::int64_t scratch_bytes_of(const NestSchedule& schedule);
 /// The vector loop has two bodies: an unrolled one with no mask or test for the middle, and a masked one for the tail
 /// and for borders. Float sums are taken in blocks, so that like sizes are added.
 void emit_nest(LoopBuilder& builder, const Program& program, const Nest& nest, const NestSchedule& schedule,
-               const NestPlace& place, int lanes);
+               const NestContext& context, int lanes);
 
 }  // namespace jute::jit

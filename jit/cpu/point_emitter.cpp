@@ -249,15 +249,15 @@ Code PointEmitter::load(const Access& access, const std::optional<Code>& mask, i
 }
 
 std::vector<Code> PointEmitter::read_back(const Store& store) {
-  const Access place = access(store.value, store.index, true);
+  const Access target = access(store.value, store.index, true);
   std::vector<Code> vectors;
   vectors.reserve(lanes_.copies);
-  for (int copy = 0; copy < lanes_.copies; ++copy) vectors.push_back(load(place, lanes_.live(copy), copy));
+  for (int copy = 0; copy < lanes_.copies; ++copy) vectors.push_back(load(target, lanes_.live(copy), copy));
   return vectors;
 }
 
 /// Nothing, if this store never goes past the caches.
-std::optional<Code> PointEmitter::streams_word(ValueId value, const Index& index) {
+std::optional<Code> PointEmitter::bypass_cache_word(ValueId value, const Index& index) {
   if (lanes_.are_masked() || std::ranges::count(memory_.streamable, value) == 0) return std::nullopt;
   // A cache line that is written in both ways is far slower than either.
   const bool has_whole_lines = std::ranges::all_of(index.terms(), [&](const Term& term) {
@@ -270,26 +270,27 @@ void PointEmitter::write(const Store& store, const std::vector<Code>& vectors) {
   if (const auto waiting = components_.find(store.value); waiting != components_.end()) {
     return builder_.run(code("{0}.vectors[{1}] = {2}", waiting->second, coordinates_[component_axis_], vectors[0]));
   }
-  const Access place = access(store.value, store.index, true);
-  const std::optional<Code> streams = place.stride == 1 ? streams_word(store.value, store.index) : std::nullopt;
+  const Access target = access(store.value, store.index, true);
+  const std::optional<Code> bypass_cache =
+      target.stride == 1 ? bypass_cache_word(store.value, store.index) : std::nullopt;
   for (int copy = 0; copy < std::ssize(vectors); ++copy) {
     const Code& vector = vectors[copy];
     const std::optional<Code> live = lanes_.live(copy);
-    if (!place.stride) {
-      builder_.run(code("scatter({0}, {1}, {2}, {3}, {4})", place.base, offsets(place.varying, copy), vector,
+    if (!target.stride) {
+      builder_.run(code("scatter({0}, {1}, {2}, {3}, {4})", target.base, offsets(target.varying, copy), vector,
                         live.value_or(code("splat<Bool>(-1)")),
                         combiner_code(builder_, Combine::assign, program_[store.value].dtype)));
-    } else if (*place.stride == 0) {
-      builder_.run(code("store_one({0}, {1})", place.base, vector));
-    } else if (streams) {
-      builder_.run(code("store({0}, {1}, {2})", first_lane(place, copy), vector, *streams));
-    } else if (*place.stride == 1) {
-      builder_.run(live ? code("store_first({0}, {1}, {2})", first_lane(place, copy), vector, lanes_.counts[copy])
-                        : code("store({0}, {1})", first_lane(place, copy), vector));
+    } else if (*target.stride == 0) {
+      builder_.run(code("store_one({0}, {1})", target.base, vector));
+    } else if (bypass_cache) {
+      builder_.run(code("store({0}, {1}, {2})", first_lane(target, copy), vector, *bypass_cache));
+    } else if (*target.stride == 1) {
+      builder_.run(live ? code("store_first({0}, {1}, {2})", first_lane(target, copy), vector, lanes_.counts[copy])
+                        : code("store({0}, {1})", first_lane(target, copy), vector));
     } else {
       builder_.run(
-          live ? code("store_strided({0}, {1}, {2}, {3})", first_lane(place, copy), place.stride_code, vector, *live)
-               : code("store_strided({0}, {1}, {2})", first_lane(place, copy), place.stride_code, vector));
+          live ? code("store_strided({0}, {1}, {2}, {3})", first_lane(target, copy), target.stride_code, vector, *live)
+               : code("store_strided({0}, {1}, {2})", first_lane(target, copy), target.stride_code, vector));
     }
   }
 }
@@ -310,7 +311,7 @@ void PointEmitter::interleave_writes(int axis, const std::function<void()>& loop
     builder_.run(code("{0}.store_points({1}, {2}, {3})", waiting.mapped(),
                       first_lane(access(store.value, first, true), 0),
                       lanes_.are_masked() ? lanes_.counts[0] : literal(lane_count_),
-                      streams_word(store.value, first).value_or(literal(0))));
+                      bypass_cache_word(store.value, first).value_or(literal(0))));
   }
 }
 
@@ -319,27 +320,28 @@ void PointEmitter::scatter(const Store& store) {
   const Combine combine = store.combine.value_or(Combine::assign);
   const Code term = value(store.expr, 0);
   const std::optional<Code> mask = guard_mask(store.guard, true, 0);
-  const Access place = access(store.value, store.index, true);
+  const Access target = access(store.value, store.index, true);
 
   // Lanes with a fixed stride never meet, so they can be combined at once, if the guard treats them all alike.
-  const bool is_strided = memory_.compensation ? place.stride == 1 : place.stride.value_or(0) != 0;
+  const bool is_strided = memory_.compensation ? target.stride == 1 : target.stride.value_or(0) != 0;
   if (is_strided && !(mask && varies(dependence_.of_guard(store.guard)))) {
     const auto update = [&] {
       if (!memory_.compensation) {
         return write(store, {combine_code(builder_, combine, dtype, read_back(store)[0], term)});
       }
-      builder_.run(code("{0}.add({1}, {2}, {3})", *memory_.compensation, first_lane(place, 0), term,
+      builder_.run(code("{0}.add({1}, {2}, {3})", *memory_.compensation, first_lane(target, 0), term,
                         lanes_.are_masked() ? lanes_.counts[0] : literal(lane_count_)));
     };
     return mask ? builder_.branch(code("any({0})", *mask), {}, update) : update();
   }
-  const Code places = offsets(place.varying, 0), live = both(mask, lanes_.live(0)).value_or(code("splat<Bool>(-1)"));
+  const Code lane_offsets = offsets(target.varying, 0),
+             live = both(mask, lanes_.live(0)).value_or(code("splat<Bool>(-1)"));
   if (memory_.compensation) {
     return builder_.run(
-        code("{0}.add_each({1}, {2}, {3}, {4})", *memory_.compensation, place.base, places, term, live));
+        code("{0}.add_each({1}, {2}, {3}, {4})", *memory_.compensation, target.base, lane_offsets, term, live));
   }
   builder_.need("gather");
-  builder_.run(code("scatter({0}, {1}, {2}, {3}, {4})", place.base, places, term, live,
+  builder_.run(code("scatter({0}, {1}, {2}, {3}, {4})", target.base, lane_offsets, term, live,
                     combiner_code(builder_, combine, dtype)));
 }
 

@@ -100,7 +100,7 @@ class PointEmitter {
   Code load(const Access& access, const std::optional<Code>& mask, int copy);
   Code offsets(const Index& varying, int copy);
   void prefetch(ExprId load, const Access& access);
-  std::optional<Code> streams_word(ValueId value, const Index& index);
+  std::optional<Code> bypass_cache_word(ValueId value, const Index& index);
 
   Code add_terms(Code sum, const Index& index);
   Code scalar_atom(const Atom& atom);

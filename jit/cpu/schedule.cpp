@@ -174,7 +174,7 @@ void add_prefetches(const FusedKernel& kernel, Schedule& schedule) {
     std::size_t nest;
     ExprId load;
   };
-  std::map<ValueId, Reader> dearest;
+  std::map<ValueId, Reader> most_expensive;
   for (std::size_t position = 0; position < kernel.nests.size(); ++position) {
     const auto& [nest, row_axis, halo] = kernel.nests[position];
     const int vector_axis = schedule.nests[position].vector_axis;
@@ -185,11 +185,11 @@ void add_prefetches(const FusedKernel& kernel, Schedule& schedule) {
         continue;
       }
       if (std::ranges::any_of(kernel.locals, [&](const Local& local) { return local.value == load.value; })) continue;
-      const auto [known, is_new] = dearest.try_emplace(load.value, Reader{position, id});
+      const auto [known, is_new] = most_expensive.try_emplace(load.value, Reader{position, id});
       if (cost_of(nest) > cost_of(kernel.nests[known->second.nest].nest)) known->second = {position, id};
     }
   }
-  for (const auto& [value, reader] : dearest) {
+  for (const auto& [value, reader] : most_expensive) {
     const KernelNest& part = kernel.nests[reader.nest];
     const std::int64_t row_stride = part.nest.exprs[reader.load].index.factor_of(*part.row_axis);
     if (row_stride != 0) {

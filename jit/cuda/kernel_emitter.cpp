@@ -36,22 +36,22 @@ Step emit_elementwise(KernelWriter&& writer) {
                                         as_size(writer, "threadIdx.x"))),
                     builder.define(type, "threads", code("{0} * {1}", as_size(writer, "blocks"), literal(kThreads)))};
 
-  const auto assign_if_last = [&](const Place& place) {
+  const auto assign_if_last = [&](const ThreadPoint& point) {
     const Store& store = nest.stores[0];
     const Value& target = writer.program[store.value];
     builder.need("scatter");
     const Code claims =
         builder.pointer(type + "*", writer.take_workspace(target.shape.numel() * (type == "i64" ? 8 : 4)));
     const Code start = builder.pointer(element_type(target.dtype) + "*", address_of(store.value));
-    emitter.only_if(emitter.points().guard(store.guard, place, 0), [&] {
-      const Code claim = code("{0} + ({1} - {2})", claims, emitter.points().address(access_of(store), place, 0), start);
-      emitter.only_if(code("is_last_writer({0}, {1}, {2})", phase, claim, place.number),
-                      [&] { emitter.write(store, place, {emitter.points().value(store.expr, place, 0)}); });
+    emitter.only_if(emitter.points().guard(store.guard, point, 0), [&] {
+      const Code claim = code("{0} + ({1} - {2})", claims, emitter.points().address(access_of(store), point, 0), start);
+      emitter.only_if(code("is_last_writer({0}, {1}, {2})", phase, claim, point.number),
+                      [&] { emitter.write(store, point, {emitter.points().value(store.expr, point, 0)}); });
     });
   };
   emitter.each_width([&](int width) {
-    emitter.sweep(emitter.nowhere(width), box, share, false, [&](std::span<const Place> places) {
-      is_ordered ? assign_if_last(places[0]) : emitter.step(places, {});
+    emitter.sweep(emitter.empty_point(width), box, share, false, [&](std::span<const ThreadPoint> points) {
+      is_ordered ? assign_if_last(points[0]) : emitter.step(points, {});
     });
   });
 
@@ -99,40 +99,40 @@ Step emit_transpose(KernelWriter&& writer) {
     const Code plane = builder.define(type, "q", by_down.quotient(band));
     const Code left = builder.define(type, "left", code("{0} * {1}", by_across.remainder(tile, band), literal(kTile)));
     const Code top = builder.define(type, "top", code("{0} * {1}", by_down.remainder(band, plane), literal(kTile)));
-    Place place = emitter.locate(emitter.nowhere(), others, plane);
+    ThreadPoint point = emitter.locate(emitter.empty_point(), others, plane);
     const auto clamped = [&](const Code& start, const Code& offset, const Code& end) {
       return builder.define(type, "k", code("minimum({0} + {1}, {2} - 1)", start, offset, end));
     };
 
     builder.block("reading", [&] {
       std::vector<Code> stores;
-      place.coordinates[down] = clamped(top, x, rows);
+      point.coordinates[down] = clamped(top, x, rows);
       for (int copy = 0; copy < kTile / kRowsAtOnce; ++copy) {
-        place.coordinates[across] = clamped(left, later(copy), columns);
+        point.coordinates[across] = clamped(left, later(copy), columns);
         for (std::size_t square = 0; square < squares.size(); ++square) {
           stores.push_back(code("*{0} = {1}", slot(square, later(copy), x),
-                                emitter.points().value(schedule.transposed[square], place, 0)));
+                                emitter.points().value(schedule.transposed[square], point, 0)));
         }
       }
       for (Code& store : stores) builder.run(std::move(store));
     });
     builder.run(code("__syncthreads()"));
-    place.coordinates[across] = builder.define(type, "k", code("{0} + {1}", left, x));
-    emitter.only_if(code("{0} < {1} && {2} + {3} < {4}", place.coordinates[across], columns, top, y, rows), [&] {
-      std::vector<Place> places;
+    point.coordinates[across] = builder.define(type, "k", code("{0} + {1}", left, x));
+    emitter.only_if(code("{0} < {1} && {2} + {3} < {4}", point.coordinates[across], columns, top, y, rows), [&] {
+      std::vector<ThreadPoint> points;
       for (int copy = 0; copy < kTile / kRowsAtOnce; ++copy) {
         Code row = y;
         if (copy > 0) {
-          place.live = builder.define("bool", "live", code("{0} + {1} < {2}", top, later(copy), rows));
-          row = builder.define(type, "y", code("{0} ? {1} : {2}", *place.live, later(copy), y));
+          point.live = builder.define("bool", "live", code("{0} + {1} < {2}", top, later(copy), rows));
+          row = builder.define(type, "y", code("{0} ? {1} : {2}", *point.live, later(copy), y));
         }
-        place.coordinates[down] = builder.define(type, "k", code("{0} + {1}", top, row));
+        point.coordinates[down] = builder.define(type, "k", code("{0} + {1}", top, row));
         for (std::size_t square = 0; square < squares.size(); ++square) {
-          emitter.points().provide(schedule.transposed[square], place, code("*{0}", slot(square, x, row)));
+          emitter.points().provide(schedule.transposed[square], point, code("*{0}", slot(square, x, row)));
         }
-        places.push_back(place);
+        points.push_back(point);
       }
-      emitter.step(places, {});
+      emitter.step(points, {});
     });
     builder.run(code("__syncthreads()"));
   };
@@ -203,24 +203,24 @@ Step emit_reduction(KernelWriter&& writer) {
       const Code number =
           builder.define(type, "result", code(fmt::format("{{0}} + threadIdx.{} * {}", between, lanes), first));
       const Code live = builder.define("bool", "live", code("{0} < {1}", number, kept.end));
-      Place place = emitter.locate(emitter.nowhere(width), kept, number);
+      ThreadPoint point = emitter.locate(emitter.empty_point(width), kept, number);
       Totals totals;
       for (const Store& store : nest.stores) {
         totals.emplace_back();
         for (int lane = 0; lane < lanes && store.combine; ++lane) totals.back().push_back(emitter.new_total(store));
       }
       emitter.only_if(live, [&] {
-        emitter.sweep(place, reduced, share, true,
-                      [&](std::span<const Place> places) { emitter.step(places, totals); });
+        emitter.sweep(point, reduced, share, true,
+                      [&](std::span<const ThreadPoint> points) { emitter.step(points, totals); });
       });
       for (const Store* store : reductions) {
         for (const Code& total : totals[store - nest.stores.data()]) {
           builder.assign(
-              total, code(fmt::format("fold_along_{}({{0}}, {{1}})", within), total, combiner_code(*store->combine)));
+              total, code(fmt::format("reduce_along_{}({{0}}, {{1}})", within), total, combiner_code(*store->combine)));
         }
       }
       emitter.only_if(code(fmt::format("{{0}} && threadIdx.{} == 0", within), live), [&] {
-        for (const Store* store : reductions) emitter.write(*store, place, totals[store - nest.stores.data()]);
+        for (const Store* store : reductions) emitter.write(*store, point, totals[store - nest.stores.data()]);
       });
     };
     builder.for_loop("first", code("{0} * {1}", as_size(writer, "block"), span), kept.end,

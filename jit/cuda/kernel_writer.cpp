@@ -17,15 +17,15 @@ namespace {
 /// A loop's counter passes its end by less than this again.
 constexpr std::int64_t kMostNarrowPoints = std::int64_t{1} << 29;
 /// Fewer neighbours than this would waste most of each sector that they read.
-constexpr int kLeastFoldColumns = 8;
+constexpr int kLeastPartialColumns = 8;
 
 const char* size_type_for(const FusedKernel& kernel) {
   const auto is_large = [](const KernelNest& part) { return part.nest.extents.numel() > kMostNarrowPoints; };
   return std::ranges::any_of(kernel.nests, is_large) ? "i64" : "i32";
 }
 
-BlockGrid grid_for_folding(std::int64_t parts, std::int64_t count) {
-  const int down = threads_for(divide_up(parts, 4), kThreads / threads_for(count, kLeastFoldColumns));
+BlockGrid grid_for_partials(std::int64_t parts, std::int64_t count) {
+  const int down = threads_for(divide_up(parts, 4), kThreads / threads_for(count, kLeastPartialColumns));
   const int across = kThreads / down;
   return {{std::min(divide_up(count, across), kBlocksWanted), 1, 1}, {across, down, 1}, kThreads * sizeof(double)};
 }
@@ -64,14 +64,14 @@ std::vector<Code> KernelWriter::add_partials(const std::vector<const Store*>& st
       const Code result = builder.pointer(type, address_of(store->value));
       arrays.push_back(
           builder.pointer(type, parts > 1 ? take_workspace(parts * bytes_of(value)) : address_of(store->value)));
-      builder.run(code("fold_parts({0}, {1}, {2}, {3}, {4}, {5})", result, arrays.back(), count,
+      builder.run(code("reduce_parts({0}, {1}, {2}, {3}, {4}, {5})", result, arrays.back(), count,
                        builder.word("Int", {value.shape.numel()}), identity_code(*store->combine, value.dtype),
                        combiner_code(*store->combine)));
       largest = std::max(largest, value.shape.numel());
     }
     builder.run(code("return"));
   });
-  if (parts > 1) fold_grid_ = grid_for_folding(parts, largest);
+  if (parts > 1) partials_grid_ = grid_for_partials(parts, largest);
   return arrays;
 }
 
@@ -84,10 +84,10 @@ Step KernelWriter::finish(const BlockGrid& grid, int most_threads, int phases) &
   // Every form loops over what the grid does not cover.
   call.block_grid.blocks[0] = std::clamp<std::int64_t>(grid.blocks[0], 1, std::numeric_limits<std::int32_t>::max());
   step_.calls.push_back(std::move(call));
-  for (int phase = 1; phase < (fold_grid_ ? 2 : phases); ++phase) {
+  for (int phase = 1; phase < (partials_grid_ ? 2 : phases); ++phase) {
     Call again = step_.calls[0];
     again.arguments[0] = {phase};
-    again.block_grid = fold_grid_.value_or(again.block_grid);
+    again.block_grid = partials_grid_.value_or(again.block_grid);
     step_.calls.push_back(std::move(again));
   }
   return std::move(step_);

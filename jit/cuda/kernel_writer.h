@@ -50,7 +50,7 @@ class KernelWriter {
 
  private:
   Step step_;
-  std::optional<BlockGrid> fold_grid_;
+  std::optional<BlockGrid> partials_grid_;
 };
 
 }  // namespace jute::jit::cuda

@@ -48,7 +48,7 @@ NestEmitter::Box NestEmitter::box(Axes axes) {
   return box;
 }
 
-Place NestEmitter::locate(Place outer, const Box& box, const Code& number) {
+ThreadPoint NestEmitter::locate(ThreadPoint outer, const Box& box, const Code& number) {
   Code rest = outer.number = number;
   for (std::size_t position = box.divisors.size(); position > 0; --position) {
     const Divisor& divisor = box.divisors[position - 1];
@@ -74,8 +74,8 @@ void NestEmitter::each_width(const std::function<void(int)>& body) {
   only_if(code("!{0}", test), [&] { body(1); });
 }
 
-void NestEmitter::sweep(const Place& outer, const Box& box, const Share& share, bool hoists,
-                        const std::function<void(std::span<const Place>)>& body) {
+void NestEmitter::sweep(const ThreadPoint& outer, const Box& box, const Share& share, bool hoists,
+                        const std::function<void(std::span<const ThreadPoint>)>& body) {
   const std::string& type = builder_.size_type();
   const int width = std::ranges::count(box.axes, schedule_.vector_axis) != 0 ? outer.width : 1;
   const int copies = outer.width > 1 ? schedule_.packs : schedule_.singles;
@@ -84,14 +84,14 @@ void NestEmitter::sweep(const Place& outer, const Box& box, const Share& share, 
   for (const int axis : box.axes) varies.add(axis);
 
   builder_.for_loop("next", times(share.member, width), box.end, times(stride, copies), varies, [&](const Code& first) {
-    std::vector<Place> places{locate(outer, box, first)};
+    std::vector<ThreadPoint> points{locate(outer, box, first)};
     for (int copy = 1; copy < copies; ++copy) {
       const Code number = code("{0} + {1}", first, times(stride, copy));
       const Code live = builder_.define("bool", "live", code("{0} < {1}", number, box.end));
-      places.push_back(locate(outer, box, builder_.define(type, "next", code("{0} ? {1} : {2}", live, number, first))));
-      places.back().live = live;
+      points.push_back(locate(outer, box, builder_.define(type, "next", code("{0} ? {1} : {2}", live, number, first))));
+      points.back().live = live;
     }
-    body(places);
+    body(points);
   });
 }
 
@@ -101,29 +101,29 @@ void NestEmitter::only_if(const std::optional<Code>& condition, const std::funct
 
 // Work
 
-std::vector<Code> NestEmitter::lanes_of(const Store& store, const Place& place) {
+std::vector<Code> NestEmitter::lanes_of(const Store& store, const ThreadPoint& point) {
   std::vector<Code> lanes;
-  lanes.reserve(place.width);
-  for (int lane = 0; lane < place.width; ++lane) lanes.push_back(points_.value(store.expr, place, lane));
+  lanes.reserve(point.width);
+  for (int lane = 0; lane < point.width; ++lane) lanes.push_back(points_.value(store.expr, point, lane));
   return lanes;
 }
 
-void NestEmitter::step(std::span<const Place> places, const Totals& totals) {
+void NestEmitter::step(std::span<const ThreadPoint> points, const Totals& totals) {
   const auto is_in_memory = [&](std::size_t position) { return totals.empty() || totals[position].empty(); };
-  points_.load_early(places);
-  for (const Place& place : places) {
-    for (const Store& store : nest_.stores) lanes_of(store, place);
+  points_.load_early(points);
+  for (const ThreadPoint& point : points) {
+    for (const Store& store : nest_.stores) lanes_of(store, point);
   }
   for (std::size_t position = 0; position < nest_.stores.size(); ++position) {
-    if (!is_in_memory(position)) accumulate(nest_.stores[position], places, totals[position]);
+    if (!is_in_memory(position)) accumulate(nest_.stores[position], points, totals[position]);
   }
   if (!totals.empty() && std::ranges::none_of(totals, &std::vector<Code>::empty)) return;
-  for (const Place& place : places) {
-    only_if(place.live, [&] {
+  for (const ThreadPoint& point : points) {
+    only_if(point.live, [&] {
       for (std::size_t position = 0; position < nest_.stores.size(); ++position) {
         const Store& store = nest_.stores[position];
         if (!is_in_memory(position)) continue;
-        only_if(points_.guard(store.guard, place, 0), [&] { update(store, place, lanes_of(store, place)); });
+        only_if(points_.guard(store.guard, point, 0), [&] { update(store, point, lanes_of(store, point)); });
       }
     });
   }
@@ -135,7 +135,7 @@ Code NestEmitter::new_total(const Store& store) {
 }
 
 /// The terms of a step are combined in pairs first, which shortens the chain that a total waits for and rounds in.
-void NestEmitter::accumulate(const Store& store, std::span<const Place> places, const std::vector<Code>& totals) {
+void NestEmitter::accumulate(const Store& store, std::span<const ThreadPoint> points, const std::vector<Code>& totals) {
   const Dtype dtype = program_[store.value].dtype;
   const auto combined = [&](std::vector<Code> terms) {
     for (std::size_t half = terms.size() / 2; half > 0; half /= 2) {
@@ -148,46 +148,46 @@ void NestEmitter::accumulate(const Store& store, std::span<const Place> places, 
   };
   for (std::size_t lane = 0; lane < totals.size(); ++lane) {
     std::vector<Code> terms;
-    for (const Place& place : places) {
-      Code term = totals.size() == 1 ? combined(lanes_of(store, place))
-                                     : points_.value(store.expr, place, static_cast<int>(lane));
-      terms.push_back(place.live ? code("{0} ? {1} : {2}", *place.live, term, identity_code(*store.combine, dtype))
+    for (const ThreadPoint& point : points) {
+      Code term = totals.size() == 1 ? combined(lanes_of(store, point))
+                                     : points_.value(store.expr, point, static_cast<int>(lane));
+      terms.push_back(point.live ? code("{0} ? {1} : {2}", *point.live, term, identity_code(*store.combine, dtype))
                                  : term);
     }
     builder_.assign(totals[lane], combine_code(*store.combine, dtype, totals[lane], combined(std::move(terms))));
   }
 }
 
-void NestEmitter::update(const Store& store, const Place& place, std::vector<Code> terms) {
+void NestEmitter::update(const Store& store, const ThreadPoint& point, std::vector<Code> terms) {
   const Combine combine = store.combine.value_or(Combine::assign);
-  if (combine == Combine::assign) return write(store, place, std::move(terms));
+  if (combine == Combine::assign) return write(store, point, std::move(terms));
   const Dtype dtype = program_[store.value].dtype;
   const Access access = access_of(store);
   if (collisions_of(nest_) == Collisions::atomic) {
     builder_.need("scatter");
-    const Code address = points_.address(access, place, 0);
-    return builder_.run(place.width > 1 ? call("atomic_add_four", address, std::move(terms))
+    const Code address = points_.address(access, point, 0);
+    return builder_.run(point.width > 1 ? call("atomic_add_four", address, std::move(terms))
                                         : call("combine_atomically", address, {terms[0], combiner_code(combine)}));
   }
-  const int width = points_.is_packed(access) ? place.width : 1;
+  const int width = points_.is_packed(access) ? point.width : 1;
   Code pack;
-  for (int lane = 0; lane < place.width; ++lane) {
+  for (int lane = 0; lane < point.width; ++lane) {
     if (lane % width == 0) {
       pack = builder_.define("auto", "pack",
-                             call(fmt::format("load_pack<{}>", width), points_.address(access, place, lane), {}));
+                             call(fmt::format("load_pack<{}>", width), points_.address(access, point, lane), {}));
     }
     const Code old = decoded(dtype, code("{0}.lanes[{1}]", pack, literal(lane % width)));
     terms[lane] = combine_code(combine, dtype, old, std::move(terms[lane]));
   }
-  write(store, place, std::move(terms));
+  write(store, point, std::move(terms));
 }
 
-void NestEmitter::write(const Store& store, const Place& place, std::vector<Code> lanes) {
+void NestEmitter::write(const Store& store, const ThreadPoint& point, std::vector<Code> lanes) {
   const Access access = access_of(store);
   if (points_.is_packed(access))
-    return builder_.run(call("store", points_.address(access, place, 0), std::move(lanes)));
+    return builder_.run(call("store", points_.address(access, point, 0), std::move(lanes)));
   for (int lane = 0; lane < std::ssize(lanes); ++lane) {
-    builder_.run(call("store", points_.address(access, place, lane), {std::move(lanes[lane])}));
+    builder_.run(call("store", points_.address(access, point, lane), {std::move(lanes[lane])}));
   }
 }
 

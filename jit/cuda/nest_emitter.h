@@ -34,27 +34,27 @@ class NestEmitter {
 
   PointEmitter& points() { return points_; }
   /// A place with no coordinate yet.
-  Place nowhere(int width = 1) const { return {std::vector<Code>(nest_.rank()), width}; }
+  ThreadPoint empty_point(int width = 1) const { return {std::vector<Code>(nest_.rank()), width}; }
 
   Box box(Axes axes);
   /// `outer`, at the point of `box` that has this number.
-  Place locate(Place outer, const Box& box, const Code& number);
+  ThreadPoint locate(ThreadPoint outer, const Box& box, const Code& number);
 
   /// Writes `body` for packs and for single points, and the test that chooses. Nothing is hoisted out of either.
   void each_width(const std::function<void(int width)>& body);
 
   /// Writes this thread's share of a loop over `box`, whose every step gives `body` one place or several.
   /// Work that depends only on `outer` goes before the loop if `hoists`.
-  void sweep(const Place& outer, const Box& box, const Share& share, bool hoists,
-             const std::function<void(std::span<const Place>)>& body);
+  void sweep(const ThreadPoint& outer, const Box& box, const Share& share, bool hoists,
+             const std::function<void(std::span<const ThreadPoint>)>& body);
 
   /// Does all the nest's work at `places`. Every load comes before the first store.
-  void step(std::span<const Place> places, const Totals& totals);
+  void step(std::span<const ThreadPoint> points, const Totals& totals);
 
   /// Writes a value for each lane of `place`, whatever the store's `combine` and the place's `live` say.
-  void write(const Store& store, const Place& place, std::vector<Code> lanes);
+  void write(const Store& store, const ThreadPoint& point, std::vector<Code> lanes);
   /// The same, but it combines them with what is there, if the store does.
-  void update(const Store& store, const Place& place, std::vector<Code> terms);
+  void update(const Store& store, const ThreadPoint& point, std::vector<Code> terms);
 
   /// Writes `body` where `condition` holds, if there is one.
   void only_if(const std::optional<Code>& condition, const std::function<void()>& body);
@@ -63,8 +63,8 @@ class NestEmitter {
   Code new_total(const Store& store);
 
  private:
-  void accumulate(const Store& store, std::span<const Place> places, const std::vector<Code>& totals);
-  std::vector<Code> lanes_of(const Store& store, const Place& place);
+  void accumulate(const Store& store, std::span<const ThreadPoint> points, const std::vector<Code>& totals);
+  std::vector<Code> lanes_of(const Store& store, const ThreadPoint& point);
 
   LoopBuilder& builder_;
   const Program& program_;

@@ -58,44 +58,44 @@ PointEmitter::PointEmitter(LoopBuilder& builder, const Program& program, const N
       sites_(nest.exprs.size()) {}
 
 template <class Compute>
-Code PointEmitter::remembered(Memo& memo, Axes axes, const Place& place, int lane, const std::string& type,
+Code PointEmitter::remembered(Memo& memo, Axes axes, const ThreadPoint& point, int lane, const std::string& type,
                               const char* stem, const Compute& compute) {
-  SmallVector<int, 6> point{axes.has(vector_axis_) ? lane : 0};
+  SmallVector<int, 6> key{axes.has(vector_axis_) ? lane : 0};
   for (int axis = 0; axis < nest_.rank(); ++axis) {
-    if (axes.has(axis)) point.push_back(place.coordinates[axis].variable);
+    if (axes.has(axis)) key.push_back(point.coordinates[axis].variable);
   }
   for (const Known& known : std::views::reverse(memo)) {
-    if (known.point == point && builder_.is_open(known.scope)) return known.variable;
+    if (known.key == key && builder_.is_open(known.scope)) return known.variable;
   }
   Code result = compute();
   const LoopBuilder::Scope scope = builder_.scope_for(axes);
   if (result.variable == Code::kNoVariable) result = builder_.define_in(scope, type, stem, std::move(result));
-  memo.push_back({std::move(point), scope, result});
+  memo.push_back({std::move(key), scope, result});
   return result;
 }
 
 // Values
 
-Code PointEmitter::value(ExprId id, const Place& place, int lane) {
-  return remembered(sites_[id].values, dependence_.of(id), place, lane, value_type(nest_.exprs[id].dtype), "v",
-                    [&] { return compute(id, place, lane); });
+Code PointEmitter::value(ExprId id, const ThreadPoint& point, int lane) {
+  return remembered(sites_[id].values, dependence_.of(id), point, lane, value_type(nest_.exprs[id].dtype), "v",
+                    [&] { return compute(id, point, lane); });
 }
 
-void PointEmitter::provide(ExprId load, const Place& place, Code value) {
-  remembered(sites_[load].values, dependence_.of(load), place, 0, value_type(nest_.exprs[load].dtype), "v",
+void PointEmitter::provide(ExprId load, const ThreadPoint& point, Code value) {
+  remembered(sites_[load].values, dependence_.of(load), point, 0, value_type(nest_.exprs[load].dtype), "v",
              [&] { return std::move(value); });
 }
 
-std::optional<Code> PointEmitter::guard(ExprId id, const Place& place, int lane) {
+std::optional<Code> PointEmitter::guard(ExprId id, const ThreadPoint& point, int lane) {
   std::optional<Code> all;
   for (; id != kNoExpr; id = nest_.exprs[id].guard) {
-    Code holds = value(id, place, lane);
+    Code holds = value(id, point, lane);
     all = all ? code("{0} && {1}", std::move(holds), std::move(*all)) : std::move(holds);
   }
   return all;
 }
 
-Code PointEmitter::compute(ExprId id, const Place& place, int lane) {
+Code PointEmitter::compute(ExprId id, const ThreadPoint& point, int lane) {
   const Expr& expr = nest_.exprs[id];
   Site& site = sites_[id];
   switch (expr.kind) {
@@ -108,66 +108,66 @@ Code PointEmitter::compute(ExprId id, const Place& place, int lane) {
     }
     case Expr::Kind::index:
       if (!site.sum) site.sum = sum_of(expr.index, is_wide(expr.index), true);
-      return code(value_type(expr.dtype) + "({0})", evaluate(*site.sum, place, lane));
+      return code(value_type(expr.dtype) + "({0})", evaluate(*site.sum, point, lane));
     case Expr::Kind::condition:
       if (!site.sum) {
         site.sum = sum_of(expr.index, is_wide(expr.index) || expr.extent > kLargestNarrow, true);
         site.word = builder_.word(site.sum->is_wide ? "u64" : "u32", {expr.extent});
       }
       // As unsigned, a negative index is too large.
-      return code("wrapping({0}) < {1}", evaluate(*site.sum, place, lane), *site.word);
+      return code("wrapping({0}) < {1}", evaluate(*site.sum, point, lane), *site.word);
     case Expr::Kind::guarded: {
-      Code holds = *guard(expr.guard, place, lane);
-      Code inside = value(expr.operands[0], place, lane);
-      return code("{0} ? {1} : {2}", std::move(holds), std::move(inside), value(expr.operands[1], place, lane));
+      Code holds = *guard(expr.guard, point, lane);
+      Code inside = value(expr.operands[0], point, lane);
+      return code("{0} ? {1} : {2}", std::move(holds), std::move(inside), value(expr.operands[1], point, lane));
     }
-    case Expr::Kind::load: return load(id, place, lane);
-    default: return apply(id, place, lane);
+    case Expr::Kind::load: return load(id, point, lane);
+    default: return apply(id, point, lane);
   }
 }
 
-Code PointEmitter::apply(ExprId id, const Place& place, int lane) {
+Code PointEmitter::apply(ExprId id, const ThreadPoint& point, int lane) {
   const Expr& expr = nest_.exprs[id];
   const int arity = primitive(expr.prim).arity;
   std::vector<Code> operands;
   operands.reserve(arity);
-  for (int position = 0; position < arity; ++position) operands.push_back(value(expr.operands[position], place, lane));
+  for (int position = 0; position < arity; ++position) operands.push_back(value(expr.operands[position], point, lane));
   if (expr.prim == Prim::checked_index) {
     std::optional<Code>& record = sites_[id].word;
     if (!record) record = builder_.pointer("Fault*", {.base = Argument::Base::faults, .id = expr.value});
-    operands.insert(operands.end(), {guard(expr.guard, place, lane).value_or(code("true")), *record, literal(0)});
+    operands.insert(operands.end(), {guard(expr.guard, point, lane).value_or(code("true")), *record, literal(0)});
   }
   return apply_code(expr.prim, expr.dtype, nest_.exprs[expr.operands[arity - 1]].dtype, std::move(operands));
 }
 
 // Memory
 
-Code PointEmitter::load(ExprId id, const Place& place, int lane) {
+Code PointEmitter::load(ExprId id, const ThreadPoint& point, int lane) {
   const Expr& expr = nest_.exprs[id];
   if (const auto held = memory_.registers.find(expr.value); held != memory_.registers.end()) return held->second;
   const Access access{expr.value, &expr.index, expr.guard, id};
   const auto guarded = [&](Code read, const std::string& type) {
-    const std::optional<Code> holds = guard(expr.guard, place, lane);
+    const std::optional<Code> holds = guard(expr.guard, point, lane);
     return holds ? code("{0} ? {1} : " + type + "{}", *holds, std::move(read)) : read;
   };
   const std::string element = element_type(expr.dtype);
-  if (place.width == 1 || !is_packed(access)) {
-    return decoded(expr.dtype, guarded(code("*{0}", address(access, place, lane)), element));
+  if (point.width == 1 || !is_packed(access)) {
+    return decoded(expr.dtype, guarded(code("*{0}", address(access, point, lane)), element));
   }
-  const std::string type = fmt::format("Pack<{}, {}>", element, place.width);
-  Code pack = remembered(sites_[id].packs, dependence_.of(id), place, 0, type, "pack", [&] {
-    return guarded(code(fmt::format("load_pack<{}>({{0}})", place.width), address(access, place, 0)), type);
+  const std::string type = fmt::format("Pack<{}, {}>", element, point.width);
+  Code pack = remembered(sites_[id].packs, dependence_.of(id), point, 0, type, "pack", [&] {
+    return guarded(code(fmt::format("load_pack<{}>({{0}})", point.width), address(access, point, 0)), type);
   });
   return decoded(expr.dtype, code("{0}.lanes[{1}]", std::move(pack), literal(lane)));
 }
 
-void PointEmitter::load_early(std::span<const Place> places) {
+void PointEmitter::load_early(std::span<const ThreadPoint> points) {
   std::vector<Access> loads = accesses_of(nest_);
   std::erase_if(loads, [](const Access& access) { return access.load == kNoExpr; });
-  if (loads.size() * places.size() * places[0].width > kMostEarlyLoads) return;
+  if (loads.size() * points.size() * points[0].width > kMostEarlyLoads) return;
   for (const Access& access : loads) {
-    for (const Place& place : places) {
-      for (int lane = 0; lane < (is_packed(access) ? 1 : place.width); ++lane) value(access.load, place, lane);
+    for (const ThreadPoint& point : points) {
+      for (int lane = 0; lane < (is_packed(access) ? 1 : point.width); ++lane) value(access.load, point, lane);
     }
   }
 }
@@ -194,9 +194,9 @@ const PointEmitter::Address& PointEmitter::address_of(const Access& access) {
 
 Code PointEmitter::base(const Access& access) { return address_of(access).base; }
 
-Code PointEmitter::address(const Access& access, const Place& place, int lane) {
+Code PointEmitter::address(const Access& access, const ThreadPoint& point, int lane) {
   const auto& [base, offset] = address_of(access);
-  return offset->index.is_constant() ? base : code("{0} + {1}", base, evaluate(*offset, place, lane));
+  return offset->index.is_constant() ? base : code("{0} + {1}", base, evaluate(*offset, point, lane));
 }
 
 // Indices
@@ -218,13 +218,13 @@ PointEmitter::Sum PointEmitter::sum_of(const Index& index, bool is_wide, bool ha
   return sum;
 }
 
-Code PointEmitter::evaluate(Sum& sum, const Place& place, int lane) {
-  return remembered(sum.memo, dependence_.of(sum.index), place, lane, signed_type(sum.is_wide), "at", [&] {
+Code PointEmitter::evaluate(Sum& sum, const ThreadPoint& point, int lane) {
+  return remembered(sum.memo, dependence_.of(sum.index), point, lane, signed_type(sum.is_wide), "at", [&] {
     std::optional<Code> total = sum.start;
     for (std::size_t position = 0; position < sum.factors.size(); ++position) {
       const auto& [atom, factor] = sum.index.terms()[position];
       if (atom.kind == Atom::Kind::offset) continue;
-      Code term = evaluate(atom, sum.is_wide, place, lane);
+      Code term = evaluate(atom, sum.is_wide, point, lane);
       if (factor != 1) term = code("{0} * {1}", std::move(term), sum.factors[position]);
       total = total ? code("{0} + {1}", std::move(*total), std::move(term)) : std::move(term);
     }
@@ -232,16 +232,16 @@ Code PointEmitter::evaluate(Sum& sum, const Place& place, int lane) {
   });
 }
 
-Code PointEmitter::evaluate(const Atom& atom, bool is_wide, const Place& place, int lane) {
+Code PointEmitter::evaluate(const Atom& atom, bool is_wide, const ThreadPoint& point, int lane) {
   const std::string type = signed_type(is_wide);
-  if (atom.inner) return code(type + "({0})", divide(atom, place, lane));
-  if (atom.kind == Atom::Kind::data) return code(type + "({0})", value(static_cast<ExprId>(atom.id), place, lane));
-  Code coordinate = place.coordinates[atom.id];
+  if (atom.inner) return code(type + "({0})", divide(atom, point, lane));
+  if (atom.kind == Atom::Kind::data) return code(type + "({0})", value(static_cast<ExprId>(atom.id), point, lane));
+  Code coordinate = point.coordinates[atom.id];
   if (atom.id == vector_axis_ && lane > 0) coordinate = code("{0} + {1}", std::move(coordinate), literal(lane));
   return type == builder_.size_type() ? coordinate : code(type + "({0})", std::move(coordinate));
 }
 
-Code PointEmitter::divide(const Atom& atom, const Place& place, int lane) {
+Code PointEmitter::divide(const Atom& atom, const ThreadPoint& point, int lane) {
   const Index& inner = *atom.inner;
   const auto known = std::ranges::find_if(
       divisions_, [&](const Division& other) { return other.by == atom.id && other.dividend.index == inner; });
@@ -252,10 +252,10 @@ Code PointEmitter::divide(const Atom& atom, const Place& place, int lane) {
                           Divisor(builder_, atom.id, atom.id <= kTinyExtent, wide)});
     division = &divisions_.back();
   }
-  const Code dividend = evaluate(division->dividend, place, lane);
+  const Code dividend = evaluate(division->dividend, point, lane);
   const Divisor& divisor = division->divisor;
   const std::string type = signed_type(division->dividend.is_wide);
-  Code quotient = remembered(division->memo, dependence_.of(atom), place, lane, type, "q", [&] {
+  Code quotient = remembered(division->memo, dependence_.of(atom), point, lane, type, "q", [&] {
     if (inner.range().low >= 0) return divisor.quotient(dividend);
     return code("sign_mask({0}) ^ {1}", dividend, divisor.quotient(code("sign_mask({0}) ^ {0}", dividend)));
   });

@@ -21,7 +21,7 @@ struct KernelMemory {
 };
 
 /// Points that are neighbours along the vector axis: its lanes.
-struct Place {
+struct ThreadPoint {
   /// The variables that hold the first lane's coordinates, so far as they are known.
   std::vector<Code> coordinates;
   int width = 1;
@@ -57,23 +57,23 @@ class PointEmitter {
   PointEmitter(LoopBuilder& builder, const Program& program, const Nest& nest, const KernelMemory& memory,
                int vector_axis);
 
-  Code value(ExprId id, const Place& place, int lane);
+  Code value(ExprId id, const ThreadPoint& point, int lane);
   /// Nothing, if there is no guard.
-  std::optional<Code> guard(ExprId id, const Place& place, int lane);
+  std::optional<Code> guard(ExprId id, const ThreadPoint& point, int lane);
   /// Says what a load gives at a place, so that it is not read from memory.
-  void provide(ExprId load, const Place& place, Code value);
+  void provide(ExprId load, const ThreadPoint& point, Code value);
   /// Starts all loads of a step before its arithmetic, which has branches that the compiler would not move them past.
-  void load_early(std::span<const Place> places);
+  void load_early(std::span<const ThreadPoint> points);
 
   bool is_packed(const Access& access) const { return cuda::is_packed(dependence_, access, vector_axis_); }
   /// The part of an address that all points share.
   Code base(const Access& access);
-  Code address(const Access& access, const Place& place, int lane);
+  Code address(const Access& access, const ThreadPoint& point, int lane);
 
  private:
   /// The variables that hold one thing at several points.
   struct Known {
-    SmallVector<int, 6> point;
+    SmallVector<int, 6> key;
     LoopBuilder::Scope scope;
     Code variable;
   };
@@ -108,18 +108,18 @@ class PointEmitter {
   };
 
   template <class Compute>
-  Code remembered(Memo& memo, Axes axes, const Place& place, int lane, const std::string& type, const char* stem,
+  Code remembered(Memo& memo, Axes axes, const ThreadPoint& point, int lane, const std::string& type, const char* stem,
                   const Compute& compute);
-  Code compute(ExprId id, const Place& place, int lane);
-  Code load(ExprId id, const Place& place, int lane);
-  Code apply(ExprId id, const Place& place, int lane);
+  Code compute(ExprId id, const ThreadPoint& point, int lane);
+  Code load(ExprId id, const ThreadPoint& point, int lane);
+  Code apply(ExprId id, const ThreadPoint& point, int lane);
   const Address& address_of(const Access& access);
 
   bool is_wide(const Index& index) const;
   Sum sum_of(const Index& index, bool is_wide, bool has_start);
-  Code evaluate(Sum& sum, const Place& place, int lane);
-  Code evaluate(const Atom& atom, bool is_wide, const Place& place, int lane);
-  Code divide(const Atom& atom, const Place& place, int lane);
+  Code evaluate(Sum& sum, const ThreadPoint& point, int lane);
+  Code evaluate(const Atom& atom, bool is_wide, const ThreadPoint& point, int lane);
+  Code divide(const Atom& atom, const ThreadPoint& point, int lane);
 
   LoopBuilder& builder_;
   const Program& program_;

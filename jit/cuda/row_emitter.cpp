@@ -26,7 +26,7 @@ constexpr std::int64_t kMostPrefetchedBytes = 16 << 10;
 bool sums_rows(const Nest& nest, const Store& store) { return store.combine && nest.reduced.has(0); }
 Axes inner_axes(const Nest& nest) { return {Axes::all(nest.rank()).bits & ~1U}; }
 /// Whether the nest has one point for each row.
-bool is_thin(const Nest& nest) { return nest.extents.numel() == nest.extents[0]; }
+bool has_one_point_per_row(const Nest& nest) { return nest.extents.numel() == nest.extents[0]; }
 
 class RowEmitter {
  public:
@@ -96,8 +96,8 @@ class RowEmitter {
     for (std::size_t position = 0; position < kernel_.nests.size(); ++position) {
       if (kernel_.nests[position].nest.extents.numel() / kernel_.rows < longest) continue;
       const NestSchedule& schedule = writer_.schedules[position];
-      const std::int64_t places = longest / schedule.likely_width();
-      team = std::max(threads_for(places, 4), threads_for(divide_up(places, schedule.likely_copies()), team));
+      const std::int64_t packs = longest / schedule.likely_width();
+      team = std::max(threads_for(packs, 4), threads_for(divide_up(packs, schedule.likely_copies()), team));
     }
     return team;
   }
@@ -131,11 +131,11 @@ class RowEmitter {
         code("team_scratch({0}, {1}, {2})", spilled, builder_.word("Int", {slot_bytes_}), team_bytes_code_));
     for (const auto& [id, offset] : offsets_) {
       const std::string type = element_type(program_[id].dtype) + "*";
-      rooms_[id] =
+      scratch_arrays_[id] =
           builder_.define(type, "room", code("(" + type + ")({0} + {1})", scratch, builder_.word("Int", {offset})));
     }
     for (const Store* sum : sums_) {
-      const Code& room = writer_.memory.origins[sum->value] = rooms_.at(sum->value);
+      const Code& room = writer_.memory.origins[sum->value] = scratch_arrays_.at(sum->value);
       builder_.run(code("start_totals({0}, {1}, {2})", room, count_of(sum->value),
                         identity_code(*sum->combine, program_[sum->value].dtype)));
     }
@@ -147,14 +147,15 @@ class RowEmitter {
       if (local.row_elements == 1) continue;
       writer_.memory.origins[local.value] = builder_.define(
           element_type(program_[local.value].dtype) + "*", "local",
-          code("{0} - {1} * {2}", rooms_.at(local.value), row_, builder_.word("Int", {local.row_elements})));
+          code("{0} - {1} * {2}", scratch_arrays_.at(local.value), row_, builder_.word("Int", {local.row_elements})));
     }
     for (std::size_t position = 0; position < kernel_.nests.size(); ++position) {
       const Nest& nest = kernel_.nests[position].nest;
-      if (reads_unseen(nest)) sync();
+      if (reads_unsynced(nest)) sync();
       NestEmitter emitter = writer_.nest_emitter(position);
-      const Totals totals = is_thin(nest) ? emit_thin(nest, emitter) : emit_wide(nest, emitter);
-      keep(nest, emitter, totals);
+      const Totals totals =
+          has_one_point_per_row(nest) ? emit_single_point(nest, emitter) : emit_whole_row(nest, emitter);
+      keep_row_results(nest, emitter, totals);
     }
     // The next row overwrites the locals.
     if (!offsets_.empty()) sync();
@@ -167,7 +168,7 @@ class RowEmitter {
       for (const Access& access : accesses_of(part.nest)) {
         const std::int64_t stride = access.index->factor_of(0);
         if (access.load == kNoExpr) known.push_back(access.value);
-        if (is_thin(part.nest) || stride <= 1 || std::ranges::count(known, access.value) != 0) continue;
+        if (has_one_point_per_row(part.nest) || stride <= 1 || std::ranges::count(known, access.value) != 0) continue;
         known.push_back(access.value);
         const int size = size_of(program_[access.value].dtype);
         const std::int64_t bytes = std::min(stride, part.nest.extents.numel() / kernel_.rows) * size;
@@ -179,14 +180,14 @@ class RowEmitter {
     }
   }
 
-  Place at_row(const NestEmitter& emitter, int width) const {
-    Place place = emitter.nowhere(width);
-    std::ranges::fill(place.coordinates, row_);
-    return place;
+  ThreadPoint at_row(const NestEmitter& emitter, int width) const {
+    ThreadPoint point = emitter.empty_point(width);
+    std::ranges::fill(point.coordinates, row_);
+    return point;
   }
 
   /// Every member does the row's one point for itself.
-  Totals emit_thin(const Nest& nest, NestEmitter& emitter) {
+  Totals emit_single_point(const Nest& nest, NestEmitter& emitter) {
     Totals totals;
     for (const Store& store : nest.stores) {
       const std::string type = value_type(program_[store.value].dtype);
@@ -206,30 +207,30 @@ class RowEmitter {
     return totals;
   }
 
-  Totals emit_wide(const Nest& nest, NestEmitter& emitter) {
+  Totals emit_whole_row(const Nest& nest, NestEmitter& emitter) {
     const bool reduces_row = nest.reduced.meets(inner_axes(nest));
     Totals totals;
     for (const Store& store : nest.stores) {
       totals.push_back(store.combine && reduces_row ? std::vector{emitter.new_total(store)} : std::vector<Code>{});
-      if (!store.combine) unseen_.push_back(store.value);
+      if (!store.combine) unsynced_.push_back(store.value);
     }
     const NestEmitter::Box box = emitter.box(inner_axes(nest));
     emitter.only_if(live_, [&] {
       emitter.each_width([&](int width) {
         emitter.sweep(at_row(emitter, width), box, share_, true,
-                      [&](std::span<const Place> places) { emitter.step(places, totals); });
+                      [&](std::span<const ThreadPoint> points) { emitter.step(points, totals); });
       });
     });
     for (std::size_t position = 0; position < totals.size(); ++position) {
       for (const Code& total : totals[position]) {
-        builder_.assign(total, code("fold_along_x({0}, {1})", total, combiner_code(*nest.stores[position].combine)));
+        builder_.assign(total, code("reduce_along_x({0}, {1})", total, combiner_code(*nest.stores[position].combine)));
       }
     }
     return totals;
   }
 
   /// Later nests take the row's results from their variables. The team's first member stores those that are wanted.
-  void keep(const Nest& nest, NestEmitter& emitter, const Totals& totals) {
+  void keep_row_results(const Nest& nest, NestEmitter& emitter, const Totals& totals) {
     for (std::size_t position = 0; position < totals.size(); ++position) {
       const Store& store = nest.stores[position];
       if (totals[position].empty()) continue;
@@ -244,15 +245,15 @@ class RowEmitter {
 
   bool is_written(ValueId id) const { return std::ranges::count(kernel_.writes, id) != 0; }
 
-  bool reads_unseen(const Nest& nest) const {
+  bool reads_unsynced(const Nest& nest) const {
     return std::ranges::any_of(nest.exprs, [&](const Expr& expr) {
-      return expr.kind == Expr::Kind::load && std::ranges::count(unseen_, expr.value) != 0;
+      return expr.kind == Expr::Kind::load && std::ranges::count(unsynced_, expr.value) != 0;
     });
   }
 
   void sync() {
     builder_.run(code("sync_team()"));
-    unseen_.clear();
+    unsynced_.clear();
   }
 
   KernelWriter& writer_;
@@ -263,14 +264,14 @@ class RowEmitter {
   std::vector<const Store*> sums_;
   /// Where each of those, and each local, lies in a team's scratch.
   std::vector<std::pair<ValueId, std::int64_t>> offsets_;
-  std::map<ValueId, Code> rooms_;
+  std::map<ValueId, Code> scratch_arrays_;
   std::int64_t sum_bytes_ = 0, team_bytes_ = 0, slot_bytes_ = 0;
   bool is_spilled_ = false;
   BlockGrid grid_;
   Code team_bytes_code_, row_, live_;
   Share share_;
   /// What members have stored since the last barrier.
-  std::vector<ValueId> unseen_;
+  std::vector<ValueId> unsynced_;
 };
 
 }  // namespace

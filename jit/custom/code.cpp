@@ -84,18 +84,18 @@ extern "C" void kernel(jute::code_abi::Call* call) {{
 
  private:
   void add(const std::string& name, const CustomKernel::Operand& operand) {
-    const std::size_t place = scope.ranks.size();
+    const std::size_t index = scope.ranks.size();
     scope.ranks[name] = operand.rank;
     scope.values[name + "_dim"] = std::to_string(operand.rank);
     scope.values[name + "_type"] = name_of(operand.dtype);
     declarations +=
         fmt::format("using {0}_type = {1};\n#define {0}_dim {2}\n", name, name_of(operand.dtype), operand.rank);
-    objects_ += fmt::format("Var* const {} = jute_call.tensors + {}; ", name, place);
+    objects_ += fmt::format("Var* const {} = jute_call.tensors + {}; ", name, index);
 
     const auto add_parameter = [&](std::string_view type, const std::string& parameter, std::string_view member) {
       parameters_.push_back(fmt::format("{} {}", type, parameter));
       names_.push_back(parameter);
-      arguments_.push_back(fmt::format("call->tensors[{}].{}", place, member));
+      arguments_.push_back(fmt::format("call->tensors[{}].{}", index, member));
     };
     add_parameter(name + (may_overlap_ ? "_type*" : "_type* __restrict__"), name + "_p", "ptr<" + name + "_type>()");
     for (int axis = 0; axis < operand.rank; ++axis) {

@@ -30,14 +30,14 @@ bool mentions(Tokens tokens, const Names& names) {
 class Source {
  public:
   explicit Source(std::string_view text) : all_(tokenize(text)) {
-    for (std::size_t place = 0; place < all_.size(); ++place) {
-      if (all_[place] == "#") {
-        const std::size_t end = end_of_line(all_, place);
-        directives.push_back(significant(place, end));
+    for (std::size_t position = 0; position < all_.size(); ++position) {
+      if (all_[position] == "#") {
+        const std::size_t end = end_of_line(all_, position);
+        directives.push_back(significant(position, end));
         note_macro(directives.back());
-        place = end;
-      } else if (!all_[place].is_blank()) {
-        code.push_back(all_[place]);
+        position = end;
+      } else if (!all_[position].is_blank()) {
+        code.push_back(all_[position]);
       }
     }
   }
@@ -97,13 +97,13 @@ struct Declaration {
 std::size_t after_template_parameters(Tokens tokens) {
   if (tokens.size() < 2 || tokens[0] != "template" || tokens[1] != "<") return 0;
   int depth = 0;
-  for (std::size_t place = 1; place < tokens.size(); ++place) {
-    if (tokens[place] == "(") {
-      place = closing(tokens, place);
-    } else if (tokens[place] == "<") {
+  for (std::size_t position = 1; position < tokens.size(); ++position) {
+    if (tokens[position] == "(") {
+      position = closing(tokens, position);
+    } else if (tokens[position] == "<") {
       ++depth;
-    } else if (tokens[place] == ">" && --depth == 0) {
-      return place + 1;
+    } else if (tokens[position] == ">" && --depth == 0) {
+      return position + 1;
     }
   }
   return 0;
@@ -114,25 +114,25 @@ Declaration first_declaration(Tokens tokens) {
   const std::size_t start = after_template_parameters(tokens);
   Declaration found{tokens, tokens.subspan(start)};
   bool in_head = true, is_operator = false;
-  for (std::size_t place = start; place < tokens.size(); ++place) {
-    const Token& token = tokens[place];
+  for (std::size_t position = start; position < tokens.size(); ++position) {
+    const Token& token = tokens[position];
     is_operator = (is_operator || token == "operator") && token != "(";
     if (in_head && (is_any(token, {"{", ";", "}"}) || (token == "=" && !is_operator))) {
-      found.head = tokens.subspan(start, place - start);
+      found.head = tokens.subspan(start, position - start);
       found.is_function = found.is_function && token != "=";
       in_head = false;
     }
     const bool opens_scope =
-        token == "{" && place > 0 && (tokens[0] == "namespace" || tokens[place - 1].kind == Token::Kind::literal);
+        token == "{" && position > 0 && (tokens[0] == "namespace" || tokens[position - 1].kind == Token::Kind::literal);
     if (token == "(") {
-      const bool is_attribute = place > 0 && is_any(tokens[place - 1], {"__align__", "alignas", "__attribute__"});
+      const bool is_attribute = position > 0 && is_any(tokens[position - 1], {"__align__", "alignas", "__attribute__"});
       found.is_function = found.is_function || (in_head && !is_attribute);
-      place = closing(tokens, place);
+      position = closing(tokens, position);
     } else if (token == "{" && !opens_scope) {
-      place = closing(tokens, place);
+      position = closing(tokens, position);
     }
-    if (place < tokens.size() && (opens_scope || is_any(token, {";", "}"}) || (token == "{" && found.is_function))) {
-      found.all = tokens.first(place + 1);
+    if (position < tokens.size() && (opens_scope || is_any(token, {";", "}"}) || (token == "{" && found.is_function))) {
+      found.all = tokens.first(position + 1);
       break;
     }
   }
@@ -156,27 +156,27 @@ void drop_c_linkage(Source& source) {
 }
 
 void empty_device_bodies(Source& source, Tokens tokens) {
-  for (std::size_t place = 0, start = 0; place < tokens.size(); ++place) {
-    if (is_any(tokens[place], {";", "{", "}"})) start = place + 1;
-    if (!source.device_marks.contains(tokens[place].text)) continue;
-    const Declaration function = first_declaration(tokens.subspan(place));
+  for (std::size_t position = 0, start = 0; position < tokens.size(); ++position) {
+    if (is_any(tokens[position], {";", "{", "}"})) start = position + 1;
+    if (!source.device_marks.contains(tokens[position].text)) continue;
+    const Declaration function = first_declaration(tokens.subspan(position));
     const Tokens head(&tokens[start], std::to_address(function.head.end()));
     if (!function.has_body() || mentions(head, source.host_marks) || mentions(head, {"constexpr"})) continue;
     const Tokens braces(std::to_address(head.end()), std::to_address(function.all.end()));
     if (braces.size() > 2) source.erase(braces.subspan(1, braces.size() - 2));
-    start = (place += function.all.size() - 1) + 1;
+    start = (position += function.all.size() - 1) + 1;
   }
 }
 
 /// Whether it names something that no device has.
 bool needs_host(Tokens tokens) {
-  for (std::size_t place = 0; place < tokens.size(); ++place) {
-    const Token& token = tokens[place];
+  for (std::size_t position = 0; position < tokens.size(); ++position) {
+    const Token& token = tokens[position];
     if (is_any(token, {"Var", "vector", "string", "cudaStream_t", "cudaError_t"})) return true;
-    if (token == "std" && place + 3 < tokens.size() && tokens[place + 1] == ":") {
-      const Token& name = tokens[place + 3];
+    if (token == "std" && position + 3 < tokens.size() && tokens[position + 1] == ":") {
+      const Token& name = tokens[position + 3];
       const bool is_shared = name.text.ends_with("_t") || is_any(name, {"max", "min", "abs", "swap", "numeric_limits"});
-      if (!is_shared && (place + 4 == tokens.size() || tokens[place + 4] != "(")) return true;
+      if (!is_shared && (position + 4 == tokens.size() || tokens[position + 4] != "(")) return true;
     }
   }
   return false;
@@ -193,7 +193,8 @@ bool belongs_on_device(const Source& source, const Declaration& declaration) {
 }
 
 void erase_all(std::string& text, std::string_view part) {
-  for (std::size_t place = 0; (place = text.find(part, place)) != std::string::npos;) text.erase(place, part.size());
+  for (std::size_t position = 0; (position = text.find(part, position)) != std::string::npos;)
+    text.erase(position, part.size());
 }
 
 /// A kernel's name, with its template's arguments, and its parameters' types.
@@ -212,27 +213,27 @@ Kernel kernel_of(const std::string& stub) {
   if (text.starts_with("void ")) text.erase(0, 5);
 
   Kernel kernel;
-  std::size_t end = text.size() - 1, place = end;
-  for (int depth = 0; depth >= 0 && place > 0;) {
-    const char c = text[--place];
+  std::size_t end = text.size() - 1, position = end;
+  for (int depth = 0; depth >= 0 && position > 0;) {
+    const char c = text[--position];
     depth += (c == ')' || c == '>' ? 1 : 0) - (c == '(' || c == '<' ? 1 : 0);
-    if ((depth == 0 && c == ',') || (depth < 0 && place + 1 < end)) {
-      kernel.parameters.insert(kernel.parameters.begin(), text.substr(place + 1, end - place - 1));
-      end = place;
+    if ((depth == 0 && c == ',') || (depth < 0 && position + 1 < end)) {
+      kernel.parameters.insert(kernel.parameters.begin(), text.substr(position + 1, end - position - 1));
+      end = position;
     }
   }
-  kernel.name = text.substr(0, place);
+  kernel.name = text.substr(0, position);
   return kernel;
 }
 
 /// Makes kernels plain device functions. Gives the launch bounds that each had, by its name.
 std::map<std::string_view, std::string> demote_kernels(Source& source, Tokens tokens) {
   std::map<std::string_view, std::string> bounds;
-  for (std::size_t place = 0; place < tokens.size(); ++place) {
-    if (tokens[place] == "__global__") source.replace(tokens[place], "__device__");
-    if (tokens[place] != "__launch_bounds__" || place + 1 == tokens.size()) continue;
-    const Tokens rest = tokens.subspan(std::min(closing(tokens, place + 1) + 1, tokens.size()));
-    const Tokens attribute(&tokens[place], rest.data());
+  for (std::size_t position = 0; position < tokens.size(); ++position) {
+    if (tokens[position] == "__global__") source.replace(tokens[position], "__device__");
+    if (tokens[position] != "__launch_bounds__" || position + 1 == tokens.size()) continue;
+    const Tokens rest = tokens.subspan(std::min(closing(tokens, position + 1) + 1, tokens.size()));
+    const Tokens attribute(&tokens[position], rest.data());
     const auto parameters = std::ranges::find(rest, "(", &Token::text);
     bounds[std::prev(parameters)->text] = text_of(attribute);
     source.erase(attribute);
@@ -291,8 +292,8 @@ std::string device_part(std::string_view text, std::span<const std::string> stub
   }
 
   std::string result = source.text();
-  for (std::size_t place = 0; place < stubs.size(); ++place) {
-    const Kernel kernel = kernel_of(stubs[place]);
+  for (std::size_t index = 0; index < stubs.size(); ++index) {
+    const Kernel kernel = kernel_of(stubs[index]);
     std::vector<std::string> parameters, arguments;
     for (const std::string& type : kernel.parameters) {
       arguments.push_back(fmt::format("argument{}", arguments.size()));
@@ -301,12 +302,12 @@ std::string device_part(std::string_view text, std::span<const std::string> stub
     // A template's bounds may depend on its parameters, and its name ends in ">", so it finds none.
     const auto bound = bounds.find(std::string_view(kernel.name).substr(kernel.name.rfind(':') + 1));
     result += fmt::format("extern \"C\" __global__ void {} {}({}) {{ {}({}); }}\n",
-                          bound == bounds.end() ? "" : bound->second, entry_name(place), fmt::join(parameters, ", "),
+                          bound == bounds.end() ? "" : bound->second, entry_name(index), fmt::join(parameters, ", "),
                           kernel.name, fmt::join(arguments, ", "));
   }
   return result;
 }
 
-std::string entry_name(std::size_t place) { return fmt::format("jute_kernel{}", place); }
+std::string entry_name(std::size_t index) { return fmt::format("jute_kernel{}", index); }
 
 }  // namespace jute::jit

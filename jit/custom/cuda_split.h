@@ -20,6 +20,6 @@ std::string host_part(std::string_view source);
 /// `source` without what only a host can compile. For each of `stubs`, the mangled name of a host's stand-in for a
 /// kernel, it ends with a kernel that has the name `entry_name(place)` and does the same.
 std::string device_part(std::string_view source, std::span<const std::string> stubs);
-std::string entry_name(std::size_t place);
+std::string entry_name(std::size_t index);
 
 }  // namespace jute::jit

@@ -34,8 +34,8 @@ bool has_stand_in(std::string_view header) {
 }
 
 /// What follows the word of the directive at `place`, if it is `word`.
-std::optional<std::string> operand_of(Tokens tokens, std::size_t place, std::string_view word) {
-  const std::size_t end = end_of_line(tokens, place), start = skip_blanks(tokens, place + 1);
+std::optional<std::string> operand_of(Tokens tokens, std::size_t position, std::string_view word) {
+  const std::size_t end = end_of_line(tokens, position), start = skip_blanks(tokens, position + 1);
   if (start >= end || tokens[start] != word) return std::nullopt;
   const std::size_t first = std::min(skip_blanks(tokens, start + 1), end);
   return text_of(tokens.subspan(first, end - first));
@@ -47,22 +47,22 @@ std::string Includes::inlined(std::string_view source, std::string_view name, co
   const std::vector<Token> tokens = tokenize(source);
   std::string result;
   int renumbering = 0;
-  for (std::size_t place = 0; place < tokens.size(); ++place) {
-    const Token& token = tokens[place];
+  for (std::size_t position = 0; position < tokens.size(); ++position) {
+    const Token& token = tokens[position];
     const int line = token.line + renumbering;
-    if ((token == "thrust" || token == "cub") && place + 2 < tokens.size() && tokens[place + 1] == ":" &&
-        tokens[place + 2] == ":") {
+    if ((token == "thrust" || token == "cub") && position + 2 < tokens.size() && tokens[position + 1] == ":" &&
+        tokens[position + 2] == ":") {
       throw ValueError(
           fmt::format("{}:{}: error: {} is not available; use jt.sort, jt.cumsum or jt.unique around the operator, or "
                       "write a kernel",
                       name, line, token == "cub" ? "CUB" : "Thrust"));
     }
-    if (const auto number = token == "#" ? operand_of(tokens, place, "line") : std::nullopt) {
+    if (const auto number = token == "#" ? operand_of(tokens, position, "line") : std::nullopt) {
       int next = line + 1;
       std::from_chars(number->data(), number->data() + number->size(), next);
       renumbering = std::clamp(next, 0, 1 << 24) - token.line - 1;
     }
-    const std::string operand = token == "#" ? operand_of(tokens, place, "include").value_or("") : "";
+    const std::string operand = token == "#" ? operand_of(tokens, position, "include").value_or("") : "";
     const std::size_t end = operand.find_first_of("\">", 1);
     if (end == std::string::npos) {
       result += token.text;
@@ -70,27 +70,27 @@ std::string Includes::inlined(std::string_view source, std::string_view name, co
     }
 
     const std::string header = operand.substr(1, end - 1);
-    std::vector<fs::path> places = folders_;
-    if (operand[0] == '"' || header.starts_with('/')) places.insert(places.begin(), folder);
+    std::vector<fs::path> search_path = folders_;
+    if (operand[0] == '"' || header.starts_with('/')) search_path.insert(search_path.begin(), folder);
     std::error_code ignored;
-    const auto home =
-        std::ranges::find_if(places, [&](const fs::path& p) { return is_regular_file(p / header, ignored); });
-    if (home == places.end() && is_jittors(header)) {
+    const auto found_in =
+        std::ranges::find_if(search_path, [&](const fs::path& p) { return is_regular_file(p / header, ignored); });
+    if (found_in == search_path.end() && is_jittors(header)) {
       throw ValueError(fmt::format("{}:{}: error: {} is one of Jittor's internal headers, which jute does not have",
                                    name, line, header));
     }
-    if (home == places.end() && !has_stand_in(header)) {
+    if (found_in == search_path.end() && !has_stand_in(header)) {
       result += token.text;
       continue;
     }
-    place = end_of_line(tokens, place) - 1;
-    if (home == places.end() || !seen_.insert(canonical(*home / header, ignored)).second) continue;
+    position = end_of_line(tokens, position) - 1;
+    if (found_in == search_path.end() || !seen_.insert(canonical(*found_in / header, ignored)).second) continue;
     std::ostringstream text;
-    text << std::ifstream(*home / header).rdbuf();
+    text << std::ifstream(*found_in / header).rdbuf();
     std::string_view content = text.view();
     if (content.starts_with("\xEF\xBB\xBF")) content.remove_prefix(3);  // A compiler allows it only at a file's start.
     result += fmt::format("#line 1 {}\n{}\n#line {} {}", as_literal(header),
-                          inlined(content, header, (*home / header).parent_path()), line + 1, as_literal(name));
+                          inlined(content, header, (*found_in / header).parent_path()), line + 1, as_literal(name));
   }
   return result;
 }

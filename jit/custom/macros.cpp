@@ -17,7 +17,7 @@ namespace {
 constexpr int kDeepestNesting = 100;
 
 /// A mistake, before its line is known.
-struct Mistake {
+struct MacroError {
   std::string message;
 };
 
@@ -59,7 +59,7 @@ class Evaluator {
   using U = std::uint64_t;
 
   static I checked_divisor(I a, I b) {
-    if (b == 0 || (b == -1 && a == INT64_MIN)) throw Mistake{fmt::format("{} cannot be divided by {}", a, b)};
+    if (b == 0 || (b == -1 && a == INT64_MIN)) throw MacroError{fmt::format("{} cannot be divided by {}", a, b)};
     return b;
   }
 
@@ -91,7 +91,8 @@ class Evaluator {
   }
 
   [[noreturn]] void refuse() const {
-    throw Mistake{fmt::format("\"{}\" is not an integer that is known before compiling", trimmed(std::string(text_)))};
+    throw MacroError{
+        fmt::format("\"{}\" is not an integer that is known before compiling", trimmed(std::string(text_)))};
   }
 
   bool take(std::string_view spelling) {
@@ -120,7 +121,7 @@ class Evaluator {
   }
 
   I unary(int depth) {
-    if (depth > kDeepestNesting) throw Mistake{"an expression is nested too deeply"};
+    if (depth > kDeepestNesting) throw MacroError{"an expression is nested too deeply"};
     if (take("-")) return static_cast<I>(-static_cast<U>(unary(depth + 1)));
     if (take("+")) return unary(depth + 1);
     if (take("~")) return ~unary(depth + 1);
@@ -152,8 +153,8 @@ class Expander {
   std::string run(Tokens tokens, std::string_view name) && {
     try {
       expand(tokens);
-    } catch (const Mistake& mistake) {
-      throw ValueError(fmt::format("{}:{}: error: {}", name, macro_line_, mistake.message));
+    } catch (const MacroError& error) {
+      throw ValueError(fmt::format("{}:{}: error: {}", name, macro_line_, error.message));
     }
     return std::move(output_);
   }
@@ -163,7 +164,7 @@ class Expander {
 
   void spend(std::size_t work) {
     work_left_ -= static_cast<std::int64_t>(work);
-    if (work_left_ < 0) throw Mistake{"the macros expand to too much text"};
+    if (work_left_ < 0) throw MacroError{"the macros expand to too much text"};
   }
 
   void write(std::string_view text) {
@@ -184,14 +185,14 @@ class Expander {
   }
 
   void expand(Tokens tokens) {
-    if (++depth_ > kDeepestNesting) throw Mistake{"the macros are nested too deeply"};
+    if (++depth_ > kDeepestNesting) throw MacroError{"the macros are nested too deeply"};
     spend(tokens.size() + 1);
-    for (std::size_t place = 0; place < tokens.size();) {
-      if (tokens[place] == "@") {
-        macro_line_ = tokens[place].line;
-        place += 1 + expand_macro(tokens.subspan(place + 1));
+    for (std::size_t position = 0; position < tokens.size();) {
+      if (tokens[position] == "@") {
+        macro_line_ = tokens[position].line;
+        position += 1 + expand_macro(tokens.subspan(position + 1));
       } else {
-        copy(tokens[place++]);
+        copy(tokens[position++]);
       }
     }
     --depth_;
@@ -216,11 +217,11 @@ class Expander {
     if (!rest.empty() && rest[0] == "@") return 1;
     if (!rest.empty() && rest[0] == "{") {
       const std::size_t end = closing(rest, 0);
-      if (end == rest.size()) throw Mistake{"@{ is never closed"};
+      if (end == rest.size()) throw MacroError{"@{ is never closed"};
       write(std::to_string(evaluated(rest.subspan(1, end - 1))));
       return end + 1;
     }
-    if (rest.empty() || rest[0].kind != Token::Kind::name) throw Mistake{"@ should be followed by a name, { or @"};
+    if (rest.empty() || rest[0].kind != Token::Kind::name) throw MacroError{"@ should be followed by a name, { or @"};
 
     const std::string name = unaliased(rest[0].text, scope_);
     if (const auto value = scope_.values.find(name); value != scope_.values.end()) {
@@ -228,9 +229,9 @@ class Expander {
       return 1;
     }
     const std::size_t open = skip_blanks(rest, 1);
-    if (open == rest.size() || rest[open] != "(") throw Mistake{fmt::format("@{} has no value", name)};
+    if (open == rest.size() || rest[open] != "(") throw MacroError{fmt::format("@{} has no value", name)};
     const std::size_t end = closing(rest, open);
-    if (end == rest.size()) throw Mistake{fmt::format("@{}( is never closed", name)};
+    if (end == rest.size()) throw MacroError{fmt::format("@{}( is never closed", name)};
     call(name, arguments_in(rest.subspan(open + 1, end - open - 1)));
     return end + 1;
   }
@@ -239,12 +240,12 @@ class Expander {
   static Arguments arguments_in(Tokens list) {
     Arguments arguments;
     std::size_t start = 0;
-    for (std::size_t place = 0; place < list.size(); ++place) {
-      if (list[place] == "(") {
-        place = closing(list, place);
-      } else if (list[place] == ",") {
-        arguments.push_back(list.subspan(start, place - start));
-        start = place + 1;
+    for (std::size_t position = 0; position < list.size(); ++position) {
+      if (list[position] == "(") {
+        position = closing(list, position);
+      } else if (list[position] == ",") {
+        arguments.push_back(list.subspan(start, position - start));
+        start = position + 1;
       }
     }
     if (!arguments.empty() || skip_blanks(list, 0) < list.size()) arguments.push_back(list.subspan(start));
@@ -254,8 +255,8 @@ class Expander {
   void call(const std::string& name, const Arguments& arguments) {
     const auto is = [&](std::string_view macro, std::size_t least, std::size_t most) {
       if (name == macro && (arguments.size() < least || arguments.size() > most)) {
-        throw Mistake{fmt::format("@{} takes {}{} arguments, but has {}", name, least,
-                                  least == most ? "" : fmt::format(" or {}", most), arguments.size())};
+        throw MacroError{fmt::format("@{} takes {}{} arguments, but has {}", name, least,
+                                     least == most ? "" : fmt::format(" or {}", most), arguments.size())};
       }
       return name == macro;
     };
@@ -281,7 +282,7 @@ class Expander {
     const std::string variable = expanded(arguments[0]);
     const std::int64_t start = evaluated(arguments[1]), stop = evaluated(arguments[2]);
     const std::int64_t step = arguments.size() == 5 ? evaluated(arguments[3]) : 1;
-    if (step == 0) throw Mistake{"@for has a step of 0"};
+    if (step == 0) throw MacroError{"@for has a step of 0"};
     auto outer = scope_.values.extract(variable);
     for (std::int64_t value = start; step > 0 ? value < stop : value > stop;) {
       spend(variable.size() + 16);
@@ -298,13 +299,13 @@ class Expander {
     if (scope_.ranks.contains(name)) return name;
     std::string known;
     for (const auto& [tensor, rank] : scope_.ranks) known += (known.empty() ? "" : ", ") + tensor;
-    throw Mistake{fmt::format("{} is neither a macro nor a tensor; the tensors are {}", name, known)};
+    throw MacroError{fmt::format("{} is neither a macro nor a tensor; the tensors are {}", name, known)};
   }
 
   void write_element(const std::string& name, const Arguments& subscripts) {
     const std::string tensor = tensor_named(name);
     if (const int rank = scope_.ranks.at(tensor); std::ssize(subscripts) != rank) {
-      throw Mistake{fmt::format("@{} has {} subscripts, but {} has rank {}", name, subscripts.size(), tensor, rank)};
+      throw MacroError{fmt::format("@{} has {} subscripts, but {} has rank {}", name, subscripts.size(), tensor, rank)};
     }
     write(tensor + "_p[");
     for (std::size_t axis = 0; axis < subscripts.size(); ++axis) {

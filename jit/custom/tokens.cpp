@@ -74,16 +74,16 @@ std::size_t skip_blanks(Tokens tokens, std::size_t start) {
 std::size_t closing(Tokens tokens, std::size_t open) {
   const std::string_view close = tokens[open] == "(" ? ")" : "}";
   int depth = 0;
-  for (std::size_t place = open; place < tokens.size(); ++place) {
-    if (tokens[place] == tokens[open].text) ++depth;
-    if (tokens[place] == close && --depth == 0) return place;
+  for (std::size_t position = open; position < tokens.size(); ++position) {
+    if (tokens[position] == tokens[open].text) ++depth;
+    if (tokens[position] == close && --depth == 0) return position;
   }
   return tokens.size();
 }
 
-std::size_t end_of_line(Tokens tokens, std::size_t place) {
-  while (place < tokens.size() && tokens[place].kind != newline) ++place;
-  return place;
+std::size_t end_of_line(Tokens tokens, std::size_t position) {
+  while (position < tokens.size() && tokens[position].kind != newline) ++position;
+  return position;
 }
 
 std::string as_literal(std::string_view text) {

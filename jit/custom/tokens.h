@@ -43,7 +43,7 @@ std::size_t skip_blanks(Tokens tokens, std::size_t start);
 std::size_t closing(Tokens tokens, std::size_t open);
 
 /// The place of the newline that ends the line of `place`, or the end.
-std::size_t end_of_line(Tokens tokens, std::size_t place);
+std::size_t end_of_line(Tokens tokens, std::size_t position);
 
 /// `text` as a string literal. No character of it can end the literal or its line.
 std::string as_literal(std::string_view text);

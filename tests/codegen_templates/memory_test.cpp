@@ -31,7 +31,7 @@ TEMPLATE_TEST_CASE("accesses touch only the elements that they name", "[prelude]
     const Snippet run = cases_of<T>(
         {"store(to, load(from, live))", "store_first(to, load(from), n)", "store(to, load_strided(from, 5, live))",
          "store_strided(to, -1, load(from), live)", "store(to, load_one(from, live))",
-         "scatter(to, lane_ids<I32>() & 1, load(from), live, add)", "store_one(to, fold_lanes(load(from), add))",
+         "scatter(to, lane_ids<I32>() & 1, load(from), live, add)", "store_one(to, reduce_lanes(load(from), add))",
          "stream(to, load(from)), finish_streaming()", "store(to, load_strided(from, -1))",
          "store(to, load_strided(from, n))", "store(to, load_strided(from, 2))", "store(to, load_strided(from, 3))",
          "store(to, load_strided(from, 4))"},

@@ -62,10 +62,14 @@ TEST_CASE("the prelude compiles for every target, and calls only what jute regis
 TEST_CASE("heavy kernels compile for other targets, and call only what jute registers", "[prelude]") {
   const auto isa = GENERATE(jit::Isa::x86_64_v4, jit::Isa::aarch64);
   const std::vector<std::pair<std::string_view, std::string_view>> kernels{
-      {"matmul", "Matmul<bf16>"},         {"planar", "Planar<f32>"},
-      {"thin", "Thin<f32, 4>"},           {"convolution", "Convolution<f64>"},
-      {"depthwise", "Depthwise<f16, 2>"}, {"winograd", "Winograd<f32>"},
-      {"attention", "Attention<f64>"},    {"attention_gradient", "AttentionGradient<f32>"}};
+      {"matmul/matmul", "Matmul<bf16>"},
+      {"convolution/few_channels", "FewChannels<f32>"},
+      {"convolution/few_outputs", "FewOutputs<f32, 4>"},
+      {"convolution/convolution", "Convolution<f64>"},
+      {"convolution/depthwise", "Depthwise<f16, 2>"},
+      {"convolution/winograd", "Winograd<f32>"},
+      {"attention/attention", "Attention<f64>"},
+      {"attention/attention_gradient", "AttentionGradient<f32>"}};
   for (const auto& [file, type] : kernels) {
     const std::string source = kernel_source(
         {fmt::format("heavy/{}", file)}, fmt::format("((const {}*)arguments)->run(arguments[0], ({}*)arguments[1]);",

@@ -12,30 +12,30 @@ namespace jute::kernel {
 
 /// float64 for itself, and float32 for the other floats.
 template <class T>
-using Real = decltype(Format<T>::decode({})[0] + 0.0F);
+using Accumulator = decltype(Format<T>::decode({})[0] + 0.0F);
 
 /// Unlike other vectors, these are as wide in bytes for float64 as for float32: their tiles must fit the registers.
 template <class T>
 constexpr int kWidth = sizeof(T) == 8 ? kLanes / 2 : kLanes;
 
 template <class T>
-using Reals = Vector<Real<T>, kWidth<T>>;
+using Accumulators = Vector<Accumulator<T>, kWidth<T>>;
 
 template <class T>
 constexpr bool kIsHalf = sizeof(T) == 2;
 
 template <class T>
-JUTE_INLINE Reals<T> load_reals(const T* p) {
+JUTE_INLINE Accumulators<T> load_widened(const T* p) {
   if constexpr (kIsHalf<T>) {
     return load(p);
   } else {
-    return read<Reals<T>>(p);
+    return read<Accumulators<T>>(p);
   }
 }
 
 /// The first `count` elements, then zeros.
 template <class T>
-JUTE_INLINE Reals<T> load_reals(const T* p, Int count) {
+JUTE_INLINE Accumulators<T> load_widened(const T* p, Int count) {
   if constexpr (kIsHalf<T>) {
     return load(p, first_lanes(count));
   } else {
@@ -45,7 +45,7 @@ JUTE_INLINE Reals<T> load_reals(const T* p, Int count) {
 
 /// `v` as it is stored.
 template <class T>
-JUTE_INLINE auto narrowed(Reals<T> v) {
+JUTE_INLINE auto narrowed(Accumulators<T> v) {
   if constexpr (__is_same(T, bf16)) {
     return Format<T>::encode(round_bfloat16(v));
   } else if constexpr (__is_same(T, f16)) {
@@ -57,27 +57,27 @@ JUTE_INLINE auto narrowed(Reals<T> v) {
 
 /// Stores at most `count` lanes.
 template <class T>
-JUTE_INLINE void store_reals(T* p, Reals<T> v, Int count) {
+JUTE_INLINE void store_narrowed(T* p, Accumulators<T> v, Int count) {
   write_first(reinterpret_cast<Bits<T>*>(p), narrowed<T>(v), count);
 }
 
 template <class V>
 JUTE_INLINE Element<V> sum_lanes(V v) {
-  return fold_lanes(v, [](V a, V b) JUTE_LAMBDA { return a + b; })[0];
+  return reduce_lanes(v, [](V a, V b) JUTE_LAMBDA { return a + b; })[0];
 }
 
 /// Converts consecutive elements that fill at least one vector.
 template <class To, class From>
 JUTE_INLINE void copy_vectors(To* to, const From* from, Int count) {
   const Int last = count - kWidth<From>;
-  for (Int i = 0; i < last; i += kWidth<From>) write(to + i, narrowed<To>(load_reals(from + i)));
-  write(to + last, narrowed<To>(load_reals(from + last)));
+  for (Int i = 0; i < last; i += kWidth<From>) write(to + i, narrowed<To>(load_widened(from + i)));
+  write(to + last, narrowed<To>(load_widened(from + last)));
 }
 
 template <class To, class From>
 JUTE_INLINE void copy_row(To* to, const From* from, Int count) {
   if (count < kWidth<From>) {
-    write_part(reinterpret_cast<Bits<To>*>(to), narrowed<To>(load_reals(from, count)), count);
+    write_part(reinterpret_cast<Bits<To>*>(to), narrowed<To>(load_widened(from, count)), count);
   } else {
     copy_vectors(to, from, count);
   }
@@ -127,7 +127,7 @@ JUTE_ROUTINE void copy_matrix(Matrix<To> to, Matrix<const From> from, Int rows, 
   } else {
     for (Int row = 0; row < rows; ++row) {
       for (Int column = 0; column < columns; ++column) {
-        const Reals<From> element = load_one(from.at(row, column))[0];
+        const Accumulators<From> element = load_one(from.at(row, column))[0];
         *to.at(row, column) = static_cast<To>(narrowed<To>(element)[0]);
       }
     }
@@ -142,17 +142,17 @@ JUTE_INLINE void prefetch_matrix(Matrix<T> matrix, Int rows, Int columns) {
   for (Int i = 0; i < (by_rows ? rows : columns); ++i) prefetch(matrix.data + (i * stride));
 }
 
-template <class R>
-JUTE_INLINE void clear_matrix(Matrix<R> matrix, Int rows, Int columns) {
-  for (Int row = 0; row < rows; ++row) __builtin_memset(matrix.at(row, 0), 0, columns * sizeof(R));
+template <class Acc>
+JUTE_INLINE void clear_matrix(Matrix<Acc> matrix, Int rows, Int columns) {
+  for (Int row = 0; row < rows; ++row) __builtin_memset(matrix.at(row, 0), 0, columns * sizeof(Acc));
 }
 
 /// to[i] += from[i]. `from` may be read to the end of its last vector.
-template <class R>
-JUTE_ROUTINE void add_row(R* to, const R* from, Int count) {
+template <class Acc>
+JUTE_ROUTINE void add_row(Acc* to, const Acc* from, Int count) {
   Int i = 0;
-  for (; i + kWidth<R> <= count; i += kWidth<R>) write(to + i, load_reals(to + i) + load_reals(from + i));
-  if (i < count) write_part(to + i, load_reals(to + i, count - i) + load_reals(from + i), count - i);
+  for (; i + kWidth<Acc> <= count; i += kWidth<Acc>) write(to + i, load_widened(to + i) + load_widened(from + i));
+  if (i < count) write_part(to + i, load_widened(to + i, count - i) + load_widened(from + i), count - i);
 }
 
 }  // namespace jute::kernel

@@ -10,40 +10,41 @@ namespace jute::kernel {
 constexpr int kRuns = 8;
 
 template <int kCount, class T>
-JUTE_INLINE void add_scaled_rows(Real<T>* sums, const Real<T>* factors, const T* right, Int stride, Int columns) {
-  using V = Reals<T>;
+JUTE_INLINE void add_scaled_rows(Accumulator<T>* sums, const Accumulator<T>* factors, const T* right, Int stride,
+                                 Int columns) {
+  using V = Accumulators<T>;
   V factor[kCount];
 #pragma unroll
   for (int k = 0; k < kCount; ++k) factor[k] = factors[k];
   for (Int column = 0; column < columns; column += kWidth<T>) {
-    V sum = factor[0] * load_reals(right + column);
+    V sum = factor[0] * load_widened(right + column);
 #pragma unroll
-    for (int k = 1; k < kCount; ++k) sum = fma(factor[k], load_reals(right + (k * stride) + column), sum);
-    write(sums + column, load_reals(sums + column) + sum);
+    for (int k = 1; k < kCount; ++k) sum = fma(factor[k], load_widened(right + (k * stride) + column), sum);
+    write(sums + column, load_widened(sums + column) + sum);
   }
 }
 
 /// For a right operand that is dense along its rows.
 template <class T>
-JUTE_ROUTINE void add_rows(Matrix<Real<T>> sums, Matrix<const Real<T>> left, Matrix<const T> right, Int rows,
-                           Int columns, Int depth) {
-  using V = Reals<T>;
+JUTE_ROUTINE void add_rows(Matrix<Accumulator<T>> sums, Matrix<const Accumulator<T>> left, Matrix<const T> right,
+                           Int rows, Int columns, Int depth) {
+  using V = Accumulators<T>;
   const Int whole = columns & -kWidth<T>;
   for (Int k = 0; k < depth;) {
     const Int count = depth - k >= kRuns ? kRuns : 1;
     for (Int row = 0; row < rows; ++row) {
-      const Real<T>* const factors = left.at(row, k);
+      const Accumulator<T>* const factors = left.at(row, k);
       if (count == kRuns) {
         add_scaled_rows<kRuns>(sums.at(row, 0), factors, right.at(k, 0), right.row_stride, whole);
       } else {
         add_scaled_rows<1>(sums.at(row, 0), factors, right.at(k, 0), right.row_stride, whole);
       }
       if (whole == columns) continue;
-      V sum = factors[0] * load_reals(right.at(k, whole), columns - whole);
+      V sum = factors[0] * load_widened(right.at(k, whole), columns - whole);
       for (Int i = 1; i < count; ++i) {
-        sum = fma(V(factors[i]), load_reals(right.at(k + i, whole), columns - whole), sum);
+        sum = fma(V(factors[i]), load_widened(right.at(k + i, whole), columns - whole), sum);
       }
-      write_part(sums.at(row, whole), load_reals(sums.at(row, whole), columns - whole) + sum, columns - whole);
+      write_part(sums.at(row, whole), load_widened(sums.at(row, whole), columns - whole) + sum, columns - whole);
     }
     k += count;
   }
@@ -51,9 +52,9 @@ JUTE_ROUTINE void add_rows(Matrix<Real<T>> sums, Matrix<const Real<T>> left, Mat
 
 /// For a right operand that is dense along its columns.
 template <class T>
-JUTE_ROUTINE void dot_rows(Matrix<Real<T>> sums, Matrix<const Real<T>> left, Matrix<const T> right, Int rows,
-                           Int columns, Int depth) {
-  using V = Reals<T>;
+JUTE_ROUTINE void dot_rows(Matrix<Accumulator<T>> sums, Matrix<const Accumulator<T>> left, Matrix<const T> right,
+                           Int rows, Int columns, Int depth) {
+  using V = Accumulators<T>;
   const Int whole = depth & -kWidth<T>;
   for (Int column = 0; column < columns; column += kRuns) {
     const Int count = min(kRuns, columns - column);
@@ -61,14 +62,14 @@ JUTE_ROUTINE void dot_rows(Matrix<Real<T>> sums, Matrix<const Real<T>> left, Mat
 #pragma unroll
     for (int j = 0; j < kRuns; ++j) runs[j] = right.at(0, column + min(j, count - 1));
     for (Int row = 0; row < rows; ++row) {
-      const Real<T>* const factors = left.at(row, 0);
+      const Accumulator<T>* const factors = left.at(row, 0);
       V dots[kRuns];
 #pragma unroll
       for (int j = 0; j < kRuns; ++j) dots[j] = V{};
       for (Int k = 0; k < whole; k += kWidth<T>) {
-        const V factor = load_reals(factors + k);
+        const V factor = load_widened(factors + k);
 #pragma unroll
-        for (int j = 0; j < kRuns; ++j) dots[j] = fma(factor, load_reals(runs[j] + k), dots[j]);
+        for (int j = 0; j < kRuns; ++j) dots[j] = fma(factor, load_widened(runs[j] + k), dots[j]);
       }
       V spilled[kRuns];
 #pragma unroll
@@ -76,8 +77,8 @@ JUTE_ROUTINE void dot_rows(Matrix<Real<T>> sums, Matrix<const Real<T>> left, Mat
       for (Int j = 0; j < count; ++j) {
         V dot = spilled[j];
         if (whole < depth) {
-          dot = fma(load_reals(factors + whole, depth - whole), load_reals(right.at(whole, column + j), depth - whole),
-                    dot);
+          dot = fma(load_widened(factors + whole, depth - whole),
+                    load_widened(right.at(whole, column + j), depth - whole), dot);
         }
         *sums.at(row, column + j) += sum_lanes(dot);
       }
@@ -86,26 +87,27 @@ JUTE_ROUTINE void dot_rows(Matrix<Real<T>> sums, Matrix<const Real<T>> left, Mat
 }
 
 /// sums = left * right, for up to a vector of columns, along which `sums` and `right` are dense.
-template <class R>
-JUTE_INLINE void multiply_small(Matrix<R> sums, Matrix<const R> left, Matrix<const R> right, Int rows, Int columns,
-                                Int depth) {
+template <class Acc>
+JUTE_INLINE void multiply_small(Matrix<Acc> sums, Matrix<const Acc> left, Matrix<const Acc> right, Int rows,
+                                Int columns, Int depth) {
   constexpr int kRows = 4;
   for (Int row = 0; row < rows; row += kRows) {
-    const R* factors[kRows];
-    Reals<R> totals[kRows];
+    const Acc* factors[kRows];
+    Accumulators<Acc> totals[kRows];
 #pragma unroll
     for (int i = 0; i < kRows; ++i) {
       factors[i] = left.at(min(row + i, rows - 1), 0);
-      totals[i] = Reals<R>{};
+      totals[i] = Accumulators<Acc>{};
     }
     for (Int k = 0; k < depth; ++k) {
-      const Reals<R> terms = load_reals(right.at(k, 0), columns);
+      const Accumulators<Acc> terms = load_widened(right.at(k, 0), columns);
 #pragma unroll
-      for (int i = 0; i < kRows; ++i) totals[i] = fma(Reals<R>(factors[i][k * left.column_stride]), terms, totals[i]);
+      for (int i = 0; i < kRows; ++i)
+        totals[i] = fma(Accumulators<Acc>(factors[i][k * left.column_stride]), terms, totals[i]);
     }
 #pragma unroll
     for (int i = 0; i < kRows; ++i) {
-      if (row + i < rows) store_reals(sums.at(row + i, 0), totals[i], columns);
+      if (row + i < rows) store_narrowed(sums.at(row + i, 0), totals[i], columns);
     }
   }
 }

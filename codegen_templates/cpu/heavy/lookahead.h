@@ -10,7 +10,7 @@ class Lookahead {
  public:
   /// Starts anew, with as much of a matrix as there is room for, if that is dense along one of its axes.
   template <class T>
-  JUTE_INLINE void aim_at(Matrix<T> matrix, Int rows, Int columns) {
+  JUTE_INLINE void queue(Matrix<T> matrix, Int rows, Int columns) {
     constexpr Int kSize = sizeof(T);
     const bool by_rows = matrix.column_stride == 1;
     if (!by_rows && matrix.row_stride != 1) return;

@@ -7,18 +7,18 @@ namespace jute::kernel {
 
 /// Copies a matrix that is dense along its rows into strips, with zeros to the end of each row's last vector.
 template <class T>
-JUTE_ROUTINE void copy_into_strips(Real<T>* to, Int row_stride, Int strip_stride, Matrix<const T> from, Int rows,
+JUTE_ROUTINE void copy_into_strips(Accumulator<T>* to, Int row_stride, Int strip_stride, Matrix<const T> from, Int rows,
                                    Int columns) {
   for (Int row = 0; row < rows; ++row) {
     const T* source = from.at(row, 0);
-    Real<T>* target = to + (row * row_stride);
+    Accumulator<T>* target = to + (row * row_stride);
     Int rest = columns;
     for (; rest >= kTileColumns<T>; rest -= kTileColumns<T>, source += kTileColumns<T>, target += strip_stride) {
       prefetch(source + (4 * from.row_stride));
 #pragma unroll
-      for (int j = 0; j < kTileColumns<T>; j += kWidth<T>) write(target + j, load_reals(source + j));
+      for (int j = 0; j < kTileColumns<T>; j += kWidth<T>) write(target + j, load_widened(source + j));
     }
-    for (Int j = 0; j < rest; j += kWidth<T>) write(target + j, load_reals(source + j, rest - j));
+    for (Int j = 0; j < rest; j += kWidth<T>) write(target + j, load_widened(source + j, rest - j));
   }
 }
 
@@ -30,7 +30,7 @@ JUTE_INLINE Int strip_stride_for(Int depth) {
 
 /// Copies a right operand that is dense along its rows into strips that are each read from start to end.
 template <class T>
-JUTE_INLINE Strips<Real<T>> pack_strips(Real<T>* to, Matrix<const T> from, Int depth, Int columns) {
+JUTE_INLINE Strips<Accumulator<T>> pack_strips(Accumulator<T>* to, Matrix<const T> from, Int depth, Int columns) {
   copy_into_strips(to, kTileColumns<T>, strip_stride_for<T>(depth), from, depth, columns);
   return {to, kTileColumns<T>, strip_stride_for<T>(depth)};
 }
@@ -52,20 +52,20 @@ JUTE_INLINE void transpose_vectors(V (&rows)[kCount]) {
 /// Copies up to a vector of columns that are each dense, and at least a vector long. Whole vectors are read and
 /// written, so no cache line is needed twice however the strides clash. The last column fills the rest of each row.
 template <class T>
-JUTE_ROUTINE void turn_columns(Matrix<Real<T>> to, Matrix<const T> from, Int rows, Int columns) {
+JUTE_ROUTINE void transpose_columns(Matrix<Accumulator<T>> to, Matrix<const T> from, Int rows, Int columns) {
   constexpr int kCount = kWidth<T>;
   for (Int next = 0; next < rows; next += kCount) {
     const Int row = min(next, rows - kCount);  // The last square moves back, and writes some rows again.
-    Reals<T> square[kCount];
+    Accumulators<T> square[kCount];
     const T* source = from.data + row;
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      square[i] = load_reals(source);
+      square[i] = load_widened(source);
       prefetch(source + (4 * kCount));
       source += i + 1 < columns ? from.column_stride : 0;
     }
     transpose_vectors<kCount / 2>(square);
-    Real<T>* target = to.at(row, 0);
+    Accumulator<T>* target = to.at(row, 0);
 #pragma unroll
     for (int i = 0; i < kCount; ++i, target += to.row_stride) write(target, square[i]);
   }
@@ -73,17 +73,19 @@ JUTE_ROUTINE void turn_columns(Matrix<Real<T>> to, Matrix<const T> from, Int row
 
 /// As copy_into_strips, for a matrix that lies in any way. What fills each row's last vector is unspecified.
 template <class T>
-JUTE_ROUTINE void pack(Real<T>* to, Int row_stride, Int strip_stride, Matrix<const T> from, Int rows, Int columns) {
+JUTE_ROUTINE void pack(Accumulator<T>* to, Int row_stride, Int strip_stride, Matrix<const T> from, Int rows,
+                       Int columns) {
   if (from.column_stride == 1) return copy_into_strips(to, row_stride, strip_stride, from, rows, columns);
   for (Int column = 0; column < columns; column += kWidth<T>) {
-    const Matrix<Real<T>> part{to + (column / kTileColumns<T> * strip_stride) + (column % kTileColumns<T>), row_stride};
+    const Matrix<Accumulator<T>> part{to + (column / kTileColumns<T> * strip_stride) + (column % kTileColumns<T>),
+                                      row_stride};
     const Int count = min(kWidth<T>, columns - column);
     if (from.row_stride == 1 && rows >= kWidth<T>) {
-      turn_columns(part, from.from(0, column), rows, count);
+      transpose_columns(part, from.from(0, column), rows, count);
       continue;
     }
     for (Int row = 0; row < rows; ++row) {
-      write(part.at(row, 0), Reals<T>{});
+      write(part.at(row, 0), Accumulators<T>{});
       for (Int i = 0; i < count; ++i) *part.at(row, i) = load_one(from.at(row, column + i))[0];
     }
   }

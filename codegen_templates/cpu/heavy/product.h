@@ -18,118 +18,120 @@ template <class T>
 constexpr Int kTileColumns = Int{kTileVectors} * kWidth<T>;
 
 /// A right operand, as strips of kTileColumns dense columns. Each row can be read to the end of its last vector.
-template <class R>
+template <class Acc>
 struct Strips {
-  const R* data;
+  const Acc* data;
   Int row_stride;
-  Int strip_stride = kTileColumns<R>;
+  Int strip_stride = kTileColumns<Acc>;
 };
 
 /// sums = left * right, or sums += left * right. Each element is summed in the order of the depth, wherever it lies
 /// in a tile, so no way of cutting rows and columns changes its bits.
-template <class R>
+template <class Acc>
 struct Product {
   /// Dense along its rows.
-  Matrix<R> sums;
-  Matrix<const R> left;
-  Strips<R> right;
+  Matrix<Acc> sums;
+  Matrix<const Acc> left;
+  Strips<Acc> right;
   Int rows, columns, depth;
   bool accumulate;
   Lookahead* lookahead = nullptr;
 };
 
 /// Stores, or adds, the first `lanes` of a vector for each row.
-template <class R>
-JUTE_ROUTINE void store_short(R* sums, Int stride, const Reals<R>* vectors, Int rows, Int lanes, bool accumulate) {
+template <class Acc>
+JUTE_ROUTINE void store_short(Acc* sums, Int stride, const Accumulators<Acc>* vectors, Int rows, Int lanes,
+                              bool accumulate) {
   for (Int i = 0; i < rows; ++i, sums += stride) {
-    write_part(sums, accumulate ? vectors[i] + load_reals(sums, lanes) : vectors[i], lanes);
+    write_part(sums, accumulate ? vectors[i] + load_widened(sums, lanes) : vectors[i], lanes);
   }
 }
 
 /// Adds one step of the depth to a tile.
-template <int kRows, int kVectors, class R>
-JUTE_INLINE void add_step(Reals<R> (&tile)[kRows][kVectors], const R* const (&left)[kRows], Int place, const R* right) {
-  Reals<R> row[kVectors];
+template <int kRows, int kVectors, class Acc>
+JUTE_INLINE void add_step(Accumulators<Acc> (&tile)[kRows][kVectors], const Acc* const (&left)[kRows], Int left_offset,
+                          const Acc* right) {
+  Accumulators<Acc> row[kVectors];
 #pragma unroll
-  for (int j = 0; j < kVectors; ++j) row[j] = load_reals(right + (j * kWidth<R>));
+  for (int j = 0; j < kVectors; ++j) row[j] = load_widened(right + (j * kWidth<Acc>));
 #pragma unroll
   for (int i = 0; i < kRows; ++i) {
-    const Reals<R> factor = left[i][place];
+    const Accumulators<Acc> factor = left[i][left_offset];
 #pragma unroll
     for (int j = 0; j < kVectors; ++j) tile[i][j] = fma(factor, row[j], tile[i][j]);
   }
 }
 
 /// One tile. Rows past `rows` repeat the last one, and are not stored.
-template <int kRows, int kVectors, class R>
-JUTE_INLINE void multiply_tile(const Product<R>& p, R* sums, Int rows, Int columns, const R* const (&left)[kRows],
-                               const R* right) {
-  Reals<R> tile[kRows][kVectors];
+template <int kRows, int kVectors, class Acc>
+JUTE_INLINE void multiply_tile(const Product<Acc>& p, Acc* sums, Int rows, Int columns, const Acc* const (&left)[kRows],
+                               const Acc* right) {
+  Accumulators<Acc> tile[kRows][kVectors];
 #pragma unroll
-  for (int n = 0; n < kRows * kVectors; ++n) tile[n / kVectors][n % kVectors] = Reals<R>{};
+  for (int n = 0; n < kRows * kVectors; ++n) tile[n / kVectors][n % kVectors] = Accumulators<Acc>{};
 
   const Int left_step = p.left.column_stride;
   const Int right_step = p.right.row_stride;
-  const R* const end = right + (p.depth * right_step);
-  Int place = 0;
+  const Acc* const end = right + (p.depth * right_step);
+  Int left_offset = 0;
   // The usual tile is unrolled. Sparing the counters' instructions gains 7% on a core that another thread shares.
   if constexpr (kRows == kTileRows && kVectors == kTileVectors) {
     constexpr int kSteps = 4;
     const Int unrolled = left_step == 1 ? p.depth & -kSteps : 0;
     const char** piece = p.lookahead != nullptr ? p.lookahead->next : nullptr;
     const char** const last_piece = p.lookahead != nullptr ? p.lookahead->end : nullptr;
-    const bool is_brief = p.rows < 4 * kTileRows;  // So few tiles must fetch twice as much to fetch a whole block.
-    for (; place != unrolled; place += kSteps) {
+    const bool has_few_tiles = p.rows < 4 * kTileRows;  // So few tiles must fetch twice as much to fetch a whole block.
+    for (; left_offset != unrolled; left_offset += kSteps) {
       if (piece != last_piece) Lookahead::fetch(*piece++);
-      if (is_brief && piece != last_piece) Lookahead::fetch(*piece++);
+      if (has_few_tiles && piece != last_piece) Lookahead::fetch(*piece++);
 #pragma unroll
-      for (int k = 0; k < kSteps; ++k, right += right_step) add_step(tile, left, place + k, right);
+      for (int k = 0; k < kSteps; ++k, right += right_step) add_step(tile, left, left_offset + k, right);
     }
     if (p.lookahead != nullptr) p.lookahead->next = piece;
   }
-  for (; right != end; place += left_step, right += right_step) add_step(tile, left, place, right);
+  for (; right != end; left_offset += left_step, right += right_step) add_step(tile, left, left_offset, right);
 
   // A last vector that is not full goes by way of a buffer, which keeps this code small and quick to compile.
-  constexpr Int kLast = (kVectors - 1) * kWidth<R>;
+  constexpr Int kLast = (kVectors - 1) * kWidth<Acc>;
   const Int stride = p.sums.row_stride;
   const bool accumulate = p.accumulate;
-  const bool is_short = columns < kLast + kWidth<R>;
-  Reals<R> buffer[kRows];
+  const bool is_short = columns < kLast + kWidth<Acc>;
+  Accumulators<Acc> buffer[kRows];
   if (is_short && accumulate) {
 #pragma unroll
-    for (Reals<R>& vector : buffer) vector = Reals<R>{};
+    for (Accumulators<Acc>& vector : buffer) vector = Accumulators<Acc>{};
   }
-  R* row = sums;
-  R* last = is_short ? reinterpret_cast<R*>(buffer) : sums + kLast;
+  Acc* row = sums;
+  Acc* last = is_short ? reinterpret_cast<Acc*>(buffer) : sums + kLast;
 #pragma unroll
-  for (int i = 0; i < kRows; ++i, row += stride, last += is_short ? kWidth<R> : stride) {
+  for (int i = 0; i < kRows; ++i, row += stride, last += is_short ? kWidth<Acc> : stride) {
     if (i >= rows) break;
     if (accumulate) {
 #pragma unroll
-      for (int j = 0; j < kVectors; ++j) tile[i][j] += load_reals(j + 1 < kVectors ? row + (j * kWidth<R>) : last);
+      for (int j = 0; j < kVectors; ++j) tile[i][j] += load_widened(j + 1 < kVectors ? row + (j * kWidth<Acc>) : last);
     }
 #pragma unroll
-    for (int j = 0; j < kVectors; ++j) write(j + 1 < kVectors ? row + (j * kWidth<R>) : last, tile[i][j]);
+    for (int j = 0; j < kVectors; ++j) write(j + 1 < kVectors ? row + (j * kWidth<Acc>) : last, tile[i][j]);
   }
-  if (is_short) store_short<R>(sums + kLast, stride, buffer, min(rows, kRows), columns - kLast, accumulate);
+  if (is_short) store_short<Acc>(sums + kLast, stride, buffer, min(rows, kRows), columns - kLast, accumulate);
 }
 
 /// Rows `begin` to `end` of a product whose tiles all have kVectors vectors. A few rows of the left operand stay in the
 /// L1 cache while the right one streams past them.
-template <int kRows, int kVectors, class R>
-JUTE_ROUTINE void multiply_tiles(const Product<R>& p, Int begin, Int end) {
-  constexpr Int kLine = 64 / sizeof(R);
-  const Int wanted = p.left.column_stride == 1 && p.columns > 2 * kTileColumns<R> ? p.depth : 0;
+template <int kRows, int kVectors, class Acc>
+JUTE_ROUTINE void multiply_tiles(const Product<Acc>& p, Int begin, Int end) {
+  constexpr Int kLine = 64 / sizeof(Acc);
+  const Int wanted = p.left.column_stride == 1 && p.columns > 2 * kTileColumns<Acc> ? p.depth : 0;
   for (Int row = begin; row < end; row += kRows) {
-    const R* left[kRows];
+    const Acc* left[kRows];
 #pragma unroll
     for (int i = 0; i < kRows; ++i) left[i] = p.left.at(min(row + i, end - 1), 0);
-    const R* right = p.right.data;
+    const Acc* right = p.right.data;
     Int fetched = 0;
-    for (Int column = 0; column < p.columns; column += kTileColumns<R>, right += p.right.strip_stride) {
-      R* const sums = p.sums.data + (row * p.sums.row_stride) + column;
+    for (Int column = 0; column < p.columns; column += kTileColumns<Acc>, right += p.right.strip_stride) {
+      Acc* const sums = p.sums.data + (row * p.sums.row_stride) + column;
 #pragma unroll
-      for (int i = 0; i < kRows; ++i) prefetch(sums + (i * p.sums.row_stride) + (kVectors * kWidth<R>)-1);
+      for (int i = 0; i < kRows; ++i) prefetch(sums + (i * p.sums.row_stride) + (kVectors * kWidth<Acc>)-1);
       // Each tile fetches a little of the next rows into the L2 cache.
       for (const Int stop = min(fetched + (2 * kLine), wanted); fetched < stop; fetched += kLine) {
 #pragma unroll
@@ -149,20 +151,20 @@ JUTE_INLINE Int rows_in_tall_tiles(Int rows) {
 }
 
 /// For fewer columns than a whole tile has. Low tiles would gain these too little to be worth compiling.
-template <int kVectors, class R>
-JUTE_INLINE void multiply_narrow(const Product<R>& p) {
+template <int kVectors, class Acc>
+JUTE_INLINE void multiply_narrow(const Product<Acc>& p) {
   if constexpr (kVectors > 1) {
-    if (p.columns <= (kVectors - 1) * kWidth<R>) return multiply_narrow<kVectors - 1>(p);
+    if (p.columns <= (kVectors - 1) * kWidth<Acc>) return multiply_narrow<kVectors - 1>(p);
   }
   multiply_tiles<kTileRows, kVectors>(p, 0, p.rows);
 }
 
 /// For a depth of at least 1.
-template <class R>
-JUTE_ROUTINE void multiply(const Product<R>& product) {
-  const Int strips = round_up(product.columns, kWidth<R>) / kTileColumns<R>;
-  Product<R> part = product;
-  part.columns = min(strips * kTileColumns<R>, product.columns);
+template <class Acc>
+JUTE_ROUTINE void multiply(const Product<Acc>& product) {
+  const Int strips = round_up(product.columns, kWidth<Acc>) / kTileColumns<Acc>;
+  Product<Acc> part = product;
+  part.columns = min(strips * kTileColumns<Acc>, product.columns);
   if (strips > 0) {
     const Int tall = rows_in_tall_tiles(part.rows);
     if (tall > 0) multiply_tiles<kTileRows, kTileVectors>(part, 0, tall);

@@ -5,15 +5,15 @@
 
 namespace jute::kernel::heavy {
 
-template <class R>
-JUTE_INLINE R minus_infinity() {
+template <class Acc>
+JUTE_INLINE Acc minus_infinity() {
   return bit_cast<f32>(0xFF800000U);
 }
 
 /// What to subtract from scores before exp. A query that has seen no key yet gets weights of 0, not NaN.
-template <class R>
-JUTE_INLINE R finite_shift(R largest) {
-  return largest == minus_infinity<R>() ? R{0} : largest;
+template <class Acc>
+JUTE_INLINE Acc finite_shift(Acc largest) {
+  return largest == minus_infinity<Acc>() ? Acc{0} : largest;
 }
 
 struct Head {
@@ -21,16 +21,16 @@ struct Head {
 
   JUTE_INLINE Head(Int number, const Divisor& heads) : batch(number) { head = take_digit(batch, heads); }
 
-  template <class R, class Strides>
-  JUTE_INLINE const R* of(const R* operand, const Strides& strides) const {
+  template <class Acc, class Strides>
+  JUTE_INLINE const Acc* of(const Acc* operand, const Strides& strides) const {
     return operand + (batch * strides.batch) + (head * strides.head);
   }
 };
 
 /// The rows of one head of an operand, from `first` up to `end`. Each is dense.
-template <class R>
+template <class Acc>
 struct Rows {
-  const R* data;
+  const Acc* data;
   Int stride, first, end;
 };
 
@@ -58,18 +58,18 @@ class Visible {
 };
 
 /// A block sums kColumns columns of its results. Wider heads take more blocks, which each find the scores again.
-template <class R, int kColumns>
+template <class Acc, int kColumns>
 struct AttentionTiles {
-  using Scores = Tile<R, kAttentionTile, kAttentionTile>;
-  using Sums = Tile<R, kAttentionTile, kColumns>;
+  using Scores = Tile<Acc, kAttentionTile, kAttentionTile>;
+  using Sums = Tile<Acc, kAttentionTile, kColumns>;
 
-  static JUTE_INLINE R* weights_panel() { return reinterpret_cast<R*>(shared_memory()); }
-  static JUTE_INLINE R* left_panel() { return weights_panel() + kPanelSize<kAttentionTile, kAttentionTile>; }
-  static JUTE_INLINE R* right_panel() { return left_panel() + kPanelSize<kSlabDepth, kAttentionTile>; }
+  static JUTE_INLINE Acc* weights_panel() { return reinterpret_cast<Acc*>(shared_memory()); }
+  static JUTE_INLINE Acc* left_panel() { return weights_panel() + kPanelSize<kAttentionTile, kAttentionTile>; }
+  static JUTE_INLINE Acc* right_panel() { return left_panel() + kPanelSize<kSlabDepth, kAttentionTile>; }
 
   /// The dot product of each own row with each other row.
-  static JUTE_INLINE Scores dots(const Rows<R>& own, const Rows<R>& other, Int depth) {
-    using Lines = Stream<R, kAttentionTile, Strided<R>>;
+  static JUTE_INLINE Scores dots(const Rows<Acc>& own, const Rows<Acc>& other, Int depth) {
+    using Lines = Stream<Acc, kAttentionTile, Strided<Acc>>;
     Scores scores;
     scores.add(Lines({own.data, own.stride, 1}, left_panel(), own.first, own.end, true),
                Lines({other.data, other.stride, 1}, right_panel(), other.first, other.end, true), 0, depth,
@@ -79,18 +79,19 @@ struct AttentionTiles {
 
   /// Scales the scores, applies the mask if there is one, and makes those that do not count minus infinity. Returns a
   /// bit for each of the thread's scores whose place the mask took.
-  static JUTE_INLINE u32 finish_scores(Scores& scores, R scale, R highest_fill, const Visible& visible, const R* mask,
-                                       const MaskStrides& strides, const Head& head, Int first_row, Int first_column) {
+  static JUTE_INLINE u32 finish_scores(Scores& scores, Acc scale, Acc highest_fill, const Visible& visible,
+                                       const Acc* mask, const MaskStrides& strides, const Head& head, Int first_row,
+                                       Int first_column) {
     visible.each(scores, [&](int i, int j, bool counts) {
-      scores.sums[i][j] = counts ? scores.sums[i][j] * scale : minus_infinity<R>();
+      scores.sums[i][j] = counts ? scores.sums[i][j] * scale : minus_infinity<Acc>();
     });
     if (mask == nullptr) return 0;
-    const R* corner = head.of(mask, strides) + ((first_row + Scores::row(0)) * strides.row) +
-                      ((first_column + Scores::column(0)) * strides.column);
+    const Acc* corner = head.of(mask, strides) + ((first_row + Scores::row(0)) * strides.row) +
+                        ((first_column + Scores::column(0)) * strides.column);
     u32 filled = 0;
     visible.each(scores, [&](int i, int j, bool counts) {
       if (!counts) return;
-      const R bias = corner[(i * strides.row) + (j * strides.column)];
+      const Acc bias = corner[(i * strides.row) + (j * strides.column)];
       scores.sums[i][j] = bias <= highest_fill ? bias : scores.sums[i][j] + bias;
       filled |= bias <= highest_fill ? bit_of(i, j) : 0;
     });
@@ -98,42 +99,42 @@ struct AttentionTiles {
   }
 
   static JUTE_INLINE u32 bit_of(int i, int j) {
-    static_assert(sizeof(Scores::sums) / sizeof(R) <= 32);
+    static_assert(sizeof(Scores::sums) / sizeof(Acc) <= 32);
     return 1U << ((j * Scores::kOwnRows) + i);
   }
 
   /// Adds `weights` times the other rows. A call of `dots` must come between any two of these: its barriers keep the
   /// weights' panel from being overwritten while it is read. With `hides_keys`, a weight of 0 leaves its row out, even
   /// if that holds an infinity or NaN.
-  static JUTE_INLINE void add_weighted(Sums& sums, const Scores& weights, const Rows<R>& other, const Range& columns,
+  static JUTE_INLINE void add_weighted(Sums& sums, const Scores& weights, const Rows<Acc>& other, const Range& columns,
                                        Int live_rows, bool hides_keys) {
     if (hides_keys && !is_finite(other, columns)) return add_rows_with_weight(sums, weights, other, columns);
-    const Strided<R> source{other.data + (other.first * other.stride), 1, other.stride};
+    const Strided<Acc> source{other.data + (other.first * other.stride), 1, other.stride};
     sums.add(weights.write_to(weights_panel()),
-             Stream<R, kColumns, Strided<R>>(source, right_panel(), columns.begin, columns.end, false), 0,
+             Stream<Acc, kColumns, Strided<Acc>>(source, right_panel(), columns.begin, columns.end, false), 0,
              other.end - other.first, live_rows);
   }
 
   /// The whole block must call it.
-  static JUTE_INLINE bool is_finite(const Rows<R>& rows, const Range& columns) {
+  static JUTE_INLINE bool is_finite(const Rows<Acc>& rows, const Range& columns) {
     const Int column = columns.begin + (threadIdx.x % kColumns);
-    R zero = 0;
+    Acc zero = 0;
 #pragma unroll 1
     for (Int row = rows.first + (threadIdx.x / kColumns); row < rows.end; row += kThreads / kColumns) {
-      if (column < columns.end) zero += rows.data[(row * rows.stride) + column] * R{0};
+      if (column < columns.end) zero += rows.data[(row * rows.stride) + column] * Acc{0};
     }
     return __syncthreads_or(zero != 0) == 0;
   }
 
-  static JUTE_INLINE void add_rows_with_weight(Sums& sums, const Scores& weights, const Rows<R>& other,
+  static JUTE_INLINE void add_rows_with_weight(Sums& sums, const Scores& weights, const Rows<Acc>& other,
                                                const Range& columns) {
-    const R* panel = weights.write_to(weights_panel()).panel;
+    const Acc* panel = weights.write_to(weights_panel()).panel;
     __syncthreads();
 #pragma unroll 1
     for (Int row = other.first; row < other.end; ++row, panel += kPanelSize<1, kAttentionTile>) {
-      const R* values = other.data + (row * other.stride) + columns.begin;
+      const Acc* values = other.data + (row * other.stride) + columns.begin;
       Sums::each([&](int i, int j) {
-        const R weight = panel[Sums::row(i)];
+        const Acc weight = panel[Sums::row(i)];
         if (weight == 0 || Sums::column(j) >= columns.end - columns.begin) return;
         sums.sums[i][j] = multiply_add(weight, values[Sums::column(j)], sums.sums[i][j]);
       });
@@ -141,7 +142,7 @@ struct AttentionTiles {
   }
 
   /// Writes `sums` to those `rows` and `columns` of a dense matrix of `width`.
-  static JUTE_INLINE void store(R* matrix, Int width, const Sums& sums, const Range& rows, const Range& columns) {
+  static JUTE_INLINE void store(Acc* matrix, Int width, const Sums& sums, const Range& rows, const Range& columns) {
     Sums::each([&](int i, int j) {
       const Int row = rows.begin + Sums::row(i), column = columns.begin + Sums::column(j);
       if (row < rows.end && column < columns.end) matrix[(row * width) + column] = sums.sums[i][j];

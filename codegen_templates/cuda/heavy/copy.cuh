@@ -9,16 +9,16 @@ template <class Bits>
 struct Copy {
   const Bits* source;
   Bits* result;
-  CopyPlan plan;
+  CopyParams params;
 
   JUTE_INLINE void run() const {
-    const Int place = thread_task();
-    if (place >= plan.count) return;
-    Int rest = place, offset = 0;
+    const Int index = thread_task();
+    if (index >= params.count) return;
+    Int rest = index, offset = 0;
 #pragma unroll 1
-    for (int axis = 0; axis < plan.rank; ++axis)
-      offset += take_digit(rest, plan.axes[axis].size) * plan.axes[axis].stride;
-    result[place] = source[offset];
+    for (int axis = 0; axis < params.rank; ++axis)
+      offset += take_digit(rest, params.axes[axis].size) * params.axes[axis].stride;
+    result[index] = source[offset];
   }
 };
 

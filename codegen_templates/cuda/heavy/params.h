@@ -21,7 +21,7 @@ struct Cut {
 };
 
 /// A copy into dense memory. Its addresses are source and result.
-struct CopyPlan {
+struct CopyParams {
   struct Axis {
     Divisor size;
     Int stride;
@@ -56,7 +56,7 @@ struct Side {
   Digit digits[4];
 };
 
-enum class ContractionStage : Int {
+enum class ContractionMode : Int {
   tiles,
   /// A thread for each result, where a tile would be mostly padding.
   elements,
@@ -66,8 +66,8 @@ enum class ContractionStage : Int {
 
 /// result[batch, row, column] is the sum over the depth of left[batch, row, depth] * right[batch, depth, column].
 /// Its addresses are left, right, result and the partial sums [part of the depth, row, batch, column].
-struct ContractionPlan {
-  ContractionStage stage;
+struct ContractionParams {
+  ContractionMode mode;
   /// Their strides are of left and result, of right and result, and of left and right.
   Side rows, columns, depth;
   Divisor batches;
@@ -93,7 +93,7 @@ struct MaskStrides {
 
 /// Its addresses are query, key, value, mask, result and the partial results. Where the keys are cut, each part gives
 /// a whole result, and a second Call merges them.
-struct AttentionPlan {
+struct AttentionParams {
   Int merges;
   HeadStrides query, key, value;
   MaskStrides mask;
@@ -109,7 +109,7 @@ struct AttentionPlan {
   double weight_unit;
 };
 
-enum class GradientStage : Int { means, queries, keys };
+enum class GradientMode : Int { means, queries, keys };
 
 /// The gradient is symmetric. A block owns a tile of one side, queries or keys, and walks over the other. Each side has
 /// a factor of the scores (query, key) and one of the weights' gradient (upstream, value).
@@ -117,8 +117,8 @@ enum class GradientStage : Int { means, queries, keys };
 /// Its addresses are own and other scoring factors, own and other weighing factors, mask, statistics, the means, and
 /// the gradients of the own factors. The first stage finds each query's mean weight gradient, which is upstream .
 /// output: there the output stands as the other weighing factor.
-struct AttentionGradientPlan {
-  GradientStage stage;
+struct AttentionGradientParams {
+  GradientMode mode;
   HeadStrides own_scoring, other_scoring, own_weighing, other_weighing, statistics;
   /// Its rows are the own side.
   MaskStrides mask;
@@ -131,7 +131,7 @@ struct AttentionGradientPlan {
 
 /// Its addresses are source, result and the totals [outer, part of the length, inner]. Where the length is cut, a first
 /// Call finds each part's total, a second scans those in place, and a third starts each part from them.
-struct ScanPlan {
+struct ScanParams {
   Int finds_totals, scans_totals;
   /// Whether a warp runs along each row. Otherwise a thread does.
   Int by_warps;
@@ -148,7 +148,7 @@ inline constexpr int kSortedByBlock = 2048, kMergedByThread = 8;
 /// Its addresses are keys, result, and the sorted runs [row, run, room] that it reads and that it writes.
 ///
 /// The first Call sorts each part of a row into a run. Each later one merges pairs of runs. The last writes the result.
-struct SortPlan {
+struct SortParams {
   Int rows, row_stride, count, descending;
   /// The size of a part is a power of two.
   Cut length;
@@ -163,7 +163,7 @@ struct SortPlan {
 
 /// A sort of bools, with a warp for each part of a row. Its addresses are keys, result and the tallies [row, part],
 /// which a first Call finds and a scan adds up.
-struct PartitionPlan {
+struct PartitionParams {
   Int finds_tallies;
   Int rows, row_stride, count, descending;
   Cut length;

@@ -14,7 +14,7 @@ struct Scan {
   const T* source;
   T* result;
   Wide* totals;
-  ScanPlan plan;
+  ScanParams params;
 
   /// Turns each lane's `value` into the combination of those up to it, and gives that of all.
   static JUTE_INLINE Wide scan_warp(Wide& value) {
@@ -31,17 +31,17 @@ struct Scan {
   /// `from` may be `to`: whoever writes an element has read it.
   template <class Stored>
   JUTE_INLINE void scan_part(const Stored* from, Stored* to) const {
-    const bool by_warps = plan.by_warps != 0;
+    const bool by_warps = params.by_warps != 0;
     Int task = by_warps ? warp_task() : thread_task();
-    const Int own_total = task, inner = plan.inner.size;
-    const Int column = take_digit(task, plan.inner);
-    const Range part = take_part(task, plan.length);
-    if (task >= plan.outer) return;
+    const Int own_total = task, inner = params.inner.size;
+    const Int column = take_digit(task, params.inner);
+    const Range part = take_part(task, params.length);
+    if (task >= params.outer) return;
 
-    const Wide identity = bit_cast<T>(plan.identity);
-    const Int start = (task * plan.length.extent * inner) + column;
+    const Wide identity = bit_cast<T>(params.identity);
+    const Int start = (task * params.length.extent * inner) + column;
     const int width = by_warps ? kWarp : 1, own = by_warps ? lane() : 0;
-    Wide carry = part.part > 0 && plan.finds_totals == 0 ? totals[own_total - inner] : identity;
+    Wide carry = part.part > 0 && params.finds_totals == 0 ? totals[own_total - inner] : identity;
 #pragma unroll 1
     for (Int first = part.begin; first < part.end; first += kAhead * width) {
       Wide values[kAhead];
@@ -54,15 +54,16 @@ struct Scan {
       for (int i = 0; i < kAhead; ++i) {
         const Int step = first + (i * width) + own;
         const Wide total = by_warps ? scan_warp(values[i]) : values[i];
-        if (step < part.end && plan.finds_totals == 0) to[start + (step * inner)] = Stored(Combine{}(carry, values[i]));
+        if (step < part.end && params.finds_totals == 0)
+          to[start + (step * inner)] = Stored(Combine{}(carry, values[i]));
         carry = Combine{}(carry, total);
       }
     }
-    if (plan.finds_totals != 0 && own == 0) totals[own_total] = carry;
+    if (params.finds_totals != 0 && own == 0) totals[own_total] = carry;
   }
 
   JUTE_INLINE void run() const {
-    if (plan.scans_totals != 0) {
+    if (params.scans_totals != 0) {
       scan_part<Wide>(totals, totals);
     } else {
       scan_part<T>(source, result);

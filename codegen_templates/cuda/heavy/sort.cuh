@@ -8,11 +8,11 @@ namespace jute::kernel::heavy {
 template <class Rank>
 struct alignas(2 * sizeof(Rank)) Entry {
   Rank rank;
-  u32 place;
+  u32 index;
 
   /// No two entries of a row are equal, which makes any sort of them stable.
   JUTE_INLINE bool precedes(const Entry& other) const {
-    return rank < other.rank || (rank == other.rank && place < other.place);
+    return rank < other.rank || (rank == other.rank && index < other.index);
   }
 };
 
@@ -26,7 +26,7 @@ struct Sort {
   i32* result;
   const Item* read_runs;
   Item* written_runs;
-  SortPlan plan;
+  SortParams params;
 
   JUTE_INLINE Rank rank_of(Bits bits) const {
     constexpr Rank kSign = Rank{1} << ((8 * sizeof(Bits)) - 1);
@@ -38,7 +38,7 @@ struct Sort {
     } else if constexpr (kIsSigned<Bits>) {
       rank += kSign;
     }
-    return plan.descending != 0 ? ~rank : rank;
+    return params.descending != 0 ? ~rank : rank;
   }
 
   /// In each group of 2^group_bits entries, puts in order the 2^pair_bits pairs that `pair_at` names.
@@ -62,16 +62,16 @@ struct Sort {
   /// keeps only their fronts, so a short selection takes linear work.
   JUTE_INLINE void sort_parts() const {
     Item* const entries = reinterpret_cast<Item*>(shared_memory());
-    const int part_bits = int(plan.part_bits), kept_bits = int(plan.kept_bits), in_part = (1 << part_bits) - 1;
+    const int part_bits = int(params.part_bits), kept_bits = int(params.kept_bits), in_part = (1 << part_bits) - 1;
     const Int first_part = Int{blockIdx.x} * (kSortedByBlock >> part_bits);
     const int size =
-        int(minimum<Int>(((plan.rows * plan.length.parts.size) - first_part) << part_bits, kSortedByBlock));
+        int(minimum<Int>(((params.rows * params.length.parts.size) - first_part) << part_bits, kSortedByBlock));
     for (int i = threadIdx.x; i < size; i += kThreads) {
       Int row = first_part + (i >> part_bits);
-      const Range part = take_part(row, plan.length);
-      const Int place = part.begin + (i & in_part);
+      const Range part = take_part(row, params.length);
+      const Int index = part.begin + (i & in_part);
       entries[i] =
-          place < part.end ? Item{rank_of(keys[(row * plan.row_stride) + place]), u32(place)} : Item{~Rank{0}, ~0U};
+          index < part.end ? Item{rank_of(keys[(row * params.row_stride) + index]), u32(index)} : Item{~Rank{0}, ~0U};
     }
     __syncthreads();
 
@@ -91,35 +91,36 @@ struct Sort {
       }
     }
 
-    const Int room = minimum(plan.length.size, plan.count);
+    const Int run_stride = minimum(params.length.size, params.count);
     for (int i = threadIdx.x; i < size; i += kThreads) {
-      if ((i & in_part) >= room) continue;
-      emit(((first_part + (i >> part_bits)) * room) + (i & in_part), entries[i]);
+      if ((i & in_part) >= run_stride) continue;
+      emit(((first_part + (i >> part_bits)) * run_stride) + (i & in_part), entries[i]);
     }
   }
 
-  JUTE_INLINE void emit(Int place, const Item& entry) const {
-    if (plan.is_last != 0) {
-      result[place] = i32(entry.place);
+  JUTE_INLINE void emit(Int index, const Item& entry) const {
+    if (params.is_last != 0) {
+      result[index] = i32(entry.index);
     } else {
-      written_runs[place] = entry;
+      written_runs[index] = entry;
     }
   }
 
   JUTE_INLINE Int size_of_run(Int run) const {
-    return maximum<Int>(minimum(minimum(plan.run_length, plan.length.extent - (run * plan.run_length)), plan.count), 0);
+    return maximum<Int>(
+        minimum(minimum(params.run_length, params.length.extent - (run * params.run_length)), params.count), 0);
   }
 
   JUTE_INLINE void merge_piece() const {
     Int row = thread_task();
-    const Range piece = take_part(row, plan.pieces);
-    const Int pair = take_digit(row, plan.pairs);
+    const Range piece = take_part(row, params.pieces);
+    const Int pair = take_digit(row, params.pairs);
     const Int left_size = size_of_run(2 * pair), right_size = size_of_run((2 * pair) + 1);
     const Int end = minimum(piece.end, left_size + right_size);
-    if (row >= plan.rows || piece.begin >= end) return;
-    const Int room = minimum(plan.run_length, plan.count);
-    const Item* left = read_runs + (((row * plan.runs) + (2 * pair)) * room);
-    const Item* right = left + room;
+    if (row >= params.rows || piece.begin >= end) return;
+    const Int run_stride = minimum(params.run_length, params.count);
+    const Item* left = read_runs + (((row * params.runs) + (2 * pair)) * run_stride);
+    const Item* right = left + run_stride;
 
     // How many entries of the left run come before the piece.
     Int i = maximum<Int>(piece.begin - right_size, 0);
@@ -131,7 +132,7 @@ struct Sort {
         high = middle;
       }
     }
-    const Int start = ((row * plan.pairs.size) + pair) * plan.pieces.extent;
+    const Int start = ((row * params.pairs.size) + pair) * params.pieces.extent;
 #pragma unroll 1
     for (Int k = piece.begin; k < end; ++k) {
       const Int j = k - i;
@@ -141,7 +142,7 @@ struct Sort {
   }
 
   JUTE_INLINE void run() const {
-    if (plan.runs == 0) {
+    if (params.runs == 0) {
       sort_parts();
     } else {
       merge_piece();
@@ -154,26 +155,26 @@ struct Partition {
   const u8* keys;
   i32* result;
   i32* tallies;
-  PartitionPlan plan;
+  PartitionParams params;
 
   JUTE_INLINE void run() const {
     const Int task = warp_task();
     Int row = task;
-    const Range part = take_part(row, plan.length);
-    if (row >= plan.rows) return;
-    const bool lists = plan.finds_tallies == 0;
+    const Range part = take_part(row, params.length);
+    if (row >= params.rows) return;
+    const bool lists = params.finds_tallies == 0;
     // Of the keys that come first: how many are before the lanes' keys, and how many the row has.
     Int before = lists && part.part > 0 ? tallies[task - 1] : 0;
-    const Int all = lists ? tallies[((row + 1) * plan.length.parts.size) - 1] : 0;
+    const Int all = lists ? tallies[((row + 1) * params.length.parts.size) - 1] : 0;
 #pragma unroll 4
     for (Int first = part.begin; first < part.end; first += kWarp) {
-      const Int place = first + lane();
+      const Int index = first + lane();
       const bool comes_first =
-          place < part.end && (keys[(row * plan.row_stride) + place] != 0) == (plan.descending != 0);
+          index < part.end && (keys[(row * params.row_stride) + index] != 0) == (params.descending != 0);
       const u32 votes = __ballot_sync(~0U, comes_first);
       const Int earlier = before + __popc(votes & ((1U << lane()) - 1));
-      const Int target = comes_first ? earlier : all + place - earlier;
-      if (lists && place < part.end && target < plan.count) result[(row * plan.count) + target] = i32(place);
+      const Int target = comes_first ? earlier : all + index - earlier;
+      if (lists && index < part.end && target < params.count) result[(row * params.count) + target] = i32(index);
       before += __popc(votes);
     }
     if (!lists && lane() == 0) tallies[task] = i32(before);

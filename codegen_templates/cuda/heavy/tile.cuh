@@ -15,9 +15,9 @@ static_assert(kSquare * kSquare == kThreads && kSquare == kSlabDepth);
 JUTE_INLINE f32 multiply_add(f32 a, f32 b, f32 c) { return ::fmaf(a, b, c); }
 JUTE_INLINE f64 multiply_add(f64 a, f64 b, f64 c) { return ::fma(a, b, c); }
 
-template <class R>
+template <class Acc>
 struct alignas(16) Quad {
-  R values[4];
+  Acc values[4];
 };
 
 /// An operand with one stride for each of its axes. Other sources have the same five members.
@@ -35,11 +35,11 @@ struct Strided {
 };
 
 /// kLines of an operand on their way from global memory, through registers, to a panel of one slab.
-template <class R, int kLines, class Source>
+template <class Acc, int kLines, class Source>
 class Stream {
  public:
   /// Lines from `end` on repeat the one before, which spares every load a test: their sums are never stored.
-  JUTE_INLINE Stream(const Source& source, R* panel, Int first, Int end, bool along_depth)
+  JUTE_INLINE Stream(const Source& source, Acc* panel, Int first, Int end, bool along_depth)
       : source_(source), panel_(panel) {
     const int fast = threadIdx.x % kSquare, slow = threadIdx.x / kSquare;
     step_ = along_depth ? fast : slow;
@@ -53,11 +53,11 @@ class Stream {
     const bool is_live = depth + step_ < end;
     const auto step = source_.step(depth + step_);
 #pragma unroll
-    for (int i = 0; i < kShare; ++i) held_[i] = is_live ? source_.at(lines_[i], step) : R{0};
+    for (int i = 0; i < kShare; ++i) held_[i] = is_live ? source_.at(lines_[i], step) : Acc{0};
   }
 
   /// Gives the panel that holds that slab, once the block has met.
-  JUTE_INLINE const R* publish(Int /*depth*/) const {
+  JUTE_INLINE const Acc* publish(Int /*depth*/) const {
 #pragma unroll
     for (int i = 0; i < kShare; ++i) panel_[(step_ * kPanelSize<1, kLines>)+line_ + (i * kSquare)] = held_[i];
     return panel_;
@@ -67,28 +67,28 @@ class Stream {
   static constexpr int kShare = kLines / kSquare;
 
   Source source_;
-  R* panel_;
+  Acc* panel_;
   int step_, line_;
   typename Source::Line lines_[kShare];
-  R held_[kShare];
+  Acc held_[kShare];
 };
 
 /// An operand whose whole depth lies in a panel already.
-template <class R, int kLines>
+template <class Acc, int kLines>
 struct Resident {
-  const R* panel;
+  const Acc* panel;
 
   JUTE_INLINE void fetch(Int /*depth*/, Int /*end*/) {}
-  JUTE_INLINE const R* publish(Int depth) const { return panel + (int(depth) * kPanelSize<1, kLines>); }
+  JUTE_INLINE const Acc* publish(Int depth) const { return panel + (int(depth) * kPanelSize<1, kLines>); }
 };
 
 /// A thread has neighbouring rows, and columns in groups of four. So the 16 threads that share a row are half a warp,
 /// and read the right panel with no bank conflict.
-template <class R, int kRows, int kColumns>
+template <class Acc, int kRows, int kColumns>
 struct Tile {
   static constexpr int kOwnRows = kRows / kSquare, kOwnColumns = kColumns / kSquare;
 
-  R sums[kOwnRows][kOwnColumns] = {};
+  Acc sums[kOwnRows][kOwnColumns] = {};
 
   static JUTE_INLINE int row(int i) { return (int(threadIdx.x / kSquare) * kOwnRows) + i; }
   static JUTE_INLINE int column(int j) { return (int(threadIdx.x % kSquare) * 4) + (j / 4 * 4 * kSquare) + (j % 4); }
@@ -105,7 +105,7 @@ struct Tile {
 
   /// Combines the values of the threads that share this one's rows. The whole warp must call it.
   template <class Combine>
-  static JUTE_INLINE R fold_row(R value, Combine combine) {
+  static JUTE_INLINE Acc reduce_row(Acc value, Combine combine) {
 #pragma unroll
     for (int distance = 1; distance < kSquare; distance *= 2) value = combine(value, shuffle_xor(value, distance));
     return value;
@@ -120,8 +120,8 @@ struct Tile {
 #pragma unroll 1
     for (Int depth = begin; depth < end; depth += kSlabDepth) {
       __syncthreads();
-      const R* left_panel = left.publish(depth);
-      const R* right_panel = right.publish(depth);
+      const Acc* left_panel = left.publish(depth);
+      const Acc* right_panel = right.publish(depth);
       __syncthreads();
       // The next slab travels while this one is multiplied.
       left.fetch(depth + kSlabDepth, end);
@@ -131,28 +131,28 @@ struct Tile {
   }
 
   /// Makes the tile the left operand of another product, whose depth is its columns.
-  JUTE_INLINE Resident<R, kRows> write_to(R* panel) const {
+  JUTE_INLINE Resident<Acc, kRows> write_to(Acc* panel) const {
     static_assert(kOwnRows == 4);
 #pragma unroll
     for (int j = 0; j < kOwnColumns; ++j) {
-      const Quad<R> quad{{sums[0][j], sums[1][j], sums[2][j], sums[3][j]}};
-      *reinterpret_cast<Quad<R>*>(panel + (column(j) * kPanelSize<1, kRows>)+row(0)) = quad;
+      const Quad<Acc> quad{{sums[0][j], sums[1][j], sums[2][j], sums[3][j]}};
+      *reinterpret_cast<Quad<Acc>*>(panel + (column(j) * kPanelSize<1, kRows>)+row(0)) = quad;
     }
     return {panel};
   }
 
  private:
-  JUTE_INLINE void add_slab(const R* left, const R* right) {
+  JUTE_INLINE void add_slab(const Acc* left, const Acc* right) {
 #pragma unroll
     for (int k = 0; k < kSlabDepth; ++k) {
-      Quad<R> a[kOwnRows / 4], b[kOwnColumns / 4];
+      Quad<Acc> a[kOwnRows / 4], b[kOwnColumns / 4];
 #pragma unroll
       for (int i = 0; i < kOwnRows; i += 4) {
-        a[i / 4] = *reinterpret_cast<const Quad<R>*>(left + (k * kPanelSize<1, kRows>)+row(i));
+        a[i / 4] = *reinterpret_cast<const Quad<Acc>*>(left + (k * kPanelSize<1, kRows>)+row(i));
       }
 #pragma unroll
       for (int j = 0; j < kOwnColumns; j += 4) {
-        b[j / 4] = *reinterpret_cast<const Quad<R>*>(right + (k * kPanelSize<1, kColumns>)+column(j));
+        b[j / 4] = *reinterpret_cast<const Quad<Acc>*>(right + (k * kPanelSize<1, kColumns>)+column(j));
       }
       each(
           [&](int i, int j) { sums[i][j] = multiply_add(a[i / 4].values[i % 4], b[j / 4].values[j % 4], sums[i][j]); });

@@ -7,10 +7,10 @@
 namespace jute::jit::heavy {
 namespace {
 
-using abi::AttentionPlan;
+using abi::AttentionParams;
 using abi::kKeyBlock;
 using abi::padded_stride;
-using Stage = abi::AttentionStage;
+using Mode = abi::AttentionMode;
 
 /// The operands of both kinds, in the order of AttentionPlan. Those that the node lacks are null.
 using Operands = std::array<View, 7>;
@@ -29,43 +29,43 @@ abi::HeadStrides strides_of(const View& view) {
   return std::bit_cast<abi::HeadStrides>(strides);
 }
 
-AttentionPlan plan_of(const Operands& operands, const Attention& attention, const Machine& machine) {
+AttentionParams params_of(const Operands& operands, const Attention& attention, const Machine& machine) {
   const auto& [query, key, value, mask, output, statistics, upstream] = operands;
-  AttentionPlan plan{};
-  plan.query = strides_of(query);
-  plan.key = strides_of(key);
-  plan.value = strides_of(value);
-  plan.mask = strides_of(mask);
-  plan.output = strides_of(output);
-  plan.statistics = strides_of(statistics);
-  plan.upstream = strides_of(upstream);
-  plan.heads = query.shape[1];
-  plan.all_heads = query.shape.product(0, 2);
-  plan.depth = query.shape[3];
-  plan.value_depth = value.shape[3];
+  AttentionParams params{};
+  params.query = strides_of(query);
+  params.key = strides_of(key);
+  params.value = strides_of(value);
+  params.mask = strides_of(mask);
+  params.output = strides_of(output);
+  params.statistics = strides_of(statistics);
+  params.upstream = strides_of(upstream);
+  params.heads = query.shape[1];
+  params.all_heads = query.shape.product(0, 2);
+  params.depth = query.shape[3];
+  params.value_depth = value.shape[3];
   // A causal block computes half of its own square in vain, which counts when the sequence is short.
   const Int block = attention.causal && query.shape[2] <= 256 ? 32 : 64;
-  plan.queries = cut_by(query.shape[2], std::max(block, machine.tile_columns), machine.tile_columns);
-  plan.keys = cut_into(key.shape[2], 1);
-  plan.causal = attention.causal ? 1 : 0;
-  plan.hides = attention.masking == Masking::hides ? 1 : 0;
-  plan.has_few_queries = 2 * plan.queries.extent < machine.width ? 1 : 0;
-  plan.scale = attention.scale;
-  plan.highest_fill = attention.highest_fill();
-  plan.weight_unit = 1 / static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(plan.keys.extent)));
-  return plan;
+  params.queries = cut_by(query.shape[2], std::max(block, machine.tile_columns), machine.tile_columns);
+  params.keys = cut_into(key.shape[2], 1);
+  params.causal = attention.causal ? 1 : 0;
+  params.hides = attention.masking == Masking::hides ? 1 : 0;
+  params.has_few_queries = 2 * params.queries.extent < machine.width ? 1 : 0;
+  params.scale = attention.scale;
+  params.highest_fill = attention.highest_fill();
+  params.weight_unit = 1 / static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(params.keys.extent)));
+  return params;
 }
 
 /// The scratch that both kinds need.
-Places place_scores(AttentionPlan& plan, const Machine& machine) {
-  const Int stride = padded_stride(plan.queries.size);
-  Places scratch;
-  scratch.take(plan.depth * stride);
-  const Int scores = std::max(kKeyBlock * stride, abi::kLoneQueryKeyBlock + machine.width);
-  plan.scores_place = scratch.take(scores);
-  plan.mask_place = scratch.take(scores);
-  plan.statistics_place = scratch.take(3 * padded_stride(plan.queries.size + machine.width));
-  plan.strips_place = scratch.take(strips_size(kKeyBlock, std::max(plan.depth, plan.value_depth), machine));
+ScratchLayout lay_out_scores(AttentionParams& params, const Machine& machine) {
+  const Int stride = padded_stride(params.queries.size);
+  ScratchLayout scratch;
+  scratch.take(params.depth * stride);
+  const Int scores = std::max(kKeyBlock * stride, abi::kOneQueryKeyBlock + machine.width);
+  params.scores_offset = scratch.take(scores);
+  params.mask_offset = scratch.take(scores);
+  params.statistics_offset = scratch.take(3 * padded_stride(params.queries.size + machine.width));
+  params.strips_offset = scratch.take(strips_size(kKeyBlock, std::max(params.depth, params.value_depth), machine));
   return scratch;
 }
 
@@ -74,41 +74,41 @@ Places place_scores(AttentionPlan& plan, const Machine& machine) {
 HeavySchedule schedule_attention(const HeavyNode& node, const Machine& machine) {
   const Operands operands = operands_of(node);
   const bool is_gradient = node.operation.kind == Kind::attention_gradient;
-  AttentionPlan plan = plan_of(operands, node.operation.attention(), machine);
-  const bool is_alone = !is_gradient && plan.has_few_queries != 0;
-  if (is_alone) plan.queries = cut_by(plan.queries.extent, 1);
-  Places scratch = place_scores(plan, machine);
+  AttentionParams params = params_of(operands, node.operation.attention(), machine);
+  const bool is_one_query_per_task = !is_gradient && params.has_few_queries != 0;
+  if (is_one_query_per_task) params.queries = cut_by(params.queries.extent, 1);
+  ScratchLayout scratch = lay_out_scores(params, machine);
 
   HeavySchedule schedule;
-  const auto add_call = [&](Stage stage, Int tasks_per_head, Int products) {
+  const auto add_call = [&](Mode mode, Int tasks_per_head, Int products) {
     const auto& [query, key, value, mask, output, statistics, upstream] = operands;
-    const Int scores = plan.all_heads * round_up(plan.queries.extent, machine.width) * plan.keys.extent;
+    const Int scores = params.all_heads * round_up(params.queries.extent, machine.width) * params.keys.extent;
     Call call = make_call(is_gradient ? Template{"attention/attention_gradient", "AttentionGradient"}
                                       : Template{"attention/attention", "Attention"},
                           {query.address, key.address, value.address, mask.address, output.address, statistics.address,
                            upstream.address, node.result.address},
-                          plan.all_heads * tasks_per_head, scores * products * plan.depth, machine);
-    plan.stage = stage;
-    append(call, plan);
+                          params.all_heads * tasks_per_head, scores * products * params.depth, machine);
+    params.mode = mode;
+    append(call, params);
     call.scratch_bytes = scratch.bytes(machine);
     schedule.calls.push_back(std::move(call));
   };
   if (!is_gradient) {
-    add_call(is_alone ? Stage::attend_alone : Stage::attend, plan.queries.parts, 2);
+    add_call(is_one_query_per_task ? Mode::attend_one_query : Mode::attend, params.queries.parts, 2);
     return schedule;
   }
 
-  plan.upstream_place = scratch.take(plan.value_depth * padded_stride(plan.queries.size));
-  plan.score_gradients_place = scratch.take(kKeyBlock * padded_stride(plan.queries.size));
-  plan.query_strips_place = scratch.take(strips_size(plan.queries.size, plan.depth, machine));
-  plan.upstream_strips_place = scratch.take(strips_size(plan.queries.size, plan.value_depth, machine));
+  params.upstream_offset = scratch.take(params.value_depth * padded_stride(params.queries.size));
+  params.score_gradients_offset = scratch.take(kKeyBlock * padded_stride(params.queries.size));
+  params.query_strips_offset = scratch.take(strips_size(params.queries.size, params.depth, machine));
+  params.upstream_strips_offset = scratch.take(strips_size(params.queries.size, params.value_depth, machine));
   // A head's task does five products. Tasks that are parts of a head do seven between them.
-  if (5 * round_up(plan.all_heads, machine.threads) <= 8 * plan.all_heads) {
-    add_call(Stage::all_gradients, 1, 5);
+  if (5 * round_up(params.all_heads, machine.threads) <= 8 * params.all_heads) {
+    add_call(Mode::all_gradients, 1, 5);
   } else {
-    add_call(Stage::query_gradient, plan.queries.parts, 3);
-    plan.keys = cut_into(plan.keys.extent, 4 * ceil_div(machine.threads, plan.all_heads), kKeyBlock);
-    add_call(Stage::key_and_value_gradients, plan.keys.parts, 4);
+    add_call(Mode::query_gradient, params.queries.parts, 3);
+    params.keys = cut_into(params.keys.extent, 4 * ceil_div(machine.threads, params.all_heads), kKeyBlock);
+    add_call(Mode::key_and_value_gradients, params.keys.parts, 4);
   }
   return schedule;
 }

@@ -8,7 +8,7 @@ namespace jute::jit::heavy {
 /// Any of the three convolution kinds in the terms of convolution_plan.h. The plan has its sizes, but no schedule.
 struct ConvolutionProblem {
   Argument source, filter, target;
-  abi::ConvolutionPlan plan;
+  abi::ConvolutionParams params;
   bool is_weight_gradient;
   /// Of the target.
   Int pixels;
@@ -17,11 +17,11 @@ struct ConvolutionProblem {
 HeavySchedule schedule_convolution(const HeavyNode& node, const Machine& machine);
 
 /// Decided by the weights alone, so that another batch or image size takes the same kernel and rounds alike.
-bool suits_winograd(const abi::ConvolutionPlan& plan, Dtype dtype);
+bool suits_winograd(const abi::ConvolutionParams& params, Dtype dtype);
 HeavySchedule schedule_winograd(const ConvolutionProblem& problem, const HeavyNode& node, const Machine& machine);
 
 /// Decided by the weights too, unless the images are so small that most of a plane would be padding.
-bool suits_planes(const ConvolutionProblem& problem, const Machine& machine);
-HeavySchedule schedule_planar(const ConvolutionProblem& problem, const HeavyNode& node, const Machine& machine);
+bool suits_few_channels(const ConvolutionProblem& problem, const Machine& machine);
+HeavySchedule schedule_few_channels(const ConvolutionProblem& problem, const HeavyNode& node, const Machine& machine);
 
 }  // namespace jute::jit::heavy

@@ -9,7 +9,7 @@ namespace jute::jit::heavy {
 namespace {
 
 using abi::RightSource;
-using Stage = abi::MatmulStage;
+using Mode = abi::MatmulMode;
 
 /// Up to these many rows, reading the right operand as it lies beats packing it.
 constexpr Int kMostDotRows = 8;
@@ -63,27 +63,27 @@ class MatmulScheduler {
       depth_ += left.shape[last];
     }
     if (terms_.size() == 1) reshape();
-    plan_.terms = std::ssize(terms_);
-    plan_.batch_rank = std::ssize(axes_);
-    plan_.batches = node.result.shape.numel() / (rows_ * columns_);
-    plan_.cuts.depth = cut_depth(depth_, node.result.shape.numel());
+    params_.terms = std::ssize(terms_);
+    params_.batch_rank = std::ssize(axes_);
+    params_.batches = node.result.shape.numel() / (rows_ * columns_);
+    params_.cuts.depth = cut_depth(depth_, node.result.shape.numel());
   }
 
   HeavySchedule schedule() && {
-    const Stage stage = choose_stage();
-    if (stage == Stage::small_matrices) return std::move(*this).small_matrices();
-    stage == Stage::tiles ? plan_tiles() : plan_skinny(stage);
+    const Mode mode = choose_mode();
+    if (mode == Mode::small_matrices) return std::move(*this).small_matrices();
+    mode == Mode::tiles ? schedule_tiles() : schedule_few_rows(mode);
     take_memory();
 
-    const abi::ProductCuts& cuts = plan_.cuts;
-    if (plan_.right_source == RightSource::workspace && node_.repetition == Repetition::first) {
-      add_call(Stage::pack_right, cuts.columns.parts, 8 * depth_ * columns_);
+    const abi::ProductCuts& cuts = params_.cuts;
+    if (params_.right_source == RightSource::workspace && node_.repetition == Repetition::first) {
+      add_call(Mode::pack_right, cuts.columns.parts, 8 * depth_ * columns_);
     }
     // Reading an element costs about as much as using it a few times.
-    add_call(stage, plan_.batches * cuts.depth.parts * cuts.rows.parts * cuts.columns.parts,
-             plan_.batches * (rows_ + 4) * round_up(columns_, machine_.width) * depth_);
+    add_call(mode, params_.batches * cuts.depth.parts * cuts.rows.parts * cuts.columns.parts,
+             params_.batches * (rows_ + 4) * round_up(columns_, machine_.width) * depth_);
     if (cuts.depth.parts > 1) {
-      add_call(Stage::add_partials, plan_.batches * rows_, 4 * node_.result.shape.numel() * cuts.depth.parts);
+      add_call(Mode::add_partials, params_.batches * rows_, 4 * node_.result.shape.numel() * cuts.depth.parts);
     }
     return std::move(schedule_);
   }
@@ -106,7 +106,7 @@ class MatmulScheduler {
       axes_.erase(axes_.begin());
     }
     if (columns_ > 1 || rows_ == 1 || (is_small() && depth_ < machine_.width)) return;
-    plan_.transposed = 1;
+    params_.transposed = 1;
     std::swap(terms_[0].left, terms_[0].right);
     std::swap(rows_, columns_);
     right() = {std::exchange(left().column, right().row), std::exchange(left().row, 0)};
@@ -120,107 +120,107 @@ class MatmulScheduler {
   /// Whether tiles can read the right operand where it lies.
   bool has_whole_vectors() { return right().column == 1 && right().row != 0 && columns_ % machine_.width == 0; }
 
-  Stage choose_stage() {
-    if (terms_.size() > 1) return Stage::tiles;
-    if (right().row == 1 && depth_ >= machine_.width && rows_ <= kMostDotRows) return Stage::dot_rows;
-    if (is_small() && plan_.transposed == 0) return Stage::small_matrices;
-    if (right().column == 1 && rows_ <= kMostAddRows && columns_ >= machine_.width) return Stage::add_rows;
-    return Stage::tiles;
+  Mode choose_mode() {
+    if (terms_.size() > 1) return Mode::tiles;
+    if (right().row == 1 && depth_ >= machine_.width && rows_ <= kMostDotRows) return Mode::dot_rows;
+    if (is_small() && params_.transposed == 0) return Mode::small_matrices;
+    if (right().column == 1 && rows_ <= kMostAddRows && columns_ >= machine_.width) return Mode::add_rows;
+    return Mode::tiles;
   }
 
   HeavySchedule small_matrices() && {
-    plan_.cuts.rows = cut_into(rows_, 1);
-    plan_.cuts.columns = cut_into(columns_, 1);
-    plan_.small_batches = cut_by(axes_.front().size, ceil_div(4 * kSmallMatrix, rows_));
+    params_.cuts.rows = cut_into(rows_, 1);
+    params_.cuts.columns = cut_into(columns_, 1);
+    params_.small_batches = cut_by(axes_.front().size, ceil_div(4 * kSmallMatrix, rows_));
     if (right().column != 1 && columns_ > 1) {
-      plan_.right_source = RightSource::scratch;
+      params_.right_source = RightSource::scratch;
       scratch_.take(depth_ * machine_.width);
     }
-    add_call(Stage::small_matrices, plan_.batches / axes_.front().size * plan_.small_batches.parts,
-             plan_.batches * (rows_ + 4) * (depth_ + 4) * machine_.width);
+    add_call(Mode::small_matrices, params_.batches / axes_.front().size * params_.small_batches.parts,
+             params_.batches * (rows_ + 4) * (depth_ + 4) * machine_.width);
     return std::move(schedule_);
   }
 
-  void plan_skinny(Stage stage) {
-    abi::ProductCuts& cuts = plan_.cuts;
+  void schedule_few_rows(Mode mode) {
+    abi::ProductCuts& cuts = params_.cuts;
     // Long runs suit the prefetcher, but the sums or the left operand must stay in the L1 cache.
-    const Int run = kL1Bytes / 2 / machine_.real_bytes;
-    const Int shares = ceil_div(machine_.threads, plan_.batches * cuts.depth.parts);
-    const Int fewest_parts = ceil_div(stage == Stage::add_rows ? columns_ * rows_ : columns_, run);
+    const Int run = kL1Bytes / 2 / machine_.accumulator_bytes;
+    const Int shares = ceil_div(machine_.threads, params_.batches * cuts.depth.parts);
+    const Int fewest_parts = ceil_div(mode == Mode::add_rows ? columns_ * rows_ : columns_, run);
     cuts.rows = cut_into(rows_, 1);
     cuts.columns = cut_into(columns_, round_up(fewest_parts, shares), machine_.tile_columns);
     cuts.depth_block = cut_by(cuts.depth.size, run, 16).size;
     cuts.row_block = rows_;
-    plan_.packs_left = is_half(machine_.dtype) || left().column != 1 ? 1 : 0;
+    params_.packs_left = is_half(machine_.dtype) || left().column != 1 ? 1 : 0;
   }
 
-  void plan_tiles() {
-    abi::ProductCuts& cuts = plan_.cuts;
+  void schedule_tiles() {
+    abi::ProductCuts& cuts = params_.cuts;
     cuts.depth_block = cut_by(cuts.depth.size, kDepthBlock, 16).size;
     cuts.row_block = kRowBlock;
     choose_packing();
-    const bool has_few_rows = plan_.right_source == RightSource::scratch && terms_.size() == 1 && rows_ <= kFewRows;
+    const bool has_few_rows = params_.right_source == RightSource::scratch && terms_.size() == 1 && rows_ <= kFewRows;
     if (has_few_rows && rows_ <= kMostUnpackedRows && has_whole_vectors() && !is_half(machine_.dtype)) {
-      plan_.right_source = RightSource::in_place;
+      params_.right_source = RightSource::in_place;
       cuts.depth_block = cut_by(cuts.depth.size, kUnpackedDepthBlock, 16).size;
     }
-    plan_.looks_ahead = has_few_rows && plan_.batches * depth_ * columns_ > machine_.block_elements / 2 ? 1 : 0;
+    params_.looks_ahead = has_few_rows && params_.batches * depth_ * columns_ > machine_.block_elements / 2 ? 1 : 0;
     // Smaller blocks leave less to fetch before the work starts, and room in the cache for the next.
-    const Int block = machine_.block_elements / (plan_.looks_ahead != 0 ? 3 : 1);
+    const Int block = machine_.block_elements / (params_.looks_ahead != 0 ? 3 : 1);
     cut_product(cuts,
                 {.rows = rows_,
                  .columns = columns_,
-                 .count = plan_.batches * cuts.depth.parts,
+                 .count = params_.batches * cuts.depth.parts,
                  .depth = cuts.depth.size,
                  .most_rows = kMostRows,
                  .most_columns = std::min<Int>(block / cuts.depth_block, 1024),
-                 .left_cost = plan_.packs_left != 0 ? 8 : 3,
-                 .right_cost = plan_.right_source == RightSource::scratch ? 8 : 3},
+                 .left_cost = params_.packs_left != 0 ? 8 : 3,
+                 .right_cost = params_.right_source == RightSource::scratch ? 8 : 3},
                 machine_);
   }
 
   /// An operand is read where it lies if it spans too little to clash with itself in the cache, or is read only once.
   void choose_packing() {
     const auto is_compact = [&](Int step) {
-      return std::abs(step) * plan_.cuts.depth_block * machine_.real_bytes <= kL1Bytes;
+      return std::abs(step) * params_.cuts.depth_block * machine_.accumulator_bytes <= kL1Bytes;
     };
     const bool must_pack = is_half(machine_.dtype) || terms_.size() > 1;
     const bool left_serves = left().column == 1 || is_compact(left().column) || columns_ <= machine_.tile_columns;
-    plan_.packs_left = must_pack || !left_serves ? 1 : 0;
+    params_.packs_left = must_pack || !left_serves ? 1 : 0;
     if (!must_pack && has_whole_vectors() && is_compact(right().row)) return;
     const bool keeps_right =
-        node_.repetition != Repetition::none && rows_ <= kFewRows && plan_.batches == 1 && plan_.transposed == 0;
-    plan_.right_source = keeps_right ? RightSource::workspace : RightSource::scratch;
+        node_.repetition != Repetition::none && rows_ <= kFewRows && params_.batches == 1 && params_.transposed == 0;
+    params_.right_source = keeps_right ? RightSource::workspace : RightSource::scratch;
   }
 
   void take_memory() {
-    const abi::ProductCuts& cuts = plan_.cuts;
-    if (plan_.right_source == RightSource::scratch) {
+    const abi::ProductCuts& cuts = params_.cuts;
+    if (params_.right_source == RightSource::scratch) {
       scratch_.take(strips_size(cuts.depth_block, cuts.columns.size, machine_));
     }
-    if (plan_.packs_left != 0) {
-      plan_.left_place = scratch_.take(cuts.row_block * abi::padded_stride(cuts.depth_block + machine_.width));
+    if (params_.packs_left != 0) {
+      params_.left_offset = scratch_.take(cuts.row_block * abi::padded_stride(cuts.depth_block + machine_.width));
     }
     if (is_half(machine_.dtype)) {
-      plan_.sums_place = scratch_.take(cuts.rows.size * abi::padded_stride(cuts.columns.size));
+      params_.sums_offset = scratch_.take(cuts.rows.size * abi::padded_stride(cuts.columns.size));
     }
 
-    Places workspace;
+    ScratchLayout workspace;
     // add_row reads whole vectors.
     if (cuts.depth.parts > 1) workspace.take((node_.result.shape.numel() * cuts.depth.parts) + machine_.width);
-    if (plan_.right_source == RightSource::workspace) {
-      packed_right_place_ = workspace.take(strips_size(depth_, columns_, machine_));
+    if (params_.right_source == RightSource::workspace) {
+      packed_right_offset_ = workspace.take(strips_size(depth_, columns_, machine_));
     }
     schedule_.workspace_bytes = workspace.bytes(machine_);
   }
 
-  void add_call(Stage stage, Int tasks, Int multiply_adds) {
-    plan_.stage = stage;
+  void add_call(Mode mode, Int tasks, Int multiply_adds) {
+    params_.mode = mode;
     Call call =
         make_call({"matmul/matmul", "Matmul"},
-                  {node_.result.address, workspace_at(0, machine_), workspace_at(packed_right_place_, machine_)}, tasks,
-                  multiply_adds, machine_);
-    append(call, plan_);
+                  {node_.result.address, workspace_at(0, machine_), workspace_at(packed_right_offset_, machine_)},
+                  tasks, multiply_adds, machine_);
+    append(call, params_);
     for (const abi::BatchAxis& axis : axes_) append(call, axis);
     for (const Term& term : terms_) {
       call.arguments.insert(call.arguments.end(), {term.left, term.right});
@@ -236,9 +236,9 @@ class MatmulScheduler {
   std::vector<abi::BatchAxis> axes_;
   std::vector<Term> terms_;
   Int rows_, columns_, depth_ = 0;
-  abi::MatmulPlan plan_{};
-  Places scratch_;
-  Int packed_right_place_ = 0;
+  abi::MatmulParams params_{};
+  ScratchLayout scratch_;
+  Int packed_right_offset_ = 0;
   HeavySchedule schedule_;
 };
 

@@ -20,7 +20,7 @@ Argument workspace_byte(Int offset) { return {.constant = offset, .base = Argume
 /// A Call of `type`, a class in `file`, that takes `work` vector instructions in all.
 template <class Words>
 Call order_call(std::string_view file, std::string_view type, std::initializer_list<Argument> addresses,
-                const Words& plan, Int tasks, Int work) {
+                const Words& params, Int tasks, Int work) {
   constexpr Int kLeastTileWork = 8192;
   Call call{.source = fmt::format(R"(#include "codegen_templates/cpu/heavy/order/{}.h"
 using namespace jute::kernel;
@@ -36,7 +36,7 @@ extern "C" void kernel(const Word* arguments, const Tile& tile, char* scratch) {
             .arguments = addresses,
             .grid = {.rows = tasks, .tile_rows = ceil_div(kLeastTileWork, ceil_div(work, tasks))},
             .work = work};
-  append(call, plan);
+  append(call, params);
   return call;
 }
 
@@ -56,18 +56,18 @@ HeavySchedule schedule_partition(const HeavyNode& node, const Machine& machine) 
   const View& keys = node.operands[0];
   const Int rows = keys.shape[0], length = keys.shape[1];
   const Int parts = std::clamp<Int>(length / kShortestPart, 1, ceil_div(4 * machine.threads, rows));
-  abi::PartitionPlan plan{.finds_tallies = 0,
-                          .row_stride = keys.strides[0],
-                          .count = node.result.shape[1],
-                          .descending = node.operation.combine == Combine::maximum ? 1 : 0,
-                          .length = cut_into(length, parts, 64)};
-  const Int tasks = rows * plan.length.parts;
+  abi::PartitionParams params{.finds_tallies = 0,
+                              .row_stride = keys.strides[0],
+                              .count = node.result.shape[1],
+                              .descending = node.operation.combine == Combine::maximum ? 1 : 0,
+                              .length = cut_into(length, parts, 64)};
+  const Int tasks = rows * params.length.parts;
   HeavySchedule schedule{.calls = {}, .workspace_bytes = tasks * Int{sizeof(Int)}};
   for (const Int finds_tallies : {1, 0}) {
-    plan.finds_tallies = finds_tallies;
-    const Int work = rows * (ceil_div(length, 8) + (finds_tallies != 0 ? 0 : plan.count));
+    params.finds_tallies = finds_tallies;
+    const Int work = rows * (ceil_div(length, 8) + (finds_tallies != 0 ? 0 : params.count));
     schedule.calls.push_back(
-        order_call("sort", "Partition", {keys.address, node.result.address, workspace_byte(0)}, plan, tasks, work));
+        order_call("sort", "Partition", {keys.address, node.result.address, workspace_byte(0)}, params, tasks, work));
   }
   return schedule;
 }
@@ -83,9 +83,9 @@ HeavySchedule schedule_scan(const HeavyNode& node, const Machine& machine) {
   // The length's cut orders the sums, so it follows from the shape alone.
   const bool is_narrow = outer * ceil_div(inner, kMostColumns / kEnoughRows) < kEnoughRows;
   const Int parts = is_narrow ? std::min({length * inner / (2 * kShortestPart), length / 64, kMostParts}) : 1;
-  abi::ScanPlan plan{0, cut_into(length, parts < 4 ? 1 : parts, 16), {}, identity_of(combine, node.dtype)};
-  const Int shares = ceil_div(machine.threads, outer * plan.length.parts);
-  plan.inner = cut_into(inner, round_up(ceil_div(inner, kMostColumns), shares), 16);
+  abi::ScanParams params{0, cut_into(length, parts < 4 ? 1 : parts, 16), {}, identity_of(combine, node.dtype)};
+  const Int shares = ceil_div(machine.threads, outer * params.length.parts);
+  params.inner = cut_into(inner, round_up(ceil_div(inner, kMostColumns), shares), 16);
 
   const int bytes = size_of(node.dtype);
   const std::string stored =
@@ -97,15 +97,15 @@ HeavySchedule schedule_scan(const HeavyNode& node, const Machine& machine) {
 
   HeavySchedule schedule;
   const auto add_call = [&](Int finds_totals) {
-    plan.finds_totals = finds_totals;
-    Call call = order_call("scan", type, {node.operands[0].address, node.result.address, workspace_byte(0)}, plan,
-                           outer * plan.length.parts * plan.inner.parts, shape.numel() + (16 * outer));
-    call.scratch_bytes = plan.inner.size * kWidestBytes;
+    params.finds_totals = finds_totals;
+    Call call = order_call("scan", type, {node.operands[0].address, node.result.address, workspace_byte(0)}, params,
+                           outer * params.length.parts * params.inner.parts, shape.numel() + (16 * outer));
+    call.scratch_bytes = params.inner.size * kWidestBytes;
     schedule.calls.push_back(std::move(call));
   };
-  if (plan.length.parts > 1) {
+  if (params.length.parts > 1) {
     add_call(1);
-    schedule.workspace_bytes = outer * plan.length.parts * inner * kWidestBytes;
+    schedule.workspace_bytes = outer * params.length.parts * inner * kWidestBytes;
   }
   add_call(0);
   return schedule;
@@ -122,33 +122,35 @@ HeavySchedule schedule_sort(const HeavyNode& node, const Machine& machine) {
                   is_float(node.dtype) ? identity_of(Combine::minimum, node.dtype) : 0);
 
   // A stable sort has one answer, so its cuts may follow the threads.
-  abi::SortPlan plan{};
-  plan.row_stride = keys.strides[0];
-  plan.count = count;
-  plan.descending = node.operation.combine == Combine::maximum ? 1 : 0;
-  plan.length = cut_into(length, std::clamp<Int>(length / kShortestPart, 1, ceil_div(machine.threads, rows)), 16);
-  plan.capacity = std::min(plan.length.size, std::max<Int>(3 * count, 24));
-  plan.is_last = plan.length.parts == 1 ? 1 : 0;
+  abi::SortParams params{};
+  params.row_stride = keys.strides[0];
+  params.count = count;
+  params.descending = node.operation.combine == Combine::maximum ? 1 : 0;
+  params.length = cut_into(length, std::clamp<Int>(length / kShortestPart, 1, ceil_div(machine.threads, rows)), 16);
+  params.capacity = std::min(params.length.size, std::max<Int>(3 * count, 24));
+  params.is_last = params.length.parts == 1 ? 1 : 0;
 
   // Runs that are padded to pairs take at most twice the room of the first ones.
-  const Int runs_bytes = round_up(2 * rows * plan.length.parts * std::min(plan.length.size, count) * entry_bytes, 64);
+  const Int runs_bytes =
+      round_up(2 * rows * params.length.parts * std::min(params.length.size, count) * entry_bytes, 64);
   Int read = runs_bytes, written = 0;
-  HeavySchedule schedule{.calls = {}, .workspace_bytes = std::min<Int>(plan.length.parts - 1, 2) * runs_bytes};
+  HeavySchedule schedule{.calls = {}, .workspace_bytes = std::min<Int>(params.length.parts - 1, 2) * runs_bytes};
   const auto add_call = [&](Int tasks, Int work) {
     schedule.calls.push_back(
         order_call("sort", type, {keys.address, node.result.address, workspace_byte(read), workspace_byte(written)},
-                   plan, tasks, work));
+                   params, tasks, work));
     std::swap(read, written);
   };
-  add_call(rows * plan.length.parts, rows * (length + (32 * std::min(plan.capacity, length))));
-  schedule.calls[0].scratch_bytes = 2 * (plan.capacity + 16) * entry_bytes;
+  add_call(rows * params.length.parts, rows * (length + (32 * std::min(params.capacity, length))));
+  schedule.calls[0].scratch_bytes = 2 * (params.capacity + 16) * entry_bytes;
 
-  plan.run_length = plan.length.size;
-  for (plan.runs = plan.length.parts; plan.runs > 1; plan.runs = ceil_div(plan.runs, 2), plan.run_length *= 2) {
-    const Int pairs = rows * ceil_div(plan.runs, 2);
-    plan.pieces = cut_by(std::min(2 * plan.run_length, count), kShortestPart);
-    plan.is_last = plan.runs == 2 ? 1 : 0;
-    add_call(pairs * plan.pieces.parts, 8 * pairs * plan.pieces.extent);
+  params.run_length = params.length.size;
+  for (params.runs = params.length.parts; params.runs > 1;
+       params.runs = ceil_div(params.runs, 2), params.run_length *= 2) {
+    const Int pairs = rows * ceil_div(params.runs, 2);
+    params.pieces = cut_by(std::min(2 * params.run_length, count), kShortestPart);
+    params.is_last = params.runs == 2 ? 1 : 0;
+    add_call(pairs * params.pieces.parts, 8 * pairs * params.pieces.extent);
   }
   return schedule;
 }

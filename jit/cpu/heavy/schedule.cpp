@@ -27,10 +27,10 @@ std::string_view kernel_type(Dtype dtype) {
 Machine::Machine(Dtype dtype, const CpuTarget& target, int threads)
     : dtype(dtype),
       threads(threads),
-      real_bytes(std::max(size_of(dtype), 4)),
-      width(Int{target.lanes} * 4 / real_bytes),
+      accumulator_bytes(std::max(size_of(dtype), 4)),
+      width(Int{target.lanes} * 4 / accumulator_bytes),
       tile_columns(width * abi::tile_vectors(has_32_registers(target.isa), target.lanes)),
-      block_elements((has_32_registers(target.isa) ? 512 : 256) * Int{1024} / real_bytes) {}
+      block_elements((has_32_registers(target.isa) ? 512 : 256) * Int{1024} / accumulator_bytes) {}
 
 Cut cut_into(Int extent, Int parts, Int multiple) {
   const Int size = round_up(ceil_div(extent, parts), multiple);
@@ -80,7 +80,7 @@ using namespace jute::kernel;
 
 extern "C" void kernel(const Word* arguments, const Tile& tile, char* scratch) {{
   const auto& node = *reinterpret_cast<const {1}<{2}{3}>*>(arguments);
-  for (Int task = tile.row_begin; task < tile.row_end; ++task) node.run(task, reinterpret_cast<Real<{2}>*>(scratch));
+  for (Int task = tile.row_begin; task < tile.row_end; ++task) node.run(task, reinterpret_cast<Accumulator<{2}>*>(scratch));
 }}
 )",
                                 kernel.file, kernel.name, kernel_type(machine.dtype), kernel.variant),

@@ -31,7 +31,7 @@ struct Machine {
 
   Dtype dtype;
   Int threads;
-  Int real_bytes;
+  Int accumulator_bytes;
   Int width;
   Int tile_columns;
   /// What a block that is read again and again may take: about half of the L2 cache.
@@ -62,14 +62,14 @@ struct ProductWork {
 void cut_product(abi::ProductCuts& cuts, const ProductWork& work, const Machine& machine);
 
 /// Hands out places in a scratch or a workspace, in elements, aligned to cache lines.
-class Places {
+class ScratchLayout {
  public:
   Int take(Int elements) {
-    const Int place = size_;
+    const Int offset = size_;
     size_ += round_up(elements, 16);
-    return place;
+    return offset;
   }
-  Int bytes(const Machine& machine) const { return size_ * machine.real_bytes; }
+  Int bytes(const Machine& machine) const { return size_ * machine.accumulator_bytes; }
 
  private:
   Int size_ = 0;
@@ -80,8 +80,8 @@ inline Int strips_size(Int depth, Int columns, const Machine& machine) {
   return (depth + 1) * round_up(columns, machine.tile_columns);
 }
 
-inline Argument workspace_at(Int place, const Machine& machine) {
-  return {.constant = place * machine.real_bytes, .base = Argument::Base::workspace};
+inline Argument workspace_at(Int offset, const Machine& machine) {
+  return {.constant = offset * machine.accumulator_bytes, .base = Argument::Base::workspace};
 }
 
 /// A class template in codegen_templates/cpu/heavy/, whose members are a kernel's words.

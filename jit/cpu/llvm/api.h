@@ -26,7 +26,7 @@ struct CompileJob {
   /// Whose system headers those are.
   std::string_view triple = {};
 
-  bool is_users() const { return user_stubs != nullptr; }
+  bool is_user_code() const { return user_stubs != nullptr; }
 };
 
 /// The address of a function that an object calls, or null if it may not.

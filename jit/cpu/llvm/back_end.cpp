@@ -140,7 +140,7 @@ std::string compile_with_clang(const CompileJob& job, std::string& errors) {
   if (!module) return {};
   llvm::TargetMachine* machine = machine_for(module->getTargetTriple(), errors);
   if (machine == nullptr) return {};
-  if (job.is_users()) {
+  if (job.is_user_code()) {
     define_construct_globals(*module);
     *job.user_stubs = number_stubs(*module);
   } else {

@@ -44,7 +44,7 @@ class EmitIr : public clang::ASTFrontendAction {
   clang::CodeGenerator* generator_ = nullptr;
 };
 
-std::string root_of(const CompileJob& job) { return job.is_users() ? kMemoryRoot : ""; }
+std::string root_of(const CompileJob& job) { return job.is_user_code() ? kMemoryRoot : ""; }
 
 llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> files_of(const CompileJob& job) {
   const std::string root = root_of(job);
@@ -56,7 +56,7 @@ llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> files_of(const CompileJob& job) 
   };
   files->addFile(root + kSourceName, 0, llvm::MemoryBuffer::getMemBufferCopy(job.source));
   add(job.headers);
-  if (!job.is_users()) return files;
+  if (!job.is_user_code()) return files;
   add(clang_headers());
   auto both = llvm::makeIntrusiveRefCnt<llvm::vfs::OverlayFileSystem>(llvm::vfs::getRealFileSystem());
   both->pushOverlay(files);
@@ -73,9 +73,9 @@ void add_system_folders(std::string_view triple, std::vector<std::string>& flags
       driver.BuildCompilation({"clang++", "--no-default-config", "-fsyntax-only", "-x", "c++", "-"}));
   if (!compilation || compilation->getJobs().empty()) return;
   const llvm::opt::ArgStringList& words = compilation->getJobs().begin()->getArguments();
-  for (std::size_t place = 0; place + 1 < words.size(); ++place) {
-    if (llvm::StringRef(words[place]).ends_with("-isystem")) {
-      flags.insert(flags.end(), &words[place], &words[place] + 2);
+  for (std::size_t index = 0; index + 1 < words.size(); ++index) {
+    if (llvm::StringRef(words[index]).ends_with("-isystem")) {
+      flags.insert(flags.end(), &words[index], &words[index] + 2);
     }
   }
 }
@@ -86,8 +86,8 @@ std::unique_ptr<llvm::Module> emit_ir(const CompileJob& job, llvm::LLVMContext& 
   const std::string root = root_of(job);
   std::vector<std::string> flags{"-nostdsysteminc", "-nobuiltininc", "-I" + root + ".", "-x", "c++"};
   flags.insert(flags.end(), job.flags.begin(), job.flags.end());
-  flags.push_back(job.is_users() ? root + kSourceName : kSourceName);
-  if (job.is_users()) {
+  flags.push_back(job.is_user_code() ? root + kSourceName : kSourceName);
+  if (job.is_user_code()) {
     flags.push_back("-I" + root + "codegen_templates/custom/include");
     add_system_folders(job.triple, flags);
   }

@@ -33,7 +33,7 @@ struct Variant {
         shared_bytes((kPanelSize<kAttentionTile + kSlabDepth, kAttentionTile> +
                       (columns == kAttentionTile ? kPanelSize<kSlabDepth, kAttentionTile>
                                                  : kPanelSize<kSlabDepth, 2 * kAttentionTile>)) *
-                     builder.real_bytes()) {}
+                     builder.accumulator_bytes()) {}
 
   Int columns;
   Template kernel;
@@ -48,38 +48,38 @@ void schedule_attention(const HeavyNode& node, StepBuilder& builder) {
   const View mask = mask_of(node, 3);
   const Int all_heads = query.shape.product(0, 2), keys = key.shape[2], value_depth = value.shape[3];
   const Variant variant("attention", "Attention", value_depth, builder);
-  AttentionPlan plan{.merges = 0,
-                     .query = head_strides(query),
-                     .key = head_strides(key),
-                     .value = head_strides(value),
-                     .mask = mask_strides(mask),
-                     .heads = divisor(query.shape[1]),
-                     .all_heads = divisor(all_heads),
-                     .value_depth = divisor(value_depth),
-                     .depth = query.shape[3],
-                     .queries = cut_by(query.shape[2], kAttentionTile),
-                     .keys = {},
-                     .value_columns = cut_by(value_depth, variant.columns),
-                     .causal = node.operation.attention().causal ? 1 : 0,
-                     .hides_keys = hides_keys(node.operation.attention(), mask) ? 1 : 0,
-                     .scale = node.operation.attention().scale,
-                     .highest_fill = node.operation.attention().highest_fill(),
-                     .weight_without_keys = node.operation.attention().masking == Masking::hides ? 0 : std::nan(""),
-                     .weight_unit = 1 / static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(keys)))};
+  AttentionParams params{.merges = 0,
+                         .query = head_strides(query),
+                         .key = head_strides(key),
+                         .value = head_strides(value),
+                         .mask = mask_strides(mask),
+                         .heads = divisor(query.shape[1]),
+                         .all_heads = divisor(all_heads),
+                         .value_depth = divisor(value_depth),
+                         .depth = query.shape[3],
+                         .queries = cut_by(query.shape[2], kAttentionTile),
+                         .keys = {},
+                         .value_columns = cut_by(value_depth, variant.columns),
+                         .causal = node.operation.attention().causal ? 1 : 0,
+                         .hides_keys = hides_keys(node.operation.attention(), mask) ? 1 : 0,
+                         .scale = node.operation.attention().scale,
+                         .highest_fill = node.operation.attention().highest_fill(),
+                         .weight_without_keys = node.operation.attention().masking == Masking::hides ? 0 : std::nan(""),
+                         .weight_unit = 1 / static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(keys)))};
   // Decoding has few queries and many keys.
-  const Int blocks = all_heads * plan.queries.parts.size * plan.value_columns.parts.size;
-  plan.keys = cut_into(keys, std::max<Int>(std::min(kEnoughBlocks / blocks, keys / kFewestKeys), 1), kAttentionTile);
-  const Int parts = plan.keys.parts.size;
+  const Int blocks = all_heads * params.queries.parts.size * params.value_columns.parts.size;
+  params.keys = cut_into(keys, std::max<Int>(std::min(kEnoughBlocks / blocks, keys / kFewestKeys), 1), kAttentionTile);
+  const Int parts = params.keys.parts.size;
   const Argument partials =
-      parts > 1 ? builder.take_workspace(parts * node.result.shape.numel() * builder.real_bytes()) : Argument{};
+      parts > 1 ? builder.take_workspace(parts * node.result.shape.numel() * builder.accumulator_bytes()) : Argument{};
 
   const auto add = [&](Int count, Int shared_bytes) {
     builder.launch(variant.kernel,
-                   {query.address, key.address, value.address, mask.address, node.result.address, partials}, plan,
+                   {query.address, key.address, value.address, mask.address, node.result.address, partials}, params,
                    count, shared_bytes);
   };
   add(blocks * parts, variant.shared_bytes);
-  plan.merges = 1;
+  params.merges = 1;
   if (parts > 1) add(blocks_for(all_heads * query.shape[2] * value_depth), 0);
 }
 
@@ -90,12 +90,12 @@ void schedule_attention_gradient(const HeavyNode& node, StepBuilder& builder) {
   const Int all_heads = query.shape.product(0, 2), queries = query.shape[2];
   const Int depth = query.shape[3], value_depth = value.shape[3];
   const Variant variant("attention_gradient", "AttentionGradient", std::max(depth, value_depth), builder);
-  const Argument means = builder.take_workspace(all_heads * queries * builder.real_bytes());
+  const Argument means = builder.take_workspace(all_heads * queries * builder.accumulator_bytes());
   const Argument of_key = advanced(node.result.address, query.shape.numel(), node.dtype);
   const Argument of_value = advanced(of_key, key.shape.numel(), node.dtype);
 
-  for (const GradientStage stage : {GradientStage::means, GradientStage::queries, GradientStage::keys}) {
-    const bool owns_keys = stage == GradientStage::keys, finds_means = stage == GradientStage::means;
+  for (const GradientMode mode : {GradientMode::means, GradientMode::queries, GradientMode::keys}) {
+    const bool owns_keys = mode == GradientMode::keys, finds_means = mode == GradientMode::means;
     const View *own_scoring = &query, *own_weighing = &upstream;
     const View *other_scoring = &key, *other_weighing = finds_means ? &output : &value;
     MaskStrides by_own_rows = mask_strides(mask);
@@ -104,8 +104,8 @@ void schedule_attention_gradient(const HeavyNode& node, StepBuilder& builder) {
       std::swap(own_weighing, other_weighing);
       std::swap(by_own_rows.row, by_own_rows.column);
     }
-    const AttentionGradientPlan plan{
-        .stage = stage,
+    const AttentionGradientParams params{
+        .mode = mode,
         .own_scoring = head_strides(*own_scoring),
         .other_scoring = head_strides(*other_scoring),
         .own_weighing = head_strides(*own_weighing),
@@ -124,11 +124,11 @@ void schedule_attention_gradient(const HeavyNode& node, StepBuilder& builder) {
         .hides_keys = hides_keys(node.operation.attention(), mask) ? 1 : 0,
         .scale = node.operation.attention().scale,
         .highest_fill = node.operation.attention().highest_fill()};
-    const Int tiles = all_heads * plan.own.parts.size * plan.columns.parts.size;
+    const Int tiles = all_heads * params.own.parts.size * params.columns.parts.size;
     builder.launch(variant.kernel,
                    {own_scoring->address, other_scoring->address, own_weighing->address, other_weighing->address,
                     mask.address, statistics.address, means, owns_keys ? of_key : node.result.address, of_value},
-                   plan, finds_means ? blocks_for(all_heads * queries * kWarpThreads) : tiles,
+                   params, finds_means ? blocks_for(all_heads * queries * kWarpThreads) : tiles,
                    finds_means ? 0 : variant.shared_bytes);
   }
 }

@@ -30,48 +30,50 @@ Side side_of(const std::vector<Axis>& innermost_first) {
 /// A ContractionPlan whose tensors are described, but whose work is not shared out yet.
 struct Contraction {
   Argument left, right, result;
-  ContractionPlan plan{};
+  ContractionParams params{};
   int axes = 0;
   bool rows_are_taps = false;
 };
 
 /// Few results with a long depth are summed in parts, so that they still fill the device.
-void share_out(ContractionPlan& plan) {
+void divide_work(ContractionParams& params) {
   constexpr Int kWorstPadding = 32, kShortestPart = 256, kFewestTerms = 64, kMostInterleaved = 1024;
-  const Int rows = plan.rows.count, columns = plan.columns.count, depth = plan.depth.count;
+  const Int rows = params.rows.count, columns = params.columns.count, depth = params.depth.count;
   // A warp with no live row does no arithmetic, and has 16 of them.
   const Int padded = round_up(rows, 16) * round_up(columns, kTileColumns) * round_up(depth, kSlabDepth);
   if (padded >= kWorstPadding * rows * columns * depth) {
-    const Int wanted = 2 * kEnoughBlocks * kThreads / (plan.batches.size * rows * columns);
-    plan.stage = ContractionStage::elements;
-    plan.depth_cut = cut_into(depth, std::clamp<Int>(std::min(wanted, depth / kFewestTerms), 1, kMostInterleaved));
+    const Int wanted = 2 * kEnoughBlocks * kThreads / (params.batches.size * rows * columns);
+    params.mode = ContractionMode::elements;
+    params.depth_cut = cut_into(depth, std::clamp<Int>(std::min(wanted, depth / kFewestTerms), 1, kMostInterleaved));
     return;
   }
-  plan.stage = ContractionStage::tiles;
-  plan.row_tiles = divisor(ceil_div(rows, kTileRows));
-  plan.column_tiles = divisor(ceil_div(columns, kTileColumns));
-  const Int wanted = kEnoughBlocks / (plan.batches.size * plan.row_tiles.size * plan.column_tiles.size);
-  plan.depth_cut = cut_into(depth, std::max<Int>(std::min(wanted, depth / kShortestPart), 1), kSlabDepth);
+  params.mode = ContractionMode::tiles;
+  params.row_tiles = divisor(ceil_div(rows, kTileRows));
+  params.column_tiles = divisor(ceil_div(columns, kTileColumns));
+  const Int wanted = kEnoughBlocks / (params.batches.size * params.row_tiles.size * params.column_tiles.size);
+  params.depth_cut = cut_into(depth, std::max<Int>(std::min(wanted, depth / kShortestPart), 1), kSlabDepth);
 }
 
 void launch(Contraction work, StepBuilder& builder) {
-  ContractionPlan& plan = work.plan;
-  share_out(plan);
-  const Int parts = plan.depth_cut.parts.size, results = plan.batches.size * plan.rows.count * plan.columns.count;
-  const Argument partials = parts > 1 ? builder.take_workspace(parts * results * builder.real_bytes()) : Argument{};
+  ContractionParams& params = work.params;
+  divide_work(params);
+  const Int parts = params.depth_cut.parts.size,
+            results = params.batches.size * params.rows.count * params.columns.count;
+  const Argument partials =
+      parts > 1 ? builder.take_workspace(parts * results * builder.accumulator_bytes()) : Argument{};
   const Template kernel{"contraction", fmt::format("Contraction<{}, {}, {}>", element_type(builder.dtype()), work.axes,
                                                    work.rows_are_taps)};
   const auto add = [&](Int blocks, Int shared_bytes) {
-    builder.launch(kernel, {work.left, work.right, work.result, partials}, plan, blocks, shared_bytes);
+    builder.launch(kernel, {work.left, work.right, work.result, partials}, params, blocks, shared_bytes);
   };
-  if (plan.stage == ContractionStage::tiles) {
-    add(parts * plan.batches.size * plan.row_tiles.size * plan.column_tiles.size,
-        (kPanelSize<kSlabDepth, kTileRows> + kPanelSize<kSlabDepth, kTileColumns>)*builder.real_bytes());
+  if (params.mode == ContractionMode::tiles) {
+    add(parts * params.batches.size * params.row_tiles.size * params.column_tiles.size,
+        (kPanelSize<kSlabDepth, kTileRows> + kPanelSize<kSlabDepth, kTileColumns>)*builder.accumulator_bytes());
   } else {
     add(blocks_for(parts * results), 0);
   }
   if (parts > 1) {
-    plan.stage = ContractionStage::add_partials;
+    params.mode = ContractionMode::add_partials;
     add(blocks_for(results), 0);
   }
 }
@@ -174,7 +176,7 @@ Contraction contraction_of(Kind kind, const Layer& layer, const std::array<Walk,
 
   Contraction work{
       .left = window.address, .axes = layer.axes(), .rows_are_taps = kind == Kind::convolution_weight_gradient};
-  ContractionPlan& plan = work.plan;
+  ContractionParams& params = work.params;
   Argument first_pixel = pixelwise.address, first_tap = weight.address;
   std::vector<Axis> pixels, taps{{window_channels, 1, is_backward ? filter_size : 1}};
   for (int axis = layer.axes() - 1, position = 0; axis >= 0; --axis, ++position) {
@@ -183,8 +185,8 @@ Contraction contraction_of(Kind kind, const Layer& layer, const std::array<Walk,
     const Int in_weight = weight.shape.stride(1 + axis);
     pixels.push_back({walk.pixels, walk.pixel_reach * in_window, walk.pixel_step * in_pixels, walk.pixel_reach});
     taps.push_back({walk.taps, walk.tap_reach * in_window, walk.tap_step * in_weight, walk.tap_reach});
-    plan.origins[position] = walk.origin;
-    plan.extents[position] = window.shape[1 + axis];
+    params.origins[position] = walk.origin;
+    params.extents[position] = window.shape[1 + axis];
     work.left = advanced(work.left, walk.origin * in_window, dtype);
     first_pixel = advanced(first_pixel, walk.first_pixel * in_pixels, dtype);
     first_tap = advanced(first_tap, walk.first_tap * in_weight, dtype);
@@ -193,23 +195,23 @@ Contraction contraction_of(Kind kind, const Layer& layer, const std::array<Walk,
 
   // The columns are the channels of the pixelwise tensor.
   const Int column_in_weight = is_backward ? 1 : filter_size, group_in_weight = weight.shape.numel() / groups;
-  plan.batches = divisor(groups);
-  plan.left_batch_stride = window_channels;
-  plan.rows = side_of(pixels);
-  plan.depth = side_of(taps);
-  plan.columns = side_of({{pixel_channels, column_in_weight, 1}});
-  plan.right_batch_stride = group_in_weight;
-  plan.result_batch_stride = pixel_channels;
+  params.batches = divisor(groups);
+  params.left_batch_stride = window_channels;
+  params.rows = side_of(pixels);
+  params.depth = side_of(taps);
+  params.columns = side_of({{pixel_channels, column_in_weight, 1}});
+  params.right_batch_stride = group_in_weight;
+  params.result_batch_stride = pixel_channels;
   work.right = first_tap;
   work.result = first_pixel;
   if (work.rows_are_taps) {
-    std::swap(plan.rows, plan.depth);
-    std::swap(plan.columns.digits[0].first_stride, plan.columns.digits[0].second_stride);
-    std::swap(plan.right_batch_stride, plan.result_batch_stride);
+    std::swap(params.rows, params.depth);
+    std::swap(params.columns.digits[0].first_stride, params.columns.digits[0].second_stride);
+    std::swap(params.right_batch_stride, params.result_batch_stride);
     std::swap(work.right, work.result);
   }
-  plan.left_along_depth = work.rows_are_taps ? 0 : 1;
-  plan.right_along_depth = kind == Kind::convolution ? 1 : 0;
+  params.left_along_depth = work.rows_are_taps ? 0 : 1;
+  params.right_along_depth = kind == Kind::convolution ? 1 : 0;
   return work;
 }
 
@@ -219,7 +221,7 @@ void launch_convolution(Kind kind, const Layer& layer, StepBuilder& builder) {
   for (int axis = 0; axis < layer.axes(); ++axis) {
     const Int padded = layer.image.shape[1 + axis] + (2 * layer.geometry.padding[axis]);
     if (padded > INT32_MAX) {
-      throw ValueError(fmt::format("conv: an axis of {} places, with its padding, is too long for CUDA", padded));
+      throw ValueError(fmt::format("conv: an axis of {} elements, with its padding, is too long for CUDA", padded));
     }
     const bool is_backward = kind == Kind::convolution_image_gradient;
     phases.push_back(is_backward ? std::min(layer.geometry.stride[axis], layer.image.shape[1 + axis]) : 1);
@@ -282,23 +284,23 @@ void schedule_matmul(const HeavyNode& node, StepBuilder& builder) {
   }
 
   Contraction work{left.address, right.address, node.result.address};
-  ContractionPlan& plan = work.plan;
-  plan.batches = divisor(problem.batches);
-  plan.left_batch_stride = left.layout.batch_stride;
-  plan.right_batch_stride = right.layout.batch_stride;
-  plan.result_batch_stride = problem.rows * problem.columns;
-  plan.rows = side_of({{problem.rows, left.row_stride(), problem.columns}});
-  plan.columns = side_of({{problem.columns, right.column_stride(), 1}});
-  plan.depth = side_of({{problem.depth, left.column_stride(), right.row_stride()}});
+  ContractionParams& params = work.params;
+  params.batches = divisor(problem.batches);
+  params.left_batch_stride = left.layout.batch_stride;
+  params.right_batch_stride = right.layout.batch_stride;
+  params.result_batch_stride = problem.rows * problem.columns;
+  params.rows = side_of({{problem.rows, left.row_stride(), problem.columns}});
+  params.columns = side_of({{problem.columns, right.column_stride(), 1}});
+  params.depth = side_of({{problem.depth, left.column_stride(), right.row_stride()}});
   // A tile wastes less on few rows than on few columns.
   if (problem.columns < std::min<Int>(problem.rows, 16)) {
     std::swap(work.left, work.right);
-    std::swap(plan.rows, plan.columns);
-    std::swap(plan.left_batch_stride, plan.right_batch_stride);
-    std::swap(plan.depth.digits[0].first_stride, plan.depth.digits[0].second_stride);
+    std::swap(params.rows, params.columns);
+    std::swap(params.left_batch_stride, params.right_batch_stride);
+    std::swap(params.depth.digits[0].first_stride, params.depth.digits[0].second_stride);
   }
-  plan.left_along_depth = plan.depth.digits[0].first_stride == 1 ? 1 : 0;
-  plan.right_along_depth = plan.depth.digits[0].second_stride == 1 ? 1 : 0;
+  params.left_along_depth = params.depth.digits[0].first_stride == 1 ? 1 : 0;
+  params.right_along_depth = params.depth.digits[0].second_stride == 1 ? 1 : 0;
 
   const std::size_t first_call = builder.calls();
   launch(std::move(work), builder);

@@ -46,10 +46,10 @@ class EpilogueMatcher {
 
   /// Whether only the product is left, and the store lies as it does.
   bool ends_at(ValueId product) const {
-    const Index place = flatten(coordinates_of(nest_.extents), nest_.extents);
+    const Index point = flatten(coordinates_of(nest_.extents), nest_.extents);
     const Expr& expr = nest_.exprs[rest_];
     const Store& store = nest_.stores[0];
-    return is_plain_load(expr) && expr.value == product && expr.index == place && store.index == place &&
+    return is_plain_load(expr) && expr.value == product && expr.index == point && store.index == point &&
            store.guard == kNoExpr && !store.combine;
   }
 

@@ -51,9 +51,9 @@ void launch_scan(const Argument& source, const Argument& result, const Shape& sh
   const Argument totals = parts > 1 ? builder.take_workspace(outer * parts * inner * size_of(wide)) : Argument{};
   const auto add = [&](const Cut& cut, Int finds_totals, Int scans_totals) {
     const bool by_warps = takes_a_warp(cut.extent, inner);
-    const ScanPlan plan{finds_totals, scans_totals,   by_warps ? 1 : 0,           outer,
-                        cut,          divisor(inner), identity_of(combine, dtype)};
-    builder.launch(kernel, {source, result, totals}, plan,
+    const ScanParams params{finds_totals, scans_totals,   by_warps ? 1 : 0,           outer,
+                            cut,          divisor(inner), identity_of(combine, dtype)};
+    builder.launch(kernel, {source, result, totals}, params,
                    blocks_for(outer * cut.parts.size * (by_warps ? kWarpThreads : inner)));
   };
   if (parts > 1) {
@@ -66,21 +66,21 @@ void launch_scan(const Argument& source, const Argument& result, const Shape& sh
 void schedule_partition(const HeavyNode& node, StepBuilder& builder) {
   constexpr Int kPart = 512;
   const View& keys = node.operands[0];
-  PartitionPlan plan{.finds_tallies = 1,
-                     .rows = keys.shape[0],
-                     .row_stride = keys.strides[0],
-                     .count = node.result.shape[1],
-                     .descending = node.operation.combine == Combine::maximum ? 1 : 0,
-                     .length = cut_by(keys.shape[1], kPart)};
-  const Shape all_parts{plan.rows, plan.length.parts.size, 1};
+  PartitionParams params{.finds_tallies = 1,
+                         .rows = keys.shape[0],
+                         .row_stride = keys.strides[0],
+                         .count = node.result.shape[1],
+                         .descending = node.operation.combine == Combine::maximum ? 1 : 0,
+                         .length = cut_by(keys.shape[1], kPart)};
+  const Shape all_parts{params.rows, params.length.parts.size, 1};
   const Argument tallies = builder.take_workspace(all_parts.numel() * size_of(Dtype::int32));
   const auto add = [&] {
-    builder.launch({"sort", "Partition"}, {keys.address, node.result.address, tallies}, plan,
+    builder.launch({"sort", "Partition"}, {keys.address, node.result.address, tallies}, params,
                    blocks_for(all_parts.numel() * kWarpThreads));
   };
   add();
   launch_scan(tallies, tallies, all_parts, Dtype::int32, Combine::add, builder);
-  plan.finds_tallies = 0;
+  params.finds_tallies = 0;
   add();
 }
 
@@ -101,33 +101,33 @@ void schedule_sort(const HeavyNode& node, StepBuilder& builder) {
   const Int entry_bytes = bytes == 8 ? 16 : 8;
   const Template kernel{"sort", fmt::format("Sort<{}{}, {:#x}>", is_signed(node.dtype) ? 'i' : 'u', 8 * bytes,
                                             is_float(node.dtype) ? identity_of(Combine::minimum, node.dtype) : 0)};
-  SortPlan plan{};
-  plan.rows = keys.shape[0];
-  plan.row_stride = keys.strides[0];
-  plan.count = node.result.shape[1];
-  plan.descending = node.operation.combine == Combine::maximum ? 1 : 0;
-  plan.part_bits = bits_for(std::min<Int>(keys.shape[1], kSortedByBlock));
-  plan.kept_bits = bits_for(plan.count);
-  plan.length = cut_by(keys.shape[1], Int{1} << plan.part_bits);
-  const Int parts = plan.length.parts.size;
-  plan.is_last = parts == 1 ? 1 : 0;
+  SortParams params{};
+  params.rows = keys.shape[0];
+  params.row_stride = keys.strides[0];
+  params.count = node.result.shape[1];
+  params.descending = node.operation.combine == Combine::maximum ? 1 : 0;
+  params.part_bits = bits_for(std::min<Int>(keys.shape[1], kSortedByBlock));
+  params.kept_bits = bits_for(params.count);
+  params.length = cut_by(keys.shape[1], Int{1} << params.part_bits);
+  const Int parts = params.length.parts.size;
+  params.is_last = parts == 1 ? 1 : 0;
 
   // Runs that are padded to pairs take at most twice the room of the first ones.
-  const Int runs_bytes = 2 * plan.rows * parts * std::min(plan.length.size, plan.count) * entry_bytes;
+  const Int runs_bytes = 2 * params.rows * parts * std::min(params.length.size, params.count) * entry_bytes;
   Argument written = parts > 1 ? builder.take_workspace(runs_bytes) : Argument{};
   Argument read = parts > 2 ? builder.take_workspace(runs_bytes) : Argument{};
   const auto add = [&](Int blocks, Int shared_bytes) {
-    builder.launch(kernel, {keys.address, node.result.address, read, written}, plan, blocks, shared_bytes);
+    builder.launch(kernel, {keys.address, node.result.address, read, written}, params, blocks, shared_bytes);
     std::swap(read, written);
   };
-  add(ceil_div(plan.rows * parts * plan.length.size, kSortedByBlock), kSortedByBlock * entry_bytes);
+  add(ceil_div(params.rows * parts * params.length.size, kSortedByBlock), kSortedByBlock * entry_bytes);
 
-  plan.run_length = plan.length.size;
-  for (plan.runs = parts; plan.runs > 1; plan.runs = plan.pairs.size, plan.run_length *= 2) {
-    plan.pairs = divisor(ceil_div(plan.runs, 2));
-    plan.pieces = cut_by(std::min(2 * plan.run_length, plan.count), kMergedByThread);
-    plan.is_last = plan.runs == 2 ? 1 : 0;
-    add(blocks_for(plan.rows * plan.pairs.size * plan.pieces.parts.size), 0);
+  params.run_length = params.length.size;
+  for (params.runs = parts; params.runs > 1; params.runs = params.pairs.size, params.run_length *= 2) {
+    params.pairs = divisor(ceil_div(params.runs, 2));
+    params.pieces = cut_by(std::min(2 * params.run_length, params.count), kMergedByThread);
+    params.is_last = params.runs == 2 ? 1 : 0;
+    add(blocks_for(params.rows * params.pairs.size * params.pieces.parts.size), 0);
   }
 }
 

@@ -47,13 +47,13 @@ StepBuilder::StepBuilder(Dtype dtype, bool use_tensorcore) : dtype_(dtype), allo
 }
 
 Argument StepBuilder::take_workspace(Int bytes) {
-  const Argument place{.constant = step_.workspace_bytes, .base = Argument::Base::workspace};
+  const Argument address{.constant = step_.workspace_bytes, .base = Argument::Base::workspace};
   step_.workspace_bytes += round_up(bytes, 256);
-  return place;
+  return address;
 }
 
-void StepBuilder::add_call(const Template& kernel, std::initializer_list<Argument> addresses, std::span<const Int> plan,
-                           Int blocks, Int shared_bytes) {
+void StepBuilder::add_call(const Template& kernel, std::initializer_list<Argument> addresses,
+                           std::span<const Int> params, Int blocks, Int shared_bytes) {
   ensure(blocks > 0, "a heavy kernel has work");
   if (blocks > INT32_MAX) {
     throw ValueError(fmt::format("the {} kernel is too large for CUDA: it needs {} blocks, and the most is 2^31 - 1",
@@ -68,29 +68,29 @@ static_assert(sizeof(Node) == {} * sizeof(Word));
 
 extern "C" __global__ void __launch_bounds__({}{}) kernel(const __grid_constant__ Node node) {{ node.run(); }}
 )",
-                            kernel.file, kernel.type, addresses.size() + plan.size(), kThreads,
+                            kernel.file, kernel.type, addresses.size() + params.size(), kThreads,
                             kernel.needs_all_registers ? ", 1" : "");
-  call.arguments.reserve(addresses.size() + plan.size());
+  call.arguments.reserve(addresses.size() + params.size());
   call.arguments.assign(addresses);
-  for (const Int word : plan) call.arguments.push_back({.constant = word});
+  for (const Int word : params) call.arguments.push_back({.constant = word});
   call.block_grid = {.blocks = {blocks, 1, 1}, .threads = {kThreads, 1, 1}, .shared_bytes = shared_bytes};
 }
 
 void StepBuilder::copy(const View& source, const Argument& result) {
-  CopyPlan plan{.count = source.shape.numel(), .rank = 0, .axes = {}};
-  static_assert(sizeof plan.axes == kMaxRank * sizeof(CopyPlan::Axis));
+  CopyParams params{.count = source.shape.numel(), .rank = 0, .axes = {}};
+  static_assert(sizeof params.axes == kMaxRank * sizeof(CopyParams::Axis));
   for (int axis = source.shape.rank() - 1; axis >= 0; --axis) {
-    if (source.shape[axis] != 1) plan.axes[plan.rank++] = {divisor(source.shape[axis]), source.strides[axis]};
+    if (source.shape[axis] != 1) params.axes[params.rank++] = {divisor(source.shape[axis]), source.strides[axis]};
   }
-  launch({"copy", fmt::format("Copy<u{}>", 8 * size_of(dtype_))}, {source.address, result}, plan,
-         blocks_for(plan.count));
+  launch({"copy", fmt::format("Copy<u{}>", 8 * size_of(dtype_))}, {source.address, result}, params,
+         blocks_for(params.count));
 }
 
 View StepBuilder::dense(const View& view) {
   if (is_dense(view)) return view;
-  const Argument place = take_workspace(view.shape.numel() * size_of(dtype_));
-  copy(view, place);
-  return dense_view(place, view.shape);
+  const Argument address = take_workspace(view.shape.numel() * size_of(dtype_));
+  copy(view, address);
+  return dense_view(address, view.shape);
 }
 
 void StepBuilder::offer(const decltype(LibraryProblem::work)& work, std::vector<Argument> arguments,

@@ -53,15 +53,16 @@ class StepBuilder {
 
   Dtype dtype() const { return dtype_; }
   /// Of the numbers that sums of floats are taken in.
-  Int real_bytes() const { return dtype_ == Dtype::float64 ? 8 : 4; }
+  Int accumulator_bytes() const { return dtype_ == Dtype::float64 ? 8 : 4; }
   std::size_t calls() const { return step_.calls.size(); }
 
   Argument take_workspace(Int bytes);
 
-  template <class Plan>
-  void launch(const Template& kernel, std::initializer_list<Argument> addresses, const Plan& plan, Int blocks,
+  template <class Params>
+  void launch(const Template& kernel, std::initializer_list<Argument> addresses, const Params& params, Int blocks,
               Int shared_bytes = 0) {
-    add_call(kernel, addresses, std::bit_cast<std::array<Int, sizeof(Plan) / sizeof(Int)>>(plan), blocks, shared_bytes);
+    add_call(kernel, addresses, std::bit_cast<std::array<Int, sizeof(Params) / sizeof(Int)>>(params), blocks,
+             shared_bytes);
   }
 
   /// Writes the elements of `source` to `result`, in row-major order.
@@ -75,7 +76,7 @@ class StepBuilder {
   Step finish() && { return std::move(step_); }
 
  private:
-  void add_call(const Template& kernel, std::initializer_list<Argument> addresses, std::span<const Int> plan,
+  void add_call(const Template& kernel, std::initializer_list<Argument> addresses, std::span<const Int> params,
                 Int blocks, Int shared_bytes);
 
   Dtype dtype_;

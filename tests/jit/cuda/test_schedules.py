@@ -64,11 +64,11 @@ PLANS = {
     "floats": (lambda m, n: [noise(m, n) + noise(n)], 1, "load_pack<4>"),
     "halves": (lambda m, n: [noise(m, n, dtype="bfloat16").abs()], 1, "load_pack<8>"),
     "transpose": (lambda m, n: [noise(m, n) + noise(n, m).t()], 1, "shared_memory()"),
-    "row sums": (lambda m, n: [noise(m, n).sum(1)], 1, "fold_along_x"),
-    "column sums": (lambda m, n: [noise(m, n).sum(0)], 1, "fold_along_y"),
+    "row sums": (lambda m, n: [noise(m, n).sum(1)], 1, "reduce_along_x"),
+    "column sums": (lambda m, n: [noise(m, n).sum(0)], 1, "reduce_along_y"),
     "softmax": (lambda m, n: [softmax(noise(m, n))], 1, "team_scratch"),
     "layer norm": (layer_norm_gradients, 1, "finish_totals"),
-    "batch norm": (lambda m, n: [normalized(noise(m, n), (0,))], 4, "fold_along_y"),
+    "batch norm": (lambda m, n: [normalized(noise(m, n), (0,))], 4, "reduce_along_y"),
     "segments": (summed_by_segment, 2, "combine_atomically"),
     "updates": (lambda m, n: [noise(m, n) * 2, noise(n) * 3, noise(m) * 4], 1, "find_run"),
 }
@@ -88,4 +88,4 @@ def test_a_row_too_long_for_a_block_is_split_over_the_device():
     assert plan_of(softmax(noise(2, 1 << 17)))[0] == 1
     count, source = plan_of(softmax(noise(2, (1 << 17) + 1)))
     assert count == 3
-    assert "fold_parts" in source
+    assert "reduce_parts" in source

@@ -11,13 +11,13 @@ struct HeadStrides {
 
 /// Keys whose scores exist at a time, for a block of queries and for a single one.
 constexpr Int kKeyBlock = 16 * kTileRows;
-constexpr Int kLoneQueryKeyBlock = 1024;
+constexpr Int kOneQueryKeyBlock = 1024;
 
-enum class AttentionStage : Int {
+enum class AttentionMode : Int {
   /// A task is a block of one head's queries.
   attend,
   /// A task is one of few queries.
-  attend_alone,
+  attend_one_query,
   /// A task is one head.
   all_gradients,
   /// For more threads than heads. A task is a block of queries, or a part of the keys. The scores are then computed
@@ -28,8 +28,8 @@ enum class AttentionStage : Int {
 
 /// Its addresses are query, key, value, mask (or null), then for the gradient output, statistics and upstream (else
 /// null), and the result.
-struct AttentionPlan {
-  AttentionStage stage;
+struct AttentionParams {
+  AttentionMode mode;
   HeadStrides query, key, value, mask, output, statistics, upstream;
   /// `all_heads` counts through the batches.
   Int heads, all_heads;
@@ -44,8 +44,8 @@ struct AttentionPlan {
   /// A power of 2 by which the weights of all keys add up to at most 1, so that no sum of finite values overflows.
   double weight_unit;
   /// Places in the scratch, in elements. The transposed queries are at 0.
-  Int scores_place, mask_place, statistics_place, strips_place;
-  Int upstream_place, score_gradients_place, query_strips_place, upstream_strips_place;
+  Int scores_offset, mask_offset, statistics_offset, strips_offset;
+  Int upstream_offset, score_gradients_offset, query_strips_offset, upstream_strips_offset;
 };
 
 }  // namespace jute::abi

@@ -23,7 +23,7 @@ struct FilterStrides {
 };
 
 /// The layouts are those of convolution.h; depthwise.h and thin.h give their own.
-enum class ConvolutionStage : Int {
+enum class ConvolutionMode : Int {
   /// Copies the weights into the workspace, as [group, strip, tap, channel, column].
   pack_filter,
   /// Patches times the packed filter gives the target.
@@ -36,8 +36,8 @@ enum class ConvolutionStage : Int {
 
 /// Its addresses are source, filter, target and workspace. For the weights' gradient, the filter is the result and the
 /// target is the upstream. The target is dense.
-struct ConvolutionPlan {
-  ConvolutionStage stage;
+struct ConvolutionParams {
+  ConvolutionMode mode;
   ConvolutionAxis axes[kSpatialAxes];
   Int transposed;
   Int images, image_stride;
@@ -53,12 +53,12 @@ struct ConvolutionPlan {
 
   ProductCuts cuts;
   /// Places in the scratch, in elements. The lists of runs are at 0.
-  Int left_place, right_place, sums_place;
+  Int left_offset, right_offset, sums_offset;
 };
 
 /// Elements that are consecutive both in a patch and in the source.
 struct Run {
-  Int place, length;
+  Int position, length;
   /// From the patch's origin: in elements, and along each axis.
   Int offset, shift[kSpatialAxes];
 };

@@ -10,23 +10,23 @@ namespace jute::kernel {
 /// The filter and its gradient lie as [tap, channel of the group, column of any group] while they are worked on.
 template <class T, int kGroup>
 struct Depthwise {
-  using R = Real<T>;
-  using V = Reals<T>;
-  using Stage = abi::ConvolutionStage;
+  using Acc = Accumulator<T>;
+  using V = Accumulators<T>;
+  using Mode = abi::ConvolutionMode;
 
   const T* source;
   T* filter;
   T* target;
-  R* workspace;
-  ConvolutionPlan plan;
+  Acc* workspace;
+  ConvolutionParams params;
   Epilogue epilogue;
 
-  JUTE_INLINE void run(Int task, R* scratch) const {
-    switch (plan.stage) {
-      case Stage::pack_filter: return pack_filter(part_of(plan.strips, task));
-      case Stage::convolve: return convolve(task, scratch);
-      case Stage::correlate: return correlate(task, scratch);
-      case Stage::unpack_filter: return unpack_filter(part_of(plan.strips, task));
+  JUTE_INLINE void run(Int task, Acc* scratch) const {
+    switch (params.mode) {
+      case Mode::pack_filter: return pack_filter(part_of(params.strips, task));
+      case Mode::convolve: return convolve(task, scratch);
+      case Mode::correlate: return correlate(task, scratch);
+      case Mode::unpack_filter: return unpack_filter(part_of(params.strips, task));
     }
   }
 
@@ -39,14 +39,14 @@ struct Depthwise {
   struct Pixels {
     Matrix<const T> source;
     Matrix<T> target;
-    Matrix<R> filter;
+    Matrix<Acc> filter;
     const Run* begin;
     const Run* end;
   };
 
-  JUTE_INLINE Int all_columns() const { return plan.groups * kGroup; }
-  JUTE_INLINE Int filter_rows() const { return plan.taps * kGroup; }
-  JUTE_INLINE Matrix<R> packed(Int part) const {
+  JUTE_INLINE Int all_columns() const { return params.groups * kGroup; }
+  JUTE_INLINE Int filter_rows() const { return params.taps * kGroup; }
+  JUTE_INLINE Matrix<Acc> packed(Int part) const {
     const Int stride = padded_stride(all_columns());
     return {workspace + (part * filter_rows() * stride), stride};
   }
@@ -54,31 +54,31 @@ struct Depthwise {
   /// Calls copy(user's, packed, columns) for as many columns at a time as are evenly spaced in the user's filter.
   template <class Copy>
   JUTE_INLINE void for_each_group(Range columns, Copy copy) const {
-    FilterStrides strides = plan.filter;
+    FilterStrides strides = params.filter;
     if constexpr (kGroup == 1) strides.column = strides.group;
     const Int together = strides.group == kGroup * strides.column ? columns.size() : kGroup;
-    const Matrix<R> rows = packed(0);
+    const Matrix<Acc> rows = packed(0);
     for (Int column = columns.begin; column < columns.end; column += together) {
       copy(Filter<T>{filter + (column / kGroup * strides.group), strides},
-           packed_filter(rows.at(0, column), plan.filter_taps, kGroup * rows.row_stride, rows.row_stride), together);
+           packed_filter(rows.at(0, column), params.filter_taps, kGroup * rows.row_stride, rows.row_stride), together);
     }
   }
 
   JUTE_INLINE void pack_filter(Range columns) const {
     clear_matrix(packed(0).from(0, columns.begin), filter_rows(), round_up(columns.size(), kStep));
-    for_each_group(columns, [&](Filter<T> from, Filter<R> to, Int count) JUTE_LAMBDA {
-      copy_filter<R, T>(to, {from.data, from.strides}, plan.filter_taps, kGroup, count);
+    for_each_group(columns, [&](Filter<T> from, Filter<Acc> to, Int count) JUTE_LAMBDA {
+      copy_filter<Acc, T>(to, {from.data, from.strides}, params.filter_taps, kGroup, count);
     });
   }
 
   JUTE_INLINE void unpack_filter(Range columns) const {
-    for (Int part = 1; part < plan.cuts.depth.parts; ++part) {
+    for (Int part = 1; part < params.cuts.depth.parts; ++part) {
       for (Int row = 0; row < filter_rows(); ++row) {
         add_row(packed(0).at(row, columns.begin), packed(part).at(row, columns.begin), columns.size());
       }
     }
-    for_each_group(columns, [&](Filter<T> to, Filter<R> from, Int count) JUTE_LAMBDA {
-      copy_filter<T, R>(to, {from.data, from.strides}, plan.filter_taps, kGroup, count);
+    for_each_group(columns, [&](Filter<T> to, Filter<Acc> from, Int count) JUTE_LAMBDA {
+      copy_filter<T, Acc>(to, {from.data, from.strides}, params.filter_taps, kGroup, count);
     });
   }
 
@@ -95,17 +95,17 @@ struct Depthwise {
   template <bool kWhole>
   JUTE_INLINE static V fetch(const T* p, Int count) {
     if constexpr (kWhole) {
-      return load_reals(p);
+      return load_widened(p);
     } else {
-      return load_reals(p, count);
+      return load_widened(p, count);
     }
   }
 
   /// One tap of one vector of columns. `values` are the sums, or the upstream if the filter's gradient is wanted.
   template <bool kGradient, int kPixels, int kChannel = 0>
   JUTE_INLINE static void apply_tap(V (&values)[kPixels], const V (&x)[kPixels], Matrix<const T> from,
-                                    Matrix<R> weights) {
-    V weight = load_reals(weights.at(kChannel, 0));
+                                    Matrix<Acc> weights) {
+    V weight = load_widened(weights.at(kChannel, 0));
 #pragma unroll
     for (int i = 0; i < kPixels; ++i) {
       if constexpr (kGradient) {
@@ -124,12 +124,12 @@ struct Depthwise {
     V values[kVectors][kPixels];
 #pragma unroll
     for (int n = 0; n < kVectors * kPixels; ++n) {
-      const T* const place = pixels.target.at(n % kPixels, column + (n / kPixels * kStep));
-      values[n / kPixels][n % kPixels] = kGradient ? fetch<kWhole>(place, count) : V{};
+      const T* const address = pixels.target.at(n % kPixels, column + (n / kPixels * kStep));
+      values[n / kPixels][n % kPixels] = kGradient ? fetch<kWhole>(address, count) : V{};
     }
     for (const Run* run = pixels.begin; run != pixels.end; ++run) {
       const Matrix<const T> from = pixels.source.from(0, column + run->offset);
-      const Matrix<R> weights = pixels.filter.from(0, column + run->place);
+      const Matrix<Acc> weights = pixels.filter.from(0, column + run->position);
 #pragma unroll
       for (int j = 0; j < kVectors; ++j) {
         V x[kPixels];
@@ -141,8 +141,8 @@ struct Depthwise {
     if constexpr (!kGradient) {
 #pragma unroll
       for (int n = 0; n < kVectors * kPixels; ++n) {
-        T* const place = pixels.target.at(n % kPixels, column + (n / kPixels * kStep));
-        store_reals(place, values[n / kPixels][n % kPixels], kWhole ? kStep : count);
+        T* const address = pixels.target.at(n % kPixels, column + (n / kPixels * kStep));
+        store_narrowed(address, values[n / kPixels][n % kPixels], kWhole ? kStep : count);
       }
     }
   }
@@ -159,7 +159,7 @@ struct Depthwise {
 
   /// Works through some pixels of a phase. `weights` start at the first of `columns`.
   template <bool kGradient>
-  JUTE_INLINE void sweep(void* room, const Patches& patches, Range rows, Range columns, Matrix<R> weights) const {
+  JUTE_INLINE void sweep(void* buffer, const Patches& patches, Range rows, Range columns, Matrix<Acc> weights) const {
     const auto pixels_of = [&](const Span& span) JUTE_LAMBDA {
       return Pixels{{source + span.origin + columns.begin, span.source_step},
                     {target + (span.target_row * all_columns()) + columns.begin, span.row_step * all_columns()},
@@ -167,7 +167,7 @@ struct Depthwise {
                     span.begin,
                     span.end};
     };
-    for_each_span(room, plan, patches, rows, kGroup * weights.row_stride, [&](const Span& span) JUTE_LAMBDA {
+    for_each_span(buffer, params, patches, rows, kGroup * weights.row_stride, [&](const Span& span) JUTE_LAMBDA {
       Span rest = span;
       for (; rest.pixels >= kNeighbours; rest = rest.after(kNeighbours)) {
         apply<kGradient, kNeighbours>(pixels_of(rest), columns.size());
@@ -177,20 +177,21 @@ struct Depthwise {
     });
   }
 
-  [[gnu::noinline]] void convolve(Int task, R* scratch) const {
-    const Patches patches(plan, take_digit(task, plan.phases));
-    const Range columns = take_part(task, plan.cuts.columns);
-    sweep<false>(scratch, patches, part_of(plan.cuts.rows, task), columns, packed(0).from(0, columns.begin));
+  [[gnu::noinline]] void convolve(Int task, Acc* scratch) const {
+    const Patches patches(params, take_digit(task, params.phases));
+    const Range columns = take_part(task, params.cuts.columns);
+    sweep<false>(scratch, patches, part_of(params.cuts.rows, task), columns, packed(0).from(0, columns.begin));
   }
 
-  [[gnu::noinline]] void correlate(Int task, R* scratch) const {
-    const Range columns = take_part(task, plan.cuts.columns);
-    const Range pixels = take_part(task, plan.cuts.depth);
+  [[gnu::noinline]] void correlate(Int task, Acc* scratch) const {
+    const Range columns = take_part(task, params.cuts.columns);
+    const Range pixels = take_part(task, params.cuts.depth);
     // In the workspace, the processor's prefetcher would keep taking the next thread's columns away from it.
-    const Matrix<R> sums{scratch + plan.sums_place, padded_stride(columns.size())};
+    const Matrix<Acc> sums{scratch + params.sums_offset, padded_stride(columns.size())};
     clear_matrix(sums, 1, filter_rows() * sums.row_stride);
-    sweep<true>(scratch, Patches(plan, 0), pixels, columns, sums);
-    copy_matrix<R, R>(packed(pixels.part).from(0, columns.begin), sums, filter_rows(), round_up(columns.size(), kStep));
+    sweep<true>(scratch, Patches(params, 0), pixels, columns, sums);
+    copy_matrix<Acc, Acc>(packed(pixels.part).from(0, columns.begin), sums, filter_rows(),
+                          round_up(columns.size(), kStep));
   }
 };
 

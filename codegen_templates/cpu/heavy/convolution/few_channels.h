@@ -10,144 +10,144 @@
 
 namespace jute::kernel {
 
-template <class R>
-struct Planar {
-  using V = Reals<R>;
-  using Stage = abi::PlanarStage;
-  using Step = abi::PlanarStep;
+template <class Acc>
+struct FewChannels {
+  using V = Accumulators<Acc>;
+  using Mode = abi::FewChannelsMode;
+  using Step = abi::FewChannelsStep;
 
-  const R* source;
-  R* filter;
-  R* target;
-  R* workspace;
-  abi::PlanarPlan plan;
+  const Acc* source;
+  Acc* filter;
+  Acc* target;
+  Acc* workspace;
+  abi::FewChannelsParams params;
   Epilogue epilogue;
 
-  JUTE_INLINE void run(Int task, R* scratch) const {
+  JUTE_INLINE void run(Int task, Acc* scratch) const {
     const Step* const steps = list_steps(scratch);
-    if (plan.stage == Stage::add_partials) return add_partials(task, steps);
-    const Range columns = take_part(task, plan.column_parts);
-    const Range places = part_of(plan.places, task);
-    R** const pixels = reinterpret_cast<R**>(scratch + plan.pixels_place);
-    const Matrix<R> planes{scratch + plan.source_place, plan.source_stride};
-    const Matrix<R> target_planes{scratch + plan.target_place, plan.target_stride};
-    if (plan.stage == Stage::correlate) clear_matrix(partial(task).from(columns.begin, 0), columns.size(), depth());
-    for (Int first = places.begin; first < places.end; first += plan.block) {
-      const Range block{task, first, min(first + plan.block, places.end)};
-      const Int span = round_up(block.size(), kTileColumns<R>) + plan.highest - plan.lowest;
-      list_pixels(pixels, source, plan.source, first + plan.lowest, span);
-      copy_to_planes(planes, pixels, span, plan.channels);
-      list_pixels(pixels, target + columns.begin, plan.target, first, block.size());
-      if (plan.stage == Stage::correlate) {
+    if (params.mode == Mode::add_partials) return add_partials(task, steps);
+    const Range columns = take_part(task, params.column_parts);
+    const Range positions = part_of(params.positions, task);
+    Acc** const pixels = reinterpret_cast<Acc**>(scratch + params.pixels_offset);
+    const Matrix<Acc> planes{scratch + params.source_offset, params.source_stride};
+    const Matrix<Acc> target_planes{scratch + params.target_offset, params.target_stride};
+    if (params.mode == Mode::correlate) clear_matrix(partial(task).from(columns.begin, 0), columns.size(), depth());
+    for (Int first = positions.begin; first < positions.end; first += params.block) {
+      const Range block{task, first, min(first + params.block, positions.end)};
+      const Int span = round_up(block.size(), kTileColumns<Acc>) + params.highest - params.lowest;
+      list_pixels(pixels, source, params.source, first + params.lowest, span);
+      copy_to_planes(planes, pixels, span, params.channels);
+      list_pixels(pixels, target + columns.begin, params.target, first, block.size());
+      if (params.mode == Mode::correlate) {
         copy_to_planes(target_planes, pixels, block.size(), columns.size());
         correlate(target_planes, pixels, planes.data, steps, block, columns);
         continue;
       }
       convolve(target_planes, planes.data, steps, block);
-      copy_from_planes(pixels, target_planes, block.size(), plan.columns);
+      copy_from_planes(pixels, target_planes, block.size(), params.columns);
       const Range rows{0, pixels_before(block.begin), pixels_before(block.end)};
-      if (rows.size() > 0) epilogue(rows.begin, rows.end, 0, plan.columns);
+      if (rows.size() > 0) epilogue(rows.begin, rows.end, 0, params.columns);
     }
   }
 
  private:
   /// With kPlanarColumns, as many sums as a product's tile has.
-  static constexpr int kSteps = kTileRows * kTileVectors / abi::kPlanarColumns;
+  static constexpr int kSteps = kTileRows * kTileVectors / abi::kFewChannelsColumns;
 
-  JUTE_INLINE Int depth() const { return plan.channels * plan.down.taps * plan.across.taps; }
-  JUTE_INLINE Matrix<R> partial(Int part) const {
-    return Matrix<R>{workspace, padded_stride(depth())}.from(part * plan.columns, 0);
+  JUTE_INLINE Int depth() const { return params.channels * params.down.taps * params.across.taps; }
+  JUTE_INLINE Matrix<Acc> partial(Int part) const {
+    return Matrix<Acc>{workspace, padded_stride(depth())}.from(part * params.columns, 0);
   }
 
-  JUTE_INLINE const Step* list_steps(void* room) const {
-    const abi::PlanarAxis& down = plan.down;
-    const abi::PlanarAxis& across = plan.across;
-    Step* step = static_cast<Step*>(room);
-    for (Int channel = 0; channel < plan.channels; ++channel) {
+  JUTE_INLINE const Step* list_steps(void* buffer) const {
+    const abi::FewChannelsAxis& down = params.down;
+    const abi::FewChannelsAxis& across = params.across;
+    Step* step = static_cast<Step*>(buffer);
+    for (Int channel = 0; channel < params.channels; ++channel) {
       for (Int y = 0; y < down.taps; ++y) {
-        const Int line = (channel * plan.source_stride) + ((down.origin + (y * down.tap_step)) * across.pitch);
+        const Int line = (channel * params.source_stride) + ((down.origin + (y * down.tap_step)) * across.pitch);
         for (Int x = 0; x < across.taps; ++x) {
-          *step++ = {line + across.origin + (x * across.tap_step) - plan.lowest,
-                     (channel * plan.channel_stride) + (y * down.filter_stride) + (x * across.filter_stride)};
+          *step++ = {line + across.origin + (x * across.tap_step) - params.lowest,
+                     (channel * params.channel_stride) + (y * down.filter_stride) + (x * across.filter_stride)};
         }
       }
     }
-    return static_cast<Step*>(room);
+    return static_cast<Step*>(buffer);
   }
 
   /// Lists where the pixel at each of `count` places lies, or null for padding, and nulls up to a whole vector.
-  [[gnu::noinline]] void list_pixels(R** pixels, const R* data, const abi::PlanarImages& images, Int first,
+  [[gnu::noinline]] void list_pixels(Acc** pixels, const Acc* data, const abi::FewChannelsImages& images, Int first,
                                      Int count) const {
-    __builtin_memset(static_cast<void*>(pixels), 0, round_up(count, kWidth<R>) * sizeof(R*));
+    __builtin_memset(static_cast<void*>(pixels), 0, round_up(count, kWidth<Acc>) * sizeof(Acc*));
     Int image = max(first, 0);
     Int done = image - first;
-    Int x = take_digit(image, plan.across.pitch);
-    Int y = take_digit(image, plan.down.pitch);
-    for (; done < count && image < plan.images; done += plan.across.pitch - x, x = 0) {
-      R* pixel =
-          const_cast<R*>(data) + (image * images.image_stride) + (y * images.line_stride) + (x * images.pixel_stride);
+    Int x = take_digit(image, params.across.pitch);
+    Int y = take_digit(image, params.down.pitch);
+    for (; done < count && image < params.images; done += params.across.pitch - x, x = 0) {
+      Acc* pixel =
+          const_cast<Acc*>(data) + (image * images.image_stride) + (y * images.line_stride) + (x * images.pixel_stride);
       const Int end = y < images.height ? min(done + images.width - x, count) : 0;
       for (Int i = done; i < end; ++i, pixel += images.pixel_stride) pixels[i] = pixel;
-      if (++y < plan.down.pitch) continue;
+      if (++y < params.down.pitch) continue;
       y = 0;
       ++image;
     }
   }
 
-  JUTE_ROUTINE void copy_to_planes(Matrix<R> planes, R* const* pixels, Int count, Int channels) {
-    for (Int place = 0; place < count; place += kWidth<R>) {
-      for (Int channel = 0; channel < channels; channel += kWidth<R>) {
-        V square[kWidth<R>];
+  JUTE_ROUTINE void copy_to_planes(Matrix<Acc> planes, Acc* const* pixels, Int count, Int channels) {
+    for (Int position = 0; position < count; position += kWidth<Acc>) {
+      for (Int channel = 0; channel < channels; channel += kWidth<Acc>) {
+        V square[kWidth<Acc>];
 #pragma unroll
-        for (int i = 0; i < kWidth<R>; ++i) {
-          const R* const pixel = pixels[place + i];
-          square[i] = pixel == nullptr ? V{} : load_reals(pixel + channel, channels - channel);
+        for (int i = 0; i < kWidth<Acc>; ++i) {
+          const Acc* const pixel = pixels[position + i];
+          square[i] = pixel == nullptr ? V{} : load_widened(pixel + channel, channels - channel);
         }
-        transpose_vectors<kWidth<R> / 2>(square);
+        transpose_vectors<kWidth<Acc> / 2>(square);
 #pragma unroll
-        for (int i = 0; i < kWidth<R>; ++i) {
+        for (int i = 0; i < kWidth<Acc>; ++i) {
           if (channel + i >= channels) break;
-          write(planes.at(channel + i, place), square[i]);
+          write(planes.at(channel + i, position), square[i]);
         }
       }
     }
   }
 
-  JUTE_ROUTINE void copy_from_planes(R* const* pixels, Matrix<const R> planes, Int count, Int channels) {
-    for (Int place = 0; place < count; place += kWidth<R>) {
-      for (Int channel = 0; channel < channels; channel += kWidth<R>) {
-        V square[kWidth<R>];
-        const R* plane = planes.at(channel, place);
+  JUTE_ROUTINE void copy_from_planes(Acc* const* pixels, Matrix<const Acc> planes, Int count, Int channels) {
+    for (Int position = 0; position < count; position += kWidth<Acc>) {
+      for (Int channel = 0; channel < channels; channel += kWidth<Acc>) {
+        V square[kWidth<Acc>];
+        const Acc* plane = planes.at(channel, position);
 #pragma unroll
-        for (int i = 0; i < kWidth<R>; ++i) {
-          square[i] = load_reals(plane);
+        for (int i = 0; i < kWidth<Acc>; ++i) {
+          square[i] = load_widened(plane);
           plane += channel + i + 1 < channels ? planes.row_stride : 0;
         }
-        transpose_vectors<kWidth<R> / 2>(square);
+        transpose_vectors<kWidth<Acc> / 2>(square);
 #pragma unroll
-        for (int i = 0; i < kWidth<R>; ++i) {
-          R* const pixel = pixels[place + i];
-          if (pixel != nullptr) store_reals(pixel + channel, square[i], channels - channel);
+        for (int i = 0; i < kWidth<Acc>; ++i) {
+          Acc* const pixel = pixels[position + i];
+          if (pixel != nullptr) store_narrowed(pixel + channel, square[i], channels - channel);
         }
       }
     }
   }
 
   /// How many pixels of the target come before a place.
-  JUTE_INLINE Int pixels_before(Int place) const {
-    const Int x = min(take_digit(place, plan.across.pitch), plan.target.width);
-    const Int y = take_digit(place, plan.down.pitch);
-    const Int image = plan.target.height * plan.target.width;
-    return (place * image) + min((y * plan.target.width) + x, image);
+  JUTE_INLINE Int pixels_before(Int position) const {
+    const Int x = min(take_digit(position, params.across.pitch), params.target.width);
+    const Int y = take_digit(position, params.down.pitch);
+    const Int image = params.target.height * params.target.width;
+    return (position * image) + min((y * params.target.width) + x, image);
   }
 
   /// One strip of places, for kRows columns from `column` on.
   template <int kRows>
-  [[gnu::noinline]] void convolve_tile(Matrix<R> sums, const R* planes, const Step* steps, Int column) const {
-    const R* weights[kRows];
+  [[gnu::noinline]] void convolve_tile(Matrix<Acc> sums, const Acc* planes, const Step* steps, Int column) const {
+    const Acc* weights[kRows];
     V tile[kRows][kTileVectors];
 #pragma unroll
-    for (int i = 0; i < kRows; ++i) weights[i] = filter + (min(column + i, plan.columns - 1) * plan.column_stride);
+    for (int i = 0; i < kRows; ++i) weights[i] = filter + (min(column + i, params.columns - 1) * params.column_stride);
 #pragma unroll
     for (int n = 0; n < kRows * kTileVectors; ++n) tile[n / kTileVectors][n % kTileVectors] = V{};
     for (const Step* const end = steps + depth(); steps != end; ++steps) {
@@ -155,39 +155,39 @@ struct Planar {
     }
 #pragma unroll
     for (int n = 0; n < kRows * kTileVectors; ++n) {
-      write(sums.at(column + (n / kTileVectors), n % kTileVectors * kWidth<R>),
+      write(sums.at(column + (n / kTileVectors), n % kTileVectors * kWidth<Acc>),
             tile[n / kTileVectors][n % kTileVectors]);
     }
   }
 
-  [[gnu::noinline]] void convolve(Matrix<R> sums, const R* planes, const Step* steps, Range block) const {
-    const Int tall = rows_in_tall_tiles(plan.columns);
-    for (Int place = 0; place < block.size(); place += kTileColumns<R>) {
+  [[gnu::noinline]] void convolve(Matrix<Acc> sums, const Acc* planes, const Step* steps, Range block) const {
+    const Int tall = rows_in_tall_tiles(params.columns);
+    for (Int position = 0; position < block.size(); position += kTileColumns<Acc>) {
       Int column = 0;
       for (; column < tall; column += kTileRows) {
-        convolve_tile<kTileRows>(sums.from(0, place), planes + place, steps, column);
+        convolve_tile<kTileRows>(sums.from(0, position), planes + position, steps, column);
       }
-      for (; column < plan.columns; column += kLowTileRows) {
-        convolve_tile<kLowTileRows>(sums.from(0, place), planes + place, steps, column);
+      for (; column < params.columns; column += kLowTileRows) {
+        convolve_tile<kLowTileRows>(sums.from(0, position), planes + position, steps, column);
       }
     }
   }
 
   /// The upstream is 0 at the padding's places, but 0 times an infinity there would still spoil a dot product.
-  JUTE_ROUTINE R dot_over_pixels(const R* upstream, R* const* pixels, const R* source, Int places) {
-    R sum = 0;
-    for (Int place = 0; place < places; ++place) {
-      if (pixels[place] != nullptr) sum += upstream[place] * source[place];
+  JUTE_ROUTINE Acc dot_over_pixels(const Acc* upstream, Acc* const* pixels, const Acc* source, Int positions) {
+    Acc sum = 0;
+    for (Int position = 0; position < positions; ++position) {
+      if (pixels[position] != nullptr) sum += upstream[position] * source[position];
     }
     return sum;
   }
 
   /// Adds to `sums` the dot products of a few planes of the upstream with a few steps of the source.
-  JUTE_ROUTINE void correlate_tile(Matrix<R> sums, Matrix<const R> upstream, R* const* pixels, Int columns,
-                                   const R* planes, const Step* steps, Int count, Int places) {
-    constexpr int kColumns = abi::kPlanarColumns;
-    const R* factors[kColumns];
-    const R* shifted[kSteps];
+  JUTE_ROUTINE void correlate_tile(Matrix<Acc> sums, Matrix<const Acc> upstream, Acc* const* pixels, Int columns,
+                                   const Acc* planes, const Step* steps, Int count, Int positions) {
+    constexpr int kColumns = abi::kFewChannelsColumns;
+    const Acc* factors[kColumns];
+    const Acc* shifted[kSteps];
     V tile[kColumns * kSteps];
 #pragma unroll
     for (int i = 0; i < kColumns; ++i) factors[i] = upstream.at(min(i, columns - 1), 0);
@@ -195,13 +195,13 @@ struct Planar {
     for (int j = 0; j < kSteps; ++j) shifted[j] = planes + steps[min(j, count - 1)].source;
 #pragma unroll
     for (V& sum : tile) sum = V{};
-    for (Int place = 0; place < places; place += kWidth<R>) {
+    for (Int position = 0; position < positions; position += kWidth<Acc>) {
       V terms[kSteps];
 #pragma unroll
-      for (int j = 0; j < kSteps; ++j) terms[j] = load_reals(shifted[j] + place);
+      for (int j = 0; j < kSteps; ++j) terms[j] = load_widened(shifted[j] + position);
 #pragma unroll
       for (int i = 0; i < kColumns; ++i) {
-        const V factor = load_reals(factors[i] + place);
+        const V factor = load_widened(factors[i] + position);
 #pragma unroll
         for (int j = 0; j < kSteps; ++j) tile[(i * kSteps) + j] = fma(factor, terms[j], tile[(i * kSteps) + j]);
       }
@@ -211,29 +211,30 @@ struct Planar {
     for (int n = 0; n < kColumns * kSteps; ++n) spilled[n] = tile[n];
     for (Int i = 0; i < columns; ++i) {
       for (Int j = 0; j < count; ++j) {
-        const R sum = sum_lanes(spilled[(i * kSteps) + j]);
-        *sums.at(i, j) +=
-            __builtin_isnan(sum) ? dot_over_pixels(upstream.at(i, 0), pixels, planes + steps[j].source, places) : sum;
+        const Acc sum = sum_lanes(spilled[(i * kSteps) + j]);
+        *sums.at(i, j) += __builtin_isnan(sum)
+                              ? dot_over_pixels(upstream.at(i, 0), pixels, planes + steps[j].source, positions)
+                              : sum;
       }
     }
   }
 
-  [[gnu::noinline]] void correlate(Matrix<R> upstream, R* const* pixels, const R* planes, const Step* steps,
+  [[gnu::noinline]] void correlate(Matrix<Acc> upstream, Acc* const* pixels, const Acc* planes, const Step* steps,
                                    Range block, Range columns) const {
-    const Matrix<R> sums = partial(block.part).from(columns.begin, 0);
-    for (Int column = 0; column < columns.size(); column += abi::kPlanarColumns) {
+    const Matrix<Acc> sums = partial(block.part).from(columns.begin, 0);
+    for (Int column = 0; column < columns.size(); column += abi::kFewChannelsColumns) {
       for (Int k = 0; k < depth(); k += kSteps) {
         correlate_tile(sums.from(column, k), upstream.from(column, 0), pixels,
-                       min(abi::kPlanarColumns, columns.size() - column), planes, steps + k, min(kSteps, depth() - k),
-                       block.size());
+                       min(abi::kFewChannelsColumns, columns.size() - column), planes, steps + k,
+                       min(kSteps, depth() - k), block.size());
       }
     }
   }
 
   JUTE_INLINE void add_partials(Int column, const Step* steps) const {
-    R* const total = partial(0).at(column, 0);
-    for (Int part = 1; part < plan.places.parts; ++part) add_row(total, partial(part).at(column, 0), depth());
-    for (Int k = 0; k < depth(); ++k) filter[(column * plan.column_stride) + steps[k].filter] = total[k];
+    Acc* const total = partial(0).at(column, 0);
+    for (Int part = 1; part < params.positions.parts; ++part) add_row(total, partial(part).at(column, 0), depth());
+    for (Int k = 0; k < depth(); ++k) filter[(column * params.column_stride) + steps[k].filter] = total[k];
   }
 };
 

@@ -5,19 +5,19 @@
 namespace jute::abi {
 
 /// Target place i reads source place i + origin + tap * tap_step.
-struct PlanarAxis {
+struct FewChannelsAxis {
   Int origin, taps, tap_step, filter_stride;
   /// The places that the axis takes in a plane. Those past the source are zeros, and pad both it and the next.
   Int pitch;
 };
 
 /// The source or the target, whose channels are dense.
-struct PlanarImages {
+struct FewChannelsImages {
   Int height, width;
   Int image_stride, line_stride, pixel_stride;
 };
 
-enum class PlanarStage : Int {
+enum class FewChannelsMode : Int {
   convolve,
   /// Gives the weights' gradient as [part, column, channel, tap] in the workspace.
   correlate,
@@ -26,10 +26,10 @@ enum class PlanarStage : Int {
 };
 
 /// Its addresses and words mean what they do in a ConvolutionPlan.
-struct PlanarPlan {
-  PlanarStage stage;
-  PlanarAxis down, across;
-  PlanarImages source, target;
+struct FewChannelsParams {
+  FewChannelsMode mode;
+  FewChannelsAxis down, across;
+  FewChannelsImages source, target;
   Int images;
   Int channels, columns;
   Int channel_stride, column_stride;
@@ -37,19 +37,19 @@ struct PlanarPlan {
   Int lowest, highest;
 
   /// The tasks. For the weights' gradient, the parts of the places follow from shapes alone.
-  Cut places, column_parts;
+  Cut positions, column_parts;
   /// The target places that are copied to planes at a time.
   Int block;
   /// In the scratch, in elements. The list of steps is at 0.
-  Int pixels_place, source_place, source_stride, target_place, target_stride;
+  Int pixels_offset, source_offset, source_stride, target_offset, target_stride;
 };
 
 /// Where one channel and tap lies in the planes of the source and in a column of the filter.
-struct PlanarStep {
+struct FewChannelsStep {
   Int source, filter;
 };
 
 /// The weights' gradient is summed for so many columns at a time.
-constexpr Int kPlanarColumns = 4;
+constexpr Int kFewChannelsColumns = 4;
 
 }  // namespace jute::abi

@@ -9,21 +9,21 @@ namespace jute::kernel {
 
 /// The packed filter lies as [tap, column, channel].
 template <class T, int kColumns>
-struct Thin {
-  using R = Real<T>;
-  using V = Reals<T>;
+struct FewOutputs {
+  using Acc = Accumulator<T>;
+  using V = Accumulators<T>;
 
   const T* source;
   const T* filter;
   T* target;
-  R* workspace;
-  ConvolutionPlan plan;
+  Acc* workspace;
+  ConvolutionParams params;
   Epilogue epilogue;
 
-  JUTE_INLINE void run(Int task, R* scratch) const {
-    if (plan.stage == abi::ConvolutionStage::pack_filter) return pack_filter();
-    const Patches patches(plan, take_digit(task, plan.phases));
-    for_each_span(scratch, plan, patches, part_of(plan.cuts.rows, task), kColumns * stride(),
+  JUTE_INLINE void run(Int task, Acc* scratch) const {
+    if (params.mode == abi::ConvolutionMode::pack_filter) return pack_filter();
+    const Patches patches(params, take_digit(task, params.phases));
+    for_each_span(scratch, params, patches, part_of(params.cuts.rows, task), kColumns * stride(),
                   [&](const Span& span) JUTE_LAMBDA {
                     Span rest = span;
                     for (; rest.pixels >= kNeighbours; rest = rest.after(kNeighbours)) convolve<kNeighbours>(rest);
@@ -36,23 +36,23 @@ struct Thin {
   /// So many that their sums and one vector of each column fit in 16 registers.
   static constexpr int kNeighbours = kColumns == 1 ? 8 : (kColumns == 4 ? 2 : 4);
 
-  JUTE_INLINE Int stride() const { return padded_stride(plan.channels); }
+  JUTE_INLINE Int stride() const { return padded_stride(params.channels); }
 
   JUTE_INLINE void pack_filter() const {
-    __builtin_memset(workspace, 0, plan.taps * kColumns * stride() * sizeof(R));
-    FilterStrides turned = plan.filter;
-    turned.channel = plan.filter.column;
-    turned.column = plan.filter.channel;
-    copy_filter<R, T>(packed_filter(workspace, plan.filter_taps, kColumns * stride(), stride()), {filter, turned},
-                      plan.filter_taps, kColumns, plan.channels);
+    __builtin_memset(workspace, 0, params.taps * kColumns * stride() * sizeof(Acc));
+    FilterStrides swapped = params.filter;
+    swapped.channel = params.filter.column;
+    swapped.column = params.filter.channel;
+    copy_filter<Acc, T>(packed_filter(workspace, params.filter_taps, kColumns * stride(), stride()), {filter, swapped},
+                        params.filter_taps, kColumns, params.channels);
   }
 
   template <int kPixels, class Load>
-  JUTE_INLINE static void add_products(V (&sums)[kPixels * kColumns], Matrix<const T> pixels, Matrix<const R> weights,
+  JUTE_INLINE static void add_products(V (&sums)[kPixels * kColumns], Matrix<const T> pixels, Matrix<const Acc> weights,
                                        Load load) {
     V factors[kColumns];
 #pragma unroll
-    for (int j = 0; j < kColumns; ++j) factors[j] = load_reals(weights.at(j, 0));
+    for (int j = 0; j < kColumns; ++j) factors[j] = load_widened(weights.at(j, 0));
 #pragma unroll
     for (int i = 0; i < kPixels; ++i) {
       const V x = load(pixels.at(i, 0));
@@ -63,21 +63,21 @@ struct Thin {
 
   template <int kPixels>
   JUTE_INLINE void convolve(const Span& span) const {
-    const Int whole = plan.channels & -kWidth<T>;
-    const Int rest = plan.channels - whole;
+    const Int whole = params.channels & -kWidth<T>;
+    const Int rest = params.channels - whole;
     V sums[kPixels * kColumns];
 #pragma unroll
     for (V& sum : sums) sum = V{};
     for (const Run* run = span.begin; run != span.end; ++run) {
       const Matrix<const T> pixels{source + span.origin + run->offset, span.source_step};
-      const Matrix<const R> weights{workspace + run->place, stride()};
+      const Matrix<const Acc> weights{workspace + run->position, stride()};
       for (Int c = 0; c < whole; c += kWidth<T>) {
         add_products<kPixels>(sums, pixels.from(0, c), weights.from(0, c),
-                              [](const T* p) JUTE_LAMBDA { return load_reals(p); });
+                              [](const T* p) JUTE_LAMBDA { return load_widened(p); });
       }
       if (rest == 0) continue;
       add_products<kPixels>(sums, pixels.from(0, whole), weights.from(0, whole),
-                            [&](const T* p) JUTE_LAMBDA { return load_reals(p, rest); });
+                            [&](const T* p) JUTE_LAMBDA { return load_widened(p, rest); });
     }
     const Matrix<T> to{target + (span.target_row * kColumns), span.row_step * kColumns};
 #pragma unroll

@@ -23,8 +23,8 @@ struct Filter {
 };
 
 /// Weights that lie as [tap, channel, column].
-template <class R>
-JUTE_INLINE Filter<R> packed_filter(R* data, const Int (&taps)[kSpatialAxes], Int tap_stride, Int channel_stride) {
+template <class Acc>
+JUTE_INLINE Filter<Acc> packed_filter(Acc* data, const Int (&taps)[kSpatialAxes], Int tap_stride, Int channel_stride) {
   return {data, {{taps[1] * taps[2] * tap_stride, taps[2] * tap_stride, tap_stride}, channel_stride, 1, 0}};
 }
 

@@ -8,14 +8,14 @@
 
 namespace jute::kernel {
 
-using abi::ConvolutionPlan;
+using abi::ConvolutionParams;
 using abi::kSpatialAxes;
 using abi::Run;
 
 /// One axis of one phase. Pixel j is target place first_place + j * phases. Its tap t is the filter's
 /// first_tap + t * tap_skip, and reads source place j * stride + offset + t * tap_step.
 struct Window {
-  Int pixels, first_place;
+  Int pixels, first_position;
   Int stride, offset;
   Int taps, first_tap, tap_step;
 };
@@ -26,7 +26,7 @@ JUTE_INLINE Window window_of(const abi::ConvolutionAxis& axis, bool transposed, 
   Int first_tap = 0;
   while (first_tap < axis.taps && (reach - (first_tap * axis.dilation)) % axis.stride != 0) ++first_tap;
   return {.pixels = (axis.target_size - phase + axis.phases - 1) / axis.phases,
-          .first_place = phase,
+          .first_position = phase,
           .stride = 1,
           .offset = (reach - (first_tap * axis.dilation)) / axis.stride,
           .taps = (axis.taps - first_tap + axis.tap_skip - 1) / axis.tap_skip,
@@ -53,9 +53,10 @@ struct Reach {
 /// The pixels and taps of one phase.
 class Patches {
  public:
-  [[gnu::noinline]] Patches(const ConvolutionPlan& plan, Int phase) : plan_(plan), pixels_(plan.images) {
+  [[gnu::noinline]] Patches(const ConvolutionParams& params, Int phase) : params_(params), pixels_(params.images) {
     for (Int axis = kSpatialAxes - 1; axis >= 0; --axis) {
-      windows_[axis] = window_of(plan.axes[axis], plan.transposed != 0, take_digit(phase, plan.axes[axis].phases));
+      windows_[axis] =
+          window_of(params.axes[axis], params.transposed != 0, take_digit(phase, params.axes[axis].phases));
       pixels_ *= windows_[axis].pixels;
       taps_ *= windows_[axis].taps;
     }
@@ -85,18 +86,18 @@ class Patches {
   /// The pixels of a line for which all shifts across, from `lowest` to `highest`, lead inside the source.
   JUTE_INLINE Range middle(Int lowest, Int highest) const {
     const Window& window = windows_[kAcross];
-    const Int last = floor_div(plan_.axes[kAcross].source_size - 1 - highest, window.stride);
+    const Int last = floor_div(params_.axes[kAcross].source_size - 1 - highest, window.stride);
     return {0, -floor_div(lowest, window.stride), min(last + 1, window.pixels)};
   }
 
   /// The step in the source from one pixel to the next in its line.
-  JUTE_INLINE Int pixel_step() const { return windows_[kAcross].stride * plan_.axes[kAcross].source_stride; }
+  JUTE_INLINE Int pixel_step() const { return windows_[kAcross].stride * params_.axes[kAcross].source_stride; }
 
   JUTE_INLINE Int target_row(const Pixel& pixel) const {
     Int row = pixel.image;
     for (int axis = 0; axis < kSpatialAxes; ++axis) {
-      const abi::ConvolutionAxis& sizes = plan_.axes[axis];
-      row = (row * sizes.target_size) + windows_[axis].first_place + (pixel.at[axis] * sizes.phases);
+      const abi::ConvolutionAxis& sizes = params_.axes[axis];
+      row = (row * sizes.target_size) + windows_[axis].first_position + (pixel.at[axis] * sizes.phases);
     }
     return row;
   }
@@ -106,17 +107,18 @@ class Patches {
     Int number = 0;
     Int scale = 1;
     for (int axis = kSpatialAxes - 1; axis >= 0; --axis) {
-      number += scale * (windows_[axis].first_tap + (take_digit(tap, windows_[axis].taps) * plan_.axes[axis].tap_skip));
-      scale *= plan_.axes[axis].taps;
+      number +=
+          scale * (windows_[axis].first_tap + (take_digit(tap, windows_[axis].taps) * params_.axes[axis].tap_skip));
+      scale *= params_.axes[axis].taps;
     }
     return number;
   }
 
   /// Where in the source a pixel's runs start from. It may be outside.
   JUTE_INLINE Int origin(const Pixel& pixel) const {
-    Int offset = pixel.image * plan_.image_stride;
+    Int offset = pixel.image * params_.image_stride;
     for (int axis = 0; axis < kSpatialAxes; ++axis) {
-      offset += pixel.at[axis] * windows_[axis].stride * plan_.axes[axis].source_stride;
+      offset += pixel.at[axis] * windows_[axis].stride * params_.axes[axis].source_stride;
     }
     return offset;
   }
@@ -125,23 +127,23 @@ class Patches {
     Reach reach{};
     for (int axis = 0; axis < kSpatialAxes; ++axis) {
       reach.start[axis] = pixel.at[axis] * windows_[axis].stride;
-      reach.size[axis] = plan_.axes[axis].source_size;
+      reach.size[axis] = params_.axes[axis].source_size;
     }
     return reach;
   }
 
   /// The whole of one tap.
   JUTE_INLINE Run run_of(Int tap) const {
-    Run run{.place = tap * plan_.channels, .length = plan_.channels, .offset = 0, .shift = {}};
+    Run run{.position = tap * params_.channels, .length = params_.channels, .offset = 0, .shift = {}};
     for (int axis = kSpatialAxes - 1; axis >= 0; --axis) {
       run.shift[axis] = windows_[axis].offset + (take_digit(tap, windows_[axis].taps) * windows_[axis].tap_step);
-      run.offset += run.shift[axis] * plan_.axes[axis].source_stride;
+      run.offset += run.shift[axis] * params_.axes[axis].source_stride;
     }
     return run;
   }
 
  private:
-  const ConvolutionPlan& plan_;
+  const ConvolutionParams& params_;
   Window windows_[kSpatialAxes];
   Int pixels_;
   Int taps_ = 1;
@@ -163,17 +165,17 @@ struct PatchColumns {
 };
 
 /// `room` holds two runs for each tap that the columns touch.
-JUTE_ROUTINE PatchColumns patch_columns(void* room, const Patches& patches, Int channels, Int begin, Int end) {
+JUTE_ROUTINE PatchColumns patch_columns(void* buffer, const Patches& patches, Int channels, Int begin, Int end) {
   const Int first_tap = begin / channels;
   const Int taps = ((end + channels - 1) / channels) - first_tap;
-  PatchColumns columns{static_cast<Run*>(room), static_cast<Run*>(room) + taps, taps};
+  PatchColumns columns{static_cast<Run*>(buffer), static_cast<Run*>(buffer) + taps, taps};
   Int lowest = 0;
   Int highest = 0;
   for (Int i = 0; i < taps; ++i) {
     Run run = patches.run_of(first_tap + i);
-    const Int skipped = max(begin - run.place, 0);
-    run.length = min(run.length, end - run.place) - skipped;
-    run.place += skipped - begin;
+    const Int skipped = max(begin - run.position, 0);
+    run.length = min(run.length, end - run.position) - skipped;
+    run.position += skipped - begin;
     run.offset += skipped;
     columns.runs[i] = run;
     lowest = i == 0 ? run.shift[kAcross] : min(lowest, run.shift[kAcross]);
@@ -192,8 +194,8 @@ JUTE_ROUTINE PatchColumns patch_columns(void* room, const Patches& patches, Int 
 
 /// Copies the patches of `count` pixels. Each row of `to` has a vector to spare.
 template <class T>
-JUTE_ROUTINE void pack_patches(Matrix<Real<T>> to, const T* source, const Patches& patches, const PatchColumns& columns,
-                               Int first, Int count) {
+JUTE_ROUTINE void pack_patches(Matrix<Accumulator<T>> to, const T* source, const Patches& patches,
+                               const PatchColumns& columns, Int first, Int count) {
   const Int step = patches.pixel_step();
   Pixel pixel = patches.pixel(first);
   for (Int done = 0; done < count;) {
@@ -203,17 +205,17 @@ JUTE_ROUTINE void pack_patches(Matrix<Real<T>> to, const T* source, const Patche
     const Reach reach = patches.reach(pixel);
     const Run* run = span > 0 ? columns.joined : columns.runs;
     for (const Run* const end = run + (span > 0 ? columns.joined_count : columns.run_count); run != end; ++run) {
-      const Matrix<Real<T>> place = to.from(done, run->place);
+      const Matrix<Accumulator<T>> destination = to.from(done, run->position);
       const T* const from = origin + run->offset;
       const Int length = run->length;
       if (!reach.has(*run)) {
         for (Int i = 0; i < pixels; ++i) {
-          for (Int k = 0; k < length; k += kWidth<T>) write(place.at(i, 0) + k, Reals<T>{});
+          for (Int k = 0; k < length; k += kWidth<T>) write(destination.at(i, 0) + k, Accumulators<T>{});
         }
       } else if (length < kWidth<T>) {
-        for (Int i = 0; i < pixels; ++i) write(place.at(i, 0), load_reals(from + (i * step), length));
+        for (Int i = 0; i < pixels; ++i) write(destination.at(i, 0), load_widened(from + (i * step), length));
       } else {
-        for (Int i = 0; i < pixels; ++i) copy_vectors(place.at(i, 0), from + (i * step), length);
+        for (Int i = 0; i < pixels; ++i) copy_vectors(destination.at(i, 0), from + (i * step), length);
       }
     }
     done += pixels;

@@ -28,23 +28,23 @@ struct Span {
 
 /// Cuts `rows` of a phase into spans. `room` holds two runs for each tap.
 template <class Visit>
-JUTE_INLINE void for_each_span(void* room, const ConvolutionPlan& plan, const Patches& patches, Range rows,
+JUTE_INLINE void for_each_span(void* buffer, const ConvolutionParams& params, const Patches& patches, Range rows,
                                Int tap_stride, Visit visit) {
-  const PatchColumns all = patch_columns(room, patches, plan.channels, 0, patches.taps() * plan.channels);
-  for (Int tap = 0; tap < all.run_count; ++tap) all.runs[tap].place = patches.filter_tap(tap) * tap_stride;
+  const PatchColumns all = patch_columns(buffer, patches, params.channels, 0, patches.taps() * params.channels);
+  for (Int tap = 0; tap < all.run_count; ++tap) all.runs[tap].position = patches.filter_tap(tap) * tap_stride;
   Pixel pixel = patches.pixel(rows.begin);
   for (Int left = min(rows.end, patches.pixels()) - rows.begin; left > 0;) {
     const Reach reach = patches.reach(pixel);
     Run* kept = all.joined;
     for (const Run *run = all.runs, *end = run + all.run_count; run != end; ++run) {
       if (!reach.has(*run)) continue;
-      kept->place = run->place;
+      kept->position = run->position;
       kept->offset = run->offset;
       ++kept;
     }
     const Int count = min(max(all.span(pixel), 1), left);
-    visit(Span{count, patches.origin(pixel), patches.pixel_step(), patches.target_row(pixel), plan.axes[kAcross].phases,
-               all.joined, kept});
+    visit(Span{count, patches.origin(pixel), patches.pixel_step(), patches.target_row(pixel),
+               params.axes[kAcross].phases, all.joined, kept});
     left -= count;
     patches.advance(pixel, count);
   }

@@ -39,22 +39,22 @@ struct Points {
 
 template <class T>
 struct Winograd {
-  using Stage = abi::WinogradStage;
+  using Mode = abi::WinogradMode;
 
   const T* source;
   T* filter;
   T* target;
   f32* workspace;
-  abi::WinogradPlan plan;
+  abi::WinogradParams params;
   Epilogue epilogue;
 
   JUTE_INLINE void run(Int task, f32* scratch) const {
-    switch (plan.stage) {
-      case Stage::transform_filter: return share_filter(task);
-      case Stage::transform_source: return share_source(task);
-      case Stage::convolve: return convolve(task, scratch);
-      case Stage::correlate: return correlate(task, scratch);
-      case Stage::add_partials: return add_partials(task);
+    switch (params.mode) {
+      case Mode::transform_filter: return transform_shared_filter(task);
+      case Mode::transform_source: return transform_shared_source(task);
+      case Mode::convolve: return convolve(task, scratch);
+      case Mode::correlate: return correlate(task, scratch);
+      case Mode::add_partials: return add_partials(task);
     }
   }
 
@@ -68,19 +68,19 @@ struct Winograd {
   };
 
   JUTE_INLINE Corner corner_of(Int tile) const {
-    const Int x = take_digit(tile, plan.tiles_across);
-    const Int y = take_digit(tile, plan.tiles_down);
+    const Int x = take_digit(tile, params.tiles_across);
+    const Int y = take_digit(tile, params.tiles_down);
     return {tile, y * kWinogradTile, x * kWinogradTile};
   }
 
   JUTE_INLINE Int target_row(Corner corner, Int down) const {
-    return (((corner.image * plan.target_height) + corner.y + down) * plan.target_width) + corner.x;
+    return (((corner.image * params.target_height) + corner.y + down) * params.target_width) + corner.x;
   }
 
   /// Weights that lie as [channel, tap, column].
-  template <class R>
-  JUTE_INLINE Filter<R> by_channel(R* data, Int columns) const {
-    return packed_filter(data, plan.filter_taps, columns, kTaps * columns);
+  template <class Acc>
+  JUTE_INLINE Filter<Acc> by_channel(Acc* data, Int columns) const {
+    return packed_filter(data, params.filter_taps, columns, kTaps * columns);
   }
 
   /// Calls visit(c, get) for each vector of `channels`, where get(i, j) loads from a square of pixels, or gives 0 for
@@ -110,22 +110,22 @@ struct Winograd {
   [[gnu::noinline]] void transform_source(Points to, Range tiles, Range channels) const {
     for (Int row = 0; row < tiles.size(); ++row) {
       const Corner corner = corner_of(tiles.begin + row);
-      const Matrix<const T> image{source + (corner.image * plan.image_stride) + channels.begin, plan.row_stride,
-                                  plan.pixel_stride};
-      for_each_vector<6>(image, plan.source_height, plan.source_width, corner.y - plan.top_padding,
-                         corner.x - plan.left_padding, channels.size(), [&](Int c, auto get) JUTE_LAMBDA {
+      const Matrix<const T> image{source + (corner.image * params.image_stride) + channels.begin, params.row_stride,
+                                  params.pixel_stride};
+      for_each_vector<6>(image, params.source_height, params.source_width, corner.y - params.top_padding,
+                         corner.x - params.left_padding, channels.size(), [&](Int c, auto get) JUTE_LAMBDA {
                            winograd::transform<6, 6, winograd::source_to_points>(get, to.from(row, c).putter());
                          });
     }
   }
 
   JUTE_INLINE void transform_upstream(Points to, Range tiles, Range columns) const {
-    const Int stride = plan.columns.extent;
+    const Int stride = params.columns.extent;
     for (Int row = 0; row < tiles.size(); ++row) {
       const Corner corner = corner_of(tiles.begin + row);
       const Matrix<const T> image{target + (target_row({corner.image, 0, 0}, 0) * stride) + columns.begin,
-                                  plan.target_width * stride, stride};
-      for_each_vector<4>(image, plan.target_height, plan.target_width, corner.y, corner.x, columns.size(),
+                                  params.target_width * stride, stride};
+      for_each_vector<4>(image, params.target_height, params.target_width, corner.y, corner.x, columns.size(),
                          [&](Int c, auto get) JUTE_LAMBDA {
                            winograd::transform<4, 6, winograd::target_to_points>(get, to.from(row, c).putter());
                          });
@@ -135,13 +135,13 @@ struct Winograd {
   /// Each matrix of `to` gets the columns as strips, one below the other.
   [[gnu::noinline]] void transform_filter(Points to, Range channels, Range columns) const {
     alignas(64) f32 taps[kWinogradGrain * kTaps * kWinogradGrain];
-    const Int first_tap = plan.reversed != 0 ? (kTaps - 1) * kWinogradGrain : 0;
-    const Int tap_step = plan.reversed != 0 ? -kWinogradGrain : kWinogradGrain;
+    const Int first_tap = params.reversed != 0 ? (kTaps - 1) * kWinogradGrain : 0;
+    const Int tap_step = params.reversed != 0 ? -kWinogradGrain : kWinogradGrain;
     for (Int column = 0; column < columns.size(); column += kWinogradGrain) {
       for (Int channel = 0; channel < channels.size(); channel += kWinogradGrain) {
         copy_filter(by_channel(taps, kWinogradGrain),
-                    Filter<const T>{filter, plan.filter}.from(channels.begin + channel, columns.begin + column),
-                    plan.filter_taps, kWinogradGrain, kWinogradGrain);
+                    Filter<const T>{filter, params.filter}.from(channels.begin + channel, columns.begin + column),
+                    params.filter_taps, kWinogradGrain, kWinogradGrain);
         for (Int k = 0; k < kWinogradGrain; ++k) {
           for (Int c = 0; c < kWinogradGrain; c += kLanes) {
             const f32* const from = taps + (k * kTaps * kWinogradGrain) + first_tap + c;
@@ -157,10 +157,10 @@ struct Winograd {
 
   /// Copies kWinogradGrain channels of the 6 by 6 pixels that a tile reads.
   JUTE_INLINE void copy_patch(f32* patch, Corner corner, Int channel) const {
-    const Matrix<const T> image{source + (corner.image * plan.image_stride) + channel, plan.row_stride,
-                                plan.pixel_stride};
-    for_each_vector<6>(image, plan.source_height, plan.source_width, corner.y - plan.top_padding,
-                       corner.x - plan.left_padding, kWinogradGrain, [&](Int c, auto get) JUTE_LAMBDA {
+    const Matrix<const T> image{source + (corner.image * params.image_stride) + channel, params.row_stride,
+                                params.pixel_stride};
+    for_each_vector<6>(image, params.source_height, params.source_width, corner.y - params.top_padding,
+                       corner.x - params.left_padding, kWinogradGrain, [&](Int c, auto get) JUTE_LAMBDA {
 #pragma nounroll
                          for (Int i = 0; i < 36; ++i) store(patch + (i * kWinogradGrain) + c, get(i / 6, i % 6));
                        });
@@ -172,16 +172,16 @@ struct Winograd {
     alignas(64) f32 taps[kWinogradGrain * kTaps * kLanes];
     alignas(64) f32 patch[36 * kWinogradGrain];
     __builtin_memset(sums, 0, sizeof(F32) * kWinogradTile * kWinogradTile);
-    for (Int channel = 0; channel < plan.channels.extent; channel += kWinogradGrain) {
-      copy_filter(by_channel(taps, kLanes), Filter<const T>{filter, plan.filter}.from(channel, column),
-                  plan.filter_taps, kWinogradGrain, kLanes);
+    for (Int channel = 0; channel < params.channels.extent; channel += kWinogradGrain) {
+      copy_filter(by_channel(taps, kLanes), Filter<const T>{filter, params.filter}.from(channel, column),
+                  params.filter_taps, kWinogradGrain, kLanes);
       copy_patch(patch, corner, channel);
 #pragma nounroll
       for (Int top = 0; top < kWinogradTile; top += kPixels / kWinogradTile) {
         F32 parts[kPixels] = {};
 #pragma nounroll
         for (Int tap = 0; tap < kTaps; ++tap) {
-          const f32* const weights = taps + ((plan.reversed != 0 ? kTaps - 1 - tap : tap) * kLanes);
+          const f32* const weights = taps + ((params.reversed != 0 ? kTaps - 1 - tap : tap) * kLanes);
           const f32* const pixels = patch + (((6 * (top + (tap / 3))) + (tap % 3)) * kWinogradGrain);
 #pragma nounroll
           for (Int k = 0; k < kWinogradGrain; ++k) {
@@ -200,12 +200,12 @@ struct Winograd {
   }
 
   JUTE_INLINE void finish_tiles(Points sums, Range tiles, Range columns) const {
-    const Int stride = plan.columns.extent;
-    const Int line = plan.target_width * stride;
+    const Int stride = params.columns.extent;
+    const Int line = params.target_width * stride;
     for (Int row = 0; row < tiles.size(); ++row) {
       const Corner corner = corner_of(tiles.begin + row);
-      const Int height = min(kWinogradTile, plan.target_height - corner.y);
-      const Int width = min(kWinogradTile, plan.target_width - corner.x);
+      const Int height = min(kWinogradTile, params.target_height - corner.y);
+      const Int width = min(kWinogradTile, params.target_width - corner.x);
       T* const first = target + (target_row(corner, 0) * stride) + columns.begin;
       for (Int c = 0; c < columns.size(); c += kLanes) {
         const auto put = [&](Int i, Int j, F32 v)
@@ -231,9 +231,9 @@ struct Winograd {
   JUTE_INLINE void run_epilogue(Range tiles, Range columns) const {
     for (Int tile = tiles.begin, count = 0; epilogue.kernel != nullptr && tile < tiles.end; tile += count) {
       const Corner corner = corner_of(tile);
-      count = min(tiles.end - tile, plan.tiles_across - (corner.x / kWinogradTile));
-      const Int height = min(kWinogradTile, plan.target_height - corner.y);
-      const Int width = min(count * kWinogradTile, plan.target_width - corner.x);
+      count = min(tiles.end - tile, params.tiles_across - (corner.x / kWinogradTile));
+      const Int height = min(kWinogradTile, params.target_height - corner.y);
+      const Int width = min(count * kWinogradTile, params.target_width - corner.x);
       for (Int i = 0; i < height; ++i) {
         epilogue(target_row(corner, i), target_row(corner, i) + width, columns.begin, columns.end);
       }
@@ -241,59 +241,59 @@ struct Winograd {
   }
 
   /// The `index`-th of the blocks that lie one after the other at `place`.
-  JUTE_INLINE static Points block(f32* place, Int index, Int rows, Int columns) {
-    return Points::of(place + (index * kWinogradPoints * point_stride(rows, columns)), rows, columns);
+  JUTE_INLINE static Points block(f32* base, Int index, Int rows, Int columns) {
+    return Points::of(base + (index * kWinogradPoints * point_stride(rows, columns)), rows, columns);
   }
-  JUTE_INLINE Points filter_block(f32* place, Int index) const {
-    return block(place, index, plan.column_block / kStrip * plan.channels.size, kStrip);
+  JUTE_INLINE Points filter_block(f32* base, Int index) const {
+    return block(base, index, params.column_block / kStrip * params.channels.size, kStrip);
   }
   JUTE_INLINE Points shared_filter(Int column, Range channels) const {
-    return filter_block(workspace, (column / plan.column_block * plan.channels.parts) + channels.part);
+    return filter_block(workspace, (column / params.column_block * params.channels.parts) + channels.part);
   }
   JUTE_INLINE Points shared_source(Range tiles, Range channels) const {
-    return block(workspace, channels.part, plan.tiles.extent, plan.channels.size).from(tiles.begin, 0);
+    return block(workspace, channels.part, params.tiles.extent, params.channels.size).from(tiles.begin, 0);
   }
 
-  JUTE_INLINE void share_filter(Int task) const {
-    const Range channels = take_part(task, plan.channels);
-    const Int column = task * plan.column_block;
+  JUTE_INLINE void transform_shared_filter(Int task) const {
+    const Range channels = take_part(task, params.channels);
+    const Int column = task * params.column_block;
     transform_filter(shared_filter(column, channels), channels,
-                     {0, column, min(column + plan.column_block, plan.columns.extent)});
+                     {0, column, min(column + params.column_block, params.columns.extent)});
   }
 
-  JUTE_INLINE void share_source(Int task) const {
-    const Range channels = take_part(task, plan.channels);
-    const Range tiles = take_part(task, plan.tiles);
+  JUTE_INLINE void transform_shared_source(Int task) const {
+    const Range channels = take_part(task, params.channels);
+    const Range tiles = take_part(task, params.tiles);
     transform_source(shared_source(tiles, channels), tiles, channels);
   }
 
   /// Fetches the `point`-th share of some weights, so that memory is busy while the products are computed.
   [[gnu::noinline]] void prefetch_filter(Int point, Int channel, Int channels, Int column, Int columns) const {
-    const Filter<const T> weights = Filter<const T>{filter, plan.filter}.from(channel, column);
+    const Filter<const T> weights = Filter<const T>{filter, params.filter}.from(channel, column);
     for (Int k = point * channels / kWinogradPoints; k < (point + 1) * channels / kWinogradPoints; ++k) {
       for (Int i = 0; i < columns; ++i) __builtin_prefetch(weights.from(k, i).data, 0, 2);
     }
   }
 
   [[gnu::noinline]] void convolve(Int task, f32* scratch) const {
-    const Range tiles = take_part(task, plan.tiles);
-    const Range all_columns = take_part(task, plan.columns);
-    const bool owns_source = plan.shared == Stage::transform_filter;
-    const Points sums = Points::of(scratch + plan.sums_place, tiles.size(), plan.column_block);
-    for (Int column = all_columns.begin; column < all_columns.end; column += plan.column_block) {
-      const Range columns{0, column, min(column + plan.column_block, all_columns.end)};
-      for (Int part = 0; part < plan.channels.parts; ++part) {
-        const Range channels = part_of(plan.channels, part);
+    const Range tiles = take_part(task, params.tiles);
+    const Range all_columns = take_part(task, params.columns);
+    const bool owns_source = params.shared == Mode::transform_filter;
+    const Points sums = Points::of(scratch + params.sums_offset, tiles.size(), params.column_block);
+    for (Int column = all_columns.begin; column < all_columns.end; column += params.column_block) {
+      const Range columns{0, column, min(column + params.column_block, all_columns.end)};
+      for (Int part = 0; part < params.channels.parts; ++part) {
+        const Range channels = part_of(params.channels, part);
         const Points left =
-            owns_source ? block(scratch, part, tiles.size(), plan.channels.size) : shared_source(tiles, channels);
+            owns_source ? block(scratch, part, tiles.size(), params.channels.size) : shared_source(tiles, channels);
         const Points right =
-            owns_source ? shared_filter(column, channels) : filter_block(scratch + plan.right_place, 0);
+            owns_source ? shared_filter(column, channels) : filter_block(scratch + params.right_offset, 0);
         if (!owns_source) {
           transform_filter(right, channels, columns);
         } else if (column == all_columns.begin) {
           transform_source(left, tiles, channels);
         }
-        const bool is_last = part + 1 == plan.channels.parts;
+        const bool is_last = part + 1 == params.channels.parts;
         for (Int point = 0; point < kWinogradPoints; ++point) {
           if (!owns_source) {
             prefetch_filter(point, is_last ? 0 : channels.end, channels.size(), is_last ? columns.end : column,
@@ -314,7 +314,8 @@ struct Winograd {
   }
 
   JUTE_INLINE Filter<f32> partial(Int part) const {
-    return by_channel(workspace + (part * plan.channels.extent * kTaps * plan.columns.extent), plan.columns.extent);
+    return by_channel(workspace + (part * params.channels.extent * kTaps * params.columns.extent),
+                      params.columns.extent);
   }
 
   /// The gradient of one channel's taps for one vector of columns, over `tiles`, by the definition.
@@ -322,21 +323,21 @@ struct Winograd {
     F32 sums[kTaps] = {};
     for (Int tile = tiles.begin; tile < tiles.end; ++tile) {
       const Corner corner = corner_of(tile);
-      const Matrix<const T> image{source + (corner.image * plan.image_stride) + channel, plan.row_stride,
-                                  plan.pixel_stride};
+      const Matrix<const T> image{source + (corner.image * params.image_stride) + channel, params.row_stride,
+                                  params.pixel_stride};
       f32 patch[6][6];
       for (Int i = 0; i < 6; ++i) {
         for (Int j = 0; j < 6; ++j) {
-          const Int y = corner.y - plan.top_padding + i;
-          const Int x = corner.x - plan.left_padding + j;
-          const bool inside = y >= 0 && y < plan.source_height && x >= 0 && x < plan.source_width;
+          const Int y = corner.y - params.top_padding + i;
+          const Int x = corner.x - params.left_padding + j;
+          const bool inside = y >= 0 && y < params.source_height && x >= 0 && x < params.source_width;
           patch[i][j] = inside ? load_one(image.at(y, x))[0] : 0;
         }
       }
       F32 parts[kTaps] = {};
-      for (Int i = 0; i < min(kWinogradTile, plan.target_height - corner.y); ++i) {
-        for (Int j = 0; j < min(kWinogradTile, plan.target_width - corner.x); ++j) {
-          const F32 upstream = load(target + ((target_row(corner, i) + j) * plan.columns.extent) + column);
+      for (Int i = 0; i < min(kWinogradTile, params.target_height - corner.y); ++i) {
+        for (Int j = 0; j < min(kWinogradTile, params.target_width - corner.x); ++j) {
+          const F32 upstream = load(target + ((target_row(corner, i) + j) * params.columns.extent) + column);
 #pragma unroll
           for (Int tap = 0; tap < kTaps; ++tap) {
             parts[tap] = fma(F32(patch[i + (tap / 3)][j + (tap % 3)]), upstream, parts[tap]);
@@ -352,7 +353,7 @@ struct Winograd {
   /// Transforms the sums of kWinogradGrain channels over `tiles` back, into the result or a partial one.
   JUTE_INLINE void finish_filter(Points sums, Range tiles, Int channel, Range columns) const {
     alignas(64) f32 taps[kWinogradGrain * kTaps * kWinogradGrain];
-    const bool is_partial = plan.tiles.parts > 1;
+    const bool is_partial = params.tiles.parts > 1;
     for (Int column = columns.begin; column < columns.end; column += kWinogradGrain) {
       const Filter<f32> to = is_partial ? partial(tiles.part).from(channel, column) : by_channel(taps, kWinogradGrain);
       const Int tap_stride = to.strides.taps[2];
@@ -373,26 +374,26 @@ struct Winograd {
   }
 
   JUTE_INLINE void store_filter(const Filter<const f32>& from, Int channel, Int column) const {
-    copy_filter(Filter<T>{filter, plan.filter}.from(channel, column), from, plan.filter_taps, kWinogradGrain,
+    copy_filter(Filter<T>{filter, params.filter}.from(channel, column), from, params.filter_taps, kWinogradGrain,
                 kWinogradGrain);
   }
 
   [[gnu::noinline]] void correlate(Int task, f32* scratch) const {
-    const Range channels = take_part(task, plan.channels);
-    const Range columns = take_part(task, plan.columns);
-    const Range all_tiles = take_part(task, plan.tiles);
-    const Points left = Points::of(scratch, plan.tile_block, padded_stride(channels.size()));
-    const Points right = Points::of(scratch + plan.right_place, plan.tile_block, columns.size());
-    const bool keeps_sums = plan.tiles.size > plan.tile_block;
-    for (Int tile = all_tiles.begin; tile < all_tiles.end; tile += plan.tile_block) {
-      const Range tiles{0, tile, min(tile + plan.tile_block, all_tiles.end)};
+    const Range channels = take_part(task, params.channels);
+    const Range columns = take_part(task, params.columns);
+    const Range all_tiles = take_part(task, params.tiles);
+    const Points left = Points::of(scratch, params.tile_block, padded_stride(channels.size()));
+    const Points right = Points::of(scratch + params.right_offset, params.tile_block, columns.size());
+    const bool keeps_sums = params.tiles.size > params.tile_block;
+    for (Int tile = all_tiles.begin; tile < all_tiles.end; tile += params.tile_block) {
+      const Range tiles{0, tile, min(tile + params.tile_block, all_tiles.end)};
       transform_source(left, tiles, channels);
       transform_upstream(right, tiles, columns);
       for (Int channel = 0; channel < channels.size(); channel += kWinogradGrain) {
-        const Points sums =
-            block(scratch + plan.sums_place, keeps_sums ? channel / kWinogradGrain : 0, kWinogradGrain, columns.size());
+        const Points sums = block(scratch + params.sums_offset, keeps_sums ? channel / kWinogradGrain : 0,
+                                  kWinogradGrain, columns.size());
         for (Int point = 0; point < kWinogradPoints; ++point) {
-          if (plan.tiles.parts == 1 && tiles.end == all_tiles.end) {
+          if (params.tiles.parts == 1 && tiles.end == all_tiles.end) {
             prefetch_filter(point, channels.begin + channel, kWinogradGrain, columns.begin, columns.size());
           }
           multiply<f32>({sums[point],
@@ -412,10 +413,10 @@ struct Winograd {
   JUTE_INLINE void add_partials(Int task) const {
     const Int channel = task * kWinogradGrain;
     const Filter<f32> total = partial(0).from(channel, 0);
-    for (Int part = 1; part < plan.tiles.parts; ++part) {
+    for (Int part = 1; part < params.tiles.parts; ++part) {
       add_row(total.data, partial(part).from(channel, 0).data, kWinogradGrain * total.strides.channel);
     }
-    for (Int column = 0; column < plan.columns.extent; column += kWinogradGrain) {
+    for (Int column = 0; column < params.columns.extent; column += kWinogradGrain) {
       store_filter({total.data + column, total.strides}, channel, column);
     }
   }

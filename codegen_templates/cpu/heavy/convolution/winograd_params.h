@@ -11,7 +11,7 @@ constexpr Int kWinogradPoints = 36;
 /// Channels and columns come in multiples of this, which whole vectors fill on every target.
 constexpr Int kWinogradGrain = 16;
 
-enum class WinogradStage : Int {
+enum class WinogradMode : Int {
   /// The smaller operand is transformed into the workspace by one of these first. Each task of `convolve` transforms
   /// its own part of the other, which so never leaves the cache.
   transform_filter,
@@ -23,8 +23,8 @@ enum class WinogradStage : Int {
 };
 
 /// Its addresses are those of ConvolutionPlan.
-struct WinogradPlan {
-  WinogradStage stage;
+struct WinogradParams {
+  WinogradMode mode;
   /// The image's gradient is a convolution with the taps reversed.
   Int reversed;
   Int source_height, source_width, image_stride, row_stride, pixel_stride;
@@ -36,13 +36,13 @@ struct WinogradPlan {
 
   Cut tiles, channels, columns;
   /// For `convolve`, which of the two stages went before.
-  WinogradStage shared;
+  WinogradMode shared;
   /// For `correlate`, how many of a task's tiles are transformed at a time.
   Int tile_block;
   /// The columns that a task works on at a time.
   Int column_block;
   /// Places in the scratch, in elements. The transformed source is at 0.
-  Int right_place, sums_place;
+  Int right_offset, sums_offset;
 };
 
 /// The step between points, for a matrix at each.

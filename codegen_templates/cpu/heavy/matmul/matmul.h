@@ -8,20 +8,20 @@ namespace jute::kernel {
 
 template <class T>
 struct Matmul {
-  using R = Real<T>;
-  using Stage = abi::MatmulStage;
+  using Acc = Accumulator<T>;
+  using Mode = abi::MatmulMode;
   using RightSource = abi::RightSource;
 
   T* result;
-  R* partials;
-  R* packed_right;
-  abi::MatmulPlan plan;
+  Acc* partials;
+  Acc* packed_right;
+  abi::MatmulParams params;
 
-  JUTE_INLINE void run(Int task, R* scratch) const {
-    switch (plan.stage) {
-      case Stage::pack_right: return share_right(task);
-      case Stage::small_matrices: return multiply_small_matrices(task, scratch);
-      case Stage::add_partials: return add_partials(task);
+  JUTE_INLINE void run(Int task, Acc* scratch) const {
+    switch (params.mode) {
+      case Mode::pack_right: return pack_shared_right(task);
+      case Mode::small_matrices: return multiply_small_matrices(task, scratch);
+      case Mode::add_partials: return add_partials(task);
       default: return multiply_part(task, scratch);
     }
   }
@@ -40,19 +40,19 @@ struct Matmul {
   };
 
   JUTE_INLINE const abi::BatchAxis* batch_axes() const { return reinterpret_cast<const abi::BatchAxis*>(this + 1); }
-  JUTE_INLINE const Term* terms() const { return reinterpret_cast<const Term*>(batch_axes() + plan.batch_rank); }
-  JUTE_INLINE const Epilogue& epilogue() const { return *reinterpret_cast<const Epilogue*>(terms() + plan.terms); }
+  JUTE_INLINE const Term* terms() const { return reinterpret_cast<const Term*>(batch_axes() + params.batch_rank); }
+  JUTE_INLINE const Epilogue& epilogue() const { return *reinterpret_cast<const Epilogue*>(terms() + params.terms); }
 
   [[gnu::noinline]] Part part_for(Int task) const {
     Part part{};
-    part.columns = take_part(task, plan.cuts.columns);
-    part.rows = take_part(task, plan.cuts.rows);
-    part.depth = take_part(task, plan.cuts.depth);
+    part.columns = take_part(task, params.cuts.columns);
+    part.rows = take_part(task, params.cuts.rows);
+    part.depth = take_part(task, params.cuts.depth);
     part.batch = task;
-    for (Int axis = 0; axis < plan.batch_rank; ++axis) {
-      const Int place = take_digit(task, batch_axes()[axis].size);
-      part.left_offset += place * batch_axes()[axis].left_stride;
-      part.right_offset += place * batch_axes()[axis].right_stride;
+    for (Int axis = 0; axis < params.batch_rank; ++axis) {
+      const Int index = take_digit(task, batch_axes()[axis].size);
+      part.left_offset += index * batch_axes()[axis].left_stride;
+      part.right_offset += index * batch_axes()[axis].right_stride;
     }
     return part;
   }
@@ -70,47 +70,48 @@ struct Matmul {
   /// Calls visit(term, first step, steps) for each term's share of `count` steps of the depth from `k` on.
   template <class Visit>
   JUTE_INLINE void for_each_term(Int k, Int count, Visit visit) const {
-    for (const Term* term = terms(); term != terms() + plan.terms; ++term) {
+    for (const Term* term = terms(); term != terms() + params.terms; ++term) {
       const Int first = max(k, term->sizes.begin);
       const Int end = min(k + count, term->sizes.end);
       if (first < end) visit(*term, first, end - first);
     }
   }
 
-  [[gnu::noinline]] void pack_right(R* to, Int strip_stride, const Part& part, Int k, Int count) const {
+  [[gnu::noinline]] void pack_right(Acc* to, Int strip_stride, const Part& part, Int k, Int count) const {
     for_each_term(k, count, [&](const Term& term, Int first, Int steps) JUTE_LAMBDA {
       pack(to + ((first - k) * kTileColumns<T>), kTileColumns<T>, strip_stride, right_of(term, part, first), steps,
            part.columns.size());
     });
   }
 
-  JUTE_INLINE Int shared_stride() const { return strip_stride_for<T>(plan.cuts.depth.extent); }
-  JUTE_INLINE R* shared_strips(const Part& part) const {
+  JUTE_INLINE Int shared_stride() const { return strip_stride_for<T>(params.cuts.depth.extent); }
+  JUTE_INLINE Acc* shared_strips(const Part& part) const {
     return packed_right + (part.columns.begin / kTileColumns<T> * shared_stride());
   }
 
-  JUTE_INLINE void share_right(Int task) const {
+  JUTE_INLINE void pack_shared_right(Int task) const {
     const Part part = part_for(task);
-    pack_right(shared_strips(part), shared_stride(), part, 0, plan.cuts.depth.extent);
+    pack_right(shared_strips(part), shared_stride(), part, 0, params.cuts.depth.extent);
   }
 
-  JUTE_INLINE Strips<R> right_block(const Part& part, Int k, Int count, R* scratch) const {
-    if (plan.right_source == RightSource::workspace) {
+  JUTE_INLINE Strips<Acc> right_block(const Part& part, Int k, Int count, Acc* scratch) const {
+    if (params.right_source == RightSource::workspace) {
       return {shared_strips(part) + (k * kTileColumns<T>), kTileColumns<T>, shared_stride()};
     }
-    if (plan.right_source == RightSource::in_place) {
-      return {reinterpret_cast<const R*>(right_of(*terms(), part, k).data), terms()->sizes.right.row};
+    if (params.right_source == RightSource::in_place) {
+      return {reinterpret_cast<const Acc*>(right_of(*terms(), part, k).data), terms()->sizes.right.row};
     }
     pack_right(scratch, strip_stride_for<T>(count), part, k, count);
     return {scratch, kTileColumns<T>, strip_stride_for<T>(count)};
   }
 
-  JUTE_INLINE Matrix<const R> left_block(const Part& part, Int row, Int height, Int k, Int count, R* scratch) const {
-    if (plan.packs_left == 0) {
+  JUTE_INLINE Matrix<const Acc> left_block(const Part& part, Int row, Int height, Int k, Int count,
+                                           Acc* scratch) const {
+    if (params.packs_left == 0) {
       const Matrix<const T> left = left_of(*terms(), part, k).from(row, 0);
-      return {reinterpret_cast<const R*>(left.data), left.row_stride, left.column_stride};
+      return {reinterpret_cast<const Acc*>(left.data), left.row_stride, left.column_stride};
     }
-    const Matrix<R> packed{scratch + plan.left_place, padded_stride(count + kWidth<T>)};
+    const Matrix<Acc> packed{scratch + params.left_offset, padded_stride(count + kWidth<T>)};
     for_each_term(k, count, [&](const Term& term, Int first, Int steps) JUTE_LAMBDA {
       pack(packed.at(0, first - k), packed.row_stride, kTileColumns<T>, left_of(term, part, first).from(row, 0), height,
            steps);
@@ -125,18 +126,18 @@ struct Matmul {
       part = part_for(task + 1);
       k = part.depth.begin;
     }
-    if (part.batch == plan.batches) return;
-    lookahead.aim_at(right_of(*terms(), part, k), min(plan.cuts.depth_block, part.depth.end - k), part.columns.size());
+    if (part.batch == params.batches) return;
+    lookahead.queue(right_of(*terms(), part, k), min(params.cuts.depth_block, part.depth.end - k), part.columns.size());
   }
 
   /// Rounds the sums into the result, unless they were made there. Rows count through all batches.
-  JUTE_INLINE void finish(Matrix<R> sums, Int row, Int rows, Int column, Int columns) const {
-    const Int width = plan.cuts.columns.extent;
+  JUTE_INLINE void finish(Matrix<Acc> sums, Int row, Int rows, Int column, Int columns) const {
+    const Int width = params.cuts.columns.extent;
     const Matrix<T> target = Matrix<T>{result, width}.from(row, column);
     if (static_cast<void*>(target.data) != sums.data) {
       for (Int i = 0; i < rows; ++i) copy_row(target.at(i, 0), sums.at(i, 0), columns);
     }
-    if (plan.transposed != 0) {
+    if (params.transposed != 0) {
       epilogue()((row * width) + column, (row * width) + column + columns, 0, 1);
     } else {
       epilogue()(row, row + rows, column, column + columns);
@@ -144,28 +145,28 @@ struct Matmul {
   }
 
   JUTE_INLINE void add_partials(Int row) const {
-    const ProductCuts& cuts = plan.cuts;
+    const ProductCuts& cuts = params.cuts;
     const Int columns = cuts.columns.extent;
-    R* const sums = partials + (row * columns);
+    Acc* const sums = partials + (row * columns);
     for (Int part = 1; part < cuts.depth.parts; ++part) {
-      add_row(sums, sums + (part * plan.batches * cuts.rows.extent * columns), columns);
+      add_row(sums, sums + (part * params.batches * cuts.rows.extent * columns), columns);
     }
     finish({sums, columns}, row, 1, 0, columns);
   }
 
-  [[gnu::noinline]] void multiply_small_matrices(Int task, R* scratch) const {
+  [[gnu::noinline]] void multiply_small_matrices(Int task, Acc* scratch) const {
     if constexpr (!kIsHalf<T>) {
-      const Range batches = take_part(task, plan.small_batches);
-      const Part part = part_for((task * plan.small_batches.extent) + batches.begin);
+      const Range batches = take_part(task, params.small_batches);
+      const Part part = part_for((task * params.small_batches.extent) + batches.begin);
       const Int rows = part.rows.end;
       const Int columns = part.columns.end;
-      Matrix<R> sums = Matrix<R>{result, columns}.from(part.batch * rows, 0);
-      Matrix<const R> left = left_of(*terms(), part, 0);
-      Matrix<const R> right = right_of(*terms(), part, 0);
+      Matrix<Acc> sums = Matrix<Acc>{result, columns}.from(part.batch * rows, 0);
+      Matrix<const Acc> left = left_of(*terms(), part, 0);
+      Matrix<const Acc> right = right_of(*terms(), part, 0);
       for (Int i = 0; i < batches.size(); ++i, sums = sums.from(rows, 0)) {
-        const bool is_packed = plan.right_source == RightSource::scratch;
+        const bool is_packed = params.right_source == RightSource::scratch;
         if (is_packed) pack(scratch, kWidth<T>, 0, right, part.depth.end, columns);
-        multiply_small(sums, left, is_packed ? Matrix<const R>{scratch, kWidth<T>} : right, rows, columns,
+        multiply_small(sums, left, is_packed ? Matrix<const Acc>{scratch, kWidth<T>} : right, rows, columns,
                        part.depth.end);
         left.data += batch_axes()->left_stride;
         right.data += batch_axes()->right_stride;
@@ -174,36 +175,36 @@ struct Matmul {
     }
   }
 
-  [[gnu::noinline]] void multiply_part(Int task, R* scratch) const {
-    const ProductCuts& cuts = plan.cuts;
+  [[gnu::noinline]] void multiply_part(Int task, Acc* scratch) const {
+    const ProductCuts& cuts = params.cuts;
     const Part part = part_for(task);
     const Range& rows = part.rows;
     const Range& columns = part.columns;
     const Range& depth = part.depth;
     const Int first_row = (part.batch * cuts.rows.extent) + rows.begin;
 
-    Matrix<R> sums{scratch + plan.sums_place, padded_stride(columns.size())};
+    Matrix<Acc> sums{scratch + params.sums_offset, padded_stride(columns.size())};
     if (cuts.depth.parts > 1) {
-      const Int part_row = depth.part * plan.batches * cuts.rows.extent;
-      sums = Matrix<R>{partials, cuts.columns.extent}.from(part_row + first_row, columns.begin);
+      const Int part_row = depth.part * params.batches * cuts.rows.extent;
+      sums = Matrix<Acc>{partials, cuts.columns.extent}.from(part_row + first_row, columns.begin);
     } else if constexpr (!kIsHalf<T>) {
-      sums = Matrix<R>{result, cuts.columns.extent}.from(first_row, columns.begin);
+      sums = Matrix<Acc>{result, cuts.columns.extent}.from(first_row, columns.begin);
     }
-    if (plan.stage != Stage::tiles) clear_matrix(sums, rows.size(), columns.size());
+    if (params.mode != Mode::tiles) clear_matrix(sums, rows.size(), columns.size());
 
     Lookahead lookahead;
     for (Int k = depth.begin; k < depth.end; k += cuts.depth_block) {
       const Int count = min(cuts.depth_block, depth.end - k);
-      const Strips<R> strips = right_block(part, k, count, scratch);
-      if (plan.looks_ahead != 0) look_ahead(lookahead, task, part, k + count);
+      const Strips<Acc> strips = right_block(part, k, count, scratch);
+      if (params.looks_ahead != 0) look_ahead(lookahead, task, part, k + count);
       for (Int row = 0; row < rows.size(); row += cuts.row_block) {
         const Int height = min(cuts.row_block, rows.size() - row);
-        const Matrix<const R> block = left_block(part, row, height, k, count, scratch);
-        if (plan.stage == Stage::tiles) {
-          multiply<R>({sums.from(row, 0), block, strips, height, columns.size(), count, k > depth.begin, &lookahead});
+        const Matrix<const Acc> block = left_block(part, row, height, k, count, scratch);
+        if (params.mode == Mode::tiles) {
+          multiply<Acc>({sums.from(row, 0), block, strips, height, columns.size(), count, k > depth.begin, &lookahead});
         } else {
-          const auto skinny = plan.stage == Stage::add_rows ? add_rows<T> : dot_rows<T>;
-          skinny(sums.from(row, 0), block, right_of(*terms(), part, k), height, columns.size(), count);
+          const auto multiply_few_rows = params.mode == Mode::add_rows ? add_rows<T> : dot_rows<T>;
+          multiply_few_rows(sums.from(row, 0), block, right_of(*terms(), part, k), height, columns.size(), count);
         }
         if (k + count == depth.end && cuts.depth.parts == 1) {
           finish(sums.from(row, 0), first_row + row, height, columns.begin, columns.size());

@@ -12,7 +12,7 @@ struct BatchAxis {
   Int size, left_stride, right_stride;
 };
 
-enum class MatmulStage : Int {
+enum class MatmulMode : Int {
   /// Packs all of the right operand into the workspace. A task is a part of the columns.
   pack_right,
   /// Register tiles over a block of the right operand that stays in the L2 cache.
@@ -34,8 +34,8 @@ enum class RightSource : Int { in_place, scratch, workspace };
 ///
 /// A term is the addresses of a left and a right operand, and a MatmulTerm. Several of them lie one after the other
 /// along the depth, so their products are added. Then both sides are packed.
-struct MatmulPlan {
-  MatmulStage stage;
+struct MatmulParams {
+  MatmulMode mode;
   ProductCuts cuts;
   Int batches, batch_rank, terms;
   Cut small_batches;
@@ -46,7 +46,7 @@ struct MatmulPlan {
   /// Whether a product of one column is computed as its transpose, which lies in memory the same way.
   Int transposed;
   /// Places in the scratch, in elements. The packed right operand is at 0.
-  Int left_place, sums_place;
+  Int left_offset, sums_offset;
 };
 
 struct MatmulTerm {

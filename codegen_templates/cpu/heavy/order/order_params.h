@@ -7,7 +7,7 @@ namespace jute::abi {
 
 /// Its addresses are source, result and the totals [outer, part of the length, inner]. Where the length is cut, a first
 /// Call finds each part's total.
-struct ScanPlan {
+struct ScanParams {
   Int finds_totals;
   Cut length, inner;
   /// The bits of the element that changes no other.
@@ -18,7 +18,7 @@ struct ScanPlan {
 ///
 /// The first Call sorts each part of a row into a run. Each later one merges pairs of runs, and a task is one piece of
 /// a merged run. The last writes the result instead.
-struct SortPlan {
+struct SortParams {
   Int row_stride, count, descending;
   Cut length;
   /// How many candidates a part collects before it drops all but the first `count`.
@@ -30,7 +30,7 @@ struct SortPlan {
 };
 
 /// A sort of bools. Its addresses are keys, result and the tallies [row, part], which a first Call finds.
-struct PartitionPlan {
+struct PartitionParams {
   Int finds_tallies;
   Int row_stride, count, descending;
   Cut length;

@@ -17,7 +17,7 @@ struct Scan {
   const T* source;
   T* result;
   Wide* totals;
-  abi::ScanPlan plan;
+  abi::ScanParams params;
 
   JUTE_INLINE static V widened(Vector<T> v) { return __builtin_convertvector(v, V); }
   JUTE_INLINE static Vector<T> narrowed(V v) { return __builtin_convertvector(v, Vector<T>); }
@@ -38,17 +38,17 @@ struct Scan {
 
   /// With no inner axis, lanes lie along the row.
   JUTE_INLINE void run_row(Int outer, Range part, V identity) const {
-    const T* from = source + (outer * plan.length.extent);
-    Wide* row_totals = totals + (outer * plan.length.parts);
+    const T* from = source + (outer * params.length.extent);
+    Wide* row_totals = totals + (outer * params.length.parts);
     V carry = identity;
-    if (plan.finds_totals != 0) {
+    if (params.finds_totals != 0) {
       for (Int i = part.begin; i < part.end; i += kLanes) {
         carry = kCombine(carry, load_first(from + i, part.end - i, identity));
       }
-      row_totals[part.part] = fold_lanes(carry, kCombine)[0];
+      row_totals[part.part] = reduce_lanes(carry, kCombine)[0];
       return;
     }
-    T* to = result + (outer * plan.length.extent);
+    T* to = result + (outer * params.length.extent);
     for (Int earlier = 0; earlier < part.part; ++earlier) carry = kCombine(carry, V(row_totals[earlier]));
     for (Int i = part.begin; i < part.end; i += kLanes) {
       const V lanes = scan_lanes(load_first(from + i, part.end - i, identity), identity);
@@ -59,9 +59,9 @@ struct Scan {
 
   /// Lanes lie along the inner axis, and `running` holds a value for each column.
   JUTE_INLINE void run_columns(Int outer, Range part, Range columns, V identity, Wide* running) const {
-    const Int inner = plan.inner.extent, width = columns.size();
-    const bool finds_totals = plan.finds_totals != 0;
-    Wide* first_totals = totals + (outer * plan.length.parts * inner) + columns.begin;
+    const Int inner = params.inner.extent, width = columns.size();
+    const bool finds_totals = params.finds_totals != 0;
+    Wide* first_totals = totals + (outer * params.length.parts * inner) + columns.begin;
     for (Int i = 0; i < width; i += kLanes) {
       V carry = identity;
       for (Int earlier = 0; !finds_totals && earlier < part.part; ++earlier) {
@@ -70,7 +70,7 @@ struct Scan {
       store(running + i, carry);
     }
     for (Int step = part.begin; step < part.end; ++step) {
-      const Int start = (((outer * plan.length.extent) + step) * inner) + columns.begin;
+      const Int start = (((outer * params.length.extent) + step) * inner) + columns.begin;
       for (Int i = 0; i < width; i += kLanes) {
         const V next = kCombine(load(running + i), load_first(source + start + i, width - i, identity));
         store(running + i, next);
@@ -81,10 +81,10 @@ struct Scan {
   }
 
   JUTE_INLINE void run(Int task, char* scratch) const {
-    const Range columns = take_part(task, plan.inner);
-    const Range part = take_part(task, plan.length);
-    const V identity = widened(from_word<Vector<T>>(plan.identity));
-    if (plan.inner.extent == 1) {
+    const Range columns = take_part(task, params.inner);
+    const Range part = take_part(task, params.length);
+    const V identity = widened(from_word<Vector<T>>(params.identity));
+    if (params.inner.extent == 1) {
       run_row(task, part, identity);
     } else {
       run_columns(task, part, columns, identity, reinterpret_cast<Wide*>(scratch));

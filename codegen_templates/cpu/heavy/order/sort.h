@@ -10,7 +10,7 @@ namespace jute::kernel {
 template <class Rank>
 struct [[gnu::packed, gnu::aligned(4)]] Entry {
   Rank rank;
-  i32 place;
+  i32 index;
 };
 
 /// Counts the entries that come before each one. For so few, that beats any method that branches.
@@ -83,7 +83,7 @@ struct Sort {
   i32* result;
   const Item* read_runs;
   Item* written_runs;
-  abi::SortPlan plan;
+  abi::SortParams params;
 
   JUTE_INLINE Ranks ranks_of(Vector<Bits> bits) const {
     constexpr Rank kSign = Rank{1} << ((8 * sizeof(Bits)) - 1);
@@ -95,23 +95,23 @@ struct Sort {
     } else if constexpr (__is_signed(Bits)) {
       ranks += kSign;
     }
-    return ranks ^ static_cast<Rank>(-plan.descending);
+    return ranks ^ static_cast<Rank>(-params.descending);
   }
 
   /// Collects candidates, and whenever there are too many keeps the first `count`. The last of those bars all later
   /// keys that do not beat it, so a short selection reads most keys once and drops them.
   JUTE_INLINE void sort_part(Int row, Range part, Item* scratch) const {
-    const Bits* from = keys + (row * plan.row_stride);
+    const Bits* from = keys + (row * params.row_stride);
     Item* held = scratch;
-    Item* spare = scratch + plan.capacity + kLanes;
+    Item* spare = scratch + params.capacity + kLanes;
     Int size = 0;
-    Ranks bar{};
+    Ranks threshold{};
     Bool all_pass = Bool(-1);
     for (Int i = part.begin; i < part.end; i += kLanes) {
       const bool is_last = part.end - i <= kLanes;
       const Bool live = is_last ? first_lanes(part.end - i) : Bool(-1);
       const Ranks ranks = ranks_of(is_last ? load(from + i, live) : load(from + i));
-      u32 passed = lane_bits((mask(ranks < bar) | all_pass) & live);
+      u32 passed = lane_bits((mask(ranks < threshold) | all_pass) & live);
       if (passed == 0 && !is_last) continue;
       Rank lanes[kLanes];
       store(lanes, ranks);
@@ -119,32 +119,32 @@ struct Sort {
         const int lane = __builtin_ctz(passed);
         held[size++] = {lanes[lane], static_cast<i32>(i + lane)};
       }
-      if (size < plan.capacity && !is_last) continue;
+      if (size < params.capacity && !is_last) continue;
       if (Item* sorted = sort_entries(held, spare, size); sorted != held) {
         spare = held;
         held = sorted;
       }
-      size = min(size, plan.count);
-      bar = Ranks(held[size - 1].rank);
+      size = min(size, params.count);
+      threshold = Ranks(held[size - 1].rank);
       all_pass = Bool{};
     }
-    if (plan.is_last != 0) {
-      i32* to = result + (row * plan.count);
-      for (Int i = 0; i < size; ++i) to[i] = held[i].place;
+    if (params.is_last != 0) {
+      i32* to = result + (row * params.count);
+      for (Int i = 0; i < size; ++i) to[i] = held[i].index;
     } else {
-      const Int start = ((row * plan.length.parts) + part.part) * min(plan.length.size, plan.count);
+      const Int start = ((row * params.length.parts) + part.part) * min(params.length.size, params.count);
       __builtin_memcpy(written_runs + start, held, size * sizeof(Item));
     }
   }
 
   JUTE_INLINE Int size_of_run(Int run) const {
-    return max(min(min(plan.run_length, plan.length.extent - (run * plan.run_length)), plan.count), 0);
+    return max(min(min(params.run_length, params.length.extent - (run * params.run_length)), params.count), 0);
   }
 
   JUTE_INLINE void merge_piece(Int row, Int pair, Range piece) const {
-    const Int room = min(plan.run_length, plan.count);
-    const Item* left = read_runs + (((row * plan.runs) + (2 * pair)) * room);
-    const Item* right = left + room;
+    const Int run_stride = min(params.run_length, params.count);
+    const Item* left = read_runs + (((row * params.runs) + (2 * pair)) * run_stride);
+    const Item* right = left + run_stride;
     const Int left_size = size_of_run(2 * pair), right_size = size_of_run((2 * pair) + 1);
     const Int end = min(piece.end, left_size + right_size);
     if (piece.begin >= end) return;
@@ -159,15 +159,15 @@ struct Sort {
         high = middle;
       }
     }
-    const Int start = ((row * ((plan.runs + 1) / 2)) + pair) * plan.pieces.extent;
+    const Int start = ((row * ((params.runs + 1) / 2)) + pair) * params.pieces.extent;
     for (Int k = piece.begin; k < end; ++k) {
       const Int j = k - i;
       const bool both_remain = i < left_size && j < right_size;
       const bool takes_left = both_remain ? left[i].rank <= right[j].rank : i < left_size;
-      const Item entry = left[__builtin_unpredictable(takes_left) ? i : room + j];
+      const Item entry = left[__builtin_unpredictable(takes_left) ? i : run_stride + j];
       i += static_cast<Int>(takes_left);
-      if (plan.is_last != 0) {
-        result[start + k] = entry.place;
+      if (params.is_last != 0) {
+        result[start + k] = entry.index;
       } else {
         written_runs[start + k] = entry;
       }
@@ -175,12 +175,12 @@ struct Sort {
   }
 
   JUTE_INLINE void run(Int task, char* scratch) const {
-    if (plan.runs == 0) {
-      const Range part = take_part(task, plan.length);
+    if (params.runs == 0) {
+      const Range part = take_part(task, params.length);
       sort_part(task, part, reinterpret_cast<Item*>(scratch));
     } else {
-      const Range piece = take_part(task, plan.pieces);
-      const Int pair = take_digit(task, (plan.runs + 1) / 2);
+      const Range piece = take_part(task, params.pieces);
+      const Int pair = take_digit(task, (params.runs + 1) / 2);
       merge_piece(task, pair, piece);
     }
   }
@@ -193,7 +193,7 @@ struct Partition {
   const u8* keys;
   i32* result;
   Int* tallies;
-  abi::PartitionPlan plan;
+  abi::PartitionParams params;
 
   /// Bit i says whether key i, of the `size` that remain, is `wanted`.
   JUTE_INLINE static u64 matches(const u8* from, Int size, bool wanted) {
@@ -207,8 +207,8 @@ struct Partition {
   }
 
   JUTE_INLINE void list(Int row, Range part, bool wanted, Int next) const {
-    const u8* from = keys + (row * plan.row_stride);
-    const Int count = plan.count;
+    const u8* from = keys + (row * params.row_stride);
+    const Int count = params.count;
     i32* to = result + (row * count);
     for (Int i = part.begin; i < part.end && next < count; i += kWordBits) {
       u64 bits = matches(from + i, part.end - i, wanted);
@@ -219,19 +219,19 @@ struct Partition {
   }
 
   JUTE_INLINE void run(Int task, char* /*scratch*/) const {
-    const Range part = take_part(task, plan.length);
-    const bool first = plan.descending != 0;
-    Int* row_tallies = tallies + (task * plan.length.parts);
-    if (plan.finds_tallies != 0) {
+    const Range part = take_part(task, params.length);
+    const bool first = params.descending != 0;
+    Int* row_tallies = tallies + (task * params.length.parts);
+    if (params.finds_tallies != 0) {
       Int tally = 0;
       for (Int i = part.begin; i < part.end; i += kWordBits) {
-        tally += __builtin_popcountll(matches(keys + (task * plan.row_stride) + i, part.end - i, first));
+        tally += __builtin_popcountll(matches(keys + (task * params.row_stride) + i, part.end - i, first));
       }
       row_tallies[part.part] = tally;
       return;
     }
     Int before = 0, all = 0;
-    for (Int other = 0; other < plan.length.parts; ++other) {
+    for (Int other = 0; other < params.length.parts; ++other) {
       if (other == part.part) before = all;
       all += row_tallies[other];
     }
