@@ -1,4 +1,4 @@
-/// How a kernel is called. Kernels and the runtime both compile this file, so it includes nothing.
+/// How a CPU kernel is called. Kernels and the runtime both compile this file, so it includes nothing.
 #pragma once
 
 namespace jute::abi {
@@ -8,24 +8,26 @@ using Int = __INT64_TYPE__;
 /// One argument: an address, a size, or a scalar in its low bytes.
 using Word = __INT64_TYPE__;
 
-/// The share of a kernel's work that one call does. Tiles are cut by shape alone, and never by thread count
-/// where that would change the order of a sum.
+/// The part of a kernel's grid that one call computes. Wherever the cut orders a sum it depends on shapes alone, never
+/// on the number of threads.
 struct Tile {
   Int row_begin, row_end;
   Int column_begin, column_end;
-  /// The tile's place in the grid. A split reduction files its partial result under one of them.
+  /// The tile's position in the grid. A split reduction indexes its partial results by these.
   Int row_part, column_part;
 };
 
-/// `scratch` belongs to the calling thread, is aligned to 64 bytes, and keeps nothing between calls.
+/// A kernel's entry point. `scratch` belongs to the calling thread, is aligned to 64 bytes, and keeps nothing between
+/// calls.
 using Kernel = void (*)(const Word* arguments, const Tile& tile, char* scratch);
 
-/// Where a checked_index node reports. It starts zeroed; any one of the bad indices may win.
+/// Where a checked_index node reports an index out of range. It starts zeroed. Of several bad indices, any one may be
+/// reported.
 struct Fault {
   Int raised, index, size;
 };
 
-// See compensated.h.
+// The sizes that compensated.h and jit/cpu/compensation.cpp must agree on.
 constexpr Int kTermsPerSample = 128;
 constexpr Int kSamplesInCrowdedCell = 6;
 constexpr Int kSurveyHeadBytes = 64;

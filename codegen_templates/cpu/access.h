@@ -1,4 +1,6 @@
-/// Whole and partial accesses to vectors of any length, by the best means that the target has.
+/// Unaligned and masked loads and stores of raw vectors, with the best instructions that the target has.
+///
+/// Throughout the prelude, a mask `live` selects the lanes that hold elements. The other lanes are called dead.
 #pragma once
 
 #include "codegen_templates/cpu/vector.h"
@@ -20,7 +22,7 @@ JUTE_INLINE void write(void* address, V value) {
   static_cast<Unaligned<V>*>(address)->value = value;
 }
 
-/// Bit i is set if lane i is true.
+/// Returns a word whose bit i is set if lane i is true.
 template <int N>
 JUTE_INLINE u32 lane_bits(Vector<i32, N> live) {
   if constexpr (N == 16) {
@@ -34,6 +36,7 @@ JUTE_INLINE u32 lane_bits(Vector<i32, N> live) {
 
 #if defined(__AVX512F__)
 
+/// Returns `v` with one lane for each of kIds. Lanes from kFrom on are undefined.
 template <int kFrom, class V, int... kIds>
 JUTE_INLINE Vector<Element<V>, sizeof...(kIds)> resized(V v, Sequence<int, kIds...> /*ids*/) {
   return __builtin_shufflevector(v, v, (kIds < kFrom ? kIds : -1)...);
@@ -105,13 +108,14 @@ JUTE_INLINE Vector<T, N> read_live(const T* p, Vector<i32, N> live) {
 
 #endif
 
-/// Writes the first `count` lanes, for 0 <= count < N, in one piece for each bit of the count. AVX2's masked store
-/// takes AMD's processors dozens of micro-operations.
+/// Writes the first `count` lanes, for 0 <= count < N, with one store for each set bit of the count. AVX2's masked
+/// store would take dozens of micro-operations on AMD's processors.
 template <class T, int N>
 JUTE_INLINE void write_part(T* p, Vector<T, N> v, Int count) {
 #if defined(__AVX512F__)
   if constexpr (sizeof(T) == 4 && N == 16) {
-    // The dead lanes go in front. Behind, they would stall the loads of the next row, if that is updated in place.
+    // The store ends at the last element, so its dead lanes come first. After it, they would overlap the next row, and
+    // stall its loads if it is updated in place.
     const u16 last = 0xFFFF0000U >> count;
     const auto moved = __builtin_ia32_expandsi512_mask(bit_cast<Vector<int, 16>>(v), Vector<int, 16>{}, last);
     return __builtin_ia32_storedqusi512_mask(reinterpret_cast<int*>(p + count - N), moved, last);

@@ -1,3 +1,4 @@
+/// abs, sqrt, maximum and minimum of vectors. The other simple primitives are C++ operators.
 #pragma once
 
 #include "codegen_templates/cpu/vector.h"
@@ -19,15 +20,15 @@ JUTE_INLINE V sqrt(V x) {
   return __builtin_elementwise_sqrt(x);
 }
 
-/// `value`, but NaN wherever `source` is. A lane of all ones is a NaN.
+/// Returns `value`, but NaN wherever `source` is NaN. It relies on a lane of all ones being a NaN.
 template <class V>
 JUTE_INLINE V with_nan_of(V source, V value) {
   const auto is_nan = source != source;
   return bit_cast<V>(bit_cast<decltype(source != source)>(value) | is_nan);
 }
 
-// NaN if either is. The comparison passes on a's NaN, so only b is tested: b is the one that tends to be a constant,
-// and is not the one that a reduction waits for.
+// These two return NaN if either operand is NaN. The comparison already passes on a NaN in `a`, so only `b` is tested.
+// That is the cheaper choice: `b` is often a constant, and in a reduction `a` is the total that each step waits for.
 template <class T, int N>
 JUTE_INLINE Vector<T, N> maximum(Vector<T, N> a, Vector<T, N> b) {
   if constexpr (__is_integral(T)) {

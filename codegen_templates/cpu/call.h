@@ -1,4 +1,4 @@
-/// Calls into runtime/cpu/math_library.h, for functions that are too long or too rare to inline.
+/// Calls into runtime/cpu/math_library.h, for functions that are too long or too rarely used to inline.
 #pragma once
 
 #include "codegen_templates/cpu/vector.h"
@@ -27,7 +27,7 @@ JUTE_INLINE Vector<T> call(BinaryRoutine<T>* routine, Vector<T> x, Vector<T> y) 
 
 }  // namespace jute::kernel
 
-/// Defines the function `name` of vectors of `type`, one or two of them.
+/// These define the function `name` for one or for two vectors of `type`.
 #define JUTE_UNARY_ROUTINE(name, type)                \
   extern "C" UnaryRoutine<type> jute_##name##_##type; \
   JUTE_INLINE Vector<type> name(Vector<type> x) { return call(jute_##name##_##type, x); }

@@ -1,10 +1,11 @@
+/// The bounds check of an index that a kernel reads from data.
 #pragma once
 
 #include "codegen_templates/cpu/vector.h"
 
 namespace jute::kernel {
 
-/// The first thread to find a fault fills it in, so that its index and its size belong together.
+/// Only the first thread to find a fault fills in the record, so that its index and its size belong together.
 [[gnu::cold, gnu::noinline]] static void report_fault(Fault* fault, Int index, Int size) {
   if (__atomic_exchange_n(&fault->raised, 1, __ATOMIC_RELAXED) == 0) {
     fault->index = index;
@@ -12,7 +13,8 @@ namespace jute::kernel {
   }
 }
 
-/// A negative index counts from the end. One that is still out of range gives 0, and a fault if its lane is live.
+/// Returns `index`, with a negative one counted from the end. An index that is still out of range becomes 0, and is
+/// reported if its lane is live.
 template <class T>
 JUTE_INLINE Vector<T> checked_index(Vector<T> index, Vector<T> size, Bool live, Fault* faults, Int slot) {
   using Unsigned = Vector<__make_unsigned(T)>;

@@ -1,6 +1,9 @@
-/// A scatter adds one term at a time, and a cell that gets millions would round most of each away. So once a cell has
-/// far outgrown its terms, its rounding errors are carried into the next term, as in Kahan's summation. Looking out for
-/// that takes as long as adding, so a sample of the terms first tells whether any cell gets that many.
+/// Compensated summation for scatters that add.
+///
+/// A scatter adds one term at a time, so a cell of the target that gets millions of terms would round most of each
+/// away. Once a cell is far larger than its terms, its rounding error is therefore carried into the next term, as in
+/// Kahan's summation. Testing for that takes as long as adding, so a sample of the terms first tells whether any cell
+/// is crowded: whether it gets that many.
 #pragma once
 
 #include "codegen_templates/cpu/arithmetic.h"
@@ -8,7 +11,7 @@
 
 namespace jute::kernel {
 
-/// Work that the first task to need it does, while the others wait. It starts as zeros.
+/// Guards work that the first task to need it does while the others wait. Its memory must start zeroed.
 class Once {
  public:
   JUTE_INLINE bool is_done() const { return __atomic_load_n(&state_, __ATOMIC_ACQUIRE) == kDone; }
@@ -27,10 +30,11 @@ class Once {
   u8 state_;
 };
 
-/// Counts the sampled terms of each cell, in a hash table. It starts as zeros. The table follows it, on other
-/// cache lines than the one that waiting tasks read.
+/// Counts the sampled terms of each cell in a hash table, to find out whether any cell is crowded. Its memory must
+/// start zeroed. The table follows the struct, on other cache lines than the one that waiting tasks poll.
 struct alignas(64) Survey {
-  /// One term from each run of kTermsPerSample, at a place that follows no period of the data.
+  /// Returns the term that a sample looks at: one from each run of kTermsPerSample, at a hashed position, so that
+  /// periodic data cannot hide from it.
   JUTE_INLINE static Int term_of(Int sample) {
     return sample * abi::kTermsPerSample + hash(sample, abi::kTermsPerSample);
   }
@@ -40,14 +44,14 @@ struct alignas(64) Survey {
     if (++counts[hash(cell + (part << 48), buckets)] == abi::kSamplesInCrowdedCell) has_crowded_cell = true;
   }
 
-  /// Waits for `survey`, which is null if the terms are too few to crowd a cell.
+  /// Waits for `survey`, and returns whether it found a crowded cell. It is null if the terms are too few to crowd one.
   JUTE_INLINE static bool finds_crowding(const Survey* survey) {
     if (survey == nullptr) return false;
     survey->once.wait();
     return survey->has_crowded_cell;
   }
 
-  /// Below `range`, which is at most 2^32.
+  /// Returns a hash of `key` below `range`, which is at most 2^32.
   JUTE_INLINE static Int hash(Int key, Int range) {
     u64 bits = static_cast<u64>(key) * 0x9E3779B97F4A7C15;
     bits = (bits ^ (bits >> 32)) * 0x9E3779B97F4A7C15;
@@ -59,18 +63,19 @@ struct alignas(64) Survey {
 };
 static_assert(sizeof(Survey) == abi::kSurveyHeadBytes);
 
-/// An error for each cell. Most scatters need few of them, so each page is cleared at its first use.
+/// Keeps a rounding error for each cell. Most scatters need few of them, so each page of errors is cleared at its first
+/// use.
 class Compensation {
  public:
-  /// `pages` start as zeros.
+  /// `pages` must start zeroed.
   JUTE_INLINE Compensation(const f32* cells, f32* errors, Once* pages)
       : cells_(cells), errors_(errors), pages_(pages) {}
 
-  /// Adds `terms` to `count` consecutive cells, at most a vector's.
+  /// Adds `terms` to the first `count` consecutive cells, or to a whole vector of them.
   JUTE_INLINE void add(f32* cells, F32 terms, Int count) const {
     const Bool live = first_lanes(count);
     const F32 totals = load(cells, live);
-    // A term can be small by chance, but most lanes' are so only in cells that have had many.
+    // One term can be small by chance. If most lanes' terms are small, their cells have had many terms.
     const u32 nonzero = lane_bits(live & (terms != 0.0F));
     const u32 small = nonzero & lane_bits(abs(terms) * kOutgrownRow < abs(totals));
     if (2 * __builtin_popcount(small) <= __builtin_popcount(nonzero)) {
@@ -83,7 +88,7 @@ class Compensation {
     store_first(errors, carried, count);
   }
 
-  /// Adds each live lane of `terms` to a cell of its own choosing, in the order of the lanes.
+  /// Adds each live lane of `terms` to the cell at that lane's offset, in the order of the lanes.
   template <class Offsets>
   JUTE_INLINE void add_each(f32* first, Offsets offsets, F32 terms, Bool live) const {
     Element<Offsets> lane_offsets[kLanes];
@@ -96,7 +101,7 @@ class Compensation {
       const f32 total = cell;
       const f32 term = values[lane];
       cell = total + term;
-      // Counts are exact for long, and need no help.
+      // An exact addition, as in counting, needs no compensation.
       if (__builtin_fabsf(term) * kOutgrownCell < __builtin_fabsf(total) && cell - total != term) {
         cell = sum_with(total, term, *errors_of(&cell));
       }
@@ -104,9 +109,11 @@ class Compensation {
   }
 
  private:
+  /// A total is compensated once it is this many times its term: in `add`, and in `add_each`.
   static constexpr f32 kOutgrownRow = 64;
   static constexpr f32 kOutgrownCell = 512;
 
+  /// One step of Kahan's summation. Returns the new total, and updates `error`.
   template <class V>
   JUTE_INLINE static V sum_with(V total, V term, V& error) {
     const V corrected = term + error;
@@ -116,6 +123,7 @@ class Compensation {
     return sum;
   }
 
+  /// Returns the address of a cell's error, and clears its page first if that is unused so far.
   JUTE_INLINE f32* errors_of(const f32* cell) const {
     const Int index = cell - cells_;
     const auto page = static_cast<Int>(static_cast<u64>(index) / abi::kCellsPerErrorPage);

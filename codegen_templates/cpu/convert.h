@@ -1,11 +1,12 @@
-/// Conversions between number vectors, with the same result on every target.
+/// Conversions between vectors of numbers, with the same result on every target.
 #pragma once
 
 #include "codegen_templates/cpu/vector.h"
 
 namespace jute::kernel {
 
-/// Cuts towards zero. NaN gives 0, and a value out of range gives the nearest integer in range.
+/// Converts floats to integers, rounding towards zero. NaN gives 0, and a value out of range gives the nearest integer
+/// in range.
 template <class T, class F>
 JUTE_INLINE Vector<T> saturate(Vector<F> x) {
   constexpr int kValueBits = (8 * sizeof(T)) - (__is_signed(T) ? 1 : 0);
@@ -17,8 +18,8 @@ JUTE_INLINE Vector<T> saturate(Vector<F> x) {
   return select(mask(x >= kLimit), Vector<T>(kLargest), cut);
 }
 
-/// Integers wrap. Floats saturate at 32 or 64 bits; for narrower integers they go on from int32 by wrapping, which
-/// is what NumPy and PyTorch do with -1.0 or 300.0 on its way to uint8.
+/// Converts to the vector type To. Integers wrap. Floats saturate at 32 or 64 bits; for a narrower integer they
+/// saturate to int32 and then wrap, which is what NumPy and PyTorch do with -1.0 or 300.0 as a uint8.
 template <class To, class From>
 JUTE_INLINE To convert(Vector<From> v) {
   using T = Element<To>;

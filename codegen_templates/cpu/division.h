@@ -9,8 +9,8 @@ namespace jute::kernel {
 JUTE_BINARY_ROUTINE(fmod, f32)
 JUTE_BINARY_ROUTINE(fmod, f64)
 
-/// For a divisor that is neither 0 nor -1. Processors divide only floats in vectors, and a float quotient with bits to
-/// spare has the right floor.
+/// Returns the floor of a / b, for a divisor that is neither 0 nor -1. Processors have vector division only for floats,
+/// and a float quotient with spare bits has the right floor.
 template <class T>
 JUTE_INLINE Vector<T> integer_quotient(Vector<T> a, Vector<T> b) {
   using V = Vector<T>;
@@ -31,10 +31,11 @@ JUTE_INLINE Vector<T> floor_divide(Vector<T> a, Vector<T> b) {
   using V = Vector<T>;
   if constexpr (__is_integral(T)) {
     const V one = splat<V>(1);
+    // Dividing by 0 or by -1 gives the same as multiplying by it.
     const auto is_product = __is_signed(T) ? (b == V{}) | (b == -one) : b == V{};
     return is_product ? a * b : integer_quotient(a, is_product ? one : b);
   } else {
-    // a / b may round up to a whole number that the true quotient is just short of. The exact remainder tells.
+    // a / b may round up to a whole number that the true quotient is just short of, so start from the exact remainder.
     const V rest = fmod(a, b);
     const V nearly_whole = (a - rest) / b;
     const V whole = __builtin_elementwise_roundeven(nearly_whole);

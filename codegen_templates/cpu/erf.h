@@ -1,3 +1,4 @@
+/// The error function: inline for float32, and a library call for float64.
 #pragma once
 
 #include "codegen_templates/cpu/call.h"
@@ -5,7 +6,7 @@
 
 namespace jute::kernel {
 
-/// An odd polynomial below 1. From there on, the eighth root of 1 - erf is smooth enough for a short one, which spares
+/// Below 1 it is an odd polynomial. From 1 on, a short polynomial approximates the eighth root of 1 - erf, which saves
 /// an exponential.
 JUTE_INLINE F32 erf(F32 x) {
   const F32 a = __builtin_elementwise_abs(x);

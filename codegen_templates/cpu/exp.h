@@ -1,3 +1,4 @@
+/// The exponential: inline for float32, and a library call for float64.
 #pragma once
 
 #include "codegen_templates/cpu/call.h"
@@ -15,15 +16,15 @@ struct Exponential {
 JUTE_INLINE Exponential split_exp(F32 x, f32 bias) {
   const F32 shifted = fma(x, F32(kLog2E), F32(kRounder + bias));
   const F32 n = shifted - (kRounder + bias);
-  // ln 2 in two parts, the first so short that its product with n is exact.
+  // ln 2 is split in two parts. The first has so few bits that its product with n is exact.
   const F32 r = fma(n, F32(-1.42860677e-6F), fma(n, F32(-0.693145752F), x));
   return {polynomial(r, 1.0F, 0.999999702F, 0.499991477F, 0.166676536F, 0.041898191F, 0.00828912668F),
           bit_cast<U32>(shifted)};
 }
 
 JUTE_INLINE F32 exp(F32 x) {
-  // 2^n comes as two factors, which reach from the denormals to infinity. At the lower bound they are 0, so masked
-  // logits cost no slow underflow.
+  // 2^n is applied as two factors, so that results reach from the denormals to infinity. At the lower bound the factors
+  // are 0, so masked logits cause no slow underflow.
   const Exponential e = split_exp(at_least(at_most(x, 89.0F), -176.0F), 2 * 127.0F);
   const U32 half = e.biased >> 1;
   return e.mantissa * power_of_two(half) * power_of_two(e.biased - half);

@@ -38,8 +38,8 @@ JUTE_INLINE auto load_strided(const T* p, Int stride, Bool live) {
   return gather(p, lane_ids<I64>() * stride, live);
 }
 
-/// Picks every kStride-th element out of whole vectors, from the kPiece-th vector on. The last vector is moved back
-/// to end at the last element wanted.
+/// Loads every kStride-th element, by shuffling whole vectors from the kPiece-th on. The last vector is moved back to
+/// end at the last element wanted, so nothing past that is read.
 template <int kStride, int kPiece = 0, class T>
 JUTE_INLINE Vector<T> deinterleave(const T* p, Vector<T> picked = {}) {
   constexpr int kStart = (kPiece * kLanes) - (kPiece + 1 == kStride ? kStride - 1 : 0);
@@ -96,12 +96,12 @@ JUTE_SHORT_STRIDE(2)
 JUTE_SHORT_STRIDE(3)
 JUTE_SHORT_STRIDE(4)
 
-/// The components of kLanes points, such as their x, y and z.
+/// The components of kLanes points, such as their x, y and z, which are interleaved when stored.
 template <class V, int kCount>
 struct Components {
   V vectors[kCount];
 
-  /// The kPiece-th vector of the points as they lie in memory.
+  /// Returns the kPiece-th vector of the interleaved points.
   template <int kPiece, int kComponent = 1>
   JUTE_INLINE V piece(V picked) const {
     constexpr auto kPick = [](int lane) {
@@ -114,7 +114,7 @@ struct Components {
     return picked;
   }
 
-  /// Stores the first `count` points, and perhaps past the caches.
+  /// Stores the first `count` points. Whole vectors bypass the caches if `bypass_cache` is not 0.
   template <int kPiece = 0, class T>
   JUTE_INLINE void store_points(T* p, Int count, Int bypass_cache) const {
     if (count >= kLanes) {

@@ -1,4 +1,4 @@
-/// float16 and bfloat16. Kernels hold them in F32 vectors, rounded wherever the graph says that a value has 16 bits.
+/// float16 and bfloat16. Kernels compute them in F32 vectors, and round after every node whose dtype has 16 bits.
 #pragma once
 
 #include "codegen_templates/cpu/memory.h"
@@ -13,7 +13,7 @@ struct Format<f16> {
   JUTE_INLINE static F32 decode(U16 bits) { return __builtin_convertvector(bit_cast<Vector<_Float16>>(bits), F32); }
   JUTE_INLINE static U16 encode(F32 value) { return bit_cast<U16>(__builtin_convertvector(value, Vector<_Float16>)); }
 #else
-  // Scaling by 2^112 moves between the two exponent biases, and takes denormals along.
+  // Scaling by 2^112 converts between the two exponent biases, and handles denormals too.
   JUTE_INLINE static F32 decode(U16 bits) {
     const U32 wide = __builtin_convertvector(bits, U32);
     const U32 magnitude = (wide & 0x7FFFU) << 13;
@@ -40,8 +40,8 @@ struct Format<bf16> {
   JUTE_INLINE static U16 encode(F32 value) { return __builtin_convertvector(bit_cast<U32>(value) >> 16, U16); }
 };
 
-/// Cuts to float32 and sets the last bit if anything was lost. Rounding that to fewer bits then gives what rounding
-/// the float64 would have.
+/// Truncates to float32, and sets the last bit if that lost anything. Rounding the result to fewer bits then equals
+/// rounding the float64 once.
 JUTE_INLINE F32 round_to_odd(F64 x) {
   const F32 nearest = __builtin_convertvector(x, F32);
   const F64 back = __builtin_convertvector(nearest, F64);

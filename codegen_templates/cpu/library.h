@@ -1,4 +1,4 @@
-/// The functions that are always calls.
+/// The functions that are library calls for every dtype.
 #pragma once
 
 #include "codegen_templates/cpu/call.h"

@@ -1,3 +1,4 @@
+/// The natural logarithm: inline for float32, and a library call for float64.
 #pragma once
 
 #include "codegen_templates/cpu/call.h"
@@ -9,7 +10,7 @@ JUTE_INLINE F32 log(F32 x) {
   // A denormal is its bits, read as an integer, times 2^-149.
   const Bool denormal = bit_cast<I32>(x) < 0x00800000;
   const I32 bits = denormal ? bit_cast<I32>(__builtin_convertvector(bit_cast<I32>(x), F32)) : bit_cast<I32>(x);
-  // x = 2^n * (1 + f), with 1 + f between the roots of 1/2 and 2.
+  // x = 2^n * (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
   constexpr i32 kRootHalf = 0x3F3504F3;
   const I32 offset = bits - kRootHalf;
   const F32 n = __builtin_convertvector((offset >> 23) + (denormal & -149), F32);

@@ -5,7 +5,7 @@
 
 namespace jute::kernel {
 
-/// How elements of type T lie in memory (as `Bits`), and what vectors of them are computed with.
+/// Converts between the form that elements of type T have in memory, `Bits`, and the vectors that kernels compute with.
 template <class T>
 struct Format {
   using Bits = T;
@@ -37,19 +37,20 @@ JUTE_INLINE auto load(const T* p, Bool live) {
   return Format<T>::decode(read_live(reinterpret_cast<const Bits<T>*>(p), live));
 }
 
-/// The same where often no lane is live. A masked load from memory that is not mapped takes a hundred cycles.
+/// A masked load for where often no lane is live. A masked load from unmapped memory takes a hundred cycles, so this
+/// tests first.
 template <class T>
 JUTE_INLINE auto load_if_any(const T* p, Bool live) {
   return any(live) ? load(p, live) : decltype(load(p)){};
 }
 
-/// One element in every lane.
+/// Loads one element into every lane.
 template <class T>
 JUTE_INLINE auto load_one(const T* p) {
   return Format<T>::decode(Vector<Bits<T>>(static_cast<Bits<T>>(*p)));
 }
 
-/// Gives 0, and touches no memory, if no lane is live.
+/// The same, but returns 0 and touches no memory if no lane is live.
 template <class T>
 JUTE_INLINE auto load_one(const T* p, Bool live) {
   return Format<T>::decode(Vector<Bits<T>>(any(live) ? static_cast<Bits<T>>(*p) : Bits<T>{}));
@@ -72,7 +73,8 @@ JUTE_INLINE void store_one(T* p, V v) {
   *p = static_cast<T>(Format<T>::encode(v)[0]);
 }
 
-/// A store that goes past the caches if `p` is aligned for that. Call finish_streaming before the kernel returns.
+/// A non-temporal store, which bypasses the caches, if `p` is aligned for one. Call finish_streaming before the kernel
+/// returns.
 template <class T, class V>
 JUTE_INLINE void stream(T* p, V v) {
   using Stored = Vector<Bits<T>>;
@@ -92,6 +94,7 @@ JUTE_INLINE void store(T* p, V v, Int bypass_cache) {
   }
 }
 
+/// Makes non-temporal stores visible to other threads.
 JUTE_INLINE void finish_streaming() {
 #if defined(__x86_64__)
   __builtin_ia32_sfence();
@@ -100,7 +103,7 @@ JUTE_INLINE void finish_streaming() {
 #endif
 }
 
-/// Any address will do.
+/// The address need not be valid.
 JUTE_INLINE void prefetch(const void* p) { __builtin_prefetch(p); }
 
 }  // namespace jute::kernel

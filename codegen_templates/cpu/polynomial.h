@@ -1,12 +1,12 @@
-/// What the inline float32 functions are made of. Their coefficients are minimax fits, rounded one at a time with the
-/// rest fitted again. tests/codegen_templates/math_test.cpp holds them to their error bounds.
+/// The building blocks of the inline float32 functions. Their coefficients are minimax fits, rounded one at a time with
+/// the rest fitted again. tests/codegen_templates/math_test.cpp checks their error bounds.
 #pragma once
 
 #include "codegen_templates/cpu/vector.h"
 
 namespace jute::kernel {
 
-/// first + x * (second + x * ...).
+/// Returns first + x * (second + x * ...), by Horner's rule.
 template <class V, class... Rest>
 JUTE_INLINE V polynomial(V x, Element<V> first, Rest... rest) {
   const Element<V> coefficients[] = {first, rest...};
@@ -16,11 +16,11 @@ JUTE_INLINE V polynomial(V x, Element<V> first, Rest... rest) {
   return sum;
 }
 
-/// These two take one instruction, and let NaN through.
+/// These two clamp in one instruction, and pass a NaN through.
 JUTE_INLINE F32 at_most(F32 x, f32 bound) { return bound < x ? F32(bound) : x; }
 JUTE_INLINE F32 at_least(F32 x, f32 bound) { return bound > x ? F32(bound) : x; }
 
-/// The float whose exponent field is the low bits of `biased`.
+/// Returns the float whose exponent field is the low bits of `biased`.
 JUTE_INLINE F32 power_of_two(U32 biased) { return bit_cast<F32>(biased << 23); }
 
 /// Adding this rounds a small float to an integer, which then lies in the sum's low bits.

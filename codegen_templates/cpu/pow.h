@@ -1,3 +1,4 @@
+/// Powers of floats and of integers.
 #pragma once
 
 #include "codegen_templates/cpu/wide.h"
@@ -10,14 +11,15 @@ JUTE_INLINE F32 pow(F32 base, F32 exponent) {
   const Bool is_zero = bit_cast<I32>(base) == 0;
   const Bool usual =
       (is_zero || (base >= 0x1p-126F && base < 0x1p126F)) && __builtin_elementwise_abs(exponent) < 0x1p127F;
-  // Not infinite for 0, whose power 0 is 1.
+  // The logarithm of 0 is huge but finite here, so that pow(0, 0) is 1.
   const F64 logarithm = select(is_zero, F64(-1e200), wide_log(base, 0));
   return or_library(usual, narrow(wide_exp(widen(exponent) * logarithm, 0)), jute_pow_f32, base, exponent);
 }
 
 JUTE_BINARY_ROUTINE(pow, f64)
 
-/// Integers, wrapping. A negative exponent gives the true power cut towards zero, and 0 for a base of 0.
+/// The power of integers, which wraps on overflow. A negative exponent gives the true power rounded towards zero, and 0
+/// for a base of 0.
 template <class T>
 JUTE_INLINE Vector<T> pow(Vector<T> base, Vector<T> exponent) {
   using V = Vector<T>;

@@ -1,13 +1,15 @@
+/// The counter-based random generator.
 #pragma once
 
 #include "codegen_templates/cpu/vector.h"
 
 namespace jute::kernel {
 
-/// The first two words of Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011). The counter is `position` then `stream`,
-/// the key is `seed`, and each gives its low word first.
+/// Returns the first two words of Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011). The counter is `position` then
+/// `stream`, the key is `seed`, and each supplies its low word first.
 JUTE_INLINE U64 philox(U64 position, U64 stream, U64 seed) {
-  // Each word has a 64-bit lane, as the widening multiply wants. What gathers in the upper halves is never read.
+  // Each 32-bit word has a 64-bit lane, as the widening multiply needs. The upper halves hold garbage that is never
+  // read.
   constexpr u64 kLow = 0xFFFFFFFF;
   U64 word0 = position;
   U64 word1 = position >> 32;

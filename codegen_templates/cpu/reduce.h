@@ -1,10 +1,11 @@
+/// The reduction across a vector's lanes.
 #pragma once
 
 #include "codegen_templates/cpu/shuffle.h"
 
 namespace jute::kernel {
 
-/// Folds all lanes of `v` into lane 0, by a fixed tree. `combine` takes vectors.
+/// Combines all lanes of `v` into lane 0, in a fixed tree order. `combine` takes vectors.
 template <class V, class Combine, int kDistance = kLanesOf<V> / 2>
 JUTE_INLINE V reduce_lanes(V v, Combine combine) {
   v = combine(v, shuffle<[](int lane) { return lane ^ kDistance; }>(v, v));

@@ -1,3 +1,4 @@
+/// floor, ceil and round of vectors.
 #pragma once
 
 #include "codegen_templates/cpu/vector.h"
@@ -14,7 +15,7 @@ JUTE_INLINE V ceil(V x) {
   return __builtin_elementwise_ceil(x);
 }
 
-/// Halves go away from zero.
+/// Ties round away from zero.
 template <class V>
 JUTE_INLINE V round(V x) {
   return __builtin_elementwise_round(x);

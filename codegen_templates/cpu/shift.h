@@ -1,4 +1,4 @@
-/// As in NumPy, a count that is negative, or at least the width of the type, shifts every bit out.
+/// Bit shifts. As in NumPy, a count that is negative, or at least the width of the type, shifts every bit out.
 #pragma once
 
 #include "codegen_templates/cpu/vector.h"

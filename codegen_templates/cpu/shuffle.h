@@ -1,4 +1,4 @@
-/// Moving lanes about, for vectors of any length.
+/// Permuting and joining lanes, for vectors of any length.
 #pragma once
 
 #include "codegen_templates/cpu/vector.h"

@@ -1,3 +1,4 @@
+/// The logistic function.
 #pragma once
 
 #include "codegen_templates/cpu/exp.h"

@@ -1,3 +1,4 @@
+/// The hyperbolic tangent: inline for float32, and a library call for float64.
 #pragma once
 
 #include "codegen_templates/cpu/call.h"
@@ -5,7 +6,7 @@
 
 namespace jute::kernel {
 
-/// With h(a) = (e^2a - 1) / 2, tanh a = h / (h + 1). That cancels nothing near 0, and ends at exactly 1.
+/// With h(a) = (e^2a - 1) / 2, tanh a = h / (h + 1). That form has no cancellation near 0, and reaches exactly 1.
 JUTE_INLINE F32 tanh(F32 x) {
   const F32 a = at_most(__builtin_elementwise_abs(x), 10.0F);
   const F32 shifted = fma(a, F32(2 * kLog2E), F32(kRounder + 127));

@@ -1,3 +1,4 @@
+/// Transposes a tile from one strided array to another.
 #pragma once
 
 #include "codegen_templates/cpu/access.h"
@@ -5,7 +6,7 @@
 
 namespace jute::kernel {
 
-/// Transposes 16 bytes from each of several rows. Shuffles that stay within 16 bytes are the cheap ones, so the loads
+/// Transposes 16 bytes from each of several rows, in registers. Only shuffles within 16 bytes are cheap, so the loads
 /// do the rest: they fill a register's halves from different rows.
 template <class T>
 struct TransposeBlock {
@@ -22,7 +23,7 @@ struct TransposeBlock {
     }
   }
 
-  /// The processor's own prefetcher does not follow so many short rows.
+  /// The hardware prefetcher does not follow so many short rows.
   JUTE_INLINE static void prefetch(const T* from, Int stride) {
 #pragma unroll
     for (int i = 0; i < kColumns; ++i) __builtin_prefetch(from + (i * stride));
@@ -58,8 +59,8 @@ struct TransposeBlock {
   }
 };
 
-/// to[r * to_stride + c] = from[c * from_stride + r]. Out of line, so that a kernel compiles it once for each type.
-/// kPrefetch speeds the packing of large blocks, but slows a walk through small tiles.
+/// to[r * to_stride + c] = from[c * from_stride + r]. It is not inlined, so that a kernel compiles it once for each
+/// type. kPrefetch speeds up the packing of large blocks, but slows a loop over small tiles.
 template <class T, bool kPrefetch = false>
 [[gnu::noinline]] static void transpose_tile(T* to, Int to_stride, const T* from, Int from_stride, Int rows,
                                              Int columns) {

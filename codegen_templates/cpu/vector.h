@@ -5,7 +5,7 @@
 #include "codegen_templates/cpu/abi.h"
 
 #define JUTE_INLINE [[gnu::always_inline]] inline
-/// Goes after a lambda's parameters. No inliner runs besides the one that obeys this attribute.
+/// Goes after a lambda's parameters. The only inliner in the pipeline is the one that obeys this attribute.
 #define JUTE_LAMBDA __attribute__((always_inline))
 
 namespace jute::kernel {
@@ -15,7 +15,7 @@ using abi::Int;
 using abi::Tile;
 using abi::Word;
 
-/// Elements in a vector of any type. It need not fill a register, nor fit in one.
+/// The lanes of a vector of any type. A vector need not fill a register, nor fit in one.
 constexpr int kLanes = JUTE_LANES;
 
 #if defined(__AVX512F__)
@@ -42,8 +42,8 @@ enum class f16 : u16 {};
 enum class bf16 : u16 {};
 enum class b8 : u8 {};
 
-/// Builtins may give GCC's kind of vector, which is another type with the same mangled name. It must become a Vector
-/// before it reaches a template, or a kernel that instantiates that with both does not compile.
+/// Builtins may return a GCC-style vector, which is a different type with the same mangled name. Convert it to a Vector
+/// before it reaches a template: a kernel that instantiates one template with both types does not compile.
 template <class T, int N = kLanes>
 using Vector = T __attribute__((ext_vector_type(N)));
 
@@ -77,7 +77,7 @@ JUTE_INLINE V splat(T value) {
   return V(static_cast<Element<V>>(value));
 }
 
-/// A splat of the element that lies in the word's low bytes.
+/// Returns a vector whose every lane is the element in the word's low bytes.
 template <class V>
 JUTE_INLINE V from_word(Word word) {
   Element<V> element;
@@ -85,7 +85,7 @@ JUTE_INLINE V from_word(Word word) {
   return V(element);
 }
 
-/// A comparison's lanes are as wide as its operands'. This gives them the one width of Bool.
+/// Converts the result of a comparison, whose lanes are as wide as its operands', to a Bool.
 template <class T, int N>
 JUTE_INLINE Vector<i32, N> mask(Vector<T, N> comparison) {
   if constexpr (sizeof(T) == 1) {  // Comparing bytes gives plain char, which may be unsigned.
@@ -124,7 +124,7 @@ JUTE_INLINE Int max(Int a, Int b) { return a > b ? a : b; }
 JUTE_INLINE Int floor_div(Int a, Int divisor) { return (a / divisor) - (a % divisor < 0 ? 1 : 0); }
 JUTE_INLINE Int floor_mod(Int a, Int divisor) { return (a % divisor) + (a % divisor < 0 ? divisor : 0); }
 
-/// True in the first `count` lanes. Any count will do.
+/// Returns a mask of the first `count` lanes. The count may be negative or exceed N.
 template <int N = kLanes>
 JUTE_INLINE Vector<i32, N> first_lanes(Int count) {
   return lane_ids<Vector<i32, N>>() < static_cast<i32>(max(min(count, N), 0));

@@ -1,4 +1,4 @@
-/// float32 functions that are worked in float64, so that they are within 1 ULP with no corrections.
+/// float32 functions that are evaluated in float64, so that they are within 1 ULP with no correction terms.
 #pragma once
 
 #include "codegen_templates/cpu/call.h"
@@ -13,7 +13,7 @@ JUTE_INLINE F32 narrow(F64 x) { return __builtin_convertvector(x, F32); }
 constexpr f64 kWideRounder = 0x1.8p52;
 constexpr f64 kWideLn2 = 0.6931471805599453;
 
-/// e^x - `less`, as far as float32 can tell.
+/// Returns e^x - `less`, accurate enough for a float32 result.
 JUTE_INLINE F64 wide_exp(F64 x, f64 less) {
   x = x > 110.0 ? F64(110.0) : x;
   x = x < -110.0 ? F64(-110.0) : x;
@@ -24,9 +24,9 @@ JUTE_INLINE F64 wide_exp(F64 x, f64 less) {
   return fma(scale * r, ratio, scale - less);
 }
 
-/// log(x + `more`), where that sum is a positive float32 that is neither denormal nor above 2^126.
+/// Returns log(x + `more`), where that sum is a positive float32 that is neither denormal nor above 2^126.
 JUTE_INLINE F64 wide_log(F32 x, f32 more) {
-  // x + more = 2^n * (1 + f), with 1 + f between the roots of 1/2 and 2.
+  // x + more = 2^n * (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
   const I32 n = (bit_cast<I32>(x + more) - 0x3F3504F3) >> 23;
   const F64 scale = widen(bit_cast<F32>((127 - n) << 23));
   const F64 f = fma(widen(x), scale, fma(scale, F64(more), F64(-1.0)));
@@ -35,20 +35,21 @@ JUTE_INLINE F64 wide_log(F32 x, f32 more) {
   return fma(__builtin_convertvector(n, F64), F64(kWideLn2), s * ratio);
 }
 
-/// sin(x + kQuarters * pi/2), for |x| below 2^20.
+/// Returns sin(x + kQuarters * pi/2), for |x| below 2^20.
 template <int kQuarters>
 JUTE_INLINE F64 wide_sine(F64 x) {
   constexpr f64 kInversePi = 0.3183098861837907;
   const F64 shifted = fma(x, F64(kInversePi), F64(0.5 * kQuarters)) + kWideRounder;
   const F64 half_turns = shifted - kWideRounder - (0.5 * kQuarters);
-  // pi in two parts, the first so short that its product is exact.
+  // pi is split in two parts. The first has so few bits that its product is exact.
   const F64 r = fma(half_turns, F64(-1.2154201013012384e-10), fma(half_turns, F64(-0x1.921fb544p1), x));
   const F64 ratio =
       polynomial(r * r, 1.0, -0.1666665954449415, 8.33306608046549e-3, -1.9809589923057728e-4, 2.6057502737555915e-6);
   return bit_cast<F64>(bit_cast<U64>(r * ratio) ^ (bit_cast<U64>(shifted) << 63));
 }
 
-/// `result` where the operands are `usual`, and elsewhere the library's answer.
+/// Returns `result` in the `usual` lanes, and the library's answer in the others. It calls the library only if there
+/// are any.
 template <class Routine, class... Operands>
 JUTE_INLINE F32 or_library(Bool usual, F32 result, Routine* routine, Operands... operands) {
   if (any(~usual)) [[unlikely]] {

@@ -18,7 +18,8 @@ struct Words {
   __device__ const Word& operator[](int index) const { return words[index]; }
 };
 
-/// Where a checked_index node reports, as on the CPU. It starts zeroed; any one of the bad indices may win.
+/// Where a checked_index node reports an index out of range. It must match Fault in cpu/abi.h, which the runtime reads
+/// it as. It starts zeroed. Of several bad indices, any one may be reported.
 struct Fault {
   Int raised, index, size;
 };

@@ -1,10 +1,11 @@
-/// The primitives that are not the math library's, with the same results as on the CPU.
+/// The primitives that need no math library. They give the same results as on the CPU.
 #pragma once
 
 #include "codegen_templates/cuda/half.cuh"
 
 namespace jute::kernel {
 
+/// `mask` and `select` exist so that a primitive has one source text for both targets.
 JUTE_INLINE bool mask(bool comparison) { return comparison; }
 
 template <class T>
@@ -12,7 +13,7 @@ JUTE_INLINE T select(bool condition, T yes, T no) {
   return condition ? yes : no;
 }
 
-/// `x` in a type whose overflow is defined.
+/// Returns `x` in a type whose overflow is defined.
 template <class T>
 JUTE_INLINE typename Either<kIsFloat<T>, T, Unsigned<T>>::Type wrapping(T x) {
   return x;
@@ -26,7 +27,7 @@ JUTE_INLINE T abs(T x) {
 JUTE_INLINE f32 abs(f32 x) { return ::fabsf(x); }
 JUTE_INLINE f64 abs(f64 x) { return ::fabs(x); }
 
-/// These two give NaN if either operand is.
+/// These two return NaN if either operand is NaN.
 template <class T>
 JUTE_INLINE T maximum(T a, T b) {
   return b > a || b != b ? b : a;
@@ -48,8 +49,8 @@ JUTE_INLINE T right_shift(T x, T count) {
   return wrapping(count) < 8 * sizeof(T) ? T(x >> count) : T(x < 0 ? -1 : 0);
 }
 
-/// Integers wrap. Floats are cut towards zero and saturate at 32 or 64 bits, and NaN gives 0; for narrower integers
-/// they go on from int32 by wrapping.
+/// Converts `x` to To. Integers wrap. Floats round towards zero and saturate at 32 or 64 bits, and NaN gives 0; for a
+/// narrower integer they saturate to int32 and then wrap.
 template <class To, class From>
 JUTE_INLINE To convert(From x) {
   if constexpr (!kIsFloat<From> || kIsFloat<To>) {
@@ -65,8 +66,8 @@ JUTE_INLINE To convert(From x) {
   }
 }
 
-/// The first two words of Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011). The counter is `position` then `stream`,
-/// the key is `seed`, and each gives its low word first.
+/// Returns the first two words of Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011). The counter is `position` then
+/// `stream`, the key is `seed`, and each supplies its low word first.
 JUTE_INLINE u64 philox(u64 position, u64 stream, u64 seed) {
   u32 word0 = position, word1 = position >> 32, word2 = stream, word3 = stream >> 32;
   u32 key0 = seed, key1 = seed >> 32;
@@ -84,8 +85,9 @@ JUTE_INLINE u64 philox(u64 position, u64 stream, u64 seed) {
   return word0 | (u64{word1} << 32);
 }
 
-/// A negative index counts from the end. One that is still out of range gives 0, and a fault if it is live.
-/// The record lies in the host's memory, where a device has no atomics: any one of the bad indices stays there.
+/// Returns `index`, with a negative one counted from the end. An index that is still out of range becomes 0, and is
+/// reported if `live`. The record is in the host's memory, where a device has no atomics, so any one of several bad
+/// indices may remain.
 template <class T>
 JUTE_INLINE T checked_index(T index, T size, bool live, Fault* faults, int slot) {
   const T wrapped = index < 0 ? index + size : index;

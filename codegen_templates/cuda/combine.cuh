@@ -1,4 +1,4 @@
-/// A function object for each Combine but assign.
+/// A function object for each Combine except `assign`.
 #pragma once
 
 #include "codegen_templates/cuda/arithmetic.cuh"

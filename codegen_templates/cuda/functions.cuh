@@ -1,4 +1,4 @@
-/// The primitives that rest on CUDA's math library, in its accurate forms.
+/// The primitives that call CUDA's math library, in its accurate forms.
 #pragma once
 
 #include "codegen_templates/cuda/arithmetic.cuh"
@@ -52,7 +52,8 @@ JUTE_INLINE T sigmoid(T x) {
   return 1 / (1 + exp(-x));
 }
 
-/// Integers, wrapping. A negative exponent gives the true power cut towards zero, and 0 for a base of 0.
+/// The power of integers, which wraps on overflow. A negative exponent gives the true power rounded towards zero, and 0
+/// for a base of 0.
 template <class T>
 JUTE_INLINE T pow(T base, T exponent) {
   if (exponent < 0 && abs(base) != 1) return 0;
@@ -68,7 +69,7 @@ JUTE_INLINE T pow(T base, T exponent) {
 template <class T>
 JUTE_INLINE T floor_divide(T a, T b) {
   if constexpr (kIsFloat<T>) {
-    // a / b may round up to a whole number that the true quotient is just short of. The exact remainder tells.
+    // a / b may round up to a whole number that the true quotient is just short of, so start from the exact remainder.
     const T rest = fmod(a, b);
     const T whole = rint((a - rest) / b);
     return b == 0 ? a / b : copysign(rest != 0 && (rest < 0) != (b < 0) ? whole - 1 : whole, a / b);

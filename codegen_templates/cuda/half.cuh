@@ -1,4 +1,4 @@
-/// float16 and bfloat16. Kernels hold them as f32, rounded wherever the graph says that a value has 16 bits.
+/// float16 and bfloat16. Kernels compute them as f32, and round after every node whose dtype has 16 bits.
 #pragma once
 
 #include "codegen_templates/cuda/intrinsics.cuh"
@@ -31,7 +31,8 @@ JUTE_INLINE f32 round_to(f32 x) {
   return decode(encode<Half>(x));
 }
 
-/// Cuts to float32 and sets the last bit if anything was lost. Rounding that gives what rounding `x` would have.
+/// Truncates to float32 first, and sets the last bit if that lost anything. Rounding the result then equals rounding
+/// `x` once.
 template <class Half>
 JUTE_INLINE f32 round_to(f64 x) {
   const f32 cut = __double2float_rz(x);

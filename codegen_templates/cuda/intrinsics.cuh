@@ -1,11 +1,11 @@
-/// All inline PTX. Each use has plain C++ beside it, for older architectures and for running kernels on a CPU.
+/// All inline PTX. Each use has a plain C++ alternative, for older architectures and for running kernels on a CPU.
 #pragma once
 
 #include "codegen_templates/cuda/scalar.cuh"
 
 namespace jute::kernel {
 
-/// The block's dynamic shared memory.
+/// Returns the block's dynamic shared memory.
 JUTE_INLINE char* shared_memory() {
   extern __shared__ __align__(16) char shared_bytes[];
   return shared_bytes;
@@ -42,7 +42,7 @@ JUTE_INLINE u16 nearest_bfloat16(f32 value) {
 #endif
 }
 
-/// These two give NaN if either operand is.
+/// These two return NaN if either operand is NaN.
 JUTE_INLINE f32 maximum(f32 a, f32 b) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   f32 larger;
@@ -63,7 +63,7 @@ JUTE_INLINE f32 minimum(f32 a, f32 b) {
 #endif
 }
 
-/// Starts to bring a line of global memory into the second-level cache. Any address will do.
+/// Prefetches a line of global memory into the L2 cache. The address need not be valid.
 JUTE_INLINE void prefetch([[maybe_unused]] const char* address) {
 #ifdef __CUDA_ARCH__
   asm volatile("prefetch.global.L2 [%0];" : : "l"(__cvta_generic_to_global(address)));

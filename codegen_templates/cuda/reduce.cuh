@@ -1,4 +1,4 @@
-/// Combining values across threads and blocks, always in the same order.
+/// Reductions across threads and blocks, always in the same order.
 ///
 /// A block is a whole number of warps, and both its sides are powers of two. The functions that wait for other threads
 /// must be reached by every thread of the block.
@@ -12,7 +12,7 @@ inline constexpr u32 kWarp = 32;
 
 JUTE_INLINE u32 thread_number() { return (threadIdx.y * blockDim.x) + threadIdx.x; }
 
-/// The `value` of the lane whose number differs from this one's by the bits of `distance`.
+/// Returns the `value` of the lane whose number is this lane's xor `distance`.
 template <class T>
 JUTE_INLINE T shuffle_xor(T value, int distance) {
   if constexpr (sizeof(T) < 4) {
@@ -22,8 +22,9 @@ JUTE_INLINE T shuffle_xor(T value, int distance) {
   }
 }
 
-/// Combines the values of all threads whose numbers differ only in the bits from `first` up to `end`, and gives each of
-/// them the result. It uses the first 8 bytes of shared memory for each thread of the block.
+/// Combines the values of all threads whose numbers differ only in the bits from `first` up to `end`, both powers of
+/// two. Each of these threads gets the result. It uses the start of shared memory, 8 bytes for each thread of the
+/// block.
 template <class T, class Combine>
 JUTE_INLINE T reduce_threads(T value, u32 first, u32 end, Combine combine) {
 #pragma unroll 1
@@ -51,7 +52,7 @@ JUTE_INLINE T reduce_along_y(T value, Combine combine) {
   return reduce_threads(value, blockDim.x, blockDim.x * blockDim.y, combine);
 }
 
-/// Combines `parts` arrays of `count` elements, which lie one after the other. The whole grid calls it.
+/// Combines `parts` consecutive arrays of `count` elements into `result`. The whole grid calls it.
 template <class T, class Combine>
 JUTE_INLINE void reduce_parts(T* result, const T* partials, Int parts, Int count, Value<T> identity, Combine combine) {
 #pragma unroll 1

@@ -40,11 +40,11 @@ struct Either<false, First, Second> {
   using Type = Second;
 };
 
-/// The unsigned type of at least 32 bits that holds a T.
+/// The unsigned type of 32 or 64 bits that holds a T.
 template <class T>
 using Unsigned = typename Either<sizeof(T) == 8, u64, u32>::Type;
 
-/// The low bytes of `from`.
+/// Returns the low bytes of `from` as a To.
 template <class To, class From>
 JUTE_INLINE To bit_cast(From from) {
   static_assert(sizeof(To) <= sizeof(From));
@@ -55,6 +55,7 @@ JUTE_INLINE To bit_cast(From from) {
   return both.to;
 }
 
+/// Converts between an element in memory and the Value that kernels compute with.
 template <class T>
 struct Format {
   using Value = T;
@@ -83,7 +84,7 @@ JUTE_INLINE T encode(Value<T> value) {
   return Format<T>::encode(value);
 }
 
-/// The T that lies in the word's low bytes.
+/// Returns the value of the T in the word's low bytes.
 template <class T>
 JUTE_INLINE Value<T> from_word(Word word) {
   return decode(bit_cast<T>(word));

@@ -1,11 +1,12 @@
-/// Writing to elements that other threads may write too.
+/// Atomic updates of elements that other threads may write too.
 #pragma once
 
 #include "codegen_templates/cuda/combine.cuh"
 
 namespace jute::kernel {
 
-/// Works on the aligned word around the element, since a device swaps nothing shorter than 4 bytes.
+/// Combines `term` into `element` with a compare-and-swap loop. It swaps the aligned word around the element, so that
+/// it serves elements shorter than 4 bytes too.
 template <class T, class Combine>
 JUTE_INLINE void combine_by_swapping(T* element, Value<T> term, Combine combine) {
   using Bits = Unsigned<T>;
@@ -29,6 +30,7 @@ JUTE_INLINE void combine_by_swapping(T* element, Value<T> term, Combine combine)
   }
 }
 
+/// Combines `term` into `element`, with a native atomic instruction where there is one.
 template <class T, class Combine>
 JUTE_INLINE void combine_atomically(T* element, Value<T> term, Combine combine) {
   constexpr bool kIsAdd = kIsSame<Combine, Add>;
@@ -49,8 +51,9 @@ JUTE_INLINE void combine_atomically(T* element, Value<T> term, Combine combine) 
   }
 }
 
-/// Whether the point of this `number` is the last that assigns to an element, whose `claim` starts with any content.
-/// It takes three launches: `phase` 0 clears the claims that will be used, 1 makes them, and only 2 can give true.
+/// Whether the point with this `number` is the last of those that assign to one element. `claim` is that element's slot
+/// in a workspace, and need not be initialised. It takes three launches: `phase` 0 clears the slots that will be used,
+/// 1 leaves the highest number in each, and only 2 can return true.
 template <class Index>
 JUTE_INLINE bool is_last_writer(int phase, Index* claim, Index number) {
   if (phase == 0) *claim = 0;

@@ -5,14 +5,15 @@
 
 namespace jute::kernel {
 
+/// What one block needs to know of its run.
 struct TableRow {
   const Word* arguments;
-  /// This block's place among those of the run, and their count.
+  /// This block's index among the run's blocks, and their count.
   u32 block, blocks;
 };
 
-/// A table holds the first block of each of `kRuns` runs, then the count of all blocks, then each run's `kWords` words.
-/// Runs that are not used come last and have no blocks.
+/// Finds this block's run by binary search. `table` holds the first block of each of kRuns runs, then the count of all
+/// blocks, then each run's kWords words. Unused runs come last and have no blocks.
 template <int kRuns, int kWords>
 JUTE_INLINE TableRow find_run(const Word* table) {
   int run = 0;

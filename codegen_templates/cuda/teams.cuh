@@ -1,5 +1,6 @@
-/// For kernels in which the threads along x are a team that takes a row through several nests. Every thread of the
-/// block must reach the functions that wait.
+/// Support for kernels of several nests. The threads along x form a team, which takes one row through all the nests.
+///
+/// Every thread of the block must reach the functions that wait.
 #pragma once
 
 #include "codegen_templates/cuda/reduce.cuh"
@@ -15,7 +16,8 @@ JUTE_INLINE void sync_team() {
   }
 }
 
-/// The team's own `bytes`: in shared memory from `start` on, or in `spill` if there is one, for rows too long for that.
+/// Returns the team's own `bytes` of scratch. It is in shared memory from `start` on, or in `spill` if that is not
+/// null, for rows too long for shared memory.
 JUTE_INLINE char* team_scratch(char* spill, Int start, Int bytes) {
   char* of_block = spill != nullptr ? spill + (Int{blockIdx.x} * blockDim.y * bytes) : shared_memory() + start;
   return of_block + (threadIdx.y * bytes);
@@ -27,6 +29,7 @@ JUTE_INLINE void prefetch_row(const char* row, i32 bytes) {
   for (i32 at = threadIdx.x * kLine; at < bytes; at += blockDim.x * kLine) prefetch(row + at);
 }
 
+/// Fills the team's sums over rows with `identity`.
 template <class T>
 JUTE_INLINE void start_totals(T* totals, i32 count, Value<T> identity) {
 #pragma unroll 1

@@ -1,8 +1,9 @@
-/// What the runtime hands to the user's code. Both sides include it. The names in `jittor` are those that users write.
+/// What the runtime passes to the user's code. Both sides include it. Users write the names in `jittor`.
 #pragma once
 
 namespace jittor {
 
+/// A shape.
 struct NanoVector {
   static constexpr int kCapacity = 24;
 
@@ -24,7 +25,7 @@ struct Var {
     return static_cast<Element*>(mem_ptr);
   }
   int dsize() const { return element_size; }
-  /// For an output that was given room and not a size.
+  /// Sets the true shape of an output that was allocated with only an upper bound on its size.
   void set_shape(const NanoVector& true_shape) {
     shape = true_shape;
     num = 1;
@@ -34,7 +35,7 @@ struct Var {
 
   void* mem_ptr;
   NanoVector shape;
-  /// Elements, and bytes.
+  /// The number of elements, and of bytes.
   long long num, size;
   int element_size;
 };
@@ -44,22 +45,22 @@ struct Var {
 namespace jute::code_abi {
 
 struct Launch {
-  /// Its place in the list that the compiler gave.
+  /// The kernel's index in UserObject::stubs.
   long long kernel;
   unsigned blocks[3], threads[3];
   unsigned long shared_bytes;
   void** arguments;
 };
 
-/// The device, as host code sees it. Work is queued in order on jute's stream. A failure gives false or null, and the
-/// runtime raises it after the call.
+/// The device, as the user's host code sees it. Work is queued in order on jute's stream. A failure returns false or
+/// null, and the runtime raises it after the user's code returns.
 class Device {
  public:
   virtual bool launch(const Launch& launch) = 0;
   virtual void* allocate(unsigned long bytes) = 0;
   virtual bool release(void* memory) = 0;
   virtual bool fill(void* memory, int byte, unsigned long bytes) = 0;
-  /// The host's memory is free again when it returns.
+  /// The host's memory may be reused as soon as this returns.
   virtual bool copy(void* to, bool to_device, const void* from, bool from_device, unsigned long bytes) = 0;
   virtual bool synchronize() = 0;
 
@@ -67,6 +68,7 @@ class Device {
   ~Device() = default;
 };
 
+/// One entry of the operator's `data`.
 struct Datum {
   const char* key;
   double value;
@@ -79,7 +81,7 @@ struct Call {
   int data_count;
   /// Null on the CPU.
   Device* device;
-  /// What the code threw, if this is not empty.
+  /// The message of what the user's code threw, or empty.
   char failure[1024];
 };
 

@@ -1,5 +1,5 @@
-/// The part of the standard library that small kernels use, with no header. Source that needs no more compiles in a
-/// tenth of the time, and on a machine that has no headers. Device code never has any.
+/// The part of the standard library that small kernels use, declared without its headers. Source that needs no more
+/// compiles in a tenth of the time, and also on a machine without headers. Device code never has the real headers.
 #pragma once
 
 // NOLINTBEGIN(bugprone-macro-parentheses, bugprone-std-namespace-modification)
@@ -35,7 +35,7 @@ using uint64_t = unsigned long;
 #define JUTE_FUNCTIONS_OF_TWO(DO) DO(pow) DO(atan2) DO(hypot) DO(fmod) DO(fmin) DO(fmax) DO(copysign)
 // clang-format on
 
-// A device has these already.
+// NVRTC declares these for device code.
 #ifndef JUTE_ON_DEVICE
 #define JUTE_DECLARE_OF_ONE(name)                           \
   extern "C" double name(double);                           \

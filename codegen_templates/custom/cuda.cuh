@@ -1,4 +1,4 @@
-/// What stands before the user's CUDA source, in its host part and in its device part.
+/// The prelude of the user's CUDA source, for both its host part and its device part.
 #pragma once
 
 #ifdef JUTE_ON_DEVICE

@@ -1,7 +1,9 @@
-/// The part of CUDA's runtime library that host code may call, over jute's device and its one stream.
+/// The part of CUDA's runtime library that the user's host code may call, implemented on jute's device and its one
+/// stream.
 ///
-/// Clang turns `kernel<<<...>>>(...)` into calls of the first three functions, and gives `cudaLaunchKernel` the
-/// kernel's number. A failure ends the code and is raised in Python, so all of these return cudaSuccess.
+/// Clang turns `kernel<<<...>>>(...)` into calls of __cudaPushCallConfiguration, __cudaPopCallConfiguration and
+/// cudaLaunchKernel, which is passed the kernel's number. A failure ends the user's code and is raised in Python, so
+/// these functions only ever return cudaSuccess.
 #pragma once
 
 #include "codegen_templates/custom/host.h"
@@ -31,7 +33,8 @@ JUTE_VECTORS(uint, unsigned)
 JUTE_VECTORS(float, float)
 JUTE_VECTORS(double, double)
 
-// With two types, these are less special than the standard's, which so win under "using namespace std".
+// With two template parameters these are less specialised than std::min and std::max, so "using namespace std" causes
+// no ambiguity.
 template <class A, class B>
 constexpr auto min(const A& a, const B& b) -> decltype(a + b) {
   return b < a ? b : a;
@@ -59,7 +62,7 @@ enum cudaMemcpyKind {
 namespace jute::code_abi {
 
 inline thread_local Device* device;
-/// One launch's arguments may hold another.
+/// A stack of launch configurations, because the expression for a launch's argument may itself launch a kernel.
 inline thread_local Launch configured[8];
 inline thread_local unsigned configured_count;
 

@@ -1,4 +1,4 @@
-/// What stands before the user's code on the host.
+/// The prelude of the user's host code.
 #pragma once
 
 #include "codegen_templates/custom/abi.h"
@@ -10,21 +10,22 @@
 #include "codegen_templates/custom/standard.h"
 #endif
 
-/// The compiler defines it: it runs the constructors of the source's globals.
+/// Runs the constructors of the source's globals. jit/cpu/llvm/back_end.cpp generates its body.
 extern "C" void jute_construct_globals();
 
 namespace jute::code_abi {
 
-/// Adds to the Call's failure, as far as there is room.
+/// Appends `text` to the Call's failure message, as much as fits.
 inline void report(Call& call, const char* text) {
   for (size_t end = __builtin_strlen(call.failure); *text != '\0' && end + 1 < sizeof call.failure;) {
     call.failure[end++] = *text++;
   }
 }
 
+/// Thrown to end the user's code once the failure has been recorded.
 struct Reported {};
 
-/// The user's `data`.
+/// The operator's `data`, which the user's code reads like a map.
 struct Data {
   const Datum* find(const char* key) const {
     for (int index = 0; index < call.data_count; ++index) {
@@ -48,7 +49,8 @@ struct Data {
   Call& call;
 };
 
-/// No exception may leave, since the runtime can have another copy of the C++ library.
+/// Runs `body`, and turns any exception into the Call's failure message. No exception may escape, because the runtime
+/// may have a different copy of the C++ library.
 template <class Body>
 void guarded(Call& call, Body body) {
   try {

@@ -1,7 +1,7 @@
 /// What source written for Jittor may use without including it: the system's headers, assertions and logging.
 #pragma once
 
-// These forms also put the overloads for float in the global namespace.
+// Unlike <cmath> and <cstdlib>, these also put the overloads for float in the global namespace.
 #include <math.h>
 #include <stdlib.h>
 
@@ -38,7 +38,7 @@ inline std::ostream& operator<<(std::ostream& stream, const NanoVector& shape) {
 
 namespace jute {
 
-/// Gathers a line from "<<", which puts a space before a value, and ">>", which does not.
+/// Builds a log line. "<<" puts a space before a value, and ">>" does not.
 struct Message {
   template <class Value>
   Message& operator<<(const Value& value) {

@@ -12,7 +12,7 @@ inline To bits_as(From from) {
   return both.to;
 }
 
-/// A float of 16 bits, which computes as a float32. Conversions round to nearest, and ties to even.
+/// A 16-bit float, whose arithmetic is done in float32. Conversions round to nearest, with ties to even.
 template <int kExponentBits>
 struct Narrow {
   Narrow() = default;
@@ -34,7 +34,7 @@ struct Narrow {
     if (magnitude > 0x7f800000) return sign | 0x7fff;
     if (kExponentBits == 8) return sign | ((magnitude + 0x7fff + ((magnitude >> 16) & 1)) >> 16);
     if (magnitude >= 0x477ff000) return sign | 0x7c00;
-    // Beside 0.5, a float32 has the spacing of the subnormals.
+    // Just above 0.5, float32 has the spacing of float16's subnormals, so adding 0.5 does the rounding.
     if (magnitude < 0x38800000) return sign | (bits_as<unsigned>(bits_as<float>(magnitude) + 0.5F) - 0x3f000000);
     return sign | ((magnitude - 0x38000000 + 0xfff + ((magnitude >> 13) & 1)) >> 13);
   }
@@ -42,6 +42,7 @@ struct Narrow {
   unsigned short bits;
 };
 
+/// Lets any type, such as a pointer to an array, be written before a parameter's name.
 template <class Type>
 using Same = Type;
 

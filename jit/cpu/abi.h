@@ -1,4 +1,4 @@
-/// How a compiled kernel is called. The definition lies with the templates, because kernels include it too.
+/// How a compiled kernel is called. The definitions are with the templates, because kernels include them too.
 #pragma once
 
 #include "codegen_templates/cpu/abi.h"  // IWYU pragma: export

@@ -9,11 +9,12 @@
 namespace jute::jit {
 namespace {
 
-/// So few samples share a bucket by chance that they do not pass for a crowded cell.
+/// With this many buckets, hash collisions are too rare to look like a crowded cell.
 constexpr std::int64_t kBucketsPerSample = 8;
 constexpr std::int64_t kMostBuckets = std::int64_t{1} << 30;
 
-/// A step along any other axis moves all terms alike, so one place on it stands for all.
+/// Returns the axes that samples must cover. A step along any other axis moves all terms alike, so one coordinate on it
+/// represents all.
 Axes axes_to_sample(const Nest& nest, const Dependence& dependence) {
   Axes axes = nest.reduced;
   for (const auto& [atom, factor] : nest.stores[0].index.terms()) {
@@ -56,7 +57,8 @@ void emit_survey(LoopBuilder& builder, const Nest& nest, PointEmitter& points, c
 bool may_crowd_a_cell(const Program& program, const Nest& nest) {
   const Store& store = nest.stores[0];
   if (!nest.scatter || store.combine != Combine::add || program[store.value].dtype != Dtype::float32) return false;
-  // Otherwise only overlapping windows meet, as in the gradient of a pool.
+  // Unless one of these holds, only overlapping windows add to the same cell, as in the gradient of a pool, and they
+  // are few.
   bool piles_up =
       store.index.divides() || store.index.mentions([](const Atom& atom) { return atom.kind == Atom::Kind::data; });
   for (int axis = 0; axis < nest.rank(); ++axis) piles_up |= !nest.is_tiny(axis) && !store.index.mentions(axis);
@@ -72,7 +74,7 @@ CompensationCode emit_compensation(LoopBuilder& builder, const Program& program,
   const std::int64_t samples = points_along(nest, sampled) / abi::kTermsPerSample;
   const std::int64_t buckets = std::min(samples * kBucketsPerSample, kMostBuckets);
 
-  // The source is the same for any size, but with few terms the kernel gets no memory.
+  // The source is the same for every size. With few terms these addresses stay null, and the kernel skips the survey.
   Argument survey, pages, errors;
   if (points_along(nest, nest.reduced) >= abi::kTermsPerSample * abi::kSamplesInCrowdedCell) {
     const std::int64_t cells = program[target].shape.numel() * parts;

@@ -5,15 +5,16 @@
 
 namespace jute::jit {
 
-/// Whether it is a scatter of float32 sums that, at some size, could send very many terms to one cell.
+/// Whether `nest` is a scatter of float32 sums that, at some size, could add very many terms to one cell of its target.
 bool may_crowd_a_cell(const Program& program, const Nest& nest);
 
+/// The kernel's variables that say whether a cell is crowded, and that hold its kernel::Compensation.
 struct CompensationCode {
   Code is_needed, compensation;
 };
 
-/// Writes the survey of the scatter's terms. It takes memory from the workspace of `step`,
-/// whose partial results must be settled.
+/// Writes the code that samples the scatter's terms. It takes memory from the workspace of `step`, whose partial
+/// results must have been added already.
 CompensationCode emit_compensation(LoopBuilder& builder, const Program& program, const Nest& nest, PointEmitter& points,
                                    Step& step);
 

@@ -14,11 +14,12 @@
 namespace jute::jit {
 namespace {
 
-/// Raise it when a change under jit/cpu/llvm/ alters the objects that come out.
+/// Raise this when a change under jit/cpu/llvm/ alters the object files, so that cached ones are not reused.
 constexpr int kBackEndRevision = 3;
 
-/// Kernels arrive vectorised and tiled, so most of -O2 would find nothing to do. What is left is to flatten them,
-/// turn arrays of vectors into registers (the second sroa, after unrolling) and hoist what is invariant.
+/// LLVM's passes for kernels. These are already vectorised and tiled, so most of -O2 would find nothing to do. What is
+/// left is to inline everything, turn arrays of vectors into registers (the second sroa, after unrolling) and hoist
+/// invariants.
 constexpr std::string_view kPipeline =
     "function(sroa,lower-expect),always-inline,globaldce,"
     "function(sroa,early-cse,simplifycfg,lower-constant-intrinsics,"
@@ -30,7 +31,7 @@ std::string_view triple_of(const CpuTarget& target) {
   return target.isa == Isa::aarch64 ? "aarch64-unknown-linux-gnu" : "x86_64-unknown-linux-gnu";
 }
 
-/// `own`, and the flags of all code for `target`.
+/// Returns `own` followed by the flags that all code for `target` is compiled with.
 std::vector<std::string> with_common_flags(std::vector<std::string> own, const CpuTarget& target) {
   // -O2 only tells the front end that its output will be optimised.
   own.insert(own.end(),
@@ -52,7 +53,8 @@ std::vector<std::string> flags_for(const CpuTarget& target) {
                            target);
 }
 
-/// Jittor's programs were written for g++, which lets more pass.
+/// The flags for the user's code. Jittor's programs were written for g++, which accepts more than Clang does by
+/// default.
 std::vector<std::string> user_flags_for(const CpuTarget& target) {
   return with_common_flags({"-std=gnu++17", "-fexceptions", "-fcxx-exceptions", "-funwind-tables=2",
                             "-fno-c++-static-destructors", "-fopenmp-simd", "-fno-strict-return", "-Wno-register",
@@ -60,8 +62,8 @@ std::vector<std::string> user_flags_for(const CpuTarget& target) {
                            target);
 }
 
-/// That of the module or program that holds this code. It is found as that loads, because the loader may know it by
-/// a relative path, and the working folder can change.
+/// Returns the folder of the library or program that holds this code. find_libraries calls it at load time, because the
+/// loader may know the file by a relative path, and the working folder can change later.
 const std::filesystem::path& library_folder() {
   static const std::filesystem::path path = [] {
     Dl_info symbol{};
@@ -76,6 +78,7 @@ const std::filesystem::path& library_folder() {
 
 [[gnu::constructor]] void find_libraries() { library_folder(); }
 
+/// Opens the library `file` at the first call, and returns the struct that it exports.
 template <class Api>
 const Api& api_of(const char* file) {
   static const Api& api = [file]() -> const Api& {
@@ -113,7 +116,7 @@ UserObject compile_user_code(std::string_view source, const CpuTarget& target, s
   std::vector<std::string> flags = user_flags_for(target);
   flags.insert(flags.end(), {"-iquote", "."});
   for (const std::string& folder : folders) flags.insert(flags.end(), {"-I", folder});
-  // The version chooses the calls that a launch becomes.
+  // The SDK version decides which runtime calls Clang turns a launch into.
   if (is_cuda) flags.insert(flags.end(), {"-x", "cuda", "-target-sdk-version=12.0"});
   UserObject result;
   std::string errors;

@@ -11,31 +11,33 @@
 
 namespace jute::jit {
 
-/// The object file of `source`, for any target on any host. Thread-safe; throws with Clang's diagnostics.
+/// Compiles `source` to an object file, for any target on any machine. Thread-safe; throws CompileError with Clang's
+/// diagnostics.
 ///
 /// The source sees JUTE_LANES and the files of codegen_templates/, and no other header. Signed overflow wraps, any
 /// pointers may alias, and floating-point operations are neither contracted nor reordered. Every function that is not
-/// marked noinline is inlined, short constant loops are unrolled, and nothing is vectorised that was not written so.
+/// marked noinline is inlined, short constant loops are unrolled, and nothing is vectorised automatically.
 std::string compile(std::string_view source, const CpuTarget& target);
 
-/// All that decides the result of `compile` besides the source: compiler version, flags, target and templates.
-/// Needs no LLVM.
+/// Returns all that decides the result of `compile` besides the source: compiler version, flags, target and templates.
+/// It does not load LLVM.
 std::string compiler_identity(const CpuTarget& target);
 
 struct UserObject {
   std::string object;
-  /// The mangled names of the functions that stand for CUDA kernels. Each gives `cudaLaunchKernel` its place here.
+  /// The mangled names of the host stubs of the source's CUDA kernels. Each stub passes its index here to
+  /// `cudaLaunchKernel`.
   std::vector<std::string> stubs;
 };
 
-/// As `compile`, for C++17 that a person wrote, or the host's part of such CUDA. It also sees the system's headers and
-/// those in `folders`, may throw and have globals, and is optimised in full.
+/// As `compile`, for the user's C++17, or for the host part of the user's CUDA. The source also sees the system's
+/// headers and those in `folders`, may throw and have globals, and is fully optimised.
 UserObject compile_user_code(std::string_view source, const CpuTarget& target, std::span<const std::string> folders,
                              bool is_cuda);
 std::string user_compiler_identity(const CpuTarget& target);
 
-/// Links an object for the host into this process, for good, and gives the address of its symbol `entry`.
-/// Thread-safe; throws if `resolve` gives null for a function that the object calls.
+/// Links an object for this machine into the process, and returns the address of its symbol `entry`. The code is never
+/// unloaded. Thread-safe; throws CompileError if `resolve` returns null for a function that the object calls.
 void* link(std::string_view object, std::string_view entry, void* (*resolve)(std::string_view name));
 
 }  // namespace jute::jit

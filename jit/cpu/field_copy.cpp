@@ -20,7 +20,8 @@ bool is_stored(const FusedKernel& kernel, ValueId value) {
   });
 }
 
-/// The inputs that keep vectors from running along `axis`. None, if anything else does too.
+/// Returns the copies that would let vectors run densely along `axis`. It is empty if any other access prevents that
+/// too.
 std::vector<FieldCopy> copies_along(const Program& program, const FusedKernel& kernel, const Nest& nest, int axis) {
   const Dependence dependence(nest);
   const auto is_dense = [&](const Index& index) {
@@ -44,7 +45,7 @@ std::vector<FieldCopy> copies_along(const Program& program, const FusedKernel& k
   return found;
 }
 
-/// False, with nothing changed, if some load would have to divide.
+/// Makes the kernel's loads address `copy`. Returns false and changes nothing if some load would then have to divide.
 bool redirect_loads(FusedKernel& kernel, const FieldCopy& copy) {
   const auto in_copy = [&](const Index& address) {
     return floor_mod(address, copy.fields) * copy.pitch() + floor_div(address, copy.fields);

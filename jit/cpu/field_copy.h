@@ -1,3 +1,5 @@
+/// Transposes inputs that are arrays of short records into one array for each field, so that a kernel can load whole
+/// vectors.
 #pragma once
 
 #include <cstdint>
@@ -9,20 +11,22 @@
 
 namespace jute::jit {
 
-/// An input of short records, such as boxes or centres, that a kernel reads from a copy with each field in a row.
+/// An input of `count` short records, such as boxes or centres, that a kernel reads from a copy with each field in a
+/// row.
 struct FieldCopy {
   ValueId value;
   std::int64_t count, fields;
 
+  /// The distance between the copy's rows, in elements.
   std::int64_t pitch() const { return pitch_for(count); }
 };
 
-/// Finds the inputs whose records every row of a nest goes through again, as in the distances between all pairs, and
-/// makes the kernel's loads address their copies. Vectors can then run along the records, where they would gather or
-/// hold just one.
+/// Finds the inputs whose records every row of a nest reads again, as in the distances between all pairs, and redirects
+/// the kernel's loads to their copies. Vectors can then run along the records. Without the copy they would gather, or
+/// hold just one record.
 [[nodiscard]] std::vector<FieldCopy> plan_field_copies(const Program& program, FusedKernel& kernel, int lanes);
 
-/// Makes the copy, at `place`.
+/// Returns the Call that writes the copy to `destination`.
 [[nodiscard]] Call field_copy_call(const Program& program, const FieldCopy& copy, const Argument& destination);
 
 }  // namespace jute::jit

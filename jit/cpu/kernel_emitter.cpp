@@ -27,6 +27,8 @@ std::string source_of(const Loops& loops) {
   return source + to_string(loops) + "}\n";
 }
 
+/// Writes what surrounds a kernel's nests: the loops over planes and blocks of rows, and the addresses of values that
+/// are not in their own memory.
 class KernelEmitter {
  public:
   KernelEmitter(const Program& program, FusedKernel kernel, const CpuTarget& target, int threads)
@@ -77,7 +79,8 @@ class KernelEmitter {
     return fmt::format("{}*", element_type(program_[value].dtype));
   }
 
-  /// Where the grid cuts a reduction, each tile gets a result of its own. With one tile, that is the result itself.
+  /// Gives each tile a partial result of its own if the grid cuts a reduction. With one tile, that is the result
+  /// itself.
   void add_partials(const Nest& nest, const NestSchedule& loops) {
     const bool by_rows = loops.row_axis && nest.reduced.has(*loops.row_axis);
     const bool by_columns = loops.column_axis && nest.reduced.has(*loops.column_axis);
@@ -103,7 +106,8 @@ class KernelEmitter {
     }
   }
 
-  /// The first tile's starts as the target is, and the others' empty.
+  /// Initialises a scatter's partial result: the first tile's as a copy of the target, and the others' with the
+  /// identity.
   void start_partial_target(const Store& store, std::int64_t elements) {
     const Code target = builder_.pointer(pointer_type(store.value), {.base = Argument::Base::value, .id = store.value});
     const Code empty = identity_code(store.combine.value_or(Combine::add), program_[store.value].dtype);
@@ -113,7 +117,8 @@ class KernelEmitter {
     });
   }
 
-  /// The plain loops stand apart, since even a test that always fails would slow them by a fifth.
+  /// Writes a scatter's loops twice, plain and compensated. A test inside one loop would slow it by a fifth, even if it
+  /// always failed.
   void emit_scatter_both_ways(const Span& rows, const Span& columns) {
     const Nest& nest = kernel_.nests[0].nest;
     PointEmitter points(builder_, program_, nest, memory_, schedule_.nests[0].vector_axis, lanes_);
@@ -124,7 +129,7 @@ class KernelEmitter {
     builder_.branch(is_needed, LoopBuilder::kEveryAxis, emit_loops);
   }
 
-  /// The copies are made first, by Calls of their own.
+  /// Adds the Call that makes a field copy, before the kernel's own.
   void add_copy(const FieldCopy& copy) {
     const Argument address{step_.workspace_bytes, Argument::Base::workspace};
     step_.calls.push_back(field_copy_call(program_, copy, address));
@@ -143,7 +148,8 @@ class KernelEmitter {
     });
   }
 
-  /// Readdresses a local so that its slices are only a block long, and gives the distance between them.
+  /// Changes a local's addresses so that each of its slices is only a block long, and returns the distance between
+  /// slices.
   std::int64_t close_up_slices(const Local& local) {
     const std::int64_t whole = kernel_.rows * local.row_elements;
     const std::int64_t pitch = pitch_for(schedule_.block_rows * local.row_elements);
@@ -151,7 +157,8 @@ class KernelEmitter {
     return pitch;
   }
 
-  /// A local is addressed as if it were whole, from an origin that moves with the block.
+  /// Places a local in the scratch, which holds only the current block of it. Nests address it as if it were whole,
+  /// from an origin that moves with the block.
   void add_local(const Local& local, const Code& plane, const Code& row, const Code& continues) {
     const std::int64_t row_bytes = local.row_elements * size_of(program_[local.value].dtype);
     const std::int64_t overlap = local.halo.high - local.halo.low;
@@ -165,7 +172,7 @@ class KernelEmitter {
     Code first_row = row;
     if (local.halo != Range{0, 0}) {
       first_row = code("{0} + {1}", row, builder_.size(local.halo.low));
-      // The window slides: the last block's final rows come just before this one's new rows.
+      // The window slides: the previous block's last rows are moved to just before this block's new rows.
       builder_.branch(continues, {}, [&] {
         const Code carried = builder_.define(
             "char*", "carried", code("{0} + {1}", room, builder_.size((overlap - local.rows_carried) * row_bytes)));
@@ -181,6 +188,8 @@ class KernelEmitter {
     memory_.origins[local.value] = builder_.define(type, "local", origin);
   }
 
+  /// Writes every nest for one block. A nest with a halo runs ahead of the block, and skips the rows that the previous
+  /// block computed.
   void emit_nests(const Span& block, const Span& columns, const std::optional<Code>& continues) {
     for (std::size_t position = 0; position < kernel_.nests.size(); ++position) {
       const auto& [nest, row_axis, halo] = kernel_.nests[position];

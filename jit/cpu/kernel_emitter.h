@@ -1,3 +1,4 @@
+/// The CPU's code generator, from a fused kernel to C++ source and its arguments.
 #pragma once
 
 #include "jit/cpu/target.h"
@@ -6,8 +7,8 @@
 
 namespace jute::jit {
 
-/// Schedules a fused kernel and writes its source: a Step with one Call, after those that copy its Records, and a
-/// PartialReduction for each reduction that its grid splits. Values are still named as in the Program, and the
+/// Schedules a fused kernel and writes its source. The Step has one Call, after any that make its field copies, and a
+/// PartialReduction for each reduction that the grid splits. Values still have their ids from the Program, and the
 /// workspace starts at 0.
 ///
 /// For a heavy kernel the Call is the epilogue, and has no grid.

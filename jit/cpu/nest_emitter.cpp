@@ -15,10 +15,11 @@ namespace {
 /// The terms that one accumulator takes before it is added to the total.
 constexpr int kTermsPerBlock = 64;
 constexpr std::int64_t kTransposeBytes = kTransposeRows * kTransposeColumns * 8;
+/// How many coordinates `owned_scatter` filters at a time.
 constexpr std::int64_t kOwnedBlock = 512;
 
 using Body = std::function<void()>;
-/// For each store that combines, a vector for each copy. Empty for the others.
+/// The accumulators of each store: a vector for each copy if the store combines, and none otherwise.
 using Totals = std::vector<std::vector<Code>>;
 
 class NestEmitter {
@@ -95,6 +96,7 @@ class NestEmitter {
 
   std::int64_t unmasked_width() const { return std::int64_t{schedule_.copies} * lanes_; }
 
+  /// Writes the unmasked loop, which runs while all of its vectors end by `end`.
   void unmasked_until(const Code& end, const Body& body) {
     const Code at = points_.coordinate(axis_);
     const Code last = builder_.define("Int", "last", code("{0} - {1}", end, literal(unmasked_width())));
@@ -126,6 +128,7 @@ class NestEmitter {
                         [&] { masked_step(end, body); });
   }
 
+  /// Writes the loop along the vector axis: unmasked in the middle, and masked at borders and in the tail.
   void vector_loop(const Span& span, const Body& body) {
     const Code at = start_vector_loop(span);
     const std::optional<Span> middle = schedule_.copies > 0 ? within_borders(span) : std::nullopt;
@@ -147,7 +150,8 @@ class NestEmitter {
     return false;
   }
 
-  /// The part of `span` in which every border is kept, whatever the loops inside do. Nothing if there is no border.
+  /// Returns the part of `span` in which every border condition holds, whatever the inner loops do. Empty if there is
+  /// no border.
   std::optional<Span> within_borders(const Span& span) {
     std::optional<Span> middle;
     for (ExprId id = 0; id < std::ssize(nest_.exprs); ++id) {
@@ -159,7 +163,7 @@ class NestEmitter {
         const bool is_known = (points_.dependence().of(atom).bits & ~known_.bits) == 0;
         if (!atom.is_coordinate(axis_)) (is_known ? outer : inner) += Index(atom) * factor;
       }
-      // The condition is: -room_below <= step * i <= room_above.
+      // The condition is: -slack_below <= step * i <= slack_above.
       const std::int64_t step = border.index.factor_of(axis_);
       Index slack_below = outer + inner.range().low;
       Index slack_above = Index(border.extent - 1 - inner.range().high) - outer;
@@ -183,7 +187,8 @@ class NestEmitter {
 
   // Elementwise work
 
-  /// Every value comes before the first store, since a store may go to the memory of an operand.
+  /// Writes the work at one vector of points. All values are computed before the first store, since a store may
+  /// overwrite an operand's memory.
   void point(const Totals& totals) {
     const Lanes& lanes = points_.lanes();
     std::vector<std::vector<Code>> results;
@@ -199,7 +204,7 @@ class NestEmitter {
       }
       for (int copy = 0; copy < lanes.copies; ++copy) {
         Code term = results[position][copy];
-        // A dead lane loads 0, but exp(0) is 1.
+        // A dead lane loads 0, but its term need not be the identity: exp(0) is 1.
         if (lanes.are_masked() && nest_.reduced.has(axis_)) {
           term = code("select({0}, {1}, {2})", lanes.masks[copy], term, identity(store));
         }
@@ -215,6 +220,7 @@ class NestEmitter {
           [&] { points_.interleave_writes(axes.back(), [&] { loops(axes.last(1), [&] { point({}); }); }); });
   }
 
+  /// Writes loops over tiles. Each tile transposes its operands into the scratch, and then reads them densely.
   void transposed_tiles(int across) {
     builder_.need("transpose");
     blocks(span_of(across), kTransposeRows, [&](const Span& rows) {
@@ -260,7 +266,8 @@ class NestEmitter {
     loops(axes, [&] { vector_loop(span_of(axis_), [&] { points_.scatter(nest_.stores[0]); }); });
   }
 
-  /// A block's places that go to the tile's range are listed first: a branch on each could not be predicted.
+  /// Writes a scatter in which each tile owns a range of the target. A block's points that fall in this range are
+  /// listed first, because a branch on each point could not be predicted.
   void owned_scatter() {
     const Index& target = nest_.scatter->owner;
     const std::span<const int> outer = schedule_.outer;
@@ -316,6 +323,7 @@ class NestEmitter {
     }
   }
 
+  /// Stores the totals. A sum over rows first adds what the tile's earlier blocks stored.
   void finish(const Totals& totals) {
     for (std::size_t position = 0; position < totals.size(); ++position) {
       const Store& store = nest_.stores[position];
@@ -332,7 +340,7 @@ class NestEmitter {
     }
   }
 
-  /// Each lane keeps a total of its own.
+  /// Writes a reduction that keeps the vector axis, so each lane has a total of its own.
   void reduce_in_lanes() {
     const int copies = points_.lanes().copies;
     const Totals totals = start_totals(copies, "total");
@@ -355,6 +363,7 @@ class NestEmitter {
     finish(totals);
   }
 
+  /// Adds all terms along the vector axis to `totals`, in blocks.
   void add_row_to(const Totals& totals) {
     const Span row = span_of(axis_);
     const int copies = std::max(schedule_.copies, 1);
@@ -376,7 +385,7 @@ class NestEmitter {
     masked_until(row.end, [&] { point(totals); });
   }
 
-  /// The lanes share the terms, and are folded at the end.
+  /// Writes a reduction along the vector axis. The lanes share the terms, and are combined at the end.
   void reduce_across_lanes() {
     const Totals totals = start_totals(1, "total");
     loops(schedule_.reduced, [&] { add_row_to(totals); });

@@ -14,7 +14,7 @@ namespace {
 constexpr int kLineBytes = 64;
 constexpr std::int64_t kLargestNarrow = std::numeric_limits<std::int32_t>::max();
 
-/// Whether `index` takes 64-bit lanes. Sums may wrap on the way, but what is divided must not.
+/// Whether `index` needs 64-bit lanes. Intermediate sums may wrap, but a dividend must not.
 bool is_wide(const Index& index) {
   const Range range = index.range();
   return range.low < -kLargestNarrow - 1 || range.high > kLargestNarrow ||
@@ -57,7 +57,7 @@ PointEmitter::PointEmitter(LoopBuilder& builder, const Program& program, const N
 Code PointEmitter::value(ExprId id, int copy) {
   const Axes axes = dependence_.of(id);
   if (!builder_.is_open(values_[id].scope)) {
-    // All copies of a step come together, so the processor finds independent work side by side.
+    // All copies of an operation are written together, so the processor finds independent work side by side.
     std::vector<Code> copies = compute(id, varies(axes) ? lanes_.copies : 1);
     const LoopBuilder::Scope scope = builder_.scope_for(axes);
     for (Code& one : copies) {
@@ -152,7 +152,7 @@ Code PointEmitter::compute_condition(const Expr& expr, int copy) {
 bool PointEmitter::is_solvable_border(ExprId condition) const {
   const Expr& expr = nest_.exprs[condition];
   const bool reads_data = expr.index.mentions([](const Atom& atom) { return atom.kind == Atom::Kind::data; });
-  // One that picks among a few components, as in a stack, has no middle.
+  // A condition that picks among a few components, as in a stack, has no middle in which it always holds.
   const bool picks_component = !expr.index.mentions([this](const Atom& atom) {
     return atom.kind == Atom::Kind::coordinate && !nest_.is_tiny(static_cast<int>(atom.id));
   });
@@ -160,8 +160,8 @@ bool PointEmitter::is_solvable_border(ExprId condition) const {
          dependence_.stride(expr.index, vector_axis_);
 }
 
-/// Nothing, if the guard is known to hold. What is hoisted out of the vector loop serves both its forms, and assumes
-/// nothing.
+/// Returns the mask of the lanes in which `guard` holds, or nothing if it is known to hold. Code that is hoisted out of
+/// the vector loop serves both the masked and the unmasked body, so it tests every border.
 std::optional<Code> PointEmitter::guard_mask(ExprId guard, bool per_lane, int copy) {
   std::optional<Code> mask;
   for (; guard != kNoExpr; guard = nest_.exprs[guard].guard) {
@@ -171,6 +171,7 @@ std::optional<Code> PointEmitter::guard_mask(ExprId guard, bool per_lane, int co
   return mask;
 }
 
+/// Returns the mask of the lanes that are live and pass `guard`, or nothing if all do.
 std::optional<Code> PointEmitter::active_mask(ExprId guard, bool per_lane, int copy) {
   return both(guard_mask(guard, per_lane, copy), per_lane ? lanes_.live(copy) : std::nullopt);
 }
@@ -256,10 +257,10 @@ std::vector<Code> PointEmitter::read_back(const Store& store) {
   return vectors;
 }
 
-/// Nothing, if this store never goes past the caches.
+/// Returns the argument that says whether this store bypasses the caches, or nothing if it never does.
 std::optional<Code> PointEmitter::bypass_cache_word(ValueId value, const Index& index) {
   if (lanes_.are_masked() || std::ranges::count(memory_.streamable, value) == 0) return std::nullopt;
-  // A cache line that is written in both ways is far slower than either.
+  // A cache line that gets both ordinary and non-temporal stores is far slower than with either kind alone.
   const bool has_whole_lines = std::ranges::all_of(index.terms(), [&](const Term& term) {
     return term.atom.is_coordinate(vector_axis_) || term.factor * size_of(program_[value].dtype) % kLineBytes == 0;
   });
@@ -322,7 +323,7 @@ void PointEmitter::scatter(const Store& store) {
   const std::optional<Code> mask = guard_mask(store.guard, true, 0);
   const Access target = access(store.value, store.index, true);
 
-  // Lanes with a fixed stride never meet, so they can be combined at once, if the guard treats them all alike.
+  // Lanes with a fixed stride never collide, so they can be combined at once, if the guard is the same for all of them.
   const bool is_strided = memory_.compensation ? target.stride == 1 : target.stride.value_or(0) != 0;
   if (is_strided && !(mask && varies(dependence_.of_guard(store.guard)))) {
     const auto update = [&] {
@@ -347,6 +348,7 @@ void PointEmitter::scatter(const Store& store) {
 
 // Indices
 
+/// Returns a tiny factor as a literal, and any other as an argument, so that the source depends only on size classes.
 Code PointEmitter::factor_code(std::int64_t factor) {
   return std::abs(factor) <= kTinyExtent ? literal(factor) : builder_.size(factor);
 }

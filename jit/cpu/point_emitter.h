@@ -1,3 +1,4 @@
+/// Writes the loads, arithmetic and stores of a nest's points as vector code.
 #pragma once
 
 #include <functional>
@@ -11,29 +12,29 @@
 
 namespace jute::jit {
 
-/// What the kernel around a nest has settled about its values.
+/// What the surrounding kernel has decided about its values' memory.
 struct KernelMemory {
-  /// The address of element 0 of each value that does not lie in its own memory: locals, partial results and Records.
+  /// The address of element 0 of each value that is not in its own memory: locals, partial results and field copies.
   std::unordered_map<ValueId, Code> origins;
-  /// The results that the kernel does not read again.
+  /// The results that the kernel does not read again, whose stores may bypass the caches.
   std::vector<ValueId> streamable;
-  /// The kernel::Compensation of a scatter that adds through one.
+  /// The variable that holds the kernel::Compensation, if the scatter is compensated.
   std::optional<Code> compensation;
 };
 
-/// The vectors that one pass of a loop's body handles.
+/// The vectors that one iteration of the vector loop handles. Each of them is a copy of the unrolled body.
 struct Lanes {
   int copies = 1;
-  /// In the masked loop, for each copy, the number of elements that are left and the lanes that hold one. In the other,
-  /// every lane does, and every border is known to be kept.
+  /// For each copy of the masked loop: how many elements are left, and the lanes that hold one. Both are empty in the
+  /// unmasked loop, where every lane is live and every border condition holds.
   std::vector<Code> counts = {}, masks = {};
 
   bool are_masked() const { return !masks.empty(); }
   std::optional<Code> live(int copy) const { return are_masked() ? std::optional(masks[copy]) : std::nullopt; }
 };
 
-/// Writes the work at a nest's points as vector code, for whoever writes the loops around it. Each value is defined
-/// once, in the outermost loop that it varies in.
+/// Writes the work at a nest's points as vector code. The caller writes the loops around it. Each value is defined
+/// once, and hoisted out of the loops in which it does not vary.
 class PointEmitter {
  public:
   PointEmitter(LoopBuilder& builder, const Program& program, const Nest& nest, const KernelMemory& memory,
@@ -46,40 +47,44 @@ class PointEmitter {
   void set_lanes(Lanes lanes) { lanes_ = std::move(lanes); }
   const Lanes& lanes() const { return lanes_; }
 
-  /// Whether the unmasked loop may take this condition for granted: its range can be solved for along the vector axis.
+  /// Whether the range in which this condition holds can be solved for along the vector axis. The unmasked loop then
+  /// runs only in that range, and skips the test.
   bool is_solvable_border(ExprId condition) const;
 
   /// Makes `load` read from `row`, which is indexed by the vector axis alone.
   void redirect(ExprId load, Code row) { redirected_[load] = std::move(row); }
 
-  /// Makes the vector loop ask for what lies `elements` beyond `load`.
+  /// Makes the vector loop prefetch what lies `elements` beyond `load`.
   void prefetch_beyond(ExprId load, Code elements) { prefetches_[load] = std::move(elements); }
 
+  /// Returns the variable that holds an expression's value, and writes its definition first if there is none in scope.
   Code value(ExprId id, int copy);
-  /// An index that does not vary along the vector axis.
+  /// Returns an index that does not vary along the vector axis, as a scalar.
   Code scalar(const Index& index);
-  /// The address of an element whose index does not vary along the vector axis.
+  /// Returns the address of an element whose index does not vary along the vector axis.
   Code address(ValueId value, const Index& index, bool is_written);
 
-  /// One vector for each copy.
+  /// Loads what the store's target holds at the current points: one vector for each copy.
   std::vector<Code> read_back(const Store& store);
   void write(const Store& store, const std::vector<Code>& vectors);
   void scatter(const Store& store);
 
-  /// `loop` runs over the tiny `axis`. What it writes as the components of whole points is stored after it, in order.
+  /// Runs `loop`, which writes a loop over the tiny `axis`. Stores whose innermost axis that is are collected in
+  /// registers, and written interleaved after the loop.
   void interleave_writes(int axis, const std::function<void()>& loop);
 
  private:
-  /// An index in its parts: what is the same in all lanes, and what is not.
+  /// An address in two parts: the one that is the same in all lanes, and the one that varies.
   struct Access {
     Code base;
     Index varying;
-    /// If `varying` is a multiple of the vector axis.
+    /// The stride along the vector axis, if `varying` is a multiple of that coordinate.
     std::optional<std::int64_t> stride;
     Code stride_code;
     bool is_guarded = false;
   };
 
+  /// Code that can be reused while `scope` is open.
   template <class T>
   struct Scoped {
     LoopBuilder::Scope scope;
@@ -120,7 +125,7 @@ class PointEmitter {
   Lanes lanes_;
   std::vector<Code> coordinates_;
   std::unordered_map<ExprId, Code> redirected_, prefetches_;
-  /// Where the components of each interleaved value wait.
+  /// The variable that collects the components of each interleaved value.
   std::unordered_map<ValueId, Code> components_;
   int component_axis_ = 0;
   std::vector<Scoped<std::vector<Code>>> values_;

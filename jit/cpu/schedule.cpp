@@ -9,11 +9,11 @@
 namespace jute::jit {
 namespace {
 
-/// On the scale of Cost.
+/// Bounds on the cost of a nest's body, in the units of Cost.
 constexpr int kShortBody = 8;
 constexpr int kLongBody = 200;
 
-/// The axis along which `load` is contiguous, if it must be transposed to be read along `vector_axis`.
+/// Returns the axis along which `load` is contiguous, if it must be transposed to be read along `vector_axis`.
 std::optional<int> transposed_along(const Nest& nest, const Dependence& dependence, const Expr& load, int vector_axis) {
   if (load.kind != Expr::Kind::load || load.guard != kNoExpr || !nest.reduced.empty() || nest.scatter) {
     return std::nullopt;
@@ -26,7 +26,7 @@ std::optional<int> transposed_along(const Nest& nest, const Dependence& dependen
   return std::nullopt;
 }
 
-/// The instructions that one vector takes to load or store.
+/// Estimates the instructions that loading or storing one vector takes. No stride means a gather or a scatter.
 double access_cost(std::optional<std::int64_t> stride, bool is_store) {
   // A gather goes lane by lane as a long stride does, but is likelier to stay within a few cache lines.
   if (!stride) return is_store ? 16 : 10;
@@ -35,6 +35,8 @@ double access_cost(std::optional<std::int64_t> stride, bool is_store) {
   return is_store ? 14 : 10;
 }
 
+/// Estimates the cost of a nest with vectors along `axis`. Work that is hoisted out of the innermost loop counts
+/// little.
 double cost_with_vectors_along(const Nest& nest, const Dependence& dependence, int axis, int lanes) {
   int hottest = axis;
   for (int inner = 0; inner < nest.rank() && !nest.reduced.has(axis) && !nest.scatter; ++inner) {
@@ -53,7 +55,7 @@ double cost_with_vectors_along(const Nest& nest, const Dependence& dependence, i
   }
   for (const Store& store : nest.stores) {
     const std::optional<std::int64_t> stride = dependence.stride(store.index, axis);
-    // Lanes that scatter to one place must take turns.
+    // Lanes that scatter to one element must take turns.
     cost += nest.scatter ? access_cost(stride == 0 ? std::nullopt : stride, true)
                          : access_cost(stride, true) * weight(dependence.of(store.index));
   }
@@ -68,11 +70,11 @@ int choose_copies(const Nest& nest, const Dependence& dependence, int vector_axi
   Nest::each_index(nest, [&](const Index& index) { is_irregular |= !dependence.stride(index, vector_axis); });
   if (is_irregular || nest.scatter) return 1;
   const auto totals = std::ranges::count_if(nest.stores, [](const Store& store) { return store.combine.has_value(); });
-  // A short body is bound by the latency of its totals. A longer one hides that, and each copy is dear to compile.
+  // A short body is bound by the latency of its totals. A longer one hides that, and each copy is expensive to compile.
   return totals > 0 && totals <= 2 && cost <= kShortBody ? 4 : 2;
 }
 
-/// Whether most of a long body waits for the step before, as an iterated formula does.
+/// Whether a long body is mostly one chain of dependent operations, as an iterated formula is.
 bool is_long_chain(const Nest& nest) {
   std::vector<int> depths;
   for (const Expr& expr : nest.exprs) {
@@ -83,6 +85,7 @@ bool is_long_chain(const Nest& nest) {
   return cost_of(nest) > kLongBody && 3 * std::ranges::max(depths) > cost_of(nest);
 }
 
+/// Chooses the axes that the grid's rows and columns cut, for a kernel of one nest.
 void choose_tile_axes(const Nest& nest, const Dependence& dependence, NestSchedule& schedule) {
   const auto first_axis = [&](auto suits) -> std::optional<int> {
     for (int axis = 0; axis < nest.rank(); ++axis) {
@@ -91,8 +94,8 @@ void choose_tile_axes(const Nest& nest, const Dependence& dependence, NestSchedu
     return std::nullopt;
   };
   if (!nest.scatter) {
-    // A walk down a long column misses the cache at every step. As the rows, such an axis is taken a few steps at a
-    // time.
+    // A reduction down long columns misses the cache at every step. If that axis is the rows, blocks take it a few
+    // steps at a time.
     const bool streams = std::ranges::any_of(nest.exprs, [&](const Expr& expr) {
       return expr.kind == Expr::Kind::load && dependence.of(expr.index) == Axes::all(nest.rank());
     });
@@ -109,7 +112,8 @@ void choose_tile_axes(const Nest& nest, const Dependence& dependence, NestSchedu
   if (schedule.splits_target) {
     schedule.row_axis.reset();
   } else if (!schedule.row_axis && nest.stores[0].combine.value_or(Combine::assign) != Combine::assign) {
-    // As in a histogram. Tiles then need targets of their own, so only a small target gets several.
+    // Any points may collide, as in a histogram. Each tile then needs its own copy of the target, so only a small
+    // target gets several tiles.
     schedule.row_axis = first_axis([](int) { return true; });
   }
 }
@@ -167,8 +171,8 @@ NestSchedule schedule_nest(const FusedKernel& kernel, const KernelNest& part, in
   return schedule;
 }
 
-/// The first nest to touch a block waits for memory, and the others leave it idle. So the dearest later nest that reads
-/// an input again fetches the next block of it.
+/// Chooses the loads that prefetch. The first nest to touch a block waits for memory, and the others leave memory idle.
+/// So the most expensive nest that reads an input prefetches the next block of it.
 void add_prefetches(const FusedKernel& kernel, Schedule& schedule) {
   struct Reader {
     std::size_t nest;
@@ -199,6 +203,7 @@ void add_prefetches(const FusedKernel& kernel, Schedule& schedule) {
   for (NestSchedule& loops : schedule.nests) std::ranges::sort(loops.prefetches);
 }
 
+/// Returns the results that the kernel stores plainly and does not read again.
 std::vector<ValueId> find_streamable(const FusedKernel& kernel) {
   std::vector<ValueId> values;
   for (const KernelNest& part : kernel.nests) {
@@ -221,7 +226,7 @@ int choose_vector_axis(const Nest& nest, bool has_planes, int lanes) {
   // The innermost axis is the likeliest to be long, so another must be clearly better.
   double least = 0.8 * cost_with_vectors_along(nest, dependence, best, lanes);
   for (int axis = best - 1; axis >= (has_planes ? 1 : 0); --axis) {
-    // Where the last write must win, points that can collide keep their order.
+    // Where the last write must win, points that can collide must keep their order.
     if (nest.scatter && nest.stores[0].combine == Combine::assign && nest.reduced.has(axis)) continue;
     const double cost = cost_with_vectors_along(nest, dependence, axis, lanes);
     if (nest.extents[axis] > 1 && cost < least) std::tie(best, least) = std::pair(axis, cost);
@@ -234,7 +239,7 @@ Schedule schedule_kernel(const Program& program, const FusedKernel& kernel, cons
   for (const KernelNest& part : kernel.nests) {
     schedule.nests.push_back(schedule_nest(kernel, part, target.lanes));
   }
-  if (kernel.heavy) return schedule;  // The heavy kernel brings its own tiles, while they are in cache.
+  if (kernel.heavy) return schedule;  // The heavy kernel calls its epilogue on its own tiles, while they are in cache.
   cut_into_tiles(program, kernel, target.lanes, threads, schedule);
   if (kernel.nests.size() > 1) add_prefetches(kernel, schedule);
   schedule.streamable = find_streamable(kernel);

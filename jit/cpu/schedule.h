@@ -1,3 +1,4 @@
+/// Chooses the loops of a CPU kernel: the vector axis, the order of the other axes, unrolling and prefetching.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +12,7 @@
 
 namespace jute::jit {
 
-/// A transposed operand is turned a tile at a time, into scratch.
+/// The size of the tiles in which a transposed operand is copied into the scratch.
 inline constexpr std::int64_t kTransposeRows = 64;
 inline constexpr std::int64_t kTransposeColumns = 256;
 
@@ -25,18 +26,18 @@ struct NestSchedule {
   int vector_axis = 0;
   /// Tiny kept axes, written out inside the vector loop.
   std::vector<int> unrolled;
-  /// Inside the vector loop if that axis is kept, else around it.
+  /// The reduced axes. Their loops are inside the vector loop if the vector axis is kept, and otherwise around it.
   std::vector<int> reduced;
 
-  /// Vectors that an iteration takes at once, to overlap their latencies. With 0, all go through the masked loop.
+  /// How many vectors an unmasked iteration takes, to overlap their latencies. With 0 there is only the masked loop.
   int copies = 1;
   int masked_copies = 1;
   /// Loads that are contiguous along the last of `outer`, and not along the vector axis.
   std::vector<ExprId> transposed;
-  /// A scatter whose points may all collide: each tile looks at every point, and takes those for its range of the
-  /// target.
+  /// For a scatter whose points may all collide: each tile owns a range of the target, looks at every point, and takes
+  /// those that fall in its range.
   bool splits_target = false;
-  /// Loads that also ask for the next block's rows, which lie so many elements further on.
+  /// Loads that also prefetch the next block's rows, each with the distance to those rows in elements.
   std::vector<std::pair<ExprId, std::int64_t>> prefetches;
 };
 
@@ -44,19 +45,21 @@ struct Schedule {
   std::vector<NestSchedule> nests;
   /// Whether a tile takes its rows in blocks.
   bool has_blocks = false;
-  /// The results that may be written past the caches.
+  /// The results whose stores may bypass the caches.
   std::vector<ValueId> streamable;
 
-  // These are arguments, and may depend on sizes.
+  // The rest does not shape the source, so it may depend on exact sizes.
   Grid grid;
   std::int64_t block_rows = 1;
+  /// An estimate of the kernel's vector instructions.
   std::int64_t work = 0;
 };
 
-/// The axis along which vectors cost least. It is never that of the planes.
+/// Returns the axis along which vectors cost least. It is never the axis of the planes.
 [[nodiscard]] int choose_vector_axis(const Nest& nest, bool has_planes, int lanes);
 
-/// Grids depend on shapes alone wherever they cut a reduction, so sums have the same bits on any number of threads.
+/// Schedules every nest of `kernel`, and cuts its grid. Where the grid cuts a reduction it depends on shapes alone, so
+/// sums have the same bits on any number of threads.
 [[nodiscard]] Schedule schedule_kernel(const Program& program, const FusedKernel& kernel, const CpuTarget& target,
                                        int threads);
 

@@ -1,3 +1,4 @@
+/// The instruction sets and vector widths that CPU kernels are compiled for.
 #pragma once
 
 #include <cstdint>
@@ -6,23 +7,23 @@
 
 namespace jute::jit {
 
-/// A feature level, never a CPU's name, so that a cache can be shipped.
+/// A feature level. It is never a particular CPU's name, so that a cache can be shipped to other machines.
 enum class Isa : std::uint8_t { x86_64_v2, x86_64_v3, x86_64_v4, aarch64 };
 
 /// What CPU kernels are generated and compiled for.
 struct CpuTarget {
   Isa isa;
-  /// Elements in a vector of any dtype: 4, 8 or 16. It need not be the ISA's own width, so that every schedule can be
+  /// The lanes of a vector of any dtype: 4, 8 or 16. It need not be the ISA's own width, so that every schedule can be
   /// tested on any machine.
   int lanes;
 
   bool operator==(const CpuTarget&) const = default;
 };
 
-/// `isa` at the width of its float32 registers.
+/// Returns the target for `isa` whose vectors fill its registers with float32.
 CpuTarget target_for(Isa isa);
 
-/// The best level that this machine runs. Needs no LLVM.
+/// Returns the best level that this machine runs. It does not load LLVM.
 Isa host_isa();
 
 /// "x86-64-v3", "aarch64" and so on.

@@ -8,23 +8,26 @@ namespace {
 /// A tile has at least this much work, in vector instructions, and a kernel has at most about this many tiles.
 constexpr std::int64_t kLeastTileWork = 1 << 13;
 constexpr std::int64_t kMostTiles = 256;
-/// A partial result must stand for this many elements, or storing and folding it would show.
+/// Each element of a partial result must sum at least this many terms, or storing and combining the partial results
+/// would take noticeable time.
 constexpr std::int64_t kElementsPerPartial = 128;
 /// Tiles that cut the vector axis are whole cache lines and whole unrolled iterations, and long enough to prefetch.
 constexpr std::int64_t kVectorTile = 512;
-/// The elements of its widest nest that a block holds: few enough to stay in the first-level cache.
+/// How many elements of the kernel's widest nest a block holds: few enough to stay in the L1 cache.
 constexpr std::int64_t kBlockElements = 2048;
-/// A block has at least so many rows where they are summed, where a window slides over them, and where they are lanes.
+/// The fewest rows in a block: if the rows are summed, if a window slides over them, and if vectors run along them.
 constexpr std::int64_t kRowsPerColumnSum = 8;
 constexpr std::int64_t kRowsPerWindow = 8;
 constexpr std::int64_t kRowsAsVectors = 32;
-/// Where a block lies in many pieces, as the groups of a channels-last image do, each is several cache lines long.
+/// If a block is many separate pieces in memory, as the groups of a channels-last image are, each has at least this
+/// many elements, which is several cache lines.
 constexpr std::int64_t kLeastPiece = 128;
 
 std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 std::int64_t round_up(std::int64_t a, std::int64_t b) { return divide_up(a, b) * b; }
 
-/// The length of a tile along `axis`, given the elements that each step along it covers and those wanted in a tile.
+/// Returns the length of a tile along `axis`. Each step along it covers `step` elements, and a tile should have
+/// `wanted`.
 std::int64_t tile_length(const Program& program, const Nest& nest, const NestSchedule& schedule, int axis,
                          std::int64_t step, std::int64_t wanted) {
   if (nest.reduced.has(axis)) {
@@ -43,6 +46,7 @@ std::int64_t tile_length(const Program& program, const Nest& nest, const NestSch
   return !schedule.transposed.empty() && axis == schedule.outer.back() ? round_up(length, kTransposeRows) : length;
 }
 
+/// Cuts a kernel of one nest into about `tiles`.
 void cut_one_nest(const Program& program, const Nest& nest, std::int64_t tiles, int threads, Schedule& schedule) {
   const NestSchedule& loops = schedule.nests[0];
   Grid& grid = schedule.grid;
@@ -67,6 +71,7 @@ void cut_one_nest(const Program& program, const Nest& nest, std::int64_t tiles, 
   schedule.block_rows = std::max(kRowsPerColumnSum, std::min<std::int64_t>(kBlockElements / row_elements, 64));
 }
 
+/// Cuts a kernel of several nests into about `tiles`, along the rows and planes that its nests share.
 void cut_rows(const Program& program, const FusedKernel& kernel, std::int64_t tiles, int lanes, Schedule& schedule) {
   std::int64_t tile_rows = divide_up(kernel.rows, divide_up(tiles, kernel.planes));
   std::int64_t widest = 1;

@@ -1,5 +1,5 @@
-/// How dtypes and primitives are spelled with the CPU prelude. Every value is a vector, even one that is the same in
-/// all lanes, so a value has the same bits wherever it is computed.
+/// The source text of dtypes and primitives in CPU kernels. Every value is a vector, even one that is the same in all
+/// lanes, so a value has the same bits wherever it is computed.
 #pragma once
 
 #include <string>
@@ -15,11 +15,12 @@ namespace jute::jit {
 std::string_view element_type(Dtype dtype);
 std::string vector_type(Dtype dtype);
 
-/// `prim` of operands of `operand_dtype`, rounded to `dtype`.
+/// Returns the code of `prim` applied to operands of `operand_dtype`, rounded to `dtype`.
 Code apply_code(LoopBuilder& builder, Prim prim, Dtype dtype, Dtype operand_dtype, std::vector<Code> operands);
 
+/// Returns the code that combines `term` into `total`.
 Code combine_code(LoopBuilder& builder, Combine combine, Dtype dtype, Code total, Code term);
-/// The same as a lambda.
+/// Returns the same operation as a lambda of two vectors.
 Code combiner_code(LoopBuilder& builder, Combine combine, Dtype dtype);
 Code identity_code(Combine combine, Dtype dtype);
 

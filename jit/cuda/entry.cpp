@@ -18,13 +18,14 @@ constexpr int kWordsOfATable = 512;
 constexpr std::size_t kMostWordsOfOneRun = 4095;
 
 std::string entry(std::size_t words, int most_threads, std::string_view statements) {
-  // Without the 1, the assembler would spill registers to fit two of the largest blocks.
+  // Without the 1 in the launch bounds, the assembler would spill registers so that two of the largest blocks fit.
   return fmt::format(
       "\nextern \"C\" __global__ void __launch_bounds__({}{})\n"
       "kernel(const __grid_constant__ jute::kernel::Words<{}> arguments) {{\n{}}}\n",
       most_threads, most_threads > 256 ? ", 1" : "", words, statements);
 }
 
+/// Returns one Call that runs all of `calls`. Its words are the table that find_run in table.cuh reads.
 Call table_of(std::span<Call> calls, std::size_t capacity, const std::string& source) {
   Call table{.source = source, .block_grid = calls[0].block_grid};
   std::int64_t blocks = 0;

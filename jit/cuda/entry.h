@@ -1,4 +1,4 @@
-/// The two ways into a kernel's body: with one run's words, or with a table of many runs.
+/// The two entry points around a kernel's body: one takes the words of a single run, and one a table of many runs.
 #pragma once
 
 #include <string>
@@ -9,11 +9,12 @@
 
 namespace jute::jit::cuda {
 
-/// The whole source for a body that takes `words`. The body sees `arguments`, its `block` and the count of `blocks`.
+/// Returns the whole source for a body that takes `words` arguments. The body sees `arguments`, the number of its
+/// `block` and the count of `blocks`.
 std::string source_of(const Loops& body, std::size_t words, int most_threads);
 
-/// As few launches as do the work of independent `calls`. They have one source, whose body looks at no other blocks'
-/// numbers than `block` and `blocks`, and blocks of one shape.
+/// Merges independent `calls` into as few launches as possible. They must have the same source and the same block
+/// shape, and their body must use `block` and `blocks`, never blockIdx or gridDim.
 [[nodiscard]] std::vector<Call> share_launches(std::vector<Call> calls);
 
 }  // namespace jute::jit::cuda

@@ -10,19 +10,21 @@
 namespace jute::jit::cuda {
 namespace {
 
-/// A transposed tile's side. A column more in shared memory puts each of a column's elements in a bank of its own.
+/// The side of a transposed tile. One extra column in shared memory puts each element of a column in a bank of its own.
 constexpr int kTile = 32;
 constexpr int kTileBytes = kTile * (kTile + 1) * sizeof(double);
-/// A thread that would take no more steps than this ends sooner than a second launch starts.
+/// A reduction with at most this many steps for each thread is not split: it ends sooner than a second launch would
+/// start.
 constexpr std::int64_t kMostUnsplitSteps = 8;
-/// And one that would take more than this lets its sum's rounding errors grow.
+/// A reduction with more steps than this for each thread is split, or its rounding errors would grow.
 constexpr std::int64_t kMostSteps = 1024;
 
 Code as_size(const KernelWriter& writer, std::string_view count) {
   return {fmt::format("{}({})", writer.builder.size_type(), count)};
 }
 
-/// Each thread takes one step, unless the addresses refuse the packs that the sizes allow.
+/// Writes an elementwise kernel or a scatter. The grid gives each thread one step, unless misaligned addresses rule out
+/// the packs that the sizes allow.
 Step emit_elementwise(KernelWriter&& writer) {
   LoopBuilder& builder = writer.builder;
   const Nest& nest = writer.kernel.nests[0].nest;
@@ -62,7 +64,8 @@ Step emit_elementwise(KernelWriter&& writer) {
   return step;
 }
 
-/// A block reads a square of each transposed operand along the tile axis, and then works along the vector axis.
+/// Writes an elementwise kernel with transposed operands. A block reads a square of each into shared memory along the
+/// tile axis, and then works along the vector axis.
 Step emit_transpose(KernelWriter&& writer) {
   LoopBuilder& builder = writer.builder;
   const Nest& nest = writer.kernel.nests[0].nest;
@@ -145,8 +148,9 @@ Step emit_transpose(KernelWriter&& writer) {
   return step;
 }
 
-/// Threads along x follow the vector axis, and those along y the other kind of axes: kept, or reduced. Where that
-/// leaves a device idle, blocks along y split the reduced axes further.
+/// Returns the grid of a reduction. Threads along x follow the vector axis. Threads along y follow the kept axes if the
+/// vector axis is reduced, and otherwise the reduced axes. If that leaves the device idle, blocks along y split the
+/// reduced axes further.
 BlockGrid grid_for_reducing(const Nest& nest, const NestSchedule& schedule) {
   const bool is_across = nest.reduced.has(schedule.vector_axis);
   std::int64_t terms = 1;
@@ -156,7 +160,8 @@ BlockGrid grid_for_reducing(const Nest& nest, const NestSchedule& schedule) {
 
   const std::int64_t steps = divide_up(terms, schedule.likely_copies());
   const std::int64_t wanted = divide_up(kBlocksWanted * kThreads, results);
-  // Whole sectors take four neighbours, and a warp folds without waiting for the block.
+  // A team is the threads that share a result. It takes four neighbours to read whole sectors, and up to a warp can
+  // reduce without a barrier.
   const int team = is_across ? std::max(threads_for(terms, 4),
                                         threads_for(std::min(steps, std::max<std::int64_t>(wanted, kWarp)), kThreads))
                              : threads_for(std::min(steps, wanted), kThreads / threads_for(results, kWarp));
@@ -195,7 +200,7 @@ Step emit_reduction(KernelWriter&& writer) {
   const Share share{builder.define(type, "member", {fmt::format("blockIdx.y * blockDim.{0} + threadIdx.{0}", within)}),
                     builder.define(type, "members", {fmt::format("gridDim.y * blockDim.{}", within)})};
 
-  // The test of alignment is the same for a whole block, so all its threads reach the same folds.
+  // The test of alignment is the same for a whole block, so all its threads reach the same barriers.
   emitter.each_width([&](int width) {
     const int lanes = is_across ? 1 : width;
     const Code span = builder.define(type, "span", {fmt::format("blockDim.{} * {}", between, lanes)});

@@ -1,3 +1,4 @@
+/// CUDA's code generator, from a fused kernel to its source and launches.
 #pragma once
 
 #include "jit/cuda/target.h"
@@ -6,8 +7,8 @@
 
 namespace jute::jit::cuda {
 
-/// The launches of a fused kernel, or of a heavy node's epilogue, which is ordinary elementwise work here. The Step is
-/// `in_sequence` unless its one Call can go to share_launches.
+/// Returns the launches of a fused kernel, or of a heavy node's epilogue, which on CUDA is an ordinary elementwise
+/// kernel. The Step is `in_sequence` unless its one Call may be passed to share_launches.
 [[nodiscard]] Step emit_kernel(const Program& program, const FusedKernel& kernel, const CudaTarget& target);
 
 }  // namespace jute::jit::cuda

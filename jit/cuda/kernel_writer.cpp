@@ -14,9 +14,10 @@
 namespace jute::jit::cuda {
 namespace {
 
-/// A loop's counter passes its end by less than this again.
+/// The most points for 32-bit counters. It leaves headroom, since a counter may overshoot its end by up to as much
+/// again.
 constexpr std::int64_t kMostNarrowPoints = std::int64_t{1} << 29;
-/// Fewer neighbours than this would waste most of each sector that they read.
+/// Fewer neighbouring threads than this would waste most of each memory sector that they read.
 constexpr int kLeastPartialColumns = 8;
 
 const char* size_type_for(const FusedKernel& kernel) {
@@ -77,11 +78,11 @@ std::vector<Code> KernelWriter::add_partials(const std::vector<const Store*>& st
 
 Step KernelWriter::finish(const BlockGrid& grid, int most_threads, int phases) && {
   auto [loops, arguments] = std::move(builder).finish();
-  loops.forbids_unrolling = true;  // A step has as many copies as pay.
+  loops.forbids_unrolling = true;  // The schedule has already unrolled as far as pays.
   Call call{.source = source_of(loops, arguments.size(), most_threads),
             .arguments = std::move(arguments),
             .block_grid = grid};
-  // Every form loops over what the grid does not cover.
+  // Every form of kernel loops over the work that the grid does not cover.
   call.block_grid.blocks[0] = std::clamp<std::int64_t>(grid.blocks[0], 1, std::numeric_limits<std::int32_t>::max());
   step_.calls.push_back(std::move(call));
   for (int phase = 1; phase < (partials_grid_ ? 2 : phases); ++phase) {

@@ -36,7 +36,7 @@ constexpr std::array<Description, 5> kDescriptions{{
 struct State {
   std::recursive_mutex mutex;
   std::vector<fs::path> package_folders;
-  /// By the value that JUTE_CUDA_PATH had.
+  /// The results of earlier searches, by library and by the value that JUTE_CUDA_PATH had.
   std::map<std::pair<Nvidia, fs::path>, NvidiaLibrary> libraries;
 };
 
@@ -50,7 +50,7 @@ fs::path folder_named_by(const char* variable) {
   return value != nullptr ? value : "";
 }
 
-/// A driver cannot run what a newer major version of CUDA compiles.
+/// Returns the major versions of CUDA to try, best first. A driver cannot run what a newer major version compiles.
 std::vector<int> major_versions() {
   int version = 0;
   if (const NvidiaLibrary& driver = nvidia_library(Nvidia::driver)) {
@@ -60,7 +60,7 @@ std::vector<int> major_versions() {
   return {13, 12};
 }
 
-/// The empty path stands for the loader's own search.
+/// Returns the folders to search, in order. The empty path stands for the loader's own search.
 std::vector<fs::path> folders_for(const Description& description, int major) {
   if (const fs::path only = folder_named_by("JUTE_CUDA_PATH"); !only.empty()) return {only};
   std::vector<fs::path> folders{""};
@@ -76,7 +76,8 @@ std::vector<fs::path> folders_for(const Description& description, int major) {
   return folders;
 }
 
-/// NVRTC opens its other half by name alone, which finds it only on the loader's path or once it is loaded.
+/// Preloads NVRTC's builtins library. NVRTC opens it by name alone, which works only if it is on the loader's path or
+/// loaded already.
 void load_nvrtc_builtins(const fs::path& folder, int major) {
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
@@ -126,7 +127,7 @@ const NvidiaLibrary& nvidia_library(Nvidia which) {
 void add_package_folder(const fs::path& folder) {
   const std::scoped_lock lock(state().mutex);
   std::vector<fs::path>& folders = state().package_folders;
-  // A relative entry would make the working folder a source of code.
+  // A relative entry would let code be loaded from the working folder.
   if (folder.is_absolute() && std::ranges::count(folders, folder) == 0) folders.push_back(folder);
 }
 

@@ -134,7 +134,8 @@ Code NestEmitter::new_total(const Store& store) {
   return builder_.define_mutable(value_type(dtype), "total", identity_code(*store.combine, dtype));
 }
 
-/// The terms of a step are combined in pairs first, which shortens the chain that a total waits for and rounds in.
+/// Adds a step's terms to `totals`. They are combined in pairs first, which shortens the total's chain of dependent
+/// operations, and so its latency and its rounding error.
 void NestEmitter::accumulate(const Store& store, std::span<const ThreadPoint> points, const std::vector<Code>& totals) {
   const Dtype dtype = program_[store.value].dtype;
   const auto combined = [&](std::vector<Code> terms) {

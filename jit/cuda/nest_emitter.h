@@ -1,3 +1,4 @@
+/// Writes one thread's loops over a nest.
 #pragma once
 
 #include <functional>
@@ -8,24 +9,24 @@
 
 namespace jute::jit::cuda {
 
-/// One of the threads that share a loop, and how many they are.
+/// This thread's index among the threads that share a loop, and their count.
 struct Share {
   Code member, members;
 };
 
 /// For each store of a nest, the variables that its terms are combined into: one for all lanes, or one for each. A
-/// store with none goes to memory.
+/// store with none writes to memory.
 using Totals = std::vector<std::vector<Code>>;
 
-/// The parts that every form of kernel writes a nest with.
+/// The loops and stores that every form of kernel builds a nest from.
 class NestEmitter {
  public:
-  /// Some of the nest's axes, counted through as if they were one. The vector axis runs fastest.
+  /// Some of the nest's axes, flattened into one loop. The vector axis runs fastest.
   struct Box {
     std::vector<int> axes;
     std::int64_t count;
     Code end;
-    /// For all axes but the first.
+    /// The extents of all axes but the first, to split a flat number into coordinates.
     std::vector<Divisor> divisors;
   };
 
@@ -33,33 +34,33 @@ class NestEmitter {
               const KernelMemory& memory);
 
   PointEmitter& points() { return points_; }
-  /// A place with no coordinate yet.
+  /// Returns a ThreadPoint with no coordinates yet.
   ThreadPoint empty_point(int width = 1) const { return {std::vector<Code>(nest_.rank()), width}; }
 
   Box box(Axes axes);
-  /// `outer`, at the point of `box` that has this number.
+  /// Returns `outer` with the coordinates of point `number` of `box` filled in.
   ThreadPoint locate(ThreadPoint outer, const Box& box, const Code& number);
 
   /// Writes `body` for packs and for single points, and the test that chooses. Nothing is hoisted out of either.
   void each_width(const std::function<void(int width)>& body);
 
-  /// Writes this thread's share of a loop over `box`, whose every step gives `body` one place or several.
-  /// Work that depends only on `outer` goes before the loop if `hoists`.
+  /// Writes this thread's share of a loop over `box`. Each step passes `body` one ThreadPoint or several. If `hoists`,
+  /// work that depends only on `outer` goes before the loop.
   void sweep(const ThreadPoint& outer, const Box& box, const Share& share, bool hoists,
              const std::function<void(std::span<const ThreadPoint>)>& body);
 
-  /// Does all the nest's work at `places`. Every load comes before the first store.
+  /// Writes all of the nest's work at `points`. Every load comes before the first store.
   void step(std::span<const ThreadPoint> points, const Totals& totals);
 
-  /// Writes a value for each lane of `place`, whatever the store's `combine` and the place's `live` say.
+  /// Stores a value for each lane of `point`. It ignores the store's `combine` and the point's `live`.
   void write(const Store& store, const ThreadPoint& point, std::vector<Code> lanes);
-  /// The same, but it combines them with what is there, if the store does.
+  /// As `write`, but if the store has a `combine`, it combines the terms with what memory holds.
   void update(const Store& store, const ThreadPoint& point, std::vector<Code> terms);
 
-  /// Writes `body` where `condition` holds, if there is one.
+  /// Writes `body` under `condition`, or unconditionally if there is none.
   void only_if(const std::optional<Code>& condition, const std::function<void()>& body);
 
-  /// A new variable that holds the identity of the store's `combine`.
+  /// Returns a new variable that holds the identity of the store's `combine`.
   Code new_total(const Store& store);
 
  private:

@@ -14,13 +14,13 @@ namespace jute::jit::cuda {
 namespace {
 
 constexpr std::int64_t kLargestNarrow = std::numeric_limits<std::int32_t>::max();
-/// More would crowd the registers.
+/// More loads in flight would take too many registers.
 constexpr std::size_t kMostEarlyLoads = 64;
 
 std::string signed_type(bool is_wide) { return is_wide ? "i64" : "i32"; }
 bool is_zero(const Argument& argument) { return argument.constant == 0 && argument.multiples.empty(); }
 
-/// `index` without what is known at launch.
+/// Returns `index` without its constant and its offsets, which are known at launch.
 Index moving_part(const Index& index) {
   Index moving;
   for (const auto& [atom, factor] : index.terms()) {

@@ -1,3 +1,4 @@
+/// Writes the loads, arithmetic and addresses of a nest's points as scalar CUDA code.
 #pragma once
 
 #include <deque>
@@ -12,33 +13,34 @@
 
 namespace jute::jit::cuda {
 
-/// Where a kernel's own values are, if not in their memory.
+/// Where a kernel keeps the values that are not in their own memory.
 struct KernelMemory {
-  /// The address of element 0, which need not exist.
+  /// The address that element 0 would have. It may lie outside the memory that is really there.
   std::map<ValueId, Code> origins;
-  /// The values that have one element for each row: the variable that holds the current row's.
+  /// For each value with one element per row, the variable that holds the current row's element.
   std::map<ValueId, Code> registers;
 };
 
-/// Points that are neighbours along the vector axis: its lanes.
+/// A point of the nest that one thread takes, or a pack of `width` neighbours along the vector axis, its lanes.
 struct ThreadPoint {
-  /// The variables that hold the first lane's coordinates, so far as they are known.
+  /// The variables that hold the first lane's coordinates, as far as they are known.
   std::vector<Code> coordinates;
   int width = 1;
-  /// Where this fails, the place stands for one past the end. It then repeats a place that the same thread takes in the
-  /// same step, so loads need no test, and only stores and totals do.
+  /// False if the point is past the end of its loop. Its coordinates then repeat another point of the same thread and
+  /// step, so loads need no test. Only stores and totals do.
   std::optional<Code> live = std::nullopt;
-  /// Its number in the order of the loop that made it.
+  /// The point's flat number in the loop that made it.
   Code number = {};
 };
 
 /// A number that a kernel divides by.
 class Divisor {
  public:
-  /// A tiny divisor may be written into the source. Another becomes words for a multiplication and a shift.
+  /// With `is_literal` the divisor is written into the source. Otherwise it becomes arguments for a multiplication and
+  /// a shift.
   Divisor(LoopBuilder& builder, std::int64_t divisor, bool is_literal, bool is_wide);
 
-  /// For a dividend that is not negative.
+  /// The dividend must not be negative.
   Code quotient(Code dividend) const;
   Code remainder(Code dividend, Code quotient) const {
     return code("{0} - {1} * {2}", std::move(dividend), std::move(quotient), divisor_);
@@ -51,27 +53,29 @@ class Divisor {
 };
 
 /// Writes the scalar work of a nest at any points. Each value is computed once for all points that share the
-/// coordinates that it depends on, outside the loops that it does not depend on. All points use the same words.
+/// coordinates that it depends on, and is hoisted out of the other loops. All points use the same argument words.
 class PointEmitter {
  public:
   PointEmitter(LoopBuilder& builder, const Program& program, const Nest& nest, const KernelMemory& memory,
                int vector_axis);
 
+  /// Returns the variable that holds an expression's value, and writes its definition first if there is none in scope.
   Code value(ExprId id, const ThreadPoint& point, int lane);
-  /// Nothing, if there is no guard.
+  /// Returns the condition under which guard `id` and those around it hold, or nothing if there is no guard.
   std::optional<Code> guard(ExprId id, const ThreadPoint& point, int lane);
-  /// Says what a load gives at a place, so that it is not read from memory.
+  /// Supplies the value of `load` at `point`, so that it is not read from memory.
   void provide(ExprId load, const ThreadPoint& point, Code value);
-  /// Starts all loads of a step before its arithmetic, which has branches that the compiler would not move them past.
+  /// Issues all loads of a step before its arithmetic. That has branches, past which the compiler would not move them.
   void load_early(std::span<const ThreadPoint> points);
 
   bool is_packed(const Access& access) const { return cuda::is_packed(dependence_, access, vector_axis_); }
-  /// The part of an address that all points share.
+  /// Returns the part of an address that all points share.
   Code base(const Access& access);
   Code address(const Access& access, const ThreadPoint& point, int lane);
 
  private:
-  /// The variables that hold one thing at several points.
+  /// A variable that holds some quantity at one point. `key` is the lane and the coordinates that the quantity depends
+  /// on.
   struct Known {
     SmallVector<int, 6> key;
     LoopBuilder::Scope scope;
@@ -79,7 +83,7 @@ class PointEmitter {
   };
   using Memo = std::vector<Known>;
 
-  /// An Index with its words.
+  /// An Index, with the code of its constant part and of its factors.
   struct Sum {
     Index index;
     bool is_wide;
@@ -95,10 +99,11 @@ class PointEmitter {
     Memo memo = {};
   };
 
+  /// What has been written for one Expr.
   struct Site {
     Memo values, packs;
     std::optional<Sum> sum;
-    /// A scalar's value, a condition's extent or a checked index's record.
+    /// The argument word of a scalar's value, a condition's extent or a checked index's fault record.
     std::optional<Code> word;
   };
 
@@ -107,6 +112,7 @@ class PointEmitter {
     Sum* offset;
   };
 
+  /// Returns the variable that `memo` has for this point. If none is in scope, it defines one with `compute`.
   template <class Compute>
   Code remembered(Memo& memo, Axes axes, const ThreadPoint& point, int lane, const std::string& type, const char* stem,
                   const Compute& compute);
@@ -127,7 +133,7 @@ class PointEmitter {
   const KernelMemory& memory_;
   const Dependence dependence_;
   const int vector_axis_;
-  /// By Expr.
+  /// Indexed by ExprId.
   std::vector<Site> sites_;
   std::map<const Index*, Address> addresses_;
   /// Accesses to one value that differ by a constant, as a stencil's do, share an offset.

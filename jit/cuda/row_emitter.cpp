@@ -11,21 +11,22 @@
 namespace jute::jit::cuda {
 namespace {
 
-/// With more, a thread would be left only 64 registers.
+/// A larger team would leave each thread only 64 registers.
 constexpr int kLargestTeam = 512;
 /// The shared memory that a block should take, and the most that it can on any device of an architecture.
 constexpr std::int64_t kUsualSharedBytes = 48 << 10;
 std::int64_t most_shared_bytes(const CudaTarget& target) { return (target.sm == 75 ? 64 : 96) << 10; }
-/// Scratch that is spilled, and partial results, should stay in the second-level cache.
+/// Scratch that is spilled to global memory, and partial results, should fit in the L2 cache.
 constexpr std::int64_t kCachedBytes = 16 << 20;
 constexpr std::int64_t kLeastBlocks = 128;
-/// Where there are rows enough, a team sums at least so many, or storing and folding partial results would show.
+/// If there are enough rows, a team sums at least this many, or storing and combining the partial results would take
+/// noticeable time.
 constexpr std::int64_t kRowsPerSum = 8;
 constexpr std::int64_t kMostPrefetchedBytes = 16 << 10;
 
 bool sums_rows(const Nest& nest, const Store& store) { return store.combine && nest.reduced.has(0); }
 Axes inner_axes(const Nest& nest) { return {Axes::all(nest.rank()).bits & ~1U}; }
-/// Whether the nest has one point for each row.
+/// Whether the nest has no axis to loop over within a row.
 bool has_one_point_per_row(const Nest& nest) { return nest.extents.numel() == nest.extents[0]; }
 
 class RowEmitter {
@@ -46,7 +47,7 @@ class RowEmitter {
     share_ = {builder_.define(type, "member", code("threadIdx.x")),
               builder_.define(type, "members", code("blockDim.x"))};
     const Code teams = builder_.define(type, "teams", code(type + "(blocks) * blockDim.y"));
-    // Teams past the last row skip the work, but still meet the others at every barrier.
+    // Teams past the last row skip the work, but must still reach every barrier.
     builder_.for_loop("first", code(type + "(block) * blockDim.y"), rows, teams, LoopBuilder::kEveryAxis,
                       [&](const Code& first) {
                         row_ = builder_.define(type, "row", code("{0} + threadIdx.y", first));
@@ -88,7 +89,8 @@ class RowEmitter {
     }
   }
 
-  /// The fewest threads that take a longest row in one step of some nest, but enough to read whole sectors.
+  /// Returns the team's size: the fewest threads that cover the longest row in one step of some nest, but enough to
+  /// read whole memory sectors.
   int choose_team() const {
     std::int64_t longest = 1;
     for (const KernelNest& part : kernel_.nests) longest = std::max(longest, part.nest.extents.numel() / kernel_.rows);
@@ -161,7 +163,8 @@ class RowEmitter {
     if (!offsets_.empty()) sync();
   }
 
-  /// A team that sums over rows takes many, and few such teams fit on a device. Memory would idle while they fold.
+  /// Prefetches the inputs of the team's next row. Teams that sum over rows take many rows each, and few of them fit on
+  /// a device, so memory would otherwise idle while they reduce.
   void prefetch_inputs(const Code& row) {
     std::vector<ValueId> known;
     for (const KernelNest& part : kernel_.nests) {
@@ -186,7 +189,7 @@ class RowEmitter {
     return point;
   }
 
-  /// Every member does the row's one point for itself.
+  /// Writes a nest with one point per row. Every member of the team computes that point for itself.
   Totals emit_single_point(const Nest& nest, NestEmitter& emitter) {
     Totals totals;
     for (const Store& store : nest.stores) {
@@ -198,7 +201,7 @@ class RowEmitter {
         builder_.assign(totals[position][0], emitter.points().value(nest.stores[position].expr, at_row(emitter, 1), 0));
       }
     });
-    // A result may take an operand's memory, which the others must have read by then.
+    // A result may overwrite an operand's memory, so all members must have read it before one of them stores.
     const auto is_in_memory = [&](const Access& access) {
       return access.load != kNoExpr && !writer_.memory.registers.contains(access.value);
     };
@@ -207,6 +210,7 @@ class RowEmitter {
     return totals;
   }
 
+  /// Writes a nest whose row the team's members share, and combines their totals.
   Totals emit_whole_row(const Nest& nest, NestEmitter& emitter) {
     const bool reduces_row = nest.reduced.meets(inner_axes(nest));
     Totals totals;
@@ -229,7 +233,8 @@ class RowEmitter {
     return totals;
   }
 
-  /// Later nests take the row's results from their variables. The team's first member stores those that are wanted.
+  /// Lets later nests read the row's results from their variables. The team's first member stores those that the kernel
+  /// writes.
   void keep_row_results(const Nest& nest, NestEmitter& emitter, const Totals& totals) {
     for (std::size_t position = 0; position < totals.size(); ++position) {
       const Store& store = nest.stores[position];
@@ -262,15 +267,16 @@ class RowEmitter {
   const FusedKernel& kernel_;
   /// The stores that combine over the rows.
   std::vector<const Store*> sums_;
-  /// Where each of those, and each local, lies in a team's scratch.
+  /// The offset of each such sum, and of each local, in a team's scratch.
   std::vector<std::pair<ValueId, std::int64_t>> offsets_;
   std::map<ValueId, Code> scratch_arrays_;
+  /// The bytes of a team's sums, of its whole scratch, and of the block's slots for reduce_threads.
   std::int64_t sum_bytes_ = 0, team_bytes_ = 0, slot_bytes_ = 0;
   bool is_spilled_ = false;
   BlockGrid grid_;
   Code team_bytes_code_, row_, live_;
   Share share_;
-  /// What members have stored since the last barrier.
+  /// The values that members have stored since the last barrier.
   std::vector<ValueId> unsynced_;
 };
 

@@ -1,4 +1,4 @@
-/// How dtypes and primitives are spelled in CUDA source.
+/// The source text of dtypes and primitives in CUDA kernels.
 #pragma once
 
 #include <string>
@@ -13,18 +13,19 @@ namespace jute::jit::cuda {
 std::string element_type(Dtype dtype);
 std::string value_type(Dtype dtype);
 
-/// The value of an element that was read from memory.
+/// Returns the code that converts an element read from memory to the type that kernels compute with.
 Code decoded(Dtype dtype, Code element);
 
-/// `prim` of `operands`, the last of which has `operand_dtype`, rounded to `dtype`.
+/// Returns the code of `prim` applied to `operands`, rounded to `dtype`. The last operand has `operand_dtype`.
 Code apply_code(Prim prim, Dtype dtype, Dtype operand_dtype, std::vector<Code> operands);
 
+/// Returns the code that combines `term` into `total`.
 Code combine_code(Combine combine, Dtype dtype, Code total, Code term);
-/// The function object that does it.
+/// Returns the same operation as a function object.
 Code combiner_code(Combine combine);
 Code identity_code(Combine combine, Dtype dtype);
 
-/// The address of `value`'s memory, plus `bytes`.
+/// Returns the address of `value`'s memory, plus `bytes`.
 inline Argument address_of(ValueId value, Argument bytes = {}) {
   bytes.base = Argument::Base::value;
   bytes.id = value;

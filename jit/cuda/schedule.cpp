@@ -12,28 +12,29 @@ constexpr int kPackBytes = 16;
 constexpr int kWidestPack = 8;
 /// The first architecture that adds four floats in one atomic instruction.
 constexpr int kSmWithPackedAtomics = 90;
-/// Their tiles must fit into 48 KB of shared memory.
+/// The most transposed operands. Their tiles must fit in 48 KB of shared memory.
 constexpr std::size_t kMostTransposed = 4;
-/// On the scale of Cost. Each point of a step is a copy of the body, which takes registers and time to compile, and the
-/// arithmetic of a long body hides memory's latency by itself.
+/// Bounds on the cost of a nest's body, in the units of Cost. Each point of a step is a copy of the body, which takes
+/// registers and time to compile, and the arithmetic of a long body hides memory's latency by itself.
 constexpr int kShortBody = 32;
 constexpr int kMediumBody = 64;
 constexpr int kLongBody = 200;
 
-/// The axes of the loop that a thread runs through for one result. What varies along none of them is done outside it.
+/// Returns the axes of the loop that a thread runs for one result. Work that varies along none of them is hoisted out.
 Axes hot_axes(const KernelNest& part) {
   const Nest& nest = part.nest;
   if (part.row_axis) return {Axes::all(nest.rank()).bits & ~Axes::only(*part.row_axis).bits};
   return nest.reduced.empty() || nest.scatter ? Axes::all(nest.rank()) : nest.reduced;
 }
 
-/// About how many transactions a warp takes for it.
+/// Estimates the memory transactions that a warp takes for an access. No stride means a gather.
 double access_cost(std::optional<std::int64_t> stride) {
   if (!stride) return 4;
   return *stride == 0 ? 0.25 : static_cast<double>(std::abs(*stride) <= kTinyExtent ? std::abs(*stride) : 8);
 }
 
-/// The last axis is the one that plain stores are contiguous along. A reduction follows its loads.
+/// Plain stores are contiguous along the last axis, so that is the default. A reduction takes the axis that suits its
+/// loads.
 int choose_vector_axis(const KernelNest& part, const Dependence& dependence, const std::vector<Access>& hot) {
   const Nest& nest = part.nest;
   int best = nest.rank() - 1;
@@ -66,7 +67,8 @@ void find_transposed(const Nest& nest, const Dependence& dependence, NestSchedul
   }
 }
 
-/// Where lanes make atomics one by one, packs would only spread a warp's atomics over more memory.
+/// Whether a scatter should use packs. If each lane needs an atomic of its own, packs would only spread a warp's
+/// atomics over more memory.
 bool scatters_packs(const Program& program, const Nest& nest, const Dependence& dependence, int width,
                     const CudaTarget& target) {
   const Store& store = nest.stores[0];
@@ -83,7 +85,7 @@ int choose_width(const Program& program, const Nest& nest, const Dependence& dep
   for (const Access& access : hot) {
     if (dependence.of(*access.index).has(axis)) ++(is_packed(dependence, access, axis) ? packed : scattered);
   }
-  // Single accesses from a pack leave gaps between neighbouring threads.
+  // With packs, accesses that are not packed leave gaps between neighbouring threads.
   if (scattered > packed || cost_of(nest) > kLongBody || nest.extents[axis] == 1) return 1;
   int width = packed > 0 && cost_of(nest) <= kMediumBody ? kWidestPack : kWidestPack / 2;
   for (const Access& access : accesses_of(nest)) {
@@ -108,7 +110,8 @@ bool fills_packs(const Nest& nest, const Dependence& dependence, int axis, int w
          });
 }
 
-/// Blocks that end after one step keep enough packs in flight by their number. Threads that loop need more each.
+/// Chooses how many packs or points a thread takes in a step. Threads that end after one step are numerous enough to
+/// keep memory busy. Threads that loop need more loads in flight each.
 void choose_copies(const FusedKernel& kernel, const KernelNest& part, std::int64_t loads, NestSchedule& schedule) {
   const int cost = cost_of(part.nest);
   int whole_cost = 0;

@@ -1,5 +1,6 @@
-/// How the points of a nest are dealt out to threads. All of it but `fills_packs` shapes the source, so it looks only
-/// at the classes of sizes.
+/// Chooses how the points of a nest are divided among threads.
+///
+/// Every choice but `fills_packs` shapes the source, so it depends only on the classes of sizes.
 #pragma once
 
 #include <cstdint>
@@ -11,10 +12,10 @@
 namespace jute::jit::cuda {
 
 struct NestSchedule {
-  /// Neighbouring threads take neighbouring places along it.
+  /// Neighbouring threads take neighbouring points along this axis.
   int vector_axis = 0;
-  /// The points along it that make a pack, which one access moves. A kernel tests at launch whether sizes and addresses
-  /// allow packs, and otherwise takes single points.
+  /// How many points along the vector axis make a pack, which one access moves. A kernel tests at launch whether sizes
+  /// and addresses allow packs, and otherwise takes single points.
   int width = 1;
   /// The packs, or else the single points, that a thread takes in one step, so that their loads overlap.
   int packs = 1, singles = 1;
@@ -24,7 +25,7 @@ struct NestSchedule {
   std::vector<ExprId> transposed;
   int tile_axis = 0;
 
-  /// What the launch's shape can expect.
+  /// The width and the copies that the kernel takes if its addresses are aligned. The grid is sized for these.
   int likely_width() const { return fills_packs ? width : 1; }
   int likely_copies() const { return fills_packs ? packs : singles; }
 };
@@ -43,11 +44,11 @@ std::vector<Access> accesses_of(const Nest& nest);
 /// Whether the points of a pack along `axis` are neighbours in memory, and are guarded alike.
 bool is_packed(const Dependence& dependence, const Access& access, int axis);
 
-/// What a scatter must do about points that meet.
+/// What a scatter must do about points that write the same element.
 enum class Collisions : std::uint8_t {
-  harmless,  ///< None meet, or those that do assign the same value.
+  harmless,  ///< No points collide, or those that do assign the same value.
   atomic,
-  ordered,  ///< The last point's value is assigned.
+  ordered,  ///< The last point's value must win.
 };
 Collisions collisions_of(const Nest& nest);
 

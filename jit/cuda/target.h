@@ -1,3 +1,4 @@
+/// The GPU architectures that CUDA kernels are compiled for.
 #pragma once
 
 #include <optional>

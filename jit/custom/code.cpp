@@ -40,7 +40,7 @@ Options read_options(const std::vector<std::string>& words) {
   return options;
 }
 
-/// The names by which the user's code knows its tensors.
+/// Declares the names by which the user's code refers to its tensors.
 class Signature {
  public:
   explicit Signature(const CustomKernel& code) : may_overlap_(code.may_overlap) {
@@ -55,8 +55,8 @@ class Signature {
     scope.values["index_t"] = code.is_large ? "int64" : "int32";
   }
 
-  /// A function with `body`, and the entry that calls it. Sizes and pointers are its parameters, so that the optimiser
-  /// knows which memory is apart.
+  /// Returns a function with `body`, and the entry point that calls it. Sizes and pointers are the function's
+  /// parameters, so that the optimiser knows which pointers do not alias.
   std::string around(std::string_view body, bool is_cuda) const {
     std::string objects = objects_;
     for (const auto& [alias, tensor] : scope.aliases) {
@@ -112,6 +112,7 @@ extern "C" void kernel(jute::code_abi::Call* call) {{
   std::string objects_, strides_;
 };
 
+/// Returns `text` after a #line directive, so that diagnostics count its lines from 1 and call it `name`.
 std::string numbered(std::string_view text, std::string_view name) {
   return fmt::format("#line 1 {}\n{}\n", as_literal(name), text);
 }
@@ -135,7 +136,8 @@ std::string source_of(const CustomKernel& code) {
     return fmt::format("{}{}{}{}{}", start, numbered(whole_header, header_name), opening,
                        numbered(kernels, code.body_name), signature.around(numbered(statements, code.body_name), true));
   }
-  // Clang reads the headers for itself, since a library may include one file many times or by a macro.
+  // For the CPU, Clang reads the headers itself, since a library may include one file many times or through a macro.
+  // The inlined text serves only as a hash, which changes the cache key when a header changes.
   std::string preface;
   for (const std::filesystem::path& folder : options.folders) preface += kFolderMark + folder.native() + '\n';
   return fmt::format("{}// with headers {}\n{}{}{}{}", preface, to_string(cache::key_of({whole_header, whole_body})),

@@ -16,7 +16,7 @@
 namespace jute::jit {
 namespace {
 
-/// Raise it when a change in this folder alters the binary of a source.
+/// Raise this when a change in this folder alters the binary of a source, so that cached ones are not reused.
 constexpr int kRevision = 1;
 
 CpuTarget baseline() { return target_for(host_isa() == Isa::aarch64 ? Isa::aarch64 : Isa::x86_64_v2); }
@@ -31,7 +31,8 @@ std::vector<std::string> folders_of(std::string_view source) {
   return folders;
 }
 
-/// Most kernels need nothing of the standard library, whose headers take ten times as long as they do.
+/// Compiles host code, first without the system's headers if it includes none. Most kernels need nothing of the
+/// standard library, whose headers take ten times as long to compile as the kernel.
 UserObject compile_host(std::string_view source, const CpuTarget& target, bool is_cuda) {
   const auto attempt = [&](std::string_view first_line) {
     const std::string whole = fmt::format("{}\n#include \"codegen_templates/custom/{}\"\n{}", first_line,
@@ -72,7 +73,8 @@ std::string compile_code(std::string_view source, const CudaTarget& target) {
 std::string identity_of(const CpuTarget& target) { return user_compiler_identity(target); }
 std::string identity_of(const CudaTarget& target) { return identity_of(baseline()) + compiler_identity(target); }
 
-/// The process's own come first, since it may have replaced `malloc` or moved `std::cout`.
+/// Resolves a symbol of the C or C++ library. The process's own symbols come first, since it may have replaced `malloc`
+/// or have its own copy of `std::cout`.
 void* system_symbol(std::string_view name) {
   static void* const cpp_library = dlopen("libstdc++.so.6", RTLD_NOW | RTLD_LOCAL);
   const std::string terminated(name);

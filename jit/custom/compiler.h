@@ -1,4 +1,4 @@
-/// From the source of the user's kernel to a function in this process.
+/// Compiles the source of a user's kernel, and links it into this process.
 #pragma once
 
 #include <cstddef>
@@ -11,22 +11,23 @@
 
 namespace jute::jit {
 
-/// A source's first lines name its -I folders, each after this.
+/// A source's first lines each name one -I folder, after this mark.
 inline constexpr const char* kFolderMark = "// -I ";
 
-/// Compiles what jit/custom/code.h gives. For a GPU, the host part suits any processor of this machine's family.
+/// Returns the compiler for sources from jit/custom/code.h. For a GPU, the host part is compiled for the baseline of
+/// this machine's architecture.
 Compiler code_compiler(const Target& target);
 
-/// The parts of that compiler's binary, which they point into.
+/// Views into a binary that `code_compiler` made.
 struct CodeBinary {
   std::string_view object;
-  /// Empty unless there are kernels, which jit/custom/cuda_split.h names.
+  /// Empty if the source has no CUDA kernels. `entry_name` in jit/custom/cuda_split.h gives their names.
   std::string_view cubin;
   std::size_t kernels = 0;
 };
 CodeBinary parts_of(std::string_view binary);
 
-/// Links the host's part for good, against the system's C and C++ libraries. Throws CompileError.
+/// Links the host part against the system's C and C++ libraries. The code is never unloaded. Throws CompileError.
 code_abi::Entry link_code(std::string_view object);
 
 }  // namespace jute::jit

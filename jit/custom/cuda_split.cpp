@@ -60,7 +60,7 @@ class Source {
     return result;
   }
 
-  /// Without blanks.
+  /// The tokens outside directives, and those of each directive, without blanks.
   std::vector<Token> code;
   std::vector<std::vector<Token>> directives;
   Names device_marks{"__global__", "__device__", "__constant__"};
@@ -73,6 +73,7 @@ class Source {
     return tokens;
   }
 
+  /// If `directive` defines a macro that contains a specifier, the macro's name counts as that specifier too.
   void note_macro(Tokens directive) {
     if (directive.size() < 4 || directive[1] != "define") return;
     for (Names* marks : {&device_marks, &host_marks}) {
@@ -87,7 +88,7 @@ class Source {
 /// A declaration, a definition or a statement.
 struct Declaration {
   Tokens all;
-  /// Up to its braces, "=" or ";", but without a template's parameters.
+  /// The tokens before its braces, "=" or ";", without a template's parameters.
   Tokens head;
   bool is_function = false;
 
@@ -109,7 +110,8 @@ std::size_t after_template_parameters(Tokens tokens) {
   return 0;
 }
 
-/// The opening and the closing of a namespace are declarations of their own. `tokens` is not empty.
+/// Returns the first declaration in `tokens`, which must not be empty. The opening and the closing of a namespace count
+/// as declarations of their own.
 Declaration first_declaration(Tokens tokens) {
   const std::size_t start = after_template_parameters(tokens);
   Declaration found{tokens, tokens.subspan(start)};
@@ -145,7 +147,7 @@ std::vector<Declaration> declarations_in(Tokens tokens) {
   return declarations;
 }
 
-/// C's linkage would keep a kernel's parameters out of its stub's name.
+/// Gives kernels C++ linkage. With C linkage, a stub's name would not encode the kernel's parameter types.
 void drop_c_linkage(Source& source) {
   for (const Declaration& declaration : declarations_in(source.code)) {
     const Tokens tokens = declaration.all;
@@ -168,7 +170,7 @@ void empty_device_bodies(Source& source, Tokens tokens) {
   }
 }
 
-/// Whether it names something that no device has.
+/// Whether `tokens` name something that device code lacks.
 bool needs_host(Tokens tokens) {
   for (std::size_t position = 0; position < tokens.size(); ++position) {
     const Token& token = tokens[position];
@@ -203,6 +205,7 @@ struct Kernel {
   std::vector<std::string> parameters;
 };
 
+/// Recovers a kernel's signature from the mangled name of its host stub.
 Kernel kernel_of(const std::string& stub) {
   const std::unique_ptr<char, decltype(&std::free)> demangled(
       ::abi::__cxa_demangle(stub.c_str(), nullptr, nullptr, nullptr), std::free);
@@ -226,7 +229,7 @@ Kernel kernel_of(const std::string& stub) {
   return kernel;
 }
 
-/// Makes kernels plain device functions. Gives the launch bounds that each had, by its name.
+/// Turns kernels into plain device functions. Returns the launch bounds that each had, by its name.
 std::map<std::string_view, std::string> demote_kernels(Source& source, Tokens tokens) {
   std::map<std::string_view, std::string> bounds;
   for (std::size_t position = 0; position < tokens.size(); ++position) {
@@ -252,7 +255,7 @@ std::pair<std::string, std::string> split_leading_kernels(std::string_view body)
       end = last.data() + last.size() - body.data();
     }
   }
-  // A conditional that holds kernels ends with them.
+  // An #if that holds kernels goes with them, up to its #endif.
   int open_conditionals = 0;
   for (const std::vector<Token>& directive : source.directives) {
     const std::size_t after = directive.back().text.data() + directive.back().text.size() - body.data();
@@ -299,7 +302,8 @@ std::string device_part(std::string_view text, std::span<const std::string> stub
       arguments.push_back(fmt::format("argument{}", arguments.size()));
       parameters.push_back(fmt::format("jute::Same<{}> {}", type, arguments.back()));
     }
-    // A template's bounds may depend on its parameters, and its name ends in ">", so it finds none.
+    // A template gets no launch bounds, since they may depend on its parameters. Its name ends in ">", so the lookup
+    // fails.
     const auto bound = bounds.find(std::string_view(kernel.name).substr(kernel.name.rfind(':') + 1));
     result += fmt::format("extern \"C\" __global__ void {} {}({}) {{ {}({}); }}\n",
                           bound == bounds.end() ? "" : bound->second, entry_name(index), fmt::join(parameters, ", "),

@@ -1,7 +1,7 @@
-/// CUDA source holds host code and device code. NVRTC takes only the second, and jute's Clang only the first.
+/// Splits the user's CUDA source into its host code, for jute's Clang, and its device code, for NVRTC.
 ///
-/// These functions go by the marks __global__, __device__ and __constant__, and by macros that hold one. What they take
-/// out, they leave as empty lines, so that a compiler's messages still give the user's line.
+/// The split follows the specifiers __global__, __device__ and __constant__, and macros that contain one. Removed code
+/// leaves empty lines, so that a compiler's messages still give the user's line.
 #pragma once
 
 #include <span>
@@ -11,14 +11,15 @@
 
 namespace jute::jit {
 
-/// `cuda_src` as the definitions up to its last marked one, which belong at file scope, and the statements after them.
+/// Splits `cuda_src` after its last definition with such a specifier. The first part belongs at file scope, and the
+/// second is statements.
 std::pair<std::string, std::string> split_leading_kernels(std::string_view body);
 
-/// `source` with empty bodies in the functions that only a device runs.
+/// Returns `source` with empty bodies in the functions that only a device runs.
 std::string host_part(std::string_view source);
 
-/// `source` without what only a host can compile. For each of `stubs`, the mangled name of a host's stand-in for a
-/// kernel, it ends with a kernel that has the name `entry_name(place)` and does the same.
+/// Returns `source` without what only a host can compile. `stubs` are the mangled names of the kernels' host stubs. For
+/// stubs[index] it appends a kernel named `entry_name(index)`, which calls the user's kernel.
 std::string device_part(std::string_view source, std::span<const std::string> stubs);
 std::string entry_name(std::size_t index);
 

@@ -26,14 +26,14 @@ bool is_jittors(std::string_view header) {
                                   "cudnn_wrapper.h", "cusparse_wrapper.h", "curand_wrapper.h"});
 }
 
-/// Including Thrust or CUB is harmless: only their use is refused.
+/// Whether an #include of `header` can be dropped. Including Thrust or CUB is harmless: only their use is refused.
 bool has_stand_in(std::string_view header) {
   return starts_with_any(header, {"cuda.h", "cuda_runtime", "cuda_fp16.h", "cuda_bf16.h", "device_launch_parameters.h",
                                   "device_functions.h", "device_atomic_functions.h", "vector_types.h",
                                   "vector_functions.h", "helper_cuda.h", "thrust/", "cub/"});
 }
 
-/// What follows the word of the directive at `place`, if it is `word`.
+/// Returns the rest of the directive at `position`, if that directive is `word`.
 std::optional<std::string> operand_of(Tokens tokens, std::size_t position, std::string_view word) {
   const std::size_t end = end_of_line(tokens, position), start = skip_blanks(tokens, position + 1);
   if (start >= end || tokens[start] != word) return std::nullopt;
@@ -88,7 +88,8 @@ std::string Includes::inlined(std::string_view source, std::string_view name, co
     std::ostringstream text;
     text << std::ifstream(*found_in / header).rdbuf();
     std::string_view content = text.view();
-    if (content.starts_with("\xEF\xBB\xBF")) content.remove_prefix(3);  // A compiler allows it only at a file's start.
+    // A compiler allows a byte order mark only at the start of a file.
+    if (content.starts_with("\xEF\xBB\xBF")) content.remove_prefix(3);
     result += fmt::format("#line 1 {}\n{}\n#line {} {}", as_literal(header),
                           inlined(content, header, (*found_in / header).parent_path()), line + 1, as_literal(name));
   }

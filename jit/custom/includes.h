@@ -1,4 +1,4 @@
-/// What the user's source includes.
+/// Resolves the #include directives of the user's source.
 #pragma once
 
 #include <filesystem>
@@ -15,8 +15,8 @@ class Includes {
  public:
   explicit Includes(std::vector<std::filesystem::path> folders) : folders_(std::move(folders)) {}
 
-  /// `source`, which messages call `name`, with each such header in the place of its first #include, and without CUDA's
-  /// own headers, for which jute has stand-ins.
+  /// Returns `source` with the first #include of each such header replaced by its text. Includes of CUDA's own headers
+  /// are dropped, because jute's prelude stands in for them. Error messages call the source `name`.
   std::string inlined(std::string_view source, std::string_view name, const std::filesystem::path& folder = ".");
 
  private:
@@ -24,7 +24,7 @@ class Includes {
   std::set<std::filesystem::path> seen_;
 };
 
-/// If Clang's `diagnostics` say that a header is missing, a sentence on how to get it.
+/// Returns a sentence on how to get the header that Clang's `diagnostics` report as missing, or an empty string.
 std::string advice_on_missing_header(std::string_view diagnostics);
 
 }  // namespace jute::jit

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kDeepestNesting = 100;
 
-/// A mistake, before its line is known.
+/// An error in a macro. Expander::run adds the line, and throws it as a ValueError.
 struct MacroError {
   std::string message;
 };
@@ -26,7 +26,8 @@ std::string trimmed(const std::string& text) {
   return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(" \t\r") + 1 - first);
 }
 
-/// `name` with the tensor in the place of an alias, if it is one of a tensor's names such as `x_shape0`.
+/// If `name` is an alias with a tensor's suffix, such as `x_shape0`, returns it with the tensor's own name. Otherwise
+/// returns `name`.
 std::string unaliased(std::string_view name, const MacroScope& scope) {
   const std::size_t split = name.rfind('_');
   const auto alias = split == std::string_view::npos ? scope.aliases.end() : scope.aliases.find(name.substr(0, split));
@@ -38,7 +39,7 @@ std::string unaliased(std::string_view name, const MacroScope& scope) {
   return is_member ? alias->second + std::string(suffix) : std::string(name);
 }
 
-/// C's integer expressions, over the scope's values. Arithmetic wraps.
+/// Evaluates C's integer expressions, over the scope's values. Arithmetic wraps.
 class Evaluator {
  public:
   Evaluator(std::string_view text, const MacroScope& scope) : text_(text), rest_(text), scope_(scope) {}
@@ -64,7 +65,7 @@ class Evaluator {
   }
 
   static const Operator* operator_at(std::string_view text) {
-    // A spelling comes before those that it starts with.
+    // An operator comes before any that is a prefix of it.
     static constexpr Operator kOperators[] = {
         {"||", 1, [](I a, I b) -> I { return a != 0 || b != 0; }},
         {"&&", 2, [](I a, I b) -> I { return a != 0 && b != 0; }},
@@ -162,6 +163,7 @@ class Expander {
  private:
   using Arguments = std::vector<Tokens>;
 
+  /// Counts work, and stops an expansion that has grown too large.
   void spend(std::size_t work) {
     work_left_ -= static_cast<std::int64_t>(work);
     if (work_left_ < 0) throw MacroError{"the macros expand to too much text"};
@@ -198,7 +200,7 @@ class Expander {
     --depth_;
   }
 
-  /// The expansion of `tokens`, which is not written.
+  /// Returns the expansion of `tokens` on one line, and leaves the output as it is.
   std::string expanded(Tokens tokens) {
     std::string outer = std::exchange(output_, {});
     const bool was_on_one_line = std::exchange(on_one_line_, true);
@@ -212,7 +214,7 @@ class Expander {
     return Evaluator(text, scope_).value();
   }
 
-  /// `rest` follows an "@". Gives the number of its tokens that the macro takes.
+  /// Expands the macro whose "@" comes just before `rest`. Returns how many tokens of `rest` it consumed.
   std::size_t expand_macro(Tokens rest) {
     if (!rest.empty() && rest[0] == "@") return 1;
     if (!rest.empty() && rest[0] == "{") {
@@ -236,7 +238,8 @@ class Expander {
     return end + 1;
   }
 
-  /// Only parentheses protect a comma, since the text of a @for may open a brace that another one closes.
+  /// Splits `list` at its commas. Only parentheses protect a comma, since the text of one @for may open a brace that
+  /// another closes.
   static Arguments arguments_in(Tokens list) {
     Arguments arguments;
     std::size_t start = 0;

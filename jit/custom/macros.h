@@ -1,4 +1,4 @@
-/// Jittor's macro language, in which users write `code`: @in0(i, j), @alias, @for, @if, @{...} and their kin.
+/// Expands Jittor's macro language, in which users write `jt.code`: @in0(i, j), @alias, @for, @if, @{...} and others.
 #pragma once
 
 #include <cstdint>
@@ -13,18 +13,18 @@ struct MacroScope {
   template <class Meaning>
   using Table = std::map<std::string, Meaning, std::less<>>;
 
-  /// Of the tensors, which take subscripts.
+  /// The rank of each tensor, which is how many subscripts it takes.
   Table<int> ranks;
-  /// Second names of tensors. They also stand for them in `name_p`, `name_shape0` and so on.
+  /// Other names for tensors. They also work in `name_p`, `name_shape0` and so on.
   Table<std::string> aliases;
   /// What "@name" becomes. Integers among these can be used in expressions.
   Table<std::string> values;
 };
 
-/// `source` as plain C++, in which a compiler finds each line under its number in `source`.
+/// Returns `source` as plain C++, in which every line keeps its number for a compiler's messages.
 ///
-/// A mistake throws ValueError, which starts with "`name`:line:". So does an expansion that is too deep, or in which
-/// the tokens visited and the characters written are more than `most_work`.
+/// A mistake throws ValueError, whose message starts with "`name`:line:". So does an expansion that nests too deeply,
+/// or whose tokens visited and characters written add up to more than `most_work`.
 [[nodiscard]] std::string expand_macros(std::string_view source, std::string_view name, MacroScope& scope,
                                         std::int64_t most_work = 1 << 25);
 

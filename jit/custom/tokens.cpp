@@ -13,13 +13,13 @@ using enum Token::Kind;
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_in_name(char c) { return is_digit(c) || c == '_' || ((c | 32) >= 'a' && (c | 32) <= 'z') || (c & 128) != 0; }
 
-/// The length of `rest` up to and with the first `end` from `start`, or all of it.
+/// Returns the length of `rest` through the first `end` from `start` on, or its whole length if there is none.
 std::size_t through(std::string_view rest, std::string_view end, std::size_t start) {
   const std::size_t found = rest.find(end, start);
   return found == std::string_view::npos ? rest.size() : found + end.size();
 }
 
-/// One that is never closed ends with its line.
+/// Returns the length of the literal that starts `rest`. A literal that is never closed ends with its line.
 std::size_t literal_length(std::string_view rest) {
   std::size_t length = 1;
   while (length < rest.size() && rest[length] != rest[0] && rest[length] != '\n') {

@@ -22,7 +22,7 @@ struct Token {
 
   Kind kind;
   std::string_view text;
-  /// Where it starts, from 1.
+  /// The line on which it starts, counted from 1.
   int line;
 
   bool is_blank() const { return kind >= Kind::space; }
@@ -31,21 +31,21 @@ struct Token {
 
 using Tokens = std::span<const Token>;
 
-/// Takes any bytes. The tokens refer to `source`, and together spell it exactly.
+/// Splits any bytes into tokens. They point into `source`, and joined they reproduce it exactly.
 std::vector<Token> tokenize(std::string_view source);
 
 std::string text_of(Tokens tokens);
 
-/// The place of the first token from `start` that is not blank, or the end.
+/// Returns the position of the first token from `start` on that is not blank, or the end.
 std::size_t skip_blanks(Tokens tokens, std::size_t start);
 
-/// The place of what closes the "(" or "{" at `open`, or the end.
+/// Returns the position of the token that closes the "(" or "{" at `open`, or the end.
 std::size_t closing(Tokens tokens, std::size_t open);
 
-/// The place of the newline that ends the line of `place`, or the end.
+/// Returns the position of the first newline from `position` on, or the end.
 std::size_t end_of_line(Tokens tokens, std::size_t position);
 
-/// `text` as a string literal. No character of it can end the literal or its line.
+/// Returns `text` as a string literal, escaped so that no character can end the literal or its line.
 std::string as_literal(std::string_view text);
 
 }  // namespace jute::jit

@@ -1,20 +1,22 @@
-/// The numbers that heavy kernels sum in, and the copies to and from the stored type T.
+/// The type that heavy kernels sum in, and the copies between it and the stored type T.
 #pragma once
 
 #include "codegen_templates/cpu/half.h"
 #include "codegen_templates/cpu/reduce.h"
 #include "codegen_templates/cpu/transpose.h"
 
-/// Routines that several places call are compiled once.
+/// Marks a function with several callers, so that it is compiled once and not inlined into each.
 #define JUTE_ROUTINE [[gnu::noinline]] static
 
 namespace jute::kernel {
 
-/// float64 for itself, and float32 for the other floats.
+/// The type that elements of T are summed in: float64 for float64, and float32 for the other floats. Templates that
+/// take this type itself call it Acc.
 template <class T>
 using Accumulator = decltype(Format<T>::decode({})[0] + 0.0F);
 
-/// Unlike other vectors, these are as wide in bytes for float64 as for float32: their tiles must fit the registers.
+/// The lanes of a vector of accumulators. Unlike other vectors it has half as many for float64, so that a tile takes
+/// the same registers for every dtype.
 template <class T>
 constexpr int kWidth = sizeof(T) == 8 ? kLanes / 2 : kLanes;
 
@@ -24,6 +26,7 @@ using Accumulators = Vector<Accumulator<T>, kWidth<T>>;
 template <class T>
 constexpr bool kIsHalf = sizeof(T) == 2;
 
+/// Loads a vector of T as accumulators.
 template <class T>
 JUTE_INLINE Accumulators<T> load_widened(const T* p) {
   if constexpr (kIsHalf<T>) {
@@ -33,7 +36,7 @@ JUTE_INLINE Accumulators<T> load_widened(const T* p) {
   }
 }
 
-/// The first `count` elements, then zeros.
+/// Loads the first `count` elements as accumulators. The other lanes are 0, and touch no memory.
 template <class T>
 JUTE_INLINE Accumulators<T> load_widened(const T* p, Int count) {
   if constexpr (kIsHalf<T>) {
@@ -43,7 +46,7 @@ JUTE_INLINE Accumulators<T> load_widened(const T* p, Int count) {
   }
 }
 
-/// `v` as it is stored.
+/// Returns `v` rounded to T, in the form that is stored.
 template <class T>
 JUTE_INLINE auto narrowed(Accumulators<T> v) {
   if constexpr (__is_same(T, bf16)) {
@@ -55,7 +58,7 @@ JUTE_INLINE auto narrowed(Accumulators<T> v) {
   }
 }
 
-/// Stores at most `count` lanes.
+/// Rounds `v` to T, and stores at most `count` lanes.
 template <class T>
 JUTE_INLINE void store_narrowed(T* p, Accumulators<T> v, Int count) {
   write_first(reinterpret_cast<Bits<T>*>(p), narrowed<T>(v), count);
@@ -66,7 +69,7 @@ JUTE_INLINE Element<V> sum_lanes(V v) {
   return reduce_lanes(v, [](V a, V b) JUTE_LAMBDA { return a + b; })[0];
 }
 
-/// Converts consecutive elements that fill at least one vector.
+/// Copies and converts `count` consecutive elements, which must fill at least one vector.
 template <class To, class From>
 JUTE_INLINE void copy_vectors(To* to, const From* from, Int count) {
   const Int last = count - kWidth<From>;
@@ -74,6 +77,7 @@ JUTE_INLINE void copy_vectors(To* to, const From* from, Int count) {
   write(to + last, narrowed<To>(load_widened(from + last)));
 }
 
+/// Copies and converts any number of consecutive elements.
 template <class To, class From>
 JUTE_INLINE void copy_row(To* to, const From* from, Int count) {
   if (count < kWidth<From>) {
@@ -83,7 +87,7 @@ JUTE_INLINE void copy_row(To* to, const From* from, Int count) {
   }
 }
 
-/// Elements of any type that lie anywhere.
+/// A strided view of a matrix. Strides count elements.
 template <class T>
 struct Matrix {
   T* data;
@@ -95,7 +99,7 @@ struct Matrix {
   JUTE_INLINE operator Matrix<const T>() const { return {data, row_stride, column_stride}; }  // NOLINT(*explicit*)
 };
 
-/// Converts a matrix. It is quick if each side is dense along one of its axes.
+/// Copies and converts a matrix. It is fast if each side is dense along one of its axes.
 template <class To, class From>
 JUTE_ROUTINE void copy_matrix(Matrix<To> to, Matrix<const From> from, Int rows, Int columns) {
   if (columns == 1 || (rows > 1 && to.column_stride != 1)) {
@@ -134,7 +138,7 @@ JUTE_ROUTINE void copy_matrix(Matrix<To> to, Matrix<const From> from, Int rows, 
   }
 }
 
-/// For a matrix so small that each of its dense runs is about a cache line.
+/// Prefetches a matrix whose dense runs are each about one cache line long.
 template <class T>
 JUTE_INLINE void prefetch_matrix(Matrix<T> matrix, Int rows, Int columns) {
   const bool by_rows = matrix.column_stride == 1;

@@ -1,14 +1,16 @@
-/// Products of a few rows, which are bound by reading the right operand. It is read once, as it lies, in long runs.
-/// add_rows and dot_rows add to `sums`, and want `sums` and `left` dense along their rows.
+/// Products with few rows, whose time goes into reading the right operand. They read it once, unpacked, in long runs.
+///
+/// add_rows and dot_rows add to `sums`, and need `sums` and `left` to be dense along their rows.
 #pragma once
 
 #include "codegen_templates/cpu/heavy/accumulator.h"
 
 namespace jute::kernel {
 
-/// How many runs are read side by side: enough to keep the adders and the memory busy.
+/// How many rows or columns of the right operand are read side by side: enough to keep the adders and the memory busy.
 constexpr int kRuns = 8;
 
+/// Adds to `sums` kCount rows of `right`, each times its factor. `columns` must be whole vectors.
 template <int kCount, class T>
 JUTE_INLINE void add_scaled_rows(Accumulator<T>* sums, const Accumulator<T>* factors, const T* right, Int stride,
                                  Int columns) {
@@ -24,7 +26,7 @@ JUTE_INLINE void add_scaled_rows(Accumulator<T>* sums, const Accumulator<T>* fac
   }
 }
 
-/// For a right operand that is dense along its rows.
+/// sums += left * right, for a right operand that is dense along its rows.
 template <class T>
 JUTE_ROUTINE void add_rows(Matrix<Accumulator<T>> sums, Matrix<const Accumulator<T>> left, Matrix<const T> right,
                            Int rows, Int columns, Int depth) {
@@ -50,7 +52,7 @@ JUTE_ROUTINE void add_rows(Matrix<Accumulator<T>> sums, Matrix<const Accumulator
   }
 }
 
-/// For a right operand that is dense along its columns.
+/// sums += left * right, for a right operand that is dense along its columns.
 template <class T>
 JUTE_ROUTINE void dot_rows(Matrix<Accumulator<T>> sums, Matrix<const Accumulator<T>> left, Matrix<const T> right,
                            Int rows, Int columns, Int depth) {
@@ -86,7 +88,7 @@ JUTE_ROUTINE void dot_rows(Matrix<Accumulator<T>> sums, Matrix<const Accumulator
   }
 }
 
-/// sums = left * right, for up to a vector of columns, along which `sums` and `right` are dense.
+/// sums = left * right, for at most one vector of columns. `sums` and `right` must be dense along their rows.
 template <class Acc>
 JUTE_INLINE void multiply_small(Matrix<Acc> sums, Matrix<const Acc> left, Matrix<const Acc> right, Int rows,
                                 Int columns, Int depth) {

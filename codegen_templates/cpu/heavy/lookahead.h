@@ -1,14 +1,15 @@
+/// Software prefetching that is spread over a product's inner loop.
 #pragma once
 
 #include "codegen_templates/cpu/heavy/accumulator.h"
 
 namespace jute::kernel {
 
-/// Memory that will be read soon, which a product fetches into the L2 cache a piece at a time as it computes. Asked for
-/// all at once, it would stall the processor just as reading it does.
+/// A queue of memory that will be read soon. A product prefetches it into the L2 cache piece by piece as it computes:
+/// prefetching all of it at once would stall the processor just as reading it does.
 class Lookahead {
  public:
-  /// Starts anew, with as much of a matrix as there is room for, if that is dense along one of its axes.
+  /// Replaces the queue with as much of `matrix` as fits. Does nothing unless the matrix is dense along one axis.
   template <class T>
   JUTE_INLINE void queue(Matrix<T> matrix, Int rows, Int columns) {
     constexpr Int kSize = sizeof(T);
@@ -28,7 +29,7 @@ class Lookahead {
   const char** end = pieces_;
 
  private:
-  /// With wider vectors, the processor computes more between two pieces.
+  /// Pieces grow with the registers, because wider vectors consume more data between two prefetches.
   static constexpr Int kPieceBytes = 4 * kRegisterBytes;
   static constexpr Int kMostPieces = 1536;
 

@@ -1,4 +1,4 @@
-/// Copies a product's operands into the layouts that its tiles read quickest.
+/// Copies a product's operands into the layouts that its tiles read fastest.
 #pragma once
 
 #include "codegen_templates/cpu/heavy/product.h"
@@ -22,20 +22,20 @@ JUTE_ROUTINE void copy_into_strips(Accumulator<T>* to, Int row_stride, Int strip
   }
 }
 
-/// The step from one packed strip to the next. The spare row keeps their starts in different cache sets.
+/// Returns the stride between packed strips. A spare row keeps their starts in different cache sets.
 template <class T>
 JUTE_INLINE Int strip_stride_for(Int depth) {
   return (depth + 1) * kTileColumns<T>;
 }
 
-/// Copies a right operand that is dense along its rows into strips that are each read from start to end.
+/// Packs a right operand that is dense along its rows, so that each strip is contiguous.
 template <class T>
 JUTE_INLINE Strips<Accumulator<T>> pack_strips(Accumulator<T>* to, Matrix<const T> from, Int depth, Int columns) {
   copy_into_strips(to, kTileColumns<T>, strip_stride_for<T>(depth), from, depth, columns);
   return {to, kTileColumns<T>, strip_stride_for<T>(depth)};
 }
 
-/// Transposes a square of vectors, by swapping ever smaller squares across its diagonal.
+/// Transposes a square matrix of vectors in registers, by swapping ever smaller blocks across its diagonal.
 template <int kSide, class V, int kCount>
 JUTE_INLINE void transpose_vectors(V (&rows)[kCount]) {
 #pragma unroll
@@ -49,8 +49,9 @@ JUTE_INLINE void transpose_vectors(V (&rows)[kCount]) {
   if constexpr (kSide > 1) transpose_vectors<kSide / 2>(rows);
 }
 
-/// Copies up to a vector of columns that are each dense, and at least a vector long. Whole vectors are read and
-/// written, so no cache line is needed twice however the strides clash. The last column fills the rest of each row.
+/// Copies up to kWidth columns into dense rows. Each column must be dense and at least a vector long. Only whole
+/// vectors are read and written, so no cache line is needed twice even if the strides conflict in the cache. Lanes past
+/// `columns` repeat the last column.
 template <class T>
 JUTE_ROUTINE void transpose_columns(Matrix<Accumulator<T>> to, Matrix<const T> from, Int rows, Int columns) {
   constexpr int kCount = kWidth<T>;
@@ -71,7 +72,7 @@ JUTE_ROUTINE void transpose_columns(Matrix<Accumulator<T>> to, Matrix<const T> f
   }
 }
 
-/// As copy_into_strips, for a matrix that lies in any way. What fills each row's last vector is unspecified.
+/// As copy_into_strips, for a matrix with any strides. The padding of each row's last vector is unspecified.
 template <class T>
 JUTE_ROUTINE void pack(Accumulator<T>* to, Int row_stride, Int strip_stride, Matrix<const T> from, Int rows,
                        Int columns) {

@@ -17,7 +17,8 @@ constexpr int kTileVectors = abi::tile_vectors(false, kLanes);
 template <class T>
 constexpr Int kTileColumns = Int{kTileVectors} * kWidth<T>;
 
-/// A right operand, as strips of kTileColumns dense columns. Each row can be read to the end of its last vector.
+/// A right operand, laid out as strips of kTileColumns dense columns. Each row must be readable up to the end of its
+/// last vector.
 template <class Acc>
 struct Strips {
   const Acc* data;
@@ -25,11 +26,11 @@ struct Strips {
   Int strip_stride = kTileColumns<Acc>;
 };
 
-/// sums = left * right, or sums += left * right. Each element is summed in the order of the depth, wherever it lies
-/// in a tile, so no way of cutting rows and columns changes its bits.
+/// The arguments of sums = left * right, or of sums += left * right with `accumulate`. Each element is summed in the
+/// order of the depth wherever it lies in a tile, so how rows and columns are cut never changes its bits.
 template <class Acc>
 struct Product {
-  /// Dense along its rows.
+  /// Must be dense along its rows.
   Matrix<Acc> sums;
   Matrix<const Acc> left;
   Strips<Acc> right;
@@ -38,7 +39,7 @@ struct Product {
   Lookahead* lookahead = nullptr;
 };
 
-/// Stores, or adds, the first `lanes` of a vector for each row.
+/// Stores or adds the first `lanes` of one vector for each row. It serves a tile's partial last vector.
 template <class Acc>
 JUTE_ROUTINE void store_short(Acc* sums, Int stride, const Accumulators<Acc>* vectors, Int rows, Int lanes,
                               bool accumulate) {
@@ -47,7 +48,7 @@ JUTE_ROUTINE void store_short(Acc* sums, Int stride, const Accumulators<Acc>* ve
   }
 }
 
-/// Adds one step of the depth to a tile.
+/// Adds one step of the depth to a tile: the outer product of a column of `left` and a row of `right`.
 template <int kRows, int kVectors, class Acc>
 JUTE_INLINE void add_step(Accumulators<Acc> (&tile)[kRows][kVectors], const Acc* const (&left)[kRows], Int left_offset,
                           const Acc* right) {
@@ -62,7 +63,7 @@ JUTE_INLINE void add_step(Accumulators<Acc> (&tile)[kRows][kVectors], const Acc*
   }
 }
 
-/// One tile. Rows past `rows` repeat the last one, and are not stored.
+/// Computes and stores one tile. Rows past `rows` repeat the last one, and are not stored.
 template <int kRows, int kVectors, class Acc>
 JUTE_INLINE void multiply_tile(const Product<Acc>& p, Acc* sums, Int rows, Int columns, const Acc* const (&left)[kRows],
                                const Acc* right) {
@@ -74,13 +75,15 @@ JUTE_INLINE void multiply_tile(const Product<Acc>& p, Acc* sums, Int rows, Int c
   const Int right_step = p.right.row_stride;
   const Acc* const end = right + (p.depth * right_step);
   Int left_offset = 0;
-  // The usual tile is unrolled. Sparing the counters' instructions gains 7% on a core that another thread shares.
+  // The full-size tile is unrolled. Saving the loop counters' instructions gains 7% on a core that another thread
+  // shares.
   if constexpr (kRows == kTileRows && kVectors == kTileVectors) {
     constexpr int kSteps = 4;
     const Int unrolled = left_step == 1 ? p.depth & -kSteps : 0;
     const char** piece = p.lookahead != nullptr ? p.lookahead->next : nullptr;
     const char** const last_piece = p.lookahead != nullptr ? p.lookahead->end : nullptr;
-    const bool has_few_tiles = p.rows < 4 * kTileRows;  // So few tiles must fetch twice as much to fetch a whole block.
+    // With few tiles, each must prefetch twice as much to cover the whole next block.
+    const bool has_few_tiles = p.rows < 4 * kTileRows;
     for (; left_offset != unrolled; left_offset += kSteps) {
       if (piece != last_piece) Lookahead::fetch(*piece++);
       if (has_few_tiles && piece != last_piece) Lookahead::fetch(*piece++);
@@ -91,7 +94,7 @@ JUTE_INLINE void multiply_tile(const Product<Acc>& p, Acc* sums, Int rows, Int c
   }
   for (; right != end; left_offset += left_step, right += right_step) add_step(tile, left, left_offset, right);
 
-  // A last vector that is not full goes by way of a buffer, which keeps this code small and quick to compile.
+  // A partial last vector goes through a buffer, which keeps this code small and quick to compile.
   constexpr Int kLast = (kVectors - 1) * kWidth<Acc>;
   const Int stride = p.sums.row_stride;
   const bool accumulate = p.accumulate;
@@ -116,8 +119,8 @@ JUTE_INLINE void multiply_tile(const Product<Acc>& p, Acc* sums, Int rows, Int c
   if (is_short) store_short<Acc>(sums + kLast, stride, buffer, min(rows, kRows), columns - kLast, accumulate);
 }
 
-/// Rows `begin` to `end` of a product whose tiles all have kVectors vectors. A few rows of the left operand stay in the
-/// L1 cache while the right one streams past them.
+/// Computes rows `begin` to `end` of a product whose tiles all have kVectors vectors. A few rows of the left operand
+/// stay in the L1 cache while the right operand streams past them.
 template <int kRows, int kVectors, class Acc>
 JUTE_ROUTINE void multiply_tiles(const Product<Acc>& p, Int begin, Int end) {
   constexpr Int kLine = 64 / sizeof(Acc);
@@ -132,7 +135,7 @@ JUTE_ROUTINE void multiply_tiles(const Product<Acc>& p, Int begin, Int end) {
       Acc* const sums = p.sums.data + (row * p.sums.row_stride) + column;
 #pragma unroll
       for (int i = 0; i < kRows; ++i) prefetch(sums + (i * p.sums.row_stride) + (kVectors * kWidth<Acc>)-1);
-      // Each tile fetches a little of the next rows into the L2 cache.
+      // Each tile prefetches a little of the left operand's next rows into the L2 cache.
       for (const Int stop = min(fetched + (2 * kLine), wanted); fetched < stop; fetched += kLine) {
 #pragma unroll
         for (int i = 0; i < kRows; ++i) __builtin_prefetch(left[i] + (kRows * p.left.row_stride) + fetched, 0, 2);
@@ -142,15 +145,17 @@ JUTE_ROUTINE void multiply_tiles(const Product<Acc>& p, Int begin, Int end) {
   }
 }
 
-/// Tiles of 4 rows take what tiles of 6 leave over. Lower ones would be no quicker: they wait for their own sums.
+/// Tiles of 4 rows take the rows that tiles of 6 leave over. Lower tiles would be no faster, because the latency of
+/// their sums bounds them.
 constexpr int kLowTileRows = 4;
 
+/// Returns how many of `rows` go to tiles of kTileRows. The rest go to tiles of kLowTileRows.
 JUTE_INLINE Int rows_in_tall_tiles(Int rows) {
   const Int over = rows % kTileRows;
   return over == 0 || over == 5 ? rows : max(0, rows - over - (over <= 2 ? kTileRows : 0));
 }
 
-/// For fewer columns than a whole tile has. Low tiles would gain these too little to be worth compiling.
+/// Computes a product with fewer columns than a full tile. Low tiles would gain too little here to be worth compiling.
 template <int kVectors, class Acc>
 JUTE_INLINE void multiply_narrow(const Product<Acc>& p) {
   if constexpr (kVectors > 1) {
@@ -159,7 +164,7 @@ JUTE_INLINE void multiply_narrow(const Product<Acc>& p) {
   multiply_tiles<kTileRows, kVectors>(p, 0, p.rows);
 }
 
-/// For a depth of at least 1.
+/// Computes `product`, whose depth must be at least 1.
 template <class Acc>
 JUTE_ROUTINE void multiply(const Product<Acc>& product) {
   const Int strips = round_up(product.columns, kWidth<Acc>) / kTileColumns<Acc>;

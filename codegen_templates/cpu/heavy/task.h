@@ -1,4 +1,4 @@
-/// How a heavy kernel finds its share of the work, and hands it on.
+/// How a heavy kernel turns a task's number into its ranges of work, and how it calls the epilogue.
 #pragma once
 
 #include "codegen_templates/cpu/heavy/sizes.h"
@@ -10,14 +10,15 @@ using abi::Cut;
 using abi::padded_stride;
 using abi::ProductCuts;
 
-/// One part of a Cut.
+/// One part of a Cut: its number, and the half-open range that it covers.
 struct Range {
   Int part, begin, end;
 
   JUTE_INLINE Int size() const { return end - begin; }
 };
 
-/// A task's number is its digits, in a mixed radix. This takes the lowest off.
+/// Removes the lowest digit from `number` and returns it. A task's number is written in a mixed radix, with a digit for
+/// each axis that is cut.
 JUTE_INLINE Int take_digit(Int& number, Int radix) {
   if (radix == 1) return 0;
   const Int digit = number % radix;
@@ -29,11 +30,13 @@ JUTE_INLINE Range part_of(const Cut& cut, Int part) {
   return {part, part * cut.size, min((part + 1) * cut.size, cut.extent)};
 }
 
+/// Removes the lowest digit from `task`, and returns the part of `cut` that the digit names.
 JUTE_INLINE Range take_part(Int& task, const Cut& cut) { return part_of(cut, take_digit(task, cut.parts)); }
 
 JUTE_INLINE Int round_up(Int number, Int multiple) { return (number + multiple - 1) / multiple * multiple; }
 
-/// The last of a heavy kernel's words. The epilogue's own follow it.
+/// The fused elementwise kernel that runs on each finished block of the result, or null. It is the last of a heavy
+/// kernel's own words, and the epilogue's arguments follow it in memory.
 struct Epilogue {
   abi::Kernel kernel;
 

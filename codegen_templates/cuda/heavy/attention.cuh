@@ -25,8 +25,8 @@ struct Attention {
     return packed + (all_rows() * params.value_depth.size) + (2 * row);
   }
 
-  /// Stores a row's statistics, and gives the factor that its sum of weighted values still needs. A part of the keys
-  /// keeps its largest score and its total as they are, for `merge`.
+  /// Stores a row's statistics, and returns the factor that normalises its sum of weighted values. A part of the keys
+  /// stores its largest score and its total unchanged, for `merge`.
   JUTE_INLINE Acc finish_row(Acc* statistics, Acc largest, Acc total, bool is_part) const {
     const Acc normalizer = total == 0 ? Acc(params.weight_without_keys) : 1 / total;
     if (statistics != nullptr) {
@@ -46,7 +46,7 @@ struct Attention {
     const Int end = params.causal != 0 ? minimum(keys.end, queries.end) : keys.end;
 
     Sums outputs;
-    // A row's total is spread over the threads that share it, until the end.
+    // A row's total stays spread over the threads that share the row until the loop ends.
     Acc largest[Scores::kOwnRows], totals[Scores::kOwnRows] = {};
 #pragma unroll
     for (Acc& each : largest) each = minus_infinity<Acc>();
@@ -92,7 +92,7 @@ struct Attention {
     Tiles::store(packed + (first_row * params.value_depth.size), params.value_depth.size, outputs, queries, columns);
   }
 
-  /// Weighs each part's output by its share of the softmax. A thread takes one element.
+  /// Merges the partial results, each weighted by its part of the softmax's total. A thread computes one element.
   JUTE_INLINE void merge() const {
     const Int index = thread_task();
     Int row = index;

@@ -22,7 +22,7 @@ struct AttentionGradient {
   Acc* weighing_gradient;
   AttentionGradientParams params;
 
-  /// A warp takes one query.
+  /// Computes dot(upstream, output). A warp takes one query.
   JUTE_INLINE void find_mean() const {
     Int task = warp_task();
     const Int query = take_digit(task, params.queries);
@@ -36,6 +36,7 @@ struct AttentionGradient {
     if (lane() == 0) means[warp_task()] = sum;
   }
 
+  /// Sums the gradients of one tile of the own side, over all tiles of the other side.
   JUTE_INLINE void add_tiles() const {
     const bool owns_keys = params.mode == GradientMode::keys;
     Int task = blockIdx.x;
@@ -54,7 +55,7 @@ struct AttentionGradient {
       const Rows<Acc> scoring{head.of(other_scoring, params.other_scoring), params.other_scoring.row, first, last};
       const Rows<Acc> weighing{head.of(other_weighing, params.other_weighing), params.other_weighing.row, first, last};
       const Visible visible(own, first, last, int(owns_keys ? -params.causal : params.causal));
-      // The query of the thread's first score, and how many queries further another's is.
+      // `corner` is the query of the thread's first score. The query of score (i, j) comes query_offset(i, j) after it.
       const Int corner = owns_keys ? first + Scores::column(0) : own.begin + Scores::row(0);
       const auto query_offset = [&](int i, int j) { return owns_keys ? j : i; };
 

@@ -1,4 +1,4 @@
-/// What attention and its gradient share: the two shapes of product that they are made of.
+/// What attention and its gradient share: the product that gives scores, and the product with the weights.
 #pragma once
 
 #include "codegen_templates/cuda/heavy/tile.cuh"
@@ -10,7 +10,7 @@ JUTE_INLINE Acc minus_infinity() {
   return bit_cast<f32>(0xFF800000U);
 }
 
-/// What to subtract from scores before exp. A query that has seen no key yet gets weights of 0, not NaN.
+/// Returns what to subtract from scores before exp. A query that has seen no key yet gets weights of 0, not NaN.
 template <class Acc>
 JUTE_INLINE Acc finite_shift(Acc largest) {
   return largest == minus_infinity<Acc>() ? Acc{0} : largest;
@@ -34,17 +34,18 @@ struct Rows {
   Int stride, first, end;
 };
 
-/// Which scores of a tile count. Its numbers are small, so that testing them takes few registers.
+/// Tells which scores of a tile are in range and allowed by the causal order. It keeps only small ints, so that the
+/// test takes few registers.
 class Visible {
  public:
-  /// With `order` 1 no column after its row counts, with -1 none before it, and with 0 all do.
+  /// With `order` 1 a row sees no later column, with -1 no earlier column, and with 0 every column.
   JUTE_INLINE Visible(const Range& rows, Int first_column, Int end_column, int order)
       : rows_(int(rows.end - rows.begin)),
         columns_(int(end_column - first_column)),
         order_(order),
         lead_(int(minimum<Int>(order * (rows.begin - first_column), kAttentionTile))) {}
 
-  /// Calls visit(i, j, whether it counts) for each of the thread's scores.
+  /// Calls visit(i, j, is visible) for each of the thread's scores.
   template <class Scores, class Visit>
   JUTE_INLINE void each(const Scores& /*scores*/, Visit visit) const {
     Scores::each([&](int i, int j) {
@@ -57,7 +58,8 @@ class Visible {
   int rows_, columns_, order_, lead_;
 };
 
-/// A block sums kColumns columns of its results. Wider heads take more blocks, which each find the scores again.
+/// A block sums kColumns columns of the results. Wider heads take more blocks, and each of them computes the scores
+/// again.
 template <class Acc, int kColumns>
 struct AttentionTiles {
   using Scores = Tile<Acc, kAttentionTile, kAttentionTile>;
@@ -67,7 +69,7 @@ struct AttentionTiles {
   static JUTE_INLINE Acc* left_panel() { return weights_panel() + kPanelSize<kAttentionTile, kAttentionTile>; }
   static JUTE_INLINE Acc* right_panel() { return left_panel() + kPanelSize<kSlabDepth, kAttentionTile>; }
 
-  /// The dot product of each own row with each other row.
+  /// Returns the dot product of each row of `own` with each row of `other`.
   static JUTE_INLINE Scores dots(const Rows<Acc>& own, const Rows<Acc>& other, Int depth) {
     using Lines = Stream<Acc, kAttentionTile, Strided<Acc>>;
     Scores scores;
@@ -77,8 +79,8 @@ struct AttentionTiles {
     return scores;
   }
 
-  /// Scales the scores, applies the mask if there is one, and makes those that do not count minus infinity. Returns a
-  /// bit for each of the thread's scores whose place the mask took.
+  /// Scales the scores, applies the mask if there is one, and sets invisible scores to minus infinity. Returns a bit
+  /// for each of the thread's scores that the mask replaced.
   static JUTE_INLINE u32 finish_scores(Scores& scores, Acc scale, Acc highest_fill, const Visible& visible,
                                        const Acc* mask, const MaskStrides& strides, const Head& head, Int first_row,
                                        Int first_column) {
@@ -103,9 +105,9 @@ struct AttentionTiles {
     return 1U << ((j * Scores::kOwnRows) + i);
   }
 
-  /// Adds `weights` times the other rows. A call of `dots` must come between any two of these: its barriers keep the
-  /// weights' panel from being overwritten while it is read. With `hides_keys`, a weight of 0 leaves its row out, even
-  /// if that holds an infinity or NaN.
+  /// Adds `weights` times the rows of `other` to `sums`. A call of `dots` must come between any two calls of this: its
+  /// barriers keep the weights' panel from being overwritten while it is read. With `hides_keys`, a weight of 0 skips
+  /// its row, even if that row holds an infinity or NaN.
   static JUTE_INLINE void add_weighted(Sums& sums, const Scores& weights, const Rows<Acc>& other, const Range& columns,
                                        Int live_rows, bool hides_keys) {
     if (hides_keys && !is_finite(other, columns)) return add_rows_with_weight(sums, weights, other, columns);
@@ -115,7 +117,7 @@ struct AttentionTiles {
              other.end - other.first, live_rows);
   }
 
-  /// The whole block must call it.
+  /// Whether all of `columns` of `rows` are finite. The whole block must call it.
   static JUTE_INLINE bool is_finite(const Rows<Acc>& rows, const Range& columns) {
     const Int column = columns.begin + (threadIdx.x % kColumns);
     Acc zero = 0;
@@ -126,6 +128,7 @@ struct AttentionTiles {
     return __syncthreads_or(zero != 0) == 0;
   }
 
+  /// The slow form of add_weighted, which skips each weight of 0.
   static JUTE_INLINE void add_rows_with_weight(Sums& sums, const Scores& weights, const Rows<Acc>& other,
                                                const Range& columns) {
     const Acc* panel = weights.write_to(weights_panel()).panel;
@@ -141,7 +144,7 @@ struct AttentionTiles {
     }
   }
 
-  /// Writes `sums` to those `rows` and `columns` of a dense matrix of `width`.
+  /// Writes `sums` to `rows` and `columns` of a dense matrix that is `width` wide.
   static JUTE_INLINE void store(Acc* matrix, Int width, const Sums& sums, const Range& rows, const Range& columns) {
     Sums::each([&](int i, int j) {
       const Int row = rows.begin + Sums::row(i), column = columns.begin + Sums::column(j);

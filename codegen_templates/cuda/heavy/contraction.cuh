@@ -1,11 +1,13 @@
-/// Matmul, and convolution with its gradients as a product whose left operand is read through a sliding window.
+/// Matmul, and convolution with its gradients as a product whose left operand is read through a sliding window
+/// (implicit GEMM).
 #pragma once
 
 #include "codegen_templates/cuda/heavy/tile.cuh"
 
 namespace jute::kernel::heavy {
 
-/// Where a number of a Side lies.
+/// What an index along a Side stands for: an offset in each of two tensors, and a distance along each axis of the
+/// window.
 template <int kAxes>
 struct Offsets {
   Int first, second;
@@ -27,8 +29,8 @@ JUTE_INLINE Offsets<kAxes> offsets_of(Int number, const Side& side) {
   return offsets;
 }
 
-/// The window has kAxes axes: none for matmul. Rows are pixels and the depth is taps, or for a weight's gradient the
-/// reverse.
+/// The window has kAxes axes, and none for matmul. The rows are pixels and the depth is taps, or the reverse for the
+/// weights' gradient.
 template <class T, int kAxes, bool kRowsAreTaps>
 struct Contraction {
   using Acc = Value<T>;
@@ -85,6 +87,7 @@ struct Contraction {
     return partials + (((((part * params.rows.count) + row) * params.batches.size) + batch) * params.columns.count);
   }
 
+  /// A block computes one tile of the result, or of a partial sum.
   JUTE_INLINE void run_tile() const {
     using Sums = Tile<Acc, kTileRows, kTileColumns>;
     Int task = blockIdx.x;
@@ -121,8 +124,9 @@ struct Contraction {
     }
   }
 
-  /// Threads run along the columns and then the batch, which for a depthwise convolution is the channels. The parts of
-  /// the depth are interleaved, so that the threads of one long dot product read neighbours too.
+  /// A thread computes one element. Threads run along the columns and then the batch, which for a depthwise convolution
+  /// is the channels. The parts of the depth are interleaved, so that the threads of one long dot product read
+  /// neighbours too.
   JUTE_INLINE void run_element() const {
     Int task = thread_task();
     const Int column = take_digit(task, params.columns.digits[0].size);

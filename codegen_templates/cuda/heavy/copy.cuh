@@ -1,10 +1,11 @@
+/// The kernel that makes a strided operand dense, as NVIDIA's libraries need.
 #pragma once
 
 #include "codegen_templates/cuda/heavy/task.cuh"
 
 namespace jute::kernel::heavy {
 
-/// Gives a strided operand the layout that the libraries need. A thread moves one element.
+/// Each thread moves one element.
 template <class Bits>
 struct Copy {
   const Bits* source;

@@ -1,6 +1,7 @@
 /// What the schedules in jit/cuda/heavy/ and their kernels must agree on. Both compile this file.
 ///
-/// A heavy kernel's words are its addresses and then its plan. Its grid has one axis, of blocks of kThreads.
+/// A heavy kernel is a struct that is laid over its Call's argument words: the addresses and then the params. Its grid
+/// has one axis, of blocks of kThreads.
 #pragma once
 
 namespace jute::cuda_abi {
@@ -9,7 +10,8 @@ using Int = long long;
 
 inline constexpr int kThreads = 256;
 
-/// For 0 <= n < 2^63, n / size is (the high word of n * multiplier, plus n) >> shift.
+/// A divisor with the constants that divide by it. For 0 <= n < 2^63, n / size is (the high word of n * multiplier,
+/// plus n) >> shift.
 struct Divisor {
   Int size, multiplier, shift;
 };
@@ -20,7 +22,7 @@ struct Cut {
   Divisor parts;
 };
 
-/// A copy into dense memory. Its addresses are source and result.
+/// A copy into dense memory. The kernel's addresses are source and result.
 struct CopyParams {
   struct Axis {
     Divisor size;
@@ -32,30 +34,33 @@ struct CopyParams {
   Axis axes[24];
 };
 
-/// A tile takes in this much of a product's depth at a time.
+/// A slab is the part of a product's depth that a tile loads at a time.
 inline constexpr int kSlabDepth = 16;
 
-/// The elements of shared memory that hold `depth` steps of `lines` rows or columns. The padding spreads a line over
+/// The elements of a panel: shared memory for kDepth steps of kLines rows or columns. The padding spreads a line over
 /// the banks, and keeps groups of four aligned.
 template <int kDepth, int kLines>
 inline constexpr int kPanelSize = kDepth * (kLines + 4);
 
 inline constexpr int kTileRows = 128, kTileColumns = 64;
 
-/// A number in a mixed radix, which names a place in two of a contraction's three tensors.
+/// A contraction's rows, columns or depth. An index along it is a number in a mixed radix, whose digits give an offset
+/// in two of the three tensors.
 struct Side {
   struct Digit {
     Divisor size;
     Int first_stride, second_stride;
-    /// How far a step moves along the window's axis, if the digit has one.
+    /// How far one step of this digit moves along the window's axis, if it has such an axis.
     Int reach;
   };
 
   Int count;
-  /// Innermost first. A pixel's are its spatial axes and then the image; a tap's are the channel and then those axes.
+  /// Innermost first. A pixel's digits are its spatial axes and then the image. A tap's are the channel and then the
+  /// spatial axes.
   Digit digits[4];
 };
 
+/// What one Call of the contraction kernel does.
 enum class ContractionMode : Int {
   tiles,
   /// A thread for each result, where a tile would be mostly padding.
@@ -65,14 +70,16 @@ enum class ContractionMode : Int {
 };
 
 /// result[batch, row, column] is the sum over the depth of left[batch, row, depth] * right[batch, depth, column].
-/// Its addresses are left, right, result and the partial sums [part of the depth, row, batch, column].
+/// The kernel's addresses are left, right, result and the partial sums [part of the depth, row, batch, column].
 struct ContractionParams {
   ContractionMode mode;
-  /// Their strides are of left and result, of right and result, and of left and right.
+  /// The two strides of `rows` are for left and result, of `columns` for right and result, and of `depth` for left and
+  /// right.
   Side rows, columns, depth;
   Divisor batches;
   Int left_batch_stride, right_batch_stride, result_batch_stride;
-  /// The left operand is 0 unless, on each of its windowed axes, 0 <= origin + the reach of row and depth < extent.
+  /// The window's bounds. The left operand reads as 0 unless 0 <= origin + the row's reach + the depth's reach < extent
+  /// on every axis of the window.
   Int origins[3], extents[3];
   /// Whether neighbouring threads should read along the depth.
   Int left_along_depth, right_along_depth;
@@ -91,8 +98,8 @@ struct MaskStrides {
   Int batch, head, row, column;
 };
 
-/// Its addresses are query, key, value, mask, result and the partial results. Where the keys are cut, each part gives
-/// a whole result, and a second Call merges them.
+/// The kernel's addresses are query, key, value, mask, result and the partial results. If the keys are cut, each part
+/// gives a partial result of full size, and a second Call merges them.
 struct AttentionParams {
   Int merges;
   HeadStrides query, key, value;
@@ -100,27 +107,30 @@ struct AttentionParams {
   Divisor heads, all_heads, value_depth;
   Int depth;
   Cut queries, keys, value_columns;
-  /// The last says that a mask or the causal order hides some keys, as Masking::hides does.
+  /// `hides_keys` says that the masking is Masking::hides, and that a mask or the causal order applies.
   Int causal, hides_keys;
   double scale, highest_fill;
-  /// What the weights of a query that sees no key are: 0 or NaN.
+  /// The weights of a query that sees no key: 0 or NaN.
   double weight_without_keys;
-  /// A power of 2 by which the weights of all keys add up to at most 1, so that no sum of finite values overflows.
+  /// A power of 2 that scales the unnormalised weights, so that they add up to at most 1. Then no weighted sum of
+  /// finite values overflows.
   double weight_unit;
 };
 
+/// What one Call of the attention gradient's kernel computes.
 enum class GradientMode : Int { means, queries, keys };
 
-/// The gradient is symmetric. A block owns a tile of one side, queries or keys, and walks over the other. Each side has
-/// a factor of the scores (query, key) and one of the weights' gradient (upstream, value).
+/// The gradient is symmetric in queries and keys. A block owns a tile of one side, and loops over the other side. Each
+/// side has a scoring factor (query or key), whose product gives the scores, and a weighing factor (upstream or value),
+/// whose product gives the weights' gradient.
 ///
-/// Its addresses are own and other scoring factors, own and other weighing factors, mask, statistics, the means, and
-/// the gradients of the own factors. The first stage finds each query's mean weight gradient, which is upstream .
-/// output: there the output stands as the other weighing factor.
+/// The kernel's addresses are the own and the other scoring factor, the own and the other weighing factor, mask,
+/// statistics, the means, and the gradients of the two own factors. The mode `means` runs first, and finds each query's
+/// mean weight gradient, dot(upstream, output). For it, the output is passed as the other weighing factor.
 struct AttentionGradientParams {
   GradientMode mode;
   HeadStrides own_scoring, other_scoring, own_weighing, other_weighing, statistics;
-  /// Its rows are the own side.
+  /// The mask's rows run along the own side.
   MaskStrides mask;
   Divisor heads, queries;
   Int all_heads, depth, value_depth, others;
@@ -129,8 +139,8 @@ struct AttentionGradientParams {
   double scale, highest_fill;
 };
 
-/// Its addresses are source, result and the totals [outer, part of the length, inner]. Where the length is cut, a first
-/// Call finds each part's total, a second scans those in place, and a third starts each part from them.
+/// The kernel's addresses are source, result and the totals [outer, part of the length, inner]. If the length is cut, a
+/// first Call finds each part's total, a second scans the totals in place, and a third starts each part from them.
 struct ScanParams {
   Int finds_totals, scans_totals;
   /// Whether a warp runs along each row. Otherwise a thread does.
@@ -138,31 +148,33 @@ struct ScanParams {
   Int outer;
   Cut length;
   Divisor inner;
-  /// The bits of the element that changes no other.
+  /// The bits of the combining operation's identity.
   Int identity;
 };
 
 /// A block sorts this many keys in shared memory, and a thread merges this many.
 inline constexpr int kSortedByBlock = 2048, kMergedByThread = 8;
 
-/// Its addresses are keys, result, and the sorted runs [row, run, room] that it reads and that it writes.
+/// The kernel's addresses are keys, result, the sorted runs that it reads and those that it writes. Runs are laid out
+/// as [row, run, entry]. The result is the indices of each row's first `count` keys.
 ///
-/// The first Call sorts each part of a row into a run. Each later one merges pairs of runs. The last writes the result.
+/// The first Call sorts each part of a row into a run. Each later Call merges pairs of runs. The last writes the
+/// result.
 struct SortParams {
   Int rows, row_stride, count, descending;
   /// The size of a part is a power of two.
   Cut length;
-  /// The logarithms of that size, and of the power of two that `count` fits in.
+  /// log2 of a part's size, and of `count` rounded up to a power of two.
   Int part_bits, kept_bits;
-  /// How many keys each run that is read stands for, and how many such runs a row has. 0 in the first Call.
+  /// How many keys each input run was sorted from, and how many input runs a row has. Both are 0 in the first Call.
   Int run_length, runs;
   Divisor pairs;
   Cut pieces;
   Int is_last;
 };
 
-/// A sort of bools, with a warp for each part of a row. Its addresses are keys, result and the tallies [row, part],
-/// which a first Call finds and a scan adds up.
+/// A sort of bools, with a warp for each part of a row. The kernel's addresses are keys, result and the tallies [row,
+/// part]. A first Call counts each part's keys that sort first, and a scan turns those counts into running totals.
 struct PartitionParams {
   Int finds_tallies;
   Int rows, row_stride, count, descending;

@@ -8,7 +8,7 @@ namespace jute::kernel::heavy {
 /// Elements are stored as T and combined as `Wide`.
 template <class T, class Wide, class Combine>
 struct Scan {
-  /// So many loads are under way at a time.
+  /// How many loads a thread has in flight at a time.
   static constexpr int kAhead = 4;
 
   const T* source;
@@ -16,7 +16,7 @@ struct Scan {
   Wide* totals;
   ScanParams params;
 
-  /// Turns each lane's `value` into the combination of those up to it, and gives that of all.
+  /// Replaces each lane's `value` with the inclusive scan over the warp, and returns the warp's total.
   static JUTE_INLINE Wide scan_warp(Wide& value) {
     Wide total = value;
 #pragma unroll
@@ -28,7 +28,7 @@ struct Scan {
     return total;
   }
 
-  /// `from` may be `to`: whoever writes an element has read it.
+  /// Scans one part of a row. `from` may equal `to`, because each element is read by the thread that writes it.
   template <class Stored>
   JUTE_INLINE void scan_part(const Stored* from, Stored* to) const {
     const bool by_warps = params.by_warps != 0;

@@ -1,4 +1,5 @@
-/// Stable sorts that give the places of a row's first keys. Every key becomes an unsigned rank, least first.
+/// Stable sorts that return the indices of a row's first keys. Each key is mapped to an unsigned rank, and ranks are
+/// sorted in ascending order.
 #pragma once
 
 #include "codegen_templates/cuda/heavy/task.cuh"
@@ -10,13 +11,14 @@ struct alignas(2 * sizeof(Rank)) Entry {
   Rank rank;
   u32 index;
 
-  /// No two entries of a row are equal, which makes any sort of them stable.
+  /// The index breaks ties, which makes any sort of a row's entries stable.
   JUTE_INLINE bool precedes(const Entry& other) const {
     return rank < other.rank || (rank == other.rank && index < other.index);
   }
 };
 
-/// Keys are read as the integers `Bits`. A float has the bits of its infinity in `kInfinity`, and an integer has 0.
+/// Keys are read as the integer type `Bits`. `kInfinity` is the bit pattern of infinity for float keys, and 0 for
+/// integers.
 template <class Bits, u64 kInfinity>
 struct Sort {
   using Rank = Unsigned<Bits>;
@@ -41,7 +43,8 @@ struct Sort {
     return params.descending != 0 ? ~rank : rank;
   }
 
-  /// In each group of 2^group_bits entries, puts in order the 2^pair_bits pairs that `pair_at` names.
+  /// One compare-and-swap step. In each group of 2^group_bits entries, it orders the 2^pair_bits pairs that `pair_at`
+  /// names.
   template <class PairAt>
   static JUTE_INLINE void order_pairs(Item* entries, int size, int group_bits, int pair_bits, PairAt pair_at) {
 #pragma unroll 1
@@ -58,8 +61,8 @@ struct Sort {
     __syncthreads();
   }
 
-  /// A bitonic network over as many parts as a block holds. Once sorted groups are longer than `count`, each merge
-  /// keeps only their fronts, so a short selection takes linear work.
+  /// Sorts as many parts as a block holds, with a bitonic network. Once sorted groups are longer than `count`, each
+  /// merge keeps only their first entries, so a small top-k takes linear work.
   JUTE_INLINE void sort_parts() const {
     Item* const entries = reinterpret_cast<Item*>(shared_memory());
     const int part_bits = int(params.part_bits), kept_bits = int(params.kept_bits), in_part = (1 << part_bits) - 1;
@@ -111,6 +114,7 @@ struct Sort {
         minimum(minimum(params.run_length, params.length.extent - (run * params.run_length)), params.count), 0);
   }
 
+  /// Writes one piece of the merge of a pair of runs.
   JUTE_INLINE void merge_piece() const {
     Int row = thread_task();
     const Range piece = take_part(row, params.pieces);
@@ -122,7 +126,7 @@ struct Sort {
     const Item* left = read_runs + (((row * params.runs) + (2 * pair)) * run_stride);
     const Item* right = left + run_stride;
 
-    // How many entries of the left run come before the piece.
+    // A binary search finds how many entries of the left run come before the piece.
     Int i = maximum<Int>(piece.begin - right_size, 0);
     for (Int high = minimum(piece.begin, left_size); i < high;) {
       const Int middle = (i + high) / 2;
@@ -150,7 +154,7 @@ struct Sort {
   }
 };
 
-/// Sorting bools is a compaction: the places of one value, and then those of the other.
+/// Sorts bools by compaction: it lists the indices of one value, and then those of the other.
 struct Partition {
   const u8* keys;
   i32* result;
@@ -163,7 +167,7 @@ struct Partition {
     const Range part = take_part(row, params.length);
     if (row >= params.rows) return;
     const bool lists = params.finds_tallies == 0;
-    // Of the keys that come first: how many are before the lanes' keys, and how many the row has.
+    // These count the keys that sort first: those before the warp's current keys, and those of the whole row.
     Int before = lists && part.part > 0 ? tallies[task - 1] : 0;
     const Int all = lists ? tallies[((row + 1) * params.length.parts.size) - 1] : 0;
 #pragma unroll 4

@@ -1,7 +1,7 @@
-/// A block's product of two operands, which every dense heavy kernel is made of.
+/// The block-wide product of two operands, which matmul, convolution and attention are built from.
 ///
-/// The block is a square of 16 by 16 threads, and each sums its share of the tile in registers. Operands pass through
-/// panels of shared memory, [depth][line], where a line is a row of the left one or a column of the right.
+/// The block is a square of 16 by 16 threads, and each thread sums its part of the tile in registers. Operands pass
+/// through panels of shared memory, [depth][line], where a line is a row of the left operand or a column of the right.
 #pragma once
 
 #include "codegen_templates/cuda/functions.cuh"
@@ -20,7 +20,7 @@ struct alignas(16) Quad {
   Acc values[4];
 };
 
-/// An operand with one stride for each of its axes. Other sources have the same five members.
+/// A source for Stream with one stride for each axis. Every source has the members Line, Step, line, step and at.
 template <class T>
 struct Strided {
   using Line = Int;
@@ -34,11 +34,11 @@ struct Strided {
   JUTE_INLINE Value<T> at(Line line, Step step) const { return decode(data[line + step]); }
 };
 
-/// kLines of an operand on their way from global memory, through registers, to a panel of one slab.
+/// Moves kLines of an operand from global memory, through registers, to a panel, one slab at a time.
 template <class Acc, int kLines, class Source>
 class Stream {
  public:
-  /// Lines from `end` on repeat the one before, which spares every load a test: their sums are never stored.
+  /// Lines from `end` on repeat the last valid line, so that loads need no bounds test. Their sums are never stored.
   JUTE_INLINE Stream(const Source& source, Acc* panel, Int first, Int end, bool along_depth)
       : source_(source), panel_(panel) {
     const int fast = threadIdx.x % kSquare, slow = threadIdx.x / kSquare;
@@ -48,7 +48,7 @@ class Stream {
     for (int i = 0; i < kShare; ++i) lines_[i] = source.line(minimum(first + line_ + (i * kSquare), end - 1));
   }
 
-  /// Reads the slab that starts at `depth`, with zeros from `end` on.
+  /// Loads the slab that starts at `depth` into registers, with zeros from `end` on.
   JUTE_INLINE void fetch(Int depth, Int end) {
     const bool is_live = depth + step_ < end;
     const auto step = source_.step(depth + step_);
@@ -56,7 +56,7 @@ class Stream {
     for (int i = 0; i < kShare; ++i) held_[i] = is_live ? source_.at(lines_[i], step) : Acc{0};
   }
 
-  /// Gives the panel that holds that slab, once the block has met.
+  /// Writes the fetched slab to the panel, and returns the panel. It may be read after the next barrier.
   JUTE_INLINE const Acc* publish(Int /*depth*/) const {
 #pragma unroll
     for (int i = 0; i < kShare; ++i) panel_[(step_ * kPanelSize<1, kLines>)+line_ + (i * kSquare)] = held_[i];
@@ -73,7 +73,7 @@ class Stream {
   Acc held_[kShare];
 };
 
-/// An operand whose whole depth lies in a panel already.
+/// Stands in for a Stream when an operand's whole depth is in a panel already.
 template <class Acc, int kLines>
 struct Resident {
   const Acc* panel;
@@ -82,8 +82,8 @@ struct Resident {
   JUTE_INLINE const Acc* publish(Int depth) const { return panel + (int(depth) * kPanelSize<1, kLines>); }
 };
 
-/// A thread has neighbouring rows, and columns in groups of four. So the 16 threads that share a row are half a warp,
-/// and read the right panel with no bank conflict.
+/// One thread's part of a tile of sums. It owns neighbouring rows, and columns in groups of four. So the 16 threads
+/// that share a row are half a warp, and read the right panel with no bank conflict.
 template <class Acc, int kRows, int kColumns>
 struct Tile {
   static constexpr int kOwnRows = kRows / kSquare, kOwnColumns = kColumns / kSquare;
@@ -103,7 +103,7 @@ struct Tile {
     }
   }
 
-  /// Combines the values of the threads that share this one's rows. The whole warp must call it.
+  /// Combines `value` across the threads that share this thread's rows. The whole warp must call it.
   template <class Combine>
   static JUTE_INLINE Acc reduce_row(Acc value, Combine combine) {
 #pragma unroll
@@ -112,7 +112,7 @@ struct Tile {
   }
 
   /// Adds the product over the depth from `begin` up to `end`, for at least the first `live_rows`. The whole block must
-  /// call it, with the same numbers. It meets before it writes a panel, but not after it has last read one.
+  /// call it, with the same numbers. It has a barrier before each write to a panel, but none after its last read.
   template <class Left, class Right>
   JUTE_INLINE void add(Left left, Right right, Int begin, Int end, Int live_rows) {
     left.fetch(begin, end);
@@ -123,14 +123,14 @@ struct Tile {
       const Acc* left_panel = left.publish(depth);
       const Acc* right_panel = right.publish(depth);
       __syncthreads();
-      // The next slab travels while this one is multiplied.
+      // The next slab is loaded while this one is multiplied.
       left.fetch(depth + kSlabDepth, end);
       right.fetch(depth + kSlabDepth, end);
       if (row(0) < live_rows) add_slab(left_panel, right_panel);
     }
   }
 
-  /// Makes the tile the left operand of another product, whose depth is its columns.
+  /// Writes the tile to `panel`, as the left operand of another product whose depth is this tile's columns.
   JUTE_INLINE Resident<Acc, kRows> write_to(Acc* panel) const {
     static_assert(kOwnRows == 4);
 #pragma unroll

@@ -1,3 +1,4 @@
+/// The schedules of attention and its gradient.
 #include <algorithm>
 #include <utility>
 
@@ -12,7 +13,8 @@ using abi::kKeyBlock;
 using abi::padded_stride;
 using Mode = abi::AttentionMode;
 
-/// The operands of both kinds, in the order of AttentionPlan. Those that the node lacks are null.
+/// The operands of both kinds, in the order of the kernel's addresses. An operand that the node lacks has a null
+/// address.
 using Operands = std::array<View, 7>;
 
 Operands operands_of(const HeavyNode& node) {
@@ -43,7 +45,7 @@ AttentionParams params_of(const Operands& operands, const Attention& attention, 
   params.all_heads = query.shape.product(0, 2);
   params.depth = query.shape[3];
   params.value_depth = value.shape[3];
-  // A causal block computes half of its own square in vain, which counts when the sequence is short.
+  // A causal block on the diagonal wastes half of its work, which matters when the sequence is short.
   const Int block = attention.causal && query.shape[2] <= 256 ? 32 : 64;
   params.queries = cut_by(query.shape[2], std::max(block, machine.tile_columns), machine.tile_columns);
   params.keys = cut_into(key.shape[2], 1);
@@ -56,7 +58,7 @@ AttentionParams params_of(const Operands& operands, const Attention& attention, 
   return params;
 }
 
-/// The scratch that both kinds need.
+/// Lays out the scratch that both kinds need, and puts its offsets in `params`.
 ScratchLayout lay_out_scores(AttentionParams& params, const Machine& machine) {
   const Int stride = padded_stride(params.queries.size);
   ScratchLayout scratch;
@@ -102,7 +104,8 @@ HeavySchedule schedule_attention(const HeavyNode& node, const Machine& machine) 
   params.score_gradients_offset = scratch.take(kKeyBlock * padded_stride(params.queries.size));
   params.query_strips_offset = scratch.take(strips_size(params.queries.size, params.depth, machine));
   params.upstream_strips_offset = scratch.take(strips_size(params.queries.size, params.value_depth, machine));
-  // A head's task does five products. Tasks that are parts of a head do seven between them.
+  // One task for each head takes five products, and the two split Calls take seven in all. Splitting pays only if the
+  // heads would leave many threads idle.
   if (5 * round_up(params.all_heads, machine.threads) <= 8 * params.all_heads) {
     add_call(Mode::all_gradients, 1, 5);
   } else {

@@ -12,6 +12,7 @@ using abi::kSpatialAxes;
 using abi::padded_stride;
 using Mode = abi::ConvolutionMode;
 
+/// Merges the filter's outer tap axes into the last one while their strides allow, so that copies take longer runs.
 void merge_filter_taps(ConvolutionParams& params) {
   constexpr int kLast = kSpatialAxes - 1;
   Int* const strides = params.filter.taps;
@@ -69,7 +70,7 @@ ConvolutionProblem problem_of(const HeavyNode& node) {
           params,         is_weight_gradient, target.shape.numel() / target.shape.back()};
 }
 
-/// The matmul that a 1x1 convolution of dense operands is.
+/// Returns the equivalent matmul, if this is a 1x1 convolution of dense operands.
 std::optional<HeavyNode> as_matmul(const ConvolutionProblem& problem, const HeavyNode& node) {
   const ConvolutionParams& params = problem.params;
   Int dense_stride = params.channels;
@@ -95,18 +96,19 @@ std::optional<HeavyNode> as_matmul(const ConvolutionProblem& problem, const Heav
   return product(transposed(target), source, transposed(filter));
 }
 
-/// Whether depthwise.h takes it.
+/// Whether the kernel of depthwise.h applies.
 bool has_narrow_groups(const ConvolutionParams& params, const Machine& machine) {
   return params.groups > 1 && params.channels == params.columns && params.channels <= 8 &&
          machine.width % params.channels == 0;
 }
 
-/// Whether thin.h takes it.
+/// Whether the kernel of few_outputs.h applies.
 bool has_few_outputs(const ConvolutionProblem& problem) {
   return !problem.is_weight_gradient && problem.params.groups == 1 && problem.params.columns <= 4 &&
          problem.params.channels >= 8;
 }
 
+/// Schedules the three kernels that take ConvolutionParams: convolution.h, depthwise.h and few_outputs.h.
 class ConvolutionScheduler {
  public:
   ConvolutionScheduler(const ConvolutionProblem& problem, const HeavyNode& node, const Machine& machine)
@@ -137,7 +139,7 @@ class ConvolutionScheduler {
     kernel_ = {"convolution/depthwise", "Depthwise", ", " + std::to_string(params_.channels)};
     const Int columns = params_.groups * params_.columns;
     const Int multiple = 4 * machine_.width;
-    // A task's filter fills half of L1 at most.
+    // A task's part of the filter fills at most half of L1.
     const Int parts = ceil_div(columns * patch_size() * machine_.accumulator_bytes, kL1Bytes / 2);
     const Int multiply_adds = 3 * problem_.pixels / params_.phases * patch_size() * round_up(columns, machine_.width);
     abi::ProductCuts& cuts = params_.cuts;
@@ -175,7 +177,7 @@ class ConvolutionScheduler {
     return problem_.pixels / params_.phases * params_.groups * patch_size() * round_up(params_.columns, machine_.width);
   }
 
-  /// Of the first phase, which has the most.
+  /// Returns the number of pixels in the first phase, which has the most.
   Int phase_pixels() const {
     Int pixels = params_.images;
     for (const abi::ConvolutionAxis& axis : params_.axes) pixels *= ceil_div(axis.target_size, axis.phases);
@@ -184,7 +186,7 @@ class ConvolutionScheduler {
 
   void reserve(Int elements) { schedule_.workspace_bytes = elements * machine_.accumulator_bytes; }
 
-  /// A scratch that starts with the lists of runs for so many columns of the patches.
+  /// Returns a scratch layout that starts with the lists of runs for `columns` columns of the patches.
   ScratchLayout scratch_for(Int columns) const {
     ScratchLayout scratch;
     const Int taps = (columns / params_.channels) + 2;

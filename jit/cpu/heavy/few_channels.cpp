@@ -1,3 +1,4 @@
+/// The schedule of convolutions whose channels do not fill vectors.
 #include <algorithm>
 #include <utility>
 
@@ -12,7 +13,7 @@ using abi::FewChannelsParams;
 using abi::padded_stride;
 using Mode = abi::FewChannelsMode;
 
-/// How far from a target's place its first and its last source lie.
+/// These two return the distance from a target position to the first and to the last source position that it reads.
 Int lowest_of(const FewChannelsAxis& axis) { return axis.origin + std::min<Int>((axis.taps - 1) * axis.tap_step, 0); }
 Int highest_of(const FewChannelsAxis& axis) { return axis.origin + std::max<Int>((axis.taps - 1) * axis.tap_step, 0); }
 
@@ -56,7 +57,7 @@ bool suits_few_channels(const ConvolutionProblem& problem, const Machine& machin
   const bool is_dense = std::ranges::all_of(params.axes, [](const auto& axis) { return axis.stride == 1; });
   if (is_half(machine.dtype) || params.groups > 1 || params.taps == 1 || !is_flat || !is_dense) return false;
   if (axis_of(params, 1).pitch * axis_of(params, 2).pitch * params.images > 2 * problem.pixels) return false;
-  // Otherwise the products of patches fill their vectors, or have enough to do for each patch that they copy.
+  // The general kernel is better if it fills its vectors and has enough work for each patch that it copies.
   const bool leaves_lanes_idle = 5 * params.columns < 4 * round_up(params.columns, machine.width);
   const bool is_shallow = params.channels < machine.width && params.columns <= machine.width;
   return (leaves_lanes_idle || is_shallow) && (!problem.is_weight_gradient || params.columns < 2 * machine.width);
@@ -67,7 +68,8 @@ HeavySchedule schedule_few_channels(const ConvolutionProblem& problem, const Hea
   const Int depth = params.channels * problem.params.taps;
   const Int positions = params.images * params.down.pitch * params.across.pitch;
   const Int margin = params.highest - params.lowest;
-  const Int shortest = problem.is_weight_gradient ? 1024 : 256;  // Each block's dot products end in a sum of lanes.
+  // The gradient's blocks are longer, because each of a block's dot products ends in a sum across lanes.
+  const Int shortest = problem.is_weight_gradient ? 1024 : 256;
   // A block's planes stay in the L2 cache, unless copying its margin would then be most of the work.
   const Int fitting = machine.block_elements / 4 / (params.channels + params.columns);
   const Int block = std::max(std::clamp<Int>(fitting, shortest, 2048), margin);

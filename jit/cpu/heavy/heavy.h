@@ -1,4 +1,4 @@
-/// Schedules for the heavy kinds of node. Their kernels are templates that are compiled once for all sizes.
+/// CPU schedules for the heavy kinds of node. Their kernels are templates that are compiled once for all sizes.
 #pragma once
 
 #include <cstdint>
@@ -10,14 +10,16 @@
 namespace jute::jit {
 
 struct HeavySchedule {
-  /// Each ends before the next starts.
+  /// Each Call ends before the next starts.
   std::vector<Call> calls;
   std::int64_t workspace_bytes = 0;
 };
 
+/// Returns the Calls that compute `node`.
+///
 /// `threads` may shape the grids, but neither the sources nor the order of any sum. No source depends on a batch size
-/// or a length. A convolution's source does depend on its weights' shape, which chooses among its methods, and
-/// on whether its images are tiny beside those.
+/// or a length. A convolution's method, and so its source, does depend on its weights' shape, and on whether its images
+/// are tiny compared with the window.
 [[nodiscard]] HeavySchedule schedule_heavy(const HeavyNode& node, const CpuTarget& target, int threads);
 
 }  // namespace jute::jit

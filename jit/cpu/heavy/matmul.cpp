@@ -1,3 +1,4 @@
+/// The schedule of matmul: which mode runs, which operands are packed, and how the work is cut.
 #include <algorithm>
 #include <cstdlib>
 #include <utility>
@@ -11,24 +12,26 @@ namespace {
 using abi::RightSource;
 using Mode = abi::MatmulMode;
 
-/// Up to these many rows, reading the right operand as it lies beats packing it.
+/// Up to these many rows, reading the right operand in place beats packing it.
 constexpr Int kMostDotRows = 8;
 constexpr Int kMostAddRows = 4;
 
-/// Enough to repay packing the right operand, yet so few that a slow thread's tasks can be stolen.
+/// The most rows in a task: enough to repay packing the right operand, yet so few that a slow thread's tasks can be
+/// stolen.
 constexpr Int kMostRows = 512;
 
 /// With up to so many rows, fetching and packing the right operand is much of the work.
 constexpr Int kFewRows = 192;
 
-/// So few rows do not repay packing. They read shallow blocks of the right operand, which fit L2 whatever its stride.
+/// Up to this many rows do not repay packing. They read shallow blocks of the right operand in place, which fit in L2
+/// whatever its stride.
 constexpr Int kMostUnpackedRows = 24;
 constexpr Int kUnpackedDepthBlock = 96;
 
-/// The left elements of a matrix so small that setting up tiles would take longer than multiplying.
+/// With at most this many elements in the left matrix, setting up tiles would take longer than multiplying.
 constexpr Int kSmallMatrix = 256;
 
-/// The batch axes, innermost first, with neighbours merged.
+/// Returns the batch axes, innermost first, with neighbours merged where their strides allow.
 std::vector<abi::BatchAxis> batch_axes(const View& left, const View& right) {
   std::vector<abi::BatchAxis> axes;
   for (int axis = left.shape.rank() - 3; axis >= 0; --axis) {
@@ -97,7 +100,7 @@ class MatmulScheduler {
   abi::MatrixStrides& left() { return terms_[0].sizes.left; }
   abi::MatrixStrides& right() { return terms_[0].sizes.right; }
 
-  /// Batches that share their right operand become more rows, and one column becomes one row.
+  /// Merges batches that share their right operand into the rows, and transposes a product with one column.
   void reshape() {
     if (!axes_.empty() && axes_.front().right_stride == 0 &&
         (rows_ == 1 || axes_.front().left_stride == rows_ * left().row)) {
@@ -117,7 +120,7 @@ class MatmulScheduler {
     return !axes_.empty() && !is_half(machine_.dtype) && columns_ <= machine_.width && rows_ * depth_ <= kSmallMatrix;
   }
 
-  /// Whether tiles can read the right operand where it lies.
+  /// Whether tiles can read the right operand in place.
   bool has_whole_vectors() { return right().column == 1 && right().row != 0 && columns_ % machine_.width == 0; }
 
   Mode choose_mode() {
@@ -179,7 +182,8 @@ class MatmulScheduler {
                 machine_);
   }
 
-  /// An operand is read where it lies if it spans too little to clash with itself in the cache, or is read only once.
+  /// Decides which operands are packed. An operand is read in place if its block is too compact for cache conflicts, or
+  /// if it is read only once.
   void choose_packing() {
     const auto is_compact = [&](Int step) {
       return std::abs(step) * params_.cuts.depth_block * machine_.accumulator_bytes <= kL1Bytes;
@@ -193,6 +197,7 @@ class MatmulScheduler {
     params_.right_source = keeps_right ? RightSource::workspace : RightSource::scratch;
   }
 
+  /// Lays out the scratch and the workspace.
   void take_memory() {
     const abi::ProductCuts& cuts = params_.cuts;
     if (params_.right_source == RightSource::scratch) {

@@ -17,7 +17,7 @@ std::string integer_type(bool is_signed, int bytes) { return fmt::format("{}{}",
 
 Argument workspace_byte(Int offset) { return {.constant = offset, .base = Argument::Base::workspace}; }
 
-/// A Call of `type`, a class in `file`, that takes `work` vector instructions in all.
+/// Returns a Call of the class `type` in `file`, which takes `work` vector instructions in all.
 template <class Words>
 Call order_call(std::string_view file, std::string_view type, std::initializer_list<Argument> addresses,
                 const Words& params, Int tasks, Int work) {
@@ -80,7 +80,7 @@ HeavySchedule schedule_scan(const HeavyNode& node, const Machine& machine) {
   const Int outer = shape[0], length = shape[1], inner = shape[2];
   const Combine combine = node.operation.combine;
 
-  // The length's cut orders the sums, so it follows from the shape alone.
+  // The cut of the length orders the sums, so it depends on the shape alone.
   const bool is_narrow = outer * ceil_div(inner, kMostColumns / kEnoughRows) < kEnoughRows;
   const Int parts = is_narrow ? std::min({length * inner / (2 * kShortestPart), length / 64, kMostParts}) : 1;
   abi::ScanParams params{0, cut_into(length, parts < 4 ? 1 : parts, 16), {}, identity_of(combine, node.dtype)};
@@ -121,7 +121,7 @@ HeavySchedule schedule_sort(const HeavyNode& node, const Machine& machine) {
       fmt::format("Sort<{}, {}, {:#x}>", integer_type(is_signed(node.dtype), bytes), integer_type(false, rank_bytes),
                   is_float(node.dtype) ? identity_of(Combine::minimum, node.dtype) : 0);
 
-  // A stable sort has one answer, so its cuts may follow the threads.
+  // A stable sort has only one answer, so its cuts may depend on the number of threads.
   abi::SortParams params{};
   params.row_stride = keys.strides[0];
   params.count = count;
@@ -130,7 +130,7 @@ HeavySchedule schedule_sort(const HeavyNode& node, const Machine& machine) {
   params.capacity = std::min(params.length.size, std::max<Int>(3 * count, 24));
   params.is_last = params.length.parts == 1 ? 1 : 0;
 
-  // Runs that are padded to pairs take at most twice the room of the first ones.
+  // Padded to pairs, merged runs take at most twice the memory of the first runs.
   const Int runs_bytes =
       round_up(2 * rows * params.length.parts * std::min(params.length.size, count) * entry_bytes, 64);
   Int read = runs_bytes, written = 0;

@@ -1,4 +1,4 @@
-/// What the schedules of the heavy kinds share.
+/// What the CPU's heavy schedules share: a model of the machine, ways to cut work into tasks, and building Calls.
 #pragma once
 
 #include <array>
@@ -18,33 +18,36 @@ using abi::Int;
 
 constexpr Int kL1Bytes = Int{32} * 1024;
 
-/// Deep enough to hide the load and store of a tile's sums, and shallow enough for its left rows to stay in L1.
+/// How much depth a tile sums at a time: enough to hide the load and store of its sums, and little enough for its left
+/// rows to stay in L1.
 constexpr Int kDepthBlock = 320;
 constexpr Int kRowBlock = 8 * abi::kTileRows;
 
 constexpr Int ceil_div(Int number, Int divisor) { return (number + divisor - 1) / divisor; }
 constexpr Int round_up(Int number, Int multiple) { return ceil_div(number, multiple) * multiple; }
 
-/// The target and the dtype, as a schedule sees them. Sizes count the numbers that are summed in.
+/// The target and the dtype, as a schedule sees them. Sizes count accumulators, the numbers that the kernel sums in.
 struct Machine {
   Machine(Dtype dtype, const CpuTarget& target, int threads);
 
   Dtype dtype;
   Int threads;
   Int accumulator_bytes;
+  /// The lanes of a vector.
   Int width;
   Int tile_columns;
-  /// What a block that is read again and again may take: about half of the L2 cache.
+  /// The most that a block which is read many times may hold: about half of the L2 cache.
   Int block_elements;
 };
 
-/// `extent` in about `parts` equal parts, each a multiple of `multiple`.
+/// Cuts `extent` into about `parts` equal parts, each a multiple of `multiple`.
 Cut cut_into(Int extent, Int parts, Int multiple = 1);
 
-/// `extent` in the fewest equal parts of about `size` at most.
+/// Cuts `extent` into the fewest equal parts of at most about `size`.
 Cut cut_by(Int extent, Int size, Int multiple = 1);
 
-/// Cuts the depth of a product with too small a result to share out, whatever the number of threads.
+/// Cuts the depth of a product that has too few `results` to keep threads busy. The cut orders the sum, so it ignores
+/// the number of threads.
 Cut cut_depth(Int depth, Int results);
 
 /// One of several products of the same size, for which cut_product finds tasks.
@@ -53,6 +56,7 @@ struct ProductWork {
   /// How many such products there are.
   Int count;
   Int depth;
+  /// The largest task allowed.
   Int most_rows, most_columns;
   /// What a task pays to fetch an element of each operand, in multiply-adds.
   Int left_cost, right_cost;
@@ -61,9 +65,10 @@ struct ProductWork {
 /// Sets the rows and columns of `cuts`, so that the slowest thread finishes soonest.
 void cut_product(abi::ProductCuts& cuts, const ProductWork& work, const Machine& machine);
 
-/// Hands out places in a scratch or a workspace, in elements, aligned to cache lines.
+/// Lays out the arrays of a scratch or a workspace one after the other, each aligned to a cache line.
 class ScratchLayout {
  public:
+  /// Reserves an array, and returns its offset in elements.
   Int take(Int elements) {
     const Int offset = size_;
     size_ += round_up(elements, 16);
@@ -75,7 +80,7 @@ class ScratchLayout {
   Int size_ = 0;
 };
 
-/// The room that pack_strips needs.
+/// Returns how many elements pack_strips writes to.
 inline Int strips_size(Int depth, Int columns, const Machine& machine) {
   return (depth + 1) * round_up(columns, machine.tile_columns);
 }
@@ -84,18 +89,18 @@ inline Argument workspace_at(Int offset, const Machine& machine) {
   return {.constant = offset * machine.accumulator_bytes, .base = Argument::Base::workspace};
 }
 
-/// A class template in codegen_templates/cpu/heavy/, whose members are a kernel's words.
+/// Names a class template in codegen_templates/cpu/heavy/, whose data members are the kernel's argument words.
 struct Template {
   std::string_view file, name;
-  /// What follows the stored type in its arguments, from the comma on.
+  /// The template arguments after the stored type, with their leading comma.
   std::string variant = {};
 };
 
-/// A Call whose plan and epilogue are still to be appended. Neighbouring tasks share a tile if they are small.
+/// Returns a Call whose params and epilogue are still to be appended. Small neighbouring tasks share a tile.
 Call make_call(const Template& kernel, std::initializer_list<Argument> addresses, Int tasks, Int multiply_adds,
                const Machine& machine);
 
-/// Appends a struct of whole words.
+/// Appends a struct to the Call's arguments. Its size must be a whole number of words.
 template <class Words>
 void append(Call& call, const Words& words) {
   for (const Int word : std::bit_cast<std::array<Int, sizeof(Words) / sizeof(Int)>>(words)) {

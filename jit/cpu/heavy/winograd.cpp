@@ -1,3 +1,4 @@
+/// The schedule of Winograd's method.
 #include <algorithm>
 #include <utility>
 
@@ -70,7 +71,8 @@ class WinogradScheduler {
   Int products() const { return kWinogradPoints * tiles_ * channels_ * columns_; }
   void reserve(Int elements) { schedule_.workspace_bytes = elements * machine_.accumulator_bytes; }
 
-  /// Parts of `size` at most, and so many that each thread gets as many tasks when there are `others` for each part.
+  /// Cuts `extent` into parts of at most `size`, so that all threads get equally many tasks if each part makes `others`
+  /// tasks.
   Cut cut_evenly(Int extent, Int size, Int multiple, Int others) const {
     return cut_into(extent, round_up(ceil_div(extent, size), ceil_div(machine_.threads, others)), multiple);
   }
@@ -91,10 +93,11 @@ class WinogradScheduler {
     add_call(Mode::convolve, params_.tiles.parts * params_.columns.parts, products(), scratch);
   }
 
+  /// The filter is the smaller operand: it is transformed once, and each task transforms its own tiles.
   void convolve_many_tiles() {
     params_.shared = Mode::transform_filter;
     params_.column_block = cut_by(columns_, kChannelBlock / 2, strip()).size;
-    // Each task reads the whole filter. One too large for the L3 cache needs more tiles to repay that.
+    // Each task reads the whole filter. A filter too large for the L3 cache needs more tiles per task to repay that.
     const bool is_huge = channels_ * columns_ > kMostCachedWeights;
     params_.tiles = cut_evenly(tiles_, is_huge ? 2 * kTileBlock : kTileBlock, abi::kTileRows, 1);
     params_.columns =
@@ -108,6 +111,7 @@ class WinogradScheduler {
     convolve(scratch);
   }
 
+  /// The source is the smaller operand: it is transformed once, and each task transforms its own part of the filter.
   void convolve_few_tiles() {
     params_.shared = Mode::transform_source;
     params_.column_block = strip();

@@ -1,3 +1,4 @@
+/// The one symbol that libjute_llvm.so exports.
 #include "jit/cpu/llvm/api.h"
 
 extern "C"

@@ -38,8 +38,8 @@ void start_llvm() {
   LLVMInitializeAArch64AsmParser();
 }
 
-/// A machine serves one thread at a time, and is kept because it caches its tables for each feature level. The level
-/// itself is an attribute of each function.
+/// Returns this thread's TargetMachine for `triple`. It is not thread-safe, and is kept because it caches its tables
+/// for each feature level. The level itself is an attribute of each function.
 llvm::TargetMachine* machine_for(const std::string& triple, std::string& errors) {
   static std::once_flag started;
   std::call_once(started, start_llvm);
@@ -51,12 +51,14 @@ llvm::TargetMachine* machine_for(const std::string& triple, std::string& errors)
   if (target == nullptr) return nullptr;
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  options.EmulatedTLS = true;  // The user's code may have thread_local variables, for which only libraries get room.
+  // The user's code may have thread_local variables, and only real libraries get native TLS.
+  options.EmulatedTLS = true;
   machine.reset(target->createTargetMachine(triple, "", "", options, llvm::Reloc::PIC_, llvm::CodeModel::Small));
   return machine.get();
 }
 
-/// Without a handler, LLVM ends the process at an error such as bad inline assembly.
+/// Appends an error to the string `errors`. Without such a handler, LLVM ends the process at an error such as bad
+/// inline assembly.
 void note_error(const llvm::DiagnosticInfo* diagnostic, void* errors) {
   if (diagnostic->getSeverity() != llvm::DS_Error) return;
   llvm::raw_string_ostream log(*static_cast<std::string*>(errors));
@@ -65,7 +67,7 @@ void note_error(const llvm::DiagnosticInfo* diagnostic, void* errors) {
   log << '\n';
 }
 
-/// Kernels are written to be flattened, so no time goes on weighing each call.
+/// Kernels are written to be inlined whole, so no time is spent on the inliner's cost model.
 void inline_all_but_noinline(llvm::Module& module) {
   for (llvm::Function& function : module) {
     if (function.isDeclaration() || function.hasFnAttribute(llvm::Attribute::NoInline)) continue;
@@ -73,8 +75,8 @@ void inline_all_but_noinline(llvm::Module& module) {
   }
 }
 
-/// No loader reads the list of the globals' constructors, so the code calls them itself. See
-/// codegen_templates/custom/host.h.
+/// Generates the body of `jute_construct_globals`. No loader runs the constructors of an object's globals here, so the
+/// code calls them itself. See codegen_templates/custom/host.h.
 void define_construct_globals(llvm::Module& module) {
   llvm::Function* function = module.getFunction("jute_construct_globals");
   if (function == nullptr || !function->isDeclaration()) return;
@@ -88,8 +90,8 @@ void define_construct_globals(llvm::Module& module) {
   builder.CreateRetVoid();
 }
 
-/// Clang gives each CUDA kernel a stub on the host, which passes its own address to `cudaLaunchKernel`. It is to pass
-/// its place in the result.
+/// Numbers the host stubs of CUDA kernels, and returns their names. Clang makes each stub pass its own address to
+/// `cudaLaunchKernel`; this makes it pass its index in the returned list.
 std::vector<std::string> number_stubs(llvm::Module& module) {
   std::vector<std::string> stubs;
   llvm::Function* launch = module.getFunction("cudaLaunchKernel");

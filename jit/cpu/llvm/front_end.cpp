@@ -20,7 +20,7 @@ std::span<const TemplateFile> clang_headers();
 namespace {
 
 constexpr const char* kSourceName = "kernel.cpp";
-/// Where the user's code finds what lies in memory, in front of the disk.
+/// The folder of the in-memory files when they are laid over the real file system, as for the user's code.
 constexpr const char* kMemoryRoot = "/<jute>/";
 
 /// Clang's own EmitLLVMOnlyAction would bring its whole back end and its plugins into the library.
@@ -63,7 +63,8 @@ llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> files_of(const CompileJob& job) 
   return both;
 }
 
-/// Clang's driver knows where each distribution keeps the headers of libstdc++ and libc. It runs no program for that.
+/// Adds the system's include folders to `flags`. Clang's driver knows where each distribution keeps the headers of
+/// libstdc++ and libc, and runs no program to find them.
 void add_system_folders(std::string_view triple, std::vector<std::string>& flags) {
   clang::IgnoringDiagConsumer ignored;
   clang::DiagnosticsEngine diagnostics(new clang::DiagnosticIDs, new clang::DiagnosticOptions, &ignored, false);
@@ -97,7 +98,7 @@ std::unique_ptr<llvm::Module> emit_ir(const CompileJob& job, llvm::LLVMContext& 
 
   llvm::raw_string_ostream log(errors);
   auto* const style = new clang::DiagnosticOptions;
-  style->ShowPresumedLoc = 1;  // As #line has it.
+  style->ShowPresumedLoc = 1;  // Report the lines that #line directives give.
   clang::TextDiagnosticPrinter printer(log, style);
   clang::CompilerInstance clang;
   clang.setVerboseOutputStream(llvm::nulls());
@@ -105,7 +106,7 @@ std::unique_ptr<llvm::Module> emit_ir(const CompileJob& job, llvm::LLVMContext& 
   if (!clang::CompilerInvocation::CreateFromArgs(clang.getInvocation(), arguments, clang.getDiagnostics())) {
     return nullptr;
   }
-  // Again, now that the flags have said which diagnostics are wanted.
+  // Created again, because the flags have said which diagnostics are wanted.
   clang.createDiagnostics(&printer, /*ShouldOwnClient=*/false);
   clang.createFileManager(files_of(job));
 

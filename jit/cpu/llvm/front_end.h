@@ -1,3 +1,4 @@
+/// Runs Clang's front end in this process, from source to LLVM IR.
 #pragma once
 
 #include <memory>
@@ -12,7 +13,8 @@ class Module;
 
 namespace jute::jit {
 
-/// The job's source as unoptimised IR, or null with Clang's diagnostics in `errors`. Only user code reads the disk.
+/// Returns the job's source as unoptimised IR, or null with Clang's diagnostics in `errors`. Only the user's code reads
+/// the disk.
 std::unique_ptr<llvm::Module> emit_ir(const CompileJob& job, llvm::LLVMContext& context, std::string& errors);
 
 }  // namespace jute::jit

@@ -13,7 +13,7 @@ namespace {
 
 namespace orc = llvm::orc;
 
-/// Offers an object what the resolver knows, and nothing else of the process.
+/// Resolves an object's undefined symbols through the resolver alone, so that it sees nothing else of the process.
 class ResolvedSymbols : public orc::DefinitionGenerator {
  public:
   explicit ResolvedSymbols(SymbolResolver resolve) : resolve_(resolve) {}
@@ -33,8 +33,8 @@ class ResolvedSymbols : public orc::DefinitionGenerator {
   SymbolResolver resolve_;
 };
 
-/// Lets exceptions pass through an object's code. The unwinder that must know of it is the one that the object calls,
-/// and this library may hold another.
+/// Registers an object's unwind tables, so that exceptions can pass through its code. They go to the unwinder that the
+/// object itself calls, since this library may hold another copy.
 class UnwindTables : public llvm::jitlink::EHFrameRegistrar {
  public:
   explicit UnwindTables(const SymbolResolver& resolve) : resolve_(resolve) {}
@@ -65,7 +65,7 @@ class Linker {
     session_.setErrorReporter(report);
     resolve_ = resolve;
 
-    // Each object has a library to itself, so that names may repeat.
+    // Each object gets its own JITDylib, so that symbol names may repeat.
     orc::JITDylib& library = session_.createBareJITDylib("kernel" + std::to_string(libraries_++));
     library.addGenerator(std::make_unique<ResolvedSymbols>(resolve));
     if (llvm::Error error = layer_.add(library, llvm::MemoryBuffer::getMemBufferCopy(object))) {
@@ -80,7 +80,7 @@ class Linker {
 
  private:
   std::mutex mutex_;
-  /// That of the object which is being linked.
+  /// The resolver of the object that is being linked.
   SymbolResolver resolve_ = nullptr;
   orc::ExecutionSession session_;
   orc::ObjectLinkingLayer layer_;

@@ -1,4 +1,5 @@
-/// The schedules of attention and its gradient. cuDNN has none for float32 or float64, so no library stands in.
+/// The schedules of attention and its gradient. cuDNN has no attention for float32 or float64, so they offer no library
+/// call.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -12,7 +13,7 @@ namespace {
 
 HeadStrides head_strides(const View& view) { return {view.strides[0], view.strides[1], view.strides[2]}; }
 
-/// The operand at `position` if there is one, and otherwise a null address.
+/// Returns the operand at `position` if there is one, and otherwise a view with a null address.
 View mask_of(const HeavyNode& node, std::size_t position) {
   return position < node.operands.size() ? node.operands[position] : View{{}, {}, {0, 0, 0, 0}};
 }
@@ -25,7 +26,7 @@ MaskStrides mask_strides(const View& mask) {
   return {mask.strides[0], mask.strides[1], mask.strides[2], mask.strides[3]};
 }
 
-/// A kernel whose blocks sum as many of `width` columns as their registers hold.
+/// Chooses the kernel whose blocks sum as many of `width` columns as their registers hold.
 struct Variant {
   Variant(std::string_view file, std::string_view name, Int width, const StepBuilder& builder)
       : columns(width > kAttentionTile && builder.dtype() == Dtype::float32 ? 2 * kAttentionTile : kAttentionTile),
@@ -66,7 +67,7 @@ void schedule_attention(const HeavyNode& node, StepBuilder& builder) {
                          .highest_fill = node.operation.attention().highest_fill(),
                          .weight_without_keys = node.operation.attention().masking == Masking::hides ? 0 : std::nan(""),
                          .weight_unit = 1 / static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(keys)))};
-  // Decoding has few queries and many keys.
+  // Decoding has few queries and many keys, so the keys are cut until the blocks fill the device.
   const Int blocks = all_heads * params.queries.parts.size * params.value_columns.parts.size;
   params.keys = cut_into(keys, std::max<Int>(std::min(kEnoughBlocks / blocks, keys / kFewestKeys), 1), kAttentionTile);
   const Int parts = params.keys.parts.size;

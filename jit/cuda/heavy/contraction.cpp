@@ -27,7 +27,7 @@ Side side_of(const std::vector<Axis>& innermost_first) {
   return side;
 }
 
-/// A ContractionPlan whose tensors are described, but whose work is not shared out yet.
+/// A contraction whose tensors are described, but whose work is not divided among blocks yet.
 struct Contraction {
   Argument left, right, result;
   ContractionParams params{};
@@ -35,11 +35,12 @@ struct Contraction {
   bool rows_are_taps = false;
 };
 
-/// Few results with a long depth are summed in parts, so that they still fill the device.
+/// Chooses the mode and cuts the work. Few results with a long depth are summed in parts, so that they still fill the
+/// device.
 void divide_work(ContractionParams& params) {
   constexpr Int kWorstPadding = 32, kShortestPart = 256, kFewestTerms = 64, kMostInterleaved = 1024;
   const Int rows = params.rows.count, columns = params.columns.count, depth = params.depth.count;
-  // A warp with no live row does no arithmetic, and has 16 of them.
+  // A warp covers 16 rows, and does no arithmetic if none of them is live.
   const Int padded = round_up(rows, 16) * round_up(columns, kTileColumns) * round_up(depth, kSlabDepth);
   if (padded >= kWorstPadding * rows * columns * depth) {
     const Int wanted = 2 * kEnoughBlocks * kThreads / (params.batches.size * rows * columns);
@@ -87,6 +88,7 @@ struct Matrices {
   Int column_stride() const { return layout.is_transposed ? layout.leading : 1; }
 };
 
+/// Returns the stride between matrices, if one stride that is not negative describes all batch axes.
 std::optional<Int> one_batch_stride(const View& view) {
   Int stride = 0, inside = 1;
   for (int axis = view.shape.rank() - 3; axis >= 0; --axis) {
@@ -97,7 +99,8 @@ std::optional<Int> one_batch_stride(const View& view) {
   return stride >= 0 ? std::optional(stride) : std::nullopt;
 }
 
-/// Transposes, slices and a broadcast over the whole batch are read where they lie. Anything else is copied first.
+/// Describes `view` as a BLAS operand. Transposes, slices and a broadcast over the whole batch are read in place.
+/// Anything else is copied first.
 Matrices matrices_of(View view, StepBuilder& builder) {
   const int column = view.shape.rank() - 1, row = column - 1;
   const std::optional<Int> batch_stride = one_batch_stride(view);
@@ -118,8 +121,8 @@ Matrices matrices_of(View view, StepBuilder& builder) {
           {is_transposed, view.shape[row] == 1 ? view.shape[column] : view.strides[row], *one_batch_stride(view)}};
 }
 
-/// How a convolution kind, or one phase of it, walks along a spatial axis. Its k-th pixel and t-th tap meet the
-/// window's tensor at origin + k * pixel_reach + t * tap_reach.
+/// How a convolution kind, or one phase of it, steps along a spatial axis. Pixel k and tap t read the tensor under the
+/// window at origin + k * pixel_reach + t * tap_reach.
 struct Walk {
   Int origin, pixel_reach, tap_reach;
   Int pixels, first_pixel, pixel_step;
@@ -147,7 +150,8 @@ Walk forward_walk(const Layer& layer, int axis) {
           .tap_step = 1};
 }
 
-/// The image's places that are `phase` modulo the stride all meet the same taps, so no zeros are multiplied.
+/// Returns the Walk of one phase of the image's gradient: the positions that equal `phase` modulo the stride. All of
+/// them use the same taps, so no inserted zeros are multiplied.
 Walk backward_walk(const Layer& layer, int axis, Int phase) {
   const Int stride = layer.geometry.stride[axis], dilation = layer.geometry.dilation[axis];
   const Int start = phase + layer.geometry.padding[axis], kernel = layer.weight.shape[1 + axis];
@@ -216,7 +220,7 @@ Contraction contraction_of(Kind kind, const Layer& layer, const std::array<Walk,
 }
 
 void launch_convolution(Kind kind, const Layer& layer, StepBuilder& builder) {
-  constexpr Int kMostPhases = 1 << 16;  // Each is a launch.
+  constexpr Int kMostPhases = 1 << 16;  // Each phase takes a launch.
   Shape phases;
   for (int axis = 0; axis < layer.axes(); ++axis) {
     const Int padded = layer.image.shape[1 + axis] + (2 * layer.geometry.padding[axis]);
@@ -259,7 +263,7 @@ ConvolutionProblem problem_of(Kind kind, const Layer& layer) {
   return problem;
 }
 
-/// `view` with its last axis moved to `position`.
+/// Returns `view` with its last axis moved to `position`.
 View with_last_axis_at(View view, int position) {
   std::rotate(view.shape.begin() + position, view.shape.end() - 1, view.shape.end());
   std::rotate(view.strides.begin() + position, view.strides.end() - 1, view.strides.end());
@@ -277,7 +281,7 @@ void schedule_matmul(const HeavyNode& node, StepBuilder& builder) {
                         .depth = node.operands[0].shape.back(),
                         .left = left.layout,
                         .right = right.layout};
-  // Batches that share their right operand are more rows.
+  // Batches that share their right operand are merged into the rows.
   if (right.layout.batch_stride == 0 && left.layout.batch_stride == problem.rows * left.row_stride() &&
       !left.layout.is_transposed) {
     problem.rows *= std::exchange(problem.batches, 1);
@@ -292,7 +296,7 @@ void schedule_matmul(const HeavyNode& node, StepBuilder& builder) {
   params.rows = side_of({{problem.rows, left.row_stride(), problem.columns}});
   params.columns = side_of({{problem.columns, right.column_stride(), 1}});
   params.depth = side_of({{problem.depth, left.column_stride(), right.row_stride()}});
-  // A tile wastes less on few rows than on few columns.
+  // A tile wastes less on few rows than on few columns, so a narrow product is transposed.
   if (problem.columns < std::min<Int>(problem.rows, 16)) {
     std::swap(work.left, work.right);
     std::swap(params.rows, params.columns);
@@ -321,7 +325,7 @@ void schedule_convolution(const HeavyNode& node, StepBuilder& builder) {
   const std::size_t first_call = builder.calls();
   launch_convolution(kind, layer, builder);
   builder.offer(problem_of(kind, layer), {layer.image.address, layer.weight.address, layer.output.address}, first_call);
-  // The result lies as [O, C / groups, kernel...].
+  // The result is laid out as [O, C / groups, kernel...].
   if (unpacks) builder.copy(with_last_axis_at(weight, 1), node.result.address);
 }
 

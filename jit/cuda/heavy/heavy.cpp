@@ -17,13 +17,13 @@ Argument address_of(ValueId value, const Index& index, Dtype dtype) {
   return address;
 }
 
-/// Walks from an epilogue's store down to the product.
+/// Matches an epilogue against what cuBLASLt can fuse, by peeling operations off from its store down to the product.
 class EpilogueMatcher {
  public:
   EpilogueMatcher(const Program& program, const Nest& nest)
       : program_(program), nest_(nest), rest_(nest.stores[0].expr) {}
 
-  /// Takes off a maximum with a scalar, and gives the word that holds it.
+  /// Peels off a maximum with a scalar, and returns the word that holds the scalar.
   std::optional<Argument> take_floor() {
     const Expr* floor = take(Prim::maximum, [](const Expr& expr) { return expr.kind == Expr::Kind::scalar; });
     if (floor == nullptr) return std::nullopt;
@@ -33,7 +33,7 @@ class EpilogueMatcher {
     return word;
   }
 
-  /// Takes off the addition of one dense row to every row, and gives its address.
+  /// Peels off the addition of one dense row to every row, and returns that row's address.
   std::optional<Argument> take_bias(ValueId product) {
     const Index column = coordinates_of(nest_.extents)[1];
     const Expr* bias = take(Prim::add, [&](const Expr& expr) {
@@ -44,7 +44,7 @@ class EpilogueMatcher {
     return bias != nullptr ? std::optional(address_of(bias->value, bias->index, bias->dtype)) : std::nullopt;
   }
 
-  /// Whether only the product is left, and the store lies as it does.
+  /// Whether only a load of the product is left, and the store has the product's layout.
   bool ends_at(ValueId product) const {
     const Index point = flatten(coordinates_of(nest_.extents), nest_.extents);
     const Expr& expr = nest_.exprs[rest_];
@@ -100,7 +100,8 @@ void offer_epilogue_to_library(Step& step, const Program& program, const FusedKe
   if (matmul == nullptr || matmul->batches != 1) return;
 
   EpilogueMatcher matcher(program, nest);
-  // cuBLASLt does not promise that its ReLU keeps a NaN, so it serves only where speed has been put before exactness.
+  // cuBLASLt does not promise that its ReLU keeps a NaN, so it is used only where the user has chosen speed by allowing
+  // TF32.
   const std::optional<Argument> floor = problem.allows_tf32 ? matcher.take_floor() : std::nullopt;
   const std::optional<Argument> bias = matcher.take_bias(*kernel.heavy);
   if (!matcher.ends_at(*kernel.heavy)) return;

@@ -6,12 +6,14 @@
 
 namespace jute::jit {
 
-/// Generated Calls that compute `node`, and the LibraryCall that may stand for them. The sources depend on dtypes,
-/// ranks, layouts and an attention head's width, but on no other size. No sum's order depends on the device.
+/// Returns the generated Calls that compute `node`, and the LibraryCall that may replace them. The sources depend on
+/// dtypes, ranks, layouts and an attention head's width, but on no other size. No sum's order depends on the device.
 [[nodiscard]] Step schedule_heavy_on_cuda(const HeavyNode& node, bool use_tensorcore);
 
-/// `step` ends with the Calls of the epilogue of `kernel`, whose heavy result nothing else reads. If that is a matmul's
-/// bias or ReLU and no more, this adds a LibraryCall that stands for it too, ahead of the plain one.
+/// Lets the library run a matmul's epilogue too, if that is only a bias, a ReLU or both. It adds a LibraryCall that
+/// replaces the matmul and the epilogue, and is tried before the plain one.
+///
+/// `step` must end with the Calls of `kernel`'s epilogue, and nothing else may read the heavy node's result.
 void offer_epilogue_to_library(Step& step, const Program& program, const FusedKernel& kernel);
 
 }  // namespace jute::jit

@@ -22,10 +22,10 @@ std::string_view combination(Combine combine) {
   }
 }
 
-/// A row that is short, or whose elements are not neighbours, takes a thread.
+/// Whether a warp scans each row. A single thread takes a row that is short, or whose elements are not neighbours.
 bool takes_a_warp(Int length, Int inner) { return inner == 1 && length > 16; }
 
-/// Few rows are cut so that they fill the device, but into no more parts than one walker soon adds up.
+/// Cuts few long rows so that they fill the device, but into no more parts than one warp or thread can add up quickly.
 Cut cut_length(Int outer, Int length, Int inner) {
   constexpr Int kEnoughThreads = kEnoughBlocks * kThreads, kShortestWarpPart = 2048, kShortestThreadPart = 64;
   if (takes_a_warp(length, inner)) {
@@ -37,7 +37,7 @@ Cut cut_length(Int outer, Int length, Int inner) {
   return cut_into(length, parts < 3 ? 1 : parts);
 }
 
-/// `source` may be `result`.
+/// Adds the Calls of a scan. `source` may equal `result`.
 void launch_scan(const Argument& source, const Argument& result, const Shape& shape, Dtype dtype, Combine combine,
                  StepBuilder& builder) {
   const Int outer = shape[0], inner = shape[2];
@@ -84,7 +84,7 @@ void schedule_partition(const HeavyNode& node, StepBuilder& builder) {
   add();
 }
 
-/// Of the least power of two that is at least `size`.
+/// Returns log2 of `size`, rounded up.
 Int bits_for(Int size) { return std::bit_width(static_cast<std::uint64_t>(size - 1)); }
 
 }  // namespace
@@ -112,7 +112,7 @@ void schedule_sort(const HeavyNode& node, StepBuilder& builder) {
   const Int parts = params.length.parts.size;
   params.is_last = parts == 1 ? 1 : 0;
 
-  // Runs that are padded to pairs take at most twice the room of the first ones.
+  // Padded to pairs, merged runs take at most twice the memory of the first runs.
   const Int runs_bytes = 2 * params.rows * parts * std::min(params.length.size, params.count) * entry_bytes;
   Argument written = parts > 1 ? builder.take_workspace(runs_bytes) : Argument{};
   Argument read = parts > 2 ? builder.take_workspace(runs_bytes) : Argument{};

@@ -1,4 +1,4 @@
-/// What the CUDA schedules of the heavy kinds share.
+/// What the CUDA schedules of the heavy kinds share: ways to cut work, and a builder for their Step.
 #pragma once
 
 #include <array>
@@ -18,7 +18,8 @@ namespace jute::jit::cuda_heavy {
 using namespace cuda_abi;
 
 inline constexpr Int kWarpThreads = 32;
-/// About two for each multiprocessor of a large GPU. A sum is cut until there are so many blocks, on any device.
+/// About two blocks for each multiprocessor of a large GPU. A sum is cut until there are this many, whatever the
+/// device, so that its order is the same on all.
 inline constexpr Int kEnoughBlocks = 256;
 
 constexpr Int ceil_div(Int number, Int divisor) { return (number + divisor - 1) / divisor; }
@@ -26,38 +27,42 @@ constexpr Int round_up(Int number, Int multiple) { return ceil_div(number, multi
 constexpr Int blocks_for(Int threads) { return ceil_div(threads, kThreads); }
 
 Divisor divisor(Int size);
-/// `extent` in parts of exactly `size`, or in about `parts` equal ones that are multiples of `multiple`.
+/// These two cut `extent` into parts of exactly `size`, or into about `parts` equal ones that are multiples of
+/// `multiple`.
 Cut cut_by(Int extent, Int size);
 Cut cut_into(Int extent, Int parts, Int multiple = 1);
 
-/// The name that kernels have for the elements of `dtype`. A bool is a byte.
+/// Returns the kernels' name for the elements of `dtype`. A bool is a byte here.
 std::string element_type(Dtype dtype);
 
-/// `address`, moved by `elements` of `dtype`.
+/// Returns `address` moved on by `elements` of `dtype`.
 Argument advanced(Argument address, Int elements, Dtype dtype);
 
 View dense_view(Argument address, const Shape& shape);
 bool is_dense(const View& view);
 
-/// A class in codegen_templates/cuda/heavy/, whose members are a kernel's words.
+/// Names a class in codegen_templates/cuda/heavy/, whose data members are the kernel's argument words.
 struct Template {
   std::string_view file;
   std::string type;
-  /// Left to itself, the assembler spills registers so that two blocks fit on a multiprocessor.
+  /// Asks for one block per multiprocessor. Otherwise the assembler spills registers so that two blocks fit.
   bool needs_all_registers = false;
 };
 
+/// Collects the Calls, the workspace and the library alternatives of one heavy node.
 class StepBuilder {
  public:
   StepBuilder(Dtype dtype, bool use_tensorcore);
 
   Dtype dtype() const { return dtype_; }
-  /// Of the numbers that sums of floats are taken in.
+  /// The size of the type that floats are summed in.
   Int accumulator_bytes() const { return dtype_ == Dtype::float64 ? 8 : 4; }
   std::size_t calls() const { return step_.calls.size(); }
 
+  /// Reserves `bytes` of the Step's workspace, and returns their address.
   Argument take_workspace(Int bytes);
 
+  /// Adds a Call of `kernel`, whose words are `addresses` and then `params`.
   template <class Params>
   void launch(const Template& kernel, std::initializer_list<Argument> addresses, const Params& params, Int blocks,
               Int shared_bytes = 0) {
@@ -67,10 +72,10 @@ class StepBuilder {
 
   /// Writes the elements of `source` to `result`, in row-major order.
   void copy(const View& source, const Argument& result);
-  /// `view` if it is dense and row-major, and otherwise such a copy.
+  /// Returns `view` if it is dense and row-major, and otherwise a copy that is.
   View dense(const View& view);
 
-  /// Lets a library stand for the Calls from `first_call` on.
+  /// Offers a library call that may replace the Calls from `first_call` on.
   void offer(const decltype(LibraryProblem::work)& work, std::vector<Argument> arguments, std::size_t first_call);
 
   Step finish() && { return std::move(step_); }

@@ -40,7 +40,8 @@ struct Attention : AttentionOperands<Acc> {
 
   JUTE_INLINE Acc unit() const { return static_cast<Acc>(params.weight_unit); }
 
-  /// Turns a vector's width of scores into weights. Returns the factor by which earlier weights have shrunk.
+  /// Turns the scores of one vector of queries into weights, and updates their running maxima and totals. Returns the
+  /// factor by which the earlier weights must be rescaled.
   JUTE_INLINE V weigh(Matrix<Acc> scores, Int keys, Acc* largest, Acc* totals, bool is_first) const {
     const V before = is_first ? V(kMinusInfinity<Acc>) : load_widened(largest);
     V even = before;
@@ -87,7 +88,7 @@ struct Attention : AttentionOperands<Acc> {
     }
   }
 
-  /// Lanes run along the keys instead.
+  /// As `attend`, for a single query. Lanes run along the keys.
   JUTE_INLINE void attend_one_query(Matrix<Acc> output, Acc& largest, Acc& total, Int head, Range query,
                                     Acc* scratch) const {
     const Matrix<Acc> scores{scratch + params.scores_offset, 0};
@@ -121,7 +122,7 @@ struct Attention : AttentionOperands<Acc> {
       total = (total * shrink) + sum_lanes(weights);
       scale_row(output.data, params.value_depth, shrink);
 
-      // Testing the sum is far cheaper than testing the values.
+      // A hidden key's value may be infinite or NaN. Testing the sum for that is far cheaper than testing the values.
       const Matrix<const Acc> values = head_of(this->value, params.value, head).from(first, 0);
       clear_matrix(part, 1, params.value_depth);
       add_rows<Acc>(part, scores, values, 1, params.value_depth, count);

@@ -28,6 +28,7 @@ struct AttentionGradient : AttentionOperands<Acc> {
   }
 
  private:
+  // The result holds the gradients of the queries, the keys and the values, one after the other.
   JUTE_INLINE Matrix<Acc> query_gradient(Int head) const {
     return {this->result + (head * params.queries.extent * params.depth), params.depth};
   }
@@ -38,7 +39,8 @@ struct AttentionGradient : AttentionOperands<Acc> {
     return {key_gradient(params.all_heads).data + (head * params.keys.extent * params.value_depth), params.value_depth};
   }
 
-  /// For each query, its two statistics, and the weighted mean of its weights' gradients, which is upstream . output.
+  /// Lists each query's two statistics, and the weighted mean of its weights' gradients, which is dot(upstream,
+  /// output).
   JUTE_INLINE void gather_statistics(Acc* shifts, Acc* normalizers, Acc* means, Int head, Range queries) const {
     const Matrix<const Acc> outputs = head_of(this->output, params.output, head).from(queries.begin, 0);
     const Matrix<const Acc> upstreams = head_of(this->upstream, params.upstream, head).from(queries.begin, 0);
@@ -58,8 +60,8 @@ struct AttentionGradient : AttentionOperands<Acc> {
     }
   }
 
-  /// Few queries' scores are summed in another order. These must have the same bits, or a huge one would miss its
-  /// shift.
+  /// Scores few queries one at a time, as the forward pass did. Summing in another order would change a score's last
+  /// bits, and for a huge score exp(score - shift) would then be far off.
   JUTE_INLINE void score_each_query(Matrix<Acc> scores, Int head, Range queries, Int first_key, Int count,
                                     Acc* scratch) const {
     const Matrix<Acc> row{scratch + params.score_gradients_offset, 0};
@@ -70,6 +72,7 @@ struct AttentionGradient : AttentionOperands<Acc> {
     }
   }
 
+  /// Adds the contribution of one block of queries and a range of keys to the gradients.
   JUTE_INLINE void add_block(Int head, Range queries, Range keys, Acc* scratch) const {
     const Int end = min(keys.end, this->keys_seen(queries));
     if (keys.begin >= end) return;

@@ -1,5 +1,7 @@
-/// What attention and its gradient share. Scores are kept transposed, with a row for each key and a lane for each
-/// query: then softmax never looks across lanes, and keys are multiplied as they lie.
+/// The scores and masks that attention and its gradient share.
+///
+/// Scores are kept transposed, with a row for each key and a lane for each query. So softmax never reduces across
+/// lanes, and the keys are multiplied in place, unpacked.
 #pragma once
 
 #include "codegen_templates/cpu/exp.h"
@@ -11,7 +13,7 @@ namespace jute::kernel {
 
 using abi::kKeyBlock;
 
-/// For float64, whose Reals have half the lanes.
+/// exp for float64 accumulators, whose vectors have half the usual lanes.
 JUTE_INLINE Accumulators<f64> exp(Accumulators<f64> x) {
   Accumulators<f64> result;
   jute_exp_f64(reinterpret_cast<f64*>(&result), reinterpret_cast<const f64*>(&x), kWidth<f64>);
@@ -21,7 +23,7 @@ JUTE_INLINE Accumulators<f64> exp(Accumulators<f64> x) {
 template <class Acc>
 constexpr Acc kMinusInfinity = -__builtin_inff();
 
-/// What to subtract from scores before exp. A query that has seen no key yet gets weights of 0, not NaN.
+/// Returns what to subtract from scores before exp. A query that has seen no key yet gets weights of 0, not NaN.
 template <class V>
 JUTE_INLINE V finite_shift(V largest) {
   return largest == kMinusInfinity<Element<V>> ? V{} : largest;
@@ -42,7 +44,7 @@ JUTE_ROUTINE bool is_finite(Matrix<const Acc> matrix, Int rows, Int columns) {
   return sum_lanes(zeros) == 0;
 }
 
-/// sums += weights * right, but a weight of 0 leaves its row out, even if that holds an infinity or NaN.
+/// sums += weights * right, but a weight of 0 skips its row of `right`, even if that holds an infinity or NaN.
 template <class Acc>
 JUTE_ROUTINE void add_rows_with_weight(Matrix<Acc> sums, Matrix<const Acc> weights, Matrix<const Acc> right, Int rows,
                                        Int columns, Int depth) {
@@ -59,6 +61,7 @@ JUTE_ROUTINE void add_rows_with_weight(Matrix<Acc> sums, Matrix<const Acc> weigh
   }
 }
 
+/// The argument words of both attention kernels, and the steps that both take.
 template <class Acc>
 struct AttentionOperands {
   const Acc* query;
@@ -76,12 +79,12 @@ struct AttentionOperands {
             strides.column};
   }
 
-  /// A scratch matrix with a column for each query of a block.
+  /// Returns a scratch matrix with a column for each query of a block.
   JUTE_INLINE Matrix<Acc> by_query(Acc* buffer) const { return {buffer, padded_stride(params.queries.size)}; }
 
   JUTE_INLINE bool hides_keys() const { return params.hides != 0 && (mask != nullptr || params.causal != 0); }
 
-  /// Where the mask takes the place of the score.
+  /// Returns the lanes in which the mask replaces the score.
   JUTE_INLINE auto is_filled(Accumulators<Acc> bias) const { return bias <= static_cast<Acc>(params.highest_fill); }
 
   JUTE_INLINE void apply_mask(Acc* scores, const Acc* biases, Int count) const {
@@ -91,7 +94,8 @@ struct AttentionOperands {
     }
   }
 
-  /// Sets or adds to `sums` the product of `weights`, by key and query, and a row for each of `count` keys.
+  /// Sets or adds to `sums` the weighted sum of `rows`, which has a row for each of `count` keys. `weights` is [key,
+  /// query].
   [[gnu::noinline]] void add_weighted(Matrix<Acc> sums, Matrix<Acc> weights, Matrix<const Acc> rows, Int queries,
                                       Int columns, Int count, bool accumulate, Acc* scratch) const {
     if (hides_keys() && !is_finite(rows, count, columns)) {
@@ -102,7 +106,7 @@ struct AttentionOperands {
     multiply<Acc>({sums, weights.transposed(), strips, queries, columns, count, accumulate});
   }
 
-  /// Sets `scores` to the unmasked ones of one query against `count` keys, with lanes along the keys. `room` takes a
+  /// Computes the unmasked scores of one query against `count` keys, with lanes along the keys. `buffer` must hold one
   /// query.
   [[gnu::noinline]] void score_one_query(Acc* scores, Acc* buffer, Int head, Int query_number, Int first_key,
                                          Int count) const {
@@ -114,12 +118,12 @@ struct AttentionOperands {
                   params.depth);
   }
 
-  /// One past the last key that any of `queries` sees.
+  /// Returns one past the last key that any of `queries` sees.
   JUTE_INLINE Int keys_seen(Range queries) const {
     return params.causal != 0 ? min(queries.end, params.keys.extent) : params.keys.extent;
   }
 
-  /// The transpose of `count` rows, times `factor`, with zeros to the end of the last vector.
+  /// Writes to `buffer` the transpose of `count` rows times `factor`, with zeros to the end of the last vector.
   [[gnu::noinline]] Strips<Acc> transpose_rows(Acc* buffer, Matrix<const Acc> rows, Int count, Int depth,
                                                Acc factor) const {
     const Matrix<Acc> to = by_query(buffer);
@@ -130,7 +134,7 @@ struct AttentionOperands {
     return {buffer, to.row_stride};
   }
 
-  /// The unmasked scores of `count` keys, against queries that transpose_rows has scaled.
+  /// Computes the unmasked scores of `count` keys, against queries that transpose_rows has scaled.
   JUTE_INLINE void score(Matrix<Acc> scores, Strips<Acc> scaled, Int head, Range queries, Int first_key,
                          Int count) const {
     multiply<Acc>({scores, head_of(key, params.key, head).from(first_key, 0), scaled, count,

@@ -1,4 +1,4 @@
-/// Any convolution and its two gradients, as products with the matrix of patches.
+/// The general convolution kernel: any convolution and its two gradients, as products with the matrix of patches.
 #pragma once
 
 #include "codegen_templates/cpu/heavy/convolution/filter.h"
@@ -44,8 +44,8 @@ struct Convolution {
     return {target + (group * params.columns), params.groups * params.columns};
   }
 
-  /// In the workspace, a channel's taps lie so far apart that they share a cache set. So they are transposed to or from
-  /// a buffer in which they are neighbours.
+  /// Copies weights through `buffer`. In the workspace a channel's taps are so far apart that they share a cache set,
+  /// so the transposition is done in the buffer, where they are neighbours.
   template <class To, class From>
   JUTE_INLINE void copy_through(Acc* buffer, const Filter<To>& to, const Filter<const From>& from, Int channels,
                                 Int columns) const {
@@ -84,7 +84,7 @@ struct Convolution {
     copy_through(scratch, to.from(channels.begin, strip.begin), from, channels.size(), strip.size());
   }
 
-  /// Moves the sums of `count` pixels to the target, unless they were made there.
+  /// Moves the sums of `count` pixels to the target, unless they were computed in place, and runs the epilogue.
   JUTE_INLINE void finish(Matrix<Acc> sums, const Patches& patches, Int first, Int count, Int column,
                           Int columns) const {
     const Int together = params.phases == 1 ? count : 1;
@@ -116,7 +116,7 @@ struct Convolution {
       clear_matrix(sums, rows.size(), columns.size());
       finish(sums, patches, rows.begin, rows.size(), first_column, columns.size());
     }
-    // A phase's taps are not neighbours in the packed filter, so there a block ends with its tap.
+    // A phase's taps are not neighbours in the packed filter, so with phases a block of the depth ends with its tap.
     const Int stretch = patches.taps() == params.taps ? depth : params.channels;
     for (Int k = 0, count = 0; k < depth; k += count) {
       count = min(cuts.depth_block, stretch - (k % stretch));
@@ -135,6 +135,7 @@ struct Convolution {
     }
   }
 
+  /// Computes one task's partial sums of the weights' gradient.
   [[gnu::noinline]] void correlate(Int task, Acc* scratch) const {
     const ProductCuts& cuts = params.cuts;
     const Range columns = take_part(task, cuts.columns);

@@ -1,65 +1,74 @@
+/// The arguments of the convolution kernels, which jit/cpu/heavy/convolution.cpp fills in.
+///
+/// A tap is one position of the filter's window. The upstream is the gradient of the convolution's output.
 #pragma once
 
 #include "codegen_templates/cpu/heavy/sizes.h"
 
 namespace jute::abi {
 
-/// Convolutions with fewer get leading axes of size 1.
+/// A convolution with fewer spatial axes gets leading axes of size 1.
 constexpr int kSpatialAxes = 3;
 
-/// The source is what taps read: the image, or the upstream for the image's gradient. The target is the other side.
+/// One spatial axis. The source is the tensor that the window slides over: the image, or the upstream for the image's
+/// gradient. The target is the tensor with a pixel for each position of the window.
 struct ConvolutionAxis {
   Int source_size, source_stride, target_size;
   Int taps, stride, padding, dilation;
-  /// In the image's gradient, places that are equal modulo the stride form a phase, which only one in `tap_skip` taps
-  /// reaches. Otherwise both are 1.
+  /// For the image's gradient, target positions that are equal modulo the stride form a phase. Only one tap in
+  /// `tap_skip` contributes to a phase. For the other kinds both are 1.
   Int phases, tap_skip;
 };
 
-/// A filter has taps, channels that are summed over, and columns, which are the target's channels.
+/// The strides of the weights. Channels are summed over, and columns are the target's channels.
 struct FilterStrides {
   Int taps[kSpatialAxes];
   Int channel, column, group;
 };
 
-/// The layouts are those of convolution.h; depthwise.h and thin.h give their own.
+/// What one Call of a kernel does. The layouts are those of convolution.h; depthwise.h and few_outputs.h state their
+/// own.
 enum class ConvolutionMode : Int {
   /// Copies the weights into the workspace, as [group, strip, tap, channel, column].
   pack_filter,
-  /// Patches times the packed filter gives the target.
+  /// Multiplies the patches by the packed filter, into the target.
   convolve,
-  /// Transposed patches times the upstream gives [depth part, group, tap, channel, column] in the workspace.
+  /// Multiplies the transposed patches by the upstream. That gives partial sums of the weights' gradient, as [depth
+  /// part, group, tap, channel, column] in the workspace.
   correlate,
-  /// Adds those up into the weights' gradient.
+  /// Adds up the partial sums, into the weights' gradient.
   unpack_filter,
 };
 
-/// Its addresses are source, filter, target and workspace. For the weights' gradient, the filter is the result and the
-/// target is the upstream. The target is dense.
+/// The kernel's addresses are source, filter, target and workspace. For the weights' gradient, the filter is the result
+/// and the target is the upstream. The target is dense.
 struct ConvolutionParams {
   ConvolutionMode mode;
   ConvolutionAxis axes[kSpatialAxes];
+  /// Whether this is the image's gradient, which is a transposed convolution.
   Int transposed;
   Int images, image_stride;
-  /// Channels and columns are those of one group.
+  /// `channels` and `columns` count those of one group.
   Int groups, channels, columns;
+  /// The products over all spatial axes.
   Int taps, phases;
 
   FilterStrides filter;
-  /// The sizes that go with filter.taps. They are merged into the last where they can be.
+  /// The sizes that go with the strides in filter.taps. Axes are merged into the last one where their strides allow.
   Int filter_taps[kSpatialAxes];
   /// The tasks that pack or unpack the filter.
   Cut filter_channels, strips;
 
   ProductCuts cuts;
-  /// Places in the scratch, in elements. The lists of runs are at 0.
+  /// Offsets into the scratch, in elements. The lists of runs are at 0.
   Int left_offset, right_offset, sums_offset;
 };
 
 /// Elements that are consecutive both in a patch and in the source.
 struct Run {
+  /// The run's start within the patch, and its number of elements.
   Int position, length;
-  /// From the patch's origin: in elements, and along each axis.
+  /// The run's distance from the patch's origin in the source: in elements, and in pixels along each axis.
   Int offset, shift[kSpatialAxes];
 };
 

@@ -1,5 +1,7 @@
-/// Convolutions whose groups have kGroup channels in and out, with kGroup a divisor of the vector's width: 1 if they
-/// are depthwise. Such groups are too narrow for a product, so vectors run across them, along all the channels.
+/// Depthwise convolutions, and others with narrow groups.
+///
+/// Each group has kGroup channels in and out, where kGroup divides the vector's width and is 1 for a depthwise
+/// convolution. Such groups are too narrow for a product, so vectors run across the groups, along all the channels.
 #pragma once
 
 #include "codegen_templates/cpu/heavy/convolution/filter.h"
@@ -7,7 +9,7 @@
 
 namespace jute::kernel {
 
-/// The filter and its gradient lie as [tap, channel of the group, column of any group] while they are worked on.
+/// In the workspace, the filter and its gradient are laid out as [tap, channel of the group, column of any group].
 template <class T, int kGroup>
 struct Depthwise {
   using Acc = Accumulator<T>;
@@ -32,7 +34,7 @@ struct Depthwise {
 
  private:
   static constexpr Int kStep = kWidth<T>;
-  /// Neighbours that share each load of a weight.
+  /// How many neighbouring pixels share each load of a weight.
   static constexpr int kNeighbours = 4;
 
   /// Some neighbouring pixels, and those of their taps that lie inside the source.
@@ -51,7 +53,8 @@ struct Depthwise {
     return {workspace + (part * filter_rows() * stride), stride};
   }
 
-  /// Calls copy(user's, packed, columns) for as many columns at a time as are evenly spaced in the user's filter.
+  /// Calls copy(user's filter, packed filter, count) for each stretch of columns that is evenly spaced in the user's
+  /// filter.
   template <class Copy>
   JUTE_INLINE void for_each_group(Range columns, Copy copy) const {
     FilterStrides strides = params.filter;
@@ -82,7 +85,7 @@ struct Depthwise {
     });
   }
 
-  /// In each lane, that channel of the lane's group. `x` is the vector at `p`.
+  /// Returns, in each lane, channel kChannel of that lane's group. `x` is the vector at `p`.
   template <int kChannel>
   JUTE_INLINE static V channel_of(V x, const T* p) {
     if constexpr (kGroup == kStep && !kIsHalf<T>) {
@@ -101,7 +104,7 @@ struct Depthwise {
     }
   }
 
-  /// One tap of one vector of columns. `values` are the sums, or the upstream if the filter's gradient is wanted.
+  /// Applies one tap to one vector of columns. `values` are the sums, or the upstream if kGradient.
   template <bool kGradient, int kPixels, int kChannel = 0>
   JUTE_INLINE static void apply_tap(V (&values)[kPixels], const V (&x)[kPixels], Matrix<const T> from,
                                     Matrix<Acc> weights) {
@@ -118,7 +121,8 @@ struct Depthwise {
     if constexpr (kChannel + 1 < kGroup) apply_tap<kGradient, kPixels, kChannel + 1>(values, x, from, weights);
   }
 
-  /// All taps, for kVectors vectors from `column` on, or else for `count` columns that fill less than one.
+  /// Applies all taps to kVectors vectors from `column` on. Unless kWhole, it takes one vector of at most `count`
+  /// columns.
   template <bool kGradient, int kPixels, int kVectors, bool kWhole>
   JUTE_INLINE static void apply_taps(const Pixels& pixels, Int column, Int count) {
     V values[kVectors][kPixels];
@@ -157,7 +161,8 @@ struct Depthwise {
     for (; c < columns; c += kStep) apply_taps<kGradient, kPixels, 1, false>(pixels, c, columns - c);
   }
 
-  /// Works through some pixels of a phase. `weights` start at the first of `columns`.
+  /// Applies the filter to the pixels `rows` of a phase, or sums its gradient over them. `weights` start at the first
+  /// of `columns`.
   template <bool kGradient>
   JUTE_INLINE void sweep(void* buffer, const Patches& patches, Range rows, Range columns, Matrix<Acc> weights) const {
     const auto pixels_of = [&](const Span& span) JUTE_LAMBDA {
@@ -186,7 +191,8 @@ struct Depthwise {
   [[gnu::noinline]] void correlate(Int task, Acc* scratch) const {
     const Range columns = take_part(task, params.cuts.columns);
     const Range pixels = take_part(task, params.cuts.depth);
-    // In the workspace, the processor's prefetcher would keep taking the next thread's columns away from it.
+    // Sums go to the scratch first. In the workspace, the hardware prefetcher would keep taking the neighbouring
+    // thread's cache lines away from it.
     const Matrix<Acc> sums{scratch + params.sums_offset, padded_stride(columns.size())};
     clear_matrix(sums, 1, filter_rows() * sums.row_stride);
     sweep<true>(scratch, Patches(params, 0), pixels, columns, sums);

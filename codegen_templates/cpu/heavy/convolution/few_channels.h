@@ -1,8 +1,8 @@
 /// Convolutions of stride 1 whose channels do not fill vectors. Vectors run along the pixels instead.
 ///
-/// Each channel is copied to a plane, in which all lines of all images follow each other with their padding. There a
-/// tap lies equally far from every pixel, so the convolution is one-dimensional, and no patch is ever copied. The
-/// results at the padding's places are dropped.
+/// Each channel is copied to a plane, in which all lines of all images follow each other with their padding. In a plane
+/// a tap is the same distance from every pixel, so the convolution is one-dimensional, and no patch is ever copied.
+/// Results at the padding's positions are dropped.
 #pragma once
 
 #include "codegen_templates/cpu/heavy/convolution/few_channels_params.h"
@@ -51,7 +51,8 @@ struct FewChannels {
   }
 
  private:
-  /// With kPlanarColumns, as many sums as a product's tile has.
+  /// How many steps `correlate_tile` takes at once. With kFewChannelsColumns, that makes as many sums as a product's
+  /// tile.
   static constexpr int kSteps = kTileRows * kTileVectors / abi::kFewChannelsColumns;
 
   JUTE_INLINE Int depth() const { return params.channels * params.down.taps * params.across.taps; }
@@ -59,6 +60,7 @@ struct FewChannels {
     return Matrix<Acc>{workspace, padded_stride(depth())}.from(part * params.columns, 0);
   }
 
+  /// Writes a Step for each channel and tap to `buffer`, and returns the list.
   JUTE_INLINE const Step* list_steps(void* buffer) const {
     const abi::FewChannelsAxis& down = params.down;
     const abi::FewChannelsAxis& across = params.across;
@@ -75,7 +77,8 @@ struct FewChannels {
     return static_cast<Step*>(buffer);
   }
 
-  /// Lists where the pixel at each of `count` places lies, or null for padding, and nulls up to a whole vector.
+  /// Lists the address of the pixel at each of `count` positions, or null for padding. Nulls fill the list up to a
+  /// whole vector.
   [[gnu::noinline]] void list_pixels(Acc** pixels, const Acc* data, const abi::FewChannelsImages& images, Int first,
                                      Int count) const {
     __builtin_memset(static_cast<void*>(pixels), 0, round_up(count, kWidth<Acc>) * sizeof(Acc*));
@@ -133,7 +136,7 @@ struct FewChannels {
     }
   }
 
-  /// How many pixels of the target come before a place.
+  /// Returns how many pixels of the target come before a position of the plane.
   JUTE_INLINE Int pixels_before(Int position) const {
     const Int x = min(take_digit(position, params.across.pitch), params.target.width);
     const Int y = take_digit(position, params.down.pitch);
@@ -141,7 +144,7 @@ struct FewChannels {
     return (position * image) + min((y * params.target.width) + x, image);
   }
 
-  /// One strip of places, for kRows columns from `column` on.
+  /// Convolves kTileColumns positions, for kRows columns from `column` on.
   template <int kRows>
   [[gnu::noinline]] void convolve_tile(Matrix<Acc> sums, const Acc* planes, const Step* steps, Int column) const {
     const Acc* weights[kRows];
@@ -173,7 +176,8 @@ struct FewChannels {
     }
   }
 
-  /// The upstream is 0 at the padding's places, but 0 times an infinity there would still spoil a dot product.
+  /// Returns a dot product that skips the padding. The upstream is 0 there, but 0 times an infinity in the source would
+  /// give NaN.
   JUTE_ROUTINE Acc dot_over_pixels(const Acc* upstream, Acc* const* pixels, const Acc* source, Int positions) {
     Acc sum = 0;
     for (Int position = 0; position < positions; ++position) {

@@ -1,5 +1,5 @@
-/// Convolutions to kColumns channels, too few to fill a vector: those that give an image, or an image's gradient.
-/// Vectors run along the channels that are summed over, and their lanes are added last.
+/// Convolutions with kColumns output channels, too few to fill a vector, such as those that give an image or its
+/// gradient. Vectors run along the channels that are summed over, and their lanes are added at the end.
 #pragma once
 
 #include "codegen_templates/cpu/heavy/convolution/filter.h"
@@ -7,7 +7,7 @@
 
 namespace jute::kernel {
 
-/// The packed filter lies as [tap, column, channel].
+/// The packed filter is laid out as [tap, column, channel].
 template <class T, int kColumns>
 struct FewOutputs {
   using Acc = Accumulator<T>;
@@ -33,7 +33,7 @@ struct FewOutputs {
   }
 
  private:
-  /// So many that their sums and one vector of each column fit in 16 registers.
+  /// How many pixels are computed together. Their sums and one vector of each column's weights fit in 16 registers.
   static constexpr int kNeighbours = kColumns == 1 ? 8 : (kColumns == 4 ? 2 : 4);
 
   JUTE_INLINE Int stride() const { return padded_stride(params.channels); }

@@ -1,3 +1,4 @@
+/// A strided view of a convolution's weights, and copies between their layouts.
 #pragma once
 
 #include "codegen_templates/cpu/heavy/accumulator.h"
@@ -22,18 +23,18 @@ struct Filter {
   }
 };
 
-/// Weights that lie as [tap, channel, column].
+/// Returns a view of weights that are laid out as [tap, channel, column].
 template <class Acc>
 JUTE_INLINE Filter<Acc> packed_filter(Acc* data, const Int (&taps)[kSpatialAxes], Int tap_stride, Int channel_stride) {
   return {data, {{taps[1] * taps[2] * tap_stride, taps[2] * tap_stride, tap_stride}, channel_stride, 1, 0}};
 }
 
-/// Copies a few columns, as matrices of columns and of whichever other axis is dense. Users' weights have their taps
-/// innermost.
+/// Copies and converts a few columns of weights. It copies matrices whose one axis is the columns, and whose other is
+/// the taps or the channels, whichever is dense. Users' weights have their taps innermost.
 template <class To, class From>
 JUTE_ROUTINE void copy_filter(const Filter<To>& to, const Filter<const From>& from, const Int (&taps)[kSpatialAxes],
                               Int channels, Int columns) {
-  constexpr Int kAhead = 4;  // A channel's taps are too few for the processor to see what comes next.
+  constexpr Int kAhead = 4;  // A channel's taps are too short a run for the hardware prefetcher.
   const bool by_taps = taps[2] > 1 && (channels == 1 || from.strides.taps[2] == 1 || to.strides.taps[2] == 1);
   const bool is_one_matrix = by_taps && from.strides.channel == taps[2] * from.strides.taps[2] &&
                              to.strides.channel == taps[2] * to.strides.taps[2];

@@ -1,5 +1,5 @@
-/// A convolution's source as a matrix with a row for each target pixel: its patch, ordered by tap and then channel.
-/// Only a few rows of that exist at a time.
+/// A convolution's source as a matrix (im2col). Each target pixel has a row, its patch, ordered by tap and then by
+/// channel. Only a few rows are ever in memory.
 #pragma once
 
 #include "codegen_templates/cpu/heavy/accumulator.h"
@@ -12,8 +12,8 @@ using abi::ConvolutionParams;
 using abi::kSpatialAxes;
 using abi::Run;
 
-/// One axis of one phase. Pixel j is target place first_place + j * phases. Its tap t is the filter's
-/// first_tap + t * tap_skip, and reads source place j * stride + offset + t * tap_step.
+/// One axis of one phase. Pixel j is at target position first_position + j * phases. Its tap t is the filter's tap
+/// first_tap + t * tap_skip, and reads source position j * stride + offset + t * tap_step.
 struct Window {
   Int pixels, first_position;
   Int stride, offset;
@@ -34,7 +34,7 @@ JUTE_INLINE Window window_of(const abi::ConvolutionAxis& axis, bool transposed, 
           .tap_step = -axis.tap_skip * axis.dilation / axis.stride};
 }
 
-/// The innermost axis. Pixels that differ only there form a line.
+/// The innermost spatial axis. Pixels that differ only along it form a line.
 constexpr int kAcross = kSpatialAxes - 1;
 
 struct Pixel {
@@ -72,7 +72,7 @@ class Patches {
     return pixel;
   }
 
-  /// By at most the rest of its line.
+  /// Moves `pixel` on by `count`, which may be at most the rest of its line.
   JUTE_INLINE void advance(Pixel& pixel, Int count = 1) const {
     pixel.at[kAcross] += count - 1;
 #pragma unroll
@@ -83,14 +83,14 @@ class Patches {
     ++pixel.image;
   }
 
-  /// The pixels of a line for which all shifts across, from `lowest` to `highest`, lead inside the source.
+  /// Returns the middle of a line: the pixels that stay inside the source under every shift from `lowest` to `highest`.
   JUTE_INLINE Range middle(Int lowest, Int highest) const {
     const Window& window = windows_[kAcross];
     const Int last = floor_div(params_.axes[kAcross].source_size - 1 - highest, window.stride);
     return {0, -floor_div(lowest, window.stride), min(last + 1, window.pixels)};
   }
 
-  /// The step in the source from one pixel to the next in its line.
+  /// Returns the distance in the source between neighbouring pixels of a line.
   JUTE_INLINE Int pixel_step() const { return windows_[kAcross].stride * params_.axes[kAcross].source_stride; }
 
   JUTE_INLINE Int target_row(const Pixel& pixel) const {
@@ -102,7 +102,7 @@ class Patches {
     return row;
   }
 
-  /// The number in the filter of this phase's `tap`.
+  /// Returns the filter's number for this phase's `tap`.
   [[gnu::noinline]] Int filter_tap(Int tap) const {
     Int number = 0;
     Int scale = 1;
@@ -114,7 +114,7 @@ class Patches {
     return number;
   }
 
-  /// Where in the source a pixel's runs start from. It may be outside.
+  /// Returns the offset in the source that a pixel's runs are relative to. It may lie outside the source.
   JUTE_INLINE Int origin(const Pixel& pixel) const {
     Int offset = pixel.image * params_.image_stride;
     for (int axis = 0; axis < kSpatialAxes; ++axis) {
@@ -132,7 +132,7 @@ class Patches {
     return reach;
   }
 
-  /// The whole of one tap.
+  /// Returns the run of all channels of one tap.
   JUTE_INLINE Run run_of(Int tap) const {
     Run run{.position = tap * params_.channels, .length = params_.channels, .offset = 0, .shift = {}};
     for (int axis = kSpatialAxes - 1; axis >= 0; --axis) {
@@ -149,22 +149,23 @@ class Patches {
   Int taps_ = 1;
 };
 
-/// Some consecutive columns of the patches.
+/// A range of columns of the matrix of patches, as runs to copy.
 struct PatchColumns {
-  /// One for each tap.
+  /// One run for each tap.
   Run* runs;
-  /// The same with neighbours across joined, which serves in the middle of a line.
+  /// The same runs, with neighbours along the line joined. These are valid only in the middle of a line.
   Run* joined;
   Int run_count = 0, joined_count = 0;
   Range middle = {};
 
-  /// How many pixels from this one on are in the middle of its line. The same taps lie inside for all of them.
+  /// Returns how many pixels from this one on are in the middle of its line. All of them have the same taps inside the
+  /// source.
   JUTE_INLINE Int span(const Pixel& pixel) const {
     return pixel.at[kAcross] < middle.begin ? 0 : max(middle.end - pixel.at[kAcross], 0);
   }
 };
 
-/// `room` holds two runs for each tap that the columns touch.
+/// Lists the runs of columns `begin` to `end`. `buffer` must hold two runs for each tap that these columns touch.
 JUTE_ROUTINE PatchColumns patch_columns(void* buffer, const Patches& patches, Int channels, Int begin, Int end) {
   const Int first_tap = begin / channels;
   const Int taps = ((end + channels - 1) / channels) - first_tap;
@@ -192,7 +193,8 @@ JUTE_ROUTINE PatchColumns patch_columns(void* buffer, const Patches& patches, In
   return columns;
 }
 
-/// Copies the patches of `count` pixels. Each row of `to` has a vector to spare.
+/// Copies the patches of `count` pixels from `first` on, with zeros for padding. Each row of `to` must have a vector to
+/// spare.
 template <class T>
 JUTE_ROUTINE void pack_patches(Matrix<Accumulator<T>> to, const T* source, const Patches& patches,
                                const PatchColumns& columns, Int first, Int count) {

@@ -1,4 +1,4 @@
-/// For the convolutions that read their source where it lies, a few pixels at a time.
+/// Walks a target's pixels for the kernels that read their source in place, with no packed patches.
 #pragma once
 
 #include "codegen_templates/cpu/heavy/convolution/patches.h"
@@ -8,13 +8,14 @@ namespace jute::kernel {
 /// Neighbouring pixels of a line, for which the same taps lie inside the source.
 struct Span {
   Int pixels;
-  /// Of the first pixel, and from each to the next.
+  /// The first pixel's offset in the source and its row in the target, each with the step to the next pixel.
   Int origin, source_step;
   Int target_row, row_step;
-  /// Those taps. A run's place is its offset in the packed filter.
+  /// The taps that lie inside. Here a run's `position` is its offset in the packed filter.
   const Run* begin;
   const Run* end;
 
+  /// Returns the span without its first `count` pixels.
   JUTE_INLINE Span after(Int count) const {
     return {pixels - count,
             origin + (count * source_step),
@@ -26,7 +27,7 @@ struct Span {
   }
 };
 
-/// Cuts `rows` of a phase into spans. `room` holds two runs for each tap.
+/// Cuts the pixels `rows` of a phase into spans, and visits each. `buffer` must hold two runs for each tap.
 template <class Visit>
 JUTE_INLINE void for_each_span(void* buffer, const ConvolutionParams& params, const Patches& patches, Range rows,
                                Int tap_stride, Visit visit) {
@@ -50,6 +51,7 @@ JUTE_INLINE void for_each_span(void* buffer, const ConvolutionParams& params, co
   }
 }
 
+/// Runs the epilogue on a span's pixels, in one call if they are neighbours in the target.
 JUTE_INLINE void finish_span(const Epilogue& epilogue, const Span& span, Range columns) {
   const Int together = span.row_step == 1 ? span.pixels : 1;
   for (Int i = 0; i < span.pixels; i += together) {

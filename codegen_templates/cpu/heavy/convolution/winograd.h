@@ -1,5 +1,5 @@
-/// 3x3 convolutions of stride 1 and their gradients by Winograd's method: 36 products of transformed tiles do the
-/// work of 144. Results that fail winograd::Check are computed again by the definition.
+/// 3x3 convolutions of stride 1 and their gradients by Winograd's method, in which 36 products of transformed tiles do
+/// the work of 144. Results that fail winograd::Check are computed again by direct convolution.
 #pragma once
 
 #include "codegen_templates/cpu/heavy/convolution/filter.h"
@@ -28,7 +28,7 @@ struct Points {
   }
   JUTE_INLINE Matrix<f32> operator[](Int point) const { return {data + (point * stride), row_stride}; }
 
-  /// These reach the first vector of each matrix, for winograd::transform.
+  /// These two return the `get` and `put` of winograd::transform, for the first vector of each matrix.
   JUTE_INLINE auto getter(winograd::Check& check) const {
     return [*this, &check](Int i, Int j) JUTE_LAMBDA { return check.point(load(data + (((6 * i) + j) * stride))); };
   }
@@ -77,7 +77,7 @@ struct Winograd {
     return (((corner.image * params.target_height) + corner.y + down) * params.target_width) + corner.x;
   }
 
-  /// Weights that lie as [channel, tap, column].
+  /// Returns a view of weights that are laid out as [channel, tap, column].
   template <class Acc>
   JUTE_INLINE Filter<Acc> by_channel(Acc* data, Int columns) const {
     return packed_filter(data, params.filter_taps, columns, kTaps * columns);
@@ -106,7 +106,7 @@ struct Winograd {
     }
   }
 
-  /// Fills a row of `to` for each tile.
+  /// Transforms the source pixels of `tiles`. Each tile fills one row of every matrix of `to`.
   [[gnu::noinline]] void transform_source(Points to, Range tiles, Range channels) const {
     for (Int row = 0; row < tiles.size(); ++row) {
       const Corner corner = corner_of(tiles.begin + row);
@@ -132,7 +132,7 @@ struct Winograd {
     }
   }
 
-  /// Each matrix of `to` gets the columns as strips, one below the other.
+  /// Transforms a block of the weights. Each matrix of `to` gets the columns as strips, one below the other.
   [[gnu::noinline]] void transform_filter(Points to, Range channels, Range columns) const {
     alignas(64) f32 taps[kWinogradGrain * kTaps * kWinogradGrain];
     const Int first_tap = params.reversed != 0 ? (kTaps - 1) * kWinogradGrain : 0;
@@ -166,9 +166,9 @@ struct Winograd {
                        });
   }
 
-  /// One vector of columns of one tile, by the definition. `sums` has a vector for each pixel.
+  /// Computes one vector of columns of one tile by direct convolution. `sums` gets a vector for each pixel.
   [[gnu::noinline]] void convolve_directly(F32* sums, Corner corner, Int column) const {
-    constexpr Int kPixels = 2 * kWinogradTile;  // As many as there are registers for, on every target.
+    constexpr Int kPixels = 2 * kWinogradTile;  // As many sums as fit in the registers of every target.
     alignas(64) f32 taps[kWinogradGrain * kTaps * kLanes];
     alignas(64) f32 patch[36 * kWinogradGrain];
     __builtin_memset(sums, 0, sizeof(F32) * kWinogradTile * kWinogradTile);
@@ -199,6 +199,7 @@ struct Winograd {
     }
   }
 
+  /// Transforms the sums back into the target, and recomputes those that fail the check.
   JUTE_INLINE void finish_tiles(Points sums, Range tiles, Range columns) const {
     const Int stride = params.columns.extent;
     const Int line = params.target_width * stride;
@@ -227,7 +228,7 @@ struct Winograd {
     }
   }
 
-  /// Tiles that are neighbours across the image share their calls.
+  /// Runs the epilogue on finished tiles. Horizontal neighbours share their calls.
   JUTE_INLINE void run_epilogue(Range tiles, Range columns) const {
     for (Int tile = tiles.begin, count = 0; epilogue.kernel != nullptr && tile < tiles.end; tile += count) {
       const Corner corner = corner_of(tile);
@@ -240,7 +241,7 @@ struct Winograd {
     }
   }
 
-  /// The `index`-th of the blocks that lie one after the other at `place`.
+  /// Returns block number `index` of the equal blocks that start at `base`.
   JUTE_INLINE static Points block(f32* base, Int index, Int rows, Int columns) {
     return Points::of(base + (index * kWinogradPoints * point_stride(rows, columns)), rows, columns);
   }
@@ -267,7 +268,8 @@ struct Winograd {
     transform_source(shared_source(tiles, channels), tiles, channels);
   }
 
-  /// Fetches the `point`-th share of some weights, so that memory is busy while the products are computed.
+  /// Prefetches the `point`-th of 36 parts of a block of weights, so that memory is busy while the products are
+  /// computed.
   [[gnu::noinline]] void prefetch_filter(Int point, Int channel, Int channels, Int column, Int columns) const {
     const Filter<const T> weights = Filter<const T>{filter, params.filter}.from(channel, column);
     for (Int k = point * channels / kWinogradPoints; k < (point + 1) * channels / kWinogradPoints; ++k) {
@@ -318,7 +320,7 @@ struct Winograd {
                       params.columns.extent);
   }
 
-  /// The gradient of one channel's taps for one vector of columns, over `tiles`, by the definition.
+  /// Computes the gradient of one channel's taps over `tiles` directly, for one vector of columns.
   [[gnu::noinline]] void correlate_directly(f32* taps, Int tap_stride, Range tiles, Int channel, Int column) const {
     F32 sums[kTaps] = {};
     for (Int tile = tiles.begin; tile < tiles.end; ++tile) {
@@ -350,7 +352,7 @@ struct Winograd {
     for (Int tap = 0; tap < kTaps; ++tap) store(taps + (tap * tap_stride), sums[tap]);
   }
 
-  /// Transforms the sums of kWinogradGrain channels over `tiles` back, into the result or a partial one.
+  /// Transforms the sums of kWinogradGrain channels over `tiles` back, into the result or into a partial result.
   JUTE_INLINE void finish_filter(Points sums, Range tiles, Int channel, Range columns) const {
     alignas(64) f32 taps[kWinogradGrain * kTaps * kWinogradGrain];
     const bool is_partial = params.tiles.parts > 1;
@@ -409,7 +411,7 @@ struct Winograd {
     }
   }
 
-  /// A task is kWinogradGrain channels.
+  /// Adds up the partial results of the weights' gradient. A task is kWinogradGrain channels.
   JUTE_INLINE void add_partials(Int task) const {
     const Int channel = task * kWinogradGrain;
     const Filter<f32> total = partial(0).from(channel, 0);

@@ -1,23 +1,24 @@
-/// Finds the results of Winograd's method that cannot be trusted.
+/// Detects results of Winograd's method that have lost too much accuracy.
 ///
-/// Every result of a tile is a sum over the same 36 points, so it errs by a rounding of those, however small it is
-/// itself. That is harmless while results are about as large as one another. It is not where a window holds only zeros
-/// or lies beside an outlier, or where an infinity or NaN reaches results whose windows do not hold it.
+/// Every result of a tile is a sum over the same 36 points, so its rounding error is relative to those points, however
+/// small the result is. That is harmless while a tile's results have similar sizes. It matters where a window holds
+/// only zeros or lies beside an outlier, or where an infinity or NaN reaches results whose windows do not hold it.
 #pragma once
 
 #include "codegen_templates/cpu/access.h"
 
 namespace jute::kernel::winograd {
 
-/// Watches one transform of points into at most 16 vectors of results. Each lane is a channel of its own.
+/// Checks one transform from points to at most 16 vectors of results. Each lane is a channel of its own.
 class Check {
  public:
+  /// Notes one point, and returns it.
   JUTE_INLINE F32 point(F32 value) {
     size_ += __builtin_elementwise_abs(value);
     return value;
   }
 
-  /// Comes after all the points.
+  /// Notes one result. All points must have been noted before.
   JUTE_INLINE void result(F32 value) {
     const F32 magnitude = __builtin_elementwise_abs(value);
     second_least_ = lesser(second_least_, magnitude > least_ ? magnitude : least_);
@@ -35,14 +36,15 @@ class Check {
 
   // On random data, `size_` is about 150 times the results' standard deviation.
 
-  /// A result below this share of `size_` has lost a dozen bits. That is chance in a few lanes, but not in most.
+  /// A result below this fraction of `size_` has lost a dozen bits. That happens by chance in a few lanes, not in most.
   static constexpr f32 kSmall = 0x1p-12F;
-  /// And it is chance for one result of a lane to be below this share, but not for two.
+  /// One result of a lane may be below this fraction by chance, but not two.
   static constexpr f32 kTiny = 0x1p-17F;
-  /// A result below this share is about as large as its error, and may stand for an exact 0.
+  /// A result below this fraction is about as large as its error, and its true value may be exactly 0.
   static constexpr f32 kNoise = 0x1p-23F;
   static constexpr f32 kNearOverflow = 1e37F;
 
+  /// The sum of the points' magnitudes.
   F32 size_{};
   F32 least_ = __builtin_inff();
   F32 second_least_ = __builtin_inff();

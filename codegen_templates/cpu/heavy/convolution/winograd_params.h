@@ -1,31 +1,33 @@
+/// The arguments of the Winograd kernel, which jit/cpu/heavy/winograd.cpp fills in.
 #pragma once
 
 #include "codegen_templates/cpu/heavy/convolution/convolution_params.h"
 
 namespace jute::abi {
 
-/// A tile is 4 by 4 pixels of the target. Transformed, it and the 6 by 6 pixels that it reads are 36 points.
+/// A tile is 4 by 4 pixels of the target, and reads 6 by 6 of the source. Its transform has 36 points.
 constexpr Int kWinogradTile = 4;
 constexpr Int kWinogradPoints = 36;
 
 /// Channels and columns come in multiples of this, which whole vectors fill on every target.
 constexpr Int kWinogradGrain = 16;
 
+/// What one Call of the kernel does.
 enum class WinogradMode : Int {
-  /// The smaller operand is transformed into the workspace by one of these first. Each task of `convolve` transforms
-  /// its own part of the other, which so never leaves the cache.
+  /// One of these two runs first, and transforms the smaller operand into the workspace. Each task of `convolve`
+  /// transforms its own part of the other operand, so that part never leaves the cache.
   transform_filter,
   transform_source,
   convolve,
-  /// The weights' gradient, and the sum of its parts if the tiles were cut.
+  /// These compute the weights' gradient, and add up its partial sums if the tiles were cut.
   correlate,
   add_partials,
 };
 
-/// Its addresses are those of ConvolutionPlan.
+/// The kernel's addresses are those of ConvolutionParams.
 struct WinogradParams {
   WinogradMode mode;
-  /// The image's gradient is a convolution with the taps reversed.
+  /// Whether the taps are reversed, which makes the convolution the image's gradient.
   Int reversed;
   Int source_height, source_width, image_stride, row_stride, pixel_stride;
   Int target_height, target_width;
@@ -35,17 +37,17 @@ struct WinogradParams {
   Int filter_taps[kSpatialAxes];
 
   Cut tiles, channels, columns;
-  /// For `convolve`, which of the two stages went before.
+  /// For `convolve`, the mode that filled the workspace: `transform_filter` or `transform_source`.
   WinogradMode shared;
   /// For `correlate`, how many of a task's tiles are transformed at a time.
   Int tile_block;
-  /// The columns that a task works on at a time.
+  /// How many columns a task works on at a time.
   Int column_block;
-  /// Places in the scratch, in elements. The transformed source is at 0.
+  /// Offsets into the scratch, in elements. The transformed source is at 0.
   Int right_offset, sums_offset;
 };
 
-/// The step between points, for a matrix at each.
+/// Returns the stride between the matrices of two neighbouring points.
 constexpr Int point_stride(Int rows, Int columns) { return padded_stride(rows * columns); }
 
 }  // namespace jute::abi

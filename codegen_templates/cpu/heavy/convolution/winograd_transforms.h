@@ -13,7 +13,7 @@ constexpr f32 kB = 1.5F;
 constexpr f32 kA2 = kA * kA;
 constexpr f32 kB2 = kB * kB;
 
-/// The weights of Lagrange's interpolation. They go with the target's transforms, where they cost least.
+/// The weights of Lagrange's interpolation. They are applied in the target's transforms, where they cost least.
 constexpr f32 kWeight0 = 1 / (kA2 * kB2);
 constexpr f32 kWeightA = 1 / (2 * kA2 * (kA2 - kB2));
 constexpr f32 kWeightB = 1 / (2 * kB2 * (kB2 - kA2));
@@ -55,7 +55,7 @@ JUTE_INLINE void points_to_target(F32 (&to)[4], const F32 (&p)[6]) {
   to[3] = plus(plus(p[5], kA2, odd_a), kB2, odd_b);
 }
 
-// The weights' gradient uses the transposes of the last two.
+// The weights' gradient uses the transposes of points_to_target and filter_to_points.
 
 JUTE_INLINE void target_to_points(F32 (&to)[6], const F32 (&y)[4]) {
   const F32 even_a = plus(y[0], kA2, y[2]) * kWeightA;
@@ -78,8 +78,8 @@ JUTE_INLINE void points_to_filter(F32 (&to)[3], const F32 (&p)[6]) {
   to[2] = plus(plus(p[5], kA2, even_a), kB2, even_b);
 }
 
-/// Applies kAlong down the columns of a square, then along its rows. `get(row, column)` gives the square's vectors,
-/// and `put(row, column, vector)` takes the result's.
+/// Applies kAlong down the columns of a square, then along its rows. `get(row, column)` returns the square's vectors,
+/// and `put(row, column, vector)` receives the result's.
 template <int kFrom, int kTo, auto kAlong, class Get, class Put>
 JUTE_INLINE void transform(Get get, Put put) {
   F32 between[kTo][kFrom];

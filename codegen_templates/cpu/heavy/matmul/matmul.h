@@ -1,3 +1,4 @@
+/// The matmul kernel: batched, strided products, or sums of several. matmul_params.h describes its modes.
 #pragma once
 
 #include "codegen_templates/cpu/heavy/few_rows.h"
@@ -33,7 +34,7 @@ struct Matmul {
     abi::MatmulTerm sizes;
   };
 
-  /// A task's share of the product.
+  /// The part of the product that one task computes.
   struct Part {
     Range rows, columns, depth;
     Int batch, left_offset, right_offset;
@@ -57,7 +58,7 @@ struct Matmul {
     return part;
   }
 
-  /// A part's operands, from step `k` of the whole depth on.
+  /// These two return a part's operands, starting at step `k` of the whole depth.
   JUTE_INLINE static Matrix<const T> left_of(const Term& term, const Part& part, Int k) {
     const Matrix<const T> whole{term.left + part.left_offset, term.sizes.left.row, term.sizes.left.column};
     return whole.from(part.rows.begin, k - term.sizes.begin);
@@ -67,7 +68,7 @@ struct Matmul {
     return whole.from(k - term.sizes.begin, part.columns.begin);
   }
 
-  /// Calls visit(term, first step, steps) for each term's share of `count` steps of the depth from `k` on.
+  /// Calls visit(term, first step, steps) for each term that overlaps the `count` steps of the depth from `k` on.
   template <class Visit>
   JUTE_INLINE void for_each_term(Int k, Int count, Visit visit) const {
     for (const Term* term = terms(); term != terms() + params.terms; ++term) {
@@ -94,6 +95,7 @@ struct Matmul {
     pack_right(shared_strips(part), shared_stride(), part, 0, params.cuts.depth.extent);
   }
 
+  /// Returns `count` steps of the right operand from `k` on, and packs them first if their source is the scratch.
   JUTE_INLINE Strips<Acc> right_block(const Part& part, Int k, Int count, Acc* scratch) const {
     if (params.right_source == RightSource::workspace) {
       return {shared_strips(part) + (k * kTileColumns<T>), kTileColumns<T>, shared_stride()};
@@ -105,6 +107,7 @@ struct Matmul {
     return {scratch, kTileColumns<T>, strip_stride_for<T>(count)};
   }
 
+  /// Returns `height` rows and `count` steps of the left operand, packed if the params ask for that.
   JUTE_INLINE Matrix<const Acc> left_block(const Part& part, Int row, Int height, Int k, Int count,
                                            Acc* scratch) const {
     if (params.packs_left == 0) {
@@ -119,8 +122,8 @@ struct Matmul {
     return packed;
   }
 
-  /// Aims at the block of the right operand that starts at `k`. After a task's last, its thread most likely goes on to
-  /// the next task.
+  /// Queues the block of the right operand that starts at `k` for prefetching. After a task's last block it queues the
+  /// next task's first, since this thread most likely runs that task next.
   JUTE_INLINE void look_ahead(Lookahead& lookahead, Int task, Part part, Int k) const {
     if (k == part.depth.end) {
       part = part_for(task + 1);
@@ -130,7 +133,8 @@ struct Matmul {
     lookahead.queue(right_of(*terms(), part, k), min(params.cuts.depth_block, part.depth.end - k), part.columns.size());
   }
 
-  /// Rounds the sums into the result, unless they were made there. Rows count through all batches.
+  /// Rounds the sums into the result, unless they were computed in place, and runs the epilogue. Rows count through all
+  /// batches.
   JUTE_INLINE void finish(Matrix<Acc> sums, Int row, Int rows, Int column, Int columns) const {
     const Int width = params.cuts.columns.extent;
     const Matrix<T> target = Matrix<T>{result, width}.from(row, column);

@@ -1,3 +1,4 @@
+/// The arguments of the matmul kernel, which jit/cpu/heavy/matmul.cpp fills in.
 #pragma once
 
 #include "codegen_templates/cpu/heavy/sizes.h"
@@ -12,15 +13,16 @@ struct BatchAxis {
   Int size, left_stride, right_stride;
 };
 
+/// What one Call of the kernel does.
 enum class MatmulMode : Int {
   /// Packs all of the right operand into the workspace. A task is a part of the columns.
   pack_right,
-  /// Register tiles over a block of the right operand that stays in the L2 cache.
+  /// Multiplies in register tiles, over a block of the right operand that stays in the L2 cache.
   tiles,
-  /// For a few rows, which read the right operand once, as it lies: along its rows, or along its columns.
+  /// Multiplies few rows by the unpacked right operand, which is dense along its rows or along its columns.
   add_rows,
   dot_rows,
-  /// For many small matrices whose rows each fit a vector. A task is a part of the innermost batch axis.
+  /// Multiplies many small matrices whose rows each fit in a vector. A task is a part of the innermost batch axis.
   small_matrices,
   /// Adds the partial sums, if the depth was cut. A task is one row.
   add_partials,
@@ -29,26 +31,28 @@ enum class MatmulMode : Int {
 /// Where the tiles read the right operand.
 enum class RightSource : Int { in_place, scratch, workspace };
 
-/// Its addresses are the result, the partial sums [depth part, batch, row, column] and the packed right operand.
-/// After it come `batch_rank` BatchAxis, innermost first, and then the terms.
+/// The kernel's addresses are the result, the partial sums [depth part, batch, row, column] and the packed right
+/// operand. After the params come `batch_rank` BatchAxis, innermost first, and then the terms.
 ///
-/// A term is the addresses of a left and a right operand, and a MatmulTerm. Several of them lie one after the other
-/// along the depth, so their products are added. Then both sides are packed.
+/// A term is the addresses of a left and a right operand, and a MatmulTerm. Several terms lie one after the other along
+/// the depth, so their products are added. With several terms, both operands are packed.
 struct MatmulParams {
   MatmulMode mode;
   ProductCuts cuts;
   Int batches, batch_rank, terms;
+  /// The tasks of `small_matrices`.
   Cut small_batches;
   Int packs_left;
   RightSource right_source;
-  /// Whether the next block of the right operand is fetched during the work on each.
+  /// Whether the next block of the right operand is prefetched during the work on the current one.
   Int looks_ahead;
-  /// Whether a product of one column is computed as its transpose, which lies in memory the same way.
+  /// Whether a product with one column is computed as its transpose, which has the same layout in memory.
   Int transposed;
-  /// Places in the scratch, in elements. The packed right operand is at 0.
+  /// Offsets into the scratch, in elements. The packed right operand is at 0.
   Int left_offset, sums_offset;
 };
 
+/// A term's strides, and its range of the whole depth.
 struct MatmulTerm {
   MatrixStrides left, right;
   Int begin, end;

@@ -9,7 +9,7 @@
 
 namespace jute::kernel {
 
-/// Elements are stored as T and combined as `Wide`, by `kCombine` of two vectors.
+/// Elements are stored as T and accumulated as `Wide`. `kCombine` combines two vectors.
 template <class T, class Wide, auto kCombine>
 struct Scan {
   using V = Vector<Wide>;
@@ -22,13 +22,14 @@ struct Scan {
   JUTE_INLINE static V widened(Vector<T> v) { return __builtin_convertvector(v, V); }
   JUTE_INLINE static Vector<T> narrowed(V v) { return __builtin_convertvector(v, Vector<T>); }
 
-  /// The first `count` elements at `p`, and then `identity`.
+  /// Loads the first `count` elements at `p`, and fills the other lanes with `identity`.
   JUTE_INLINE static V load_first(const T* p, Int count, V identity) {
     if (count >= kLanes) return widened(load(p));
     const Bool live = first_lanes(count);
     return select(live, widened(load(p, live)), identity);
   }
 
+  /// Returns the inclusive scan of the lanes of `v`.
   template <int kDistance = 1>
   JUTE_INLINE static V scan_lanes(V v, V identity) {
     v = kCombine(shuffle<[](int lane) { return lane < kDistance ? lane : kLanes + lane - kDistance; }>(identity, v), v);
@@ -36,7 +37,7 @@ struct Scan {
     return v;
   }
 
-  /// With no inner axis, lanes lie along the row.
+  /// Scans one part of a row that has no inner axis. Lanes run along the row.
   JUTE_INLINE void run_row(Int outer, Range part, V identity) const {
     const T* from = source + (outer * params.length.extent);
     Wide* row_totals = totals + (outer * params.length.parts);
@@ -57,7 +58,7 @@ struct Scan {
     }
   }
 
-  /// Lanes lie along the inner axis, and `running` holds a value for each column.
+  /// Scans one part of several columns. Lanes run along the inner axis, and `running` holds a total for each column.
   JUTE_INLINE void run_columns(Int outer, Range part, Range columns, V identity, Wide* running) const {
     const Int inner = params.inner.extent, width = columns.size();
     const bool finds_totals = params.finds_totals != 0;

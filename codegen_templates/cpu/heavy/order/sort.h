@@ -1,4 +1,5 @@
-/// Stable sorts that give the places of a row's first keys. Every key becomes an unsigned rank, least first.
+/// Stable sorts that return the indices of a row's first keys. Each key is mapped to an unsigned rank, and ranks are
+/// sorted in ascending order.
 #pragma once
 
 #include "codegen_templates/cpu/heavy/order/order_params.h"
@@ -13,7 +14,8 @@ struct [[gnu::packed, gnu::aligned(4)]] Entry {
   i32 index;
 };
 
-/// Counts the entries that come before each one. For so few, that beats any method that branches.
+/// Up to this many entries are sorted by counting the entries that precede each one. For so few, that beats any method
+/// that branches.
 constexpr Int kMostCounted = 96;
 
 template <class Rank>
@@ -35,8 +37,8 @@ JUTE_INLINE void sort_by_counting(const Entry<Rank>* from, Entry<Rank>* to, Int 
   }
 }
 
-/// Sorts `entries` with the help of `spare`, and gives whichever then holds them. It moves them once for each byte in
-/// which ranks differ, the lowest first.
+/// Sorts `entries` with `spare` as a second buffer, and returns whichever of the two holds the result. It is a radix
+/// sort from the lowest byte up, which skips bytes that all ranks share.
 template <class Rank>
 [[gnu::noinline]] Entry<Rank>* sort_entries(Entry<Rank>* entries, Entry<Rank>* spare, Int size) {
   if (size <= kMostCounted) {
@@ -73,7 +75,8 @@ template <class Rank>
   return entries;
 }
 
-/// Keys are read as the integers `Bits`. A float has the bits of its infinity in `kInfinity`, and an integer has 0.
+/// Keys are read as the integer type `Bits`. `kInfinity` is the bit pattern of infinity for float keys, and 0 for
+/// integers.
 template <class Bits, class Rank, Rank kInfinity>
 struct Sort {
   using Ranks = Vector<Rank>;
@@ -98,8 +101,8 @@ struct Sort {
     return ranks ^ static_cast<Rank>(-params.descending);
   }
 
-  /// Collects candidates, and whenever there are too many keeps the first `count`. The last of those bars all later
-  /// keys that do not beat it, so a short selection reads most keys once and drops them.
+  /// Sorts one part of a row. It collects candidates, and whenever the buffer is full it keeps only the first `count`.
+  /// The last of these is a threshold that later keys must beat, so a small top-k reads most keys once and drops them.
   JUTE_INLINE void sort_part(Int row, Range part, Item* scratch) const {
     const Bits* from = keys + (row * params.row_stride);
     Item* held = scratch;
@@ -141,6 +144,7 @@ struct Sort {
     return max(min(min(params.run_length, params.length.extent - (run * params.run_length)), params.count), 0);
   }
 
+  /// Writes one piece of the merge of a pair of runs.
   JUTE_INLINE void merge_piece(Int row, Int pair, Range piece) const {
     const Int run_stride = min(params.run_length, params.count);
     const Item* left = read_runs + (((row * params.runs) + (2 * pair)) * run_stride);
@@ -149,7 +153,7 @@ struct Sort {
     const Int end = min(piece.end, left_size + right_size);
     if (piece.begin >= end) return;
 
-    // How many entries of the left run come before the piece.
+    // A binary search finds how many entries of the left run come before the piece.
     Int i = max(piece.begin - right_size, 0);
     for (Int high = min(piece.begin, left_size); i < high;) {
       const Int middle = (i + high) / 2;
@@ -186,7 +190,7 @@ struct Sort {
   }
 };
 
-/// Sorting bools is a compaction: the places of one value, and then those of the other.
+/// Sorts bools by compaction: it lists the indices of one value, and then those of the other.
 struct Partition {
   static constexpr int kWordBits = 64;
 
@@ -195,7 +199,7 @@ struct Partition {
   Int* tallies;
   abi::PartitionParams params;
 
-  /// Bit i says whether key i, of the `size` that remain, is `wanted`.
+  /// Returns a word whose bit i is set if key i equals `wanted`. `size` keys remain at `from`.
   JUTE_INLINE static u64 matches(const u8* from, Int size, bool wanted) {
     if (size >= kWordBits) {
       const auto truths = __builtin_convertvector(read<Vector<u8, kWordBits>>(from) != 0, Vector<bool, kWordBits>);
@@ -206,6 +210,7 @@ struct Partition {
     return bits;
   }
 
+  /// Writes the indices of the keys in `part` that equal `wanted` to the result, from position `next` on.
   JUTE_INLINE void list(Int row, Range part, bool wanted, Int next) const {
     const u8* from = keys + (row * params.row_stride);
     const Int count = params.count;
