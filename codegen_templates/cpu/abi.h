@@ -1,5 +1,7 @@
-/// How a CPU kernel is called. Kernels and the runtime both compile this file, so it includes nothing.
+/// How a CPU kernel is called. Kernels and the runtime both compile this file, so it includes no system header.
 #pragma once
+
+#include "codegen_templates/fault.h"
 
 namespace jute::abi {
 
@@ -20,12 +22,6 @@ struct Tile {
 /// A kernel's entry point. `scratch` belongs to the calling thread, is aligned to 64 bytes, and keeps nothing between
 /// calls.
 using Kernel = void (*)(const Word* arguments, const Tile& tile, char* scratch);
-
-/// Where a checked_index node reports an index out of range. It starts zeroed. Of several bad indices, any one may be
-/// reported.
-struct Fault {
-  Int raised, index, size;
-};
 
 // The sizes that compensated.h and jit/cpu/compensation.cpp must agree on.
 constexpr Int kTermsPerSample = 128;

@@ -3,7 +3,11 @@
 ///     extern "C" __global__ void __launch_bounds__(256) kernel(const __grid_constant__ Words<12> arguments)
 #pragma once
 
+#include "codegen_templates/fault.h"
+
 namespace jute::kernel {
+
+using abi::Fault;
 
 using Int = long long;
 
@@ -16,12 +20,6 @@ struct Words {
   Word words[kCount];
 
   __device__ const Word& operator[](int index) const { return words[index]; }
-};
-
-/// Where a checked_index node reports an index out of range. It must match Fault in cpu/abi.h, which the runtime reads
-/// it as. It starts zeroed. Of several bad indices, any one may be reported.
-struct Fault {
-  Int raised, index, size;
 };
 
 }  // namespace jute::kernel

@@ -16,7 +16,8 @@ struct TemplateFile {
 
 std::span<const TemplateFile> template_files();
 
-/// Changes whenever the path or text of a template in codegen_templates/`folder`/ does.
+/// Changes whenever the path or text of a template does, in codegen_templates/`folder`/ or at the top of
+/// codegen_templates/, where the files that all targets share are.
 std::string templates_hash(std::string_view folder);
 
 }  // namespace jute::jit

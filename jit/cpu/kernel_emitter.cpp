@@ -157,7 +157,7 @@ class KernelEmitter {
     return pitch;
   }
 
-  /// Places a local in the scratch, which holds only the current block of it. Nests address it as if it were whole,
+  /// Puts a local in the scratch, which holds only the current block of it. Nests address it as if it were whole,
   /// from an origin that moves with the block.
   void add_local(const Local& local, const Code& plane, const Code& row, const Code& continues) {
     const std::int64_t row_bytes = local.row_elements * size_of(program_[local.value].dtype);

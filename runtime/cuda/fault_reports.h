@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <span>
 
-#include "jit/cpu/abi.h"
+#include "jit/plan/fault.h"
 #include "runtime/cuda/device.h"
 
 namespace jute::cuda {
