@@ -26,6 +26,12 @@ struct Format<b8> {
 template <class T>
 using Bits = typename Format<T>::Bits;
 
+/// Returns the values of type To that have the same bits in memory as `v`, which holds values of type From.
+template <class To, class From, class V>
+JUTE_INLINE auto reinterpret(V v) {
+  return Format<To>::decode(bit_cast<Vector<Bits<To>>>(Format<From>::encode(v)));
+}
+
 template <class T>
 JUTE_INLINE auto load(const T* p) {
   return Format<T>::decode(read<Vector<Bits<T>>>(p));

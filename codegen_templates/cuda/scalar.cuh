@@ -84,6 +84,12 @@ JUTE_INLINE T encode(Value<T> value) {
   return Format<T>::encode(value);
 }
 
+/// Returns the value of type To that has the same bits in memory as `value` has as a From.
+template <class To, class From>
+JUTE_INLINE Value<To> reinterpret(Value<From> value) {
+  return decode(bit_cast<To>(encode<From>(value)));
+}
+
 /// Returns the value of the T in the word's low bytes.
 template <class T>
 JUTE_INLINE Value<T> from_word(Word word) {

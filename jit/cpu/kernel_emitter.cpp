@@ -15,9 +15,9 @@
 namespace jute::jit {
 namespace {
 
-std::string source_of(const Loops& loops) {
+std::string source_of(const Loops& loops, bool has_exact_halves) {
   verify(loops);
-  std::string source;
+  std::string source = has_exact_halves ? "#define JUTE_EXACT_HALVES\n" : "";
   for (const std::string_view prelude : loops.preludes) {
     source += fmt::format("#include \"codegen_templates/cpu/{}.h\"\n", prelude);
   }
@@ -64,7 +64,8 @@ class KernelEmitter {
     if (!schedule_.streamable.empty()) builder_.run(code("finish_streaming()"));
 
     auto [loops, arguments] = std::move(builder_).finish();
-    step_.calls.push_back({source_of(loops), std::move(arguments), schedule_.grid, scratch_bytes_, schedule_.work});
+    std::string source = source_of(loops, std::ranges::any_of(kernel_.nests, bitcasts_half, &KernelNest::nest));
+    step_.calls.push_back({std::move(source), std::move(arguments), schedule_.grid, scratch_bytes_, schedule_.work});
     return std::move(step_);
   }
 

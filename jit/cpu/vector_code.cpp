@@ -41,6 +41,10 @@ Code apply_code(LoopBuilder& builder, Prim prim, Dtype dtype, Dtype operand_dtyp
   const Primitive& row = primitive(prim);
   builder.need(row.prelude);
   if (row.typing == Typing::conversion) return cast_code(builder, dtype, operand_dtype, std::move(operands[0]));
+  if (prim == Prim::bitcast) {
+    return {fmt::format("reinterpret<{}, {}>({{0}})", element_type(dtype), element_type(operand_dtype)),
+            std::move(operands)};
+  }
   Code result{std::string(row.source), std::move(operands)};
   return row.typing == Typing::selection ? result : rounded(builder, dtype, std::move(result));
 }

@@ -82,6 +82,8 @@ Step KernelWriter::finish(const BlockGrid& grid, int most_threads, int phases) &
   Call call{.source = source_of(loops, arguments.size(), most_threads),
             .arguments = std::move(arguments),
             .block_grid = grid};
+  if (std::ranges::any_of(kernel.nests, bitcasts_half, &KernelNest::nest))
+    call.source.insert(0, "#define JUTE_EXACT_HALVES\n");
   // Every form of kernel loops over the work that the grid does not cover.
   call.block_grid.blocks[0] = std::clamp<std::int64_t>(grid.blocks[0], 1, std::numeric_limits<std::int32_t>::max());
   step_.calls.push_back(std::move(call));

@@ -44,6 +44,10 @@ Code decoded(Dtype dtype, Code element) {
 Code apply_code(Prim prim, Dtype dtype, Dtype operand_dtype, std::vector<Code> operands) {
   const Primitive& row = primitive(prim);
   if (row.typing == Typing::conversion) return cast_code(dtype, operand_dtype, std::move(operands[0]));
+  if (prim == Prim::bitcast) {
+    return {fmt::format("reinterpret<{}, {}>({{0}})", element_type(dtype), element_type(operand_dtype)),
+            std::move(operands)};
+  }
   if (prim == Prim::bitwise_not && dtype == Dtype::boolean) return {"!{0}", std::move(operands)};
   if (is_integer(dtype) && can_overflow(prim)) {
     for (Code& operand : operands) operand = code("wrapping({0})", std::move(operand));

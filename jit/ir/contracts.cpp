@@ -32,6 +32,8 @@ bool is_well_typed(const Program& program, const Value& value) {
     case Typing::comparison: return value.dtype == Dtype::boolean && dtype != Dtype::boolean;
     case Typing::selection: return value.dtype == dtype;
     case Typing::conversion: return true;
+    case Typing::same_size:
+      return size_of(value.dtype) == size_of(dtype) && value.dtype != Dtype::boolean && dtype != Dtype::boolean;
   }
   return false;
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace jute::jit {
 namespace {
 
@@ -24,6 +26,13 @@ std::string describe(const Expr& expr) {
 }
 
 }  // namespace
+
+bool bitcasts_half(const Nest& nest) {
+  return std::ranges::any_of(nest.exprs, [&](const Expr& expr) {
+    return expr.kind == Expr::Kind::apply && expr.prim == Prim::bitcast &&
+           (is_half(expr.dtype) || is_half(nest.exprs[expr.operands[0]].dtype));
+  });
+}
 
 int cost_of(const Nest& nest) {
   int cost = kAccessCost * static_cast<int>(nest.stores.size());

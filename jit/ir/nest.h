@@ -82,6 +82,10 @@ inline constexpr int kAccessCost = 2;
 /// The work at one point, on the scale of Cost.
 int cost_of(const Nest& nest);
 
+/// Whether `nest` has a bitcast from or to a 16-bit float. Kernels hold those as float32, and the usual conversions
+/// change a NaN's bits. A kernel with such a nest must therefore load and store them with exact conversions.
+bool bitcasts_half(const Nest& nest);
+
 /// Which axes each part of a Nest varies along, through data indices and guards too.
 class Dependence {
  public:

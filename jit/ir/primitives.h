@@ -9,6 +9,8 @@ namespace jute {
 
 enum class Prim : std::uint8_t {
   cast,
+  /// The same bits as another dtype. Every pattern survives, a signalling NaN's too.
+  bitcast,
   negative,
   abs,
   bitwise_not,
@@ -83,6 +85,7 @@ enum class Typing : std::uint8_t {
   comparison,  ///< Integers or floats; the result is bool.
   selection,   ///< A bool, then two operands of any one dtype.
   conversion,  ///< Any dtype to any other.
+  same_size,   ///< Integers or floats, to another such dtype of the same size.
 };
 
 /// Roughly how many instructions an element takes. Fusion weighs computing a value again against storing and loading
@@ -116,6 +119,7 @@ struct Primitive {
 
 inline constexpr Primitive kPrimitives[kPrimCount] = {
     {Prim::cast, "cast", 1, Typing::conversion, Cost::cheap, "{0}", "convert", Reads::nothing},
+    {Prim::bitcast, "bitcast", 1, Typing::same_size, Cost::cheap, "{0}", "memory", Reads::nothing},
     {Prim::negative, "negative", 1, Typing::number, Cost::cheap, "-{0}", "arithmetic", Reads::nothing},
     {Prim::abs, "abs", 1, Typing::number, Cost::cheap, "abs({0})", "arithmetic", Reads::operands},
     {Prim::bitwise_not, "bitwise_not", 1, Typing::bits, Cost::cheap, "~{0}", "arithmetic", Reads::nothing},

@@ -1,14 +1,13 @@
 #include "ops/core/arithmetic.h"
 
 #include <algorithm>
-#include <cstddef>
+#include <cstdint>
 #include <numbers>
 
 #include "ops/base/checks.h"
 #include "ops/base/promotion.h"
 #include "ops/core/elementwise.h"
 #include "ops/core/nodes.h"
-#include "ops/core/opaque.h"
 
 namespace jute {
 namespace {
@@ -36,6 +35,36 @@ Var per_channel(std::string_view op, std::string_view name, const Operand& given
   }
   while (dim && shape.rank() < x.rank() - checked_axis(op, *dim, x.shape())) shape.push_back(1);
   return node::reshape(values, shape);
+}
+
+Dtype unsigned_like(Dtype dtype) {
+  switch (size_of(dtype)) {
+    case 1: return Dtype::uint8;
+    case 2: return Dtype::uint16;
+    case 4: return Dtype::uint32;
+    default: return Dtype::uint64;
+  }
+}
+
+/// Returns the bits of x as `dtype`, which has the same size.
+Var reinterpret(const Var& x, Dtype dtype) {
+  return x.dtype() == dtype ? x : elementwise({}, Prim::bitcast, dtype, {&x}, GradientRule{});
+}
+
+/// Splits or joins unsigned integers into those of `dtype`, low bytes first, as they are in memory. The result has the
+/// right elements in row-major order, and the caller gives it a shape.
+Var regroup_bytes(const Var& x, Dtype dtype) {
+  const bool splits = size_of(dtype) < size_of(x.dtype());
+  const Dtype wide = splits ? x.dtype() : dtype, narrow = splits ? dtype : x.dtype();
+  const std::int64_t pieces = size_of(wide) / size_of(narrow), words = splits ? x.numel() : x.numel() / pieces;
+  // Eight pieces take two axes, since only tiny axes are unrolled and fuse like elementwise work.
+  const std::int64_t inner = std::min(pieces, kTinyExtent);
+  const Shape by_word{words, pieces / inner, inner};
+  const Axes within_word = axes_from(1, 3);
+  const Var shifts = cast(flat_position(by_word, within_word) * (8 * size_of(narrow)), wide);
+  if (splits) return cast(right_shift(node::reshape(x, {words, 1, 1}), shifts), narrow);
+  return node::reduce(left_shift(cast(node::reshape(x, by_word), wide), shifts), Combine::bitwise_or, within_word,
+                      KeepDims::no);
 }
 
 }  // namespace
@@ -102,9 +131,10 @@ Var bitcast(const Var& x, Dtype dtype) {
            name_of(dtype));
   }
   shape.back() = row_bytes / size_of(dtype);
-  return on_host({x}, {{dtype, shape}}, [](std::span<const Tensor> in, std::span<const Tensor> out) {
-    std::copy_n(in[0].as<std::byte>(), in[0].shape.numel() * size_of(in[0].dtype), out[0].as<std::byte>());
-  })[0];
+  const Var numbers = x.dtype() == Dtype::boolean ? cast(x, Dtype::uint8) : x;
+  if (size_of(dtype) == size_of(x.dtype())) return reinterpret(numbers, dtype).stopped();
+  const Var bits = regroup_bytes(reinterpret(numbers, unsigned_like(x.dtype())), unsigned_like(dtype));
+  return reinterpret(node::reshape(bits, shape), dtype).stopped();
 }
 
 Var quantize(const Var& x, const Operand& scale, const Operand& zero_point, Dtype dtype, std::optional<int> dim) {

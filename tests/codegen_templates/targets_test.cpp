@@ -29,6 +29,7 @@ std::string arithmetic_of(std::string_view type) {
   for (const std::string_view to : {"u8", "i32", "u32", "i64", "u64", "f32", "f64"}) {
     body += fmt::format("store(({0}*)arguments[{1}], convert<Vector<{0}>>(x));\n", to, ++word);
   }
+  body += fmt::format("store(p, reinterpret<{0}, u{1}>(reinterpret<u{1}, {0}>(x)));\n", type, type.substr(1));
   if (floating) body += "store((f16*)p, round_float16(x)); store((bf16*)p + 16, round_bfloat16(y));\n";
   return body + "}\n";
 }
