@@ -6,35 +6,12 @@
 #include <map>
 #include <set>
 
-#include "jit/passes/rewrite/join_products.h"
+#include "jit/ir/operation_count.h"
 
 namespace jute::jit {
 namespace {
 
 constexpr std::size_t kMostNames = 8;
-
-double operations_of(const Program& program, const Value& value) {
-  if (!is_float(value.dtype)) return 0;
-  const auto shape = [&](int operand) -> const Shape& { return program[value.operands[operand]].shape; };
-  const auto count = [](const Shape& sizes) { return static_cast<double>(sizes.numel()); };
-  const auto convolution = [&](const Shape& result, const Shape& weight) {
-    return 2 * count(result) * weight.stride(0);
-  };
-  const auto attention = [&] { return 2.0 * shape(0).product(0, 3) * shape(1)[2] * (shape(0)[3] + shape(2)[3]); };
-  switch (value.kind()) {
-    case Kind::elementwise: return value.operation.prim == Prim::cast ? 0 : count(value.shape);
-    case Kind::reduce:
-    case Kind::reindex_reduce:
-    case Kind::scan: return value.operation.combine == Combine::assign ? 0 : count(shape(0));
-    case Kind::matmul: return 2 * count(value.shape) * static_cast<double>(depth_of(program, value));
-    case Kind::convolution: return convolution(value.shape, shape(1));
-    case Kind::convolution_image_gradient: return convolution(shape(0), shape(1));
-    case Kind::convolution_weight_gradient: return convolution(shape(1), value.shape);
-    case Kind::attention: return attention();
-    case Kind::attention_gradient: return 2.5 * attention();
-    default: return 0;
-  }
-}
 
 /// Returns "" for a value that only supplies operands, and does no work.
 std::string name_for(const Value& value) {
@@ -50,7 +27,7 @@ std::string name_for(const Value& value) {
   }
 }
 
-/// A scatter touches no more of its base than it has terms.
+/// Returns how many elements of `operand` its `user` touches. A scatter touches no more of its base than it has terms.
 std::int64_t elements_touched(const Program& program, const Value& user, ValueId operand) {
   const std::int64_t elements = program[operand].shape.numel();
   const bool is_base = user.kind() == Kind::reindex_reduce && operand == user.operands[1];
@@ -93,7 +70,7 @@ LaunchSummary summarize_launch(const Simplified& simplified, std::span<const Val
   std::vector<std::string> names;
   ValueId main_value = *computed.rbegin();
   for (const ValueId id : computed) {
-    summary.operations += operations_of(program, program[id]);
+    if (is_float(program[id].dtype)) summary.operations += operation_count(program, program[id]);
     if (is_heavy(program[id].kind())) main_value = id;
     const std::string name = name_for(program[id]);
     if (!name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "bindings/glue/casters.h"
+#include "jit/ir/sizes.h"
 
 namespace jute::python {
 namespace {
@@ -35,8 +36,6 @@ void translate(const std::exception_ptr& error, void* /*payload*/) {
     caught.raise();
   }
 }
-
-std::size_t bytes_of(const Tensor& tensor) { return tensor.shape.numel() * size_of(tensor.dtype); }
 
 /// Returns a new ndarray for each tensor. `memory` keeps their elements alive, whatever a callback does to the list.
 nb::list arrays_like(std::span<const Tensor> tensors, std::vector<nb::ndarray<>>& memory) {

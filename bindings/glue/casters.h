@@ -118,7 +118,7 @@ struct LateCaster {
   nb::detail::cleanup_list* call = nullptr;
 
  private:
-  static nb::handle wide_mark() { return globals().dtypes[static_cast<int>(Dtype::float64)]; }
+  static nb::handle wide_mark() { return globals().dtypes[Dtype::float64]; }
 };
 
 /// The Var that an operator changes in place.
@@ -238,7 +238,7 @@ struct type_caster<jute::Dtype> {
     return found.has_value();
   }
   static handle from_cpp(jute::Dtype dtype, rv_policy /*policy*/, cleanup_list* /*cleanup*/) noexcept {
-    return jute::python::globals().dtypes[static_cast<int>(dtype)].inc_ref();
+    return jute::python::globals().dtypes[dtype].inc_ref();
   }
 };
 

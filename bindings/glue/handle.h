@@ -74,7 +74,7 @@ struct DtypeObject {
 struct Globals {
   PyTypeObject* var_type = nullptr;
   PyTypeObject* vector_type = nullptr;
-  nb::handle dtypes[kDtypeCount];
+  PerDtype<nb::handle> dtypes;
   /// `flags.auto_convert_64_to_32`.
   bool narrow_arrays = true;
   bool log_silent = false;

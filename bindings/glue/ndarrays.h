@@ -18,8 +18,8 @@ nb::dlpack::dtype dlpack_type(Dtype dtype);
 
 /// Throws TypeError if jute has no dtype for the elements.
 Dtype dtype_in(std::string_view op, const auto& array) {
-  for (int number = 0; number < kDtypeCount; ++number) {
-    if (dlpack_type(static_cast<Dtype>(number)) == array.dtype()) return static_cast<Dtype>(number);
+  for (const DtypeInfo& row : kDtypes) {
+    if (dlpack_type(row.id) == array.dtype()) return row.id;
   }
   throw TypeError(fmt::format("{}: jute has no dtype for the elements of this array", op));
 }

@@ -115,11 +115,11 @@ void bind_dtype(Api& api) {
       .def("dsize", [](const DtypeObject& self) { return size_of(self.dtype); }, "Bytes of one element.");
   api.publish("DType");
 
-  for (int number = 0; number < kDtypeCount; ++number) {
-    const auto dtype = static_cast<Dtype>(number);
+  for (const DtypeInfo& row : kDtypes) {
+    const auto dtype = row.id;
     const std::string dtype_name(name_of(dtype));
-    globals().dtypes[number] = nb::cast(DtypeObject{dtype}).release();
-    api.module.attr(dtype_name.c_str()) = globals().dtypes[number];
+    globals().dtypes[dtype] = nb::cast(DtypeObject{dtype}).release();
+    api.module.attr(dtype_name.c_str()) = globals().dtypes[dtype];
     api.publish(dtype_name.c_str());
     api.var.def(
         dtype_name.c_str(), [dtype](const Var& x) { return detail::call(cast, x, dtype); }, "Casts to this dtype.");

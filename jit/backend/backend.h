@@ -1,5 +1,4 @@
-/// What a target must supply to the planner. Each target implements it in its own folder, and jit/target.cpp lists
-/// them.
+/// What a target must supply to the planner. Each target implements it in its own folder.
 #pragma once
 
 #include <optional>

@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "jit/passes/memory/reuse_buffers.h"
+#include "jit/ir/sizes.h"
 
 namespace jute::jit {
 namespace {
@@ -17,8 +17,7 @@ View view_of(const Program& program, const Shape& shape, const StridedOperand& o
   return view;
 }
 
-/// Permutes the view of a weight [O, C, kernel...] to [kernel..., C, O], as the convolution kernels see it. No data
-/// moves.
+/// Permutes the view of a weight [O, C, kernel...] to [kernel..., C, O], as the convolution kernels see it.
 void permute_weight(View& weight) {
   const auto permute = [](auto& axes) {
     std::swap(axes[0], axes[1]);

@@ -1,3 +1,4 @@
+/// Builds the loop IR of a kernel. Every target's emitter writes through it.
 #pragma once
 
 #include <string>
@@ -14,13 +15,13 @@ namespace jute::jit {
 /// is still open, before the loop that is being written: that is how invariant work is hoisted.
 class LoopBuilder {
  public:
-  /// An open scope, or one that has been closed since.
+  /// A handle on a scope. is_open tells whether the scope has been closed since.
   struct Scope {
     int depth = -1;
     int serial = 0;
   };
 
-  /// Nothing is hoisted out of a scope that varies along this.
+  /// Nothing is hoisted out of a scope that varies along these axes.
   static constexpr Axes kEveryAxis{~0U};
 
   /// Sizes and the counters of loops have `size_type`.
@@ -29,15 +30,16 @@ class LoopBuilder {
   const std::string& size_type() const { return size_type_; }
   std::size_t word_count() const { return arguments_.size(); }
 
-  /// A word of the kernel's arguments. Each call makes another, even for an equal value: were equal ones shared, the
-  /// source would depend on which sizes happen to be equal.
+  /// Adds a word to the kernel's arguments, and returns a variable that holds it. Each call adds a new word, even for
+  /// an equal value. If equal values shared a word, the source would depend on which sizes happen to be equal.
   Code word(std::string type, Argument argument);
   Code size(Argument argument) { return word(size_type_, std::move(argument)); }
   Code size(std::int64_t constant) { return size(Argument{constant}); }
   Code pointer(const std::string& type, Argument argument);
-  /// The address of the word, for a scalar of any dtype.
+  /// Adds a word and returns its address, through which a scalar of any dtype can be read.
   Code word_address(std::string_view element, Argument argument);
 
+  /// Each of these defines a variable, whose name starts with `stem`, and returns it.
   Code define(std::string type, std::string_view stem, Code value) {
     return define_in(innermost(), std::move(type), stem, std::move(value));
   }
@@ -45,6 +47,7 @@ class LoopBuilder {
   Code define_mutable(std::string type, std::string_view stem, Code value);
   void assign(const Code& variable, Code value);
   void run(Code effect);
+  /// Has the source include a file of codegen_templates/<target>/.
   void need(std::string_view prelude) { loops_.preludes.insert(prelude); }
 
   /// Nothing is hoisted out of a block.
@@ -72,7 +75,7 @@ class LoopBuilder {
   }
 
   Scope innermost() const { return scope_at(static_cast<int>(open_.size()) - 1); }
-  /// The outermost scope in which something that varies along `axes` is known.
+  /// Returns the outermost scope in which something that varies along `axes` is known.
   Scope scope_for(Axes axes) const;
   bool is_open(Scope scope) const {
     return scope.depth >= 0 && scope.depth < std::ssize(open_) && open_[scope.depth].serial == scope.serial;

@@ -16,7 +16,7 @@ struct TemplateFile {
 
 std::span<const TemplateFile> template_files();
 
-/// Changes whenever the path or text of a template does, in codegen_templates/`folder`/ or at the top of
+/// Returns a hash of the paths and texts of the templates in codegen_templates/`folder`/, and of those at the top of
 /// codegen_templates/, where the files that all targets share are.
 std::string templates_hash(std::string_view folder);
 

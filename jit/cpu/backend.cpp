@@ -7,6 +7,7 @@
 #include "jit/cpu/compiler.h"
 #include "jit/cpu/heavy/heavy.h"
 #include "jit/cpu/kernel_emitter.h"
+#include "jit/ir/sizes.h"
 
 namespace jute::jit {
 namespace {
@@ -26,8 +27,8 @@ class CpuBackend final : public Backend {
             .fusion_level = FusionLevel::inner_rows,
             .has_planes = true,
             .shares_packed_weights = true,
-            .arena_alignment = 64,
-            .arena_stagger = 5 * 64,
+            .arena_alignment = kCacheLineBytes,
+            .arena_stagger = 5 * kCacheLineBytes,
             .is_interruptible = true};
   }
 

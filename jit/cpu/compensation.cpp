@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "jit/cpu/abi.h"
-#include "jit/passes/memory/reuse_buffers.h"
+#include "jit/ir/sizes.h"
 
 namespace jute::jit {
 namespace {
@@ -78,9 +78,9 @@ CompensationCode emit_compensation(LoopBuilder& builder, const Program& program,
   Argument survey, pages, errors;
   if (points_along(nest, nest.reduced) >= abi::kTermsPerSample * abi::kSamplesInCrowdedCell) {
     const std::int64_t cells = program[target].shape.numel() * parts;
-    const std::int64_t page_count = (cells + abi::kCellsPerErrorPage - 1) / abi::kCellsPerErrorPage;
+    const std::int64_t page_count = ceil_div(cells, abi::kCellsPerErrorPage);
     const auto take = [&](std::int64_t bytes) {
-      return Argument{std::exchange(step.workspace_bytes, step.workspace_bytes + aligned(bytes)),
+      return Argument{std::exchange(step.workspace_bytes, step.workspace_bytes + round_up(bytes, kCacheLineBytes)),
                       Argument::Base::workspace};
     };
     survey = take(abi::kSurveyHeadBytes + buckets);

@@ -6,12 +6,11 @@
 #include <optional>
 
 #include "jit/cpu/schedule.h"
+#include "jit/ir/size_classes.h"
 
 namespace jute::jit {
 namespace {
 
-/// Longer records fill vectors well enough as they are.
-constexpr std::int64_t kMostFields = 32;
 constexpr std::int64_t kRecordsPerTile = 4096;
 
 bool is_stored(const FusedKernel& kernel, ValueId value) {

@@ -10,7 +10,7 @@
 #include "jit/cpu/schedule.h"
 #include "jit/cpu/tiling.h"
 #include "jit/cpu/vector_code.h"
-#include "jit/passes/memory/reuse_buffers.h"
+#include "jit/ir/sizes.h"
 
 namespace jute::jit {
 namespace {
@@ -95,7 +95,7 @@ class KernelEmitter {
         const Argument partials{step_.workspace_bytes, Argument::Base::workspace};
         step_.partial_reductions.push_back(
             {partials, std::exchange(first, partials), parts, value.shape.numel(), value.dtype, *store.combine});
-        step_.workspace_bytes += aligned(parts * bytes_of(value));
+        step_.workspace_bytes += round_up(parts * bytes_of(value), kCacheLineBytes);
       }
       Code origin = builder_.pointer(pointer_type(store.value), std::move(first));
       if (by_rows) {
@@ -135,7 +135,8 @@ class KernelEmitter {
     const Argument address{step_.workspace_bytes, Argument::Base::workspace};
     step_.calls.push_back(field_copy_call(program_, copy, address));
     step_.in_sequence = true;
-    step_.workspace_bytes += aligned(copy.fields * copy.pitch() * size_of(program_[copy.value].dtype));
+    step_.workspace_bytes +=
+        round_up(copy.fields * copy.pitch() * size_of(program_[copy.value].dtype), kCacheLineBytes);
     memory_.origins[copy.value] = builder_.pointer(pointer_type(copy.value), address);
   }
 
@@ -168,7 +169,7 @@ class KernelEmitter {
     std::int64_t elements = (schedule_.block_rows + overlap) * local.row_elements;
     std::int64_t plane_elements = program_[local.value].shape.numel() / kernel_.planes;
     if (local.slices > 1) plane_elements = elements = local.slices * close_up_slices(local);
-    scratch_bytes_ += aligned(elements * size_of(program_[local.value].dtype));
+    scratch_bytes_ += round_up(elements * size_of(program_[local.value].dtype), kCacheLineBytes);
 
     Code first_row = row;
     if (local.halo != Range{0, 0}) {

@@ -7,12 +7,11 @@
 #include <limits>
 
 #include "jit/cpu/vector_code.h"
+#include "jit/ir/size_classes.h"
+#include "jit/ir/sizes.h"
 
 namespace jute::jit {
 namespace {
-
-constexpr int kLineBytes = 64;
-constexpr std::int64_t kLargestNarrow = std::numeric_limits<std::int32_t>::max();
 
 /// Whether `index` needs 64-bit lanes. Intermediate sums may wrap, but a dividend must not.
 bool is_wide(const Index& index) {
@@ -116,7 +115,7 @@ std::vector<Code> PointEmitter::compute(ExprId id, int copies) {
 void PointEmitter::prefetch(ExprId load, const Access& access) {
   const auto ahead = prefetches_.find(load);
   if (ahead == prefetches_.end()) return;
-  const int copies_per_line = std::max(kLineBytes / (lane_count_ * size_of(nest_.exprs[load].dtype)), 1);
+  const int copies_per_line = std::max(kCacheLineBytes / (lane_count_ * size_of(nest_.exprs[load].dtype)), 1);
   for (int copy = 0; copy < lanes_.copies; copy += copies_per_line) {
     builder_.run(code("prefetch({0})", plus(first_lane(access, copy), ahead->second)));
   }
@@ -262,7 +261,7 @@ std::optional<Code> PointEmitter::bypass_cache_word(ValueId value, const Index& 
   if (lanes_.are_masked() || std::ranges::count(memory_.streamable, value) == 0) return std::nullopt;
   // A cache line that gets both ordinary and non-temporal stores is far slower than with either kind alone.
   const bool has_whole_lines = std::ranges::all_of(index.terms(), [&](const Term& term) {
-    return term.atom.is_coordinate(vector_axis_) || term.factor * size_of(program_[value].dtype) % kLineBytes == 0;
+    return term.atom.is_coordinate(vector_axis_) || term.factor * size_of(program_[value].dtype) % kCacheLineBytes == 0;
   });
   return builder_.size({has_whole_lines ? 1 : 0, Argument::Base::bypass_cache, value});
 }

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "jit/cpu/tiling.h"
+#include "jit/ir/size_classes.h"
 
 namespace jute::jit {
 namespace {

@@ -1,22 +1,25 @@
 #include "jit/cpu/target.h"
 
-#include <array>
-#include <cstddef>
+#include "jit/ir/enum_table.h"
 
 namespace jute::jit {
 namespace {
 
 struct IsaInfo {
+  Isa id;
   std::string_view name;
   int lanes;
 };
 
-/// In the order of Isa.
-constexpr std::array<IsaInfo, 4> kIsas{{{"x86-64-v2", 4}, {"x86-64-v3", 8}, {"x86-64-v4", 16}, {"aarch64", 4}}};
+constexpr IsaInfo kIsas[] = {{Isa::x86_64_v2, "x86-64-v2", 4},
+                             {Isa::x86_64_v3, "x86-64-v3", 8},
+                             {Isa::x86_64_v4, "x86-64-v4", 16},
+                             {Isa::aarch64, "aarch64", 4}};
+static_assert(has_a_row_for_each_enumerator<kIsas>());
 
 }  // namespace
 
-CpuTarget target_for(Isa isa) { return {.isa = isa, .lanes = kIsas[static_cast<std::size_t>(isa)].lanes}; }
+CpuTarget target_for(Isa isa) { return {.isa = isa, .lanes = row_in(kIsas, isa).lanes}; }
 
 Isa host_isa() {
 #if defined(__aarch64__)
@@ -29,11 +32,11 @@ Isa host_isa() {
 #endif
 }
 
-std::string_view name_of(Isa isa) { return kIsas[static_cast<std::size_t>(isa)].name; }
+std::string_view name_of(Isa isa) { return row_in(kIsas, isa).name; }
 
 std::optional<Isa> isa_named(std::string_view name) {
-  for (std::size_t i = 0; i < kIsas.size(); ++i) {
-    if (kIsas[i].name == name) return static_cast<Isa>(i);
+  for (const IsaInfo& row : kIsas) {
+    if (row.name == name) return row.id;
   }
   return std::nullopt;
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "jit/ir/sizes.h"
+
 namespace jute::jit {
 namespace {
 
@@ -23,9 +25,6 @@ constexpr std::int64_t kRowsAsVectors = 32;
 /// many elements, which is several cache lines.
 constexpr std::int64_t kLeastPiece = 128;
 
-std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
-std::int64_t round_up(std::int64_t a, std::int64_t b) { return divide_up(a, b) * b; }
-
 /// Returns the length of a tile along `axis`. Each step along it covers `step` elements, and a tile should have
 /// `wanted`.
 std::int64_t tile_length(const Program& program, const Nest& nest, const NestSchedule& schedule, int axis,
@@ -39,7 +38,7 @@ std::int64_t tile_length(const Program& program, const Nest& nest, const NestSch
       }
     }
   }
-  const std::int64_t length = divide_up(wanted, step);
+  const std::int64_t length = ceil_div(wanted, step);
   if (axis == schedule.vector_axis) {
     return round_up(length, step >= kVectorTile && axis == schedule.row_axis ? 2 * kRowsAsVectors : kVectorTile);
   }
@@ -52,10 +51,10 @@ void cut_one_nest(const Program& program, const Nest& nest, std::int64_t tiles, 
   Grid& grid = schedule.grid;
   if (loops.splits_target) {
     grid.rows = nest.scatter->owners;
-    grid.tile_rows = divide_up(grid.rows, std::min<std::int64_t>(threads, tiles));
+    grid.tile_rows = ceil_div(grid.rows, std::min<std::int64_t>(threads, tiles));
   }
   if (!loops.row_axis) return;
-  const std::int64_t wanted = divide_up(nest.extents.numel(), tiles);
+  const std::int64_t wanted = ceil_div(nest.extents.numel(), tiles);
   grid.rows = nest.extents[*loops.row_axis];
   const std::int64_t row_elements = nest.extents.numel() / grid.rows;
   grid.tile_rows = std::min(grid.rows, tile_length(program, nest, loops, *loops.row_axis, row_elements, wanted));
@@ -73,7 +72,7 @@ void cut_one_nest(const Program& program, const Nest& nest, std::int64_t tiles, 
 
 /// Cuts a kernel of several nests into about `tiles`, along the rows and planes that its nests share.
 void cut_rows(const Program& program, const FusedKernel& kernel, std::int64_t tiles, int lanes, Schedule& schedule) {
-  std::int64_t tile_rows = divide_up(kernel.rows, divide_up(tiles, kernel.planes));
+  std::int64_t tile_rows = ceil_div(kernel.rows, ceil_div(tiles, kernel.planes));
   std::int64_t widest = 1;
   std::int64_t least_block = 1;
   for (std::size_t position = 0; position < kernel.nests.size(); ++position) {
@@ -108,14 +107,14 @@ void cut_rows(const Program& program, const FusedKernel& kernel, std::int64_t ti
   schedule.grid = {.rows = kernel.rows,
                    .tile_rows = std::min(kernel.rows, round_up(tile_rows, block)),
                    .columns = kernel.planes,
-                   .tile_columns = divide_up(kernel.planes, tiles)};
+                   .tile_columns = ceil_div(kernel.planes, tiles)};
 }
 
 }  // namespace
 
 void cut_into_tiles(const Program& program, const FusedKernel& kernel, int lanes, int threads, Schedule& schedule) {
   for (const KernelNest& part : kernel.nests) {
-    const std::int64_t vectors = std::min(divide_up(part.nest.extents.numel(), lanes), std::int64_t{1} << 40);
+    const std::int64_t vectors = std::min(ceil_div(part.nest.extents.numel(), lanes), std::int64_t{1} << 40);
     schedule.work += vectors * cost_of(part.nest);
   }
   const std::int64_t tiles = std::clamp<std::int64_t>(schedule.work / kLeastTileWork, 1, kMostTiles);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cctype>
 #include <utility>
 
 namespace jute::jit {
@@ -25,16 +26,13 @@ Code cast_code(LoopBuilder& builder, Dtype to, Dtype from, Code value) {
 
 }  // namespace
 
-std::string_view element_type(Dtype dtype) {
-  constexpr std::string_view kNames[kDtypeCount] = {"b8",  "i8",  "i16", "i32",  "i64", "u8", "u16",
-                                                    "u32", "u64", "f16", "bf16", "f32", "f64"};
-  return kNames[static_cast<int>(dtype)];
-}
+std::string_view element_type(Dtype dtype) { return info_of(dtype).element; }
 
 std::string vector_type(Dtype dtype) {
-  constexpr const char* kNames[kDtypeCount] = {"Bool", "I8",  "I16", "I32", "I64", "U8", "U16",
-                                               "U32",  "U64", "F32", "F32", "F32", "F64"};
-  return kNames[static_cast<int>(dtype)];
+  if (dtype == Dtype::boolean) return "Bool";
+  std::string name(element_type(info_of(dtype).computed_in));
+  name[0] = static_cast<char>(std::toupper(name[0]));
+  return name;
 }
 
 Code apply_code(LoopBuilder& builder, Prim prim, Dtype dtype, Dtype operand_dtype, std::vector<Code> operands) {

@@ -9,12 +9,10 @@
 #include "jit/cuda/heavy/heavy.h"
 #include "jit/cuda/kernel_emitter.h"
 #include "jit/ir/error.h"
+#include "jit/ir/size_classes.h"
 
 namespace jute::jit {
 namespace {
-
-/// The longest reduced row takes a block about as long as the launches that fusing saves, and holds most vocabularies.
-constexpr TeamLimits kTeamLimits{.longest_row = 1 << 13, .longest_reduced_row = 1 << 17};
 
 class CudaBackend final : public Backend {
  public:
@@ -28,7 +26,7 @@ class CudaBackend final : public Backend {
   Policy policy() const override {
     return {.widens_crowded_scatters = true,
             .fusion_level = FusionLevel::outer_rows,
-            .teams = kTeamLimits,
+            .teams = TeamLimits{.longest_row = kLongestTeamRow, .longest_reduced_row = kLongestReducedTeamRow},
             .arena_alignment = 256};
   }
 

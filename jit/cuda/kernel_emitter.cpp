@@ -6,6 +6,7 @@
 
 #include "jit/cuda/row_emitter.h"
 #include "jit/cuda/scalar_code.h"
+#include "jit/ir/sizes.h"
 
 namespace jute::jit::cuda {
 namespace {
@@ -58,7 +59,7 @@ Step emit_elementwise(KernelWriter&& writer) {
   });
 
   const NestSchedule& schedule = writer.schedules[0];
-  const std::int64_t blocks = divide_up(box.count, kThreads * schedule.likely_width() * schedule.likely_copies());
+  const std::int64_t blocks = ceil_div(box.count, kThreads * schedule.likely_width() * schedule.likely_copies());
   Step step = std::move(writer).finish({{blocks, 1, 1}, {kThreads, 1, 1}}, kThreads, is_ordered ? 3 : 1);
   step.in_sequence = nest.scatter.has_value();
   return step;
@@ -77,8 +78,8 @@ Step emit_transpose(KernelWriter&& writer) {
 
   NestEmitter emitter = writer.nest_emitter(0);
   const NestEmitter::Box others = emitter.box({Axes::all(nest.rank()).bits & ~(1U << across) & ~(1U << down)});
-  const std::int64_t tiles_across = divide_up(nest.extents[across], kTile);
-  const std::int64_t tiles_down = divide_up(nest.extents[down], kTile);
+  const std::int64_t tiles_across = ceil_div(nest.extents[across], kTile);
+  const std::int64_t tiles_down = ceil_div(nest.extents[down], kTile);
   const std::int64_t tiles = others.count * tiles_down * tiles_across;
   const Divisor by_across(builder, tiles_across, false, type == "i64");
   const Divisor by_down(builder, tiles_down, false, type == "i64");
@@ -158,18 +159,18 @@ BlockGrid grid_for_reducing(const Nest& nest, const NestSchedule& schedule) {
   for (int axis = 0; axis < nest.rank(); ++axis) (nest.reduced.has(axis) ? terms : results) *= nest.extents[axis];
   (is_across ? terms : results) /= schedule.likely_width();
 
-  const std::int64_t steps = divide_up(terms, schedule.likely_copies());
-  const std::int64_t wanted = divide_up(kBlocksWanted * kThreads, results);
+  const std::int64_t steps = ceil_div(terms, schedule.likely_copies());
+  const std::int64_t wanted = ceil_div(kBlocksWanted * kThreads, results);
   // A team is the threads that share a result. It takes four neighbours to read whole sectors, and up to a warp can
   // reduce without a barrier.
   const int team = is_across ? std::max(threads_for(terms, 4),
                                         threads_for(std::min(steps, std::max<std::int64_t>(wanted, kWarp)), kThreads))
                              : threads_for(std::min(steps, wanted), kThreads / threads_for(results, kWarp));
   const int teams = kThreads / team;
-  const std::int64_t blocks = divide_up(results, teams);
-  const std::int64_t own_steps = divide_up(steps, team);
+  const std::int64_t blocks = ceil_div(results, teams);
+  const std::int64_t own_steps = ceil_div(steps, team);
   std::int64_t parts = own_steps <= kMostUnsplitSteps ? 1 : std::min(own_steps / 2, kBlocksWanted / blocks);
-  parts = std::clamp(std::max(parts, divide_up(own_steps, kMostSteps)), std::int64_t{1}, kBlocksWanted);
+  parts = std::clamp(std::max(parts, ceil_div(own_steps, kMostSteps)), std::int64_t{1}, kBlocksWanted);
   return {{blocks, parts, 1}, {is_across ? team : teams, is_across ? teams : team, 1}, kThreads * sizeof(double)};
 }
 

@@ -9,14 +9,12 @@
 #include "jit/cuda/entry.h"
 #include "jit/cuda/scalar_code.h"
 #include "jit/ir/error.h"
-#include "jit/passes/memory/reuse_buffers.h"
+#include "jit/ir/size_classes.h"
+#include "jit/ir/sizes.h"
 
 namespace jute::jit::cuda {
 namespace {
 
-/// The most points for 32-bit counters. It leaves headroom, since a counter may overshoot its end by up to as much
-/// again.
-constexpr std::int64_t kMostNarrowPoints = std::int64_t{1} << 29;
 /// Fewer neighbouring threads than this would waste most of each memory sector that they read.
 constexpr int kLeastPartialColumns = 8;
 
@@ -26,9 +24,9 @@ const char* size_type_for(const FusedKernel& kernel) {
 }
 
 BlockGrid grid_for_partials(std::int64_t parts, std::int64_t count) {
-  const int down = threads_for(divide_up(parts, 4), kThreads / threads_for(count, kLeastPartialColumns));
+  const int down = threads_for(ceil_div(parts, 4), kThreads / threads_for(count, kLeastPartialColumns));
   const int across = kThreads / down;
-  return {{std::min(divide_up(count, across), kBlocksWanted), 1, 1}, {across, down, 1}, kThreads * sizeof(double)};
+  return {{std::min(ceil_div(count, across), kBlocksWanted), 1, 1}, {across, down, 1}, kThreads * sizeof(double)};
 }
 
 }  // namespace
@@ -50,7 +48,8 @@ Code KernelWriter::phase() {
 }
 
 Argument KernelWriter::take_workspace(std::int64_t bytes) {
-  return {std::exchange(step_.workspace_bytes, step_.workspace_bytes + aligned(bytes)), Argument::Base::workspace};
+  return {std::exchange(step_.workspace_bytes, step_.workspace_bytes + round_up(bytes, kCacheLineBytes)),
+          Argument::Base::workspace};
 }
 
 std::vector<Code> KernelWriter::add_partials(const std::vector<const Store*>& stores, std::int64_t parts) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "jit/cuda/nest_emitter.h"
+#include "jit/ir/sizes.h"
 
 namespace jute::jit::cuda {
 
@@ -15,7 +16,6 @@ inline constexpr int kThreads = 256;
 /// all.
 inline constexpr std::int64_t kBlocksWanted = 2048;
 
-inline std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 /// Returns the least power of two that is at least `count`, up to `most`.
 int threads_for(std::int64_t count, int most);
 

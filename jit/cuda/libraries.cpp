@@ -12,12 +12,15 @@
 #include <string_view>
 #include <vector>
 
+#include "jit/ir/enum_table.h"
+
 namespace jute::jit {
 namespace {
 
 namespace fs = std::filesystem;
 
 struct Description {
+  Nvidia id;
   std::string_view title;
   /// "{}" stands for CUDA's major version.
   std::string_view file;
@@ -25,13 +28,14 @@ struct Description {
   std::string_view wheel;
 };
 
-constexpr std::array<Description, 5> kDescriptions{{
-    {"NVIDIA's driver", "libcuda.so.1", ""},
-    {"NVRTC", "libnvrtc.so.{}", "cuda_nvrtc"},
-    {"cuBLASLt", "libcublasLt.so.{}", "cublas"},
-    {"cuDNN", "libcudnn.so.9", "cudnn"},
-    {"NCCL", "libnccl.so.2", "nccl"},
-}};
+constexpr Description kDescriptions[] = {
+    {Nvidia::driver, "NVIDIA's driver", "libcuda.so.1", ""},
+    {Nvidia::nvrtc, "NVRTC", "libnvrtc.so.{}", "cuda_nvrtc"},
+    {Nvidia::cublas_lt, "cuBLASLt", "libcublasLt.so.{}", "cublas"},
+    {Nvidia::cudnn, "cuDNN", "libcudnn.so.9", "cudnn"},
+    {Nvidia::nccl, "NCCL", "libnccl.so.2", "nccl"},
+};
+static_assert(has_a_row_for_each_enumerator<kDescriptions>());
 
 struct State {
   std::recursive_mutex mutex;
@@ -88,7 +92,7 @@ void load_nvrtc_builtins(const fs::path& folder, int major) {
 }
 
 NvidiaLibrary find(Nvidia which) {
-  const Description& description = kDescriptions[static_cast<std::size_t>(which)];
+  const Description& description = row_in(kDescriptions, which);
   std::string first_error;
   for (const int major : which == Nvidia::driver ? std::vector{0} : major_versions()) {
     const std::string file = fmt::format(fmt::runtime(description.file), major);

@@ -9,11 +9,11 @@
 #include <ranges>
 
 #include "jit/cuda/scalar_code.h"
+#include "jit/ir/size_classes.h"
 
 namespace jute::jit::cuda {
 namespace {
 
-constexpr std::int64_t kLargestNarrow = std::numeric_limits<std::int32_t>::max();
 /// More loads in flight would take too many registers.
 constexpr std::size_t kMostEarlyLoads = 64;
 

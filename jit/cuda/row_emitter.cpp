@@ -6,7 +6,7 @@
 
 #include "jit/cuda/scalar_code.h"
 #include "jit/ir/error.h"
-#include "jit/passes/memory/reuse_buffers.h"
+#include "jit/ir/sizes.h"
 
 namespace jute::jit::cuda {
 namespace {
@@ -73,7 +73,7 @@ class RowEmitter {
   void lay_out_scratch() {
     const auto reserve = [&](ValueId id, std::int64_t elements) {
       offsets_.emplace_back(id, team_bytes_);
-      team_bytes_ += divide_up(elements * size_of(program_[id].dtype), 16) * 16;
+      team_bytes_ += round_up(elements * size_of(program_[id].dtype), 16);
     };
     for (const auto& [nest, row_axis, halo] : kernel_.nests) {
       ensure(row_axis == 0 && halo == Range{0, 0}, "a team's rows are outermost, and have no halo");
@@ -99,7 +99,7 @@ class RowEmitter {
       if (kernel_.nests[position].nest.extents.numel() / kernel_.rows < longest) continue;
       const NestSchedule& schedule = writer_.schedules[position];
       const std::int64_t packs = longest / schedule.likely_width();
-      team = std::max(threads_for(packs, 4), threads_for(divide_up(packs, schedule.likely_copies()), team));
+      team = std::max(threads_for(packs, 4), threads_for(ceil_div(packs, schedule.likely_copies()), team));
     }
     return team;
   }
@@ -112,7 +112,7 @@ class RowEmitter {
     slot_bytes_ = slots();
     is_spilled_ = slot_bytes_ + (teams * team_bytes_) > most_shared_bytes(writer_.target);
 
-    std::int64_t blocks = divide_up(kernel_.rows, teams);
+    std::int64_t blocks = ceil_div(kernel_.rows, teams);
     if (const std::int64_t bytes = is_spilled_ ? teams * team_bytes_ : sum_bytes_; bytes > 0) {
       const std::int64_t most = std::min(kCachedBytes / bytes, sums_.empty() ? blocks : blocks / kRowsPerSum);
       blocks = std::min(blocks, std::clamp(most, kLeastBlocks, kBlocksWanted));

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "jit/ir/error.h"
+
 namespace jute::jit::cuda {
 namespace {
 
@@ -26,15 +28,11 @@ bool can_overflow(Prim prim) {
 
 }  // namespace
 
-std::string element_type(Dtype dtype) {
-  constexpr const char* kNames[kDtypeCount] = {"b8",  "i8",  "i16", "i32",  "i64", "u8", "u16",
-                                               "u32", "u64", "f16", "bf16", "f32", "f64"};
-  return kNames[static_cast<int>(dtype)];
-}
+std::string element_type(Dtype dtype) { return std::string(info_of(dtype).element); }
 
 std::string value_type(Dtype dtype) {
   if (dtype == Dtype::boolean) return "bool";
-  return element_type(is_half(dtype) ? Dtype::float32 : dtype);
+  return element_type(info_of(dtype).computed_in);
 }
 
 Code decoded(Dtype dtype, Code element) {
@@ -62,9 +60,17 @@ Code combine_code(Combine combine, Dtype dtype, Code total, Code term) {
 }
 
 Code combiner_code(Combine combine) {
-  constexpr const char* kNames[] = {"Add{}",        "Multiply{}",  "Maximum{}",   "Minimum{}",
-                                    "BitwiseAnd{}", "BitwiseOr{}", "BitwiseXor{}"};
-  return {kNames[static_cast<int>(combine)]};
+  switch (combine) {
+    case Combine::add: return {"Add{}"};
+    case Combine::multiply: return {"Multiply{}"};
+    case Combine::maximum: return {"Maximum{}"};
+    case Combine::minimum: return {"Minimum{}"};
+    case Combine::bitwise_and: return {"BitwiseAnd{}"};
+    case Combine::bitwise_or: return {"BitwiseOr{}"};
+    case Combine::bitwise_xor: return {"BitwiseXor{}"};
+    case Combine::assign: break;
+  }
+  throw InternalError("assign has no function object");
 }
 
 Code identity_code(Combine combine, Dtype dtype) {

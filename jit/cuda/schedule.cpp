@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <optional>
 
+#include "jit/ir/size_classes.h"
+
 namespace jute::jit::cuda {
 namespace {
 

@@ -25,7 +25,7 @@ struct Token {
   /// The line on which it starts, counted from 1.
   int line;
 
-  bool is_blank() const { return kind >= Kind::space; }
+  bool is_blank() const { return kind == Kind::space || kind == Kind::comment || kind == Kind::newline; }
   bool operator==(std::string_view spelling) const { return text == spelling; }
 };
 

@@ -53,7 +53,7 @@ bool has_valid_map(const Program& program, const Value& value, const Shape& loop
                      [&](ValueId id) { return is_integer(program[id].dtype) && broadcasts(program[id].shape, loop); });
 }
 
-/// `shape` with `size` along `axis`.
+/// Returns `shape` with `size` along `axis`.
 Shape with(Shape shape, int axis, std::int64_t size) {
   shape[axis] = size;
   return shape;
@@ -87,14 +87,14 @@ bool is_attention(const std::vector<Shape>& operands, const Value& value) {
          value.shape == Shape{q.numel() + k.numel() + v.numel()};
 }
 
-/// For matmul, the convolutions and attention.
+/// Checks the operands of a matmul, a convolution or an attention.
 bool has_fitting_operands(const Program& program, const Value& value) {
   std::vector<Shape> shapes;
   for (const ValueId id : value.operands) {
     if (program[id].dtype != value.dtype) return false;
     shapes.push_back(program[id].shape);
   }
-  if (value.kind() == Kind::attention || value.kind() == Kind::attention_gradient) return is_attention(shapes, value);
+  if (info_of(value.kind()).detail == DetailType::attention) return is_attention(shapes, value);
   if (shapes.size() != 2) return false;
   if (value.kind() == Kind::matmul) return is_product(shapes[0], shapes[1], value.shape);
   const std::int64_t groups = value.operation.convolution().groups;
@@ -109,7 +109,7 @@ bool has_fitting_operands(const Program& program, const Value& value) {
 
 bool keeps_its_contract(const Program& program, const Value& value) {
   if (value.operands.empty()) {
-    if (value.kind() != Kind::coordinate) return value.kind() < Kind::coordinate;
+    if (value.kind() != Kind::coordinate) return info_of(value.kind()).is_leaf;
     return std::has_single_bit(value.operation.axes.bits) &&
            (value.dtype == Dtype::int32 || value.dtype == Dtype::int64);
   }

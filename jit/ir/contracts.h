@@ -1,3 +1,4 @@
+/// Checks a value against the contract that operation.h states for its Kind.
 #pragma once
 
 #include "jit/ir/program.h"

@@ -1,5 +1,4 @@
-/// The exceptions that jute throws. Those for a caller's mistake have the name of the Python exception that they
-/// become.
+/// The exceptions that jute throws. A caller's mistakes are named after the Python exceptions that they become.
 #pragma once
 
 #include <source_location>

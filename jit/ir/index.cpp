@@ -16,13 +16,25 @@ std::int64_t wrap(Wide value) { return static_cast<std::int64_t>(value); }
 
 std::int64_t divide_down(std::int64_t a, std::int64_t divisor) { return (a / divisor) - (a % divisor < 0 ? 1 : 0); }
 
-/// The one quotient that every value of `range` has.
+/// Returns the quotient by `divisor`, if it is the same for every value of `range`.
 std::optional<std::int64_t> only_quotient(Range range, std::int64_t divisor) {
   const std::int64_t quotient = divide_down(range.low, divisor);
   if (!range.bounded() || quotient != divide_down(range.high, divisor)) return std::nullopt;
   return quotient;
 }
 
+char sign_of(Atom::Kind kind) {
+  switch (kind) {
+    case Atom::Kind::coordinate: return 'i';
+    case Atom::Kind::offset: return 'p';
+    case Atom::Kind::data: return 'd';
+    case Atom::Kind::quotient: return '/';
+    case Atom::Kind::remainder: return '%';
+  }
+  return '?';
+}
+
+/// A total order, by which terms are sorted so that equal sums look alike. Any total order would do.
 std::strong_ordering compare(const Index& a, const Index& b);
 
 std::strong_ordering compare(const Atom& a, const Atom& b) {
@@ -118,7 +130,7 @@ struct IndexAlgebra {
     return Index(Atom{Atom::Kind::remainder, c, {0, c - 1}, std::make_shared<const Index>(rest)});
   }
 
-  /// Adds, and applies no rule.
+  /// Adds two expressions, and applies no rewrite rule.
   static Index sum(const Index& a, const Index& b) {
     Index result = wrap(Wide{a.constant_} + b.constant_);
     result.terms_.reserve(a.terms_.size() + b.terms_.size());
@@ -133,7 +145,7 @@ struct IndexAlgebra {
     return result;
   }
 
-  /// Puts back together two digits of one number, as a reshape leaves them.
+  /// Recombines a quotient and a remainder of the same number, which is what a reshape leaves behind.
   static std::optional<Index> join_digits(const Index& x) {
     for (const Term& low : x.terms_) {
       if (low.atom.kind != Atom::Kind::remainder) continue;
@@ -261,19 +273,19 @@ Point coordinates_of(const Shape& shape) {
 }
 
 Index flatten(const Point& point, const Shape& shape) {
-  Index place;
-  for (int axis = 0; axis < shape.rank(); ++axis) place = std::move(place) * shape[axis] + point[axis];
-  return place;
+  Index position;
+  for (int axis = 0; axis < shape.rank(); ++axis) position = std::move(position) * shape[axis] + point[axis];
+  return position;
 }
 
-Point unflatten(const Index& place, const Shape& shape) {
+Point unflatten(const Index& position, const Shape& shape) {
   Point point(shape.rank());
   if (shape.numel() == 0) return point;
   // The first axis that is not 1 takes all that is left, which spares a remainder that no range could remove.
   const auto* first = std::ranges::find_if(shape, [](std::int64_t size) { return size != 1; });
   const int outermost = first == shape.end() ? 0 : static_cast<int>(first - shape.begin());
   for (int axis = outermost; axis < shape.rank(); ++axis) {
-    const Index upper = floor_div(place, shape.stride(axis));
+    const Index upper = floor_div(position, shape.stride(axis));
     point[axis] = axis == outermost ? upper : floor_mod(upper, shape[axis]);
   }
   return point;
@@ -287,7 +299,7 @@ std::string to_string(const Index& index) {
     text += size == 1 && !atom.empty() ? atom : fmt::format("{}{}{}", size, atom.empty() ? "" : "*", atom);
   };
   for (const auto& [atom, factor] : index.terms()) {
-    const char sign = "ipd/%"[static_cast<int>(atom.kind)];
+    const char sign = sign_of(atom.kind);
     append(factor, atom.inner ? fmt::format("(({}){}{})", to_string(*atom.inner), sign, atom.id)
                               : fmt::format("{}{}", sign, atom.id));
   }

@@ -32,7 +32,7 @@ inline Range hull(Range a, Range b) { return {std::min(a.low, b.low), std::max(a
 
 class Index;
 
-/// What an Index is a weighted sum of.
+/// A variable or a division. An Index is a weighted sum of these.
 struct Atom {
   enum class Kind : std::uint8_t {
     coordinate,  ///< Axis `id` of the loop.
@@ -64,7 +64,7 @@ class Index {
   Index(std::int64_t constant = 0) : constant_(constant) {}  // NOLINT(google-explicit-constructor)
   explicit Index(const Atom& atom);
 
-  /// Each of these is a promise that the value lies in the range. One with a single value becomes a constant.
+  /// The caller promises that the variable lies in its range. One with a single possible value becomes a constant.
   static Index coordinate(int axis, std::int64_t extent);
   static Index offset(int argument, Range range);
   static Index data(int operand, Range range = {});
@@ -73,7 +73,7 @@ class Index {
   std::span<const Term> terms() const { return terms_; }
   bool is_constant() const { return terms_.empty(); }
   Range range() const;
-  /// Whether it holds a quotient or a remainder.
+  /// Whether the expression holds a quotient or a remainder.
   bool divides() const;
 
   /// The factor of coordinate `axis` where it stands alone, outside any division.
@@ -112,11 +112,11 @@ using Point = std::vector<Index>;
 /// The point (i0, i1, ...) that runs over `shape`.
 Point coordinates_of(const Shape& shape);
 
-/// The place of `point` in row-major order, and back. A place outside the shape gives a point outside it.
+/// Converts between a point and its position in row-major order. A position outside the shape gives a point outside it.
 Index flatten(const Point& point, const Shape& shape);
-Point unflatten(const Index& place, const Shape& shape);
+Point unflatten(const Index& position, const Shape& shape);
 
-/// "4*i0 + (i1 + p0)/2 + d1": coordinates, offsets and data.
+/// Returns text such as "4*i0 + (i1 + p0)/2 + d1", in which i is a coordinate, p an offset and d data.
 std::string to_string(const Index& index);
 
 }  // namespace jute

@@ -51,10 +51,11 @@ struct Statement {
   std::vector<Statement> body = {};
 };
 
+/// A kernel's body.
 struct Loops {
   std::vector<Variable> variables;
   std::vector<Statement> body;
-  /// The files of codegen_templates/<target>/ that the patterns need, without their ending.
+  /// The files of codegen_templates/<target>/ that the patterns need, without their extension.
   std::set<std::string_view> preludes;
   /// Whether the compiler must be told to leave each for_loop rolled.
   bool forbids_unrolling = false;
@@ -64,7 +65,7 @@ struct Loops {
 /// does not fit its operands.
 void verify(const Loops& loops);
 
-/// The statements as C++, indented by one level.
+/// Returns the statements as C++, indented by one level.
 std::string to_string(const Loops& loops);
 
 }  // namespace jute::jit

@@ -8,10 +8,11 @@
 #include <vector>
 
 #include "jit/ir/program.h"
+#include "jit/ir/size_classes.h"
 
 namespace jute::jit {
 
-/// A place in Nest::exprs.
+/// A position in Nest::exprs.
 using ExprId = int;
 inline constexpr ExprId kNoExpr = -1;
 
@@ -21,7 +22,7 @@ struct Expr {
     scalar,     ///< The scalar `value`.
     index,      ///< The integer `index`.
     load,       ///< Element `index` of `value`'s memory. Where `guard` fails, it is 0 and touches nothing.
-    apply,      ///< `prim` of the operands. A checked index reports as `value`, unless `guard` fails.
+    apply,      ///< `prim` of the operands. A checked index reports its fault as `value`'s where `guard` holds.
     condition,  ///< 0 <= `index` < `extent`. As a guard, it holds where this and its own `guard` do.
     guarded,    ///< The first operand where `guard` holds, else the second.
   };
@@ -34,7 +35,7 @@ struct Expr {
   ValueId value = 0;
   Index index = 0;
   std::int64_t extent = 0;
-  /// A condition that is expected to hold but for a margin, as padding's does. Loops are split around it.
+  /// Whether a condition should hold everywhere but in a margin, as padding's does. Loops are split at the margin.
   bool is_border = false;
 };
 
@@ -49,11 +50,12 @@ struct Store {
 
 /// A scatter combines into memory that holds a value already, in row-major order of the points.
 struct Scatter {
-  /// The target's outermost index and its extent. Threads can share the work by ranges of it.
+  /// The target's outermost index and its extent. Threads can share the work by each owning a range of that index.
   Index owner;
   std::int64_t owners;
 };
 
+/// At each point of the box `extents`, a nest evaluates `exprs` and performs `stores`.
 struct Nest {
   Shape extents;
   /// The axes along which points may write the same element.
@@ -64,7 +66,7 @@ struct Nest {
   std::optional<Scatter> scatter;
 
   int rank() const { return extents.rank(); }
-  /// Such an axis is compiled for its very extent. The outermost is the batch, and never is.
+  /// Whether kernels are compiled for the exact extent of `axis`. That is never so for the outermost axis, the batch.
   bool is_tiny(int axis) const { return axis > 0 && extents[axis] <= kTinyExtent; }
 
   /// Calls `visit` with each Index.
@@ -94,7 +96,7 @@ class Dependence {
   Axes of(ExprId expr) const { return axes_[expr]; }
   Axes of(const Atom& atom) const;
   Axes of(const Index& index) const;
-  /// Of a whole chain of conditions, where `of` tells only of the last.
+  /// The axes of a whole chain of conditions. `of(guard)` gives only those of its last condition.
   Axes of_guard(ExprId guard) const;
 
   /// How far `index` moves for a step along `axis`, if that is the same everywhere.

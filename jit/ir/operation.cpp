@@ -4,32 +4,31 @@
 #include <limits>
 
 #include "jit/ir/error.h"
+#include "jit/ir/size_classes.h"
 
 namespace jute {
 namespace {
 
-/// The bits of 1, infinity and the sign.
-struct FloatBits {
-  std::uint64_t one, infinity, sign;
-};
-
-FloatBits bits_of(Dtype dtype) {
-  switch (dtype) {
-    case Dtype::float16: return {0x3c00, 0x7c00, 0x8000};
-    case Dtype::bfloat16: return {0x3f80, 0x7f80, 0x8000};
-    case Dtype::float32: return {0x3f80'0000, 0x7f80'0000, 0x8000'0000};
-    default: return {0x3ff0ULL << 48, 0x7ff0ULL << 48, 1ULL << 63};
+std::uint64_t float_identity_bits(Combine combine, Dtype dtype) {
+  const int fraction_bits = info_of(dtype).fraction_bits;
+  const std::uint64_t sign = 1ULL << (8 * size_of(dtype) - 1);
+  // Infinity has every bit of the exponent set, and 1 has all but the highest.
+  const std::uint64_t exponent = (sign - 1) >> fraction_bits;
+  switch (combine) {
+    case Combine::multiply: return (exponent >> 1) << fraction_bits;
+    case Combine::maximum: return sign | (exponent << fraction_bits);
+    case Combine::minimum: return exponent << fraction_bits;
+    default: return 0;
   }
 }
 
-std::uint64_t identity_bits(Combine combine, Dtype dtype) {
+std::uint64_t integer_identity_bits(Combine combine, Dtype dtype) {
   const std::uint64_t ones = dtype == Dtype::boolean ? 1 : ~0ULL >> (64 - 8 * size_of(dtype));
   const std::uint64_t largest = is_signed(dtype) ? ones >> 1 : ones;
-  const FloatBits bits = bits_of(dtype);
   switch (combine) {
-    case Combine::multiply: return is_float(dtype) ? bits.one : 1;
-    case Combine::maximum: return is_float(dtype) ? bits.sign | bits.infinity : ones ^ largest;
-    case Combine::minimum: return is_float(dtype) ? bits.infinity : largest;
+    case Combine::multiply: return 1;
+    case Combine::maximum: return ones ^ largest;
+    case Combine::minimum: return largest;
     case Combine::bitwise_and: return ones;
     default: return 0;
   }
@@ -37,40 +36,15 @@ std::uint64_t identity_bits(Combine combine, Dtype dtype) {
 
 }  // namespace
 
-std::string_view name_of(Kind kind) {
-  constexpr std::string_view kNames[] = {"buffer",
-                                         "scalar",
-                                         "coordinate",
-                                         "elementwise",
-                                         "reshape",
-                                         "reduce",
-                                         "reindex",
-                                         "reindex_reduce",
-                                         "opaque",
-                                         "matmul",
-                                         "convolution",
-                                         "convolution_image_gradient",
-                                         "convolution_weight_gradient",
-                                         "attention",
-                                         "attention_gradient",
-                                         "scan",
-                                         "sort"};
-  return kNames[static_cast<int>(kind)];
-}
-
 Prim prim_of(Combine combine) {
-  constexpr Prim kPrims[] = {Prim::add,         Prim::multiply,   Prim::maximum,    Prim::minimum,
-                             Prim::bitwise_and, Prim::bitwise_or, Prim::bitwise_xor};
-  ensure(combine != Combine::assign, "assign has no primitive");
-  return kPrims[static_cast<int>(combine)];
-}
-
-std::string_view name_of(Combine combine) {
-  return combine == Combine::assign ? "assign" : primitive(prim_of(combine)).name;
+  const std::optional<Prim> prim = row_in(kCombines, combine).prim;
+  ensure(prim.has_value(), "assign has no primitive");
+  return *prim;
 }
 
 std::int64_t identity_of(Combine combine, Dtype dtype) {
-  return static_cast<std::int64_t>(identity_bits(combine, dtype));
+  return static_cast<std::int64_t>(is_float(dtype) ? float_identity_bits(combine, dtype)
+                                                   : integer_identity_bits(combine, dtype));
 }
 
 double Attention::highest_fill() const {

@@ -4,11 +4,13 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <variant>
 #include <vector>
 
 #include "jit/ir/dtype.h"
+#include "jit/ir/enum_table.h"
 #include "jit/ir/index.h"
 #include "jit/ir/primitives.h"
 #include "jit/ir/shape.h"
@@ -27,7 +29,7 @@ enum class Kind : std::uint8_t {
   elementwise,
   /// (source): the same elements in the same row-major order.
   reshape,
-  /// (source) folded by `combine` over `axes`. The result has any shape that holds the kept axes in order.
+  /// (source) reduced by `combine` over `axes`. The result has any shape that holds the kept axes in order.
   /// Not for 16-bit floats, and for bools only with a bitwise `combine`.
   reduce,
   /// (source, fill, data...): result[i] = source[map(i)], or fill[i] where that is out of range.
@@ -53,7 +55,7 @@ enum class Kind : std::uint8_t {
   convolution_weight_gradient,
   /// (query [B, H, L, D], key [B, H, S, D], value [B, H, S, E], and perhaps a mask [B, H, L, S]) gives one
   /// axis: the output [B, H, L, E], then each row's statistics [B, H, L, 2]. A weight is exp(score - the first) times
-  /// the second. Their logarithm in one number would lose the second beside a huge mask. float32 or float64.
+  /// the second. One log-sum-exp for both would lose the second beside a huge mask. float32 or float64.
   attention,
   /// (query, key, value, output, statistics, upstream, and perhaps the mask) gives one axis: the gradients of query,
   /// key and value, one after the other.
@@ -61,21 +63,93 @@ enum class Kind : std::uint8_t {
   /// (source [outer, length, inner]) gives that shape: each element combined with all before it along the middle axis.
   /// Dtypes as for reduce.
   scan,
-  /// (keys [rows, length]) of any dtype gives int32 [rows, count]: the places of each row's `count` first keys, least
-  /// first if `combine` is minimum and greatest first if it is maximum. It is stable, and NaN is the greatest.
+  /// (keys [rows, length]) of any dtype gives int32 [rows, count]: the positions of each row's `count` first keys,
+  /// least first if `combine` is minimum and greatest first if it is maximum. It is stable, and NaN is the greatest.
   sort,
 };
 
-constexpr bool is_heavy(Kind kind) { return kind >= Kind::matmul; }
-std::string_view name_of(Kind kind);
+/// Which alternative of Detail an Operation holds.
+enum class DetailType : std::uint8_t { none, map, convolution, attention };
 
+struct KindInfo {
+  Kind id;
+  /// Manifests store the name, so it never changes.
+  std::string_view name;
+  /// Whether it never has operands.
+  bool is_leaf = false;
+  /// Whether each target has a kernel of its own for it, in place of a fused one.
+  bool is_heavy = false;
+  /// Whether it reads Operation::combine.
+  bool has_combine = false;
+  DetailType detail = DetailType::none;
+  /// Whether elementwise work on its result can join its kernel.
+  bool takes_epilogue = false;
+};
+
+inline constexpr KindInfo kKinds[] = {
+    {.id = Kind::buffer, .name = "buffer", .is_leaf = true},
+    {.id = Kind::scalar, .name = "scalar", .is_leaf = true},
+    {.id = Kind::coordinate, .name = "coordinate", .is_leaf = true},
+    {.id = Kind::elementwise, .name = "elementwise"},
+    {.id = Kind::reshape, .name = "reshape"},
+    {.id = Kind::reduce, .name = "reduce", .has_combine = true},
+    {.id = Kind::reindex, .name = "reindex", .detail = DetailType::map},
+    {.id = Kind::reindex_reduce, .name = "reindex_reduce", .has_combine = true, .detail = DetailType::map},
+    {.id = Kind::opaque, .name = "opaque"},
+    {.id = Kind::matmul, .name = "matmul", .is_heavy = true, .takes_epilogue = true},
+    {.id = Kind::convolution,
+     .name = "convolution",
+     .is_heavy = true,
+     .detail = DetailType::convolution,
+     .takes_epilogue = true},
+    {.id = Kind::convolution_image_gradient,
+     .name = "convolution_image_gradient",
+     .is_heavy = true,
+     .detail = DetailType::convolution,
+     .takes_epilogue = true},
+    {.id = Kind::convolution_weight_gradient,
+     .name = "convolution_weight_gradient",
+     .is_heavy = true,
+     .detail = DetailType::convolution},
+    {.id = Kind::attention, .name = "attention", .is_heavy = true, .detail = DetailType::attention},
+    {.id = Kind::attention_gradient, .name = "attention_gradient", .is_heavy = true, .detail = DetailType::attention},
+    {.id = Kind::scan, .name = "scan", .is_heavy = true, .has_combine = true},
+    {.id = Kind::sort, .name = "sort", .is_heavy = true, .has_combine = true},
+};
+static_assert(has_a_row_for_each_enumerator<kKinds>(), "kKinds needs one row for each Kind, in the enum's order");
+
+constexpr const KindInfo& info_of(Kind kind) { return row_in(kKinds, kind); }
+constexpr std::string_view name_of(Kind kind) { return info_of(kind).name; }
+constexpr bool is_heavy(Kind kind) { return info_of(kind).is_heavy; }
+
+/// How a reduction, scatter or scan combines two elements. With `assign`, the later element wins.
 enum class Combine : std::uint8_t { add, multiply, maximum, minimum, bitwise_and, bitwise_or, bitwise_xor, assign };
 
-/// The primitive that does it. `assign` has none.
-Prim prim_of(Combine combine);
-std::string_view name_of(Combine combine);
+struct CombineInfo {
+  Combine id;
+  /// Manifests store the name, so it never changes.
+  std::string_view name;
+  std::optional<Prim> prim;
+};
 
-/// The bits of the element that `combine` leaves every other alone with: -infinity for a float maximum.
+inline constexpr CombineInfo kCombines[] = {
+    {Combine::add, "add", Prim::add},
+    {Combine::multiply, "multiply", Prim::multiply},
+    {Combine::maximum, "maximum", Prim::maximum},
+    {Combine::minimum, "minimum", Prim::minimum},
+    {Combine::bitwise_and, "bitwise_and", Prim::bitwise_and},
+    {Combine::bitwise_or, "bitwise_or", Prim::bitwise_or},
+    {Combine::bitwise_xor, "bitwise_xor", Prim::bitwise_xor},
+    {Combine::assign, "assign", std::nullopt},
+};
+static_assert(has_a_row_for_each_enumerator<kCombines>(),
+              "kCombines needs one row for each Combine, in the enum's order");
+
+constexpr std::string_view name_of(Combine combine) { return row_in(kCombines, combine).name; }
+/// Returns the primitive that combines two elements. `combine` must not be `assign`, which has none.
+Prim prim_of(Combine combine);
+
+/// Returns the bits of the identity element of `combine`, such as -infinity for the maximum of floats.
 std::int64_t identity_of(Combine combine, Dtype dtype);
 
 /// Holds when 0 <= index < extent.
@@ -90,23 +164,23 @@ struct Bound {
 /// Offset k is the node's argument k, and data k is its operand 2 + k.
 struct IndexMap {
   Point point;
-  /// A place is out of range unless these hold too.
+  /// A point is also out of range unless all of these hold.
   std::vector<Bound> bounds = {};
 };
 
-/// Output place o reads image place o * stride - padding + tap * dilation, and 0 outside the image.
+/// Output position o reads image position o * stride - padding + tap * dilation, and 0 outside the image.
 struct Convolution {
   std::array<std::int64_t, 3> stride{1, 1, 1}, padding{0, 0, 0}, dilation{1, 1, 1};
   std::int64_t groups = 1;
 };
 
-/// What attention does with its mask. The last two give just what the plain operators that they stand for would.
+/// What attention does with its mask. `adds` and `fills` give exactly what the plain operators would.
 enum class Masking : std::uint8_t {
-  /// It is added, but -infinity hides a key whatever that holds. A query that sees no key gives 0.
+  /// The mask is added to the scores, but -infinity hides a key whatever its content. A query with no key gives 0.
   hides,
-  /// It is added. A query whose scores are all -infinity gives NaN.
+  /// The mask is added to the scores. A query whose scores are all -infinity gives NaN.
   adds,
-  /// It is 0, or at most kHighestFill. There it takes the score's place, and no gradient passes.
+  /// Each element of the mask is 0, or at most kHighestFill. The latter replaces the score, and passes no gradient.
   fills,
 };
 
@@ -118,7 +192,7 @@ struct Attention {
   bool causal;
   Masking masking = Masking::hides;
 
-  /// A mask's element that is at most this takes the score's place. With NaN, none does.
+  /// Returns the highest element of a mask that replaces its score, or NaN if none does.
   double highest_fill() const;
 };
 
@@ -140,8 +214,8 @@ struct Operation {
   void encode(std::vector<std::int64_t>& words) const;
 };
 
-/// Whether a reduce of a source of this shape is so short that it is written out, and then counts as elementwise work.
-/// The first axis never is: it is the batch, whose size must not matter.
+/// Whether a reduce of a source of this shape is so short that it is unrolled, and counts as elementwise work.
+/// One over the first axis never is: that axis is the batch, whose size must not change the kernel.
 bool is_unrolled(const Operation& reduce, const Shape& source);
 
 /// A node's scalar, as the bits of its dtype in the low bytes, or its map's offsets. No plan depends on them.

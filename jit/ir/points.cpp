@@ -13,18 +13,18 @@ Point reshaped(const Point& point, const Shape& from, const Shape& to) {
     } else if (to[to_first] == 1) {
       ++to_first;
     } else {
-      Index place = point[first];
+      Index position = point[first];
       Shape run{to[to_first]};
       for (std::int64_t size = from[first++]; size != run.numel();) {
         if (size < run.numel()) {
           size *= from[first];
-          place = std::move(place) * from[first] + point[first];
+          position = std::move(position) * from[first] + point[first];
           ++first;
         } else {
           run.push_back(to[to_first + run.rank()]);
         }
       }
-      std::ranges::move(unflatten(place, run), result.begin() + to_first);
+      std::ranges::move(unflatten(position, run), result.begin() + to_first);
       to_first += run.rank();
     }
   }

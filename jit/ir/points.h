@@ -7,16 +7,17 @@
 
 namespace jute::jit {
 
-/// The point of a row-major `to` with the same place as `point` of `from`.
+/// Returns the point of `to` that has the same row-major position as `point` of `from`.
 Point reshaped(const Point& point, const Shape& from, const Shape& to);
 
-/// The point of an operand of shape `operand` that `point` of the result reads.
+/// Returns the point of an operand of shape `operand` that `point` of the result reads.
 Point broadcast_from(const Point& point, const Shape& operand);
 
-/// `index` of the map of `value`, at `point`, with offsets numbered as the Program's arguments.
+/// Evaluates `index`, one index of the map of `value`, at `point`. Offsets are renumbered as the Program's arguments,
+/// and `data` gives the replacement for each data atom.
 Index mapped(const Value& value, const Index& index, const Point& point, const std::function<Index(const Atom&)>& data);
 
-/// `shape` with 1 in the place of `axes`.
+/// Returns `shape` with a size of 1 along `axes`.
 Shape without(Shape shape, Axes axes);
 
 }  // namespace jute::jit

@@ -14,14 +14,14 @@ std::string to_string(const Program& program, ValueId id) {
   const Operation& operation = value.operation;
   std::string text = fmt::format(
       "%{} = {}", id, value.kind() == Kind::elementwise ? primitive(operation.prim).name : name_of(value.kind()));
-  if (value.kind() == Kind::reduce || value.kind() == Kind::reindex_reduce || value.kind() >= Kind::scan) {
+  if (info_of(value.kind()).has_combine) {
     text += fmt::format(" {}", name_of(operation.combine));
   }
   for (const ValueId operand : value.operands) text += fmt::format(" %{}", operand);
   for (int axis = 0; axis < kMaxRank; ++axis) {
     if (operation.axes.has(axis)) text += fmt::format(" i{}", axis);
   }
-  if (value.kind() == Kind::reindex || value.kind() == Kind::reindex_reduce) {
+  if (info_of(value.kind()).detail == DetailType::map) {
     for (const Index& index : operation.map().point) text += fmt::format(" [{}]", to_string(index));
   }
   return fmt::format("{} : {}{}{}", text, name_of(value.dtype), to_string(value.shape), value.kept ? ", kept" : "");

@@ -1,3 +1,4 @@
+/// The shape of a tensor, and sets of its axes.
 #pragma once
 
 #include <cstdint>
@@ -9,9 +10,6 @@ namespace jute {
 
 inline constexpr int kMaxRank = 24;
 inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 56;
-
-/// Inner extents and windows up to this size are compiled into kernels and unrolled. Other sizes are arguments.
-inline constexpr std::int64_t kTinyExtent = 4;
 
 /// Sizes, outermost first. A value has at least one axis: a scalar's shape is [1].
 class Shape : public SmallVector<std::int64_t, 5> {
@@ -46,11 +44,12 @@ struct Axes {
     bits |= other.bits;
     return *this;
   }
+  /// Whether the two sets share an axis.
   bool meets(Axes other) const { return (bits & other.bits) != 0; }
   bool operator==(const Axes&) const = default;
 };
 
-/// "[2, 3]".
+/// Returns text such as "[2, 3]".
 std::string to_string(const Shape& shape);
 
 }  // namespace jute

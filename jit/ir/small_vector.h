@@ -1,3 +1,4 @@
+/// A vector that needs no allocation while it is short.
 #pragma once
 
 #include <algorithm>

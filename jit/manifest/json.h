@@ -1,4 +1,4 @@
-/// The JSON of a manifest's parts. Only jit/manifest*.cpp include it, since the library is slow to compile.
+/// The JSON of a manifest's parts. Only this folder includes it, since the library is slow to compile.
 #pragma once
 
 #include <cstdint>
@@ -16,8 +16,8 @@ namespace jute::jit {
 /// Keeps its keys in the order of writing.
 using Json = nlohmann::ordered_json;
 
-/// A piece of a document, which knows its path. Each way of reading it throws ValueError, as in
-/// "entries[2].program[7].dtype: expected a string". It refers to its parent, which must outlive it.
+/// A JSON value that knows its path in the document. Every accessor throws ValueError if the value does not fit, as in
+/// "entries[2].program[7].dtype: expected a string". A Field refers to its parent, which must outlive it.
 class Field {
  public:
   explicit Field(const Json& document) : json_(document) {}
@@ -26,12 +26,12 @@ class Field {
 
   [[nodiscard]] bool is_number() const { return json_.is_number(); }
   [[nodiscard]] bool has(std::string_view key) const;
-  /// An unknown key is a slip of the hand, or holds something that rewriting the file would lose.
+  /// Refuses any other key. An unknown key is a typo, or holds something that rewriting the file would lose.
   void allow_only(std::initializer_list<std::string_view> keys) const;
   [[nodiscard]] Field operator[](std::string_view key) const&;
   [[nodiscard]] bool flag(std::string_view key, bool otherwise) const;
 
-  /// Of an array.
+  /// Returns an array's length, which must lie between `least` and `most`.
   [[nodiscard]] int size(int least = 0, int most = std::numeric_limits<int>::max()) const;
   [[nodiscard]] Field operator[](int position) const&;
 
@@ -53,6 +53,7 @@ class Field {
 };
 
 Json json_of(const Program& program);
+/// Reads and checks a Program from a manifest of format `version`.
 Program program_in(const Field& values, std::int64_t version);
 
 }  // namespace jute::jit

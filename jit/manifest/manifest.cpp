@@ -17,7 +17,7 @@ constexpr int kVersion = 2;
 constexpr std::uint64_t kMaxBytes = std::uint64_t{256} << 20;
 constexpr int kMaxNesting = 200;
 
-/// jute writes each entry on a line between these two, so that it can add one without parsing the others.
+/// jute writes each entry on a line between kHead and kTail, so that it can add one without parsing the others.
 constexpr std::string_view kHead = R"({"format":"jute-manifest","version":2,"entries":[)";
 constexpr std::string_view kTail = "\n]}\n";
 
@@ -25,15 +25,15 @@ constexpr std::string_view kTail = "\n]}\n";
 void check_nesting(std::string_view text) {
   int depth = 0;
   bool is_quoted = false;
-  for (std::size_t place = 0; place < text.size(); ++place) {
-    const char letter = text[place];
-    if (letter == '\\') ++place;
+  for (std::size_t position = 0; position < text.size(); ++position) {
+    const char letter = text[position];
+    if (letter == '\\') ++position;
     if (letter == '"') is_quoted = !is_quoted;
     if (is_quoted) continue;
     depth += static_cast<int>(letter == '[' || letter == '{') - static_cast<int>(letter == ']' || letter == '}');
     if (depth > kMaxNesting) {
       throw ValueError(fmt::format("line {}: nested more than {} deep",
-                                   std::ranges::count(text.substr(0, place), '\n') + 1, kMaxNesting));
+                                   std::ranges::count(text.substr(0, position), '\n') + 1, kMaxNesting));
     }
   }
 }
@@ -75,8 +75,8 @@ Json json_of(const CustomKernel& code) {
 
 std::vector<CustomKernel::Operand> operands_in(const Field& list, int least) {
   std::vector<CustomKernel::Operand> operands;
-  for (int place = 0; place < list.size(least); ++place) {
-    const Field operand = list[place];
+  for (int position = 0; position < list.size(least); ++position) {
+    const Field operand = list[position];
     operand.allow_only({"dtype", "rank"});
     const std::optional<Dtype> dtype = dtype_named(operand["dtype"].text());
     if (!dtype) operand["dtype"].refuse("expected a dtype");
@@ -96,11 +96,11 @@ CustomKernel code_in(const Field& field) {
                     .is_large = field.flag("large", false),
                     .may_overlap = field.flag("overlap", false)};
   const Field aliases = field["aliases"], options = field["options"];
-  for (int place = 0; place < aliases.size(); ++place) {
-    const Field pair = aliases[place];
+  for (int position = 0; position < aliases.size(); ++position) {
+    const Field pair = aliases[position];
     code.aliases.emplace_back(pair[pair.size(2, 2) - 2].text(), pair[1].text());
   }
-  for (int place = 0; place < options.size(); ++place) code.options.push_back(options[place].text());
+  for (int position = 0; position < options.size(); ++position) code.options.push_back(options[position].text());
   return code;
 }
 
@@ -139,7 +139,7 @@ std::vector<ManifestEntry> entries_in(std::string_view text, const std::filesyst
 
 bool has_our_layout(std::string_view text) { return text.starts_with(kHead) && text.ends_with(kTail); }
 
-/// Says whether the entry was new.
+/// Adds `entry` to the manifest `text` unless it is there, and returns whether it was new.
 bool append(std::string& text, std::string_view entry) {
   if (text.find(entry) != std::string::npos) return false;
   const std::size_t end = text.size() - kTail.size();

@@ -1,7 +1,7 @@
 /// The stored list of what a program ran, from which its kernels can be compiled for any target.
 ///
-/// It is JSON, laid out in docs/deploying.md. Every later release must read it: names are never reused or dropped, and
-/// a new field needs a new version.
+/// A manifest is JSON, laid out in docs/deploying.md. Every later release must read it: names are never reused or
+/// dropped, and a new field needs a new version.
 #pragma once
 
 #include <cstdint>
@@ -25,17 +25,18 @@ struct RecordedProgram {
 
 using ManifestEntry = std::variant<RecordedProgram, CustomKernel>;
 
-/// Throws ValueError, with the file and the place, unless every entry is fit for the planner. Throws
-/// cache::FileError if the file cannot be read.
+/// Returns the entries. Throws ValueError, which names the file and the field, unless all are fit for the planner.
+/// Throws cache::FileError if the file cannot be read.
 std::vector<ManifestEntry> read_manifest(const std::filesystem::path& path);
 
-/// Makes the file, or checks the one that is there as `read_manifest` does.
+/// Creates an empty manifest, or checks an existing one as `read_manifest` does.
 void open_manifest(const std::filesystem::path& path);
 
-/// One line of JSON, which is equal for equal entries.
+/// Returns one line of JSON, which is equal for equal entries.
 std::string to_json(const ManifestEntry& entry);
 
-/// Adds the entry that `to_json` gave, unless it is there. Any number of processes may do so at once, and may die.
+/// Adds the entry that `to_json` gave, unless the manifest has it. Any number of processes may do so at once, and one
+/// that is killed leaves the file whole.
 void add_to_manifest(const std::filesystem::path& path, std::string_view entry);
 
 }  // namespace jute::jit

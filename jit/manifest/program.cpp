@@ -1,4 +1,4 @@
-// A Program as a JSON array of its values. Reading trusts nothing: the planner takes a Program's contracts on faith.
+// A Program as a JSON array of its values. Reading checks everything, since the planner assumes that contracts hold.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "jit/ir/contracts.h"
+#include "jit/ir/enum_table.h"
 #include "jit/manifest/json.h"
 
 namespace jute::jit {
@@ -15,29 +16,32 @@ constexpr int kMostOperands = 4096;
 constexpr int kMostOffsets = 4096;
 constexpr int kMostTerms = 4096;
 
-constexpr std::string_view kAtomNames[] = {"coordinate", "offset", "data", "quotient", "remainder"};
-constexpr std::string_view kMaskingNames[] = {"hides", "adds", "fills"};
+template <class Enum>
+struct Named {
+  Enum id;
+  std::string_view name;
+};
 
-std::string_view masking_name(Masking masking) { return kMaskingNames[static_cast<int>(masking)]; }
+constexpr Named<Atom::Kind> kAtomKinds[] = {
+    {Atom::Kind::coordinate, "coordinate"}, {Atom::Kind::offset, "offset"},       {Atom::Kind::data, "data"},
+    {Atom::Kind::quotient, "quotient"},     {Atom::Kind::remainder, "remainder"},
+};
+static_assert(has_a_row_for_each_enumerator<kAtomKinds>());
 
-bool has_combine(Kind kind) {
-  return kind == Kind::reduce || kind == Kind::reindex_reduce || kind == Kind::scan || kind == Kind::sort;
-}
-bool has_map(Kind kind) { return kind == Kind::reindex || kind == Kind::reindex_reduce; }
-bool is_convolution(Kind kind) { return kind >= Kind::convolution && kind <= Kind::convolution_weight_gradient; }
-bool is_attention(Kind kind) { return kind == Kind::attention || kind == Kind::attention_gradient; }
+constexpr Named<Masking> kMaskings[] = {{Masking::hides, "hides"}, {Masking::adds, "adds"}, {Masking::fills, "fills"}};
+static_assert(has_a_row_for_each_enumerator<kMaskings>());
 
 template <class Numbers>
 Json array_of(const Numbers& numbers) {
   return Json::array_t(numbers.begin(), numbers.end());
 }
 
-/// Its terms, then its constant.
+/// An Index is an array of its terms, and then its constant.
 Json json_of(const Index& index) {
   Json sum = Json::array();
   for (const auto& [atom, factor] : index.terms()) {
     Json& term = sum.emplace_back();
-    const std::string name(kAtomNames[static_cast<int>(atom.kind)]);
+    const std::string name(row_in(kAtomKinds, atom.kind).name);
     if (atom.inner) {
       term[name] = json_of(*atom.inner);
       term["by"] = atom.id;
@@ -53,7 +57,7 @@ Json json_of(const Index& index) {
 }
 
 void add_detail(Json& json, const Operation& operation) {
-  if (has_map(operation.kind)) {
+  if (info_of(operation.kind).detail == DetailType::map) {
     json["point"] = Json::array();
     for (const Index& index : operation.map().point) json["point"].push_back(json_of(index));
     for (const auto& [index, extent] : operation.map().bounds) {
@@ -61,17 +65,17 @@ void add_detail(Json& json, const Operation& operation) {
       bound["index"] = json_of(index);
       bound["extent"] = extent;
     }
-  } else if (is_convolution(operation.kind)) {
+  } else if (info_of(operation.kind).detail == DetailType::convolution) {
     const Convolution& window = operation.convolution();
     json["stride"] = array_of(window.stride);
     json["padding"] = array_of(window.padding);
     json["dilation"] = array_of(window.dilation);
     json["groups"] = window.groups;
-  } else if (is_attention(operation.kind)) {
+  } else if (info_of(operation.kind).detail == DetailType::attention) {
     const auto [scale, causal, masking] = operation.attention();
     json["scale"] = std::isfinite(scale) ? Json(scale) : Json(fmt::format("{}", scale));
     json["causal"] = causal;
-    if (masking != Masking::hides) json["masking"] = masking_name(masking);
+    if (masking != Masking::hides) json["masking"] = row_in(kMaskings, masking).name;
   }
 }
 
@@ -80,7 +84,7 @@ Json json_of(const Value& value) {
   Json json;
   json["kind"] = name_of(value.kind());
   if (value.kind() == Kind::elementwise) json["primitive"] = primitive(operation.prim).name;
-  if (has_combine(value.kind())) json["combine"] = name_of(operation.combine);
+  if (info_of(value.kind()).has_combine) json["combine"] = name_of(operation.combine);
   json["dtype"] = name_of(value.dtype);
   json["shape"] = array_of(value.shape);
   if (!value.operands.empty()) json["operands"] = array_of(value.operands);
@@ -93,20 +97,16 @@ Json json_of(const Value& value) {
   return json;
 }
 
-template <class Enum, class NameOf>
-Enum named(const Field& field, std::string_view what, Enum last, NameOf name_of) {
-  for (int number = 0; number <= static_cast<int>(last); ++number) {
-    if (name_of(static_cast<Enum>(number)) == field.text()) return static_cast<Enum>(number);
+/// Returns the `id` of the row of `table` that `field` names.
+template <class Table>
+auto named(const Field& field, std::string_view what, const Table& table) {
+  for (const auto& row : table) {
+    if (row.name == field.text()) return row.id;
   }
   field.refuse(fmt::format("this version of jute knows no {} \"{:.40}\"", what, field.text()));
 }
 
-template <class Enum>
-Enum named(const Field& field, std::string_view what, Enum last) {
-  return named(field, what, last, [](Enum item) { return name_of(item); });
-}
-
-/// An empty value is never computed, so it is a buffer from the start.
+/// Only a buffer may have a size of 0, since an empty value is never computed.
 Shape shape_in(const Field& sizes, Kind kind) {
   Shape shape;
   std::int64_t room = kMaxElements;
@@ -196,11 +196,11 @@ Attention attention_in(const Field& field) {
   double number = scale.is_number() ? scale.number() : std::strtod(scale.text().c_str(), nullptr);
   if (!scale.is_number() && std::isfinite(number)) scale.refuse(R"(expected a number, "inf", "-inf" or "nan")");
   return {number, field.flag("causal", false),
-          field.has("masking") ? named(field["masking"], "masking", Masking::fills, masking_name) : Masking::hides};
+          field.has("masking") ? named(field["masking"], "masking", kMaskings) : Masking::hides};
 }
 
-/// In version 1, attention kept one number for each query, where it now keeps two. A gradient gets its statistics from
-/// a new buffer, whose shape is all that its kernels depend on.
+/// In version 1 of the format, attention has one statistic for each query, and not two. A gradient gets its statistics
+/// from a new buffer, whose shape is all that its kernels depend on.
 void migrate_attention_from_version_1(Value& value, Program& program) {
   const Shape query = program[value.operands[0]].shape;
   if (query.rank() != 4 || value.shape.rank() != 1) return;
@@ -212,18 +212,18 @@ void migrate_attention_from_version_1(Value& value, Program& program) {
   }
 }
 
-/// Reads the value that follows those of `program`, and counts its `arguments`. `ids` has the place in `program` of
+/// Reads the value that follows those of `program`, and counts its `arguments`. `ids` has the id in `program` of
 /// each earlier value of the file.
 Value value_in(const Field& field, const Program& program, const std::vector<ValueId>& ids, int& arguments) {
   field.allow_only({"kind", "primitive", "combine", "dtype", "shape", "operands", "axes", "point", "bounds", "stride",
                     "padding", "dilation", "groups", "scale", "causal", "masking", "kept"});
-  const Kind kind = named(field["kind"], "kind", Kind::sort);
+  const Kind kind = named(field["kind"], "kind", kKinds);
   Value value{.operation = {.kind = kind},
-              .dtype = named(field["dtype"], "dtype", static_cast<Dtype>(kDtypeCount - 1)),
+              .dtype = named(field["dtype"], "dtype", kDtypes),
               .shape = shape_in(field["shape"], kind),
               .first_argument = arguments,
               .kept = field.flag("kept", false)};
-  if (kind > Kind::coordinate || field.has("operands")) {
+  if (!info_of(kind).is_leaf || field.has("operands")) {
     const Field operands = field["operands"];
     for (int position = 0; position < operands.size(1, kMostOperands); ++position) {
       const std::int64_t id = operands[position].integer(0);
@@ -235,21 +235,20 @@ Value value_in(const Field& field, const Program& program, const std::vector<Val
   Operation& operation = value.operation;
   if (kind == Kind::scalar) ++arguments;
   if (kind == Kind::elementwise) {
-    operation.prim = named(field["primitive"], "primitive", static_cast<Prim>(kPrimCount - 1),
-                           [](Prim prim) { return primitive(prim).name; });
+    operation.prim = named(field["primitive"], "primitive", kPrimitives);
   }
-  if (has_combine(kind)) operation.combine = named(field["combine"], "combine", Combine::assign);
+  if (info_of(kind).has_combine) operation.combine = named(field["combine"], "combine", kCombines);
   if (kind == Kind::coordinate || kind == Kind::reduce) {
     const Field axes = field["axes"];
     const int rank = (kind == Kind::reduce ? program[value.operands[0]] : value).shape.rank();
     for (int i = 0; i < axes.size(); ++i) operation.axes.add(static_cast<int>(axes[i].integer(0, rank - 1)));
-  } else if (has_map(kind)) {
+  } else if (info_of(kind).detail == DetailType::map) {
     IndexReader indices((kind == Kind::reindex ? value : program[value.operands[0]]).shape, value.operands.size() - 2);
     operation.detail = std::make_shared<const Detail>(map_in(field, indices));
     arguments += indices.offsets();
-  } else if (is_convolution(kind)) {
+  } else if (info_of(kind).detail == DetailType::convolution) {
     operation.detail = std::make_shared<const Detail>(convolution_in(field));
-  } else if (is_attention(kind)) {
+  } else if (info_of(kind).detail == DetailType::attention) {
     operation.detail = std::make_shared<const Detail>(attention_in(field));
   }
   return value;
@@ -269,7 +268,8 @@ Program program_in(const Field& values, std::int64_t version) {
   std::vector<ValueId> ids;
   for (int position = 0; position < values.size(); ++position) {
     Value value = value_in(values[position], program, ids, arguments);
-    if (version == 1 && is_attention(value.kind())) migrate_attention_from_version_1(value, program);
+    if (version == 1 && info_of(value.kind()).detail == DetailType::attention)
+      migrate_attention_from_version_1(value, program);
     const ValueId id = ids.emplace_back(program.size());
     program.values.push_back(std::move(value));
     if (!keeps_its_contract(program, program[id])) {

@@ -16,8 +16,9 @@ namespace jute::jit {
 /// has one. The library can take only a floor of 0, which is ReLU, but no Plan knows a scalar's value.
 struct MatmulProblem {
   struct Operand {
-    /// Whether columns are dense, and not rows. `leading` is the step from one to the next, and is at least its length.
+    /// Whether each column is dense, and not each row.
     bool is_transposed;
+    /// `leading` is the step from one dense row or column to the next, and is at least its length.
     std::int64_t leading, batch_stride;
 
     auto operator<=>(const Operand&) const = default;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "jit/ir/program.h"
+#include "jit/ir/sizes.h"
 
 namespace jute::jit {
 
@@ -45,8 +46,8 @@ struct Grid {
   std::int64_t rows = 1, tile_rows = 1;
   std::int64_t columns = 1, tile_columns = 1;
 
-  std::int64_t row_parts() const { return (rows + tile_rows - 1) / tile_rows; }
-  std::int64_t column_parts() const { return (columns + tile_columns - 1) / tile_columns; }
+  std::int64_t row_parts() const { return ceil_div(rows, tile_rows); }
+  std::int64_t column_parts() const { return ceil_div(columns, tile_columns); }
   std::int64_t tiles() const { return row_parts() * column_parts(); }
 };
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <numbers>
 
+#include "jit/ir/size_classes.h"
 #include "ops/base/checks.h"
 #include "ops/base/promotion.h"
 #include "ops/core/elementwise.h"

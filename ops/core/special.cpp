@@ -5,6 +5,7 @@
 #include <numbers>
 #include <unsupported/Eigen/SpecialFunctions>
 
+#include "jit/ir/sizes.h"
 #include "ops/base/checks.h"
 #include "ops/base/promotion.h"
 #include "ops/core/elementwise.h"
@@ -52,7 +53,7 @@ Var mapped_on_host(const Var& a, const Var& b, double (*function)(const double&,
   const auto run = [function](std::span<const Tensor> in, std::span<const Tensor> out) {
     constexpr std::int64_t kBlock = 1024;
     const std::int64_t count = out[0].shape.numel();
-    parallel_for((count + kBlock - 1) / kBlock, [&](std::int64_t block, int /*thread*/) {
+    parallel_for(ceil_div(count, kBlock), [&](std::int64_t block, int /*thread*/) {
       for (std::int64_t i = block * kBlock; i < std::min(count, (block + 1) * kBlock); ++i) {
         out[0].as<double>()[i] = function(in[0].as<double>()[i], in[1].as<double>()[i]);
       }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "jit/ir/sizes.h"
 #include "ops/base/checks.h"
 #include "ops/base/promotion.h"
 #include "ops/core/creation.h"
@@ -237,7 +238,7 @@ Var make_grid(const Var& images, std::int64_t per_row, std::int64_t padding, Sca
   checked_per_axis(kOp, "nrow", {per_row}, 1, 1);
   checked_per_axis(kOp, "padding", {padding}, 1, 0);
   const Shape& sizes = images.shape();
-  const std::int64_t rows = (sizes[0] + per_row - 1) / per_row, high = sizes[2] + padding, wide = sizes[3] + padding;
+  const std::int64_t rows = ceil_div(sizes[0], per_row), high = sizes[2] + padding, wide = sizes[3] + padding;
   const Shape cells = checked_shape(kOp, {sizes[1], rows, high, per_row, wide});
   const Point at = coordinates_of(cells);
   const Var tiles = node::reindex(images, cells, {{{at[1] * per_row + at[3], at[0], at[2] - padding, at[4] - padding}}},

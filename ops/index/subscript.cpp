@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "jit/ir/size_classes.h"
 #include "ops/base/checks.h"
 #include "ops/base/combine.h"
 #include "ops/core/elementwise.h"

@@ -7,6 +7,7 @@
 #include <complex>
 #include <limits>
 
+#include "jit/ir/sizes.h"
 #include "ops/core/opaque.h"
 
 namespace jute::linalg::routines {
@@ -90,7 +91,7 @@ void solve_in_place(const Matrix<Number>& factors, Matrix<Number>& x) {
     }
     return;
   }
-  in_parallel((x.cols() + kPanel - 1) / kPanel, kPanel * size * size, [&](std::int64_t first, std::int64_t end) {
+  in_parallel(ceil_div(x.cols(), kPanel), kPanel * size * size, [&](std::int64_t first, std::int64_t end) {
     auto panel = x.middleCols(first * kPanel, std::min(end * kPanel, x.cols()) - (first * kPanel));
     factors.template triangularView<Eigen::UnitLower>().solveInPlace(panel);
     factors.template triangularView<Eigen::Upper>().solveInPlace(panel);
@@ -143,7 +144,7 @@ void qr_as(Tensors inputs, Tensors outputs) {
     const Eigen::Index inner = std::min(a.rows(), a.cols());
     solver.compute(a);
     a.setIdentity(a.rows(), inner);
-    const std::int64_t panels = (inner + kPanel - 1) / kPanel;
+    const std::int64_t panels = ceil_div(inner, kPanel);
     in_parallel(panels, kPanel * a.size(), [&](std::int64_t first, std::int64_t end) {
       for (std::int64_t start = first * kPanel; start < std::min(end * kPanel, inner); start += kPanel) {
         // Later reflections leave these columns of the identity alone.

@@ -7,6 +7,7 @@
 #include <kissfft/kissfft.hh>
 #include <numbers>
 
+#include "jit/ir/sizes.h"
 #include "ops/core/opaque.h"
 
 namespace jute::fourier {
@@ -106,7 +107,7 @@ void transform_rows(const Tensor& signals, std::int64_t length, const Tensor& bi
   using Number = Transform<Real>::Number;
   constexpr int kLanes = Lanes<Real>::kCount;
   const std::int64_t rows = signals.shape.numel() / (2 * length);
-  in_parallel((rows + kLanes - 1) / kLanes, 64 * length, [&](std::int64_t first, std::int64_t end) {
+  in_parallel(ceil_div(rows, kLanes), 64 * length, [&](std::int64_t first, std::int64_t end) {
     Transform<Real> transform(length, direction);
     std::vector<Number> signal(length), result(count);
     for (std::int64_t group = first; group < end; ++group) {

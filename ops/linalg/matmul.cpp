@@ -1,5 +1,6 @@
 #include "ops/linalg/matmul.h"
 
+#include "jit/ir/size_classes.h"
 #include "ops/base/checks.h"
 #include "ops/base/promotion.h"
 #include "ops/core/elementwise.h"

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "jit/ir/sizes.h"
 #include "runtime/cpu/fold.h"
 #include "runtime/cpu/kernel_store.h"
 #include "runtime/process/embedder.h"
@@ -25,7 +26,7 @@ constexpr std::int64_t kCopyTile = 1 << 18;
 char* address(abi::Word word) { return std::bit_cast<char*>(word); }
 
 void copy_bytes(char* to, const char* from, std::int64_t bytes) {
-  parallel_for((bytes + kCopyTile - 1) / kCopyTile, [&](std::int64_t tile, int /*thread*/) {
+  parallel_for(ceil_div(bytes, kCopyTile), [&](std::int64_t tile, int /*thread*/) {
     const std::int64_t start = tile * kCopyTile;
     std::memcpy(to + start, from + start, std::min(kCopyTile, bytes - start));
   });
@@ -101,7 +102,7 @@ Executable::Executable(jit::Plan plan, const jit::CpuTarget& target)
       batch.work += call.work;
       batch.is_interruptible = steps_.size() <= interruptible;
       // Whole pages apart, so that one thread's prefetcher never takes another's lines.
-      scratch_bytes_ = std::max(scratch_bytes_, (call.scratch_bytes + 4095) / 4096 * 4096);
+      scratch_bytes_ = std::max(scratch_bytes_, round_up(call.scratch_bytes, 4096));
       if (tiles > 1 && batch.work >= kLeastSharedWork) threads_ = thread_count();
     }
     for (const jit::PartialReduction& fold : planned.partial_reductions) {

@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "jit/ir/error.h"
+#include "jit/ir/sizes.h"
 #include "runtime/process/thread_pool.h"
 
 namespace jute {
@@ -17,7 +18,7 @@ constexpr std::int64_t kColumns = 256;
 /// Folds elements of type T in accumulators of type Total.
 template <class T, class Total, class Combiner>
 void fold_with(const jit::PartialReduction& fold, const void* partials, void* result, Combiner combine) {
-  parallel_for((fold.count + kColumns - 1) / kColumns, [&](std::int64_t task, int /*thread*/) {
+  parallel_for(ceil_div(fold.count, kColumns), [&](std::int64_t task, int /*thread*/) {
     const std::int64_t first = task * kColumns;
     const std::int64_t columns = std::min(kColumns, fold.count - first);
     const T* part = static_cast<const T*>(partials) + first;

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "jit/ir/error.h"
+#include "jit/ir/sizes.h"
 #include "runtime/cuda/device.h"
 
 namespace jute::cuda {
@@ -19,8 +20,6 @@ constexpr std::size_t kLargestSmallBlock = kMiB;
 constexpr std::size_t kSmallSegment = 2 * kMiB;
 constexpr std::size_t kLeastLargeSegment = 16 * kMiB;
 constexpr std::size_t kLargestSize = std::size_t{1} << 56;
-
-std::size_t round_up(std::size_t value, std::size_t unit) { return (value + unit - 1) / unit * unit; }
 
 std::size_t segment_size_for(std::size_t size) {
   return size <= kLargestSmallBlock ? kSmallSegment : std::max(round_up(size, kSmallSegment), kLeastLargeSegment);

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "jit/ir/sizes.h"
+
 namespace jute::cuda {
 namespace {
 
@@ -57,7 +59,7 @@ char* Staging::take(std::size_t bytes) {
   if (chunk.done == nullptr) driver().create_event(&chunk.done, kUntimedEvent);
   if (chunk.data == nullptr) chunk.data = static_cast<char*>(allocate_pinned(kChunkBytes));
   if (used_ == 0) driver().wait_for_event(chunk.done);
-  return chunk.data + std::exchange(used_, used_ + (bytes + kAlignment - 1) / kAlignment * kAlignment);
+  return chunk.data + std::exchange(used_, used_ + round_up(bytes, kAlignment));
 }
 
 }  // namespace jute::cuda

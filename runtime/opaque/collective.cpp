@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "jit/ir/sizes.h"
 #include "runtime/cuda/libraries/nccl.h"
 #include "runtime/device/storage.h"
 #include "runtime/process/embedder.h"
@@ -33,8 +34,6 @@ Shape result_shape(Pattern pattern, Shape shape, int ranks) {
   return shape;
 }
 
-std::size_t bytes_of(const Tensor& tensor) { return tensor.shape.numel() * size_of(tensor.dtype); }
-
 class Collective final : public Opaque {
  public:
   Collective(std::shared_ptr<Communicator> job, const Exchange& exchange, const Var& x)
@@ -43,7 +42,10 @@ class Collective final : public Opaque {
   std::string_view name() const override { return what_; }
   bool has_effects() const override { return true; }
   /// NCCL's send would wait for its receiver.
-  bool runs_on_cuda() const override { return exchange_.pattern < Pattern::all_to_all; }
+  bool runs_on_cuda() const override {
+    return exchange_.pattern != Pattern::all_to_all && exchange_.pattern != Pattern::send &&
+           exchange_.pattern != Pattern::receive;
+  }
 
   void run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) override {
     job_->agree(exchange_, what_, site_);

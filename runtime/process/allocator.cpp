@@ -15,6 +15,7 @@
 #include <string_view>
 
 #include "jit/ir/error.h"
+#include "jit/ir/sizes.h"
 #include "runtime/process/stats.h"
 
 namespace jute {
@@ -40,8 +41,6 @@ constexpr std::size_t size_of(std::size_t size_class) {
   const std::size_t shift = std::max<std::size_t>(size_class / 8, 1) - 1;
   return ((size_class - 8 * shift + 1) << shift) * kLine;
 }
-
-std::size_t round_up(std::size_t value, std::size_t unit) { return (value + unit - 1) / unit * unit; }
 
 /// A mapping has room for its block to start anywhere in the first kAliasPeriod bytes.
 std::size_t mapping_size(std::size_t size) { return round_up(size + kAliasPeriod, getpagesize()); }

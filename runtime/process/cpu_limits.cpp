@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "jit/ir/error.h"
+#include "jit/ir/sizes.h"
 
 namespace jute {
 namespace {
@@ -78,7 +79,7 @@ std::optional<int> quota_of(const fs::path& group) {
   std::ifstream(group / "cpu.cfs_quota_us") >> quota;
   std::ifstream(group / "cpu.cfs_period_us") >> period;
   if (quota <= 0 || period <= 0) return std::nullopt;
-  return static_cast<int>(std::min<std::int64_t>((quota + period - 1) / period, kMaxThreads));
+  return static_cast<int>(std::min<std::int64_t>(ceil_div(quota, period), kMaxThreads));
 }
 
 }  // namespace

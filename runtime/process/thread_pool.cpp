@@ -17,6 +17,7 @@
 #include <thread>
 #include <vector>
 
+#include "jit/ir/sizes.h"
 #include "runtime/process/cpu_limits.h"
 
 namespace jute {
@@ -90,7 +91,7 @@ class Pool {
     unfinished_.store(tasks, std::memory_order_relaxed);
     // Rounding up gives the first task to the caller, the one thread that is surely awake.
     const std::uint64_t threads = shares_.size();
-    const auto start_of = [&](std::uint64_t thread) { return (thread * tasks + threads - 1) / threads; };
+    const auto start_of = [&](std::uint64_t thread) { return ceil_div(thread * tasks, threads); };
     for (std::uint64_t thread = 0; thread < threads; ++thread) {
       shares_[thread].assign(start_of(thread), start_of(thread + 1));
     }

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <utility>
 
+#include "jit/ir/sizes.h"
 #include "jit/launch_summary.h"
 #include "runtime/devices.h"
 #include "runtime/process/embedder.h"
@@ -64,8 +65,6 @@ constinit thread_local std::int64_t work_start_ns = 0;
 thread_local std::string current_mark;
 
 std::int64_t now_ns() { return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count(); }
-
-std::int64_t bytes_of(Dtype dtype, const Shape& shape) { return shape.numel() * size_of(dtype); }
 
 void note_result(const std::shared_ptr<Storage>& storage, std::int64_t bytes, const Node& node) {
   if (state().watches_memory) state().results[storage.get()] = {storage, bytes, node.sequence};

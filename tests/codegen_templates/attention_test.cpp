@@ -38,7 +38,7 @@ struct Problem {
     mask.assign(bias);
   }
 
-  bool has_mask() const { return kind >= Mask::of_keys; }
+  bool has_mask() const { return kind == Mask::of_keys || kind == Mask::of_pairs; }
 
   std::vector<double> run(Kind node, std::vector<Array> operands, Int results, const jit::CpuTarget& target,
                           int threads) const {

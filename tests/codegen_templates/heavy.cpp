@@ -153,7 +153,7 @@ std::vector<double> run_heavy(const Operation& operation, const std::vector<Arra
   jit::HeavyNode node{operation, result.dtype(), {}, result.view(), std::nullopt};
   for (const Array& operand : operands) node.operands.push_back(operand.view());
   const Array copy(result.dtype(), result.shape());
-  if (operation.kind <= Kind::convolution_image_gradient) {
+  if (info_of(operation.kind).takes_epilogue) {
     node.epilogue = {{result.view().address, copy.view().address, {result.shape().back()}, {size_of(result.dtype())}}};
   }
   run_calls(schedule_heavy(node, target, threads), target);

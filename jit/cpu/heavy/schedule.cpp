@@ -5,29 +5,17 @@
 #include <algorithm>
 #include <limits>
 
-#include "jit/ir/error.h"
-
 namespace jute::jit::heavy {
 namespace {
 
 bool has_32_registers(Isa isa) { return isa == Isa::x86_64_v4 || isa == Isa::aarch64; }
-
-std::string_view kernel_type(Dtype dtype) {
-  switch (dtype) {
-    case Dtype::float16: return "f16";
-    case Dtype::bfloat16: return "bf16";
-    case Dtype::float32: return "f32";
-    case Dtype::float64: return "f64";
-    default: throw InternalError("a heavy node takes floats");
-  }
-}
 
 }  // namespace
 
 Machine::Machine(Dtype dtype, const CpuTarget& target, int threads)
     : dtype(dtype),
       threads(threads),
-      accumulator_bytes(std::max(size_of(dtype), 4)),
+      accumulator_bytes(size_of(info_of(dtype).computed_in)),
       width(Int{target.lanes} * 4 / accumulator_bytes),
       tile_columns(width * abi::tile_vectors(has_32_registers(target.isa), target.lanes)),
       block_elements((has_32_registers(target.isa) ? 512 : 256) * Int{1024} / accumulator_bytes) {}
@@ -83,7 +71,7 @@ extern "C" void kernel(const Word* arguments, const Tile& tile, char* scratch) {
   for (Int task = tile.row_begin; task < tile.row_end; ++task) node.run(task, reinterpret_cast<Accumulator<{2}>*>(scratch));
 }}
 )",
-                                kernel.file, kernel.name, kernel_type(machine.dtype), kernel.variant),
+                                kernel.file, kernel.name, info_of(machine.dtype).element, kernel.variant),
           .arguments = addresses,
           .grid = {.rows = tasks, .tile_rows = ceil_div(kLeastTileWork, work / tasks)},
           .work = work};

@@ -10,6 +10,7 @@
 
 #include "codegen_templates/cpu/heavy/sizes.h"
 #include "jit/cpu/heavy/heavy.h"
+#include "jit/ir/sizes.h"
 
 namespace jute::jit::heavy {
 
@@ -22,9 +23,6 @@ constexpr Int kL1Bytes = Int{32} * 1024;
 /// rows to stay in L1.
 constexpr Int kDepthBlock = 320;
 constexpr Int kRowBlock = 8 * abi::kTileRows;
-
-constexpr Int ceil_div(Int number, Int divisor) { return (number + divisor - 1) / divisor; }
-constexpr Int round_up(Int number, Int multiple) { return ceil_div(number, multiple) * multiple; }
 
 /// The target and the dtype, as a schedule sees them. Sizes count accumulators, the numbers that the kernel sums in.
 struct Machine {

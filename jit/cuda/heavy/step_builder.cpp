@@ -24,9 +24,7 @@ Cut cut_into(Int extent, Int parts, Int multiple) {
 }
 
 std::string element_type(Dtype dtype) {
-  if (dtype == Dtype::bfloat16) return "bf16";
-  const char letter = is_signed(dtype) ? 'i' : 'u';
-  return fmt::format("{}{}", is_float(dtype) ? 'f' : letter, 8 * size_of(dtype));
+  return std::string(info_of(dtype == Dtype::boolean ? Dtype::uint8 : dtype).element);
 }
 
 Argument advanced(Argument address, Int elements, Dtype dtype) {

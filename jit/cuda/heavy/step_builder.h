@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "codegen_templates/cuda/heavy/params.h"
+#include "jit/ir/sizes.h"
 #include "jit/plan/heavy_node.h"
 #include "jit/plan/library_problem.h"
 
@@ -22,8 +23,6 @@ inline constexpr Int kWarpThreads = 32;
 /// device, so that its order is the same on all.
 inline constexpr Int kEnoughBlocks = 256;
 
-constexpr Int ceil_div(Int number, Int divisor) { return (number + divisor - 1) / divisor; }
-constexpr Int round_up(Int number, Int multiple) { return ceil_div(number, multiple) * multiple; }
 constexpr Int blocks_for(Int threads) { return ceil_div(threads, kThreads); }
 
 Divisor divisor(Int size);

@@ -6,6 +6,7 @@
 
 #include "jit/ir/nest.h"
 #include "jit/ir/points.h"
+#include "jit/ir/size_classes.h"
 #include "jit/plan/heavy_node.h"
 
 namespace jute::jit {

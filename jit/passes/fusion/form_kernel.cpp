@@ -20,10 +20,12 @@ bool reads(const Member& consumer, const Member& producer) {
 
 bool can_join(const Member& member, const Bundle& bundle) {
   return std::ranges::all_of(bundle, [&](const Member* other) {
-    return other->run == member.run && other->halo == member.halo && can_share_a_nest(*other->stage, *member.stage);
+    return other->row_axes == member.row_axes && other->halo == member.halo &&
+           can_share_a_nest(*other->stage, *member.stage);
   });
 }
 
+/// Puts each member in the first bundle that it can join, but in none before a bundle that it reads.
 std::vector<Bundle> bundle(const Group& group) {
   std::vector<Bundle> bundles;
   for (const Member& member : group) {
@@ -52,11 +54,11 @@ void add_nests(const Context& context, const Group& group, FusedKernel& kernel) 
     for (const Member* member : members) values.push_back(member->stage->value);
     KernelNest& part = kernel.nests.emplace_back();
     part.nest = values.size() == 1 ? members[0]->stage->nest : lower_together(context, values);
-    part.row_axis = normalize_axes(part.nest, bundles.size() > 1 ? std::optional(members[0]->run) : std::nullopt);
+    part.row_axis = normalize_axes(part.nest, bundles.size() > 1 ? std::optional(members[0]->row_axes) : std::nullopt);
     part.halo = members[0]->halo;
   }
-  kernel.rows = row_count(*group.back().stage, group.back().run);
-  if (bundles.size() > 1) kernel.planes = plane_count(*group.back().stage, group.back().run);
+  kernel.rows = row_count(*group.back().stage, group.back().row_axes);
+  if (bundles.size() > 1) kernel.planes = plane_count(*group.back().stage, group.back().row_axes);
 }
 
 void add_epilogue(const Context& context, const Group& group, FusedKernel& kernel) {
@@ -68,15 +70,15 @@ void add_epilogue(const Context& context, const Group& group, FusedKernel& kerne
   }
 }
 
-/// Nothing, if some access would have to divide to find its slice.
+/// Returns the scratch for a member's result, or nullopt if some access would have to divide to find its slice.
 std::optional<Local> as_local(const Program& program, const Member& member, const FusedKernel& kernel) {
   const Stage& stage = *member.stage;
-  const std::int64_t rows = row_count(stage, member.run);
-  const std::int64_t plane_elements = program[stage.value].shape.numel() / plane_count(stage, member.run);
-  if (has_whole_rows(program, stage, member.run)) {
+  const std::int64_t rows = row_count(stage, member.row_axes);
+  const std::int64_t plane_elements = program[stage.value].shape.numel() / plane_count(stage, member.row_axes);
+  if (has_whole_rows(program, stage, member.row_axes)) {
     return Local{stage.value, plane_elements / rows, member.halo, member.rows_carried};
   }
-  const std::int64_t row_elements = row_stride(stage, member.run);
+  const std::int64_t row_elements = row_stride(stage, member.row_axes);
   bool divides = kernel.nests.size() == 1;
   each_address(kernel, stage.value,
                [&](const Index& address) { divides |= floor_div(address, rows * row_elements).divides(); });
@@ -85,7 +87,7 @@ std::optional<Local> as_local(const Program& program, const Member& member, cons
 }
 
 /// Decides where each member's result goes: to memory, to scratch, or nowhere.
-void place_results(const Context& context, const Group& group, FusedKernel& kernel) {
+void assign_results(const Context& context, const Group& group, FusedKernel& kernel) {
   std::vector<ValueId> own;
   for (const Member& member : group) {
     const Stage& stage = *member.stage;
@@ -143,7 +145,7 @@ FusedKernel form_kernel(const Context& context, const Group& group) {
   } else {
     add_nests(context, group, kernel);
   }
-  place_results(context, group, kernel);
+  assign_results(context, group, kernel);
   find_overwrites(context, group, kernel);
   for (const Member& member : group) kernel.roots.push_back({member.stage->value, member.boundary});
   return kernel;

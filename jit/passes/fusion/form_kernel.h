@@ -1,3 +1,4 @@
+/// From a group of stages to a fused kernel: its nests, and where each of its values lives.
 #pragma once
 
 #include <cstdint>
@@ -11,21 +12,24 @@
 
 namespace jute::jit {
 
+/// A nest as part of a kernel.
 struct KernelNest {
   Nest nest;
   /// The axis that runs over the kernel's block of rows. A kernel of one nest has none, and may be cut in any way.
   std::optional<int> row_axis = std::nullopt;
+  /// The rows that the nest computes beyond each end of the block.
   Range halo = {0, 0};
 };
 
 /// A value that never leaves the kernel. Only the rows of the current block exist, in the thread's scratch.
 struct Local {
   ValueId value;
-  /// In each slice.
+  /// The elements of a row in each slice.
   std::int64_t row_elements;
+  /// Member describes these two.
   Range halo;
   std::int64_t rows_carried;
-  /// The pieces that a row has in a plane. A channel of a batch of images has one in each image.
+  /// How many separate pieces of memory make up a row of a plane. A channel of a batch of images has one in each image.
   std::int64_t slices = 1;
 };
 
@@ -38,18 +42,18 @@ struct KernelRoot {
 
 /// What a fused kernel does, for any target.
 struct FusedKernel {
-  /// If there is one, the nest is its epilogue, over rows and columns.
+  /// The kernel's heavy node, if it has one. It then has at most one nest: the epilogue, over rows and columns.
   std::optional<ValueId> heavy;
-  /// For each block of rows, one after the other.
+  /// The nests run one after the other on each block of rows.
   std::vector<KernelNest> nests;
-  /// With more than one plane, the first axis of each nest runs over them, and `rows` are those of each.
+  /// With more than one plane, the first axis of each nest runs over the planes, and `rows` counts the rows of one.
   std::int64_t planes = 1, rows = 1;
   std::vector<Local> locals;
 
-  /// The values in memory.
+  /// The values that the kernel reads from memory, and writes to memory.
   std::vector<ValueId> reads, writes;
-  /// Pairs of a value written and one whose memory it could take, since each element is read before its place is
-  /// written.
+  /// Pairs (written, old) in which `written` may take the memory of `old`, since the kernel reads each element of `old`
+  /// before it writes that address.
   std::vector<std::pair<ValueId, ValueId>> overwrites;
 
   /// Whether anything besides the epilogue reads the heavy node's result.
@@ -70,7 +74,8 @@ void each_address(Self& kernel, ValueId value, Visit visit) {
   }
 }
 
-/// Stages with the same loops share a nest, and pass values in registers. Between nests they pass them in scratch.
+/// Builds the kernel for `group`. Stages with the same loops share a nest, and pass values in registers. Between nests,
+/// values pass through scratch.
 [[nodiscard]] FusedKernel form_kernel(const Context& context, const Group& group);
 
 }  // namespace jute::jit

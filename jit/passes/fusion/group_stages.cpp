@@ -13,34 +13,37 @@
 namespace jute::jit {
 namespace {
 
+/// The most stages in one kernel, and their greatest total cost_of. A larger kernel is slow to compile.
 constexpr int kMostStages = 24;
 constexpr int kLargestKernel = 640;
+/// How many choices of rows a group remembers.
 constexpr int kMostChoices = 16;
+/// How many earlier readers of the same value a stage tries to join.
 constexpr int kNearestSiblings = 3;
 constexpr Range kNoHalo{0, 0};
 
-/// A run for each member of a group.
-using Choice = std::vector<Run>;
+/// The row axes of each member of a group.
+using RowChoice = std::vector<RowAxes>;
 
-/// As in Member.
-struct Slide {
+/// The rows of a stage that its readers need beyond the current block. Member describes the fields.
+struct Window {
   Range halo = kNoHalo;
   std::int64_t rows_carried = 0;
 };
 
-bool has_windows(const std::vector<Slide>& slides) {
-  return std::ranges::any_of(slides, [](const Slide& slide) { return slide.halo != kNoHalo; });
+bool has_windows(const std::vector<Window>& windows) {
+  return std::ranges::any_of(windows, [](const Window& window) { return window.halo != kNoHalo; });
 }
 
-bool is_outer(const Choice& choice) {
-  return std::ranges::all_of(choice, [](Run run) { return run.first == 0; });
+bool is_outer(const RowChoice& choice) {
+  return std::ranges::all_of(choice, [](RowAxes axes) { return axes.first == 0; });
 }
 
 std::size_t position_in(const std::vector<int>& members, int stage) {
   return std::ranges::lower_bound(members, stage) - members.begin();
 }
 
-/// Whether two addresses move alike, as the taps of a stencil do.
+/// Whether two addresses differ by the same amount at every point, as the taps of a stencil do.
 bool are_neighbours(const Index& a, const Index& b) {
   const Index distance = a - b;
   return std::ranges::all_of(distance.terms(), [](const Term& term) {
@@ -74,7 +77,7 @@ class Grouper {
     for (const Stage& stage : stages) {
       costs_.push_back(cost_of(stage.nest));
       auto& choices = choices_.emplace_back();
-      for (const Run run : runs_of(stage)) choices.push_back({run});
+      for (const RowAxes axes : row_choices(stage)) choices.push_back({axes});
     }
   }
 
@@ -92,14 +95,14 @@ class Grouper {
     for (const int id : graph_.groups_in_order()) {
       const std::vector<int>& members = graph_.members(id);
       const bool has_rows = members.size() > 1 && !stages_[members[0]].is_heavy();
-      Choice choice = has_rows ? best_choice(members, choices_[id]) : Choice(members.size());
+      RowChoice choice = has_rows ? best_choice(members, choices_[id]) : RowChoice(members.size());
       if (has_rows && policy_.has_planes) choice = within_planes(members, choice).value_or(choice);
-      const auto slides = has_rows ? slides_of(members, choice, true) : std::nullopt;
+      const auto windows = has_rows ? windows_of(members, choice, true) : std::nullopt;
       Group& group = groups.emplace_back();
       for (std::size_t position = 0; position < members.size(); ++position) {
         const int stage = members[position];
-        const Slide slide = slides ? (*slides)[position] : Slide{};
-        group.push_back({&stages_[stage], choice[position], slide.halo, slide.rows_carried, escapes(stage, members),
+        const Window window = windows ? (*windows)[position] : Window{};
+        group.push_back({&stages_[stage], choice[position], window.halo, window.rows_carried, escapes(stage, members),
                          is_read_outside(stage, members) ? boundaries_[stage] : ""});
       }
     }
@@ -107,11 +110,12 @@ class Grouper {
   }
 
  private:
+  /// Merges each stage with the stages that it reads, as far as the level `most` allows.
   void join_producers(FusionLevel most) {
     for (int consumer = 0; consumer < std::ssize(stages_); ++consumer) {
       for (const int producer : std::views::reverse(graph_.predecessors(consumer))) {
         if (graph_.group_of(producer) == graph_.group_of(consumer)) continue;
-        // Each link of a running sum is left for the epilogue of its own product.
+        // Each addition of a running sum is left for the epilogue of its own product.
         if (is_running_sum(producer) && is_running_sum(consumer)) continue;
         const bool is_wasteful = most == FusionLevel::inner_rows && !pays_for_inner_rows(producer, consumer);
         const FusionLevel level = is_wasteful ? FusionLevel::windows : most;
@@ -125,15 +129,16 @@ class Grouper {
 
   /// Rows that are not outermost are strided, which pays only where a reduction is spread back over its source.
   bool pays_for_inner_rows(int producer, int consumer) const {
-    const auto is_committed = [this](int stage) {
+    const auto has_only_inner_rows = [this](int stage) {
       return std::ranges::none_of(choices_[graph_.group_of(stage)], is_outer);
     };
     const auto reduces = [this](int stage) { return stages_[stage].reduces(); };
     const bool follows_reduction = reduces(producer) || std::ranges::any_of(graph_.predecessors(producer), reduces);
     const bool spreads = stages_[consumer].nest.extents.numel() > program_[stages_[producer].value].shape.numel();
-    return (follows_reduction && spreads) || is_committed(producer) || is_committed(consumer);
+    return (follows_reduction && spreads) || has_only_inner_rows(producer) || has_only_inner_rows(consumer);
   }
 
+  /// Merges stages that read the same large value in the same way, so that it is read from memory once.
   void join_siblings() {
     struct Reader {
       int stage;
@@ -158,7 +163,7 @@ class Grouper {
     }
   }
 
-  /// Merges the groups of two stages. Returns why not, or nothing.
+  /// Merges the groups of two stages and returns "", or returns why they cannot merge.
   std::string_view join(int first, int second, FusionLevel level, bool are_siblings) {
     const int a = graph_.group_of(first);
     const int b = graph_.group_of(second);
@@ -171,18 +176,18 @@ class Grouper {
 
     std::vector<int> members;
     std::ranges::merge(in_a, in_b, std::back_inserter(members));
-    std::vector<Choice> choices;
-    for (const Choice& of_a : choices_[a]) {
-      for (const Choice& of_b : choices_[b]) {
-        const Run first_run = of_a[position_in(in_a, first)];
-        const Run second_run = of_b[position_in(in_b, second)];
-        if (are_siblings ? first_run != second_run : !window(second, second_run, first, first_run)) continue;
-        Choice choice;
+    std::vector<RowChoice> choices;
+    for (const RowChoice& of_a : choices_[a]) {
+      for (const RowChoice& of_b : choices_[b]) {
+        const RowAxes first_axes = of_a[position_in(in_a, first)];
+        const RowAxes second_axes = of_b[position_in(in_b, second)];
+        if (are_siblings ? first_axes != second_axes : !rows_read_by(second, second_axes, first, first_axes)) continue;
+        RowChoice choice;
         for (const int stage : members) {
           choice.push_back(graph_.group_of(stage) == a ? of_a[position_in(in_a, stage)]
                                                        : of_b[position_in(in_b, stage)]);
         }
-        if (choices.size() < kMostChoices && slides_of(members, choice, level != FusionLevel::outer_rows)) {
+        if (choices.size() < kMostChoices && windows_of(members, choice, level != FusionLevel::outer_rows)) {
           choices.push_back(std::move(choice));
         }
       }
@@ -193,7 +198,7 @@ class Grouper {
     }
     const bool is_one_nest = policy_.teams && is_one_nest_[a] && is_one_nest_[b] && share_a_nest(in_a, in_b);
     if (policy_.teams) {
-      std::erase_if(choices, [&](const Choice& choice) { return !suits_teams(members, choice, is_one_nest); });
+      std::erase_if(choices, [&](const RowChoice& choice) { return !suits_teams(members, choice, is_one_nest); });
     }
     if (choices.empty()) return "its rows are too long for one block of threads, or only partly reduced";
     if (!graph_.merge(a, b)) return "another kernel must run between it and a reader";
@@ -211,7 +216,7 @@ class Grouper {
     });
   }
 
-  bool suits_teams(const std::vector<int>& members, const Choice& choice, bool is_one_nest) const {
+  bool suits_teams(const std::vector<int>& members, const RowChoice& choice, bool is_one_nest) const {
     if (is_one_nest && std::ranges::count(choice, choice[0]) == std::ssize(choice)) return true;
     const bool reduces = std::ranges::any_of(members, [this](int stage) { return stages_[stage].reduces(); });
     const std::int64_t longest_row = reduces ? policy_.teams->longest_reduced_row : policy_.teams->longest_row;
@@ -221,9 +226,10 @@ class Grouper {
     return true;
   }
 
-  /// Each member's, if the choice is legal.
-  std::optional<std::vector<Slide>> slides_of(const std::vector<int>& members, const Choice& choice, bool windows) {
-    std::vector<Slide> slides(members.size());
+  /// Returns each member's Window, or nullopt if `choice` is not legal.
+  std::optional<std::vector<Window>> windows_of(const std::vector<int>& members, const RowChoice& choice,
+                                                bool allows_windows) {
+    std::vector<Window> windows(members.size());
     const std::int64_t rows = row_count(stages_[members.back()], choice.back());
     for (int position = static_cast<int>(members.size()) - 1; position >= 0; --position) {
       const int stage = members[position];
@@ -232,71 +238,74 @@ class Grouper {
       std::int64_t first_read_again = Range::kUnbounded;
       for (int later = position + 1; later < std::ssize(members); ++later) {
         if (!reads(members[later], stage)) continue;
-        const std::optional<Range> read = window(members[later], choice[later], stage, choice[position]);
+        const std::optional<Range> read = rows_read_by(members[later], choice[later], stage, choice[position]);
         if (!read) return std::nullopt;
-        const Range needed{slides[later].halo.low + read->low, slides[later].halo.high + read->high};
+        const Range needed{windows[later].halo.low + read->low, windows[later].halo.high + read->high};
         halo = halo ? hull(*halo, needed) : needed;
-        first_read_again = std::min(first_read_again, slides[later].halo.high + read->low);
+        first_read_again = std::min(first_read_again, windows[later].halo.high + read->low);
       }
-      if (halo) slides[position] = {*halo, halo->high - first_read_again};
-      if (slides[position].halo == kNoHalo && row_count(stages_[stage], choice[position]) == rows) continue;
+      if (halo) windows[position] = {*halo, halo->high - first_read_again};
+      if (windows[position].halo == kNoHalo && row_count(stages_[stage], choice[position]) == rows) continue;
       // Blocks overlap in a halo, so such a value can live only in a thread's own scratch.
-      if (!windows || escapes(stage, members) || !has_whole_rows(program_, stages_[stage], choice[position])) {
+      if (!allows_windows || escapes(stage, members) || !has_whole_rows(program_, stages_[stage], choice[position])) {
         return std::nullopt;
       }
     }
-    return slides;
+    return windows;
   }
 
   bool reads(int consumer, int producer) const {
     return std::ranges::binary_search(graph_.predecessors(consumer), producer);
   }
 
-  /// Rows within the rows of `planes`, if a window slides over them or a reduction runs across them. Without those, a
-  /// stencil over a batch of images, or a norm over their channels, would take a whole image through each stage.
-  std::optional<Choice> within_planes(const std::vector<int>& members, const Choice& planes) {
-    const auto slides = slides_of(members, planes, false);
+  /// Makes the rows `planes` into planes, and returns smaller rows within them, if a window slides over those rows or a
+  /// reduction runs across them. Otherwise a stencil over a batch of images, or a norm over their channels, would take
+  /// a whole image through each stage.
+  std::optional<RowChoice> within_planes(const std::vector<int>& members, const RowChoice& planes) {
+    const auto windows = windows_of(members, planes, false);
     for (std::size_t position = 0; position < members.size(); ++position) {
       const Stage& stage = stages_[members[position]];
-      const Run run = planes[position];
-      if (!slides || run.empty() || run.first > 0 || run.last == stage.nest.rank() ||
-          !(stage.nest.reduced.has(0) || has_whole_rows(program_, stage, run))) {
+      const RowAxes axes = planes[position];
+      if (!windows || axes.empty() || axes.first > 0 || axes.last == stage.nest.rank() ||
+          !(stage.nest.reduced.has(0) || has_whole_rows(program_, stage, axes))) {
         return std::nullopt;
       }
     }
-    for (const Run last : runs_within(stages_[members.back()], planes.back())) {
-      const std::optional<Choice> choice = lined_up_with(members, planes, last);
-      const auto inner_slides = choice ? slides_of(members, *choice, true) : std::nullopt;
-      if (inner_slides && ((has_windows(*inner_slides) && has_long_rows(stages_[members.back()], last)) ||
-                           reduces_across_rows(members, *choice)))
+    for (const RowAxes last : row_choices_within(stages_[members.back()], planes.back())) {
+      const std::optional<RowChoice> choice = lined_up_with(members, planes, last);
+      const auto inner_windows = choice ? windows_of(members, *choice, true) : std::nullopt;
+      if (inner_windows && ((has_windows(*inner_windows) && has_long_rows(stages_[members.back()], last)) ||
+                            reduces_across_rows(members, *choice)))
         return choice;
     }
     return std::nullopt;
   }
 
-  /// For each member, the first run within its planes that suits its readers.
-  std::optional<Choice> lined_up_with(const std::vector<int>& members, const Choice& planes, Run last) {
-    Choice choice(members.size(), last);
+  /// Given the row axes `last` of the last member, chooses for each other member the first rows within its planes that
+  /// suit its readers.
+  std::optional<RowChoice> lined_up_with(const std::vector<int>& members, const RowChoice& planes, RowAxes last) {
+    RowChoice choice(members.size(), last);
     const std::int64_t rows = row_count(stages_[members.back()], last);
     for (int position = static_cast<int>(members.size()) - 1; position >= 0; --position) {
       const int stage = members[position];
-      const auto suits = [&](Run run) {
+      const auto suits = [&](RowAxes axes) {
         for (int later = position + 1; later < std::ssize(members); ++later) {
-          if (reads(members[later], stage) && !window(members[later], choice[later], stage, run)) return false;
+          if (reads(members[later], stage) && !rows_read_by(members[later], choice[later], stage, axes)) return false;
         }
-        return !divides_lanes(stages_[stage], run) &&
-               (!escapes(stage, members) || row_count(stages_[stage], run) == rows);
+        return !needs_division_in_lanes(stages_[stage], axes) &&
+               (!escapes(stage, members) || row_count(stages_[stage], axes) == rows);
       };
-      const std::vector<Run> runs =
-          stage == members.back() ? std::vector{last} : runs_within(stages_[stage], planes[position]);
-      const auto found = std::ranges::find_if(runs, suits);
-      if (found == runs.end()) return std::nullopt;
+      const std::vector<RowAxes> candidates =
+          stage == members.back() ? std::vector{last} : row_choices_within(stages_[stage], planes[position]);
+      const auto found = std::ranges::find_if(candidates, suits);
+      if (found == candidates.end()) return std::nullopt;
       choice[position] = *found;
     }
     return choice;
   }
 
-  bool reduces_across_rows(const std::vector<int>& members, const Choice& choice) const {
+  /// Whether a member reduces an axis between its planes and its rows, and another member makes a pass as large.
+  bool reduces_across_rows(const std::vector<int>& members, const RowChoice& choice) const {
     return std::ranges::any_of(members, [&](int stage) {
       const Nest& nest = stages_[stage].nest;
       const auto is_another_pass = [&](int other) {
@@ -307,28 +316,31 @@ class Grouper {
     });
   }
 
-  std::optional<Range> window(int consumer, Run consumer_run, int producer, Run producer_run) {
-    const auto [entry, is_new] = windows_.try_emplace({consumer, producer, consumer_run, producer_run});
-    if (is_new) entry->second = rows_read(program_, stages_[consumer], consumer_run, stages_[producer], producer_run);
+  /// rows_read, remembered.
+  std::optional<Range> rows_read_by(int consumer, RowAxes consumer_axes, int producer, RowAxes producer_axes) {
+    const auto [entry, is_new] = rows_read_.try_emplace({consumer, producer, consumer_axes, producer_axes});
+    if (is_new) entry->second = rows_read(program_, stages_[consumer], consumer_axes, stages_[producer], producer_axes);
     return entry->second;
   }
 
-  /// Outer rows if possible, that leave the innermost axis to vectors, and as many of them as possible.
-  Choice best_choice(const std::vector<int>& members, const std::vector<Choice>& choices) const {
+  /// Prefers outer rows, then rows that leave the innermost axis to vectors, then rows of more axes.
+  RowChoice best_choice(const std::vector<int>& members, const std::vector<RowChoice>& choices) const {
     const auto widest =
         std::ranges::max_element(members, {}, [this](int stage) { return stages_[stage].nest.extents.numel(); });
     const Stage& stage = stages_[*widest];
-    return *std::ranges::max_element(choices, {}, [&](const Choice& choice) {
-      const Run run = choice[widest - members.begin()];
-      const bool divides = std::ranges::any_of(
-          members, [&](int member) { return divides_lanes(stages_[member], choice[position_in(members, member)]); });
-      return std::tuple(is_outer(choice), !run.empty(), !divides, run.last < stage.nest.rank(), run.last - run.first);
+    return *std::ranges::max_element(choices, {}, [&](const RowChoice& choice) {
+      const RowAxes axes = choice[widest - members.begin()];
+      const bool divides = std::ranges::any_of(members, [&](int member) {
+        return needs_division_in_lanes(stages_[member], choice[position_in(members, member)]);
+      });
+      return std::tuple(is_outer(choice), !axes.empty(), !divides, axes.last < stage.nest.rank(),
+                        axes.last - axes.first);
     });
   }
 
+  /// Merges into a heavy stage the first group of its readers that can be its epilogue.
   void add_epilogue(int heavy) {
-    const Kind kind = program_[stages_[heavy].value].kind();
-    if (kind != Kind::matmul && kind != Kind::convolution && kind != Kind::convolution_image_gradient) return;
+    if (!info_of(program_[stages_[heavy].value].kind()).takes_epilogue) return;
     for (const int consumer : graph_.successors(heavy)) {
       const int group = graph_.group_of(consumer);
       const std::vector<int>& members = graph_.members(group);
@@ -368,13 +380,13 @@ class Grouper {
   const Roots& roots_;
   const std::vector<Stage>& stages_;
   MergeGraph graph_;
-  /// By stage.
+  /// By stage: why its last merge with a reader was refused.
   std::vector<std::string_view> boundaries_;
-  /// By group.
+  /// These three are by group.
   std::vector<int> costs_;
   std::vector<bool> is_one_nest_;
-  std::vector<std::vector<Choice>> choices_;
-  std::map<std::tuple<int, int, Run, Run>, std::optional<Range>> windows_;
+  std::vector<std::vector<RowChoice>> choices_;
+  std::map<std::tuple<int, int, RowAxes, RowAxes>, std::optional<Range>> rows_read_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "jit/ir/points.h"
+#include "jit/ir/size_classes.h"
 
 namespace jute::jit {
 namespace {

@@ -9,7 +9,7 @@
 namespace jute::jit {
 namespace {
 
-/// The value whose elements the loops of `root` run over.
+/// Returns the value whose elements the loops of `root` run over.
 ValueId domain_of(const Program& program, ValueId root) {
   const Value& value = program[root];
   return is_reduction(program, value) || value.kind() == Kind::reindex_reduce ? value.operands[0] : root;
@@ -35,14 +35,14 @@ class NestBuilder {
  public:
   explicit NestBuilder(const Context& context) : context_(context), program_(context.program) {}
 
-  /// Makes loops over the domain of `root`, and gives the point of it that they are at.
+  /// Makes loops over the domain of `root`, and returns the domain's point in terms of their coordinates.
   Point loop_over(ValueId root) {
     const ValueId domain = domain_of(program_, root);
     const Value& value = program_[root];
     const Shape& shape = program_[domain].shape;
     const bool scatters = value.kind() == Kind::reindex_reduce;
     SmallVector<int, 5> order = context_.layouts.order(domain);
-    // The last write must win, so only an axis along which none collide may move.
+    // The last write must win, so only an axis along which no writes collide may become the innermost.
     if (scatters && collides(value, order.back())) std::ranges::sort(order);
 
     Point point(shape.rank());
@@ -96,7 +96,7 @@ class NestBuilder {
     nest_.scatter = {target[outermost], value.shape[outermost]};
   }
 
-  /// The element of `id` at `point`. Nothing unsafe is done where `guard` fails, and the result there means nothing.
+  /// Returns the element of `id` at `point`. Where `guard` fails, nothing unsafe is done and the result is meaningless.
   ExprId evaluate(ValueId id, const Point& point, ExprId guard) {
     if (const auto member = members_.find(id); member != members_.end()) return member->second;
     if (program_[id].kind() == Kind::scalar) {
@@ -162,21 +162,23 @@ class NestBuilder {
         {.kind = Expr::Kind::guarded, .dtype = value.dtype, .operands = {inside, fill, kNoExpr}, .guard = guard});
   }
 
-  /// A source that is the same all along an axis reads no index for it. That must still be checked, so it joins
-  /// `guard`.
+  /// Returns `guard` with a condition for each checked index that no access reads. A source that is constant along an
+  /// axis ignores that axis's index, but an index that is out of range must still be reported.
   ExprId with_unread_checks(const Value& value, const Point& point, ExprId outer, ExprId guard) {
     for (int position = 2; position < value.operands.size(); ++position) {
       const ExprId checked = evaluate_broadcast(value.operands[position], point, outer);
       if (nest_.exprs[checked].prim != Prim::checked_index) continue;
-      const auto is_it = [checked](const Atom& atom) { return atom.kind == Atom::Kind::data && atom.id == checked; };
-      if (std::ranges::any_of(nest_.exprs, [&](const Expr& expr) { return expr.index.mentions(is_it); })) continue;
+      const auto is_checked = [checked](const Atom& atom) {
+        return atom.kind == Atom::Kind::data && atom.id == checked;
+      };
+      if (std::ranges::any_of(nest_.exprs, [&](const Expr& expr) { return expr.index.mentions(is_checked); })) continue;
       const Range range = range_of(nest_.exprs[checked].dtype);
       guard = condition(Index::data(checked, range), range.high, guard, false);
     }
     return guard;
   }
 
-  /// The point of `indexed` that `point` maps to. Adds to `guard` each bound that ranges cannot prove.
+  /// Returns the point of `indexed` that `point` maps to. Adds to `guard` each bound that ranges cannot prove.
   Point apply_map(const Value& value, const Point& point, const Shape& indexed, ExprId& guard, bool is_border) {
     const ExprId outer = guard;
     const auto data = [&](const Atom& atom) {
@@ -185,7 +187,7 @@ class NestBuilder {
       return Index::data(evaluate_broadcast(operand, point, outer),
                          {std::max(atom.range.low, limits.low), std::min(atom.range.high, limits.high)});
     };
-    // A bound that the map keeps by itself needs no test, even where an outer guard has let the point stray.
+    // A bound that the map always meets needs no test, even if `point` is out of range where an outer guard fails.
     const auto checked = [&](const Index& index, std::int64_t extent) {
       Index result = mapped(value, index, point, data);
       if (!index.range().within(extent) && !result.range().within(extent)) {
@@ -219,9 +221,9 @@ class NestBuilder {
     const Point corner = reshaped(point, value.shape, without(source, value.operation.axes));
     ExprId total = kNoExpr;
     for (std::int64_t term = 0; term < window.numel(); ++term) {
-      Point place = unflatten(term, window);
-      for (int axis = 0; axis < source.rank(); ++axis) place[axis] += corner[axis];
-      const ExprId next = evaluate(value.operands[0], place, guard);
+      Point source_point = unflatten(term, window);
+      for (int axis = 0; axis < source.rank(); ++axis) source_point[axis] += corner[axis];
+      const ExprId next = evaluate(value.operands[0], source_point, guard);
       const Expr step{.kind = Expr::Kind::apply,
                       .dtype = value.dtype,
                       .prim = prim_of(value.operation.combine),

@@ -20,8 +20,8 @@ MergeGraph::MergeGraph(std::vector<std::vector<int>> predecessors)
   }
 }
 
-/// The groups that `edges` lead to from `from` without passing the position of `to`, in order. Nothing if one leads on
-/// to `to`.
+/// Returns the groups that `edges` lead to from `from` without passing the position of `to`, in order. Returns nullopt
+/// if one of them leads on to `to`, or if the search grows too long.
 std::optional<std::vector<int>> MergeGraph::between(int from, int to,
                                                     const std::vector<std::vector<int>>& edges) const {
   const auto [low, high] = std::minmax(position_[from], position_[to]);
@@ -50,15 +50,15 @@ bool MergeGraph::merge(int target, int source) {
   const auto before = after ? between(late, early, predecessors_) : std::nullopt;
   if (!after || !before) return false;
 
-  // The groups concerned trade places among themselves: what the pair needs, the pair, then what needs the pair.
+  // The groups concerned swap positions: first those that the pair reads, then the pair, then those that read it.
   std::vector<int> order = *before;
   order.insert(order.end(), {target, source});
   order.insert(order.end(), after->begin(), after->end());
-  std::vector<int> places;
-  places.reserve(order.size());
-  for (const int group : order) places.push_back(position_[group]);
-  std::ranges::sort(places);
-  for (std::size_t rank = 0; rank < order.size(); ++rank) position_[order[rank]] = places[rank];
+  std::vector<int> positions;
+  positions.reserve(order.size());
+  for (const int group : order) positions.push_back(position_[group]);
+  std::ranges::sort(positions);
+  for (std::size_t rank = 0; rank < order.size(); ++rank) position_[order[rank]] = positions[rank];
 
   for (const int member : members_[source]) group_of_[member] = target;
   members_[target].insert(members_[target].end(), members_[source].begin(), members_[source].end());

@@ -1,3 +1,4 @@
+/// Merges the nodes of an acyclic graph without making a cycle.
 #pragma once
 
 #include <optional>
@@ -5,9 +6,9 @@
 
 namespace jute::jit {
 
-/// An acyclic graph whose nodes are merged into groups that can still be put in order.
+/// An acyclic graph whose nodes are merged into groups, which stay in a topological order.
 ///
-/// It keeps such an order all along, so the search for a cycle looks only between the two groups (Pearce and Kelly's
+/// The order is kept up at each merge, so the search for a cycle looks only between the two groups (Pearce and Kelly's
 /// method). The search gives up when it grows long, which keeps planning near linear.
 class MergeGraph {
  public:
@@ -17,12 +18,13 @@ class MergeGraph {
   const std::vector<int>& predecessors(int node) const { return predecessors_[node]; }
   const std::vector<int>& successors(int node) const { return successors_[node]; }
 
-  /// A group goes by the number of one of its nodes.
+  /// A group is identified by the number of one of its nodes.
   int group_of(int node) const { return group_of_[node]; }
-  /// In rising order.
+  /// The group's nodes, in rising order.
   const std::vector<int>& members(int group) const { return members_[group]; }
 
-  /// Moves the nodes of `source` into `target`, unless a path between the two passes through a third.
+  /// Moves the nodes of group `source` into group `target`. Returns false, and changes nothing, if a path between the
+  /// two may pass through a third group.
   bool merge(int target, int source);
 
   std::vector<int> groups_in_order() const;

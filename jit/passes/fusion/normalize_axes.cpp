@@ -8,17 +8,17 @@
 namespace jute::jit {
 namespace {
 
-/// Puts axes of `extents` in the place of `run`, with the same elements in the same order.
-void reshape_axes(Nest& nest, Run run, const Shape& extents) {
-  const int growth = extents.rank() - (run.last - run.first);
+/// Replaces `axes` by new axes of `extents`, with the same elements in the same order.
+void reshape_axes(Nest& nest, RowAxes axes, const Shape& extents) {
+  const int growth = extents.rank() - (axes.last - axes.first);
   Shape shape;
   Axes reduced;
   for (int axis = 0; axis < nest.rank() + growth; ++axis) {
-    const bool is_new = axis >= run.first && axis < run.last + growth;
-    int old = is_new ? run.first : axis;
-    if (!is_new && axis >= run.first) old -= growth;
-    shape.push_back(is_new ? extents[axis - run.first] : nest.extents[old]);
-    if (nest.reduced.has(old) && !(is_new && run.empty())) reduced.add(axis);
+    const bool is_new = axis >= axes.first && axis < axes.last + growth;
+    int old = is_new ? axes.first : axis;
+    if (!is_new && axis >= axes.first) old -= growth;
+    shape.push_back(is_new ? extents[axis - axes.first] : nest.extents[old]);
+    if (nest.reduced.has(old) && !(is_new && axes.empty())) reduced.add(axis);
   }
   const Point old_point = reshaped(coordinates_of(shape), shape, nest.extents);
   Nest::each_index(nest, [&](Index& index) {
@@ -30,7 +30,7 @@ void reshape_axes(Nest& nest, Run run, const Shape& extents) {
   nest.reduced = reduced;
 }
 
-/// A size for the inner part of `axis` that would take it out of a division in `index`, or 1.
+/// Returns a size at which splitting `axis` would remove a division from `index`, or 1 if there is none.
 std::int64_t divisor_along(const Index& index, int axis, std::int64_t extent) {
   for (const Term& term : index.terms()) {
     if (!term.atom.inner) continue;
@@ -51,7 +51,7 @@ bool is_contiguous(const Index& index, int axis, std::int64_t inner_extent) {
 
 }  // namespace
 
-std::optional<int> normalize_axes(Nest& nest, std::optional<Run> rows) {
+std::optional<int> normalize_axes(Nest& nest, std::optional<RowAxes> rows) {
   int row_axis = -1;
   if (rows) {
     if (rows->last != rows->first + 1) reshape_axes(nest, *rows, {nest.extents.product(rows->first, rows->last)});

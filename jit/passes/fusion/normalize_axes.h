@@ -1,3 +1,4 @@
+/// Splits and merges a nest's axes, so that equal work gives equal kernels.
 #pragma once
 
 #include <optional>
@@ -7,10 +8,10 @@
 
 namespace jute::jit {
 
-/// Gives `nest` the axes that its accesses ask for. One that is divided is split, and neighbours that are contiguous
-/// everywhere are merged, so `a + b` is the same single loop, and the same kernel, at every rank.
+/// Gives `nest` the axes that suit its accesses. An axis that an index divides is split, and neighbouring axes that are
+/// contiguous in every access are merged. So `a + b` is the same single loop, and the same kernel, at every rank.
 ///
-/// The axes of `rows` become exactly one, which is returned. Those of its planes become the first.
-std::optional<int> normalize_axes(Nest& nest, std::optional<Run> rows);
+/// The axes of `rows` become exactly one axis, which is returned. The axes of its planes become the first axis.
+std::optional<int> normalize_axes(Nest& nest, std::optional<RowAxes> rows);
 
 }  // namespace jute::jit

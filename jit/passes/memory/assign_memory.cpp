@@ -4,6 +4,8 @@
 #include <optional>
 #include <utility>
 
+#include "jit/ir/sizes.h"
+
 namespace jute::jit {
 namespace {
 

@@ -6,7 +6,8 @@
 #include <cstdlib>
 
 #include "jit/ir/error.h"
-#include "jit/passes/memory/reuse_buffers.h"
+#include "jit/ir/operation_count.h"
+#include "jit/ir/sizes.h"
 
 namespace jute::jit {
 namespace {
@@ -18,23 +19,15 @@ constexpr double kMostOperations = 0x1p52;
 
 double count_of(const Shape& shape) { return static_cast<double>(shape.numel()); }
 
-double operations_of_heavy(const Program& program, const Value& value) {
-  const auto operand = [&](int position) -> const Shape& { return program[value.operands[position]].shape; };
-  const auto convolution = [](const Shape& output, const Shape& weight) {
-    return count_of(output) * static_cast<double>(weight.stride(0));
-  };
-  switch (value.kind()) {
-    case Kind::matmul: return count_of(value.shape) * static_cast<double>(operand(0).back());
-    case Kind::convolution: return convolution(value.shape, operand(1));
-    case Kind::convolution_image_gradient:
-      return std::max(convolution(operand(0), operand(1)),
-                      count_of(value.shape) * count_of(operand(1)) / static_cast<double>(value.shape.back()));
-    case Kind::convolution_weight_gradient: return convolution(operand(1), value.shape);
-    case Kind::attention:
-    case Kind::attention_gradient:
-      return (count_of(operand(1)) + count_of(operand(2))) * static_cast<double>(operand(0)[2]);
-    default: return count_of(operand(0));
+/// Returns about how many inner steps the schedule of a heavy value takes.
+double steps_of_heavy(const Program& program, const Value& value) {
+  const auto elements_of = [&](int position) { return count_of(program[value.operands[position]].shape); };
+  const double multiply_adds = multiply_add_count(program, value);
+  if (value.kind() == Kind::convolution_image_gradient) {
+    // Each pixel of the image may visit every weight, even where a stride leaves it nothing to add.
+    return std::max(multiply_adds, count_of(value.shape) * elements_of(1) / static_cast<double>(value.shape.back()));
   }
+  return multiply_adds > 0 ? multiply_adds : elements_of(0);
 }
 
 void check_operations(double operations, const Value& value) {
@@ -69,7 +62,7 @@ void check_limits(const Program& program, const Fusion& fusion) {
     }
     if (!kernel.heavy) continue;
     const Value& heavy = program[*kernel.heavy];
-    check_operations(operations_of_heavy(program, heavy), heavy);
+    check_operations(steps_of_heavy(program, heavy), heavy);
     if (const auto* geometry = std::get_if<Convolution>(heavy.operation.detail.get())) check_geometry(*geometry);
   }
 }

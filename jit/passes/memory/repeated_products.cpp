@@ -6,10 +6,10 @@
 namespace jute::jit {
 namespace {
 
-/// A copy that is read fewer times does not repay its trip through memory.
+/// A packed copy that is read fewer times does not repay its trip through memory.
 constexpr std::size_t kFewestRepetitions = 3;
 
-/// All that a matmul's schedule follows from, and where its right operands lie.
+/// Returns words that are equal for matmuls with the same schedule and the same right operands.
 std::vector<std::int64_t> key_of(const Program& program, const Roots& roots, ValueId id) {
   std::vector<std::int64_t> words;
   for (int position = 0; position < program[id].operands.size(); ++position) {

@@ -6,6 +6,8 @@
 #include <numeric>
 #include <set>
 
+#include "jit/ir/sizes.h"
+
 namespace jute::jit {
 namespace {
 
@@ -65,14 +67,14 @@ class Arena {
 /// Returns the room that `bytes` take in the arena.
 std::int64_t padded(std::int64_t bytes, const Policy& policy) {
   constexpr std::int64_t kPageBytes = 4096;
-  const std::int64_t alignment = policy.arena_alignment;
-  return (bytes + alignment - 1) / alignment * alignment + (bytes >= kPageBytes ? policy.arena_stagger : 0);
+  return round_up(bytes, policy.arena_alignment) + (bytes >= kPageBytes ? policy.arena_stagger : 0);
 }
 
 }  // namespace
 
 MemoryLayout reuse_buffers(const Program& program, std::span<const Traffic> launches, const Policy& policy) {
   std::vector<int> last_use(program.size(), -1);
+  // How many kernels of a value's last launch read it. They run in any order, so none of several may overwrite it.
   std::vector<int> last_readers(program.size());
   for (int launch = 0; launch < std::ssize(launches); ++launch) {
     for (const ValueId value : launches[launch].writes) last_use[value] = launch;
@@ -84,6 +86,7 @@ MemoryLayout reuse_buffers(const Program& program, std::span<const Traffic> laun
   MemoryLayout layout{std::vector<Location>(program.size()), std::vector<ValueId>(program.size()), {}};
   std::vector<ValueId>& alias_roots = layout.alias_roots;
   std::iota(alias_roots.begin(), alias_roots.end(), 0);
+  // By root: the latest value in its chain.
   std::vector<ValueId> last_alias = alias_roots;
   for (int launch = 0; launch < std::ssize(launches); ++launch) {
     for (const auto& [written, old] : launches[launch].overwrites) {

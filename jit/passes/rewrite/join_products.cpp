@@ -6,17 +6,18 @@
 #include <utility>
 #include <vector>
 
+#include "jit/ir/operation_count.h"
 #include "jit/ir/points.h"
 
 namespace jute::jit {
 namespace {
 
-/// A deeper product hides the pass over its result.
+/// In a deeper product, the arithmetic hides the cost of a pass over the result.
 constexpr std::int64_t kShallow = 128;
 constexpr std::int64_t kMostDepth = 1024;
-/// The operands that wait for the last term take no more room than this, or than the result.
+/// The operands that wait for the last term have at most this many elements, or as many as the result.
 constexpr std::int64_t kFewElements = std::int64_t{1} << 20;
-/// Fewer rows or columns have a quicker method, which does not pack its operands.
+/// A matmul with fewer rows or columns has a quicker method, which does not pack its operands.
 constexpr std::int64_t kFewestRows = 12;
 
 /// A matmul that only one sum reads, perhaps through transposes.
@@ -24,30 +25,31 @@ struct Product {
   ValueId matmul;
   /// The sum's operand.
   ValueId term;
-  /// The point of the matmul that each point of the term is.
+  /// The point of the matmul, as a function of the term's coordinates.
   Point point;
 };
 
 class Joiner {
  public:
-  explicit Joiner(Program& program) : program_(program), reads_(program.size()), stands_for_(program.size()) {
-    std::iota(stands_for_.begin(), stands_for_.end(), 0);
+  explicit Joiner(Program& program) : program_(program), reads_(program.size()), replacement_(program.size()) {
+    std::iota(replacement_.begin(), replacement_.end(), 0);
     for (const Value& value : program.values) {
       for (const ValueId operand : value.operands) ++reads_[operand];
     }
   }
 
-  /// Whether it changed the Program.
+  /// Returns whether it changed the Program.
   bool run() {
     bool changed = false;
     for (ValueId id = 0; id < program_.size(); ++id) {
-      for (ValueId& operand : program_[id].operands) operand = stands_for_[operand];
+      for (ValueId& operand : program_[id].operands) operand = replacement_[operand];
       if (is_sum(id)) changed |= join(id, 0) || join(id, 1);
     }
     return changed;
   }
 
  private:
+  /// Whether one user alone sees the value, so that it may be changed.
   bool is_private(ValueId id) const { return reads_[id] == 1 && !program_[id].kept; }
 
   bool is_sum(ValueId id) const {
@@ -56,7 +58,7 @@ class Joiner {
            std::ranges::all_of(value.operands, [&](ValueId term) { return program_[term].shape == value.shape; });
   }
 
-  /// Where `point` of a reshape or of a matrix's transpose comes from.
+  /// Returns the point of the source that `value` copies at `point`, if `value` is a reshape or a matrix's transpose.
   std::optional<Point> source_point(const Value& value, const Point& point) const {
     const Shape& source = program_[value.operands[0]].shape;
     if (value.kind() == Kind::reshape) return reshaped(point, value.shape, source);
@@ -90,7 +92,8 @@ class Joiner {
            program_[matmul.operands.back()].shape[0] <= kShallow;
   }
 
-  /// Joins the product at operand `position` of `sum` with the other operand, or with a product that that adds.
+  /// Joins the product at operand `position` of `sum` with the other operand, or with a product among the terms of that
+  /// operand. Returns whether it could.
   bool join(ValueId sum, int position) {
     const std::optional<Product> own = product_in(program_[sum].operands[position]);
     const ValueId other = program_[sum].operands[1 - position];
@@ -99,7 +102,7 @@ class Joiner {
       program_[sum].operation = {.kind = Kind::reshape};
       program_[sum].operands = {*term};
       if (!program_[sum].kept) {
-        stands_for_[sum] = *term;
+        replacement_[sum] = *term;
         reads_[*term] = reads_[sum];
       }
       return true;
@@ -114,7 +117,7 @@ class Joiner {
     return false;
   }
 
-  /// Gives the later matmul the earlier one's operands too, and returns its term.
+  /// Gives the later matmul the earlier one's operands too, and returns the later one's term.
   std::optional<ValueId> absorb(const Product& one, const std::optional<Product>& other) {
     if (!other) return std::nullopt;
     const auto [first, second] = one.matmul < other->matmul ? std::pair(&one, &*other) : std::pair(&*other, &one);
@@ -131,22 +134,14 @@ class Joiner {
 
   Program& program_;
   std::vector<int> reads_;
-  /// A sum of two products is the joined one.
-  std::vector<ValueId> stands_for_;
+  /// By value: what its users read instead. A sum of two products is replaced by the joined product.
+  std::vector<ValueId> replacement_;
 };
 
 }  // namespace
 
 Simplified join_products(Simplified simplified) {
   return Joiner(simplified.program).run() ? without_dead_values(std::move(simplified)) : simplified;
-}
-
-std::int64_t depth_of(const Program& program, const Value& matmul) {
-  std::int64_t depth = 0;
-  for (int position = 0; position < matmul.operands.size(); position += 2) {
-    depth += program[matmul.operands[position]].shape.back();
-  }
-  return depth;
 }
 
 }  // namespace jute::jit

@@ -5,6 +5,8 @@
 #include <optional>
 #include <utility>
 
+#include "jit/ir/size_classes.h"
+
 namespace jute::jit {
 namespace {
 
@@ -17,9 +19,9 @@ struct Inverse {
 bool is_coordinate(const Atom& atom) { return atom.kind == Atom::Kind::coordinate; }
 bool is_plain(const Term& term) { return is_coordinate(term.atom) || term.atom.kind == Atom::Kind::offset; }
 
-/// The source axis that target index `axis` is solved for: its longest, if that takes unit steps and moves no other
-/// index. What is left beside it must be a small window, or the gather would mostly look at places that nothing maps
-/// to.
+/// Returns the term that the target's index along `axis` is solved for. That is the index's longest source axis, which
+/// must take unit steps and appear in no other index. The other source axes in the index must form a small window, or
+/// the gather would mostly visit points that nothing maps to.
 std::optional<Term> pivot_of(const Point& point, std::size_t axis) {
   std::optional<Term> pivot;
   for (const Term& term : point[axis].terms()) {
@@ -35,6 +37,7 @@ std::optional<Term> pivot_of(const Point& point, std::size_t axis) {
   return is_shared || has_long_window ? std::nullopt : pivot;
 }
 
+/// Returns the gather that reads what the scatter by `map` would write, if the map is simple enough to solve.
 std::optional<Inverse> invert(const IndexMap& map, const Shape& source, const Shape& target) {
   if (!map.bounds.empty()) return std::nullopt;
   std::vector<std::optional<Term>> pivots;
@@ -89,7 +92,7 @@ class Simplifier {
   }
 
  private:
-  /// Adds the values that stand for `value`. The last of them is equal to it.
+  /// Appends the values that replace `value`, and returns the last, which equals it.
   ValueId rewrite(Value value) {
     const auto is_empty = [this](ValueId id) { return at(id).shape.numel() == 0; };
     if (std::ranges::any_of(value.operands, is_empty)) {
@@ -100,7 +103,7 @@ class Simplifier {
     }
     if (value.kind() == Kind::reindex_reduce) {
       const bool into_constant = at(value.operands[1]).kind() == Kind::scalar;
-      if (const auto gathered = into_constant ? as_gather(value) : std::nullopt) return *gathered;
+      if (const auto gather = into_constant ? as_gather(value) : std::nullopt) return *gather;
       if (widens_crowded_scatters_ && may_add_many_terms_to_a_cell(value)) return in_float64(std::move(value));
       if (into_constant || at(value.operands[1]).shape != value.shape) {
         value.operands[1] = apply(Prim::cast, value, {value.operands[1]});
@@ -111,13 +114,12 @@ class Simplifier {
   }
 
   bool may_add_many_terms_to_a_cell(const Value& scatter) const {
-    constexpr std::int64_t kManyTerms = 4096;
     if (scatter.dtype != Dtype::float32 || scatter.operation.combine != Combine::add) return false;
     std::int64_t terms = at(scatter.operands[0]).shape.numel() / scatter.shape.numel();
     for (int position = 2; position < scatter.operands.size(); ++position) {
       terms = std::max(terms, at(scatter.operands[position]).shape.numel());
     }
-    return terms > kManyTerms;
+    return terms > kMostFloat32ScatterTerms;
   }
 
   ValueId in_float64(Value scatter) {

@@ -1,0 +1,39 @@
+/// The sizes at which a Program gets other kernels.
+///
+/// Sizes are arguments of a kernel, so a new size compiles nothing while it stays on the same side of each threshold
+/// here. Users who prewarm a cache must know them: keep "Which runs to record" in docs/deploying.md in step.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+namespace jute {
+
+/// Inner extents and windows up to this size are compiled into kernels and unrolled.
+inline constexpr std::int64_t kTinyExtent = 4;
+
+/// The most elements that stages fuse over in a batch of one row, and in the axes outside a kernel's rows. Past these,
+/// no cache holds a block of rows, and there are too few blocks to share among threads.
+inline constexpr std::int64_t kLongestLoneRow = 1 << 18;
+inline constexpr std::int64_t kLongestColumn = 1 << 14;
+
+/// The longest rows that a GPU's team of threads takes, without and with a reduction in the kernel. The second takes a
+/// block about as long as the launches that fusing saves, and holds most vocabularies.
+inline constexpr std::int64_t kLongestTeamRow = 1 << 13;
+inline constexpr std::int64_t kLongestReducedTeamRow = 1 << 17;
+
+/// On a GPU, a float32 scatter that may add more terms than this to one cell adds them in float64.
+inline constexpr std::int64_t kMostFloat32ScatterTerms = 4096;
+
+/// On the CPU, records of up to this many fields may be read from a copy with each field in a row. Longer records fill
+/// vectors well enough as they are.
+inline constexpr std::int64_t kMostFields = 32;
+
+/// An index that can exceed this is computed in 64 bits, and any other in 32.
+inline constexpr std::int64_t kLargestNarrow = std::numeric_limits<std::int32_t>::max();
+
+/// On a GPU, a nest of more points counts its loops in 64 bits. This leaves headroom in 32 bits, since a counter
+/// may overshoot its loop's end by up to as much again.
+inline constexpr std::int64_t kMostNarrowPoints = std::int64_t{1} << 29;
+
+}  // namespace jute
