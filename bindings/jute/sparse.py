@@ -9,7 +9,7 @@ __all__ = ["SparseVar", "sparse_array", "spmm"]
 
 
 class SparseVar:
-    """An array of `shape` with `values` [n] at `indices` [axes, n]. Values at one place add up."""
+    """An array of `shape` with `values` [n] at `indices` [axes, n]. Values at one index add up."""
 
     def __init__(self, indices: Var, values: Var, shape: Sequence[int]) -> None:
         self.indices, self.values, self.shape = indices, values, _core.NanoVector(shape)

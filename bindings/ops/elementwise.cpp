@@ -1,3 +1,4 @@
+/// Elementwise operators and casts, from ops/core/.
 #include "ops/core/elementwise.h"
 
 #include <fmt/core.h>
@@ -134,7 +135,7 @@ jt.Var([1 9], dtype=int32))"},
   }
   api.method(
       "where", [](const Var& condition, Dtype dtype) { return tuple_of(where(condition, dtype)); }, "cond",
-      "dtype"_a = "int32", "The places of the elements that are not 0, as a vector for each axis. It syncs.");
+      "dtype"_a = "int32", "The indices of the elements that are not 0, as a vector for each axis. It syncs.");
   api.modifier("masked_fill", masked_fill, "x", "mask"_a, "value"_a,
                R"(`value` where `mask` is true, in the dtype of x.
 

@@ -27,7 +27,7 @@ void bind_sampling(Api& api) {
         return grid_sample(x, grid, mode, padding, align_corners);
       },
       "input"_a, "grid"_a, "mode"_a = "bilinear", "padding_mode"_a = "zeros", "align_corners"_a.none() = false,
-      "`input` [N, C, H, W] at the places (x, y) of `grid` [N, rows, columns, 2], which run from -1 to 1; likewise for "
+      "`input` [N, C, H, W] at the points (x, y) of `grid` [N, rows, columns, 2], which run from -1 to 1; likewise for "
       "3 axes. `mode` is bilinear, nearest or bicubic, and `padding_mode` is zeros, border or reflection."
       R"(
 
@@ -132,7 +132,7 @@ jt.Var([[2. 0. 5. 3.]], dtype=float32))");
         return nms(detections, threshold, {offset, score_threshold, max_output});
       },
       "dets", "thresh"_a, "offset"_a = 1.0, "score_threshold"_a = nb::none(), "max_output"_a = nb::none(),
-      "The places of the rows (x1, y1, x2, y2, score) that overlap no kept row of a higher score by more than "
+      "The indices of the rows (x1, y1, x2, y2, score) that overlap no kept row of a higher score by more than "
       "`thresh`, best first. A box is x2 - x1 + offset wide. It syncs."
       R"(
 

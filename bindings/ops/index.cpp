@@ -178,8 +178,8 @@ jt.Var([1 0 0 4], dtype=int32))");
 
 void bind_expressions(Api& api) {
   api.method("candidate", candidate, "x", "fail_cond"_a, "dtype"_a = "int32",
-             "The places i for which `fail_cond`, a C expression over @x(i, ...) and @x(j, ...), holds with no earlier "
-             "chosen place j. It syncs."
+             "The indices i for which `fail_cond`, a C expression over @x(i, ...) and @x(j, ...), holds with no "
+             "earlier chosen index j. It syncs."
              R"(
 
 >>> jt.candidate([0, 1, 2, 3, 4], "@x(i) - @x(j) < 2")

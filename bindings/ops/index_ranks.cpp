@@ -41,7 +41,7 @@ void bind_sorts(Api& api) {
 (jt.Var([9 3], dtype=int32), jt.Var([1 0], dtype=int32)))");
   api.method(
       "nonzero", [](const Var& x) { return nonzero(x); }, "x",
-      R"(The places of the elements that are not 0, as [count, ndim]. It syncs.
+      R"(The indices of the elements that are not 0, as [count, ndim]. It syncs.
 
 >>> jt.nonzero([[0, 7], [5, 0]])
 jt.Var([[0 1]
@@ -76,7 +76,7 @@ void bind_ranking(Api& api) {
 >>> jt.median([3, 9, 1, 4])
 jt.Var([3], dtype=int32))");
   api.method("unique", distinct, "input", "return_inverse"_a = false, "return_counts"_a = false, "dim"_a = nb::none(),
-             "The sorted distinct elements, or slices along `dim`; then if asked the place of each among them, and "
+             "The sorted distinct elements, or slices along `dim`; then if asked the index of each among them, and "
              "their counts. It syncs."
              R"(
 

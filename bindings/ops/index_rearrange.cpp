@@ -48,7 +48,7 @@ jt.Var([[[0 1]
 >>> jt.nn.pixel_unshuffle(jt.zeros(1, 3, 8, 8), 2).shape
 [1,12,4,4,])");
   api.internal("space_to_batch", space_to_batch, "x"_a, "block"_a, "padding"_a = 0,
-               R"(Pads x [N, C, ...], and moves each place within a block to the slow part of the batch axis.
+               R"(Pads x [N, C, ...], and moves each position within a block to the slow part of the batch axis.
 
 >>> jt.nn.space_to_batch([[[1, 2, 3, 4]]], 2).tolist()
 [[[1, 3]], [[2, 4]]])");
@@ -81,7 +81,7 @@ jt.Var([[1 0]
 >>> jt.diagonal([[1, 2], [3, 4]])
 jt.Var([1 4], dtype=int32))");
   api.method("reverse_sequence", reverse_sequence, "x", "lengths"_a, "seq_dim"_a, "batch_dim"_a = 0,
-             R"(Reverses the first lengths[b] places along `seq_dim`, for each b along `batch_dim`.
+             R"(Reverses the first lengths[b] elements along `seq_dim`, for each b along `batch_dim`.
 
 >>> jt.reverse_sequence([[1, 2, 3], [4, 5, 6]], [2, 3], 1)
 jt.Var([[2 1 3]
@@ -109,7 +109,7 @@ jt.Var([[2 1 3]
         return one_hot(x, classes == -1 ? std::nullopt : std::optional(classes), dim, on, off);
       },
       "x"_a, "num_classes"_a = -1, "dim"_a = -1, "on_value"_a = 1, "off_value"_a = 0,
-      "A new axis with `on_value` at the place that x names. Float values give floats. Without `num_classes` it syncs."
+      "A new axis with `on_value` at the index that x names. Float values give floats. Without `num_classes` it syncs."
       R"(
 
 >>> jt.nn.one_hot([2, 0])

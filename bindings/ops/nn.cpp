@@ -103,7 +103,7 @@ jt.Var([-0.2689  0.      6.9936], dtype=float32))");
 >>> jt.nn.hardsigmoid([-1.0, 0.0, 7.0])
 jt.Var([0.3333 0.5    1.    ], dtype=float32))");
   api.internal("prelu", prelu, "x"_a, "weight"_a,
-               R"(`leaky_relu` with one weight, one for each place of axis 1, or weights of higher rank that broadcast.
+               R"(`leaky_relu` with one weight, one for each index of axis 1, or weights of higher rank that broadcast.
 
 >>> jt.nn.prelu([[-1.0, -1.0]], [0.5, 0.25])
 jt.Var([[-0.5  -0.25]], dtype=float32))");
@@ -348,8 +348,8 @@ jt.Var([0.4741], dtype=float32))");
       },
       "log_probs"_a, "targets"_a, "input_lengths"_a, "target_lengths"_a, "blank"_a = 0, "reduction"_a = "mean",
       "zero_infinity"_a = false, "merge_repeated"_a = true,
-      "Minus the log-probability that `log_probs` [T, N, C] spell `targets` [N, S]. The mean is over the batch alone. "
-      "With `zero_infinity`, labels that need more frames than there are cost 0."
+      "Minus the log-probability that `log_probs` [T, N, C] decode to `targets` [N, S]. The mean is over the batch "
+      "alone. With `zero_infinity`, labels that need more frames than there are cost 0."
       R"(
 
 >>> jt.ctc_loss(jt.full((2, 1, 2), 0.5).log(), [[1]], [2], [1])

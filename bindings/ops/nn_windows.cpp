@@ -84,7 +84,7 @@ void bind_max_pool(Api& api, int axes, const char* example) {
       },
       "x"_a, "kernel_size"_a, "stride"_a = nb::none(), "padding"_a = 0, "dilation"_a = nb::none(),
       "return_indices"_a = nb::none(), "ceil_mode"_a = false,
-      docstring("The maximum of each window, and perhaps its flat place.", example));
+      docstring("The maximum of each window, and perhaps its flat index.", example));
 }
 
 void bind_avg_pool(Api& api, int axes, const char* example) {
@@ -128,7 +128,7 @@ void bind_max_unpool(Api& api, int axes, const char* example) {
         return max_unpool(x, indices, size);
       },
       "input"_a, "indices"_a, "kernel_size"_a, "stride"_a = nb::none(), "padding"_a = 0, "output_size"_a = nb::none(),
-      docstring("Puts the maxima of pooling back at their flat places, among zeros.", example));
+      docstring("Puts the maxima of pooling back at their flat indices, among zeros.", example));
 }
 
 void bind_patches(Api& api) {
@@ -197,7 +197,7 @@ void bind_custom_reductions(Api& api) {
         return nb::borrow<nb::any>(packed(reduce_by(operands, combiner_of(op, many), dim, keepdims, initial), many));
       },
       "x", "op"_a, "dim"_a = nb::none(), "keepdims"_a = false, "init"_a = nb::none(),
-      "Folds by an associative function of two Vars, or of two tuples if x is one, as a tree of elementwise steps. "
+      "Reduces by an associative function of two Vars, or of two tuples if x is one, as a tree of elementwise steps. "
       "`init` is combined first.");
   api.method(
       "reduce_window",
@@ -215,8 +215,8 @@ void bind_custom_reductions(Api& api) {
       },
       "x", "op"_a, "window"_a, "strides"_a = 1, "padding"_a = 0, "dilation"_a = 1, "base_dilation"_a = 1,
       "ceil_mode"_a = false, "init"_a = nb::none(),
-      "Folds each window over the last axes by `op`, as `reduce` does. `base_dilation` first moves the elements apart. "
-      "Gaps and padding hold the identity, which for a function is `init`."
+      "Reduces each window over the last axes by `op`, as `reduce` does. `base_dilation` first moves the elements "
+      "apart. Gaps and padding hold the identity, which for a function is `init`."
       R"(
 
 >>> jt.reduce_window([1, 2, 3, 4], "add", [2], padding=[(1, 0)])

@@ -99,7 +99,7 @@ jt.Var([0. 1.], dtype=float32))");
       "multinomial",
       [](const Var& weights, std::int64_t count, Flag replacement) { return multinomial(weights, count, replacement); },
       "weights", "num_samples"_a, "replacement"_a = false,
-      R"(Draws places from each row in proportion to its weights, which are not negative and not all 0.
+      R"(Draws indices from each row in proportion to its weights, which are not negative and not all 0.
 
 >>> jt.multinomial([0, 5, 0], 2, replacement=True)
 jt.Var([1 1], dtype=int32))");

@@ -128,7 +128,7 @@ jt.Var([10], dtype=int32))"},
                             x);
       },
       "x", "op"_a, "dim"_a = nb::none(), "keepdims"_a = false, nb::kw_only(), "dims"_a = nb::none(),
-      "keepdim"_a = false, R"(Folds by add, multiply, maximum, minimum, mean, or a logical_ or bitwise_ and, or, xor.
+      "keepdim"_a = false, R"(Reduces by add, multiply, maximum, minimum, mean, or a logical_ or bitwise_ and, or, xor.
 
 >>> jt.reduce([[1, 3], [2, 6]], "add", 0)
 jt.Var([3 9], dtype=int32)

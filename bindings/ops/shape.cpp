@@ -155,7 +155,7 @@ jt.Var([1 2 3 4], dtype=int32))");
 >>> jt.stack([[1, 2], [3, 4]])
 jt.Var([[1 2]
  [3 4]], dtype=int32))");
-  api.method("narrow", narrow, "x", "dim"_a, "start"_a, "length"_a, R"(`length` places along `dim`, from `start`.
+  api.method("narrow", narrow, "x", "dim"_a, "start"_a, "length"_a, R"(`length` elements along `dim`, from `start`.
 
 >>> jt.narrow([1, 2, 3, 4], 0, 1, 2)
 jt.Var([2 3], dtype=int32))");
