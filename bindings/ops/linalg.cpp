@@ -2,13 +2,11 @@
 #include <nanobind/stl/tuple.h>
 
 #include "bindings/glue/api.h"
-#include "bindings/glue/callback.h"
 #include "bindings/glue/errors.h"
 #include "bindings/glue/mixed_precision.h"
 #include "ops/base/checks.h"
 #include "ops/linalg/einsum.h"
 #include "ops/linalg/factorize.h"
-#include "ops/linalg/factorize_routines.h"
 #include "ops/linalg/fft.h"
 #include "ops/linalg/matmul.h"
 #include "ops/linalg/products.h"
@@ -50,19 +48,7 @@ struct type_caster<jute::Complex> : jute::python::LateCaster<jute::Complex> {
 namespace jute::python {
 namespace {
 
-using linalg::routines::Tensors;
-
-void with_lapack(const char* routine, Tensors inputs, Tensors outputs) {
-  const nb::gil_scoped_acquire gil;
-  call_with_arrays(nb::module_::import_("jute._lapack").attr(routine), inputs, outputs);
-}
-
 void bind_factorisations(Api& api) {
-  linalg::routines::spectral() = {
-      .svd = [](Tensors inputs, Tensors outputs) { with_lapack("svd", inputs, outputs); },
-      .eigh = [](Tensors inputs, Tensors outputs) { with_lapack("eigh", inputs, outputs); },
-      .eig = [](Tensors inputs, Tensors outputs) { with_lapack("eig", inputs, outputs); },
-  };
   api.module.def("_inv", [](const Complex& x) { return linalg::inv(x); })
       .def("_solve", linalg::solve)
       .def("_pinv", linalg::pinv)

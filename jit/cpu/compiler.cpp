@@ -1,13 +1,11 @@
 #include "jit/cpu/compiler.h"
 
-#include <dlfcn.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <link.h>
 
-#include <filesystem>
 #include <vector>
 
+#include "jit/backend/companion_library.h"
 #include "jit/backend/templates.h"
 #include "jit/cpu/llvm/api.h"
 
@@ -62,36 +60,15 @@ std::vector<std::string> user_flags_for(const CpuTarget& target) {
                            target);
 }
 
-/// Returns the folder of the library or program that holds this code. find_libraries calls it at load time, because the
-/// loader may know the file by a relative path, and the working folder can change later.
-const std::filesystem::path& library_folder() {
-  static const std::filesystem::path path = [] {
-    Dl_info symbol{};
-    link_map* binary = nullptr;
-    dladdr1(&kPipeline, &symbol, reinterpret_cast<void**>(&binary), RTLD_DL_LINKMAP);
-    const bool is_program = binary == nullptr || *binary->l_name == '\0';
-    std::error_code ignored;
-    return std::filesystem::canonical(is_program ? "/proc/self/exe" : binary->l_name, ignored).parent_path();
-  }();
-  return path;
+const LlvmApi& llvm_api() {
+  static const void* const api = companion_symbol("libjute_llvm.so", kLlvmApiSymbol);
+  return *static_cast<const LlvmApi*>(api);
 }
 
-[[gnu::constructor]] void find_libraries() { library_folder(); }
-
-/// Opens the library `file` at the first call, and returns the struct that it exports.
-template <class Api>
-const Api& api_of(const char* file) {
-  static const Api& api = [file]() -> const Api& {
-    void* library = dlopen((library_folder() / file).c_str(), RTLD_LAZY | RTLD_LOCAL);
-    const void* symbol = library != nullptr ? dlsym(library, kLlvmApiSymbol) : nullptr;
-    if (symbol == nullptr) throw std::runtime_error(fmt::format("jute cannot load its compiler: {}", dlerror()));
-    return *static_cast<const Api*>(symbol);
-  }();
-  return api;
+const LinkerApi& linker_api() {
+  static const void* const api = companion_symbol("libjute_linker.so", kLlvmApiSymbol);
+  return *static_cast<const LinkerApi*>(api);
 }
-
-const LlvmApi& llvm_api() { return api_of<LlvmApi>("libjute_llvm.so"); }
-const LinkerApi& linker_api() { return api_of<LinkerApi>("libjute_linker.so"); }
 
 }  // namespace
 

@@ -22,7 +22,7 @@ namespace {
 
 using Vars = std::span<const Var>;
 
-/// An operator's matrices, with what its routine needs to know of them.
+/// An operator's batch of matrices, checked and cast to the form that the routines take.
 class Problem {
  public:
   enum class Form : bool { any, square };
@@ -39,7 +39,8 @@ class Problem {
     matrix = cast(packed(a), working_type(dtype));
   }
 
-  /// `routine` of the matrices and of `more`. Each of `items` is the shape of a result without the batch.
+  /// Records `routine` on the matrices, and on `more` if it is defined. `items` has each result's shape without the
+  /// batch axes.
   std::vector<Var> run(routines::Routine routine, const std::vector<Shape>& items, const Var& more = {}) const {
     std::vector<Var> inputs{with_flat_batch(matrix)};
     if (more.defined()) inputs.push_back(with_flat_batch(more));
@@ -59,7 +60,7 @@ class Problem {
     return results;
   }
 
-  /// A matrix in the form of `matrix`, and back.
+  // A routine sees complex numbers packed, as a last axis of 2. These convert shapes and values to that form and back.
   Shape item(std::int64_t height, std::int64_t width) const {
     return is_complex_ ? Shape{height, width, 2} : Shape{height, width};
   }
@@ -71,7 +72,7 @@ class Problem {
 
   Shape batch;
   std::int64_t rows, columns;
-  /// Of the results.
+  /// The dtype of the results.
   Dtype dtype;
   /// float32 or float64, with a last axis of 2 if it is complex.
   Var matrix;
@@ -86,6 +87,7 @@ class Problem {
     return node::reshape(x, after({batch.numel()}, std::span(x.shape()).subspan(batch.rank())));
   }
 
+  /// `routine`, with the operator and the user's line put before its errors. They are thrown at a later sync.
   HostFunction naming_the_caller(routines::Routine routine) const {
     return [routine, op = op_, site = host().call_site()](routines::Tensors inputs, routines::Tensors outputs) {
       try {
@@ -103,9 +105,10 @@ class Problem {
 using enum Problem::Form;
 
 using Factors = std::span<const Complex>;
-/// The gradient of a matrix, from its factors and theirs.
+/// Gives the gradient of a matrix, from its factors and their gradients.
 using FactorRule = Complex (*)(Factors factors, Factors upstream);
 
+/// `factors`, with a gradient that reaches `matrix` by `rule`. The flags say which of them are packed complex numbers.
 std::vector<Var> with_rule(const Var& matrix, bool is_complex, const std::vector<Var>& factors,
                            const std::vector<bool>& are_complex, FactorRule rule) {
   return with_pullback({matrix}, factors, [=](Vars /*inputs*/, Vars outputs, Vars upstream) {
@@ -127,7 +130,7 @@ Complex as_row(const Complex& v) {
 Complex as_column(const Complex& v) {
   return v.map([](const Var& part) { return unsqueeze(part, -1); });
 }
-/// Of the size of x's last axis.
+/// The identity matrix of the size of x's last axis.
 Var identity_for(const Var& x) { return eye(x.shape().back(), x.shape().back(), x.dtype()).stopped(); }
 Complex diagonal_matrix(const Complex& v) { return as_row(v) * Complex{identity_for(v.real)}; }
 Complex or_zeros(const Complex& gradient, const Complex& value) {
@@ -174,7 +177,7 @@ Complex svd_gradient(Factors factors, Factors upstream) {
   core = core + over_gaps(((left - adjoint(left)) * as_row(s)) + (as_column(s) * (right - adjoint(right))), s * s);
   if (u.is_complex()) core.imag = core.imag + (left.imag * identity_for(s.real) / as_row(s).real);
 
-  // The longer side's vectors can also turn out of the space that they span.
+  // If the matrix is not square, the longer vectors also have a gradient outside the space that they span.
   const std::int64_t inner = s.real.shape().back();
   Complex inside = matmul(u, core, vh);
   if (rows_of(u.real) > inner) return inside + matmul((du - matmul(u, left)) / as_row(s), vh);
@@ -186,8 +189,8 @@ Complex eigh_gradient(Factors factors, Factors upstream) {
   const Complex &values = factors[0], &vectors = factors[1];
   Complex core = diagonal_matrix(or_zeros(upstream[0], values));
   if (upstream[1].defined()) {
-    const Complex turn = matmul(adjoint(vectors), upstream[1]);
-    core = core + over_gaps(Complex{(turn - adjoint(turn)).real * 0.5}, values);
+    const Complex projected = matmul(adjoint(vectors), upstream[1]);
+    core = core + over_gaps(Complex{(projected - adjoint(projected)).real * 0.5}, values);
   }
   return matmul(vectors, core, adjoint(vectors));
 }
@@ -196,21 +199,22 @@ Complex eig_gradient(Factors factors, Factors upstream) {
   const Complex &values = factors[0], &vectors = factors[1];
   Complex core = diagonal_matrix(or_zeros(upstream[0], values));
   if (upstream[1].defined()) {
-    const Complex turn = matmul(adjoint(vectors), upstream[1]);
-    // The vectors keep their length, so nothing flows along them.
-    const Complex along{sum(turn.real * identity_for(turn.real), {-2}, KeepDims::yes)};
-    core = core + over_gaps(turn - matmul(adjoint(vectors), vectors * along), conj(values));
+    const Complex projected = matmul(adjoint(vectors), upstream[1]);
+    // The vectors are normalised, so the part of the gradient that is parallel to each is removed.
+    const Complex along{sum(projected.real * identity_for(projected.real), {-2}, KeepDims::yes)};
+    core = core + over_gaps(projected - matmul(adjoint(vectors), vectors * along), conj(values));
   }
   return matmul(inv(adjoint(vectors)), core, adjoint(vectors));
 }
 
+/// The matrix of cofactors, which is the determinant's gradient.
 Var cofactors(const Var& a) {
   const Problem problem("det", {a}, square);
   const std::vector<Var> results = problem.run(routines::cofactors, {{problem.rows, problem.rows}});
   return with_pullback({a}, results, [](Vars inputs, Vars outputs, Vars upstream) {
-    const Var turned = swapped(inv(inputs[0]));
-    return std::vector{sum(upstream[0] * outputs[0], {-2, -1}, KeepDims::yes) * turned -
-                       jute::matmul(jute::matmul(turned, swapped(upstream[0])), outputs[0])};
+    const Var inverse_t = swapped(inv(inputs[0]));
+    return std::vector{sum(upstream[0] * outputs[0], {-2, -1}, KeepDims::yes) * inverse_t -
+                       jute::matmul(jute::matmul(inverse_t, swapped(upstream[0])), outputs[0])};
   })[0];
 }
 
@@ -317,7 +321,7 @@ Svd svd(const Complex& a) {
   const std::int64_t inner = std::min(problem.rows, problem.columns);
   const bool is_complex = a.is_complex();
   const std::vector<Shape> items{problem.item(problem.rows, inner), {inner}, problem.item(inner, problem.columns)};
-  const std::vector<Var> factors = with_rule(problem.matrix, is_complex, problem.run(routines::spectral().svd, items),
+  const std::vector<Var> factors = with_rule(problem.matrix, is_complex, problem.run(routines::svd, items),
                                              {is_complex, false, is_complex}, svd_gradient);
   return {problem.result(factors[0]), cast(factors[1], problem.dtype), problem.result(factors[2])};
 }
@@ -325,8 +329,8 @@ Svd svd(const Complex& a) {
 Eigensystem eig(const Complex& a) {
   const Problem problem("eig", a, square);
   const std::vector<Shape> items{{problem.rows, 2}, {problem.rows, problem.rows, 2}};
-  const std::vector<Var> factors = with_rule(problem.matrix, a.is_complex(),
-                                             problem.run(routines::spectral().eig, items), {true, true}, eig_gradient);
+  const std::vector<Var> factors =
+      with_rule(problem.matrix, a.is_complex(), problem.run(routines::eig, items), {true, true}, eig_gradient);
   return {view_as_complex(cast(factors[0], problem.dtype)), view_as_complex(cast(factors[1], problem.dtype))};
 }
 
@@ -334,7 +338,7 @@ Eigensystem eigh(const Var& a) {
   const Problem problem("eigh", {a}, square);
   const std::vector<Shape> items{{problem.rows}, {problem.rows, problem.rows}};
   const std::vector<Var> factors =
-      with_rule(problem.matrix, false, problem.run(routines::spectral().eigh, items), {false, false}, eigh_gradient);
+      with_rule(problem.matrix, false, problem.run(routines::eigh, items), {false, false}, eigh_gradient);
   return {problem.result(factors[0]), problem.result(factors[1])};
 }
 

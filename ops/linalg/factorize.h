@@ -8,7 +8,7 @@ namespace jute::linalg {
 
 Var inv(const Var& a);
 Complex inv(const Complex& a);
-/// x such that a x = b. `b` holds vectors if it has one axis or a's shape without the last, and else matrices.
+/// Returns x such that a x = b. `b` holds vectors if it has one axis or a's shape without the last, and else matrices.
 Var solve(const Var& a, const Var& b);
 /// The Moore-Penrose inverse. Singular values that are only rounding errors count as 0.
 Var pinv(const Var& a);
@@ -22,14 +22,15 @@ Slogdet slogdet(const Var& a);
 /// The triangle L with a = L L^T, or with `upper` its transpose. It reads only that triangle of `a`.
 Var cholesky(const Var& a, bool upper = false);
 
-// These are reduced: the inner size is the lesser of rows and columns. A real matrix has real factors, except in `eig`.
+// The factorisations below are reduced: the inner size is the lesser of rows and columns. A real matrix has real
+// factors, except in `eig`. The signs and phases of the vectors are LAPACK's.
 
 struct Qr {
   Complex q, r;
 };
 Qr qr(const Complex& a);
 
-/// a = u diag(s) vh, with s falling.
+/// a = u diag(s) vh, with s in descending order.
 struct Svd {
   Complex u;
   Var s;
@@ -42,7 +43,7 @@ struct Eigensystem {
   Complex values, vectors;
 };
 Eigensystem eig(const Complex& a);
-/// Of the symmetric matrix with a's lower triangle. The values rise.
+/// The eigensystem of the symmetric matrix that has a's lower triangle. The values are in ascending order.
 Eigensystem eigh(const Var& a);
 
 }  // namespace jute::linalg

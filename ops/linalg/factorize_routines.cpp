@@ -1,61 +1,26 @@
-// Each of Eigen's factorisations takes seconds to compile, so few exist in float32.
+// The LU, Cholesky and QR factorisations, by Eigen. Each takes seconds to compile for one element type.
 #include "ops/linalg/factorize_routines.h"
 
-#include <fmt/core.h>
-
-#include <Eigen/Dense>
-#include <complex>
+#include <Eigen/Cholesky>
+#include <Eigen/LU>
+#include <Eigen/QR>
+#include <algorithm>
 #include <limits>
 
 #include "jit/ir/sizes.h"
 #include "ops/core/opaque.h"
+#include "ops/linalg/host_matrices.h"
 
 namespace jute::linalg::routines {
 namespace {
 
-template <class Number>
-using Matrix = Eigen::Matrix<Number, Eigen::Dynamic, Eigen::Dynamic>;
-using Pair = std::complex<double>;
-
 /// Threads share the columns of a large result in groups of this many.
 constexpr std::int64_t kPanel = 128;
 
-bool is_complex(const Tensor& matrices) { return matrices.shape.rank() == 4; }
-/// A small matrix is as quick in float64.
+/// Whether computing in float32 saves time. A small matrix is as quick in float64, which is more accurate.
 bool is_large_float32(const Tensor& matrices) { return matrices.dtype == Dtype::float32 && matrices.shape[2] > 64; }
 
-/// Calls `visit` with the elements of item `number` of the batch, as floats or doubles.
-void with_item(const Tensor& tensor, std::int64_t number, const auto& visit) {
-  const std::int64_t first = number * tensor.shape.stride(0);
-  tensor.dtype == Dtype::float32 ? visit(tensor.as<float>() + first) : visit(tensor.as<double>() + first);
-}
-
-template <class Number>
-void load(const Tensor& tensor, std::int64_t number, Matrix<Number>& matrix) {
-  matrix.resize(tensor.shape[1], tensor.shape[2]);
-  with_item(tensor, number, [&](const auto* next) {
-    for (Eigen::Index row = 0; row < matrix.rows(); ++row) {
-      for (Eigen::Index column = 0; column < matrix.cols(); ++column) {
-        matrix(row, column) = *next++;
-        if constexpr (std::is_same_v<Number, Pair>) matrix(row, column).imag(is_complex(tensor) ? *next++ : 0);
-      }
-    }
-  });
-}
-
-template <class Expression>
-void store(const Expression& matrix, const Tensor& tensor, std::int64_t number) {
-  with_item(tensor, number, [&](auto* next) {
-    for (Eigen::Index row = 0; row < matrix.rows(); ++row) {
-      for (Eigen::Index column = 0; column < matrix.cols(); ++column) {
-        *next++ = std::real(matrix(row, column));
-        if constexpr (std::is_same_v<typename Expression::Scalar, Pair>) *next++ = std::imag(matrix(row, column));
-      }
-    }
-  });
-}
-
-/// Calls `use(solver, a, number)` for each matrix `a`. Threads share the batch, and reuse a solver's memory.
+/// Calls `use(solver, a, number)` for each matrix `a`. Threads share the batch, and each reuses one solver.
 template <class Solver, class Number = typename Solver::Scalar>
 void for_each_matrix(const Tensor& matrices, const auto& use) {
   const std::int64_t work = matrices.shape.stride(0) * matrices.shape[1];
@@ -69,12 +34,8 @@ void for_each_matrix(const Tensor& matrices, const auto& use) {
   });
 }
 
-[[noreturn]] void refuse_matrix(const Tensor& matrices, std::int64_t number, std::string_view fault) {
-  throw ValueError(matrices.shape[0] == 1 ? fmt::format("the matrix {}", fault)
-                                          : fmt::format("matrix {} of the batch {}", number, fault));
-}
-
-/// Row exchanges, then two triangular solves. A large matrix gives its columns to several threads.
+/// Replaces `x`, whose rows are already permuted, by the solution of L U y = x. `factors` holds both triangles. Threads
+/// share the columns of a large `x`.
 template <class Number>
 void solve_in_place(const Matrix<Number>& factors, Matrix<Number>& x) {
   const std::int64_t size = factors.rows();
@@ -98,6 +59,7 @@ void solve_in_place(const Matrix<Number>& factors, Matrix<Number>& x) {
   });
 }
 
+/// A solver, with memory for its solution that the next matrix of the batch reuses.
 template <class Number>
 struct Lu : Eigen::PartialPivLU<Matrix<Number>> {
   Matrix<Number> solution;
@@ -158,42 +120,6 @@ void qr_as(Tensors inputs, Tensors outputs) {
   });
 }
 
-void require_convergence(const auto& solver, const Tensor& matrices, std::int64_t number) {
-  if (solver.info() != Eigen::Success) refuse_matrix(matrices, number, "did not converge; is it finite?");
-}
-
-/// A real matrix stays real under Jacobi's rotations, so the complex solver serves both.
-void svd_with_eigen(Tensors inputs, Tensors outputs) {
-  using Solver = Eigen::JacobiSVD<Matrix<Pair>, Eigen::HouseholderQRPreconditioner>;
-  for_each_matrix<Solver>(inputs[0], [&](Solver& solver, const Matrix<Pair>& a, std::int64_t number) {
-    require_convergence(solver.compute(a, Eigen::ComputeThinU | Eigen::ComputeThinV), inputs[0], number);
-    const auto store_vectors = [&](const auto& vectors, const Tensor& output) {
-      is_complex(output) ? store(vectors, output, number) : store(vectors.real(), output, number);
-    };
-    store_vectors(solver.matrixU(), outputs[0]);
-    store(solver.singularValues(), outputs[1], number);
-    store_vectors(solver.matrixV().adjoint(), outputs[2]);
-  });
-}
-
-void eigh_with_eigen(Tensors inputs, Tensors outputs) {
-  using Solver = Eigen::SelfAdjointEigenSolver<Matrix<double>>;
-  for_each_matrix<Solver>(inputs[0], [&](Solver& solver, const Matrix<double>& a, std::int64_t number) {
-    require_convergence(solver.compute(a), inputs[0], number);
-    store(solver.eigenvalues(), outputs[0], number);
-    store(solver.eigenvectors(), outputs[1], number);
-  });
-}
-
-void eig_with_eigen(Tensors inputs, Tensors outputs) {
-  using Solver = Eigen::ComplexEigenSolver<Matrix<Pair>>;
-  for_each_matrix<Solver>(inputs[0], [&](Solver& solver, const Matrix<Pair>& a, std::int64_t number) {
-    require_convergence(solver.compute(a), inputs[0], number);
-    store(solver.eigenvalues(), outputs[0], number);
-    store(solver.eigenvectors(), outputs[1], number);
-  });
-}
-
 }  // namespace
 
 void solve(Tensors inputs, Tensors outputs) {
@@ -206,7 +132,7 @@ void determinant(Tensors inputs, Tensors outputs) {
 
 void cofactors(Tensors inputs, Tensors outputs) {
   for_each_matrix<Lu<double>>(inputs[0], [&](Lu<double>& lu, Matrix<double>& a, std::int64_t number) {
-    // Cofactors are continuous, so a pivot of 0 may move by a rounding error.
+    // Cofactors are continuous, so a pivot of 0 can be replaced by one the size of a rounding error.
     const double nudge = std::numeric_limits<double>::epsilon() * (a.isZero(0) ? 1e-30 : a.cwiseAbs().maxCoeff());
     a = lu.compute(a).matrixLU();
     a.diagonal() = (a.diagonal().array() == 0).select(nudge, a.diagonal());
@@ -222,13 +148,8 @@ void cholesky(Tensors inputs, Tensors outputs) {
 }
 
 void qr(Tensors inputs, Tensors outputs) {
-  if (is_complex(inputs[0])) return qr_as<Pair>(inputs, outputs);
+  if (is_complex(inputs[0])) return qr_as<Complex128>(inputs, outputs);
   (is_large_float32(inputs[0]) ? qr_as<float> : qr_as<double>)(inputs, outputs);
-}
-
-Spectral& spectral() {
-  static constinit Spectral routines{svd_with_eigen, eigh_with_eigen, eig_with_eigen};
-  return routines;
 }
 
 }  // namespace jute::linalg::routines

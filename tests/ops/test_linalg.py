@@ -1,5 +1,7 @@
 """Factorisations against NumPy, and their gradients against finite differences."""
 
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -62,6 +64,66 @@ def test_complex_inverses_and_eigenvectors():
     for matrix, data in [(z, a), (z.real, a.real)]:
         values, vectors = (part.numpy() for part in linalg.eig(matrix))
         np.testing.assert_allclose(data @ vectors, vectors * values[:, None], atol=1e-10)
+
+
+# Past 75 rows LAPACK takes another algorithm, in which rounding decides the order of `eig`'s values.
+@pytest.mark.parametrize("shape", [(1, 1), (4, 7, 7), (70, 70)])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_eigensystems_have_numpys_order_and_phases(shape, dtype):
+    a = noise(*shape, dtype=dtype)
+    z = a + 1j * noise(*shape, seed=1, dtype=dtype)
+    for got, expected in [
+        *zip(linalg.eig(ComplexNumber(var(z.real), var(z.imag))), np.linalg.eig(z), strict=True),
+        *zip(linalg.eigh(var(a)), np.linalg.eigh(a), strict=True),
+    ]:
+        np.testing.assert_allclose(got.numpy(), expected, atol=1e-6 if dtype == "float32" else 1e-10)
+
+
+@pytest.mark.parametrize("size", [3, 40])
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_matrix_that_is_not_finite_has_no_answer_and_prints_nothing(size, bad, capfd):
+    batch = noise(2, size, size)
+    batch[1, 2, 1] = bad
+    for factorise in linalg.svd, linalg.eig:
+        with pytest.raises(ValueError, match="matrix 1 of the batch holds an infinity or NaN"):
+            factorise(var(batch))[0].numpy()
+    # As in NumPy, `eigh` either fails to converge or gives NaN.
+    with contextlib.suppress(ValueError):
+        assert np.isnan(linalg.eigh(var(batch))[0].numpy()[1]).any()
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.cpu_only("CUDA does not survive fork")
+def test_lapack_loads_at_first_use_and_serves_threads_and_forked_children(run_python):
+    source = """
+        import os, pathlib, signal, threading
+        import numpy as np
+        import jute as jt
+
+        a = np.random.default_rng(0).standard_normal((200, 200))
+        expected, failures = np.linalg.svd(a)[0], []
+
+        def is_right():
+            return np.allclose(jt.linalg.svd(jt.array(a, "float64"))[0].numpy(), expected)
+
+        def is_loaded():
+            return "libjute_lapack" in pathlib.Path("/proc/self/maps").read_text()
+
+        signal.alarm(100)
+        assert not is_loaded() and is_right() and is_loaded()
+        threads = [threading.Thread(target=lambda: failures.extend(not is_right() for _ in range(5))) for _ in "ab"]
+        for thread in threads:
+            thread.start()
+        for _ in range(4):
+            if (child := os.fork()) == 0:
+                signal.alarm(100)
+                os._exit(not is_right())
+            assert os.waitpid(child, 0)[1] == 0
+        for thread in threads:
+            thread.join()
+        assert failures == [False] * 10
+    """
+    run_python(source, JUTE_NUM_THREADS="2")
 
 
 def symmetrised(x):

@@ -14,7 +14,7 @@ add_custom_target(jute_headers DEPENDS include/jute/jute.h)
 
 add_library(jute SHARED $<TARGET_OBJECTS:jute_ops> $<TARGET_OBJECTS:jute_runtime>)
 add_library(jute::jute ALIAS jute)
-add_dependencies(jute jute_headers jute_llvm)
+add_dependencies(jute jute_headers jute_llvm jute_lapack)
 target_link_libraries(jute PRIVATE jute_ops)
 target_link_options(jute PRIVATE LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/cpp_exports.map)
 target_compile_features(jute INTERFACE cxx_std_20)
@@ -25,8 +25,8 @@ set_target_properties(jute PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJE
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/jute)
 write_basic_package_version_file(juteConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(TARGETS jute EXPORT jute)
-install(TARGETS jute_llvm jute_linker LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-# The program looks for the compiler beside itself, so bin/ gets a link to it.
+install(TARGETS jute_llvm jute_linker jute_lapack LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+# jute-cache looks for libjute_llvm.so beside itself, so it is installed with the libraries and bin/ gets a link.
 file(RELATIVE_PATH program_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/jute-cache)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/links)
 file(CREATE_LINK ${program_from_bin} ${PROJECT_BINARY_DIR}/links/jute-cache SYMBOLIC)

@@ -1,12 +1,13 @@
 # Finds the system's libraries, and names the package of any that is missing.
 
+# Stops with the command that installs `package`, unless the variable `found` is true.
 function(require found what package)
   if(NOT ${found})
     message(FATAL_ERROR "jute needs ${what}. On Debian or Ubuntu: sudo apt install ${package}")
   endif()
 endfunction()
 
-# An imported target `name`, for a library that ships no CMake files.
+# Makes an imported target `name`, for a library that ships no CMake files.
 function(require_library name header package)
   find_path(${name}_INCLUDE_DIR ${header})
   find_library(${name}_LIBRARY ${name})
@@ -31,7 +32,7 @@ find_package(nlohmann_json CONFIG QUIET)
 require(nlohmann_json_FOUND nlohmann/json nlohmann-json3-dev)
 require_library(xxhash xxhash.h libxxhash-dev)
 require_library(sleef sleef.h libsleef-dev)
-# Only its C++ header is used.
+# Only KISS FFT's C++ header is used, so there is no library to find.
 find_path(KISSFFT_INCLUDE_DIR kissfft/kissfft.hh)
 require(KISSFFT_INCLUDE_DIR "KISS FFT" libkissfft-dev)
 find_package(Eigen3 3.4 CONFIG QUIET)

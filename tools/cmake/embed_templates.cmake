@@ -1,4 +1,5 @@
-# Writes OUTPUT, which defines FUNCTION as jit/backend/templates.h declares template_files, from FILES named relative to ROOT.
+# Writes the C++ file OUTPUT, which embeds the text of FILES under their paths relative to ROOT. It defines FUNCTION, with
+# the signature of template_files in jit/backend/templates.h.
 
 set(entries "")
 foreach(file IN LISTS FILES)

@@ -31,7 +31,8 @@ list(TRANSFORM clang_archives REPLACE ".+" "${llvm_library_dir}/libclang\\0.a")
 require_library(z zlib.h zlib1g-dev)
 require_library(zstd zstd.h libzstd-dev)
 
-# The system's headers need Clang's own, such as stddef.h. They are embedded, less those of other processors.
+# The system's headers need Clang's own, such as stddef.h. They are embedded, but for those of processors that jute
+# does not target.
 set(clang_resource_dir ${llvm_library_dir}/clang/19)
 find_file(CLANG_STDDEF stddef.h PATHS ${clang_resource_dir}/include NO_DEFAULT_PATH)
 require(CLANG_STDDEF "Clang 19's own headers" libclang-common-19-dev)

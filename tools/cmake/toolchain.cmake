@@ -12,7 +12,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-# The LLVM library is looked for beside whichever binary holds the runtime.
+# The libraries of LLVM and LAPACK are looked for beside whichever binary holds the runtime.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
@@ -22,7 +22,8 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 file(RELATIVE_PATH source_from_build ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR}/)
 add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -ffile-prefix-map=${source_from_build}=)
 
-# Reading these headers is half of most files' time. Further arguments name more of them.
+# Precompiles the standard headers for `target`, and any that the further arguments name. Parsing them is half of most
+# files' compile time.
 function(precompile target)
   if(JUTE_PRECOMPILE)
     target_precompile_headers(${target} PRIVATE ${ARGN} <algorithm> <array> <atomic> <cmath> <functional> <map> <memory>
@@ -32,21 +33,21 @@ endfunction()
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT JUTE_PRECOMPILE)
-  # With a base folder, separate checkouts share their hits.
+  # With a base folder, separate checkouts share ccache's entries.
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
 endif()
 
-# LLVM's archives take the default linker several times as long.
+# The default linker takes several times as long as lld over LLVM's archives.
 include(CheckLinkerFlag)
 check_linker_flag(CXX -fuse-ld=lld HAVE_LLD)
 if(HAVE_LLD)
   add_link_options(-fuse-ld=lld)
 endif()
 
-# tools/sanitize sets this. A finding ends the process.
+# tools/sanitize sets JUTE_SANITIZE. The first error that a sanitizer finds ends the process.
 if(JUTE_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE -O1)
-  # The check of function types reads the bytes before a function, and a generated kernel may start its page.
+  # The check of function types reads the bytes before a function, and a generated kernel may be the first thing in its page.
   set(sanitizers -fsanitize=${JUTE_SANITIZE} -fno-sanitize=function -fno-sanitize-recover=all)
   add_compile_options(${sanitizers} -fno-omit-frame-pointer -g1)
   add_compile_definitions(_GLIBCXX_ASSERTIONS JUTE_SANITIZED)
