@@ -4,24 +4,24 @@ A row runs in float32, in float64, in one 16-bit float and in one integer dtype;
 With JUTE_EVERY_DTYPE=1 it runs in all of them, which takes several times as long.
 """
 
+import dataclasses
 import doctest
 import os
 import subprocess
 
 import numpy as np
 import pytest
+import torch
 
 import jute as jt
 from _jute_cache import program
 
-torch = pytest.importorskip("torch")
-
-from . import manual  # noqa: E402
-from .table import FAMILIES  # noqa: E402
-from .table.row import BITS, FLOATS, HALVES, ODD, WIDE, resolve  # noqa: E402
+from . import manual
+from .table import FAMILIES
+from .table.row import BITS, FLOATS, HALVES, ODD, WIDE, Given, op, resolve
+from .table.tolerance import SUM
 
 ROWS = [row for rows in FAMILIES.values() for row in rows]
-TOLERANCES = {"float16": 4e-3, "bfloat16": 3e-2, "float32": 2e-5, "float64": 1e-10}
 each_row = pytest.mark.parametrize("row", ROWS, ids=lambda row: row.name)
 
 
@@ -52,12 +52,13 @@ def values_of(results):
     return [np.atleast_1d(result) for result in results]
 
 
-def assert_close(got, expected, tolerance, context):
-    """Errors count against the largest value, since a sum's terms may cancel."""
+def assert_close(got, expected, allowed, context):
     assert got.shape == expected.shape, context
     if got.dtype.kind == "f":
-        scale = np.abs(expected[np.isfinite(expected)]).max(initial=1)
-        np.testing.assert_allclose(got.astype("float64"), expected, 0, tolerance * scale, err_msg=context)
+        with np.errstate(invalid="ignore"):
+            is_near = np.isfinite(expected) & (np.abs(got - expected) <= allowed)
+        # What is near counts as equal, so that NumPy compares NaN and infinity, and shows the elements that differ.
+        np.testing.assert_array_equal(np.where(is_near, expected, got), expected, context)
     else:
         assert (expected == np.round(expected)).all(), context
         np.testing.assert_array_equal(got, expected.astype("int64").astype(got.dtype), context)
@@ -66,19 +67,22 @@ def assert_close(got, expected, tolerance, context):
 def check_values(row, sizes, dtype):
     variables, tensors = inputs_of(row, sizes, dtype)
     results = row.run(variables, sizes)
-    for result, got, expected in zip(results, values_of(results), row.reference(tensors, sizes), strict=True):
+    for index, (result, got, expected) in enumerate(
+        zip(results, values_of(results), row.reference(tensors, sizes), strict=True)
+    ):
         own, expected = str(getattr(result, "dtype", "bool")), np.atleast_1d(expected)
         assert (own == "bool") >= (expected.dtype == bool and dtype in FLOATS)
         assert own == dtype or own not in FLOATS or dtype not in FLOATS or row.widens
-        tolerance = max(row.tolerance, TOLERANCES.get(own, 0), TOLERANCES.get(dtype, TOLERANCES["float32"]))
-        assert_close(got, expected.astype("float64"), tolerance, f"in {dtype}, with {sizes}")
+        expected = expected.astype("float64")
+        allowed = row.allowed_error(expected, index, tensors, sizes, (own, dtype if dtype in FLOATS else "float32"))
+        assert_close(got, expected, allowed, f"in {dtype}, with {sizes}")
 
 
 def weighted_sum(results):
     """With weights that differ from element to element."""
     weighted = [
-        (result * jt.array(np.cos(np.arange(result.numel()) + place).reshape(result.shape), result.dtype)).sum()
-        for place, result in enumerate(result for result in results if result.dtype.is_float())
+        (result * jt.array(np.cos(np.arange(result.numel()) + position).reshape(result.shape), result.dtype)).sum()
+        for position, result in enumerate(result for result in results if result.dtype.is_float())
     ]
     return sum(weighted[1:], weighted[0])
 
@@ -99,33 +103,39 @@ def test_values_for_single_and_empty_axes(row):
 def test_gradients_agree_with_finite_differences(row):
     step = 1e-6
     variables, tensors = inputs_of(row, ODD, "float64")
-    places = [place for place, given in enumerate(row.inputs) if not given.dtype]
-    gradients = values_of(jt.grad(weighted_sum(row.run(variables, ODD)), [variables[place] for place in places]))
+    positions = [position for position, given in enumerate(row.inputs) if not given.dtype]
+    gradients = values_of(
+        jt.grad(weighted_sum(row.run(variables, ODD)), [variables[position] for position in positions])
+    )
 
-    def loss_at(place, array):
-        moved = [*variables[:place], jt.array(array, "float64"), *variables[place + 1 :]]
+    def loss_at(position, array):
+        moved = [*variables[:position], jt.array(array, "float64"), *variables[position + 1 :]]
         results = [result for result in values_of(row.run(moved, ODD)) if result.dtype.kind == "f"]
         return sum((result.ravel() * np.cos(np.arange(result.size) + k)).sum() for k, result in enumerate(results))
 
-    for place, gradient in zip(places, gradients, strict=True):
-        array = tensors[place].numpy()
-        direction = np.random.default_rng(place).standard_normal(array.shape)
-        slope = (loss_at(place, array + step * direction) - loss_at(place, array - step * direction)) / (2 * step)
+    for position, gradient in zip(positions, gradients, strict=True):
+        array = tensors[position].numpy()
+        direction = np.random.default_rng(position).standard_normal(array.shape)
+        slope = (loss_at(position, array + step * direction) - loss_at(position, array - step * direction)) / (2 * step)
         assert gradient.shape == array.shape
-        assert (gradient * direction).sum() == pytest.approx(slope, rel=1e-5, abs=1e-5), f"input {place}"
+        assert (gradient * direction).sum() == pytest.approx(slope, rel=1e-5, abs=1e-5), f"input {position}"
 
 
 @each_row
 def test_fused_agrees_with_unfused(row):
     def run():
         jt.set_seed(1)
-        return values_of(row.run(inputs_of(row, ODD, main_dtype(row))[0], ODD))
+        variables, tensors = inputs_of(row, ODD, main_dtype(row))
+        return values_of(row.run(variables, ODD)), tensors
 
-    fused = run()
+    fused, tensors = run()
     with jt.flag_scope(no_fuse=1):
-        for got, expected in zip(run(), fused, strict=True):
+        for index, (got, expected) in enumerate(zip(run()[0], fused, strict=True)):
             assert got.dtype == expected.dtype
-            assert_close(got, expected.astype("float64"), TOLERANCES["float32"], "unfused")
+            expected = expected.astype("float64")
+            # Both runs draw the same random values, so they get no room for sampling.
+            exact = row if row.scale is None or not row.scale.tolerance else dataclasses.replace(row, scale=None)
+            assert_close(got, expected, exact.allowed_error(expected, index, tensors, ODD, ["float32"]), "unfused")
 
 
 @pytest.mark.parametrize("row", [row for row in ROWS if hasattr(jt, f"{row.name}_")], ids=lambda row: row.name)
@@ -151,8 +161,6 @@ def test_cuda_source_compiles(family, tmp_path):
                     others.append(result)
         values_of([total, *others])
     done = subprocess.run([program(), "prewarm", manifest, "--target", "sm_80,sm_90"], capture_output=True, text=True)
-    if done.returncode != 0 and "libnvrtc" in done.stderr:
-        pytest.skip("NVRTC is not installed")
     assert done.returncode == 0, done.stderr
 
 
@@ -162,6 +170,21 @@ def test_the_docstring_has_an_example_that_runs(name):
     with np.printoptions(precision=4, suppress=True):
         failed, attempted = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(example)
     assert (failed, attempted > 0) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("row", "wrong"),
+    [
+        (op("expm1", Given([1e-6, 2]), like=torch.expm1), lambda _, x: x.exp() - 1),
+        (op("sigmoid", Given([-20, 2]), like=torch.sigmoid), lambda sigmoid, x: 1 - sigmoid(-x)),
+        (op("sum", Given([[1e-6, -3e-6], [5, 7]]), 1, like=torch.sum, scale=SUM), lambda f, *row: f(*row) + 1e-9),
+    ],
+    ids=["expm1", "sigmoid", "sum"],
+)
+def test_a_small_wrong_result_beside_a_large_one_is_caught(row, wrong):
+    check_values(row, ODD, "float32")
+    with pytest.raises(AssertionError, match="Mismatched elements: 1 / 2"):
+        check_values(dataclasses.replace(row, call=wrong), ODD, "float32")
 
 
 def test_every_operator_has_a_row():

@@ -6,9 +6,15 @@ import torch
 import jute as jt
 
 from .row import FLOATS, ODD, WIDE, Input, M, N, X, op
+from .tolerance import SUM, largest
 
 factorisation = functools.partial(op, dtypes=WIDE, host="always")
-transform = functools.partial(op, dtypes=WIDE, host="always", sizes=(ODD, {N: 1, M: 2}))
+elimination = functools.partial(
+    factorisation, scale=largest("each step subtracts rows or columns, and mixes their errors")
+)
+transform = functools.partial(
+    op, dtypes=WIDE, host="always", sizes=(ODD, {N: 1, M: 2}), scale=largest("each result is a sum over all the inputs")
+)
 
 
 def Regular(*shape):
@@ -48,14 +54,14 @@ def eigenvalue_sum(x):
 
 FAMILIES = {
     "Linear algebra": [
-        op("einsum", "bij,kj->bki", X(N, 5, M), X(6, M), like=torch.einsum),
-        factorisation("linalg.inv", Regular(N, 5, 5), like=torch.linalg.inv),
-        factorisation("linalg.inv", Regular(N, 5, 5, 2), call=of_complex, like=as_complex(torch.linalg.inv)),
-        factorisation("linalg.pinv", X(N, 7, 5), like=torch.linalg.pinv),
+        op("einsum", "bij,kj->bki", X(N, 5, M), X(6, M), like=torch.einsum, scale=SUM),
+        elimination("linalg.inv", Regular(N, 5, 5), like=torch.linalg.inv),
+        elimination("linalg.inv", Regular(N, 5, 5, 2), call=of_complex, like=as_complex(torch.linalg.inv)),
+        elimination("linalg.pinv", X(N, 7, 5), like=torch.linalg.pinv),
         factorisation("linalg.det", Regular(N, 5, 5), like=torch.linalg.det),
         factorisation("linalg.slogdet", Regular(N, 5, 5), like=torch.linalg.slogdet),
-        factorisation("linalg.solve", Regular(N, 5, 5), X(N, 5, M), like=torch.linalg.solve),
-        factorisation(
+        elimination("linalg.solve", Regular(N, 5, 5), X(N, 5, M), like=torch.linalg.solve),
+        elimination(
             "linalg.cholesky",
             Regular(N, 5, 5),
             call=lambda cholesky, x: cholesky(gram(x)),
@@ -68,6 +74,7 @@ FAMILIES = {
             X(N, 5, 5),
             call=lambda eigh, x: eigh(gram(x))[0],
             equals=lambda x: torch.linalg.eigvalsh(gram(x)),
+            scale=largest("rounding the matrix moves every eigenvalue by a share of the largest"),
         ),
         factorisation("linalg.eig", X(N, 5, 5), call=lambda eig, x: eig(x)[0].norm().sum(-1), like=eigenvalue_sum),
     ],

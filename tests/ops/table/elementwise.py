@@ -4,10 +4,13 @@ import torch.nn.functional as F
 from scipy import special
 
 from .row import ALL, BITS, FLOATS, INTEGERS, NUMBERS, WIDE, Given, Index, M, Mask, N, Positive, Unit, X, op
+from .tolerance import SUM
 
 A, ROW, COLUMN = X(N, M), X(M), X(N, 1)
 SPECIAL = Given([np.nan, np.inf, -np.inf, 0, 1])
 HALFWAY = Given([0.5, 1.5, 2.5, -0.5, -1.5, 1.25, -2.75])
+# Inputs at which many functions are tiny, and their plain formulas would lose every digit.
+NEAR_ZERO, TAILS = Given([1e-20, -3e-12, 1e-7, -2e-4]), Given([-60, -25, -12, -8, 8, 12, 25, 60])
 SHIFTS = X(M, low=0, high=4)
 
 
@@ -47,7 +50,7 @@ ARITHMETIC = [
     op("pow", Positive(N, M), Positive(M), like=torch.pow, widens=True),
     op("div_no_nan", X(N, 4), Given([2, 0, 1, 0], "int8"), equals=lambda x, y: torch.where(y == 0, 0, x / y)),
     op("div_no_nan", A, Positive(M), like=torch.divide, dtypes=WIDE),
-    *same_in_torch("addcmul addcdiv", A, COLUMN, Positive(M), value=2),
+    *same_in_torch("addcmul addcdiv", A, COLUMN, Positive(M), value=2, scale=SUM),
     op("clamp", A, 1, 2.0, like=torch.clamp),
     op("clamp", A, X(M, high=0), Positive(N, 1), like=torch.clamp, dtypes=WIDE),
     op("safe_clip", X(N, M, low=1, high=2), 0, 2, like=torch.clamp),
@@ -59,6 +62,10 @@ MATH = [
     *same_in_torch("expm1 sigmoid erf erfc sin cos atan sinh cosh tanh asinh deg2rad rad2deg", A),
     *same_in_torch("sqrt rsqrt log log1p log2 log10 lgamma", Positive(N, M)),
     *same_in_torch("erfinv tan asin acos atanh", Unit(N, M)),
+    *same_in_torch("expm1 log1p erf erfinv sin tan asin atan sinh tanh asinh atanh", NEAR_ZERO, dtypes=WIDE,
+                   gradient=False),
+    op("sigmoid", TAILS, like=torch.sigmoid, dtypes=WIDE, gradient=False),
+    op("erfc", Given([4, 6.5, 9]), like=torch.erfc, dtypes=WIDE, gradient=False),
     op("exp", A, like=torch.exp, widens=True),
     op("acosh", X(N, M, low=1.1), like=torch.acosh),
     op("cbrt", A, like=np.cbrt),
@@ -68,7 +75,7 @@ MATH = [
     op("safe_log", Given([0, -1, np.inf]), equals=lambda x: x.clamp(1e-30, 1e30).log(), dtypes=FLOATS, gradient=False),
     *same_in_torch("atan2 hypot", A, Positive(M)),
     op("igamma", X(N, M, low=0.2, high=9), Positive(M), like=special.gammainc, host="always"),
-]
+]  # fmt: skip
 
 LOGIC = [
     *(
@@ -115,6 +122,11 @@ ACTIVATIONS = [
     *(op(f"nn.{name}", X(N, M, low=-4, high=4), like=getattr(F, name)) for name in ("hardswish", "hardtanh")),
     op("nn.gelu", A, approximate="tanh", like=F.gelu, dtypes=WIDE),
     op("nn.silu", A, beta=1.5, equals=lambda x: x * (1.5 * x).sigmoid(), dtypes=WIDE),
+    *(op(f"nn.{name}", TAILS, like=reference, dtypes=WIDE, gradient=False)
+      for name, reference in [("silu", F.silu), ("mish", F.mish), ("log_sigmoid", F.logsigmoid)]),
+    op("nn.softplus", TAILS, 1, 99, like=F.softplus, dtypes=WIDE, gradient=False),
+    op("nn.gelu", Given([-9, -6.5, -4]), equals=lambda x: x * special.ndtr(x), dtypes=WIDE, gradient=False),
+    op("nn.elu", NEAR_ZERO, like=F.elu, dtypes=WIDE, gradient=False),
     op("nn.leaky_relu", A, 0.2, like=F.leaky_relu),
     op("nn.elu", A, 1.5, like=F.elu),
     op("nn.softplus", A, 2, 4, like=F.softplus),

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from .row import ALL, FLOATS, WIDE, Input, M, N, Rows, X, op
+from .tolerance import SUM, largest, terms
 
 floats, wide = functools.partial(op, dtypes=FLOATS), functools.partial(op, dtypes=WIDE)
 IMAGES, PAIR = X(N, 2, 5, 7), X(2, 3, 6, 7)
@@ -26,8 +27,8 @@ def Boxes(count, columns=4):
 
 def pixel_at(image, y, x, padding="border"):
     """Bilinear, for each channel of one image."""
-    place = torch.tensor([2 * x / (image.shape[2] - 1) - 1, 2 * y / (image.shape[1] - 1) - 1], dtype=torch.float64)
-    return F.grid_sample(image[None], place.view(1, 1, 1, 2), "bilinear", padding, True).flatten()
+    point = torch.tensor([2 * x / (image.shape[2] - 1) - 1, 2 * y / (image.shape[1] - 1) - 1], dtype=torch.float64)
+    return F.grid_sample(image[None], point.view(1, 1, 1, 2), "bilinear", padding, True).flatten()
 
 
 def for_each_cell(x, boxes, size, cell):
@@ -38,7 +39,7 @@ def for_each_cell(x, boxes, size, cell):
 
 
 def roi_align(x, boxes, size, scale, ratio, aligned, mode="avg"):
-    def places(start, end, cell, cells):
+    def positions(start, end, cell, cells):
         length = (end - start if aligned else max(end - start, 1)) / cells
         count = ratio if ratio > 0 else math.ceil(length)
         return [start + length * (cell + (sample + 0.5) / count) for sample in range(count)]
@@ -47,8 +48,8 @@ def roi_align(x, boxes, size, scale, ratio, aligned, mode="avg"):
         left, top, right, bottom = (corner * scale - 0.5 * aligned for corner in box[1:])
         samples = torch.stack([
             pixel_at(x[int(box[0])], i, j) * (-1 <= i <= x.shape[2] and -1 <= j <= x.shape[3])
-            for i in places(top, bottom, row, size[0])
-            for j in places(left, right, column, size[1])
+            for i in positions(top, bottom, row, size[0])
+            for j in positions(left, right, column, size[1])
         ])  # fmt: skip
         return samples.mean(0) if mode == "avg" else samples.amax(0)
 
@@ -141,40 +142,48 @@ def resized(size, mode, **options):
     return lambda x: F.interpolate(x, size, mode=mode, **options)
 
 
+PIXELS = terms(
+    "pixels have both signs, and a rounded position moves the result by a share of their difference",
+    lambda x, *_: np.abs(x.numpy()).max(initial=0),
+)
+DEFORMED = largest("it is a sum of products with samples, whose positions are rounded")
+AFFINE = terms("each coordinate is a sum over a row of the matrix", lambda matrix: matrix.abs().sum(2).max())
 SAMPLING = [
-    op("nn.interpolate", IMAGES, (11, 4), equals=resized((11, 4), "bilinear")),
+    op("nn.interpolate", IMAGES, (11, 4), equals=resized((11, 4), "bilinear"), scale=PIXELS),
     wide("nn.interpolate", IMAGES, (1, 12), align_corners=True,
-         equals=resized((1, 12), "bilinear", align_corners=True)),
-    wide("nn.interpolate", X(N, 2, M), scale_factor=2, mode="linear", like=F.interpolate),
-    wide("nn.interpolate", X(N, 2, 3, 4, 5), (5, 3, 7), mode="trilinear", like=F.interpolate),
-    wide("nn.interpolate", IMAGES, (11, 4), mode="bicubic", like=F.interpolate),
-    wide("nn.interpolate", IMAGES, (3, 9), mode="area", like=F.interpolate),
+         equals=resized((1, 12), "bilinear", align_corners=True), scale=PIXELS),
+    wide("nn.interpolate", X(N, 2, M), scale_factor=2, mode="linear", like=F.interpolate, scale=PIXELS),
+    wide("nn.interpolate", X(N, 2, 3, 4, 5), (5, 3, 7), mode="trilinear", like=F.interpolate, scale=PIXELS),
+    wide("nn.interpolate", IMAGES, (11, 4), mode="bicubic", like=F.interpolate, scale=PIXELS),
+    wide("nn.interpolate", IMAGES, (3, 9), mode="area", like=F.interpolate, scale=SUM),
     op("nn.resize", IMAGES, (10, 4), equals=resized((10, 4), "nearest"), dtypes=ALL),
     wide("nn.resize", IMAGES, (8, 4), nearest_mode="round_prefer_ceil", coordinate_mode="half_pixel",
          equals=resized((8, 4), "nearest-exact")),
     wide("nn.resize", X(N, 2, 3), 6, nearest_mode="ceil", equals=lambda x: x[..., [0, 1, 1, 2, 2, 2]]),
     wide("nn.resize", X(N, 2, 2), 4, "linear", tf_mode=True,
-         equals=lambda x: torch.stack([x[..., 0], x.mean(2), x[..., 1], x[..., 1]], 2)),
-    wide("nn.resize", X(N, 2, 5), 8, "bicubic", cubic_coeff=-0.5, exclude_outside=True, equals=cubic_inside),
-    floats("nn.grid_sample", IMAGES, X(N, 3, M, 2, low=-1.3, high=1.3), "bilinear", "zeros", False, like=F.grid_sample),
-    wide("nn.grid_sample", IMAGES, GRID, "bilinear", "reflection", False, like=F.grid_sample),
+         equals=lambda x: torch.stack([x[..., 0], x.mean(2), x[..., 1], x[..., 1]], 2), scale=PIXELS),
+    wide("nn.resize", X(N, 2, 5), 8, "bicubic", cubic_coeff=-0.5, exclude_outside=True, equals=cubic_inside,
+         scale=PIXELS),
+    floats("nn.grid_sample", IMAGES, X(N, 3, M, 2, low=-1.3, high=1.3), "bilinear", "zeros", False, like=F.grid_sample,
+           scale=PIXELS),
+    wide("nn.grid_sample", IMAGES, GRID, "bilinear", "reflection", False, like=F.grid_sample, scale=PIXELS),
     wide("nn.grid_sample", IMAGES, GRID, "nearest", "reflection", True, like=F.grid_sample),
     op("nn.grid_sample", IMAGES, GRID, "bicubic", "border", True, like=F.grid_sample, dtypes=("float32",),
-       gradient=False),
+       gradient=False, scale=PIXELS),
     wide("nn.grid_sample", X(N, 2, 3, 4, 5), X(N, 2, 2, 5, 3, low=-1.3, high=1.3), "bilinear", "border", True,
-         like=F.grid_sample),
-    floats("nn.affine_grid", X(3, 2, 3), (3, 1, 5, M), False, like=F.affine_grid),
-    wide("nn.affine_grid", X(3, 3, 4), (3, 1, 2, 5, 3), True, like=F.affine_grid),
+         like=F.grid_sample, scale=PIXELS),
+    floats("nn.affine_grid", X(3, 2, 3), (3, 1, 5, M), False, like=F.affine_grid, scale=AFFINE),
+    wide("nn.affine_grid", X(3, 3, 4), (3, 1, 2, 5, 3), True, like=F.affine_grid, scale=AFFINE),
     floats("image.crop_and_resize", PAIR, FRACTIONS, Rows(1, 0, 1, dtype="int32"), (3, 5), "bilinear", -1,
-           like=crop_and_resize),
+           like=crop_and_resize, scale=PIXELS),
     wide("image.crop_and_resize", PAIR, FRACTIONS, Rows(1, 0, 1, dtype="int32"), (2, 3), "nearest", 0,
          like=crop_and_resize),
-    floats("image.roi_align", PAIR, REGIONS, (2, 3), 0.5, 2, True, like=roi_align),
-    wide("image.roi_align", PAIR, REGIONS, (2, 3), 0.5, -1, False, like=roi_align),
-    wide("image.roi_align", PAIR, REGIONS, (2, 2), 1.0, -1, True, "max", like=roi_align),
+    floats("image.roi_align", PAIR, REGIONS, (2, 3), 0.5, 2, True, like=roi_align, scale=PIXELS),
+    wide("image.roi_align", PAIR, REGIONS, (2, 3), 0.5, -1, False, like=roi_align, scale=PIXELS),
+    wide("image.roi_align", PAIR, REGIONS, (2, 2), 1.0, -1, True, "max", like=roi_align, scale=PIXELS),
     op("image.roi_pool", PAIR, REGIONS, (2, 4), 0.5, like=roi_pool),
     floats("image.deform_conv2d", X(N, 4, 4, 5), X(N, 24, 3, 3), X(6, 2, 2, 3), X(6), 2, 1, mask=X(N, 12, 3, 3),
-           equals=deformed),
+           equals=deformed, scale=DEFORMED),
     op("make_grid", IMAGES, 2, 1, pad_value=1, equals=tiled, dtypes=ALL),
     wide("make_grid", X(3, 2, 5, 7), 2, 1, True, pad_value=1,
          equals=lambda x: tiled((x - x.min()) / (x.max() - x.min()))),

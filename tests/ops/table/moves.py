@@ -6,6 +6,7 @@ import torch.nn.functional as F
 
 from .row import ALL, NUMBERS, ODD, WIDE, Given, Index, M, Mask, N, Rows, X
 from .row import op as any_op
+from .tolerance import SUM, terms
 
 op = functools.partial(any_op, dtypes=ALL)
 A, CUBE = X(N, M), X(N, 5, M)
@@ -48,8 +49,8 @@ def assigned(x, key, value):
 def segments(how, empty):
     def reference(x, ids):
         inside = (ids >= 0) & (ids < 4)
-        places = ids[inside, None].expand(-1, x.shape[-1])
-        return x.new_full((4, x.shape[-1]), empty).scatter_reduce(0, places, x[inside], how)
+        rows = ids[inside, None].expand(-1, x.shape[-1])
+        return x.new_full((4, x.shape[-1]), empty).scatter_reduce(0, rows, x[inside], how)
 
     return reference
 
@@ -104,7 +105,7 @@ REARRANGING = [
     op("nn.space_to_batch", X(N, 2, 3, 4), (2, 3), ((0, 1), (1, 1)), equals=blocks_to_batch),
     op("nn.batch_to_space", X(12, 2, 2, 2), (2, 3), ((0, 1), (1, 1)), equals=batch_to_blocks),
     op("nn.unfold", X(N, 2, 5, 6), (2, 3), (2, 1), 1, (1, 2), like=F.unfold),
-    op("nn.fold", X(N, 12, 15), (5, 6), (2, 3), (2, 1), 1, (1, 2), like=F.fold, dtypes=NUMBERS),
+    op("nn.fold", X(N, 12, 15), (5, 6), (2, 3), (2, 1), 1, (1, 2), like=F.fold, dtypes=NUMBERS, scale=SUM),
 ]  # fmt: skip
 
 INDEXING = [
@@ -113,10 +114,10 @@ INDEXING = [
     op("setitem", CUBE, MIDDLE, X(M), like=assigned),
     op("gather", CUBE, 1, Index(N, 7, M, high=5), like=torch.gather),
     op("scatter", X(N, 5), 1, Rows([4, 0], [1, 2], [0, 3], dtype="int32"), X(N, 2), like=torch.scatter),
-    op("scatter", CUBE, 1, Index(N, 7, M, high=5), X(N, 7, M), "add", dtypes=WIDE,
+    op("scatter", CUBE, 1, Index(N, 7, M, high=5), X(N, 7, M), "add", dtypes=WIDE, scale=SUM,
        equals=lambda x, index, source: x.scatter_add(1, index, source)),
     op("index_select", CUBE, 1, Index(7, high=5), like=torch.index_select),
-    op("index_add", CUBE, 1, Index(7, high=5), X(N, 7, M), like=torch.index_add, dtypes=NUMBERS),
+    op("index_add", CUBE, 1, Index(7, high=5), X(N, 7, M), like=torch.index_add, dtypes=NUMBERS, scale=SUM),
     op("index_fill", CUBE, 1, Index(2, high=5), 1, like=torch.index_fill),
     op("take", X(5, M), Index(N, 2, low=-5, high=5), like=torch.take),
     op("take", CUBE, Given([-1, 4, 5, 0], "int32"), 1, "fill", 1, dtypes=WIDE,
@@ -127,8 +128,9 @@ INDEXING = [
     op("gather_nd", X(5, 2, M), Given([3], "int32"), equals=lambda x, _: x[3], dtypes=WIDE),
     op("scatter_nd", X(5, 2, N), POINTS, X(4, N), equals=lambda x, at, new: assigned(x, tuple(at.T), new)),
     op("scatter_nd", X(5, M), Index(7, 1, high=5), X(7, M), "subtract", dtypes=WIDE,
-       equals=lambda x, at, new: x.index_add(0, at[:, 0], -new)),
-    op("segment_sum", CUBE, Index(N, 5, low=-1, high=5), 4, equals=segments("sum", 0)),
+       equals=lambda x, at, new: x.index_add(0, at[:, 0], -new),
+       scale=terms(SUM.reason, lambda x, at, new: x.abs().index_add(0, at[:, 0], new.abs()))),
+    op("segment_sum", CUBE, Index(N, 5, low=-1, high=5), 4, equals=segments("sum", 0), scale=SUM),
     *(
         op(f"segment_{name}", X(7, M), Given(ids, "int32"), 4, equals=segments(f"a{name}", empty), **options)
         for name, empty in [("max", -np.inf), ("min", np.inf)]

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 import jute as jt
 
 from .row import ALL, BITS, FLOATS, INTEGERS, ODD, SINGLE, WIDE, Given, Index, Input, M, N, X, op
+from .tolerance import SUM, terms
 
 A, CUBE, SHORT = X(N, M), X(N, 5, M), X(N, 4)
 FILLED = (ODD, SINGLE)
@@ -44,10 +45,10 @@ def apart(x):
     return np.array(chosen, "int64")
 
 
-FOLDS = [
-    *(op(name, CUBE, (0, 2), True, like=torch.sum, dtypes=ALL) for name in ("sum", "reduce_add")),
-    op("sum", A, like=torch.sum, dtypes=WIDE),
-    op("mean", CUBE, 1, like=torch.mean, dtypes=ALL),
+REDUCTIONS = [
+    *(op(name, CUBE, (0, 2), True, like=torch.sum, dtypes=ALL, scale=SUM) for name in ("sum", "reduce_add")),
+    op("sum", A, like=torch.sum, dtypes=WIDE, scale=SUM),
+    op("mean", CUBE, 1, like=torch.mean, dtypes=ALL, scale=SUM),
     *(op(name, SHORT, 1, like=torch.prod, dtypes=ALL, widens=True) for name in ("prod", "reduce_multiply")),
     *(op(name, A, -1, like=torch.amax, dtypes=ALL, widens=True) for name in ("max", "reduce_maximum")),
     *(op(name, A, -1, like=torch.amin, dtypes=ALL, widens=True) for name in ("min", "reduce_minimum")),
@@ -61,9 +62,9 @@ FOLDS = [
     op("std", CUBE, 1, equals=lambda x: x.numpy().std(1, ddof=1).clip(1e-3)),
     op("norm", CUBE, 2, (1, 2), like=torch.linalg.vector_norm),
     op("norm", A, 3, -1, like=torch.linalg.vector_norm, dtypes=WIDE),
-    op("reduce", A, "add", 1, equals=lambda x: x.sum(1), dtypes=ALL),
+    op("reduce", A, "add", 1, equals=lambda x: x.sum(1), dtypes=ALL, scale=SUM),
     op("reduce", X(N, M, low=-0.5, high=0.5), lambda a, b: a + b + a * b, 1, init=1, dtypes=WIDE,
-       equals=lambda x: 2 * (x + 1).prod(1) - 1),
+       equals=lambda x: 2 * (x + 1).prod(1) - 1, scale=terms("1 is taken from a product", lambda _: 1)),
     op("reduce", X(N, 7), call=lambda f, x: f((x, x.index(1)), first_of_larger, 1), equals=lambda x: x.max(1),
        dtypes=("float32",), gradient=False),
     op("argmax", A, 1, like=swapped(torch.max)),
@@ -71,8 +72,8 @@ FOLDS = [
     op("arg_reduce", A, "max", 1, equals=lambda x: x.max(1)[::-1]),
     op("histc", A, 6, -2, 2, like=torch.histc, gradient=False, widens=True),
     op("histc", A, 4, like=torch.histc, dtypes=WIDE, gradient=False, sizes=FILLED),
-    op("cumsum", A, 1, like=torch.cumsum, dtypes=ALL),
-    op("cumsum", CUBE, 1, exclusive=True, reverse=True, equals=scanned_from_the_end, dtypes=WIDE),
+    op("cumsum", A, 1, like=torch.cumsum, dtypes=ALL, scale=SUM),
+    op("cumsum", CUBE, 1, exclusive=True, reverse=True, equals=scanned_from_the_end, dtypes=WIDE, scale=SUM),
     op("cummax", A, 1, like=torch.cummax, dtypes=ALL),
     op("cummin", CUBE, 1, like=torch.cummin, dtypes=WIDE),
     op("cumprod", SHORT, 1, like=torch.cumprod, dtypes=ALL),
@@ -104,4 +105,4 @@ ORDER = [
     op("candidate", X(M, 2), "abs(@x(i,0) - @x(j,0)) < 0.75", equals=apart, gradient=False, host="the greedy choice"),
 ]  # fmt: skip
 
-FAMILIES = {"Reductions and scans": FOLDS, "Sorting and searching": ORDER}
+FAMILIES = {"Reductions and scans": REDUCTIONS, "Sorting and searching": ORDER}

@@ -16,6 +16,8 @@ import numpy as np
 
 import jute as jt
 
+from .tolerance import Scale, allowed_error
+
 # Sizes that vary: a batch, and a row's length.
 N, M = "N", "M"
 ODD, SINGLE, EMPTY = {N: 3, M: 19}, {N: 1, M: 1}, {N: 0, M: 19}
@@ -85,7 +87,7 @@ class Row:
     gradient: bool = True
     host: str = ""  # What goes through the host on CUDA, as a phrase for the manual.
     widens: bool = False  # Whether a float result may have another dtype than the inputs.
-    tolerance: float = 0  # Where the dtype's own is too tight.
+    scale: Scale | None = None  # For a result whose terms cancel. See tolerance.py.
     sizes: tuple = (ODD, SINGLE, EMPTY)
 
     @property
@@ -107,7 +109,7 @@ class Row:
         return zlib.crc32(self.name.encode())
 
     def arrays(self, sizes, dtype):
-        return [given.array(sizes, dtype, [self.seed, place]) for place, given in enumerate(self.inputs)]
+        return [given.array(sizes, dtype, [self.seed, index]) for index, given in enumerate(self.inputs)]
 
     def apply(self, function, values, sizes):
         """Calls `function` with the row's arguments, and with `values` for its inputs."""
@@ -121,6 +123,13 @@ class Row:
 
     def reference(self, tensors, sizes):
         return listed(self.apply(self.like, tensors, sizes) if self.like else self.equals(*tensors))
+
+    def allowed_error(self, expected, index, tensors, sizes, dtypes):
+        """For each element of the result of that index."""
+        if self.scale is None:
+            return allowed_error(expected, dtypes)
+        scales = listed(self.scale.of(lambda inputs: self.reference(inputs, sizes), tensors))
+        return allowed_error(expected, dtypes, scales[index], self.scale.tolerance)
 
 
 def op(name, *arguments, **keywords):

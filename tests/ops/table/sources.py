@@ -5,6 +5,7 @@ from scipy import stats
 import jute as jt
 
 from .row import ALL, FLOATS, NUMBERS, ODD, WIDE, Given, M, N, X, op
+from .tolerance import sampled, terms
 
 A, LIKE = X(N, M), X(1)
 MANY = (200, 201)
@@ -27,7 +28,7 @@ def drawn(name, distribution, draw, *inputs, dtypes=FLOATS, **options):
     def shares(*arguments):
         return (draw(*arguments).float64().reshape(-1, 1) <= jt.array(points, "float64")).mean(0)
 
-    options = {"gradient": False, "tolerance": 0.012, "widens": True, "sizes": (ODD,), **options}
+    options = {"gradient": False, "scale": sampled(0.012), "widens": True, "sizes": (ODD,), **options}
     return op(
         name, *inputs or [LIKE], call=shares, equals=lambda *_: distribution.cdf(points), dtypes=dtypes, **options
     )
@@ -90,7 +91,7 @@ RANDOM = [
     drawn("standard_gamma", stats.gamma(2.5), lambda f, a: f(spread(a)), Given([2.5])),
     # The mean is the concentration, so its derivative is 1.
     op("standard_gamma", Given([0.25, 3.0]), call=lambda f, a: jt.grad(f(a.broadcast((9000, 2))).mean(0), a),
-       equals=torch.ones_like, dtypes=("float32",), gradient=False, tolerance=0.05, host="its gradient"),
+       equals=torch.ones_like, dtypes=("float32",), gradient=False, scale=sampled(0.05), host="its gradient"),
     drawn("standard_gamma", stats.gamma(0.25), lambda f, a: f(spread(a)), Given([0.25]), dtypes=("float32",)),
     drawn("nn.dropout", QUARTER, dropped_share((*MANY, 1), [2])),
     drawn("nn.dropout", QUARTER, lambda f, x: f(spread(x), 0.75, True, True, (*MANY[:1], MANY[1]))[1], dtypes=WIDE),
@@ -107,7 +108,8 @@ CONTROL = [
     op("cond", Given([1], "bool"), jt.sqr, jt.negative, [A], equals=lambda _, x: x * x),
     op("while_loop", lambda n, x: n < 2, lambda n, x: (n + 1, x + x), (Given([0], "int32"), A),
        equals=lambda n, x: (n + 2, x * 4)),
-    op("vectorize", X(N, 1), X(M), call=lambda f, *xs: f(lambda a, b: a * b + 1)(*xs), equals=lambda a, b: a * b + 1),
+    op("vectorize", X(N, 1), X(M), call=lambda f, *xs: f(lambda a, b: a * b + 1)(*xs), equals=lambda a, b: a * b + 1,
+       scale=terms("the product is rounded before 1 is added", lambda a, b: (a * b).abs() + 1)),
 ]  # fmt: skip
 
 FAMILIES = {"Creation": CREATION, "Random values": RANDOM, "Control flow": CONTROL}
