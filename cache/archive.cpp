@@ -27,6 +27,7 @@ void write_value(Draft& draft, const T& value) {
   draft.write({reinterpret_cast<const char*>(&value), sizeof value});
 }
 
+/// Reads `value` from the front of `bytes`. Returns false if too few are left.
 template <class T>
 bool take(std::string_view& bytes, T& value) {
   if (bytes.size() < sizeof value) return false;
@@ -38,7 +39,7 @@ bool take(std::string_view& bytes, T& value) {
 }  // namespace
 
 void write_archive(const std::filesystem::path& path, const BlobStore& store, std::span<const Entry> entries) {
-  // Publishing would put a file in the place of a device or a pipe.
+  // Publishing would replace a device or a pipe with a regular file.
   std::error_code ignored;
   if (std::filesystem::is_other(path, ignored)) throw FileError("replace", path, ENOTSUP);
   Draft draft(std::filesystem::weakly_canonical(path), 0666);

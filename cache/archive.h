@@ -1,4 +1,4 @@
-/// A store's entries as one file to ship. It holds keys and no paths, so nothing in it can lead out of a store.
+/// A store's entries as one file to ship. An archive holds keys and no paths, so it cannot write outside a store.
 #pragma once
 
 #include <filesystem>
@@ -8,10 +8,10 @@
 
 namespace jute::cache {
 
-/// Replaces `path` once all is written. Throws if an entry has a Fault.
+/// Writes `entries` as an archive, which replaces `path` once it is complete. Throws if an entry has a Fault.
 void write_archive(const std::filesystem::path& path, const BlobStore& store, std::span<const Entry> entries);
 
-/// Adds the entries to `store`. An archive that is damaged or cut short throws, and adds none.
+/// Adds the archive's entries to `store`. An archive that is damaged or cut short throws, and adds none.
 void read_archive(const std::filesystem::path& path, const BlobStore& store);
 
 }  // namespace jute::cache

@@ -20,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Holds the format's version.
+/// Its digit is the format's version.
 constexpr std::string_view kExtension = ".jute1";
 constexpr std::size_t kKeyDigits = 32;
 constexpr std::time_t kHour = 3600;
@@ -63,7 +63,7 @@ Key key_in(std::string_view name) {
   return key;
 }
 
-/// The regular files of one kind.
+/// Lists the folder's regular files of one kind.
 std::vector<std::pair<fs::path, struct stat>> files_in(const fs::path& folder, FileKind kind) {
   std::vector<std::pair<fs::path, struct stat>> files;
   std::error_code error;
@@ -146,7 +146,7 @@ Fault BlobStore::read(const Key& key, std::string& blob, bool is_use) const {
                      std::fread(blob.data(), 1, blob.size(), file.get()) == blob.size();
   if (!whole || stored != checksum(key, blob)) return Fault::damaged;
 
-  // The modification time stands for the last use. Renewing it hourly spares most reads a write.
+  // The modification time stands for the last use. It is renewed at most hourly, so that most reads write nothing.
   if (is_use && std::time(nullptr) - status.st_mtime > kHour) futimens(fileno(file.get()), nullptr);
   return Fault::none;
 }
@@ -166,8 +166,8 @@ bool BlobStore::put(const Key& key, std::string_view blob) const {
   } catch (const FileError&) {
     return false;
   }
-  // The checksum serves as a lottery ticket. So the writers together sweep about 32 times while they write the
-  // bound's worth, however short their lives, with no state to share.
+  // The checksum serves as a random number, and a write sweeps with a probability in proportion to its size. So all
+  // writers together sweep about 32 times for each `max_bytes_` written, without sharing a counter.
   if (checksum(key, blob).low % ((max_bytes_ / 32) + 1) < sizeof(Key) + blob.size()) sweep();
   return true;
 }
@@ -212,7 +212,7 @@ void BlobStore::sweep() const {
   try {
     shrink_to(max_bytes_ - (max_bytes_ / 4));
   } catch (const FileError&) {
-    return;  // The cache stays too large, which must not fail its user.
+    return;  // The cache stays too large, which is no reason to fail the caller.
   }
 }
 

@@ -19,7 +19,7 @@ struct Key {
   auto operator<=>(const Key&) const = default;
 };
 
-/// The same on every machine. Where one part ends and the next begins counts too.
+/// Hashes `parts`, the same way on every machine. Their boundaries count: {"ab", "c"} differs from {"a", "bc"}.
 Key key_of(std::initializer_list<std::string_view> parts);
 
 /// 32 hexadecimal digits.
@@ -31,10 +31,10 @@ std::filesystem::path default_folder();
 /// Why an entry is a miss.
 enum class Fault : std::uint8_t { none, absent, unreadable, untrusted, damaged };
 
-/// Completes "its entry ...", with the remedy where there is one.
+/// Describes `fault` in words that can follow an entry's name, with the remedy where there is one.
 std::string_view explain(Fault fault);
 
-/// Who may read the folder and the entries that a store makes. For `everyone`, the umask has the last word.
+/// Who may read the folder and the entries that a store makes. The umask still applies to `everyone`.
 enum class Readers : std::uint8_t { owner, everyone };
 
 struct Entry {
@@ -44,42 +44,43 @@ struct Entry {
   std::time_t last_used;
 };
 
-/// To `get` and `put`, no fault of the file system is an error: what cannot be read is a miss, and what cannot be
-/// written is dropped. The folder may hold other files, which are never touched.
+/// `get` and `put` never throw for a failure of the file system: an entry that cannot be read is a miss, and one that
+/// cannot be written is dropped. The folder may hold other files, which are never touched.
 class BlobStore {
  public:
   static constexpr std::uint64_t kDefaultMaxBytes = std::uint64_t{1} << 30;
 
-  /// The first entry makes the folder. With an empty path, nothing is stored.
+  /// The folder is created at the first write. With an empty path, nothing is stored.
   explicit BlobStore(std::filesystem::path folder, std::uint64_t max_bytes = kDefaultMaxBytes,
                      Readers readers = Readers::owner);
 
-  /// Blobs may be code, so an entry that a stranger could have written is a miss too. Its owner must be this user,
-  /// root or the folder's owner, and it must not be writable by all.
+  /// Returns the blob, or nothing for a miss. Blobs may be code, so an entry that another user could have written is a
+  /// miss too: its owner must be this user, root or the folder's owner, and it must not be writable by all.
   [[nodiscard]] std::optional<std::string> get(const Key& key) const;
 
-  /// Adds or replaces an entry, and says whether that worked. A reader sees all of it or none. Sweeps now and then.
+  /// Adds or replaces an entry, and says whether that worked. A reader sees all of it or none. Some calls also `sweep`.
   bool put(const Key& key, std::string_view blob) const;
 
-  /// Removes the entries least recently used until a quarter of the bound is free, and what dead writers left.
+  /// Removes the entries least recently used until a quarter of `max_bytes` is free, and the temporary files of writers
+  /// that were killed.
   void sweep() const;
 
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
   [[nodiscard]] std::filesystem::path path_of(const Key& key) const;
 
-  // The rest is for looking after a store. What cannot be done throws FileError.
+  // The rest is for maintenance, and throws FileError when the file system fails.
 
   /// Like `get`, but it does not count as a use.
   Fault read(const Key& key, std::string& blob) const;
   /// Like `put`, but it never sweeps.
   void write(const Key& key, std::string_view blob) const;
-  /// Writes an entry again if this store is for everyone and the entry is private. A failure is no error.
+  /// Makes a private entry readable by writing it again, if this store is for everyone. A failure is no error.
   void share(const Key& key, std::string_view blob) const;
   void remove(const Key& key) const;
-  /// Least recently used first. A folder that is not there has none.
+  /// Lists the entries, least recently used first. A folder that does not exist has none.
   [[nodiscard]] std::vector<Entry> entries() const;
-  /// Removes what dead writers left, then the entries least recently used until the others take `bytes` at most.
-  /// Gives those removed.
+  /// Removes the temporary files of writers that were killed, then the entries least recently used until the rest take
+  /// `bytes` at most. Returns the removed entries.
   std::vector<Entry> shrink_to(std::uint64_t bytes) const;
 
  private:
@@ -90,7 +91,7 @@ class BlobStore {
   Readers readers_;
 };
 
-/// What an entry or an archive stores beside a blob. It covers the key, so a blob under another's name is refused too.
+/// The checksum that an entry or an archive stores beside a blob. It covers the key, so a renamed entry is refused too.
 Key checksum(const Key& key, std::string_view blob);
 
 }  // namespace jute::cache

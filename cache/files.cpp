@@ -28,7 +28,8 @@ std::string read_all(std::FILE* file, const fs::path& path, std::uint64_t max_by
   return text;
 }
 
-/// Null if the file was replaced during the wait, since the lock then guards a file that nobody will read.
+/// Opens the file and waits for an exclusive lock. Returns null if the file was replaced during the wait, since the
+/// lock then guards a file that nobody will read.
 File lock(const fs::path& path) {
   File file = adopt(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666), "rb");
   struct stat held{}, named{};
@@ -111,13 +112,13 @@ void edit_file(const fs::path& path, std::string_view initial, std::uint64_t max
   while (!file) file = lock(path);
 
   std::string text = read_all(file.get(), path, max_bytes);
-  // As `mktemp` and `touch` leave it.
+  // An empty file, as `mktemp` and `touch` leave, counts as a new one.
   const bool was_empty = text.empty();
   if (was_empty) text = initial;
   if (!edit(text) && !was_empty) return;
   if (text.size() > max_bytes) throw FileError(fmt::format("write more than {} MiB to", max_bytes >> 20), path, EFBIG);
 
-  Draft draft(fs::canonical(path), 0600);  // A symbolic link stays one.
+  Draft draft(fs::canonical(path), 0600);  // A symbolic link's target is replaced, not the link.
   draft.write(text);
   draft.imitate(file.get());
   draft.make_durable();

@@ -1,4 +1,4 @@
-/// Whole files, read and replaced so that no reader sees half of one. Faults throw FileError.
+/// Reads and replaces whole files atomically, so that no reader sees half of one. Failures throw FileError.
 #pragma once
 
 #include <sys/types.h>
@@ -14,7 +14,7 @@
 
 namespace jute::cache {
 
-/// "cannot read model.json: No such file or directory".
+/// Its message is like "cannot read model.json: No such file or directory".
 struct FileError : std::system_error {
   FileError(std::string_view verb, const std::filesystem::path& path, int number);
 };
@@ -24,13 +24,14 @@ struct CloseFile {
 };
 using File = std::unique_ptr<std::FILE, CloseFile>;
 
-/// Null if `descriptor` is negative.
+/// Takes ownership of `descriptor`. Returns null if it is negative.
 File adopt(int descriptor, const char* mode);
 
-/// A file that has no name of use to anybody until it is whole.
+/// A file that is written under a temporary name, and gets its real name when it is published. Otherwise the destructor
+/// removes it.
 class Draft {
  public:
-  /// Follows the name that the file will have. Each X stands for a letter or digit.
+  /// The temporary name is the real one followed by this. Each X stands for a letter or digit.
   static constexpr std::string_view kSuffix = ".draft-XXXXXX";
 
   /// The umask applies to `mode`.
@@ -45,9 +46,9 @@ class Draft {
   /// Waits for the disk, so that the file outlasts a power cut.
   void make_durable();
 
-  /// Takes the place of any file of that name.
+  /// Gives the file its real name, replacing any file that has it.
   void publish();
-  /// Does nothing if there is one.
+  /// Like `publish`, but leaves an existing file as it is.
   void publish_if_absent();
 
  private:
@@ -58,8 +59,8 @@ class Draft {
 
 std::string read_file(const std::filesystem::path& path, std::uint64_t max_bytes);
 
-/// Lets `edit` change the text of a file, which starts as `initial`. It returns whether it did. Processes take turns,
-/// and whenever one dies the file has its old text or its new one.
+/// Lets `edit` change the text of a file, which is created with `initial` if need be. `edit` returns whether it changed
+/// the text. Processes take turns under a lock, and one that is killed leaves the old text or the new.
 void edit_file(const std::filesystem::path& path, std::string_view initial, std::uint64_t max_bytes,
                const std::function<bool(std::string& text)>& edit);
 

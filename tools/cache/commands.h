@@ -1,5 +1,5 @@
-/// The commands of `jute-cache`. Each prints its result, and throws what stops it. Those that can find faults and go on
-/// return whether they found none.
+/// The commands of `jute-cache`. Each prints its result, and throws if it cannot go on. `prewarm` and `verify` go on
+/// past a bad kernel, and return false if one remains.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,7 @@ enum class Style : std::uint8_t { text, json };
 
 void list(const cache::BlobStore& store, Style style);
 void stats(const cache::BlobStore& store, Style style);
-/// `key` may be cut short, while it fits only one kernel.
+/// `key` may be any prefix that matches only one kernel.
 void show(const cache::BlobStore& store, std::string_view key, Style style);
 
 bool verify(const cache::BlobStore& store, bool repair);

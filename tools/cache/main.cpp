@@ -142,7 +142,7 @@ class CommandLine {
         ->type_name("");
   }
 
-  /// A folder that the user names is for shipping, and so for other users too. The one in the home stays private.
+  /// A folder that the user names is for shipping, and so for other users too. The default one stays private.
   cache::BlobStore store() const {
     if (folder_ && folder_->empty()) throw CLI::ValidationError("--cache-dir", "the folder's name is empty");
     const fs::path folder = folder_ ? fs::path(*folder_) : cache::default_folder();

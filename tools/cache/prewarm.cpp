@@ -23,7 +23,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A bar on a terminal's last line. A log gets nothing.
+/// A progress bar on the last line of stderr, shown only if that is a terminal.
 class Progress {
  public:
   Progress(std::string label, std::size_t total) : label_(std::move(label)), total_(total) { draw(); }
@@ -59,7 +59,7 @@ class Progress {
 };
 
 /// Calls `work(task, thread)` for each task. The first exception stops the rest, and is thrown again.
-void share_out(std::size_t tasks, int threads, const std::function<void(std::size_t task, int thread)>& work) {
+void run_in_parallel(std::size_t tasks, int threads, const std::function<void(std::size_t task, int thread)>& work) {
   std::atomic<std::size_t> next = 0;
   std::exception_ptr failure;
   std::once_flag failed;
@@ -81,8 +81,8 @@ void share_out(std::size_t tasks, int threads, const std::function<void(std::siz
 }
 
 struct Recorded {
-  /// "model.json: entries[3]".
-  std::string place;
+  /// For messages: "model.json: entries[3]".
+  std::string location;
   jit::ManifestEntry entry;
 };
 
@@ -118,7 +118,8 @@ class Prewarming {
       if (!is_cached(kernel.first)) missing.push_back(&kernel);
     }
     compile(missing);
-    // Last, so that no host turns to this target while its kernels are still being written.
+    // The mark that this target is prewarmed is written last, so that no process chooses the target while its kernels
+    // are still being written.
     if (compiled_ + kernels_.size() > missing.size() && !is_cached(compiler_.prewarmed_key())) {
       store_.write(compiler_.prewarmed_key(), jit::encode({.target = compiler_.target}));
     }
@@ -147,7 +148,7 @@ class Prewarming {
     Progress progress(compiler_.target + ": planning", recorded.size());
     std::vector<jit::KernelMemo> memos(jobs_);
     std::mutex mutex;
-    share_out(recorded.size(), jobs_, [&](std::size_t task, int thread) {
+    run_in_parallel(recorded.size(), jobs_, [&](std::size_t task, int thread) {
       try {
         for (std::string& source : sources_for(recorded[task].entry, target_, memos[thread])) {
           const cache::Key key = compiler_of(recorded[task]).key_of(source);
@@ -157,7 +158,7 @@ class Prewarming {
       } catch (const std::exception& error) {
         ++failed_;
         progress.complain(
-            fmt::format("{}: cannot be planned for {}: {}", recorded[task].place, compiler_.target, error.what()));
+            fmt::format("{}: cannot be planned for {}: {}", recorded[task].location, compiler_.target, error.what()));
       }
       progress.advance();
     });
@@ -165,7 +166,7 @@ class Prewarming {
 
   void compile(std::span<const Kernels::value_type* const> missing) {
     Progress progress(compiler_.target + ": compiling", missing.size());
-    share_out(missing.size(), jobs_, [&](std::size_t task, int /*thread*/) {
+    run_in_parallel(missing.size(), jobs_, [&](std::size_t task, int /*thread*/) {
       const auto& [key, kernel] = *missing[task];
       try {
         store_.write(
@@ -173,13 +174,14 @@ class Prewarming {
         ++compiled_;
       } catch (const jit::CompileError& error) {
         ++failed_;
-        progress.complain(fmt::format("{}: {}", kernel.origin->place, error.what()));
+        progress.complain(fmt::format("{}: {}", kernel.origin->location, error.what()));
       }
       progress.advance();
     });
   }
 
-  /// An entry that a run left is private to its user, and is opened to the store's readers.
+  /// Whether the store has `key`. An entry that a running program wrote is private to its user, so this also makes it
+  /// readable to the store's readers.
   bool is_cached(const cache::Key& key) const {
     const std::optional<std::string> blob = store_.get(key);
     if (blob) store_.share(key, *blob);
@@ -209,9 +211,9 @@ bool prewarm(const cache::BlobStore& store, std::span<const fs::path> manifests,
                  manifest.native());
     }
   }
-  bool is_whole = true;
-  for (const jit::Target& target : targets) is_whole &= Prewarming(store, target, jobs).run(recorded);
-  return is_whole;
+  bool succeeded = true;
+  for (const jit::Target& target : targets) succeeded &= Prewarming(store, target, jobs).run(recorded);
+  return succeeded;
 }
 
 }  // namespace jute::tools

@@ -19,7 +19,7 @@ namespace {
 using cache::Fault;
 using Json = nlohmann::ordered_json;
 
-/// An entry, and what it turned out to hold.
+/// An entry, and what reading it found.
 struct Item {
   cache::Entry entry;
   Fault fault;
@@ -157,7 +157,7 @@ bool verify(const cache::BlobStore& store, bool repair) {
     if (item.fault == Fault::none) continue;
     ++bad;
     fmt::print(stderr, "jute-cache: {} {}\n", store.path_of(item.entry.key).native(), explain(item.fault));
-    // One that this user cannot read may well serve its owner.
+    // An entry that this user cannot read may be sound, and in use by its owner.
     if (!repair || item.fault == Fault::unreadable) continue;
     store.remove(item.entry.key);
     ++removed;
