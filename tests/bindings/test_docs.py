@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = ["guide", "training", "data", "files", "deploying", "custom-operators", "profiling", "distributed"]
+PAGES = ["guide", "training", "data", "files", "deploying", "custom-operators", "profiling", "distributed", "promotion"]
 
 
 def examples_of(page):

@@ -1,4 +1,6 @@
 import itertools
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -29,6 +31,32 @@ def test_two_vars(left, right, result):
     a, b = pair(left), pair(right)
     for got in (a + b, b * a, jt.ternary(pair("bool"), a, b), jt.concat([a, b])):
         assert got.dtype == result
+
+
+def table_in_manual(corner):
+    """Gives (row, column, cell) for each cell of the table in docs/promotion.md whose first heading is `corner`."""
+    page = (Path(__file__).parents[2] / "docs/promotion.md").read_text()
+    lines = re.search(rf"^\| {re.escape(corner)} \|.*?\n\n", page, re.DOTALL | re.MULTILINE)[0].strip().splitlines()
+    (_, *columns), _, *rows = ([cell.strip(" `") for cell in line.strip("|").split("|")] for line in lines)
+    return [(row, column, cell) for row, *cells in rows for column, cell in zip(columns, cells, strict=True)]
+
+
+def test_the_manuals_table_of_two_vars_is_right():
+    kinds = {"bool": "bool", "i": "int", "u": "uint", "f": "float", "bf": "bfloat"}
+    cells = table_in_manual("+")
+    assert len(cells) == 13 * 13
+    for names in cells:
+        left, right, result = (re.sub("[a-z]+", lambda kind: kinds[kind[0]], name) for name in names)
+        a, b = pair(left), pair(right)
+        assert {str(got.dtype) for got in (a + b, jt.where(pair("bool"), a, b), jt.concat([a, b]))} == {result}, names
+
+
+def test_the_manuals_table_of_operators_is_right():
+    cells = table_in_manual("Call")
+    assert cells
+    for calls, dtype, result in cells:
+        for call in calls.split("`, `"):
+            assert eval(call, {"x": pair(dtype)}).dtype == result, (call, dtype)
 
 
 def test_integers_mix_as_in_numpy():

@@ -1,4 +1,4 @@
-"""Runs worked-examples.json: examples from the other systems' manuals (the pages), as docs/operators.tsv maps them.
+"""Runs worked-examples.json: examples from other systems' manuals (the pages), put into jute's calls.
 
 An example calls `jute`, a dotted name, with `args` and `kwargs`. It compares the outputs with
 `expected`, or a plain Python result with `value`. A layer is first built from `init`.
@@ -12,7 +12,6 @@ An argument may also be a nested {"call", "args"}, a {"slice"} or the source of 
   computed   NumPy or PyTorch, because the page prints nothing for this case
 """
 
-import csv
 import functools
 import json
 from pathlib import Path
@@ -93,17 +92,3 @@ def test_example(example):
         grads = jt.grad(loss, [var for var, _ in wanted])
         for grad, (_, tensor) in zip(grads, wanted, strict=True):
             check(grad, tensor, example)
-
-
-def test_every_entry_of_the_manuals_resolves():
-    with (Path(__file__).parents[2] / "docs/operators.tsv").open(newline="") as file:
-        names = {entry["jute"] for entry in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)} - {"-"}
-
-    def exists(name):
-        try:
-            resolve(name)
-        except AttributeError:
-            return False
-        return True
-
-    assert [name for name in sorted(names) if not exists(name)] == []
