@@ -4,6 +4,7 @@ import contextlib
 import os
 import subprocess
 import sys
+import sysconfig
 import textwrap
 from pathlib import Path
 
@@ -11,6 +12,8 @@ import numpy as np
 import pytest
 
 import jute as jt
+
+NVIDIA = Path(sysconfig.get_path("purelib"), "nvidia")
 
 
 def pytest_addoption(parser):
@@ -39,6 +42,8 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "shim_only: it sets up or inspects the shim, so --device cuda skips it")
     config.addinivalue_line("markers", "too_large_for_shim: --device shim skips it")
     config.addinivalue_line("markers", "gpu: it uses the fixture of that name")
+    # A checkout's jute-cache lies outside site-packages, so it would not find NVRTC's wheel.
+    os.environ.setdefault("CUDA_PATH", str(NVIDIA / "cu13"))
     if config.option.device == "shim":
         os.environ.update(shim_environment())
     if config.option.device != "cpu":
@@ -54,7 +59,7 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.skip("it needs the shim"))
         if item.get_closest_marker("too_large_for_shim") and config.option.device == "shim":
             item.add_marker(pytest.mark.skip("it is too large for the shim"))
-    # A process that has loaded the shim has a GPU for good, so the other tests come first.
+    # A process that has loaded the shim keeps it as its GPU, so the other tests come first.
     items.sort(key=lambda item: "gpu" in item.fixturenames)
 
 
@@ -81,6 +86,12 @@ def gpu(request, monkeypatch):
 
 
 @pytest.fixture
+def nvidia():
+    """The folder of NVIDIA's wheels, which hold the real libraries and their headers."""
+    return NVIDIA
+
+
+@pytest.fixture
 def matches_cpu(gpu):
     """`matches_cpu(program)` calls it on each device, with one seed, and compares the Var or Vars that it returns."""
 
@@ -91,12 +102,12 @@ def matches_cpu(gpu):
             return jt.fetch_sync([results] if isinstance(results, jt.Var) else results)
 
     def compare(program, rtol=1e-5, atol=1e-6):
-        for place, (expected, actual) in enumerate(zip(results_of(program, 0), results_of(program, 1), strict=True)):
-            assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), f"result {place}"
+        for index, (expected, actual) in enumerate(zip(results_of(program, 0), results_of(program, 1), strict=True)):
+            assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), f"result {index}"
             if expected.dtype.kind == "f":
-                np.testing.assert_allclose(actual, expected, rtol, atol, err_msg=f"result {place}")
+                np.testing.assert_allclose(actual, expected, rtol, atol, err_msg=f"result {index}")
             else:
-                np.testing.assert_array_equal(actual, expected, err_msg=f"result {place}")
+                np.testing.assert_array_equal(actual, expected, err_msg=f"result {index}")
 
     return compare
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 
 import jute as jt
 
@@ -193,7 +194,6 @@ def test_an_operator_in_place_changes_an_ndarray():
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int64"])
 @pytest.mark.cpu_only("its peers take only the host's memory")
 def test_dlpack_shares_memory_with_pytorch(dtype):
-    torch = pytest.importorskip("torch")
     x = jt.array([1, 2, 3], dtype)
     tensor = torch.from_dlpack(x)
     tensor[0] = 7
@@ -209,6 +209,5 @@ def test_dlpack_shares_memory_with_pytorch(dtype):
 @pytest.mark.cpu_only("its peers take only the host's memory")
 def test_a_dlpack_copy_is_independent():
     x = jt.array([1.0, 2.0])
-    torch = pytest.importorskip("torch")
     torch.from_dlpack(x.__dlpack__(copy=True))[0] = 9
     assert x.tolist() == [1, 2]

@@ -13,6 +13,7 @@ import zipfile
 
 import numpy as np
 import pytest
+import torch
 
 import jute as jt
 from jute import nn
@@ -70,7 +71,6 @@ def test_a_pkl_is_in_jittors_format(tmp_path):
 
 
 def test_pytorch_and_safetensors_read_what_jute_writes(tmp_path):
-    torch = pytest.importorskip("torch")
     from safetensors.torch import load_file
 
     for name, read in (("a.pth", torch.load), ("a.safetensors", load_file)):

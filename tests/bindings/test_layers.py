@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
+import torch
 
 import jute as jt
 from jute import nn
-
-torch = pytest.importorskip("torch")
 
 
 def noise(*shape, seed=0):

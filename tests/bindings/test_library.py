@@ -6,13 +6,13 @@ import pickle
 
 import numpy as np
 import pytest
+import torch
+from scipy.optimize import linear_sum_assignment
 
 import jute as jt
 from jute import distributions, init, loss3d, nn
 from jute.gradfunctional import jvp, vjp
 from jute.weightnorm import remove_weight_norm, weight_norm
-
-torch = pytest.importorskip("torch")
 
 
 def uniform(*shape, seed=0):
@@ -200,10 +200,12 @@ def test_chamfer_distance():
 
 
 def test_earth_movers_distance_is_near_the_best_matching():
-    assignment = pytest.importorskip("scipy.optimize").linear_sum_assignment
     first, second = uniform(2, 30, 3), uniform(2, 30, 3, seed=1)
     best = np.array(
-        [costs[assignment(costs)].sum() for costs in np.linalg.norm(first[:, :, None] - second[:, None], axis=3)]
+        [
+            costs[linear_sum_assignment(costs)].sum()
+            for costs in np.linalg.norm(first[:, :, None] - second[:, None], axis=3)
+        ]
     )
     found = loss3d.earth_mover_distance(jt.array(first), jt.array(second), None).numpy()
     assert (best <= found).all() and (found < 1.5 * best).all()

@@ -7,6 +7,7 @@ from collections import OrderedDict
 
 import numpy as np
 import pytest
+import torch
 
 import jute as jt
 from jute import init, nn
@@ -92,7 +93,7 @@ def holding(var):
 @pytest.mark.parametrize(("dtype", "number"), [("float64", 0.1), ("int64", 2**40 + 1)])
 def test_loading_keeps_64_bits(form, dtype, number):
     array, module = np.array([number, 1], dtype), holding(jt.zeros(2, dtype=dtype))
-    value = pytest.importorskip("torch").tensor(array) if form == "torch" else array
+    value = torch.tensor(array) if form == "torch" else array
     module.load_parameters({"value": array.tolist() if form == "list" else value})
     assert (module.value.dtype, module.value.tolist()) == (dtype, [number, 1])
 
@@ -106,7 +107,7 @@ def test_loading_leaves_a_float32_parameter_float32(value):
 
 
 def test_bfloat16_goes_to_pytorch_and_back():
-    torch, target = pytest.importorskip("torch"), holding(jt.zeros(2))
+    target = holding(jt.zeros(2))
     state = holding(jt.array([1.5, 3e38], "bfloat16")).state_dict(to="torch")
     target.load_state_dict(state)
     assert (state["value"].dtype, target.value.dtype) == (torch.bfloat16, "bfloat16")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 
 import jute as jt
 from jute import nn, optim
@@ -27,7 +28,6 @@ def distance(weight, target=TARGET):
     ],
 )
 def test_steps_follow_pytorch(call):
-    torch = pytest.importorskip("torch")
     ours, theirs = jt.array(START), torch.tensor(START, requires_grad=True)
     optimizer = eval(f"optim.{call}", {"optim": optim, "params": [ours]})
     reference = eval(f"optim.{call}", {"optim": torch.optim, "params": [theirs]})
@@ -362,7 +362,7 @@ def test_a_state_resumes_exactly_in_the_middle_of_a_sum(form, dtypes, tmp_path):
         jt.save(optimizer.state_dict(), tmp_path / "adam.pth")
         state = jt.load(tmp_path / "adam.pth")
     else:
-        convert = {"ndarray": np.array, "list": np.ndarray.tolist}.get(form) or pytest.importorskip("torch").tensor
+        convert = {"ndarray": np.array, "list": np.ndarray.tolist}.get(form) or torch.tensor
         state = converted(optimizer.state_dict(), convert)
     twins = [weight.detach() for weight in weights]
     resumed = optim.Adam(twins, 99)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+import torch
 
 import jute as jt
 from jute import lr_scheduler, nn, optim
@@ -31,7 +32,6 @@ def test_schedules_reach_every_group(make, rates):
 
 @pytest.mark.parametrize("mode", ["min", "max"])
 def test_reducing_on_a_plateau_follows_pytorch(mode):
-    torch = pytest.importorskip("torch")
     ours, theirs = optim.SGD([jt.array([0.0])], 1), torch.optim.SGD([torch.zeros(1)], 1)
     options = {"mode": mode, "patience": 1, "cooldown": 1, "threshold": 0.1, "factor": 0.5, "min_lr": 0.1}
     schedules = (

@@ -8,17 +8,13 @@ import zipfile
 
 import numpy as np
 import pytest
+import torch
 
 import jute as jt
 
 
-@pytest.fixture
-def torch():
-    return pytest.importorskip("torch")
-
-
 @pytest.fixture(params=["zip", "legacy"])
-def through_torch(request, torch, tmp_path):
+def through_torch(request, tmp_path):
     """What jute loads of what PyTorch saves, in either form."""
 
     def convert(content, allow=(), **options):
@@ -28,7 +24,7 @@ def through_torch(request, torch, tmp_path):
     return convert
 
 
-def test_a_negated_view_has_its_values(torch, through_torch):
+def test_a_negated_view_has_its_values(through_torch):
     views = {str(dtype): torch.tensor([[1, -2], [0, 4]], dtype=dtype).T._neg_view() for dtype in
              (torch.float32, torch.float64, torch.bfloat16, torch.int8, torch.int64)}  # fmt: skip
     views["plain"] = views["torch.float32"]._neg_view()
@@ -57,13 +53,13 @@ def test_a_tensor_has_its_values_while_the_rest_loads(tmp_path, suffix):
     assert jt.load(tmp_path / f"a{suffix}", allow=[Scaler]).variance == [9]
 
 
-def test_so_has_one_that_pytorch_saved(torch, through_torch):
+def test_so_has_one_that_pytorch_saved(through_torch):
     scalers = [Scaler(torch.tensor([3.0])), Scaler(torch.tensor([2, 5], dtype=torch.int16))]
     assert [scaler.variance for scaler in through_torch(scalers, [Scaler])] == [[9], [4, 25]]
 
 
 @pytest.mark.parametrize("protocol", [1, 2, 3, 4, 5])
-def test_attributes_subclasses_storages_and_plain_values(torch, through_torch, monkeypatch, protocol):
+def test_attributes_subclasses_storages_and_plain_values(through_torch, monkeypatch, protocol):
     subclass = type("Tagged", (torch.Tensor,), {"__module__": "pickle"})  # A module in which pickle can find it.
     monkeypatch.setattr(pickle, "Tagged", subclass, raising=False)
     values = torch.tensor([1.0, 2.0])
@@ -82,19 +78,19 @@ def test_attributes_subclasses_storages_and_plain_values(torch, through_torch, m
     assert [var.tolist() for var in (*loaded[2], loaded[3])] == [[1, 2], [7, 8], [1, 2]]
 
 
-def test_tied_tensors_are_one_var(torch, through_torch):
+def test_tied_tensors_are_one_var(through_torch):
     weight = torch.arange(4.0).reshape(2, 2)
     tied, also_tied, turned, row = through_torch([weight, weight.detach(), weight.T, weight[1]])
     assert tied is also_tied
     assert (turned.tolist(), row.tolist()) == ([[0, 2], [1, 3]], [2, 3])
 
 
-def test_a_plain_pickle_of_tensors_loads(torch, tmp_path):
+def test_a_plain_pickle_of_tensors_loads(tmp_path):
     (tmp_path / "a.pkl").write_bytes(pickle.dumps({"x": torch.arange(6).reshape(2, 3)[:, 1]}))
     assert jt.load(tmp_path / "a.pkl")["x"].tolist() == [1, 4]
 
 
-def test_a_file_without_checksums_loads(torch, tmp_path):
+def test_a_file_without_checksums_loads(tmp_path):
     torch.serialization.set_crc32_options(False)
     try:
         torch.save({"x": torch.arange(3)}, tmp_path / "a.pth")
@@ -127,7 +123,7 @@ def test_a_big_endian_file_that_was_zipped_again_loads(tmp_path):
         ("torch.ones(2, device='meta')", "no values"),
     ],
 )
-def test_what_jute_lacks_is_named_and_not_taken_for_code(torch, through_torch, call, cause):
+def test_what_jute_lacks_is_named_and_not_taken_for_code(through_torch, call, cause):
     with pytest.raises(ValueError, match=cause) as caught:
         through_torch({"x": eval(call)})
     assert "allow" not in str(caught.value)
@@ -166,7 +162,7 @@ def test_records_are_aligned(tmp_path, is_open):
     assert {(start + 30 + sum(struct.unpack_from("<HH", data, start + 26))) % 64 for start in headers} == {0}
 
 
-def test_pytorch_maps_jutes_file_and_needs_no_jute(torch, tmp_path):
+def test_pytorch_maps_jutes_file_and_needs_no_jute(tmp_path):
     x = jt.array([[1.5, 2]], "bfloat16")
     jt.save([x, x.shape, x.dtype], tmp_path / "a.pth.tar")
     tensor, shape, dtype = torch.load(tmp_path / "a.pth.tar", mmap=True, weights_only=True)

@@ -4,8 +4,6 @@ import re
 import subprocess
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).parents[2]
 
 
@@ -15,7 +13,6 @@ def run(*command):
     return done.stdout
 
 
-@pytest.mark.skipif(not (ROOT / "build/libjute.so").exists(), reason="the C++ library is not built: ninja -C build")
 def test_the_example_trains_against_a_moved_install(tmp_path):
     run("cmake", "--install", ROOT / "build", "--prefix", tmp_path / "first")
     prefix = (tmp_path / "first").rename(tmp_path / "moved here")

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
+from safetensors.torch import load_file
 from sklearn.datasets import load_sample_image
 
 import jute as jt
@@ -12,9 +14,6 @@ PROMPT = [464, 1266, 835, 284, 787, 257, 1430, 5443, 318]  # "The best way to ma
 
 
 def torch_weights(folder):
-    pytest.importorskip("torch")
-    from safetensors.torch import load_file
-
     return load_file(folder / "model.safetensors")
 
 
@@ -66,7 +65,7 @@ def photo(tmp_path):
 
 
 def test_resnet_logits_agree_with_pytorch(example, published, photo, caplog):
-    torch, resnet = pytest.importorskip("torch"), example("classify_photo")
+    resnet = example("classify_photo")
     model, pixels = resnet.ResNet18(), resnet.read_photo(photo)
     model.load(published(RESNET) / "model.safetensors")
     assert not [record for record in caplog.records if record.name == "jute"]

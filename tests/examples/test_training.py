@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+import torch
 
 import jute as jt
 from jute import nn
@@ -85,7 +86,6 @@ def texts():
     ids=["convnet", "transformer"],
 )
 def test_twenty_steps_follow_pytorchs_losses(build, batch, optimize):
-    torch = pytest.importorskip("torch")
     torch.manual_seed(0)
     ours, theirs = build(nn), build(torch.nn)
     ours.load_state_dict(theirs.state_dict())

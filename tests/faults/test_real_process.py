@@ -1,6 +1,5 @@
 """jute inside a real process: beside other libraries, with children, at exit, and short of memory or disk."""
 
-import importlib.util
 import os
 import signal
 import sys
@@ -124,8 +123,6 @@ PEERS = {
 @pytest.mark.parametrize("jute_is_first", [True, False])
 @pytest.mark.parametrize("peer", PEERS)
 def test_other_compilers_and_thread_pools_share_the_process(run_python, tmp_path, peer, jute_is_first):
-    if not importlib.util.find_spec(peer):
-        pytest.skip(f"{peer} is not installed")
     ours = "import jute as jt; assert (jt.ones(1 << 20) * 2).{}().item() == 2"
     lines = [ours.format("max")] * jute_is_first + [PEERS[peer], ours.format("mean"), PEERS[peer]]
     run_python("\n".join(lines), JUTE_CACHE_DIR=str(tmp_path / "cache"))
@@ -266,7 +263,6 @@ class TestFindingANan:
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two CPUs")
-@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="it needs PyTorch's OpenMP")
 @pytest.mark.parametrize("imports", ["jute as jt, torch", "torch, jute as jt"])
 @pytest.mark.cpu_only("it is about the CPU's threads")
 def test_openmp_binds_the_main_thread_and_not_the_pool(run_python, monkeypatch, imports):

@@ -1,7 +1,6 @@
 """What the operators' tests share: inputs, and comparisons with NumPy, finite differences and PyTorch."""
 
 import numpy as np
-import pytest
 
 import jute as jt
 
@@ -80,7 +79,8 @@ def check_gradients(function, *arrays, order=2):
 
 def check_against_torch(function, reference, *arrays, tolerance=None):
     """Compares the value and every gradient. `reference` gets torch.nn.functional before the tensors."""
-    torch = pytest.importorskip("torch")
+    import torch  # Here, because it takes seconds, and most files that import this module do not need it.
+
     inputs, tensors = [var(array) for array in arrays], [torch.tensor(array, requires_grad=True) for array in arrays]
     output, expected = function(*inputs), reference(torch.nn.functional, *tensors)
     upstream = noise(*expected.shape, seed=9, dtype=arrays[0].dtype)

@@ -137,6 +137,4 @@ def test_a_recorded_run_prewarms_both_sources(tmp_path, run_python):
     assert run_python(script, JUTE_CACHE_DIR=str(tmp_path / "cache"), JUTE_FORBID_COMPILE="1").stdout == "9.0\n"
 
     done = prewarm("sm_80")
-    if done.returncode != 0 and "libnvrtc" in done.stderr:
-        pytest.skip("NVRTC is not installed")
     assert done.returncode == 0, done.stderr

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 
 import jute as jt
 from jute import fft, nn
@@ -92,7 +93,6 @@ def test_gradients_of_transforms():
     "options", [{}, {"hop_length": 5, "win_length": 7, "center": False}, {"n_fft": 15, "onesided": False}]
 )
 def test_stft_is_pytorchs(options):
-    torch = pytest.importorskip("torch")
     options = {"n_fft": 16} | options
     signal, window = noise(2, 100), noise(options.get("win_length", options["n_fft"]))
     expected = torch.stft(torch.tensor(signal), window=torch.tensor(window), return_complex=True, **options)

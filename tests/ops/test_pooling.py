@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 
 import jute as jt
 from jute import nn
@@ -28,7 +29,6 @@ def test_pooling_agrees_with_torch(name, shape, arguments, options):
 
 
 def test_indices_agree_with_torch():
-    torch = pytest.importorskip("torch")
     data = noise(2, 3, 7, 9, dtype="float32").round()
     expected = torch.nn.functional.max_pool2d(torch.tensor(data), 3, 2, 1, return_indices=True)
     for got, wanted in zip(nn.max_pool2d(var(data), 3, 2, 1, return_indices=True), expected, strict=True):

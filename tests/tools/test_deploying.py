@@ -65,8 +65,6 @@ def test_a_training_step_takes_the_same_kernels_at_any_batch_size():
 
 
 def test_a_manifest_from_the_cpu_prewarms_a_gpu(manifest, jute_cache, tmp_path):
-    if problem := jt._core._inspect_installation().library_problems["NVRTC"]:
-        pytest.skip(problem)
     jute_cache("prewarm", manifest, "--target", "sm_90", "--cache-dir", tmp_path)
     [(target, total)] = json.loads(jute_cache("stats", "--json", "--cache-dir", tmp_path).stdout)["targets"].items()
     assert (target, total["prewarmed"]) == ("sm_90", True)

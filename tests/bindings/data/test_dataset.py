@@ -10,6 +10,7 @@ import types
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import jute as jt
@@ -283,7 +284,6 @@ def test_generator_objects_draw_apart_in_workers_and_repeat_under_a_seed():
 
 
 def test_pytorchs_generators_draw_apart_in_workers():
-    torch = pytest.importorskip("torch")
     dataset = Computed(4, batch_size=1, num_workers=2, keep_numpy_array=True)
     dataset.generator = torch.Generator()
     dataset.sample = lambda _: (torch.rand(1).item(), torch.rand(1, generator=dataset.generator).item())
@@ -302,7 +302,6 @@ POOLS = {
 
 @pytest.mark.parametrize("library", POOLS)
 def test_workers_can_use_a_pool_of_threads_that_the_parent_has_used(run_python, library):
-    pytest.importorskip(library)
     start, work = POOLS[library]
     source = f"""
         import signal, sys

@@ -1,7 +1,6 @@
 """Starts jobs on this machine alone."""
 
 import os
-import shutil
 import subprocess
 import sys
 import textwrap
@@ -12,9 +11,6 @@ import pytest
 @pytest.fixture
 def mpirun(tmp_path):
     """Runs source as job.py in `tmp_path` on that many ranks, or with None as a plain process. A hang fails."""
-    pytest.importorskip("mpi4py")
-    if not shutil.which("mpirun"):
-        pytest.skip("Open MPI is not installed")
 
     def run(ranks, source, *arguments, check=True, **environment):
         (tmp_path / "job.py").write_text(textwrap.dedent(source))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import jute as jt
 from jute import nn
@@ -197,7 +198,7 @@ def test_a_modules_own_members():
 
 
 def test_state_dict_for_pytorch():
-    torch, layer = pytest.importorskip("torch"), nn.Linear(3, 2)
+    layer = nn.Linear(3, 2)
     twin = torch.nn.Linear(3, 2)
     twin.load_state_dict(layer.state_dict(to="torch"))
     check(layer(v(A)), twin(torch.tensor(A)).detach().numpy())

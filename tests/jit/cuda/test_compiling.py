@@ -43,9 +43,6 @@ def prewarm(monkeypatch, tmp_path):
     ids=["fusion workloads", "model workloads", "schedules"],
 )
 def test_kernels_compile(source, targets, run_python, prewarm, tmp_path):
-    probe = "import jute as jt; print(jt._core._inspect_installation().library_problems['NVRTC'])"
-    if problem := run_python(probe).stdout.strip():
-        pytest.skip(problem)
     folders = [str(HERE), str(HERE.parents[2] / "tools" / "benchmark"), *filter(None, [os.environ.get("PYTHONPATH")])]
     run_python(source, JUTE_RECORD="programs.json", PYTHONPATH=os.pathsep.join(folders))
     done = prewarm(tmp_path / "programs.json", targets)

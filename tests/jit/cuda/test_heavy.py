@@ -1,7 +1,6 @@
 """The generated kernels of the heavy nodes against the CPU's, at sizes that leave every tile ragged."""
 
 import ctypes
-import os
 import re
 from pathlib import Path
 
@@ -12,7 +11,6 @@ import jute as jt
 
 INF, NAN = float("inf"), float("nan")
 ROOT = Path(__file__).parents[3]
-NVRTC = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "lib64/libnvrtc.so")
 
 
 def noise(*shape, dtype="float32"):
@@ -173,9 +171,9 @@ def test_compaction(matches_cpu):
     matches_cpu(program)
 
 
-def compiler_log(source, architecture):
+def compiler_log(nvrtc, source, architecture):
     """What the real NVRTC's assembler says of a kernel."""
-    nvrtc, program, log = ctypes.CDLL(str(NVRTC)), ctypes.c_void_p(), ctypes.create_string_buffer(1 << 16)
+    program, log = ctypes.c_void_p(), ctypes.create_string_buffer(1 << 16)
     flags = [f"-arch={architecture}", "-std=c++17", "-fmad=false", "-default-device", "-Xptxas=-v", f"-I{ROOT}"]
     nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"kernel.cu", 0, None, None)
     status = nvrtc.nvrtcCompileProgram(program, len(flags), (ctypes.c_char_p * len(flags))(*map(str.encode, flags)))
@@ -185,9 +183,10 @@ def compiler_log(source, architecture):
     return log.value.decode()
 
 
-@pytest.mark.skipif(not NVRTC.exists(), reason="it needs a CUDA toolkit")
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
-def test_the_kernels_that_need_most_registers_compile_without_spills(gpu, architecture):
+def test_the_kernels_that_need_most_registers_compile_without_spills(gpu, nvidia, architecture):
+    nvrtc = ctypes.CDLL(str(nvidia / "cu13/lib/libnvrtc.so.13"))
+
     def attention(width, dtype):
         inputs = [noise(1, 1, 8 + place, width, dtype=dtype) for place in (0, 1, 1)]
         return with_gradients(jt.attention.scaled_dot_product_attention, *inputs)
@@ -206,4 +205,4 @@ def test_the_kernels_that_need_most_registers_compile_without_spills(gpu, archit
     results.clear()
     assert len(sources) == 13
     for source in sources:
-        assert " 0 bytes stack frame, 0 bytes spill stores" in compiler_log(source, architecture), source
+        assert " 0 bytes stack frame, 0 bytes spill stores" in compiler_log(nvrtc, source, architecture), source

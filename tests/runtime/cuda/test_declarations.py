@@ -1,13 +1,9 @@
-"""jute declares the driver's entry points itself. Where a toolkit is installed, they must be those of its cuda.h."""
+"""jute declares the driver's entry points itself. They must be those of NVIDIA's cuda.h."""
 
-import os
 import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
-
-TOOLKIT = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
 COMPILER = shutil.which("c++") or shutil.which("clang++-19")
 
 CHECKS = """
@@ -40,9 +36,8 @@ static_assert(sizeof(KernelLaunch) == sizeof(CUDA_KERNEL_NODE_PARAMS));
 """
 
 
-@pytest.mark.skipif(not (TOOLKIT / "include/cuda.h").exists() or not COMPILER, reason="it needs a CUDA toolkit")
-def test_the_declarations_are_those_of_the_toolkit():
-    includes = [f"-I{TOOLKIT / 'include'}", f"-I{Path(__file__).parents[3]}"]
+def test_the_declarations_are_those_of_the_toolkit(nvidia):
+    includes = [f"-I{nvidia / 'cu13/include'}", f"-I{Path(__file__).parents[3]}"]
     command = [COMPILER, "-std=c++20", "-fsyntax-only", *includes, "-x", "c++", "-"]
     done = subprocess.run(command, input=CHECKS, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

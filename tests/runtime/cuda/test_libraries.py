@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[3]
-TOOLKIT = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
 COMPILER = shutil.which("c++") or shutil.which("clang++-19")
 
 PRELUDE = """
@@ -122,9 +121,9 @@ def test_the_libraries_can_be_left_unused(with_libraries):
     assert with_libraries("calls(lambda: [noise(5, 8) @ noise(8, 6)])", JUTE_CUDA_GENERATED_ONLY="1") == []
 
 
-def replay_on_real_cudnn(trace):
+def replay_on_real_cudnn(cudnn, trace):
     """Gives how many operations the real library accepted. It needs no GPU to check what describes one."""
-    cudnn, real, operations = ctypes.CDLL(str(TOOLKIT / "lib64/libcudnn.so.9")), {}, 0
+    real, operations = {}, 0
     window, forward, to_weight, to_image, binding, tensor, descriptor_type = 1, 10, 11, 12, 16, 17, 15
     for call, *numbers in map(str.split, trace):
         if call == "convolve":
@@ -147,7 +146,7 @@ def replay_on_real_cudnn(trace):
 
 
 @pytest.mark.shim_only
-def test_convolutions_go_to_cudnn(with_libraries):
+def test_convolutions_go_to_cudnn(with_libraries, nvidia):
     trace = with_libraries("""
         uneven = dict(stride=(2, 3), padding=(2, 1), dilation=(1, 2), groups=2)
         for program, tolerance in [
@@ -157,8 +156,7 @@ def test_convolutions_go_to_cudnn(with_libraries):
         ]:
             assert calls(program, tolerance) == ["convolve"] * 3
     """)
-    if (TOOLKIT / "lib64/libcudnn.so.9").exists():
-        assert replay_on_real_cudnn(trace) == 9
+    assert replay_on_real_cudnn(ctypes.CDLL(str(nvidia / "cudnn/lib/libcudnn.so.9")), trace) == 9
 
 
 DECLARATIONS = """
@@ -196,11 +194,8 @@ JUTE_NCCL(FUNCTION)
 """
 
 
-@pytest.mark.skipif(
-    not all((TOOLKIT / "include" / name).exists() for name in ("cudnn.h", "nccl.h")),
-    reason="it needs the headers of cuBLASLt, cuDNN and NCCL",
-)
-def test_the_declarations_match_the_real_headers():
-    command = [COMPILER, "-std=c++20", "-fsyntax-only", "-w", f"-I{ROOT}", f"-I{TOOLKIT}/include", "-x", "c++", "-"]
+def test_the_declarations_match_the_real_headers(nvidia):
+    includes = [f"-I{nvidia / wheel}/include" for wheel in ("cu13", "cudnn", "nccl")]
+    command = [COMPILER, "-std=c++20", "-fsyntax-only", "-w", f"-I{ROOT}", *includes, "-x", "c++", "-"]
     done = subprocess.run(command, input=DECLARATIONS, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -4,6 +4,7 @@ import ctypes
 
 import numpy as np
 import pytest
+import torch
 
 import jute as jt
 
@@ -159,7 +160,6 @@ def test_from_dlpack_copies_a_strided_tensor():
 def test_dlpack_shares_device_memory_with_pytorch(request):
     if request.config.option.device != "cuda":
         pytest.skip("PyTorch needs a real GPU")
-    torch = pytest.importorskip("torch")
     x = on_device(VALUES)
     tensor = torch.from_dlpack(x)
     tensor[0] = 7
