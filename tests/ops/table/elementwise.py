@@ -4,7 +4,7 @@ import torch.nn.functional as F
 from scipy import special
 
 from .row import ALL, BITS, FLOATS, INTEGERS, NUMBERS, WIDE, Given, Index, M, Mask, N, Positive, Unit, X, op
-from .tolerance import SUM
+from .tolerance import SUM, terms
 
 A, ROW, COLUMN = X(N, M), X(M), X(N, 1)
 SPECIAL = Given([np.nan, np.inf, -np.inf, 0, 1])
@@ -125,7 +125,8 @@ ACTIVATIONS = [
     *(op(f"nn.{name}", TAILS, like=reference, dtypes=WIDE, gradient=False)
       for name, reference in [("silu", F.silu), ("mish", F.mish), ("log_sigmoid", F.logsigmoid)]),
     op("nn.softplus", TAILS, 1, 99, like=F.softplus, dtypes=WIDE, gradient=False),
-    op("nn.gelu", Given([-9, -6.5, -4]), equals=lambda x: x * special.ndtr(x), dtypes=WIDE, gradient=False),
+    op("nn.gelu", Given([-9, -6.5, -4]), equals=lambda x: x * torch.erfc(-x / 2**0.5) / 2, dtypes=WIDE, gradient=False,
+       scale=terms("1 + erf cancels in the tail, a limit that docs/guarantees.md states", lambda x: x / 2)),
     op("nn.elu", NEAR_ZERO, like=F.elu, dtypes=WIDE, gradient=False),
     op("nn.leaky_relu", A, 0.2, like=F.leaky_relu),
     op("nn.elu", A, 1.5, like=F.elu),
