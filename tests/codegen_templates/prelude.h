@@ -44,8 +44,9 @@ inline std::vector<jit::CpuTarget> runnable_targets() {
 
 class Snippet {
  public:
-  Snippet(const std::vector<std::string_view>& files, std::string_view body, const jit::CpuTarget& target)
-      : kernel_(load_kernels(std::array{kernel_source(files, body)}, target).front()) {}
+  Snippet(const std::vector<std::string_view>& files, std::string_view body, const jit::CpuTarget& target,
+          const std::string& definitions = "")
+      : kernel_(load_kernels(std::array{definitions + kernel_source(files, body)}, target).front()) {}
 
   template <class... Arguments>
   void operator()(Arguments... arguments) const {

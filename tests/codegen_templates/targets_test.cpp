@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
 #include <set>
 
 #include "jit/cpu/compiler.h"
@@ -58,6 +61,27 @@ TEST_CASE("the prelude compiles for every target, and calls only what jute regis
   const std::set<std::string> needed = undefined_symbols(jit::compile(source, jit::target_for(isa)));
   CHECK(needed.contains("jute_sin_f32"));
   CHECK(unregistered(needed) == kNothing);
+}
+
+TEST_CASE("with exact halves, every 16-bit pattern survives a load and a store", "[prelude]") {
+  const std::string definitions = "#define JUTE_EXACT_HALVES\n";
+  const std::string body = fmt::format(
+      "for (Int i = 0; i < 65536; i += kLanes) {{\n"
+      "store(({0}*)arguments[1] + i, reinterpret<{0}, u16>(load((u16*)arguments[0] + i)));\n"
+      "store((u16*)arguments[2] + i, reinterpret<u16, {0}>(load(({0}*)arguments[0] + i))); }}",
+      GENERATE("f16", "bf16"));
+  std::vector<std::uint16_t> patterns(1 << 16);
+  std::iota(patterns.begin(), patterns.end(), 0);
+  for (const jit::CpuTarget& target : runnable_targets()) {
+    std::vector<std::uint16_t> stored(patterns.size()), loaded(patterns.size());
+    Snippet({"half"}, body, target, definitions)(patterns.data(), stored.data(), loaded.data());
+    CAPTURE(name_of(target.isa), target.lanes, body);
+    CHECK(std::ranges::equal(stored, patterns));
+    CHECK(std::ranges::equal(loaded, patterns));
+  }
+  const std::string object =
+      jit::compile(definitions + kernel_source({"half"}, body), jit::target_for(jit::Isa::aarch64));
+  CHECK(unregistered(undefined_symbols(object)) == kNothing);
 }
 
 TEST_CASE("heavy kernels compile for other targets, and call only what jute registers", "[prelude]") {

@@ -71,6 +71,23 @@ def test_a_manifest_from_the_cpu_prewarms_a_gpu(manifest, jute_cache, tmp_path):
     assert total["kernels"] > 5
 
 
+@pytest.mark.parametrize("target", ["native", "sm_90"])
+def test_a_manifest_stores_bitcasts(target, run_python, jute_cache, tmp_path):
+    if target == "sm_90" and (problem := jt._core._inspect_installation().library_problems["NVRTC"]):
+        pytest.skip(problem)
+    source = """
+import jute as jt
+x = jt.array([0x3C003F80], "int32")
+assert x.view("float16").numpy().tolist() == [1.875, 1]
+assert x.view("bfloat16").stop_fuse().view("uint16").numpy().tolist() == [0x3F80, 0x3C00]
+"""
+    run_python(source, JUTE_RECORD=str(tmp_path / "model.json"))
+    assert '"bitcast"' in (tmp_path / "model.json").read_text()
+    jute_cache("prewarm", tmp_path / "model.json", "--target", target, "--cache-dir", tmp_path / "cache")
+    if target == "native":
+        run_python(source, JUTE_CACHE_DIR=str(tmp_path / "cache"), JUTE_FORBID_COMPILE="1")
+
+
 def test_a_miss_names_the_kernel_and_the_remedy(run_python, jute_cache, tmp_path):
     source = "import jute as jt; print((jt.array([1.0, 2.0]) * 3).numpy())"
     error = run_python(source, check=False, JUTE_CACHE_DIR="c", JUTE_FORBID_COMPILE="1", JUTE_RECORD="m.json").stderr
