@@ -22,7 +22,7 @@ std::shared_ptr<Storage> synced_storage(const Var var) {  // NOLINT(performance-
   return var.node()->storage;
 }
 
-std::string name_of_place(Place place) { return place == kHost ? "the host" : fmt::format("GPU {}", place); }
+std::string name_of_place(Place place) { return place == kHost ? "the host" : fmt::format("GPU {}", place.ordinal); }
 
 }  // namespace
 
@@ -57,7 +57,7 @@ std::shared_ptr<void> lend(Var& var, Place place) {
   const GraphLock lock;
   sync({&var, 1});
   // Once outside, a value can be taken back no more.
-  if (var.node()->storage->doubt.verdict || place == kHost) sync_for_host(var);
+  if (var.node()->storage->pending_check.result || place == kHost) sync_for_host(var);
   const Node& shared = *var.node();
   if (shared.is_exposed() && shared.storage->place() != place) {
     throw ValueError(fmt::format("this Var's memory is shared with an array on {}, so it cannot also be lent on {}",

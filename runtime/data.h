@@ -32,7 +32,8 @@ void read_into(const Var& var, void* target, Place place = kHost);
 /// pointer lives, an operator on `var` sees the memory as it is at the operator's call. Throws ValueError if it is lent
 /// or borrowed in another place already.
 ///
-/// On a device, the borrower's work must be ordered after what jute has queued: see cuda::Device::hand_over_to.
+/// On a device, the borrower's work must be ordered after what jute has queued: see `hand_over_to` in
+/// runtime/cuda/device.h.
 std::shared_ptr<void> lend(Var& var, Place place = kHost);
 
 /// Where its memory is lent or borrowed, if it is.

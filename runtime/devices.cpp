@@ -8,9 +8,10 @@
 #include <string_view>
 
 #include "jit/cuda/libraries.h"
-#include "jit/cuda/target.h"
+#include "runtime/cpu/device.h"
 #include "runtime/cuda/device.h"
 #include "runtime/process/embedder.h"
+#include "runtime/process/flags.h"
 #include "runtime/process/lock.h"
 #include "runtime/sync/sync.h"
 
@@ -23,17 +24,10 @@ constinit std::atomic<int> gpu_turn = 0;
 /// Throws DeviceError unless Programs can run there.
 void open_device(int ordinal) {
   const Waiting waiting;
-  const cuda::Device& device = cuda::device(ordinal);
-  if (device.sm() < jit::kLeastSm) {
-    throw cuda::DeviceError(fmt::format("the GPU {} is an sm_{}, and jute needs sm_{} or newer", device.name(),
-                                        device.sm(), jit::kLeastSm));
-  }
-  // A prewarmed cache needs no compiler.
-  if (flags().forbid_compile) return;
-  if (const jit::NvidiaLibrary& nvrtc = jit::nvidia_library(jit::Nvidia::nvrtc); !nvrtc) {
-    throw cuda::DeviceError(nvrtc.problem);
-  }
+  cuda::require_usable(cuda::device(ordinal));
 }
+
+Place place_for(bool use_cuda, int device_id) { return use_cuda ? Place{DeviceKind::cuda, device_id} : kHost; }
 
 bool may_fall_back() {
   const char* setting = std::getenv("JUTE_CUDA_FALLBACK");
@@ -47,7 +41,7 @@ void move_to(bool use_cuda, int device_id) {
     flags().device_id = device_id;
   };
   try {
-    if ((use_cuda ? device_id : kHost) != current_place() && !cuda::lost_to_fork()) flush();
+    if (place_for(use_cuda, device_id) != current_place() && !cuda::lost_to_fork()) flush();
   } catch (...) {
     set();  // Leaving a full device must work.
     throw;
@@ -57,6 +51,16 @@ void move_to(bool use_cuda, int device_id) {
 
 }  // namespace
 
+Device& device_at(Place place) {
+  switch (place.kind) {
+    case DeviceKind::cpu: return cpu::device();
+    case DeviceKind::cuda: return cuda::device(place.ordinal);
+  }
+  throw InternalError("every kind of device has a case");
+}
+
+Place current_place() { return place_for(flags().use_cuda, flags().device_id); }
+
 void add_package_folder(const std::string& folder) { jit::add_package_folder(folder); }
 
 int device_count() {
@@ -64,15 +68,24 @@ int device_count() {
   return cuda::device_count();
 }
 
+std::vector<std::string> device_names() {
+  std::vector<std::string> names(cuda::device_count());
+  for (int ordinal = 0; std::string & name : names) {
+    const cuda::Device& device = cuda::device(ordinal++);
+    name = fmt::format("{} (sm_{})", device.name(), device.sm());
+  }
+  return names;
+}
+
 void set_use_cuda(bool use_cuda) {
   if (use_cuda && gpu_turn > 0 && device_count() > 0) set_device_id(gpu_turn % device_count());
   try {
     if (use_cuda && !flags().use_cuda) open_device(flags().device_id);
-  } catch (const cuda::DeviceError& error) {
-    if (!may_fall_back()) throw cuda::DeviceError(fmt::format("use_cuda: {}", error.what()));
+  } catch (const DeviceError& error) {
+    if (!may_fall_back()) throw DeviceError(fmt::format("use_cuda: {}", error.what()));
     static constinit std::atomic<bool> warned = false;
     if (!warned.exchange(true)) {
-      host().warn(fmt::format("use_cuda: {}. JUTE_CUDA_FALLBACK is set, so this runs on the CPU", error.what()));
+      embedder().warn(fmt::format("use_cuda: {}. JUTE_CUDA_FALLBACK is set, so this runs on the CPU", error.what()));
     }
     return;
   }

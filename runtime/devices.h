@@ -2,19 +2,20 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
-#include "runtime/device/storage.h"
-#include "runtime/process/flags.h"
+#include "runtime/device/place.h"
 
 namespace jute {
-
-inline Place current_place() { return flags().use_cuda ? flags().device_id : kHost; }
 
 /// Names a folder in which NVIDIA's wheels may be installed.
 void add_package_folder(const std::string& folder);
 
 /// The GPUs that this process sees. Asking starts the driver, after which a forked child cannot use CUDA.
 int device_count();
+
+/// Names each of those GPUs, as "NVIDIA H100 (sm_90)". It opens them all.
+std::vector<std::string> device_names();
 
 /// Both first run what is pending, in the place for which it was recorded.
 ///

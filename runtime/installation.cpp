@@ -1,11 +1,9 @@
 #include "runtime/installation.h"
 
-#include <fmt/core.h>
-
 #include "cache/blob_store.h"
 #include "jit/cuda/libraries.h"
 #include "runtime/cpu/kernel_store.h"
-#include "runtime/cuda/device.h"
+#include "runtime/devices.h"
 #include "runtime/process/thread_pool.h"
 
 namespace jute {
@@ -15,10 +13,8 @@ Installation inspect_installation() {
   Installation found{.cpu_target = std::string(name_of(cpu_isa())),
                      .host_target = std::string(name_of(jit::host_isa())),
                      .threads = thread_count(),
-                     .cache_folder = cache::default_folder()};
-  for (int ordinal = 0; ordinal < cuda::device_count(); ++ordinal) {
-    found.gpus.push_back(fmt::format("{} (sm_{})", cuda::device(ordinal).name(), cuda::device(ordinal).sm()));
-  }
+                     .cache_folder = cache::default_folder(),
+                     .gpus = device_names()};
   for (const auto& [name, library] :
        {std::pair{"driver", driver}, {"NVRTC", nvrtc}, {"cuBLASLt", cublas_lt}, {"cuDNN", cudnn}, {"NCCL", nccl}}) {
     found.library_problems[name] = jit::nvidia_library(library).problem;

@@ -27,7 +27,7 @@ void check_for_new_nan(const Operation& operation, const Var& result, const Oper
     types +=
         fmt::format("{}{}{}", types.empty() ? "" : " and ", name_of(operand->dtype()), to_string(operand->shape()));
   }
-  const std::string site = host().call_site();
+  const std::string site = embedder().call_site();
   throw FloatingPointError(fmt::format(
       "{}{}{} made a NaN from {}", site, site.empty() ? "" : ": ",
       operation.kind == Kind::elementwise ? primitive(operation.prim).name : name_of(operation.kind), types));

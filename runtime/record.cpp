@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "runtime/device/step_timer.h"
 #include "runtime/graph/history.h"
 #include "runtime/graph/node.h"
 #include "runtime/nan_check.h"
@@ -59,9 +60,9 @@ Node* make_value(const Operation& operation, Dtype dtype, const Shape& shape, co
 void warn_of_long_history() {
   static constinit bool warned = false;
   if (stats().history_length < kLongHistory || std::exchange(warned, true)) return;
-  const std::string site = host().call_site();
+  const std::string site = embedder().call_site();
   const GraphUnlock unlock;
-  host().warn(fmt::format(
+  embedder().warn(fmt::format(
       "{}{}the history of {} operators is being kept for a gradient, and memory grows with it. If none is needed, run "
       "this under jt.no_grad(), or call stop_grad() on the Var that is carried from step to step",
       site, site.empty() ? "" : ": ", kLongHistory));
@@ -70,17 +71,17 @@ void warn_of_long_history() {
 bool is_exposed(const Var* var) { return var->node()->is_exposed(); }
 
 /// `var` as it is now. The owner of exposed memory may change it before a pending operator runs.
-Var snapshot_of(const Var& var) {
+Var frozen(const Var& var) {
   if (!is_exposed(&var)) return var;
   flush_if_due(var.node()->bytes());
-  Var snapshot(make_node({}, var.dtype(), var.shape()), var.history());
-  snapshot.node()->storage = var.node()->storage->snapshot();
-  return snapshot;
+  Var copy(make_node({}, var.dtype(), var.shape()), var.history());
+  copy.node()->storage = var.node()->storage->frozen_copy();
+  return copy;
 }
 
 void finish_recording(const Var& var) {
   ++stats().ops_recorded;
-  if (profiler::is_on) profiler::note_recorded(*var.node());
+  if (step_timer::is_on) profiler::note_recorded(*var.node());
   warn_of_long_history();
   if (flags().lazy_execution) {
     flush_if_due(*var.node());
@@ -104,15 +105,26 @@ Var record_on_exposed(const Operation& operation, Dtype dtype, const Shape& shap
                       GradientRule rule, const Arguments& arguments) {
   const bool runs_now =
       operation.kind == Kind::reindex && is_exposed(operands[0]) && 2 * shape.numel() <= operands[0]->numel();
-  std::vector<Var> snapshots;
+  std::vector<Var> frozen_operands;
   for (const Var* operand : operands) {
-    snapshots.push_back(runs_now && snapshots.empty() ? *operand : snapshot_of(*operand));
+    frozen_operands.push_back(runs_now && frozen_operands.empty() ? *operand : frozen(*operand));
   }
   Operands fixed;
-  for (const Var& snapshot : snapshots) fixed.push_back(&snapshot);
+  for (const Var& copy : frozen_operands) fixed.push_back(&copy);
   Var var = record_as_given(operation, dtype, shape, fixed, rule, arguments);
   if (runs_now) flush(*var.node());
   return var;
+}
+
+/// Gives the value of `var` under a new handle, with the history that `history_of` makes for its node.
+template <class HistoryOf>
+Var with_history(const Var& var, HistoryOf history_of) {
+  const GraphLock lock;
+  // Writes to lent memory must reach only one Var, so the new handle gets a copy.
+  const Var value = is_exposed(&var) ? record({.kind = Kind::reshape}, var.dtype(), var.shape(), {&var}) : var;
+  Var result(value.node(), history_of(*value.node()));
+  result.set_scalar(var.is_scalar());
+  return result;
 }
 
 }  // namespace
@@ -130,15 +142,15 @@ std::vector<Var> record_opaque(std::shared_ptr<Opaque> opaque, std::span<const V
                                std::span<const TensorType> outputs) {
   ensure(!outputs.empty(), "an opaque node has an output");
   const GraphLock lock;
-  std::vector<Var> snapshots;
-  std::ranges::transform(inputs, std::back_inserter(snapshots), snapshot_of);
+  std::vector<Var> frozen_operands;
+  std::ranges::transform(inputs, std::back_inserter(frozen_operands), frozen);
   const auto call = std::make_shared<OpaqueCall>(std::move(opaque), outputs);
   std::vector<Var> results;
   for (const auto& [dtype, shape] : outputs) {
     Node* node = make_node({.kind = Kind::opaque}, dtype, shape);
     node->call = call;
     node->arguments = {std::ssize(results)};
-    for (const Var& input : snapshots) add_operand(*node, *input.node());
+    for (const Var& input : frozen_operands) add_operand(*node, *input.node());
     results.emplace_back(node, nullptr);
   }
   if (call->opaque->has_effects()) queue_effect(*results[0].node());
@@ -157,15 +169,29 @@ Var record_scalar(Dtype dtype, std::int64_t bits, const Shape& shape) {
 }
 
 Var record_checked_index(std::string_view op, const Var& index, std::int64_t size) {
-  const std::string site = host().call_site();
+  const std::string site = embedder().call_site();
   const GraphLock lock;
-  const Var given = snapshot_of(index), limit = record_scalar(index.dtype(), size);
+  const Var given = frozen(index), limit = record_scalar(index.dtype(), size);
   const Operation operation{.kind = Kind::elementwise, .prim = Prim::checked_index};
   Var var(make_value(operation, index.dtype(), index.shape(), {&given, &limit}, {}), nullptr);
-  var.node()->asker =
-      std::make_shared<const Asker>(Asker{site.empty() ? std::string(op) : fmt::format("{} at {}", op, site)});
+  var.node()->call_site =
+      std::make_shared<const CallSite>(CallSite{site.empty() ? std::string(op) : fmt::format("{} at {}", op, site)});
   finish_recording(var);
   return var;
+}
+
+// These members of Var stand here because they may record a copy.
+
+Var Var::detached() const {
+  return with_history(*this, [](Node& node) { return make_history(node, {}); });
+}
+
+Var Var::stopped() const {
+  return with_history(*this, [](Node&) -> History* { return nullptr; });
+}
+
+Var Var::alias() const {
+  return with_history(*this, [this](Node& node) { return make_history(node, {this}, {pass_through}); });
 }
 
 }  // namespace jute

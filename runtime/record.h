@@ -2,15 +2,17 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <span>
 #include <string_view>
+#include <vector>
 
 #include "jit/ir/operation.h"
 #include "runtime/graph/gradient.h"
+#include "runtime/graph/opaque.h"
 #include "runtime/graph/var.h"
 
 namespace jute {
-
-using Operands = SmallVector<const Var*, 4>;
 
 /// Adds a node, and computes nothing unless the graph is due for a flush. The operator has checked its arguments, and
 /// keeps the contract of the Kind. A shape past kMaxRank or kMaxElements, or with a negative size, throws ValueError.
@@ -18,6 +20,11 @@ using Operands = SmallVector<const Var*, 4>;
 /// A float result requires a gradient. Without a `rule`, none flows through it.
 Var record(const Operation& operation, Dtype dtype, const Shape& shape, const Operands& operands,
            GradientRule rule = {}, const Arguments& arguments = {});
+
+/// Adds an opaque node with one or more results. They are all stopped: ops/core/opaque.h gives them a gradient.
+/// `opaque` may be destroyed on any thread.
+std::vector<Var> record_opaque(std::shared_ptr<Opaque> opaque, std::span<const Var> inputs,
+                               std::span<const TensorType> outputs);
 
 /// A stopped Var whose every element has these bits. It is the cheapest node, and takes no memory until it is read.
 Var record_scalar(Dtype dtype, std::int64_t bits, const Shape& shape = {1});

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "bindings/glue/handle.h"
-#include "runtime/graph/opaque.h"
+#include "runtime/device/tensor.h"
 
 namespace jute::python {
 

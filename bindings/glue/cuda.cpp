@@ -18,7 +18,9 @@ void note_package_folders() {
   }
 }
 
-std::uintptr_t stream_handle(Place device) { return reinterpret_cast<std::uintptr_t>(cuda::device(device).stream()); }
+std::uintptr_t stream_handle(Place device) {
+  return reinterpret_cast<std::uintptr_t>(cuda::device(device.ordinal).stream());
+}
 
 void hand_over(Place device, nb::handle stream) {
   // DLPack's special values. Larger numbers are the driver's handles, including 2, the per-thread default stream.
@@ -28,16 +30,16 @@ void hand_over(Place device, nb::handle stream) {
     throw ValueError(
         fmt::format("__dlpack__: stream is {}; expected a CUDA stream's handle, -1 or None", nb::repr(stream).c_str()));
   }
-  if (number > kDefaultStream) cuda::device(device).hand_over_to(reinterpret_cast<cuda::Stream>(number));
+  if (number > kDefaultStream) cuda::device(device.ordinal).hand_over_to(reinterpret_cast<cuda::Stream>(number));
 }
 
 std::shared_ptr<void> held_until_idle(std::shared_ptr<void> memory, Place device) {
   void* data = memory.get();
-  return {data, [memory = std::move(memory), &owner = cuda::device(device)](void*) {
+  return {data, [memory = std::move(memory), &owner = cuda::device(device.ordinal)](void*) {
             try {
               const Waiting waiting;
               owner.wait();
-            } catch (const cuda::DeviceError&) {  // NOLINT(bugprone-empty-catch): such a device runs nothing more.
+            } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): such a device runs nothing more.
             }
           }};
 }

@@ -16,7 +16,7 @@ namespace {
 struct OpenRecording {
   explicit OpenRecording(const std::filesystem::path& manifest) : recording(manifest) {}
 
-  std::optional<Recording> recording;
+  std::optional<ManifestWriter> recording;
 };
 
 }  // namespace
@@ -32,7 +32,7 @@ void bind_deploying(Api& api) {
       .def_ro("cache_folder", &Installation::cache_folder)
       .def_ro("gpus", &Installation::gpus)
       .def_ro("library_problems", &Installation::library_problems);
-  api.module.def("_is_recording", is_recording).def("_inspect_installation", [] {
+  api.module.def("_is_recording", is_writing_manifests).def("_inspect_installation", [] {
     note_package_folders();
     return inspect_installation();
   });

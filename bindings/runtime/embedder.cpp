@@ -76,7 +76,7 @@ void park_other_threads() {
 }  // namespace
 
 void bind_embedder(Api& /*api*/) {
-  host() = {.call_site = call_site,
+  embedder() = {.call_site = call_site,
             .warn = warn,
             .begin_wait = begin_wait,
             .end_wait = end_wait,

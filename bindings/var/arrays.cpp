@@ -53,7 +53,7 @@ Var borrow_from(std::string_view op, const OnHost& array, Borrowing terms) {
 Var borrow_from(std::string_view op, const OnGpu& array, Borrowing terms) {
   const Dtype dtype = dtype_in(op, array);
   if (array.size() == 0) return make_buffer(dtype, shape_in(array)).var;
-  const Place device = array.device_id();
+  const Place device{DeviceKind::cuda, array.device_id()};
   const auto borrowed = [&](std::int64_t first, const Shape& shape, Borrowing how) {
     char* data = static_cast<char*>(const_cast<void*>(array.data())) + first * size_of(dtype);
     return borrow(dtype, shape, held_until_idle({std::make_shared<OnGpu>(array), data}, device), device, how);
@@ -92,7 +92,7 @@ Var borrow_on(std::string_view op, nb::handle source, std::optional<bool> copy) 
 }
 
 std::pair<int, int> dlpack_device(Place place) {
-  return place == kHost ? std::pair(nb::device::cpu::value, 0) : std::pair(nb::device::cuda::value, place);
+  return place == kHost ? std::pair(nb::device::cpu::value, 0) : std::pair(nb::device::cuda::value, place.ordinal);
 }
 
 /// Returns an array of `Framework` over `memory`, which it keeps alive. The array is read-only if `Element` is const.
@@ -136,7 +136,7 @@ Place place_to_lend(const Var& var) { return place_of_loan(var).value_or(current
 Place place_asked_for(nb::handle dl_device) {
   const auto asked = nb::cast<std::pair<int, int>>(dl_device);
   if (asked.first == nb::device::cpu::value) return kHost;
-  if (asked.first == nb::device::cuda::value && asked.second >= 0) return asked.second;
+  if (asked.first == nb::device::cuda::value && asked.second >= 0) return {DeviceKind::cuda, asked.second};
   throw nb::buffer_error("__dlpack__: a Var can be exported to the CPU or to a CUDA device");
 }
 
@@ -165,7 +165,7 @@ Var from_dlpack(nb::handle tensor, std::optional<bool> copy) {
   if (nb::hasattr(tensor, "__dlpack_device__")) {
     const nb::object device = tensor.attr("__dlpack_device__")();
     if (nb::cast<int>(device[0]) == nb::device::cuda::value) {
-      source = tensor.attr("__dlpack__")("stream"_a = stream_handle(nb::cast<int>(device[1])));
+      source = tensor.attr("__dlpack__")("stream"_a = stream_handle({DeviceKind::cuda, nb::cast<int>(device[1])}));
     }
   }
   if (Var var = borrow_on<nb::device::cpu>(kOp, source, copy); var.defined()) return var;

@@ -155,7 +155,7 @@ struct Plan {
 struct KernelSource {
   std::string_view text;
   /// Larger for a source that takes longer to compile. Only the order of the costs means anything.
-  std::int64_t compile_cost;
+  std::int64_t compile_cost = 0;
 };
 
 /// Returns every source that `plan` may run, once each, in order. The texts point into `plan`.

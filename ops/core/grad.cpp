@@ -14,7 +14,7 @@ namespace {
 
 /// Warns once per calling line, since a training loop would repeat the warning at every step.
 void warn_unreached(const Var& target, std::size_t position) {
-  const std::string site = host().call_site();
+  const std::string site = embedder().call_site();
   const std::string message =
       fmt::format("grad: target {}, of shape {}, {}, so its gradient is zero", position, to_string(target.shape()),
                   target.requires_grad() ? "has no path to the loss" : "is stopped");
@@ -23,7 +23,7 @@ void warn_unreached(const Var& target, std::size_t position) {
     static std::set<std::string> warned_sites;
     if (!warned_sites.insert(site).second) return;
   }
-  host().warn(message);
+  embedder().warn(message);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "runtime/graph/gradient.h"
 #include "runtime/process/thread_pool.h"
+#include "runtime/record.h"
 
 namespace jute {
 namespace {

@@ -10,6 +10,7 @@
 #include "ops/shape/join.h"
 #include "runtime/opaque/user_code.h"
 #include "runtime/process/embedder.h"
+#include "runtime/record.h"
 #include "runtime/sync/sync.h"
 
 namespace jute {
@@ -34,7 +35,7 @@ class CodeOpaque final : public UserCode {
   CodeOpaque(Definition definition, std::string site, std::optional<Derivative> derivative = {})
       : UserCode(std::move(site)), definition_(std::move(definition)), derivative_(derivative) {}
 
-  bool runs_on_cuda() const override { return !body_of(definition_->cuda, derivative_).empty(); }
+  bool runs_on_device() const override { return !body_of(definition_->cuda, derivative_).empty(); }
 
  private:
   const std::map<std::string, double>& data() const override { return definition_->data; }
@@ -99,7 +100,7 @@ std::vector<Var> with_gradients(const Definition& definition, const std::string&
 
 std::vector<Var> code(const Definition& definition, const std::vector<Var>& inputs, std::vector<TensorType> outputs) {
   if (outputs.empty()) refuse("code", "there must be at least one output");
-  const std::string site = host().call_site();
+  const std::string site = embedder().call_site();
   const auto opaque = std::make_shared<CodeOpaque>(definition, site);
   for (TensorType& type : outputs) {
     const bool is_room = !type.shape.empty() && type.shape[0] < 0 && type.shape[0] >= -kMaxElements;
@@ -120,7 +121,7 @@ std::vector<Var> code(const Definition& definition, const std::vector<Var>& inpu
 std::vector<Var> code_over(const Definition& definition, const std::vector<Var>& inputs,
                            const std::vector<Var>& outputs) {
   if (outputs.empty()) refuse("code", "there must be at least one output");
-  const std::string site = host().call_site();
+  const std::string site = embedder().call_site();
   const auto opaque = std::make_shared<CodeOpaque>(definition, site);
   opaque->starts_from_values = true;
   std::vector<Var> operands = inputs;

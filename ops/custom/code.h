@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/graph/opaque.h"
+#include "runtime/graph/var.h"
 
 namespace jute {
 

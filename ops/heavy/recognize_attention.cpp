@@ -16,9 +16,9 @@ namespace {
 
 /// Returns the value of x, if x is a constant that needs no gradient.
 std::optional<double> number_in(const Var& x) {
-  const std::optional<Recipe> recipe = recipe_of(x);
-  if (!recipe || recipe->operation.kind != Kind::scalar || x.requires_grad()) return std::nullopt;
-  const std::int64_t bits = recipe->arguments[0];
+  const std::optional<Definition> definition = definition_of(x);
+  if (!definition || definition->operation.kind != Kind::scalar || x.requires_grad()) return std::nullopt;
+  const std::int64_t bits = definition->arguments[0];
   return x.dtype() == Dtype::float64 ? std::bit_cast<double>(bits)
                                      : std::bit_cast<float>(static_cast<std::uint32_t>(bits));
 }
@@ -32,22 +32,22 @@ class Matcher {
 
   /// Returns the operands of x if `prim` made it, and otherwise none.
   std::vector<Var> through(const Var& x, Prim prim) {
-    std::optional<Recipe> recipe = recipe_of(x);
-    if (!recipe || recipe->operation.kind != Kind::elementwise || recipe->operation.prim != prim) return {};
+    std::optional<Definition> definition = definition_of(x);
+    if (!definition || definition->operation.kind != Kind::elementwise || definition->operation.prim != prim) return {};
     skipped.push_back(x);
-    return std::move(recipe->operands);
+    return std::move(definition->operands);
   }
 
   /// Returns the operand of x, if x reduces each row of a Var of `shape` by `combine`. Otherwise no Var.
   Var through_rows(const Var& x, Combine combine, const Shape& shape) {
-    const std::optional<Recipe> recipe = recipe_of(x);
+    const std::optional<Definition> definition = definition_of(x);
     const Axes row = Axes::only(shape.rank() - 1);
-    if (!recipe || recipe->operation.kind != Kind::reduce || recipe->operation.combine != combine ||
-        recipe->operation.axes != row || x.shape() != reduced_shape(shape, row, KeepDims::yes)) {
+    if (!definition || definition->operation.kind != Kind::reduce || definition->operation.combine != combine ||
+        definition->operation.axes != row || x.shape() != reduced_shape(shape, row, KeepDims::yes)) {
       return {};
     }
     skipped.push_back(x);
-    return recipe->operands[0];
+    return definition->operands[0];
   }
 
   /// Returns the scores, if `weights` is exp(scores - their maximum) divided by its sum, or times 1 / that sum.
@@ -87,11 +87,11 @@ class Matcher {
       x = scaled[0];
       product.scale = scaled[1];
     }
-    const std::optional<Recipe> recipe = recipe_of(x);
-    if (!recipe || recipe->operation.kind != Kind::matmul || x.shape() != shape) return std::nullopt;
+    const std::optional<Definition> definition = definition_of(x);
+    if (!definition || definition->operation.kind != Kind::matmul || x.shape() != shape) return std::nullopt;
     skipped.push_back(x);
-    product.query = recipe->operands[0];
-    product.swapped_key = recipe->operands[1];
+    product.query = definition->operands[0];
+    product.swapped_key = definition->operands[1];
     return product;
   }
 };

@@ -33,29 +33,29 @@ struct Factor {
 };
 
 bool is_zero(const Var& fill) {
-  const std::optional<Recipe> recipe = recipe_of(fill);
-  return recipe && recipe->operation.kind == Kind::scalar && recipe->arguments[0] == 0;
+  const std::optional<Definition> definition = definition_of(fill);
+  return definition && definition->operation.kind == Kind::scalar && definition->arguments[0] == 0;
 }
 
 /// If the factor's source is a reshape or a reindex, returns the same factor as a read of that node's operand. The
 /// operand must be no larger, and be indexed by coordinates alone.
 std::optional<Factor> before_move(const Factor& factor) {
-  const std::optional<Recipe> recipe = recipe_of(factor.source);
-  if (!recipe || !factor.is_in_range() || recipe->operands.empty()) return std::nullopt;
-  const Operation& operation = recipe->operation;
-  Factor earlier{recipe->operands[0], {}};
+  const std::optional<Definition> definition = definition_of(factor.source);
+  if (!definition || !factor.is_in_range() || definition->operands.empty()) return std::nullopt;
+  const Operation& operation = definition->operation;
+  Factor earlier{definition->operands[0], {}};
   if (operation.kind == Kind::reshape) {
     earlier.point = unflatten(flatten(factor.point, factor.source.shape()), earlier.source.shape());
     return std::ranges::any_of(earlier.point, &Index::divides) ? std::nullopt : std::optional(earlier);
   }
-  if (operation.kind != Kind::reindex || recipe->operands.size() > 2 || !recipe->arguments.empty() ||
+  if (operation.kind != Kind::reindex || definition->operands.size() > 2 || !definition->arguments.empty() ||
       !operation.map().bounds.empty() || earlier.source.numel() > factor.source.numel()) {
     return std::nullopt;
   }
   for (const Index& index : operation.map().point) {
     earlier.point.push_back(index.substitute([&](const Atom& atom) { return factor.point[atom.id]; }));
   }
-  return earlier.is_in_range() || is_zero(recipe->operands[1]) ? std::optional(earlier) : std::nullopt;
+  return earlier.is_in_range() || is_zero(definition->operands[1]) ? std::optional(earlier) : std::nullopt;
 }
 
 /// Follows a factor back through reshapes and reindexes, and adds the Vars that it passes to `skipped`.
@@ -205,13 +205,13 @@ Var recognize_contraction(const Var& terms, Axes axes, KeepDims keep) {
   const Shape& loop = terms.shape();
   if (!is_float(terms.dtype()) || is_half(terms.dtype()) || loop.rank() < 3 || terms.numel() == 0) return {};
   const GraphLock lock;
-  const std::optional<Recipe> recipe = recipe_of(terms);
-  if (!recipe || recipe->operation.kind != Kind::elementwise || recipe->operation.prim != Prim::multiply ||
-      recipe->operands[0].node() == recipe->operands[1].node()) {
+  const std::optional<Definition> definition = definition_of(terms);
+  if (!definition || definition->operation.kind != Kind::elementwise || definition->operation.prim != Prim::multiply ||
+      definition->operands[0].node() == definition->operands[1].node()) {
     return {};
   }
   std::vector<Var> skipped{terms};
-  const Factor a = traced(recipe->operands[0], loop, skipped), b = traced(recipe->operands[1], loop, skipped);
+  const Factor a = traced(definition->operands[0], loop, skipped), b = traced(definition->operands[1], loop, skipped);
   Var result = Contraction(loop, axes, a, b).as_matmul();
   if (!result.defined()) result = Contraction(loop, axes, a, b).as_convolution();
   if (!result.defined()) result = Contraction(loop, axes, b, a).as_convolution();

@@ -89,7 +89,7 @@ class Problem {
 
   /// `routine`, with the operator and the user's line put before its errors. They are thrown at a later sync.
   HostFunction naming_the_caller(routines::Routine routine) const {
-    return [routine, op = op_, site = host().call_site()](routines::Tensors inputs, routines::Tensors outputs) {
+    return [routine, op = op_, site = embedder().call_site()](routines::Tensors inputs, routines::Tensors outputs) {
       try {
         routine(inputs, outputs);
       } catch (const ValueError& error) {

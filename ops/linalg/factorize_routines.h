@@ -6,7 +6,7 @@
 
 #include <span>
 
-#include "runtime/graph/opaque.h"
+#include "runtime/device/tensor.h"
 
 namespace jute::linalg::routines {
 

@@ -1,7 +1,7 @@
 /// The host's part of ops/linalg/fft.h: unscaled transforms of each row. Tensors are float32 or float64, and not empty.
 #pragma once
 
-#include "runtime/graph/opaque.h"
+#include "runtime/device/tensor.h"
 
 namespace jute::fourier {
 

@@ -9,14 +9,14 @@
 #include <unordered_map>
 
 #include "jit/ir/sizes.h"
-#include "runtime/cpu/fold.h"
 #include "runtime/cpu/kernel_store.h"
+#include "runtime/cpu/partial_reduction.h"
+#include "runtime/device/step_timer.h"
 #include "runtime/process/embedder.h"
 #include "runtime/process/stats.h"
 #include "runtime/process/thread_pool.h"
-#include "runtime/sync/profiler.h"
 
-namespace jute {
+namespace jute::cpu {
 namespace {
 
 /// Less work than this, in vector instructions, ends before a second thread has been woken.
@@ -43,20 +43,12 @@ abi::Tile tile_of(const jit::Grid& grid, std::int64_t number) {
           row_part, column_part};
 }
 
+/// Gives the kernel of each of the Plan's sources. A Step with no epilogue has the empty source, whose kernel is null.
 std::unordered_map<std::string_view, abi::Kernel> load_all(const jit::Plan& plan, const jit::CpuTarget& target) {
-  std::unordered_map<std::string_view, abi::Kernel> kernels;
-  std::vector<std::string> sources;
-  const auto add = [&](const std::string& source) {
-    if (kernels.emplace(source, nullptr).second && !source.empty()) sources.push_back(source);
-  };
-  for (const jit::Step& step : plan.steps) {
-    for (const jit::Call& call : step.calls) add(call.source);
-    add(step.epilogue);
-  }
+  const std::vector<jit::KernelSource> sources = sources_of(plan);
   const std::vector<abi::Kernel> loaded = load_kernels(sources, target);
-  for (std::size_t position = 0; position < sources.size(); ++position) {
-    kernels.find(sources[position])->second = loaded[position];
-  }
+  std::unordered_map<std::string_view, abi::Kernel> kernels{{"", nullptr}};
+  for (std::size_t k = 0; k < sources.size(); ++k) kernels.emplace(sources[k].text, loaded[k]);
   return kernels;
 }
 
@@ -70,7 +62,7 @@ class Executable::InterruptWatch {
       const auto now = std::chrono::steady_clock::now();
       if (now - last_asked_ > std::chrono::milliseconds(200)) {
         last_asked_ = now;
-        stopped_ = host().is_interrupted();
+        stopped_ = embedder().is_interrupted();
       }
     }
     return stopped_;
@@ -81,8 +73,8 @@ class Executable::InterruptWatch {
   std::atomic<bool> stopped_ = false;
 };
 
-Executable::Executable(jit::Plan plan, const jit::CpuTarget& target)
-    : outputs_(std::move(plan.outputs)), arena_bytes_(plan.arena_bytes) {
+Executable::Executable(jit::Plan plan, const jit::CpuTarget& target, const Device& device)
+    : device_(device), outputs_(std::move(plan.outputs)), arena_bytes_(plan.arena_bytes) {
   const auto kernels = load_all(plan, target);
   const std::size_t interruptible = jit::interruptible_steps(plan.steps);
   for (const jit::Step& planned : plan.steps) {
@@ -105,14 +97,13 @@ Executable::Executable(jit::Plan plan, const jit::CpuTarget& target)
       scratch_bytes_ = std::max(scratch_bytes_, round_up(call.scratch_bytes, 4096));
       if (tiles > 1 && batch.work >= kLeastSharedWork) threads_ = thread_count();
     }
-    for (const jit::PartialReduction& fold : planned.partial_reductions) {
-      step.folds.emplace_back(fold, words_.add(std::array{fold.partials, fold.result}));
+    for (const jit::PartialReduction& reduction : planned.partial_reductions) {
+      step.reductions.emplace_back(reduction, words_.add(std::array{reduction.partials, reduction.result}));
     }
   }
 }
 
-std::vector<Executable::Fault> Executable::run(std::span<std::shared_ptr<Storage>> memory,
-                                               std::span<const std::int64_t> arguments) const {
+RunResult Executable::run(std::span<std::shared_ptr<Storage>> memory, std::span<const std::int64_t> arguments) {
   for (const auto& [value, bytes, donor] : outputs_) {
     memory[value] = donor ? memory[*donor] : std::make_shared<Storage>(bytes);
   }
@@ -121,23 +112,18 @@ std::vector<Executable::Fault> Executable::run(std::span<std::shared_ptr<Storage
   std::vector<abi::Fault> reports(words_.checked_indices().size());
   const std::vector<abi::Word> words = words_.fill(memory, arguments, arena.data(), reports);
 
-  if (profiler::is_on) profiler::start_work();
+  if (step_timer::is_on) step_timer::start_work(device_);
   InterruptWatch watch;
   for (const Step& step : steps_) {
     if (step.copy) copy_bytes(address(words[*step.copy + 1]), address(words[*step.copy]), words[*step.copy + 2]);
     if (step.zeroing) std::memset(address(words[*step.zeroing]), 0, words[*step.zeroing + 1]);
     for (const Batch& batch : step.batches) run(batch, words.data(), scratch.data(), watch);
-    for (const auto& [fold, word] : step.folds) fold_partials(fold, address(words[word]), address(words[word + 1]));
-    if (profiler::is_on) profiler::end_work();
+    for (const auto& [reduction, word] : step.reductions)
+      combine_partials(reduction, address(words[word]), address(words[word + 1]));
+    if (step_timer::is_on) step_timer::end_work(device_);
   }
   stats().kernels_launched += std::ssize(steps_);
-
-  std::vector<Fault> faults;
-  for (std::size_t slot = 0; slot < reports.size(); ++slot) {
-    if (reports[slot].raised != 0)
-      faults.push_back({words_.checked_indices()[slot], reports[slot].index, reports[slot].size});
-  }
-  return faults;
+  return {.faults = faults_in(reports, words_.checked_indices())};
 }
 
 void Executable::run(const Batch& batch, const abi::Word* words, char* scratch, InterruptWatch& watch) const {
@@ -156,4 +142,4 @@ void Executable::run(const Batch& batch, const abi::Word* words, char* scratch, 
   if (batch.is_interruptible && watch.should_stop(0)) throw Interrupted();
 }
 
-}  // namespace jute
+}  // namespace jute::cpu

@@ -1,3 +1,4 @@
+/// Runs a Plan on the thread pool.
 #pragma once
 
 #include <cstdint>
@@ -9,26 +10,16 @@
 #include "jit/cpu/target.h"
 #include "jit/plan/plan.h"
 #include "runtime/device/argument_table.h"
-#include "runtime/device/storage.h"
+#include "runtime/device/device.h"
 
-namespace jute {
+namespace jute::cpu {
 
-/// A Plan with its kernels loaded, laid out so that a replay only fills in addresses and scalars.
-class Executable {
+class Executable final : public jute::Executable {
  public:
-  /// An index that was out of range at the checked index `value`.
-  struct Fault {
-    ValueId value;
-    std::int64_t index, size;
-  };
+  /// Compiles the kernels that are in no cache.
+  Executable(jit::Plan plan, const jit::CpuTarget& target, const Device& device);
 
-  /// Compiles what is in no cache.
-  Executable(jit::Plan plan, const jit::CpuTarget& target);
-
-  /// `memory` has an entry for each value of the Program. It comes with the buffers', and is given the outputs'.
-  /// All memory is taken before the first kernel runs, so if that throws, no buffer has been overwritten. Nor has one
-  /// if it throws Interrupted.
-  std::vector<Fault> run(std::span<std::shared_ptr<Storage>> memory, std::span<const std::int64_t> arguments) const;
+  RunResult run(std::span<std::shared_ptr<Storage>> memory, std::span<const std::int64_t> arguments) override;
 
  private:
   struct Call {
@@ -51,19 +42,20 @@ class Executable {
     std::optional<std::size_t> zeroing;
     std::vector<Batch> batches;
     /// Each with the first word of its two addresses.
-    std::vector<std::pair<jit::PartialReduction, std::size_t>> folds;
+    std::vector<std::pair<jit::PartialReduction, std::size_t>> reductions;
   };
 
   class InterruptWatch;
 
   void run(const Batch& batch, const abi::Word* words, char* scratch, InterruptWatch& watch) const;
 
+  const Device& device_;
   std::vector<Step> steps_;
   std::vector<jit::Output> outputs_;
-  WordTable words_;
+  ArgumentTable words_;
   std::int64_t arena_bytes_;
   std::int64_t scratch_bytes_ = 0;
   int threads_ = 1;
 };
 
-}  // namespace jute
+}  // namespace jute::cpu

@@ -46,7 +46,7 @@ jit::Isa cpu_isa() {
   return chosen;
 }
 
-std::vector<abi::Kernel> load_kernels(std::span<const std::string> sources, const jit::CpuTarget& target) {
+std::vector<abi::Kernel> load_kernels(std::span<const jit::KernelSource> sources, const jit::CpuTarget& target) {
   static auto& loader = *new KernelLoader;  // Other threads may outlive main.
   std::vector<abi::Kernel> kernels;
   kernels.reserve(sources.size());

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <span>
-#include <string>
 #include <vector>
 
 #include "jit/cpu/abi.h"
 #include "jit/cpu/target.h"
+#include "jit/plan/plan.h"
 
 namespace jute {
 
@@ -14,6 +14,6 @@ namespace jute {
 jit::Isa cpu_isa();
 
 /// The function `kernel` of each source, as KernelLoader finds or compiles it. Call it under the graph's lock.
-std::vector<abi::Kernel> load_kernels(std::span<const std::string> sources, const jit::CpuTarget& target);
+std::vector<abi::Kernel> load_kernels(std::span<const jit::KernelSource> sources, const jit::CpuTarget& target);
 
 }  // namespace jute

@@ -5,9 +5,17 @@
 #include <array>
 #include <atomic>
 #include <mutex>
+#include <utility>
+#include <vector>
 
+#include "jit/cuda/libraries.h"
+#include "jit/cuda/target.h"
+#include "jit/custom/cuda_split.h"
 #include "jit/ir/error.h"
 #include "runtime/cuda/allocator.h"
+#include "runtime/cuda/executable.h"
+#include "runtime/cuda/kernel_store.h"
+#include "runtime/cuda/libraries/nccl.h"
 #include "runtime/cuda/staging.h"
 #include "runtime/process/allocator.h"
 #include "runtime/process/flags.h"
@@ -19,18 +27,10 @@ constexpr int kMostDevices = 64;
 
 /// Never destroyed: the driver may be gone before this library's destructors run.
 constinit std::array<std::atomic<Device*>, kMostDevices> open_devices{};
-constinit std::atomic<bool> any_is_open = false;
-
-void each_open_device(auto visit) {
-  if (!any_is_open || lost_to_fork()) return;
-  for (Device* open : open_devices) {
-    if (open != nullptr) visit(*open);
-  }
-}
 
 }  // namespace
 
-Device::Device(int ordinal) : ordinal_(ordinal) {
+Device::Device(int ordinal) : jute::Device({DeviceKind::cuda, ordinal}) {
   int handle = 0;
   driver().device_at(&handle, ordinal);
   const auto attribute = [handle](int which) {
@@ -61,6 +61,7 @@ void* Device::allocate(std::size_t bytes) {
 }
 
 void Device::deallocate(void* block, std::size_t bytes) noexcept {
+  if (lost_to_fork()) return;
   allocator_->deallocate(block);
   count_device_bytes(-static_cast<std::int64_t>(bytes));
 }
@@ -82,16 +83,58 @@ void Device::copy(void* to, const void* from, std::size_t bytes) const {
   if (bytes > 0) driver().copy(to, from, bytes, stream_);
 }
 
-void Device::clear(void* block, std::size_t bytes) const {
+void Device::fill(void* block, int byte, std::size_t bytes) const {
   const DeviceScope scope(*this);
-  if (bytes > 0) driver().fill(block, 0, bytes, stream_);
+  if (bytes > 0) driver().fill(block, byte, bytes, stream_);
 }
 
-Module Device::load(std::string_view cubin) const {
+void Device::wait() const {
+  const DeviceScope scope(*this);
+  driver().wait_for_stream(stream_);
+}
+
+jit::Target Device::target() const { return target_of(*this); }
+
+jit::PlanOptions Device::plan_options() const {
+  return {.target = target(), .fuse = !flags().no_fuse, .use_tensorcore = flags().use_tensorcore};
+}
+
+std::unique_ptr<jute::Executable> Device::load(jit::Plan plan, const jit::Target& /*target*/) {
+  return std::make_unique<Executable>(std::move(plan), *this);
+}
+
+void Device::with_context(const std::function<void()>& work) const {
+  const DeviceScope scope(*this);
+  work();
+}
+
+Device::Launcher Device::load_user_kernels(const jit::CodeBinary& binary) const {
+  if (binary.kernels == 0) return nullptr;
+  Module module = load_module(binary.cubin);
+  std::vector<Function> kernels;
+  kernels.reserve(binary.kernels);
+  for (std::size_t k = 0; k < binary.kernels; ++k) kernels.push_back(function(module, jit::entry_name(k)));
+  return [this, kernels = std::move(kernels)](const code_abi::Launch& request) {
+    const auto& [kernel, blocks, threads, shared_bytes, arguments] = request;
+    launch({.function = kernels[kernel],
+            .grid = {blocks[0], blocks[1], blocks[2]},
+            .block = {threads[0], threads[1], threads[2]},
+            .shared_bytes = static_cast<unsigned>(shared_bytes),
+            .parameters = arguments});
+  };
+}
+
+bool Device::exchange(Communicator& job, const Exchange& exchange, const Tensor& input, const Tensor& output) const {
+  return exchange_by_nccl(job, exchange, input, output, *this);
+}
+
+Module Device::load_module(std::string_view cubin) const try {
   const DeviceScope scope(*this);
   Module module = nullptr;
   driver().load_module(&module, cubin.data());  // NOLINT(bugprone-suspicious-stringview-data-usage): ELF has a size.
   return module;
+} catch (const DeviceError& refusal) {
+  throw jit::CompileError(refusal.what());
 }
 
 Function Device::function(Module module, const std::string& name) const {
@@ -108,11 +151,6 @@ void Device::launch(const KernelLaunch& launch) const {
   const DeviceScope scope(*this);
   driver().launch(launch.function, launch.grid.x, launch.grid.y, launch.grid.z, launch.block.x, launch.block.y,
                   launch.block.z, launch.shared_bytes, stream_, launch.parameters, nullptr);
-}
-
-void Device::wait() const {
-  const DeviceScope scope(*this);
-  driver().wait_for_stream(stream_);
 }
 
 void Device::hand_over_to(Stream other) const {
@@ -136,12 +174,12 @@ Device& device(int ordinal) {
   }
   static constinit std::mutex opening;
   const std::scoped_lock lock(opening);
-  if (open_devices[ordinal] == nullptr) open_devices[ordinal] = new Device(ordinal);
-  any_is_open = true;
+  if (open_devices[ordinal] == nullptr) {
+    open_devices[ordinal] = new Device(ordinal);
+    register_open_device(*open_devices[ordinal]);
+  }
   return *open_devices[ordinal];
 }
-
-Device& current_device() { return device(flags().device_id); }
 
 int device_count() {
   int count = 0;
@@ -153,12 +191,15 @@ int device_count() {
   return count;
 }
 
-void wait_for_devices() {
-  each_open_device([](const Device& open) { open.wait(); });
-}
-
-void release_device_caches() {
-  each_open_device([](Device& open) { open.release_cached_memory(); });
+void require_usable(const Device& device) {
+  if (device.sm() < jit::kLeastSm) {
+    throw DeviceError(fmt::format("the GPU {} is an sm_{}, and jute needs sm_{} or newer", device.name(), device.sm(),
+                                  jit::kLeastSm));
+  }
+  if (flags().forbid_compile) return;  // A prewarmed cache needs no compiler.
+  if (const jit::NvidiaLibrary& nvrtc = jit::nvidia_library(jit::Nvidia::nvrtc); !nvrtc) {
+    throw DeviceError(nvrtc.problem);
+  }
 }
 
 }  // namespace jute::cuda

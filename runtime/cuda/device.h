@@ -2,61 +2,66 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
 
 #include "runtime/cuda/driver.h"
+#include "runtime/device/device.h"
 
 namespace jute::cuda {
 
 class Allocator;
 class Staging;
 
-/// It lives as long as the process. All functions are thread-safe, need no current context, and throw DeviceError.
-class Device {
+/// Its functions need no current context. Its memory is aligned to 256 bytes.
+class Device final : public jute::Device {
  public:
   explicit Device(int ordinal);
-  ~Device();
-  Device(const Device&) = delete;
-  Device& operator=(const Device&) = delete;
+  ~Device() override;
 
-  int ordinal() const { return ordinal_; }
+  int ordinal() const { return place().ordinal; }
   const std::string& name() const { return name_; }
-  /// 90 for compute capability 9.0.
+  /// The compute capability, as 90 for 9.0.
   int sm() const { return sm_; }
   int multiprocessors() const { return multiprocessors_; }
   /// The primary context, which the CUDA runtime and other frameworks share.
   Context context() const { return context_; }
-  /// It is ordered with the default stream, both ways. So work that others queue there needs no event.
+  /// The stream is ordered with the default stream in both directions, so work that others queue there needs no event.
   Stream stream() const { return stream_; }
 
-  /// Uninitialised, aligned to 256 bytes, and never null. Throws MemoryError if it fails even with the cache emptied.
-  [[nodiscard]] void* allocate(std::size_t bytes);
-  /// Work that is queued on `stream` already may still use the block. `bytes` is the size that was asked for.
-  void deallocate(void* block, std::size_t bytes) noexcept;
-  void release_cached_memory();
+  void* allocate(std::size_t bytes) override;
+  void deallocate(void* block, std::size_t bytes) noexcept override;
+  void release_cached_memory() override;
 
-  /// It has read `from` when it returns, and need not wait for the stream.
-  void upload(void* to, const void* from, std::size_t bytes);
-  /// Waits for the stream.
-  void download(void* to, const void* from, std::size_t bytes);
-  void copy(void* to, const void* from, std::size_t bytes) const;
-  void clear(void* block, std::size_t bytes) const;
+  void upload(void* to, const void* from, std::size_t bytes) override;
+  void download(void* to, const void* from, std::size_t bytes) override;
+  void copy(void* to, const void* from, std::size_t bytes) const override;
+  void fill(void* block, int byte, std::size_t bytes) const override;
+  void wait() const override;
 
-  /// For good. runtime/cuda/kernel_store.h gives modules from source.
-  Module load(std::string_view cubin) const;
-  /// Its launches may ask for all the shared memory that the device has.
+  jit::Target target() const override;
+  jit::PlanOptions plan_options() const override;
+  std::unique_ptr<jute::Executable> load(jit::Plan plan, const jit::Target& target) override;
+
+  void with_context(const std::function<void()>& work) const override;
+  Launcher load_user_kernels(const jit::CodeBinary& binary) const override;
+  bool exchange(Communicator& job, const Exchange& exchange, const Tensor& input, const Tensor& output) const override;
+  bool is_lost_to_fork() const override { return lost_to_fork(); }
+
+  /// Loads a cubin for the life of the process. Throws CompileError if the driver refuses it: a cached cubin may come
+  /// from a newer NVRTC than the driver knows, and must then count as a miss.
+  Module load_module(std::string_view cubin) const;
+  /// Finds a kernel, and allows its launches all the shared memory that the device has.
   Function function(Module module, const std::string& name) const;
   void launch(const KernelLaunch& launch) const;
 
-  /// Until all that is queued has run.
-  void wait() const;
-  /// Makes later work on another stream wait for all that is queued here.
+  /// Makes later work on the `other` stream wait for all that is queued on this device's.
   void hand_over_to(Stream other) const;
 
  private:
-  int ordinal_, sm_, multiprocessors_, most_shared_bytes_;
+  int sm_, multiprocessors_, most_shared_bytes_;
   std::string name_;
   Context context_ = nullptr;
   Stream stream_ = nullptr;
@@ -64,16 +69,13 @@ class Device {
   std::unique_ptr<Staging> staging_;
 };
 
-/// Opens it at first use. Throws ValueError if the driver has no such device.
+/// Opens the GPU at its first use. Throws ValueError if the driver has no such device.
 Device& device(int ordinal);
-/// That of `flags().device_id`.
-Device& current_device();
-/// 0 if there is no driver.
+/// The number of GPUs, or 0 if there is no driver.
 int device_count();
 
-/// Both concern the devices that are open, so they never start the driver.
-void wait_for_devices();
-void release_device_caches();
+/// Throws DeviceError unless Programs can run on `device`: it must be new enough, and NVRTC must be there.
+void require_usable(const Device& device);
 
 /// Makes a device's context current on this thread, as calls of the driver and of CUDA's libraries require.
 /// Opaque::launch and a Plan's library calls run inside one.

@@ -8,6 +8,7 @@
 
 #include "jit/cuda/libraries.h"
 #include "jit/ir/error.h"
+#include "runtime/device/device.h"
 
 namespace jute::cuda {
 namespace {

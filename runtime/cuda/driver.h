@@ -1,16 +1,9 @@
 /// The CUDA driver, loaded by the first call that needs it.
 #pragma once
 
-#include <stdexcept>
-
 #include "runtime/cuda/driver_api.h"
 
 namespace jute::cuda {
-
-/// The driver or a library is missing, or has refused a call.
-struct DeviceError : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
 
 /// Throws MemoryError or DeviceError for the `result` of the driver's function `symbol`.
 [[noreturn]] void fail(const char* symbol, int result);

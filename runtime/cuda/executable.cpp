@@ -8,9 +8,10 @@
 #include <unordered_map>
 #include <utility>
 
+#include "runtime/cuda/fault_reports.h"
 #include "runtime/cuda/kernel_store.h"
+#include "runtime/device/step_timer.h"
 #include "runtime/process/stats.h"
-#include "runtime/sync/profiler.h"
 
 namespace jute::cuda {
 namespace {
@@ -28,7 +29,7 @@ Executable::Executable(jit::Plan plan, Device& device)
   const DeviceScope scope(device);
   for (jit::Step& step : plan.steps) {
     add(step);
-    if (profiler::is_on) work_.emplace_back(StepEnd());
+    if (step_timer::is_on) work_.emplace_back(StepEnd());
   }
   std::vector<Kernels*> runs;
   for (auto& work : work_) {
@@ -63,46 +64,48 @@ void Executable::add(jit::Step& step) {
 }
 
 Executable::Kernel Executable::kernel_of(jit::Call& call) {
-  return {std::move(call.source), call.block_grid, words_.add(call.arguments), call.arguments.size()};
+  const std::int64_t cost = std::ssize(call.source) + call.template_cost;
+  return {std::move(call.source), cost, call.block_grid, words_.add(call.arguments), call.arguments.size()};
 }
 
 void Executable::load(std::span<Kernels* const> runs) const {
-  std::unordered_map<std::string_view, std::size_t> places;
-  std::vector<std::string> sources;
+  std::unordered_map<std::string_view, std::size_t> positions;
+  std::vector<jit::KernelSource> sources;
   for (const Kernels* run : runs) {
     for (const Kernel& kernel : run->unloaded) {
-      if (places.emplace(kernel.source, sources.size()).second) sources.push_back(kernel.source);
+      if (positions.emplace(kernel.source, sources.size()).second) {
+        sources.push_back({kernel.source, kernel.compile_cost});
+      }
     }
   }
   const std::vector<Function> functions = load_kernels(device_, sources);
   for (Kernels* run : runs) {
     run->chain = std::make_unique<LaunchChain>(device_);
-    for (const auto& [source, grid, first_word, word_count] : run->unloaded) {
-      run->chain->add(functions[places.at(source)], grid, first_word, word_count);
+    for (const auto& [source, compile_cost, grid, first_word, word_count] : run->unloaded) {
+      run->chain->add(functions[positions.at(source)], grid, first_word, word_count);
     }
   }
   for (Kernels* run : runs) run->unloaded = std::vector<Kernel>();
 }
 
-std::unique_ptr<FaultReports> Executable::run(std::span<std::shared_ptr<Storage>> memory,
-                                              std::span<const std::int64_t> arguments) {
+RunResult Executable::run(std::span<std::shared_ptr<Storage>> memory, std::span<const std::int64_t> arguments) {
   const DeviceScope scope(device_);
   // The largest block first, so that it finds the same room at each replay.
   std::optional<Scratch> arena, workspace;
   if (arena_bytes_ > 0) arena.emplace(device_, arena_bytes_);
   if (workspace_bytes_ > 0) workspace.emplace(device_, workspace_bytes_);
   for (const auto& [value, bytes, donor] : outputs_) {
-    memory[value] = donor ? memory[*donor] : std::make_shared<Storage>(bytes, device_.ordinal());
+    memory[value] = donor ? memory[*donor] : std::make_shared<Storage>(bytes, device_.place());
   }
-  auto reports =
-      checked_indices().empty() ? nullptr : std::make_unique<FaultReports>(device_, checked_indices().size());
+  const std::vector<ValueId>& checked = words_.checked_indices();
+  auto reports = checked.empty() ? nullptr : std::make_unique<FaultReports>(device_, checked);
   const std::vector<abi::Word> words = words_.fill(memory, arguments, arena ? arena->data() : nullptr,
                                                    reports ? reports->slots() : std::span<abi::Fault>());
 
-  if (profiler::is_on) profiler::start_work(device_.ordinal());
+  if (step_timer::is_on) step_timer::start_work(device_);
   for (auto& work : work_) {
     if (std::holds_alternative<StepEnd>(work)) {
-      profiler::end_work(device_.ordinal());
+      step_timer::end_work(device_);
     } else if (const auto* kernels = std::get_if<Kernels>(&work)) {
       kernels->chain->run(words.data());
     } else if (const auto* copy = std::get_if<Copy>(&work)) {
@@ -114,7 +117,7 @@ std::unique_ptr<FaultReports> Executable::run(std::span<std::shared_ptr<Storage>
   }
   if (reports) reports->close();
   stats().kernels_launched += steps_;
-  return reports;
+  return {.later = std::move(reports)};
 }
 
 void Executable::run(Library& library, const std::int64_t* words, void* workspace) const {

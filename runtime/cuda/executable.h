@@ -1,3 +1,4 @@
+/// Queues a Plan on a GPU's stream.
 #pragma once
 
 #include <cstddef>
@@ -8,30 +9,24 @@
 #include <vector>
 
 #include "jit/plan/plan.h"
-#include "runtime/cuda/fault_reports.h"
 #include "runtime/cuda/launch_chain.h"
 #include "runtime/cuda/library_routine.h"
 #include "runtime/device/argument_table.h"
 
 namespace jute::cuda {
 
-/// A Plan that is loaded on a device. Use it under the graph's lock.
-class Executable {
+class Executable final : public jute::Executable {
  public:
-  /// Compiles what is in no cache, except the kernels that a library stands in for.
+  /// Compiles the kernels that are in no cache, except those that a library stands in for.
   Executable(jit::Plan plan, Device& device);
 
-  /// Queues the Plan, and gives the reports of its checked indices, or null if it has none. `memory` is as for the
-  /// CPU's Executable, but on the device. All memory is taken before the first kernel is queued.
-  std::unique_ptr<FaultReports> run(std::span<std::shared_ptr<Storage>> memory,
-                                    std::span<const std::int64_t> arguments);
-
-  std::span<const ValueId> checked_indices() const { return words_.checked_indices(); }
+  RunResult run(std::span<std::shared_ptr<Storage>> memory, std::span<const std::int64_t> arguments) override;
 
  private:
   /// A Call whose arguments are in the table.
   struct Kernel {
     std::string source;
+    std::int64_t compile_cost;
     jit::BlockGrid grid;
     std::size_t first_word, word_count;
   };
@@ -61,7 +56,7 @@ class Executable {
   Device& device_;
   std::vector<std::variant<Kernels, Copy, Library, StepEnd>> work_;
   std::vector<jit::Output> outputs_;
-  WordTable words_;
+  ArgumentTable words_;
   std::size_t arena_bytes_, workspace_bytes_ = 0;
   std::int64_t steps_;
 };

@@ -1,41 +1,42 @@
+/// How a GPU's kernels report indices that are out of range.
 #pragma once
 
-#include <cstddef>
 #include <span>
+#include <vector>
 
 #include "jit/plan/fault.h"
 #include "runtime/cuda/device.h"
 
 namespace jute::cuda {
 
-/// Where the kernels of one run report bad indices. They write straight into host memory, so a run without a fault
-/// costs one event and no copy. Use it under the graph's lock.
-class FaultReports {
+/// The reports of one run. Kernels write them straight into pinned host memory, so a run without a fault costs one
+/// event and no copy.
+class FaultReports final : public jute::FaultReports {
  public:
-  /// They start zeroed.
-  FaultReports(const Device& device, std::size_t count);
-  /// No queued kernel may use them any more.
-  ~FaultReports();
+  FaultReports(const Device& device, std::vector<ValueId> checked_indices);
+  /// No queued kernel may still use the slots.
+  ~FaultReports() override;
   FaultReports(const FaultReports&) = delete;
   FaultReports& operator=(const FaultReports&) = delete;
 
-  /// For kernels at any time, and for the host once they have arrived.
-  std::span<abi::Fault> slots() const { return {sheet_.slots, count_}; }
-
-  /// Says that every kernel which may report is queued.
+  /// Where kernels report: one zeroed slot for each checked index.
+  std::span<abi::Fault> slots() const { return {buffer_.slots, checked_indices_.size()}; }
+  /// Call this once every kernel that may report is queued.
   void close() const;
-  bool have_arrived() const;
 
-  /// What is pooled, since pinning memory is slow.
-  struct Sheet {
+  bool have_arrived() const override;
+  std::vector<IndexFault> faults() const override;
+
+  /// The part that is pooled, because pinning memory is slow.
+  struct Buffer {
     abi::Fault* slots = nullptr;
     Event arrival = nullptr;
   };
 
  private:
   const Device& device_;
-  std::size_t count_;
-  Sheet sheet_;
+  std::vector<ValueId> checked_indices_;
+  Buffer buffer_;
 };
 
 }  // namespace jute::cuda

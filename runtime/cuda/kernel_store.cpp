@@ -36,26 +36,11 @@ jit::CudaTarget target_of(const Device& device) {
   return *target;
 }
 
-std::vector<Module> load_modules(const Device& device, std::span<const std::string> sources,
-                                 const jit::Compiler& compiler) {
-  const auto link = [&](std::string_view cubin) -> void* {
-    try {
-      return device.load(cubin);
-    } catch (const DeviceError& refusal) {
-      // A cached cubin may come from a newer NVRTC than this driver knows, and then counts as a miss.
-      throw jit::CompileError(refusal.what());
-    }
-  };
-  std::vector<Module> modules;
-  for (void* module : kernels_of(device).loader.load(sources, compiler, link)) {
-    modules.push_back(static_cast<Module>(module));
-  }
-  return modules;
-}
-
-std::vector<Function> load_kernels(const Device& device, std::span<const std::string> sources) {
+std::vector<Function> load_kernels(const Device& device, std::span<const jit::KernelSource> sources) {
+  const auto link = [&](std::string_view cubin) -> void* { return device.load_module(cubin); };
   std::vector<Function> functions;
-  for (Module module : load_modules(device, sources, jit::compiler_for(target_of(device)))) {
+  for (void* loaded : kernels_of(device).loader.load(sources, jit::compiler_for(target_of(device)), link)) {
+    auto* module = static_cast<Module>(loaded);
     Function& function = kernels_of(device).entry_points[module];
     if (function == nullptr) function = device.function(module, "kernel");
     functions.push_back(function);

@@ -14,11 +14,7 @@ namespace jute::cuda {
 /// The device's own architecture, or an older one that it runs if the cache was prewarmed only for that.
 jit::CudaTarget target_of(const Device& device);
 
-/// Each source's module, valid for the life of the process. See KernelLoader::load.
-std::vector<Module> load_modules(const Device& device, std::span<const std::string> sources,
-                                 const jit::Compiler& compiler);
-
 /// The function `kernel` of each source that the planner wrote.
-std::vector<Function> load_kernels(const Device& device, std::span<const std::string> sources);
+std::vector<Function> load_kernels(const Device& device, std::span<const jit::KernelSource> sources);
 
 }  // namespace jute::cuda

@@ -35,7 +35,7 @@ class Staging {
   std::size_t current_ = 0, used_ = 0;
 };
 
-/// Host memory that every device can read and write at the same address. It is never freed.
+/// Embedder memory that every device can read and write at the same address. It is never freed.
 void* allocate_pinned(std::size_t bytes);
 
 }  // namespace jute::cuda

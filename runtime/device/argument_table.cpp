@@ -9,7 +9,7 @@ abi::Word word_of(const void* pointer) { return std::bit_cast<abi::Word>(pointer
 
 }  // namespace
 
-std::size_t WordTable::add(std::span<const jit::Argument> arguments, abi::Kernel epilogue) {
+std::size_t ArgumentTable::add(std::span<const jit::Argument> arguments, abi::Kernel epilogue) {
   const std::size_t first = words_.size();
   for (const jit::Argument& argument : arguments) {
     const std::size_t word = words_.size();
@@ -30,15 +30,23 @@ std::size_t WordTable::add(std::span<const jit::Argument> arguments, abi::Kernel
   return first;
 }
 
-std::vector<abi::Word> WordTable::fill(std::span<const std::shared_ptr<Storage>> memory,
-                                       std::span<const std::int64_t> arguments, const void* arena,
-                                       std::span<abi::Fault> reports) const {
+std::vector<abi::Word> ArgumentTable::fill(std::span<const std::shared_ptr<Storage>> memory,
+                                           std::span<const std::int64_t> arguments, const void* arena,
+                                           std::span<abi::Fault> reports) const {
   std::vector<abi::Word> words = words_;
   for (const Patch& patch : by_value_) words[patch.word] += word_of(memory[patch.source]->data());
   for (const Patch& patch : by_argument_) words[patch.word] += arguments[patch.source] * patch.factor;
   for (const Patch& patch : by_arena_) words[patch.word] += word_of(arena);
   for (const Patch& patch : by_fault_) words[patch.word] += word_of(&reports[patch.source]);
   return words;
+}
+
+std::vector<IndexFault> faults_in(std::span<const abi::Fault> reports, std::span<const ValueId> checked_indices) {
+  std::vector<IndexFault> faults;
+  for (std::size_t slot = 0; slot < reports.size(); ++slot) {
+    if (reports[slot].raised != 0) faults.push_back({checked_indices[slot], reports[slot].index, reports[slot].size});
+  }
+  return faults;
 }
 
 }  // namespace jute

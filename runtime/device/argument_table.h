@@ -8,19 +8,21 @@
 
 #include "jit/cpu/abi.h"
 #include "jit/plan/plan.h"
+#include "runtime/device/executable.h"
 #include "runtime/device/storage.h"
 
 namespace jute {
 
 /// The arguments of all of a Plan's kernels, laid out so that a replay only adds addresses and scalars.
-class WordTable {
+class ArgumentTable {
  public:
   /// Gives the place of their first word. `epilogue` is what Argument::Base::kernel stands for.
   std::size_t add(std::span<const jit::Argument> arguments, abi::Kernel epilogue = nullptr);
 
-  /// The checked index that each of a run's `reports` belongs to.
-  std::span<const ValueId> checked_indices() const { return checked_indices_; }
+  /// The checked indices of the Plan. A run needs one abi::Fault for each, in this order.
+  const std::vector<ValueId>& checked_indices() const { return checked_indices_; }
 
+  /// Gives all the words of one run.
   std::vector<abi::Word> fill(std::span<const std::shared_ptr<Storage>> memory, std::span<const std::int64_t> arguments,
                               const void* arena, std::span<abi::Fault> reports) const;
 
@@ -36,5 +38,8 @@ class WordTable {
   std::vector<Patch> by_value_, by_argument_, by_arena_, by_fault_;
   std::vector<ValueId> checked_indices_;
 };
+
+/// Reads the `reports` that kernels have written, one for each of `checked_indices`.
+std::vector<IndexFault> faults_in(std::span<const abi::Fault> reports, std::span<const ValueId> checked_indices);
 
 }  // namespace jute

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "runtime/graph/opaque.h"
+#include "runtime/device/tensor.h"
 
 namespace jute {
 

@@ -58,13 +58,13 @@ std::string excerpt_of(std::string_view source) {
 
 }  // namespace
 
-std::vector<void*> KernelLoader::load(std::span<const std::string> sources, const jit::Compiler& compiler,
+std::vector<void*> KernelLoader::load(std::span<const jit::KernelSource> sources, const jit::Compiler& compiler,
                                       const Link& link) {
   const cache::BlobStore store(cache::default_folder());
   std::vector<cache::Key> keys;
   Sources missing;
-  for (const std::string& source : sources) {
-    const cache::Key key = keys.emplace_back(compiler.key_of(source));
+  for (const jit::KernelSource& source : sources) {
+    const cache::Key key = keys.emplace_back(compiler.key_of(source.text));
     if (loaded_.contains(key) || missing.contains(key)) continue;
     require_headroom(kBytesToLink);
     if (void* kernel = load_from(store, key, link)) {
@@ -75,7 +75,7 @@ std::vector<void*> KernelLoader::load(std::span<const std::string> sources, cons
     }
   }
   if (!missing.empty() && flags().forbid_compile) {
-    refuse_to_compile(missing.begin()->first, missing.begin()->second, missing.size() - 1, compiler.target, store);
+    refuse_to_compile(missing.begin()->first, missing.begin()->second.text, missing.size() - 1, compiler.target, store);
   }
   compile_all(missing, compiler, link, store);
 
@@ -90,22 +90,20 @@ void KernelLoader::compile_all(const Sources& sources, const jit::Compiler& comp
                                const cache::BlobStore& store) {
   struct Job {
     cache::Key key;
-    std::string_view source;
+    jit::KernelSource source;
     std::string binary;
     std::exception_ptr failure;
   };
   std::vector<Job> jobs;
   for (const auto& [key, source] : sources) jobs.push_back({.key = key, .source = source});
   if (!jobs.empty()) require_headroom(kBytesToCompile * std::min<std::size_t>(jobs.size(), thread_count()));
-  // The slowest start first, so that no thread is left with one at the end. A heavy kernel's code is in its template.
-  std::ranges::sort(jobs, std::greater(), [](const Job& job) {
-    return std::pair(job.source.find("/heavy/") != std::string_view::npos, job.source.size());
-  });
+  // The slowest jobs start first, so that no thread is left alone with one at the end.
+  std::ranges::sort(jobs, std::greater(), [](const Job& job) { return job.source.compile_cost; });
   std::atomic<std::size_t> started = 0;
   parallel_for(std::ssize(jobs), [&](std::int64_t /*task*/, int /*thread*/) {
     Job& job = jobs[started++];
     try {
-      job.binary = compiler.compile(job.source);
+      job.binary = compiler.compile(job.source.text);
     } catch (...) {
       job.failure = std::current_exception();
     }
@@ -116,7 +114,7 @@ void KernelLoader::compile_all(const Sources& sources, const jit::Compiler& comp
     try {
       loaded_.emplace(job.key, link(job.binary));
       ++stats().kernels_compiled;
-      store.put(job.key, jit::encode({compiler.target, job.source, job.binary}));
+      store.put(job.key, jit::encode({compiler.target, job.source.text, job.binary}));
     } catch (...) {
       job.failure = std::current_exception();
     }
@@ -128,8 +126,8 @@ void KernelLoader::compile_all(const Sources& sources, const jit::Compiler& comp
 
 std::size_t best_prewarmed(std::span<const jit::Compiler> best_first) {
   const cache::BlobStore store(cache::default_folder());
-  for (std::size_t place = 0; place < best_first.size(); ++place) {
-    if (store.get(best_first[place].prewarmed_key())) return place;
+  for (std::size_t position = 0; position < best_first.size(); ++position) {
+    if (store.get(best_first[position].prewarmed_key())) return position;
   }
   return 0;
 }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "jit/backend/kernel_cache.h"
+#include "jit/plan/plan.h"
 
 namespace jute {
 
@@ -22,10 +23,10 @@ class KernelLoader {
 
   /// What `link` gave for each source. A kernel is looked for in memory, then in the disk cache; those still missing
   /// are compiled in parallel and stored. With `flags().forbid_compile`, a miss throws instead.
-  std::vector<void*> load(std::span<const std::string> sources, const jit::Compiler& compiler, const Link& link);
+  std::vector<void*> load(std::span<const jit::KernelSource> sources, const jit::Compiler& compiler, const Link& link);
 
  private:
-  using Sources = std::map<cache::Key, std::string_view>;
+  using Sources = std::map<cache::Key, jit::KernelSource>;
 
   void compile_all(const Sources& sources, const jit::Compiler& compiler, const Link& link,
                    const cache::BlobStore& store);

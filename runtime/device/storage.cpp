@@ -1,31 +1,37 @@
 #include "runtime/device/storage.h"
 
 #include <cstring>
+#include <utility>
 
-#include "runtime/cuda/device.h"
+#include "runtime/device/device.h"
 #include "runtime/process/embedder.h"
 
 namespace jute {
 
-void* Storage::allocate_on(Place device, std::size_t bytes) { return cuda::device(device).allocate(bytes); }
+Storage::Storage(std::size_t bytes, Place place)
+    : device_(&device_at(place)), data_(device_->allocate(bytes)), bytes_(bytes) {}
 
-void Storage::deallocate_on_device() {
-  if (!cuda::lost_to_fork()) cuda::device(place_).deallocate(data_, bytes_);
+Storage::Storage(std::shared_ptr<void> borrowed, std::size_t bytes, Place place, Borrowing terms)
+    : device_(&device_at(place)),
+      data_(borrowed.get()),
+      bytes_(bytes),
+      owner_(std::move(borrowed)),
+      is_writable_(terms == Borrowing::shared),
+      loans_(terms == Borrowing::unchanging ? 0 : 1) {}
+
+Storage::~Storage() {
+  if (!is_borrowed()) device_->deallocate(data_, bytes_);
 }
+
+Place Storage::place() const { return device_->place(); }
 
 void Storage::copy_to(void* target, Place place) const {
   if (bytes_ == 0) return;
-  if (place_ == kHost && place == kHost) {
-    std::memmove(target, data_, bytes_);
-  } else if (place_ == place) {
-    cuda::device(place).copy(target, data_, bytes_);
-  } else if (place_ != kHost && place != kHost) {
-    copy_at(kHost)->copy_to(target, place);
-  } else {
-    const Waiting waiting;
-    place == kHost ? cuda::device(place_).download(target, data_, bytes_)
-                   : cuda::device(place).upload(target, data_, bytes_);
-  }
+  const Place own = device_->place();
+  if (own == place) return device_->copy(target, data_, bytes_);
+  if (own != kHost && place != kHost) return copy_at(kHost)->copy_to(target, place);
+  const Waiting waiting;
+  place == kHost ? device_->download(target, data_, bytes_) : device_at(place).upload(target, data_, bytes_);
 }
 
 std::shared_ptr<Storage> Storage::copy_at(Place place) const {
@@ -34,23 +40,23 @@ std::shared_ptr<Storage> Storage::copy_at(Place place) const {
   return copy;
 }
 
-std::shared_ptr<Storage> Storage::snapshot() {
+std::shared_ptr<Storage> Storage::frozen_copy() {
   // Since it was taken, the last copy may have been moved, lent or overwritten.
-  std::shared_ptr<Storage> copy = last_snapshot_.lock();
-  const bool is_current = copy && place_ == kHost && copy->place_ == kHost && !copy->is_exposed() &&
+  std::shared_ptr<Storage> copy = last_frozen_copy_.lock();
+  const bool is_current = copy && place() == kHost && copy->place() == kHost && !copy->is_exposed() &&
                           std::memcmp(copy->data_, data_, bytes_) == 0;
-  if (!is_current) last_snapshot_ = copy = copy_at(place_);
+  if (!is_current) last_frozen_copy_ = copy = copy_at(place());
   return copy;
 }
 
 std::shared_ptr<Storage> brought_to(Place place, const std::shared_ptr<Storage>& storage) {
-  if (storage->place_ == place) return storage;
+  if (storage->place() == place) return storage;
   // Asked before the copy, during which a borrower may still write and then let go.
   const bool must_stay = storage->is_exposed() || storage->is_borrowed() || storage->pins_ > 0;
   std::shared_ptr<Storage> copy = storage->copy_at(place);
   if (must_stay) return copy;
   std::swap(storage->data_, copy->data_);
-  std::swap(storage->place_, copy->place_);
+  std::swap(storage->device_, copy->device_);
   return storage;
 }
 

@@ -51,16 +51,17 @@ class Path {
     for (History* history : ancestors) {
       if (history->visited_in != on_path && std::ranges::none_of(history->edges, is_on_path)) continue;
       history->visited_in = on_path;
-      history->place = std::ssize(steps);
+      history->path_position = std::ssize(steps);
       Step& step = steps.emplace_back(history, history->handles > 0);
-      for (const Edge& edge : history->edges) step.parents.push_back(is_on_path(edge) ? edge.parent->place : kOffPath);
+      for (const Edge& edge : history->edges)
+        step.parents.push_back(is_on_path(edge) ? edge.parent->path_position : kOffPath);
       step.upstream.resize(history->custom ? history->output_count : 1);
       hold(*history);
     }
     for (const Var& target : targets) {
       const bool is_reached = target.requires_grad() && target.history()->visited_in == on_path;
-      target_places.push_back(is_reached ? target.history()->place : kOffPath);
-      if (is_reached) steps[target_places.back()].is_target = true;
+      target_positions.push_back(is_reached ? target.history()->path_position : kOffPath);
+      if (is_reached) steps[target_positions.back()].is_target = true;
     }
   }
 
@@ -78,14 +79,14 @@ class Path {
     History* history;
     bool was_held;
     bool is_target = false;
-    /// The place on the path of each edge's parent.
+    /// The position on the path of each edge's parent.
     SmallVector<int, 3> parents;
     /// The gradient so far. A custom rule has one for each output.
     std::vector<Var> upstream;
   };
 
   std::vector<Step> steps;
-  std::vector<int> target_places;
+  std::vector<int> target_positions;
 };
 
 class RecordingGradient {
@@ -102,7 +103,7 @@ class RecordingGradient {
 /// Hands the gradient of one step to its parents.
 void step_back(Path& path, Path::Step& step, Var (*add)(const Var&, const Var&)) {
   History& history = *step.history;
-  const auto is_wanted = [](int place) { return place != Path::kOffPath; };
+  const auto is_wanted = [](int position) { return position != Path::kOffPath; };
   if (std::ranges::none_of(step.upstream, &Var::defined) || std::ranges::none_of(step.parents, is_wanted)) return;
 
   std::vector<Var> custom;
@@ -214,10 +215,10 @@ std::vector<Var> propagate_gradients(const Var& loss, const Var& seed, std::span
     if (!step->is_target) step->upstream.assign(step->upstream.size(), Var());
   }
   for (std::size_t target = 0; target < targets.size(); ++target) {
-    const int place = path.target_places[target];
-    if (place == Path::kOffPath || !path.steps[place].upstream[0].defined()) continue;
+    const int position = path.target_positions[target];
+    if (position == Path::kOffPath || !path.steps[position].upstream[0].defined()) continue;
     // Two targets may share one gradient, and each must be a handle of its own.
-    gradients[target] = path.steps[place].upstream[0].alias();
+    gradients[target] = path.steps[position].upstream[0].alias();
   }
   if (retain_history) return gradients;
   std::vector<History*> intermediates;

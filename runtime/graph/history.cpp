@@ -29,16 +29,16 @@ void delist(History& history) {
 
 /// Takes histories apart. Values and custom rules may own the user's objects, whose destructors drop Vars in turn,
 /// so those go last, when the graph is whole again.
-class Demolition {
+class HistoryFreer {
  public:
-  Demolition() = default;
-  Demolition(const Demolition&) = delete;
-  Demolition& operator=(const Demolition&) = delete;
+  HistoryFreer() = default;
+  HistoryFreer(const HistoryFreer&) = delete;
+  HistoryFreer& operator=(const HistoryFreer&) = delete;
 
-  ~Demolition() {
-    while (!doomed_.empty()) {
-      History* history = doomed_.back();
-      doomed_.pop_back();
+  ~HistoryFreer() {
+    while (!to_free_.empty()) {
+      History* history = to_free_.back();
+      to_free_.pop_back();
       isolate(*history);
       pool.destroy(history);
     }
@@ -46,9 +46,10 @@ class Demolition {
   }
 
   void consider(History& history) {
-    if (history.doomed || history.handles > 0 || (history.parents > 0 && history.first_child != nullptr)) return;
-    history.doomed = true;
-    doomed_.push_back(&history);
+    if (history.is_being_freed || history.handles > 0 || (history.parents > 0 && history.first_child != nullptr))
+      return;
+    history.is_being_freed = true;
+    to_free_.push_back(&history);
   }
 
   void cut_from_parents(History& history) {
@@ -81,7 +82,7 @@ class Demolition {
     delist(history);
   }
 
-  SmallVector<History*, 16> doomed_;
+  SmallVector<History*, 16> to_free_;
   SmallVector<Node*, 16> values_;
   std::vector<std::shared_ptr<CustomGradient>> rules_;
 };
@@ -196,14 +197,14 @@ void connect(History& child, std::span<History* const> parents) {
 void let_go(History& history) {
   if (--history.handles > 0) return;
   if (history.is_marked) note_replacement_in_descendants(history);
-  if (history.parents == 0 || history.first_child == nullptr) Demolition().consider(history);
+  if (history.parents == 0 || history.first_child == nullptr) HistoryFreer().consider(history);
 }
 
 void free_rules(std::span<History* const> histories) {
   note_loss_in_ancestors(histories);
   note_loss_in_descendants(histories);
-  Demolition demolition;
-  for (History* history : histories) demolition.cut_from_parents(*history);
+  HistoryFreer freer;
+  for (History* history : histories) freer.cut_from_parents(*history);
 }
 
 bool may_have_lost_a_path(const History& target, const History& loss) {
@@ -232,7 +233,7 @@ void close_shortcuts(History& history) {
 void stop(History& history) {
   history.stopped = true;
   history.is_paused = false;
-  Demolition().isolate(history);
+  HistoryFreer().isolate(history);
 }
 
 }  // namespace jute

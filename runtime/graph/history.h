@@ -10,7 +10,7 @@
 
 #include "runtime/graph/gradient.h"
 #include "runtime/graph/node.h"
-#include "runtime/record.h"
+#include "runtime/graph/var.h"
 
 namespace jute {
 
@@ -56,7 +56,7 @@ struct History {
   bool stopped = false;
   /// New operators treat it as stopped, but those that were recorded before still lead to it.
   bool is_paused = false;
-  bool doomed = false;
+  bool is_being_freed = false;
   /// The user has said that a gradient for it will be asked for.
   bool is_marked = false;
   /// It was made from a marked Var that is gone, such as a parameter before an optimizer's step.
@@ -87,7 +87,7 @@ struct History {
 
   /// A walk's marks.
   std::int64_t visited_in = 0;
-  int place = 0;
+  int path_position = 0;
 
   Edge inline_edges[3];
   std::unique_ptr<Edge[]> more_edges;

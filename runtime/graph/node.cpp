@@ -74,16 +74,16 @@ void release(Node& node) {
   if (--node.references > 0) return;
   // A node without references is in no list, so its link is free to chain the doomed.
   node.next = nullptr;
-  for (Node* doomed = &node; doomed != nullptr;) {
-    Node* rest = doomed->next;
-    for (Node* operand : doomed->operands) {
+  for (Node* to_free = &node; to_free != nullptr;) {
+    Node* rest = to_free->next;
+    for (Node* operand : to_free->operands) {
       if (--operand->references == 0) operand->next = std::exchange(rest, operand);
     }
     // Destroying these may run any code, so they go once the pool is in order again.
-    const std::tuple foreign(std::move(doomed->storage), std::move(doomed->call), std::move(doomed->failure));
-    pool.destroy(doomed);
+    const std::tuple foreign(std::move(to_free->storage), std::move(to_free->call), std::move(to_free->failure));
+    pool.destroy(to_free);
     --stats().live_nodes;
-    doomed = rest;
+    to_free = rest;
   }
 }
 
@@ -104,7 +104,7 @@ void settle(Node& node, std::shared_ptr<Storage> storage) {
   mark_consumed(node);
   node.operation = {};
   node.storage = std::move(storage);
-  node.asker = nullptr;
+  node.call_site = nullptr;
   const std::shared_ptr<OpaqueCall> call = std::move(node.call);
   node.arguments.clear();
   node.source_numel = node.shape.numel();

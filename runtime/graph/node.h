@@ -13,7 +13,7 @@
 namespace jute {
 
 struct OpaqueCall;
-struct Asker;
+struct CallSite;
 
 /// A value: pending, with the operands that it will be computed from, or settled into a buffer, with none.
 struct Node {
@@ -26,7 +26,7 @@ struct Node {
   std::shared_ptr<Storage> storage;
   std::exception_ptr failure;
   /// For a checked index.
-  std::shared_ptr<const Asker> asker;
+  std::shared_ptr<const CallSite> call_site;
   /// For a pending opaque node.
   std::shared_ptr<OpaqueCall> call;
 
@@ -52,7 +52,7 @@ struct Node {
 
   /// A walk's marks, in place of a visited set.
   std::int64_t visited_in = 0;
-  int place = 0;
+  int value_id = 0;
 
   bool is_pending() const { return operation.kind != Kind::buffer; }
   /// Whether a Program can compute it.

@@ -5,7 +5,7 @@
 
 namespace jute {
 
-std::optional<Recipe> recipe_of(const Var& var) {
+std::optional<Definition> definition_of(const Var& var) {
   const GraphLock lock;
   const Node& node = *var.node();
   if (!node.is_fusible()) return std::nullopt;
@@ -14,11 +14,11 @@ std::optional<Recipe> recipe_of(const Var& var) {
   // An alias and a custom rule's output have a history with no operation.
   if (has_parents && history->operation.kind != node.operation.kind) return std::nullopt;
 
-  Recipe recipe{node.operation, node.arguments, {}};
+  Definition definition{node.operation, node.arguments, {}};
   for (int position = 0; position < node.operands.size(); ++position) {
-    recipe.operands.emplace_back(node.operands[position], has_parents ? history->edges[position].parent : nullptr);
+    definition.operands.emplace_back(node.operands[position], has_parents ? history->edges[position].parent : nullptr);
   }
-  return recipe;
+  return definition;
 }
 
 Var with_shortcut(const Var& spelled, const Var& fast, std::span<const Var> skipped) {

@@ -6,11 +6,12 @@
 #include <vector>
 
 #include "jit/ir/operation.h"
-#include "runtime/record.h"
+#include "runtime/graph/gradient.h"
+#include "runtime/graph/var.h"
 
 namespace jute {
 
-struct Recipe {
+struct Definition {
   Operation operation;
   Arguments arguments;
   /// Each carries the history that the Var's own gradient would reach it by, and is stopped if there is none.
@@ -19,7 +20,7 @@ struct Recipe {
 
 /// Nothing for a Var that is computed, or whose gradient does not simply follow its operation, as a custom one does
 /// not.
-std::optional<Recipe> recipe_of(const Var& var);
+std::optional<Definition> definition_of(const Var& var);
 
 /// The value of `fast`, which equals `spelled` but goes round the `skipped` Vars that lead up to it. Both are new, and
 /// `spelled` is never computed. Gradients go through `fast`, unless a skipped Var is a target or has been stopped

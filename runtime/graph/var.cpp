@@ -6,20 +6,6 @@
 #include "runtime/process/lock.h"
 
 namespace jute {
-namespace {
-
-/// A Var of the same value with the history that `history_of` makes for its node.
-template <class HistoryOf>
-Var with_history(const Var& var, HistoryOf history_of) {
-  const GraphLock lock;
-  // Writes to lent memory must reach one Var only.
-  const Var value = var.node()->is_exposed() ? record({.kind = Kind::reshape}, var.dtype(), var.shape(), {&var}) : var;
-  Var result(value.node(), history_of(*value.node()));
-  result.set_scalar(var.is_scalar());
-  return result;
-}
-
-}  // namespace
 
 Var::Var(Node* node, History* history) : node_(node), history_(history) {
   if (node_ == nullptr) return;
@@ -83,18 +69,6 @@ void Var::set_paused(bool is_paused) {
 bool Var::is_paused() const {
   const GraphLock lock;
   return history_ != nullptr && history_->is_paused;
-}
-
-Var Var::detached() const {
-  return with_history(*this, [](Node& node) { return make_history(node, {}); });
-}
-
-Var Var::stopped() const {
-  return with_history(*this, [](Node&) -> History* { return nullptr; });
-}
-
-Var Var::alias() const {
-  return with_history(*this, [this](Node& node) { return make_history(node, {this}, {pass_through}); });
 }
 
 void stop_fuse(const Var& var) {

@@ -6,6 +6,7 @@
 #include "jit/ir/dtype.h"
 #include "jit/ir/error.h"
 #include "jit/ir/shape.h"
+#include "jit/ir/small_vector.h"
 
 namespace jute {
 
@@ -80,5 +81,8 @@ class Var {
   Dtype dtype_ = Dtype::float32;
   bool is_scalar_ = false;
 };
+
+/// The operands of a node that is being recorded.
+using Operands = SmallVector<const Var*, 4>;
 
 }  // namespace jute

@@ -5,10 +5,10 @@
 #include <cstring>
 #include <utility>
 
-#include "jit/ir/sizes.h"
-#include "runtime/cuda/libraries/nccl.h"
+#include "runtime/device/device.h"
 #include "runtime/device/storage.h"
 #include "runtime/process/embedder.h"
+#include "runtime/record.h"
 
 namespace jute {
 namespace {
@@ -34,40 +34,41 @@ Shape result_shape(Pattern pattern, Shape shape, int ranks) {
   return shape;
 }
 
+/// Whether GPUs exchange it among themselves. A send between GPUs would wait for its receiver, so messages go through
+/// the host.
+bool has_device_path(Pattern pattern) {
+  return pattern != Pattern::all_to_all && pattern != Pattern::send && pattern != Pattern::receive;
+}
+
 class Collective final : public Opaque {
  public:
   Collective(std::shared_ptr<Communicator> job, const Exchange& exchange, const Var& x)
-      : job_(std::move(job)), exchange_(exchange), what_(describe(exchange, x)), site_(host().call_site()) {}
+      : job_(std::move(job)), exchange_(exchange), what_(describe(exchange, x)), site_(embedder().call_site()) {}
 
   std::string_view name() const override { return what_; }
   bool has_effects() const override { return true; }
-  /// NCCL's send would wait for its receiver.
-  bool runs_on_cuda() const override {
-    return exchange_.pattern != Pattern::all_to_all && exchange_.pattern != Pattern::send &&
-           exchange_.pattern != Pattern::receive;
-  }
+  bool runs_on_device() const override { return has_device_path(exchange_.pattern); }
 
   void run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) override {
     job_->agree(exchange_, what_, site_);
     transfer(inputs.empty() ? outputs[0] : inputs[0], outputs[0]);
   }
 
-  void launch(std::span<const Tensor> inputs, std::span<const Tensor> outputs, void* /*stream*/) override {
+  void launch(std::span<const Tensor> inputs, std::span<const Tensor> outputs, Device& device) override {
     const Tensor &input = inputs[0], &output = outputs[0];
-    cuda::Device& device = cuda::current_device();
     job_->agree(exchange_, what_ + " on a GPU", site_);
-    if (gives_zeros()) device.clear(output.data, bytes_of(output));
-    if (cuda::exchange_by_nccl(*job_, exchange_, input, output, device)) return;
+    if (gives_zeros()) device.fill(output.data, 0, output.bytes());
+    if (device.exchange(*job_, exchange_, input, output)) return;
 
-    const Storage given(bytes_of(input), kHost), result(bytes_of(output), kHost);
-    device.download(given.data(), input.data, bytes_of(input));
+    const Storage given(input.bytes(), kHost), result(output.bytes(), kHost);
+    device.download(given.data(), input.data, input.bytes());
     transfer({input.dtype, input.shape, given.data()}, {output.dtype, output.shape, result.data()});
-    device.upload(output.data, result.data(), bytes_of(output));
+    device.upload(output.data, result.data(), output.bytes());
   }
 
  private:
   void transfer(const Tensor& input, const Tensor& output) {
-    if (gives_zeros()) std::memset(output.data, 0, bytes_of(output));
+    if (gives_zeros()) std::memset(output.data, 0, output.bytes());
     job_->transfer(exchange_, input, output);
   }
 

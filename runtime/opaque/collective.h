@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "runtime/device/communicator.h"
+#include "runtime/graph/var.h"
 
 namespace jute {
 

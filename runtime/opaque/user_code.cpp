@@ -7,15 +7,13 @@
 #include <deque>
 #include <optional>
 
-#include "jit/cpu/compiler.h"
 #include "jit/custom/compiler.h"
-#include "jit/custom/cuda_split.h"
-#include "runtime/cpu/kernel_store.h"
-#include "runtime/cuda/kernel_store.h"
+#include "jit/ir/error.h"
+#include "runtime/device/device.h"
 #include "runtime/device/kernel_loader.h"
+#include "runtime/device/step_timer.h"
 #include "runtime/process/lock.h"
 #include "runtime/sync/manifest_writer.h"
-#include "runtime/sync/profiler.h"
 
 namespace jute {
 namespace {
@@ -24,7 +22,7 @@ static_assert(jittor::NanoVector::kCapacity == kMaxRank);
 
 struct LoadedCode {
   code_abi::Entry entry;
-  std::vector<cuda::Function> kernels;
+  Device::Launcher launch;
 };
 
 /// The code of the CPU, or of one GPU.
@@ -45,49 +43,32 @@ cache::Key key_of(const jit::CustomKernel& code) {
   return cache::key_of({code.header, code.body, rest});
 }
 
-LoadedCode link(std::string_view binary, cuda::Device* device) {
-  const jit::CodeBinary parts = jit::parts_of(binary);
-  LoadedCode loaded{jit::link_code(parts.object), {}};
-  try {
-    const cuda::Module module = parts.kernels > 0 ? device->load(parts.cubin) : nullptr;
-    for (std::size_t k = 0; k < parts.kernels; ++k) {
-      loaded.kernels.push_back(device->function(module, jit::entry_name(k)));
-    }
-  } catch (const cuda::DeviceError& refusal) {
-    throw jit::CompileError(refusal.what());  // Then a cached one is a miss.
-  }
-  return loaded;
-}
-
-const LoadedCode& load(const jit::CustomKernel& code, cuda::Device* device) {
+const LoadedCode& load(const jit::CustomKernel& code, const Device& device) {
   const GraphLock lock;
-  static auto& stores = *new std::map<const cuda::Device*, CodeStore>;  // Other threads may outlive main.
-  CodeStore& store = stores[device];
+  static auto& stores = *new std::map<const Device*, CodeStore>;  // Other threads may outlive main.
+  CodeStore& store = stores[&device];
   const LoadedCode*& loaded = store.by_text[key_of(code)];
   if (loaded == nullptr) {
-    const std::string source = jit::source_of(code);
-    const jit::Target target = device != nullptr ? jit::Target(cuda::target_of(*device)) : jit::target_for(cpu_isa());
-    const auto add = [&](std::string_view binary) -> void* { return &store.linked.emplace_back(link(binary, device)); };
-    loaded = static_cast<const LoadedCode*>(store.loader.load({&source, 1}, jit::code_compiler(target), add)[0]);
+    const std::string text = jit::source_of(code);
+    const jit::KernelSource source{text};
+    const auto link = [&](std::string_view binary) -> void* {
+      const jit::CodeBinary parts = jit::parts_of(binary);
+      return &store.linked.emplace_back(LoadedCode{jit::link_code(parts.object), device.load_user_kernels(parts)});
+    };
+    const jit::Compiler compiler = jit::code_compiler(device.target());
+    loaded = static_cast<const LoadedCode*>(store.loader.load({&source, 1}, compiler, link)[0]);
   }
   return *loaded;
 }
 
 /// Serves one call. No exception may pass through the user's code, so it keeps the first for afterwards.
-class CudaServices final : public code_abi::Device {
+class DeviceServices final : public code_abi::Device {
  public:
-  CudaServices(cuda::Device& device, const LoadedCode& code) : device_(device), code_(code) {}
+  DeviceServices(jute::Device& device, const LoadedCode& code) : device_(device), code_(code) {}
 
   bool launch(const code_abi::Launch& launch) override {
-    const auto& [kernel, blocks, threads, shared_bytes, arguments] = launch;
     // The usual (n + 255) / 256 blocks are none for an empty tensor.
-    if (std::ranges::count(blocks, 0) > 0) return true;
-    const cuda::KernelLaunch request{.function = code_.kernels[kernel],
-                                     .grid = {blocks[0], blocks[1], blocks[2]},
-                                     .block = {threads[0], threads[1], threads[2]},
-                                     .shared_bytes = static_cast<unsigned>(shared_bytes),
-                                     .parameters = arguments};
-    return attempt([&] { device_.launch(request); });
+    return std::ranges::count(launch.blocks, 0) > 0 || attempt([&] { code_.launch(launch); });
   }
 
   void* allocate(unsigned long bytes) override {
@@ -110,7 +91,7 @@ class CudaServices final : public code_abi::Device {
   }
 
   bool fill(void* memory, int byte, unsigned long bytes) override {
-    return bytes == 0 || attempt([&] { cuda::driver().fill(memory, byte, bytes, device_.stream()); });
+    return bytes == 0 || attempt([&] { device_.fill(memory, byte, bytes); });
   }
 
   bool copy(void* to, bool to_device, const void* from, bool from_device, unsigned long bytes) override {
@@ -142,7 +123,7 @@ class CudaServices final : public code_abi::Device {
     return !failure;
   }
 
-  cuda::Device& device_;
+  jute::Device& device_;
   const LoadedCode& code_;
 };
 
@@ -186,36 +167,35 @@ jit::CustomKernel UserCode::code_for(bool is_cuda, std::span<const Tensor> input
   return code;
 }
 
-void UserCode::execute(bool is_cuda, std::span<const Tensor> inputs, std::span<const Tensor> outputs) try {
+void UserCode::execute(Device& device, std::span<const Tensor> inputs, std::span<const Tensor> outputs) try {
+  const bool is_cuda = device.place().kind == DeviceKind::cuda;
   const std::span<const Tensor> values = inputs.last(starts_from_values ? outputs.size() : 0);
   inputs = inputs.first(inputs.size() - values.size());
   const jit::CustomKernel code = code_for(is_cuda, inputs, outputs);
   if (code.body.empty()) throw ValueError(fmt::format("there is no {} to run on the CPU", code.body_name));
-  cuda::Device* device = is_cuda ? &cuda::current_device() : nullptr;
   const LoadedCode& loaded = load(code, device);
-  if (is_recording()) {
+  if (is_writing_manifests()) {
     // Both, so that a run on a CPU can prewarm a GPU.
     for (const jit::CustomKernel& each : {code, code_for(!is_cuda, inputs, outputs)}) {
-      if (!each.body.empty()) record_code(each);
+      if (!each.body.empty()) add_to_manifests(each);
     }
   }
-  if (profiler::is_on) profiler::start_work();  // Again, to leave out compiling.
+  if (step_timer::is_on) step_timer::start_work(device);  // Again, to leave out compiling.
 
   std::vector<jittor::Var> tensors;
   for (const auto& list : {inputs, outputs}) std::ranges::transform(list, back_inserter(tensors), view_of);
   for (std::size_t k = 0; k < values.size(); ++k) {
     const std::size_t bytes = tensors[inputs.size() + k].size;
     if (bytes == 0) continue;
-    is_cuda ? device->copy(outputs[k].data, values[k].data, bytes)
-            : void(std::memcpy(outputs[k].data, values[k].data, bytes));
+    device.copy(outputs[k].data, values[k].data, bytes);
     for (jittor::Var& input : std::span(tensors).first(inputs.size())) {
       if (input.mem_ptr == values[k].data) input.mem_ptr = outputs[k].data;
     }
   }
   std::vector<code_abi::Datum> numbers;
   for (const auto& [key, value] : data()) numbers.push_back({key.c_str(), value});
-  std::optional<CudaServices> services;
-  if (is_cuda) services.emplace(*device, loaded);
+  std::optional<DeviceServices> services;
+  if (is_cuda) services.emplace(device, loaded);
 
   code_abi::Call call{tensors.data(), numbers.data(), static_cast<int>(numbers.size()),
                       services ? &*services : nullptr};
@@ -231,10 +211,12 @@ void UserCode::execute(bool is_cuda, std::span<const Tensor> inputs, std::span<c
   throw std::runtime_error(fmt::format("code{}{}:\n{}", site_.empty() ? "" : " at ", site_, error.what()));
 }
 
-void UserCode::run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) { execute(false, inputs, outputs); }
+void UserCode::run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
+  execute(device_at(kHost), inputs, outputs);
+}
 
-void UserCode::launch(std::span<const Tensor> inputs, std::span<const Tensor> outputs, void* /*stream*/) {
-  execute(true, inputs, outputs);
+void UserCode::launch(std::span<const Tensor> inputs, std::span<const Tensor> outputs, Device& device) {
+  execute(device, inputs, outputs);
 }
 
 }  // namespace jute

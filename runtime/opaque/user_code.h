@@ -18,7 +18,7 @@ class UserCode : public Opaque {
 
   std::string_view name() const final { return "code"; }
   void run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) final;
-  void launch(std::span<const Tensor> inputs, std::span<const Tensor> outputs, void* stream) final;
+  void launch(std::span<const Tensor> inputs, std::span<const Tensor> outputs, Device& device) final;
 
   /// The node's last inputs are not the code's, but what its outputs start as.
   bool starts_from_values = false;
@@ -33,7 +33,7 @@ class UserCode : public Opaque {
   virtual const std::map<std::string, double>& data() const = 0;
 
   jit::CustomKernel code_for(bool is_cuda, std::span<const Tensor> inputs, std::span<const Tensor> outputs) const;
-  void execute(bool is_cuda, std::span<const Tensor> inputs, std::span<const Tensor> outputs);
+  void execute(Device& device, std::span<const Tensor> inputs, std::span<const Tensor> outputs);
 
   std::string site_;
 };

@@ -4,8 +4,8 @@
 
 namespace jute {
 
-Host& host() {
-  static constinit Host current{
+Embedder& embedder() {
+  static constinit Embedder current{
       .call_site = [] { return std::string(); },
       .warn = [](const std::string& message) { fmt::print(stderr, "jute: warning: {}\n", message); },
       .begin_wait = []() -> void* { return nullptr; },

@@ -9,7 +9,7 @@ namespace jute {
 struct Interrupted : std::exception {};
 
 /// What the runtime needs from the language that drives it. The defaults suit C++; the Python module sets its own.
-struct Host {
+struct Embedder {
   /// The user's file and line, as "train.py:12", or "" if there is none.
   std::string (*call_site)();
   /// May throw, where warnings are errors.
@@ -22,13 +22,13 @@ struct Host {
   bool (*is_interrupted)() = [] { return false; };
 };
 
-Host& host();
+Embedder& embedder();
 
 /// Brackets a wait.
 class Waiting {
  public:
-  Waiting() : token_(host().begin_wait()) {}
-  ~Waiting() { host().end_wait(token_); }
+  Waiting() : token_(embedder().begin_wait()) {}
+  ~Waiting() { embedder().end_wait(token_); }
   Waiting(const Waiting&) = delete;
   Waiting& operator=(const Waiting&) = delete;
 

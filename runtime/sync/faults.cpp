@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "jit/ir/error.h"
-#include "runtime/cuda/fault_reports.h"
+#include "runtime/device/device.h"
 #include "runtime/process/embedder.h"
 
 namespace jute {
@@ -18,91 +18,88 @@ namespace {
 
 using Error = std::exception_ptr;
 
-/// By thread.
+/// The fault that waits for each thread, by its serial.
 std::map<std::int64_t, Error>& unreported() {
   static auto* const never_destroyed = new std::map<std::int64_t, Error>;
   return *never_destroyed;
 }
 
-/// A Storage may let go of its Verdict on any thread.
-constinit std::atomic<std::int64_t> live_verdicts = 0;
+/// Atomic, because a Storage may drop its CheckResult on any thread.
+constinit std::atomic<std::int64_t> live_check_results = 0;
 
 }  // namespace
 
-/// Which values of one run are spoiled.
-struct Verdict {
-  Verdict() { ++live_verdicts; }
-  ~Verdict() { --live_verdicts; }
-  Verdict(const Verdict&) = delete;
-  Verdict& operator=(const Verdict&) = delete;
+/// Which values of one run depend on a bad index.
+struct CheckResult {
+  CheckResult() { ++live_check_results; }
+  ~CheckResult() { --live_check_results; }
+  CheckResult(const CheckResult&) = delete;
+  CheckResult& operator=(const CheckResult&) = delete;
 
   Error failure_of(ValueId value) const { return errors.empty() ? nullptr : errors[value]; }
 
-  bool is_in = false;
-  /// For each value, or empty if all are sound.
+  bool has_arrived = false;
+  /// One entry for each value, or none if all are sound.
   std::vector<Error> errors;
 };
 
 namespace {
 
-/// What it takes to reach a Verdict, when the run's nodes are long gone.
-struct Trial {
-  struct Check {
-    ValueId value;
-    std::shared_ptr<const Asker> asker;
-  };
+/// What is needed to work out a run's CheckResult after the run's nodes are gone.
+struct UncheckedRun {
   struct Use {
     ValueId user, operand;
   };
 
-  std::shared_ptr<Verdict> verdict;
-  int values = 0;
-  std::vector<std::pair<ValueId, Doubt>> doubted_buffers;
-  /// In the order of the users.
+  std::shared_ptr<CheckResult> result;
+  int value_count = 0;
+  std::vector<std::pair<ValueId, PendingCheck>> unchecked_inputs;
+  /// The edges of the run's graph, in the order of the users.
   std::vector<Use> uses;
-  /// One for each report.
-  std::vector<Check> checks;
-  std::unique_ptr<cuda::FaultReports> reports;
+  /// Of each checked index.
+  std::map<ValueId, std::shared_ptr<const CallSite>> call_sites;
+  /// Null if the run checks no index of its own.
+  std::unique_ptr<FaultReports> reports;
 };
 
-/// Oldest first, so that each is decided after those that it depends on.
-std::deque<Trial>& trials() {
-  static auto* const never_destroyed = new std::deque<Trial>;
+/// Oldest first, so that each run is resolved after those that it depends on.
+std::deque<UncheckedRun>& unchecked_runs() {
+  static auto* const never_destroyed = new std::deque<UncheckedRun>;
   return *never_destroyed;
 }
 
-void spread_errors(const Trial& trial) {
-  std::vector<Error>& errors = trial.verdict->errors;
-  for (const auto& [user, operand] : trial.uses) {
+void spread_errors(const UncheckedRun& run) {
+  std::vector<Error>& errors = run.result->errors;
+  if (errors.empty()) return;
+  for (const auto& [user, operand] : run.uses) {
     if (errors[operand]) errors[user] = errors[operand];
   }
 }
 
-void decide(const Trial& trial) {
-  std::vector<Error>& errors = trial.verdict->errors;
-  const auto condemn = [&](ValueId value, Error error) {
-    errors.resize(trial.values);
-    errors[value] = std::move(error);
+/// Fills in the CheckResult of a run whose reports have arrived.
+void resolve(const UncheckedRun& run) {
+  const auto fail = [&](ValueId value, Error error) {
+    run.result->errors.resize(run.value_count);
+    run.result->errors[value] = std::move(error);
   };
-  for (const auto& [value, doubt] : trial.doubted_buffers) {
-    if (const Error error = doubt.verdict->failure_of(doubt.value)) condemn(value, error);
+  for (const auto& [value, check] : run.unchecked_inputs) {
+    if (const Error error = check.result->failure_of(check.value)) fail(value, error);
   }
-  if (!errors.empty()) spread_errors(trial);
-  for (std::size_t slot = 0; slot < trial.checks.size(); ++slot) {
-    const abi::Fault& report = trial.reports->slots()[slot];
-    const auto& [value, asker] = trial.checks[slot];
-    // An index that was made from a spoiled value is no fault of its own.
-    if (report.raised == 0 || trial.verdict->failure_of(value)) continue;
-    condemn(value, note_index_fault(*asker, report.index, report.size));
+  spread_errors(run);
+  for (const IndexFault& fault : run.reports ? run.reports->faults() : std::vector<IndexFault>()) {
+    // An index that was computed from a failed value is not a fault of its own.
+    if (run.result->failure_of(fault.value)) continue;
+    fail(fault.value, note_index_fault(*run.call_sites.at(fault.value), fault));
   }
-  if (!errors.empty()) spread_errors(trial);
-  trial.verdict->is_in = true;
+  spread_errors(run);
+  run.result->has_arrived = true;
 }
 
-bool is_doubted(const Node* node) { return node->storage && node->storage->doubt.verdict; }
+bool is_unchecked(const Node* node) { return node->storage && node->storage->pending_check.result; }
 
-Trial& open_trial(int values) {
-  return trials().emplace_back(Trial{.verdict = std::make_shared<Verdict>(), .values = values});
+UncheckedRun& add_unchecked_run(int value_count) {
+  return unchecked_runs().emplace_back(
+      UncheckedRun{.result = std::make_shared<CheckResult>(), .value_count = value_count});
 }
 
 }  // namespace
@@ -113,11 +110,11 @@ std::int64_t thread_serial() {
   return serial;
 }
 
-Error note_index_fault(const Asker& asker, std::int64_t index, std::int64_t size) {
-  const Error fault = std::make_exception_ptr(
-      IndexError(fmt::format("{}: index {} is out of range for an axis of size {}", asker.text, index, size)));
-  note_fault(fault, asker.thread);
-  return fault;
+Error note_index_fault(const CallSite& site, const IndexFault& fault) {
+  const Error error = std::make_exception_ptr(IndexError(
+      fmt::format("{}: index {} is out of range for an axis of size {}", site.text, fault.index, fault.size)));
+  note_fault(error, site.thread);
+  return error;
 }
 
 void note_fault(const Error& fault, std::int64_t thread) {
@@ -137,52 +134,56 @@ void report_fault(const Error& fault) {
   std::rethrow_exception(fault);
 }
 
-void doubt_results(const Capture& capture, std::span<const std::shared_ptr<Storage>> memory,
-                   std::span<const ValueId> checked_indices, std::unique_ptr<cuda::FaultReports> reports) {
-  const std::span<Node* const> nodes = capture.nodes();
-  if (!reports && (live_verdicts == 0 || std::ranges::none_of(nodes, is_doubted))) return;
-  Trial& trial = open_trial(static_cast<int>(nodes.size()));
-  trial.reports = std::move(reports);
-  for (const ValueId value : checked_indices) trial.checks.push_back({value, nodes[value]->asker});
+void mark_unchecked(const Snapshot& snapshot, std::span<const std::shared_ptr<Storage>> memory,
+                    std::unique_ptr<FaultReports> reports) {
+  const std::span<Node* const> nodes = snapshot.nodes();
+  if (!reports && (live_check_results == 0 || std::ranges::none_of(nodes, is_unchecked))) return;
+  UncheckedRun& run = add_unchecked_run(static_cast<int>(nodes.size()));
+  run.reports = std::move(reports);
   for (const Node* node : nodes) {
-    if (is_doubted(node)) trial.doubted_buffers.emplace_back(node->place, node->storage->doubt);
-    for (const Node* operand : node->operands) trial.uses.push_back({node->place, operand->place});
+    if (node->call_site) run.call_sites.emplace(node->value_id, node->call_site);
+    if (is_unchecked(node)) run.unchecked_inputs.emplace_back(node->value_id, node->storage->pending_check);
+    for (const Node* operand : node->operands) run.uses.push_back({node->value_id, operand->value_id});
   }
-  // Only now, since a result may have taken over a buffer's Storage.
+  // This comes after the inputs' checks are read, because a result may have taken over an input's Storage.
   for (const Node* node : nodes) {
-    if (node->is_pending() && memory[node->place]) memory[node->place]->doubt = {trial.verdict, node->place};
+    const ValueId id = node->value_id;
+    if (node->is_pending() && memory[id]) memory[id]->pending_check = {run.result, id};
   }
 }
 
-void doubt_results(std::span<Node* const> operands, std::span<const std::shared_ptr<Storage>> results) {
-  if (std::ranges::none_of(operands, is_doubted)) return;
+void mark_unchecked(std::span<Node* const> operands, std::span<const std::shared_ptr<Storage>> results) {
+  if (std::ranges::none_of(operands, is_unchecked)) return;
   const int all_results = static_cast<int>(operands.size());
-  Trial& trial = open_trial(all_results + 1);
-  for (ValueId value = 0; value < all_results; ++value) {
-    if (is_doubted(operands[value])) trial.doubted_buffers.emplace_back(value, operands[value]->storage->doubt);
-    trial.uses.push_back({all_results, value});
+  UncheckedRun& run = add_unchecked_run(all_results + 1);
+  for (ValueId id = 0; id < all_results; ++id) {
+    if (is_unchecked(operands[id])) run.unchecked_inputs.emplace_back(id, operands[id]->storage->pending_check);
+    run.uses.push_back({all_results, id});
   }
-  for (const std::shared_ptr<Storage>& result : results) result->doubt = {trial.verdict, all_results};
+  for (const std::shared_ptr<Storage>& result : results) result->pending_check = {run.result, all_results};
 }
 
-void hear_verdicts(std::span<Node* const> nodes, std::optional<Place> reader) {
-  if (live_verdicts == 0 || cuda::lost_to_fork()) return;
-  const auto leaves_in_doubt = [&](const Node* node) { return is_doubted(node) && node->storage->place() != *reader; };
-  if (reader && !trials().empty() && std::ranges::any_of(nodes, leaves_in_doubt)) {
+void collect_fault_reports(std::span<Node* const> nodes, std::optional<Place> reader) {
+  if (live_check_results == 0) return;
+  std::deque<UncheckedRun>& runs = unchecked_runs();
+  const auto moves_unchecked = [&](const Node* node) {
+    return is_unchecked(node) && node->storage->place() != *reader;
+  };
+  if (reader && !runs.empty() && std::ranges::any_of(nodes, moves_unchecked)) {
     const Waiting waiting;
-    cuda::wait_for_devices();
+    wait_for_devices();
   }
-  while (!trials().empty() && (!trials().front().reports || trials().front().reports->have_arrived())) {
-    decide(trials().front());
-    trials().pop_front();
+  while (!runs.empty() && (!runs.front().reports || runs.front().reports->have_arrived())) {
+    resolve(runs.front());
+    runs.pop_front();
   }
   for (Node* node : nodes) {
-    if (!is_doubted(node) || !node->storage->doubt.verdict->is_in) continue;
-    Doubt& doubt = node->storage->doubt;
-    if (Error error = doubt.verdict->failure_of(doubt.value)) {
+    if (!is_unchecked(node) || !node->storage->pending_check.result->has_arrived) continue;
+    PendingCheck& check = node->storage->pending_check;
+    if (Error error = check.result->failure_of(check.value)) {
       settle_as_failed(*node, std::move(error));
     } else {
-      doubt = {};
+      check = {};
     }
   }
 }

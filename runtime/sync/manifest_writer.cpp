@@ -25,8 +25,8 @@ OpenManifest opened(const std::filesystem::path& path) {
 }
 
 /// JUTE_RECORD's stands under null. Needs the graph's lock.
-std::map<const Recording*, OpenManifest>& open_manifests() {
-  using Manifests = std::map<const Recording*, OpenManifest>;
+std::map<const ManifestWriter*, OpenManifest>& open_manifests() {
+  using Manifests = std::map<const ManifestWriter*, OpenManifest>;
   static auto& manifests = *[] {  // Never destroyed: other threads may still sync at exit.
     const char* path = std::getenv("JUTE_RECORD");
     return path != nullptr && *path != '\0' ? new Manifests{{nullptr, opened(path)}} : new Manifests;
@@ -47,29 +47,29 @@ void add(const jit::ManifestEntry& entry) {
 
 }  // namespace
 
-Recording::Recording(const std::filesystem::path& manifest) {
+ManifestWriter::ManifestWriter(const std::filesystem::path& manifest) {
   const GraphLock lock;
   open_manifests().emplace(this, opened(manifest));
   // Programs are recorded as they are planned, which keeps recording out of the way of replays.
   forget_plans();
 }
 
-Recording::~Recording() {
+ManifestWriter::~ManifestWriter() {
   const GraphLock lock;
   open_manifests().erase(this);
 }
 
-bool is_recording() {
+bool is_writing_manifests() {
   const GraphLock lock;
   return !open_manifests().empty();
 }
 
-void record_program(const Program& program) {
-  if (is_recording()) add(jit::RecordedProgram{program, !flags().no_fuse, flags().use_tensorcore});
+void add_to_manifests(const Program& program) {
+  if (is_writing_manifests()) add(jit::RecordedProgram{program, !flags().no_fuse, flags().use_tensorcore});
 }
 
-void record_code(const jit::CustomKernel& code) {
-  if (is_recording()) add(code);
+void add_to_manifests(const jit::CustomKernel& code) {
+  if (is_writing_manifests()) add(code);
 }
 
 }  // namespace jute

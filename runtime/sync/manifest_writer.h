@@ -9,20 +9,20 @@ namespace jute {
 
 /// While it lives, each distinct Program that any thread runs is added to a manifest. That happens before the Program
 /// runs, so nothing is lost however the process ends.
-class Recording {
+class ManifestWriter {
  public:
   /// Throws if the file is not a manifest, or cannot be written.
-  explicit Recording(const std::filesystem::path& manifest);
-  Recording(const Recording&) = delete;
-  Recording& operator=(const Recording&) = delete;
-  ~Recording();
+  explicit ManifestWriter(const std::filesystem::path& manifest);
+  ManifestWriter(const ManifestWriter&) = delete;
+  ManifestWriter& operator=(const ManifestWriter&) = delete;
+  ~ManifestWriter();
 };
 
 /// Its first call opens JUTE_RECORD's manifest.
-bool is_recording();
+bool is_writing_manifests();
 
-/// These do nothing unless `is_recording()`.
-void record_program(const Program& program);
-void record_code(const jit::CustomKernel& code);
+/// These do nothing unless `is_writing_manifests()`.
+void add_to_manifests(const Program& program);
+void add_to_manifests(const jit::CustomKernel& code);
 
 }  // namespace jute

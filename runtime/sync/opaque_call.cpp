@@ -5,8 +5,8 @@
 #include <chrono>
 #include <utility>
 
-#include "runtime/cuda/device.h"
-#include "runtime/devices.h"
+#include "runtime/device/device.h"
+#include "runtime/device/step_timer.h"
 #include "runtime/process/embedder.h"
 #include "runtime/process/lock.h"
 #include "runtime/sync/faults.h"
@@ -35,9 +35,9 @@ void await_other_thread(const OpaqueCall& call) {
 
 void execute(OpaqueCall& call, const Node& node) {
   const Place programs = current_place();
-  const Place place = call.opaque->runs_on_cuda() ? programs : kHost;
+  const Place place = call.opaque->runs_on_device() ? programs : kHost;
   const std::vector<Node*> operands(node.operands.begin(), node.operands.end());
-  hear_verdicts(operands, place);
+  collect_fault_reports(operands, place);
   // The node's operands may go, or move, once the lock does.
   std::vector<std::shared_ptr<const void>> held;
   std::vector<Tensor> inputs;
@@ -57,7 +57,7 @@ void execute(OpaqueCall& call, const Node& node) {
     results.push_back(std::make_shared<Storage>(shape.numel() * size_of(dtype), place));
     outputs.push_back({dtype, shape, results.back()->data()});
   }
-  doubt_results(operands, results);
+  mark_unchecked(operands, results);
 
   std::exception_ptr failure;
   call.running_on = std::this_thread::get_id();
@@ -66,15 +66,14 @@ void execute(OpaqueCall& call, const Node& node) {
   try {
     const GraphUnlock unlock;
     const Waiting waiting;
-    if (profiler::is_on) profiler::start_work(place);
+    Device& device = device_at(place);
+    if (step_timer::is_on) step_timer::start_work(device);
     if (place == kHost) {
       call.opaque->run(inputs, outputs);
     } else {
-      const cuda::Device& device = cuda::device(place);
-      const cuda::DeviceScope scope(device);
-      call.opaque->launch(inputs, outputs, device.stream());
+      device.with_context([&] { call.opaque->launch(inputs, outputs, device); });
     }
-    if (profiler::is_on) profiler::end_work(place);
+    if (step_timer::is_on) step_timer::end_work(device);
   } catch (...) {
     failure = std::current_exception();
   }
@@ -82,7 +81,7 @@ void execute(OpaqueCall& call, const Node& node) {
   call.running_on = {};
   call.failure = failure;
   call.results = std::move(results);
-  if (profiler::is_on) profiler::note_opaque(node, call, inputs);
+  if (step_timer::is_on) profiler::note_opaque(node, call, inputs);
 }
 
 }  // namespace

@@ -9,14 +9,10 @@
 #include <xxhash.h>
 
 #include "jit/backend/kernel_memo.h"
-#include "jit/ir/error.h"
-#include "runtime/cpu/kernel_store.h"
-#include "runtime/cuda/kernel_store.h"
+#include "runtime/device/step_timer.h"
 #include "runtime/process/flags.h"
 #include "runtime/process/stats.h"
-#include "runtime/process/thread_pool.h"
 #include "runtime/sync/manifest_writer.h"
-#include "runtime/sync/profiler.h"
 
 namespace jute {
 namespace {
@@ -29,14 +25,14 @@ constexpr std::size_t kWordsPerEntry = 256;
 
 class PlanCache {
  public:
-  std::shared_ptr<LoadedPlan> find(const Key& key) {
+  std::shared_ptr<Executable> find(const Key& key) {
     const auto found = entries_.find(key);
     if (found == entries_.end()) return nullptr;
     by_age_.splice(by_age_.end(), by_age_, found->second.age);
     return found->second.plan;
   }
 
-  void insert(Key key, std::shared_ptr<LoadedPlan> plan) {
+  void insert(Key key, std::shared_ptr<Executable> plan) {
     words_ += key.size() + kWordsPerEntry;
     while (words_ > kMostWords && !by_age_.empty()) {
       words_ -= by_age_.front()->size() + kWordsPerEntry;
@@ -54,7 +50,7 @@ class PlanCache {
     std::size_t operator()(const Key& key) const { return XXH3_64bits(key.data(), key.size() * sizeof(key[0])); }
   };
   struct Entry {
-    std::shared_ptr<LoadedPlan> plan;
+    std::shared_ptr<Executable> plan;
     std::list<const Key*>::iterator age;
   };
 
@@ -72,37 +68,22 @@ PlanCache& plan_cache() {
 
 }  // namespace
 
-jit::PlanOptions plan_options_for(Place place) {
-  if (place != kHost) {
-    return {.target = cuda::target_of(cuda::device(place)),
-            .fuse = !flags().no_fuse,
-            .use_tensorcore = flags().use_tensorcore};
-  }
-  static const jit::CpuTarget native = jit::target_for(cpu_isa());
-  const int lanes = flags().vector_lanes == 0 ? native.lanes : flags().vector_lanes;
-  if (lanes != 4 && lanes != 8 && lanes != 16) {
-    throw ValueError(fmt::format("flags.vector_lanes is {}; expected 4, 8, 16, or 0 for this machine's own", lanes));
-  }
-  return {.target = jit::CpuTarget{native.isa, lanes}, .threads = thread_count(), .fuse = !flags().no_fuse};
-}
-
-std::shared_ptr<LoadedPlan> plan_for(const Capture& capture, Place place) {
-  const jit::PlanOptions options = plan_options_for(place);
-  const auto* cpu = std::get_if<jit::CpuTarget>(&options.target);
-  Key key = capture.key();
-  key.insert(key.end(), {place, cpu != nullptr ? cpu->lanes : 0, options.threads, options.fuse ? 1 : 0,
-                         options.use_tensorcore ? 1 : 0, cpu == nullptr && profiler::is_on ? 1 : 0});
+std::shared_ptr<Executable> executable_for(const Snapshot& snapshot, Device& device) {
+  const jit::PlanOptions options = device.plan_options();
+  const Place place = device.place();
+  Key key = snapshot.key();
+  // A device may load a Plan differently when each Step is to be timed.
+  key.insert(key.end(), {static_cast<int>(place.kind), place.ordinal, flags().vector_lanes, options.threads,
+                         options.fuse ? 1 : 0, options.use_tensorcore ? 1 : 0, step_timer::is_on ? 1 : 0});
   if (auto known = plan_cache().find(key)) {
     ++stats().plans_reused;
     return known;
   }
-  const Program program = capture.program();
-  record_program(program);
+  const Program program = snapshot.program();
+  add_to_manifests(program);
   if (flags().dump_stages) fmt::print(stderr, "{}", jit::describe_plan(program, options, jit::Depth::every_stage));
-  jit::Plan plan = jit::make_plan(program, options, plan_cache().kernel_memo());
-  auto loaded = cpu != nullptr ? std::make_shared<LoadedPlan>(std::in_place_type<Executable>, std::move(plan), *cpu)
-                               : std::make_shared<LoadedPlan>(std::in_place_type<cuda::Executable>, std::move(plan),
-                                                              cuda::device(place));
+  const std::shared_ptr<Executable> loaded =
+      device.load(jit::make_plan(program, options, plan_cache().kernel_memo()), options.target);
   ++stats().plans_built;
   plan_cache().insert(std::move(key), loaded);
   return loaded;

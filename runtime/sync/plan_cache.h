@@ -2,22 +2,14 @@
 #pragma once
 
 #include <memory>
-#include <variant>
 
-#include "jit/planner.h"
-#include "runtime/cpu/executable.h"
-#include "runtime/cuda/executable.h"
+#include "runtime/device/device.h"
 #include "runtime/sync/snapshot.h"
 
 namespace jute {
 
-using LoadedPlan = std::variant<Executable, cuda::Executable>;
-
-/// What this machine and the flags ask of the planner.
-jit::PlanOptions plan_options_for(Place place);
-
-/// Plans and compiles, unless an equal Program ran lately.
-std::shared_ptr<LoadedPlan> plan_for(const Capture& capture, Place place);
+/// Gives the loaded Plan of the snapshot's Program. It plans and compiles only if no equal Program has run lately.
+std::shared_ptr<Executable> executable_for(const Snapshot& snapshot, Device& device);
 
 void forget_plans();
 

@@ -1,23 +1,24 @@
 #include "runtime/sync/profiler.h"
 
 #include <algorithm>
-#include <chrono>
 #include <utility>
 
 #include "jit/ir/sizes.h"
 #include "jit/launch_summary.h"
-#include "runtime/devices.h"
+#include "runtime/device/device.h"
+#include "runtime/device/step_timer.h"
 #include "runtime/process/embedder.h"
 #include "runtime/process/flags.h"
 #include "runtime/process/lock.h"
 #include "runtime/process/stats.h"
 #include "runtime/sync/opaque_call.h"
-#include "runtime/sync/plan_cache.h"
 #include "runtime/sync/snapshot.h"
 #include "runtime/sync/waves.h"
 
 namespace jute {
 namespace {
+
+using step_timer::Interval;
 
 /// Of the nodes from `first_sequence` up to the next Origin's.
 struct Origin {
@@ -36,7 +37,7 @@ struct State {
   std::int64_t started_ns = 0;
   std::vector<Origin> origins{{}};
   std::vector<ProfileEvent> events;
-  /// By a Capture's key, so that a loop's steps are planned once.
+  /// By a Snapshot's key, so that a loop's steps are planned once.
   std::map<std::vector<std::int64_t>, std::vector<jit::LaunchSummary>> outlines;
   std::map<const Storage*, StoredResult> results;
   MemoryPeak peak;
@@ -47,8 +48,8 @@ struct State {
 
   void set(bool& part, bool on) {
     part = on;
-    profiler::is_on = takes_times || watches_memory;
-    if (!profiler::is_on) origins = {{}};
+    step_timer::is_on = takes_times || watches_memory;
+    if (!step_timer::is_on) origins = {{}};
   }
 };
 
@@ -57,14 +58,7 @@ State& state() {
   return never_destroyed;
 }
 
-struct Interval {
-  std::int64_t start_ns, duration_ns, live_bytes;
-};
-thread_local std::vector<Interval> intervals;
-constinit thread_local std::int64_t work_start_ns = 0;
 thread_local std::string current_mark;
-
-std::int64_t now_ns() { return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count(); }
 
 void note_result(const std::shared_ptr<Storage>& storage, std::int64_t bytes, const Node& node) {
   if (state().watches_memory) state().results[storage.get()] = {storage, bytes, node.sequence};
@@ -91,12 +85,13 @@ std::vector<StepSummary> outline(std::span<const Var> vars) {
   std::vector<StepSummary> works;
   const auto add_program = [&](std::vector<Node*> wanted) {
     std::erase_if(wanted, [](const Node* node) { return !node->is_fusible(); });
-    const Capture capture(wanted);
-    for (const jit::LaunchSummary& kernel : jit::summarize_plan(capture.program(), plan_options_for(current_place()))) {
+    const Snapshot snapshot(wanted);
+    for (const jit::LaunchSummary& kernel :
+         jit::summarize_plan(snapshot.program(), device_at(current_place()).plan_options())) {
       StepSummary& work = works.emplace_back(
           StepSummary{kernel.name, {}, {}, kernel.bytes_read, kernel.bytes_written, kernel.operations});
-      for (const ValueId id : kernel.reads) work.reads.push_back(value_of(capture.nodes()[id]));
-      for (const ValueId id : kernel.writes) work.writes.push_back(value_of(capture.nodes()[id]));
+      for (const ValueId id : kernel.reads) work.reads.push_back(value_of(snapshot.nodes()[id]));
+      for (const ValueId id : kernel.writes) work.writes.push_back(value_of(snapshot.nodes()[id]));
     }
   };
   std::vector<Node*> wanted;
@@ -122,7 +117,7 @@ std::int64_t id_of(const Var& var) { return var.node()->sequence; }
 void start_profile() {
   const GraphLock lock;
   if (state().takes_times) throw ValueError("a profile is being taken already, and profiles do not nest");
-  state().started_ns = now_ns();
+  state().started_ns = step_timer::now_ns();
   state().set(state().takes_times, true);
 }
 
@@ -154,50 +149,39 @@ MemoryPeak memory_peak() {
 
 namespace profiler {
 
-void start_work(Place place) {
-  if (place != kHost) cuda::device(place).wait();
-  work_start_ns = now_ns();
-}
-
-void end_work(Place place) {
-  const std::int64_t start_ns = work_start_ns;
-  start_work(place);
-  intervals.push_back({start_ns, work_start_ns - start_ns, stats().live_bytes});
-}
-
 void note_recorded(const Node& node) {
-  Origin origin{node.sequence, host().call_site(), current_mark};
+  Origin origin{node.sequence, embedder().call_site(), current_mark};
   const Origin& last = state().origins.back();
   if (origin.site != last.site || origin.mark != last.mark) state().origins.push_back(std::move(origin));
 }
 
-void note_program(const Capture& capture, Place place, std::span<const std::shared_ptr<Storage>> memory) {
-  const std::vector<Interval> taken = std::exchange(intervals, {});
-  for (const Node* node : capture.nodes()) {
-    if (node->is_pending() && memory[node->place]) note_result(memory[node->place], node->bytes(), *node);
+void note_program(const Snapshot& snapshot, const Device& device, std::span<const std::shared_ptr<Storage>> memory) {
+  const std::vector<Interval> taken = step_timer::take_intervals();
+  for (const Node* node : snapshot.nodes()) {
+    if (node->is_pending() && memory[node->value_id]) note_result(memory[node->value_id], node->bytes(), *node);
   }
   note_peak(taken);
   if (!state().takes_times) return;
 
-  const jit::PlanOptions options = plan_options_for(place);
-  std::vector<std::int64_t> key = capture.key();
-  key.insert(key.end(), {place, flags().no_fuse ? 1 : 0});
+  const jit::PlanOptions options = device.plan_options();
+  std::vector<std::int64_t> key = snapshot.key();
+  key.insert(key.end(), {static_cast<int>(device.place().kind), device.place().ordinal, flags().no_fuse ? 1 : 0});
   std::vector<jit::LaunchSummary>& kernels = state().outlines[key];
-  if (kernels.empty()) kernels = jit::summarize_plan(capture.program(), options);
+  if (kernels.empty()) kernels = jit::summarize_plan(snapshot.program(), options);
   ensure(taken.size() >= kernels.size(), "each step is timed");
   for (std::size_t step = taken.size() - kernels.size(); const jit::LaunchSummary& kernel : kernels) {
     const Interval& interval = taken[step++];
     const ValueId largest =
-        std::ranges::max(kernel.writes, {}, [&](ValueId id) { return capture.nodes()[id]->bytes(); });
-    const Origin& origin = state().origin_of(capture.nodes()[kernel.main_value]->sequence);
-    state().events.push_back({kernel.name, value_of(capture.nodes()[largest]).type, origin.site, origin.mark,
+        std::ranges::max(kernel.writes, {}, [&](ValueId id) { return snapshot.nodes()[id]->bytes(); });
+    const Origin& origin = state().origin_of(snapshot.nodes()[kernel.main_value]->sequence);
+    state().events.push_back({kernel.name, value_of(snapshot.nodes()[largest]).type, origin.site, origin.mark,
                               interval.start_ns, interval.duration_ns, kernel.bytes_read, kernel.bytes_written,
                               kernel.operations});
   }
 }
 
 void note_opaque(const Node& node, const OpaqueCall& call, std::span<const Tensor> inputs) {
-  const std::vector<Interval> taken = std::exchange(intervals, {});
+  const std::vector<Interval> taken = step_timer::take_intervals();
   std::int64_t bytes_read = 0, bytes_written = 0;
   for (const Tensor& input : inputs) bytes_read += bytes_of(input.dtype, input.shape);
   for (std::size_t k = 0; k < call.types.size(); ++k) {

@@ -1,7 +1,6 @@
 /// Where time and memory go, by kernel and by the user's line. While it is off, it costs the test of one flag.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -10,11 +9,12 @@
 #include <vector>
 
 #include "runtime/device/storage.h"
-#include "runtime/graph/opaque.h"
+#include "runtime/device/tensor.h"
+#include "runtime/graph/var.h"
 
 namespace jute {
 
-class Capture;
+class Snapshot;
 struct OpaqueCall;
 
 /// A fused kernel or an opaque node.
@@ -67,19 +67,11 @@ void watch_memory(bool on);
 bool is_watching_memory();
 MemoryPeak memory_peak();
 
-/// For the runtime, which calls the others only while `is_on`.
+/// The runtime calls these under the graph's lock, while the step timer is on. The last two take its intervals.
 namespace profiler {
 
-inline constinit std::atomic<bool> is_on = false;
-
-/// These bracket each launch and opaque node on this thread. An end is also the next one's start. On a GPU, they wait
-/// for it.
-void start_work(Place place = kHost);
-void end_work(Place place = kHost);
-
-// These need the graph's lock. The last two use up the times that `end_work` took.
 void note_recorded(const Node& node);
-void note_program(const Capture& capture, Place place, std::span<const std::shared_ptr<Storage>> memory);
+void note_program(const Snapshot& snapshot, const Device& device, std::span<const std::shared_ptr<Storage>> memory);
 void note_opaque(const Node& node, const OpaqueCall& call, std::span<const Tensor> inputs);
 
 }  // namespace profiler

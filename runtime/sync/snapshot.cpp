@@ -5,23 +5,23 @@
 
 namespace jute {
 
-Capture::Capture(std::span<Node* const> wanted, std::span<Node* const> replaced) {
+Snapshot::Snapshot(std::span<Node* const> wanted, std::span<Node* const> replaced) {
   const std::int64_t walk = new_walk();
   collect(wanted, walk);
   for (const Node* node : replaced) {
-    if (node->visited_in == walk) ++facts_[node->place].uses;
+    if (node->visited_in == walk) ++facts_[node->value_id].uses;
   }
-  for (const Node* node : wanted) facts_[node->place].kept = true;
+  for (const Node* node : wanted) facts_[node->value_id].kept = true;
   keep_held_values();
   keep_reachable_values();
   for (Node* node : nodes_) retain(*node);
 }
 
-Capture::~Capture() {
+Snapshot::~Snapshot() {
   for (Node* node : nodes_) release(*node);
 }
 
-void Capture::collect(std::span<Node* const> wanted, std::int64_t walk) {
+void Snapshot::collect(std::span<Node* const> wanted, std::int64_t walk) {
   const auto is_new = [walk](Node& node) { return std::exchange(node.visited_in, walk) != walk; };
 
   std::vector<std::pair<std::int64_t, Node*>> pending;
@@ -36,22 +36,22 @@ void Capture::collect(std::span<Node* const> wanted, std::int64_t walk) {
   nodes_.reserve(2 * pending.size());
   facts_.reserve(2 * pending.size());
   const auto append = [this](Node* node) {
-    node->place = static_cast<int>(nodes_.size());
+    node->value_id = static_cast<int>(nodes_.size());
     nodes_.push_back(node);
     facts_.emplace_back();
   };
   for (const auto& [sequence, node] : pending) {
     for (Node* operand : node->operands) {
       if (is_new(*operand)) append(operand);
-      ++facts_[operand->place].uses;
+      ++facts_[operand->value_id].uses;
     }
     append(node);
   }
 }
 
-void Capture::keep_held_values() {
+void Snapshot::keep_held_values() {
   for (const Node* node : nodes_) {
-    Facts& facts = facts_[node->place];
+    Facts& facts = facts_[node->value_id];
     const bool is_held = node->handles > 0;
     facts.kept |= node->stops_fusion && node->is_pending();
     if (!node->is_pending() || node->is_costly() || node->operation.prim == Prim::philox) {
@@ -60,8 +60,8 @@ void Capture::keep_held_values() {
       continue;
     }
     for (const Node* operand : node->operands) {
-      facts.pinned_numel = std::max(facts.pinned_numel, facts_[operand->place].pinned_numel);
-      facts.has_run_ancestor |= facts_[operand->place].has_run_ancestor;
+      facts.pinned_numel = std::max(facts.pinned_numel, facts_[operand->value_id].pinned_numel);
+      facts.has_run_ancestor |= facts_[operand->value_id].has_run_ancestor;
     }
     if (is_held && !node->is_expanded()) {
       facts.kept |= 2 * facts.pinned_numel >= node->shape.numel() || (facts.has_run_ancestor && !node->ran_before);
@@ -71,51 +71,51 @@ void Capture::keep_held_values() {
   }
 }
 
-void Capture::keep_reachable_values() {
+void Snapshot::keep_reachable_values() {
   for (ValueId id = static_cast<int>(nodes_.size()) - 1; id >= 0; --id) {
     const Node& node = *nodes_[id];
-    Facts& facts = facts_[node.place];
+    Facts& facts = facts_[node.value_id];
     facts.alive |= node.references > facts.uses;
     if (!node.is_fusible()) {
       facts.kept = facts.alive || node.storage.use_count() != 1 || node.is_exposed() || node.storage->is_borrowed();
     } else if (facts.alive && !facts.kept) {
       facts.kept = node.is_costly() && !node.in_gradient;
-      for (const Node* operand : node.operands) facts_[operand->place].alive |= !facts.kept;
+      for (const Node* operand : node.operands) facts_[operand->value_id].alive |= !facts.kept;
     }
   }
 }
 
-std::vector<std::int64_t> Capture::key() const {
+std::vector<std::int64_t> Snapshot::key() const {
   std::vector<std::int64_t> words;
   words.reserve(8 * nodes_.size());
   for (const Node* node : nodes_) {
-    words.push_back(static_cast<std::int64_t>(node->dtype) | (is_kept(node->place) ? 1 << 7 : 0) |
+    words.push_back(static_cast<std::int64_t>(node->dtype) | (is_kept(node->value_id) ? 1 << 7 : 0) |
                     node->shape.rank() << 8 | node->arguments.size() << 16 | std::int64_t{node->operands.size()} << 32);
     node->operation.encode(words);
     for (const std::int64_t size : node->shape) words.push_back(size);
-    for (const Node* operand : node->operands) words.push_back(operand->place);
+    for (const Node* operand : node->operands) words.push_back(operand->value_id);
   }
   return words;
 }
 
-Program Capture::program() const {
+Program Snapshot::program() const {
   Program program;
   program.values.reserve(nodes_.size());
   int arguments = 0;
   for (const Node* node : nodes_) {
     if (!node->is_fusible()) {
-      program.values.push_back({{}, node->dtype, node->shape, {}, arguments, is_kept(node->place)});
+      program.values.push_back({{}, node->dtype, node->shape, {}, arguments, is_kept(node->value_id)});
       continue;
     }
-    Value value{node->operation, node->dtype, node->shape, {}, arguments, is_kept(node->place)};
-    for (const Node* operand : node->operands) value.operands.push_back(operand->place);
+    Value value{node->operation, node->dtype, node->shape, {}, arguments, is_kept(node->value_id)};
+    for (const Node* operand : node->operands) value.operands.push_back(operand->value_id);
     program.values.push_back(std::move(value));
     arguments += node->arguments.size();
   }
   return program;
 }
 
-std::vector<std::int64_t> Capture::arguments() const {
+std::vector<std::int64_t> Snapshot::arguments() const {
   std::vector<std::int64_t> words;
   for (const Node* node : nodes_) {
     for (const std::int64_t word : node->arguments) words.push_back(word);

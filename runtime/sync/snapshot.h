@@ -15,14 +15,14 @@ namespace jute {
 /// Besides what is wanted, that is a costly value that somebody can still reach, and a held cheap one that would
 /// otherwise pin about as much memory as it takes, or lengthen a chain that every sync recomputes. The rest stay
 /// pending.
-class Capture {
+class Snapshot {
  public:
   /// It keeps the nodes alive. Each entry of `replaced` is a reference that ends once the Program has run, so it does
   /// not keep a value from being overwritten.
-  explicit Capture(std::span<Node* const> wanted, std::span<Node* const> replaced = {});
-  ~Capture();
-  Capture(const Capture&) = delete;
-  Capture& operator=(const Capture&) = delete;
+  explicit Snapshot(std::span<Node* const> wanted, std::span<Node* const> replaced = {});
+  ~Snapshot();
+  Snapshot(const Snapshot&) = delete;
+  Snapshot& operator=(const Snapshot&) = delete;
 
   /// A node's place here is its ValueId.
   std::span<Node* const> nodes() const { return nodes_; }

@@ -4,8 +4,8 @@
 #include <iterator>
 #include <utility>
 
-#include "runtime/cuda/device.h"
-#include "runtime/devices.h"
+#include "runtime/device/device.h"
+#include "runtime/device/step_timer.h"
 #include "runtime/graph/history_bound.h"
 #include "runtime/process/embedder.h"
 #include "runtime/process/flags.h"
@@ -37,58 +37,53 @@ struct Backlog {
 constinit Backlog backlog;
 
 /// Spoils every node that depends on one with an entry in `errors`, and those themselves.
-void spoil(const Capture& capture, std::vector<Error> errors) {
-  for (Node* node : capture.nodes()) {
-    Error& error = errors[node->place];
+void fail_dependants(const Snapshot& snapshot, std::vector<Error> errors) {
+  for (Node* node : snapshot.nodes()) {
+    Error& error = errors[node->value_id];
     for (const Node* operand : node->operands) {
-      if (!error) error = errors[operand->place];
+      if (!error) error = errors[operand->value_id];
     }
     if (error) settle_as_failed(*node, error);
   }
 }
 
 /// Passes on the errors of earlier runs. Returns whether there were any.
-bool inherit_failures(const Capture& capture, Place place) {
-  hear_verdicts(capture.nodes(), place);
-  if (std::ranges::none_of(capture.nodes(), &Node::has_failed)) return false;
+bool inherit_failures(const Snapshot& snapshot, Place place) {
+  collect_fault_reports(snapshot.nodes(), place);
+  if (std::ranges::none_of(snapshot.nodes(), &Node::has_failed)) return false;
   std::vector<Error> errors;
-  for (const Node* node : capture.nodes()) errors.push_back(node->failure);
-  spoil(capture, std::move(errors));
+  for (const Node* node : snapshot.nodes()) errors.push_back(node->failure);
+  fail_dependants(snapshot, std::move(errors));
   return true;
 }
 
-void report(const Capture& capture, std::span<const Executable::Fault> faults) {
-  std::vector<Error> errors(capture.nodes().size());
-  for (const auto& [value, index, size] : faults) {
-    errors[value] = note_index_fault(*capture.nodes()[value]->asker, index, size);
+void fail_dependants(const Snapshot& snapshot, std::span<const IndexFault> faults) {
+  std::vector<Error> errors(snapshot.nodes().size());
+  for (const IndexFault& fault : faults) {
+    errors[fault.value] = note_index_fault(*snapshot.nodes()[fault.value]->call_site, fault);
   }
-  spoil(capture, std::move(errors));
+  fail_dependants(snapshot, std::move(errors));
 }
 
-/// If it throws, nothing has run and the graph is as it was.
-void run(const Capture& capture, Place place) {
-  const std::span<Node* const> nodes = capture.nodes();
+/// Runs the snapshot's Program and settles the nodes that it keeps. If this throws, the graph is as it was.
+void run(const Snapshot& snapshot, Place place) {
+  const std::span<Node* const> nodes = snapshot.nodes();
   std::vector<std::shared_ptr<Storage>> memory(nodes.size());
   for (const Node* node : nodes) {
-    if (node->storage) memory[node->place] = brought_to(place, node->storage);
+    if (node->storage) memory[node->value_id] = brought_to(place, node->storage);
   }
-  std::vector<Executable::Fault> faults;
+  RunResult result;
   {
     const Waiting waiting;
-    const std::shared_ptr<LoadedPlan> plan = plan_for(capture, place);
-    if (const auto* on_cpu = std::get_if<Executable>(plan.get())) {
-      faults = on_cpu->run(memory, capture.arguments());
-    } else {
-      auto& on_gpu = std::get<cuda::Executable>(*plan);
-      doubt_results(capture, memory, on_gpu.checked_indices(), on_gpu.run(memory, capture.arguments()));
-    }
+    result = executable_for(snapshot, device_at(place))->run(memory, snapshot.arguments());
   }
-  if (profiler::is_on) profiler::note_program(capture, place, memory);
-  if (!faults.empty()) report(capture, faults);
+  mark_unchecked(snapshot, memory, std::move(result.later));
+  if (step_timer::is_on) profiler::note_program(snapshot, device_at(place), memory);
+  if (!result.faults.empty()) fail_dependants(snapshot, result.faults);
   for (Node* node : nodes) {
     if (!node->is_pending()) continue;
-    if (capture.is_kept(node->place)) {
-      settle(*node, std::move(memory[node->place]));
+    if (snapshot.is_kept(node->value_id)) {
+      settle(*node, std::move(memory[node->value_id]));
     } else {
       node->ran_before = true;
     }
@@ -100,9 +95,9 @@ void run_program(std::vector<Node*> wanted) {
   for (;;) {
     std::erase_if(wanted, [](const Node* node) { return !node->is_pending(); });
     if (wanted.empty()) return;
-    const Capture capture(wanted);
+    const Snapshot snapshot(wanted);
     const Place place = current_place();
-    if (!inherit_failures(capture, place)) return run(capture, place);
+    if (!inherit_failures(snapshot, place)) return run(snapshot, place);
   }
 }
 
@@ -116,13 +111,13 @@ void try_to_replace(std::vector<Node*> wanted, std::vector<Node*>& replaced) {
   if (std::ranges::any_of(wanted, &Node::has_failed)) return;
   for (std::vector<Node*> checks;; run_program(std::exchange(checks, {}))) {
     std::erase_if(wanted, [](const Node* node) { return !node->is_pending(); });
-    const Capture capture(wanted, replaced);
-    hear_verdicts(capture.nodes(), kHost);
-    if (wanted.empty() || has_unreported_fault() || std::ranges::any_of(capture.nodes(), &Node::has_failed)) return;
-    std::ranges::copy_if(capture.nodes(), std::back_inserter(checks),
+    const Snapshot snapshot(wanted, replaced);
+    collect_fault_reports(snapshot.nodes(), kHost);
+    if (wanted.empty() || has_unreported_fault() || std::ranges::any_of(snapshot.nodes(), &Node::has_failed)) return;
+    std::ranges::copy_if(snapshot.nodes(), std::back_inserter(checks),
                          [](const Node* node) { return node->operation.prim == Prim::checked_index; });
     if (!checks.empty()) continue;
-    run(capture, current_place());
+    run(snapshot, current_place());
     return release_all(replaced);
   }
 }
@@ -153,26 +148,26 @@ void compute_all(std::vector<Node*> wanted, std::vector<Node*>* replaced) {
   run_programs(std::move(wanted));
 }
 
-/// Computes `asked`, and `bystanders` unless they are too large. Those must not make every later sync fail.
-void compute(const std::vector<Node*>& asked, const std::vector<Node*>& bystanders,
+/// Computes `asked`, and `unconsumed` unless they are too large. Those must not make every later sync fail.
+void compute(const std::vector<Node*>& asked, const std::vector<Node*>& unconsumed,
              std::vector<Node*>* replaced = nullptr) {
   backlog.nodes = 0;
   backlog.bytes = 0;
-  std::vector<Node*> wanted = bystanders;
+  std::vector<Node*> wanted = unconsumed;
   wanted.insert(wanted.end(), asked.begin(), asked.end());
   // An opaque node lets go of the lock, and anyone may then drop a handle.
   const RetainedNodes retained(wanted);
-  const auto do_without_bystanders = [&] {
-    for (Node* node : bystanders) mark_consumed(*node);
-    if (asked.empty() || bystanders.empty()) throw;
+  const auto retry_without_unconsumed = [&] {
+    for (Node* node : unconsumed) mark_consumed(*node);
+    if (asked.empty() || unconsumed.empty()) throw;
     compute_all(asked, replaced);
   };
   try {
     compute_all(std::move(wanted), replaced);
   } catch (const MemoryError&) {
-    do_without_bystanders();
+    retry_without_unconsumed();
   } catch (const ValueError&) {
-    do_without_bystanders();
+    retry_without_unconsumed();
   }
 }
 
@@ -203,9 +198,9 @@ void sync(std::span<const Var> vars, Wait wait, std::vector<Node*>* replaced = n
   const auto is_on_device = [](const Node* node) { return node->storage && node->storage->place() != kHost; };
   if (wait == Wait::always || (wait == Wait::for_results && std::ranges::any_of(asked, is_on_device))) {
     const Waiting waiting;
-    cuda::wait_for_devices();
+    wait_for_devices();
   }
-  hear_verdicts(asked);
+  collect_fault_reports(asked);
   const Error fault = in_opaque_call() ? nullptr : take_unreported_fault();
   const auto failed = std::ranges::find_if(asked, &Node::has_failed);
   const Error failure = failed != asked.end() ? (*failed)->failure : fault;
@@ -272,7 +267,7 @@ std::vector<Program> programs_of(std::span<const Var> vars) {
   std::vector<Program> programs;
   const auto add = [&](std::vector<Node*> wanted) {
     std::erase_if(wanted, [](const Node* node) { return !node->is_fusible(); });
-    programs.push_back(Capture(wanted).program());
+    programs.push_back(Snapshot(wanted).program());
   };
   for (const Wave& wave : waves_before(nodes_of(vars))) add({wave.stored.begin(), wave.stored.end()});
   add(nodes_of(vars));
@@ -284,7 +279,7 @@ std::string explain(std::span<const Var> vars) {
   std::string text;
   for (const Program& program : programs_of(vars)) {
     if (!text.empty()) text += "\n// Then opaque operators run, and after them:\n";
-    text += jit::describe_plan(program, plan_options_for(current_place()), jit::Depth::kernels);
+    text += jit::describe_plan(program, device_at(current_place()).plan_options(), jit::Depth::kernels);
   }
   return text;
 }
@@ -292,9 +287,8 @@ std::string explain(std::span<const Var> vars) {
 void release_caches() {
   const GraphLock lock;
   forget_plans();
-  release_cached_memory();
   const Waiting waiting;
-  cuda::release_device_caches();
+  release_cached_memory_of_devices();
 }
 
 void flush() {

@@ -76,7 +76,7 @@ void run_calls(const jit::HeavySchedule& schedule, const jit::CpuTarget& target)
       if (argument.base == jit::Argument::Base::workspace) words.back() += std::bit_cast<Int>(workspace->begin());
       if (argument.base == jit::Argument::Base::kernel) words.back() += std::bit_cast<Int>(&move_to_copy);
     }
-    const abi::Kernel kernel = load_kernels(std::array{call.source}, target).front();
+    const abi::Kernel kernel = load_kernels(std::array{jit::KernelSource{call.source}}, target).front();
     const auto scratch = spoiled_memory(call.scratch_bytes);
     for (Int part = call.grid.row_parts() - 1; part >= 0; --part) {
       const Int begin = part * call.grid.tile_rows;

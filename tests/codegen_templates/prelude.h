@@ -46,7 +46,8 @@ class Snippet {
  public:
   Snippet(const std::vector<std::string_view>& files, std::string_view body, const jit::CpuTarget& target,
           const std::string& definitions = "")
-      : kernel_(load_kernels(std::array{definitions + kernel_source(files, body)}, target).front()) {}
+      : kernel_(load_kernels(std::array{jit::KernelSource{definitions + kernel_source(files, body)}}, target).front()) {
+  }
 
   template <class... Arguments>
   void operator()(Arguments... arguments) const {

@@ -19,7 +19,7 @@ Program program_of(const std::vector<Var>& vars) {
   std::vector<Node*> nodes;
   nodes.reserve(vars.size());
   for (const Var& var : vars) nodes.push_back(var.node());
-  return Capture(nodes).program();
+  return Snapshot(nodes).program();
 }
 
 jit::Plan plan_of(const Program& program, const jit::PlanOptions& options) {

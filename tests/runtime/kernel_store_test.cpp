@@ -22,7 +22,9 @@ std::string source_writing(int number) {
                      number);
 }
 
-std::vector<int> load_and_run(std::initializer_list<std::string> sources) {
+std::vector<int> load_and_run(std::initializer_list<std::string> texts) {
+  std::vector<jit::KernelSource> sources;
+  for (const std::string& text : texts) sources.push_back({text});
   std::vector<int> numbers;
   for (const abi::Kernel kernel : load_kernels(sources, jit::target_for(jit::host_isa()))) {
     alignas(64) std::array<char, 64> scratch{};

@@ -78,12 +78,12 @@ class Emulation {
  public:
   explicit Emulation(const Var& result) {
     const GraphLock lock;
-    const Capture capture(std::array{result.node()});
+    const Snapshot snapshot(std::array{result.node()});
     jit::KernelMemo memo;
-    plan_ = make_plan(capture.program(), {.target = target_}, memo);
-    arguments_ = capture.arguments();
+    plan_ = make_plan(snapshot.program(), {.target = target_}, memo);
+    arguments_ = snapshot.arguments();
     reserve(plan_.arena_bytes);
-    for (const Node* node : capture.nodes()) {
+    for (const Node* node : snapshot.nodes()) {
       const std::int64_t bytes = node->shape.numel() * size_of(node->dtype);
       places_.push_back(reserve(bytes));
       if (node->storage) std::memcpy(&memory_[places_.back()], node->storage->data(), bytes);
@@ -170,7 +170,7 @@ TEST_CASE("kernels prewarmed for aarch64 give the host's answers under qemu", "[
   Emulation emulation(result);
 
   const testing::TemporaryFolder folder;
-  const Recording recording(folder.path() / "model.json");
+  const ManifestWriter recording(folder.path() / "model.json");
   const std::shared_ptr<const void> expected = read(result);
   const fs::path program = fs::canonical("/proc/self/exe").replace_filename("jute-cache");
   shell(folder.path(), fmt::format("'{}' prewarm model.json --target aarch64 --cache-dir . >log", program.native()));

@@ -18,7 +18,7 @@ Var input(const Shape& shape) { return array(std::vector<float>(shape.numel(), 1
 jit::Plan plan_of(const Var& result) {
   const GraphLock lock;
   jit::KernelMemo memo;
-  return jit::make_plan(Capture(std::vector{result.node()}).program(), {jit::CudaTarget{90}}, memo);
+  return jit::make_plan(Snapshot(std::vector{result.node()}).program(), {jit::CudaTarget{90}}, memo);
 }
 
 TEST_CASE("CUDA targets are named by their architecture", "[cuda]") {

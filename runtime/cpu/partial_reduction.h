@@ -5,6 +5,6 @@
 namespace jute {
 
 /// Combines the partial results in their order. Floats are added in float64.
-void fold_partials(const jit::PartialReduction& fold, const void* partials, void* result);
+void combine_partials(const jit::PartialReduction& reduction, const void* partials, void* result);
 
 }  // namespace jute

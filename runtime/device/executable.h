@@ -1,0 +1,52 @@
+/// A Plan that is loaded on a device, and what running it reports.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "jit/ir/program.h"
+#include "runtime/device/storage.h"
+
+namespace jute {
+
+/// An index that a kernel found to be out of range.
+struct IndexFault {
+  /// The Prim::checked_index that found it.
+  ValueId value;
+  std::int64_t index, size;
+};
+
+/// The outcome of the bounds checks in work that is still queued on a device. Use it under the graph's lock.
+class FaultReports {
+ public:
+  virtual ~FaultReports() = default;
+
+  /// Whether the work has finished. It does not wait.
+  virtual bool have_arrived() const = 0;
+  /// Valid once the reports have arrived.
+  virtual std::vector<IndexFault> faults() const = 0;
+};
+
+/// A device that has finished when `run` returns gives `faults`. One that only queues the work gives `later`, which is
+/// null if the Plan checks no index.
+struct RunResult {
+  std::vector<IndexFault> faults;
+  std::unique_ptr<FaultReports> later;
+};
+
+/// A Plan with its kernels loaded, so that a replay only fills in addresses and scalars. Use it under the graph's lock.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  /// Runs or queues the Plan. `memory` has an entry for each value of the Program: the caller fills those of the
+  /// buffers, and this fills those of the outputs.
+  ///
+  /// All memory is allocated before the first kernel runs. So no buffer has been overwritten if this throws
+  /// MemoryError, and neither has one if it throws Interrupted.
+  virtual RunResult run(std::span<std::shared_ptr<Storage>> memory, std::span<const std::int64_t> arguments) = 0;
+};
+
+}  // namespace jute

@@ -1,0 +1,30 @@
+/// Computed values as an opaque node sees them: plain memory, with no graph.
+#pragma once
+
+#include <cstddef>
+
+#include "jit/ir/dtype.h"
+#include "jit/ir/shape.h"
+
+namespace jute {
+
+struct TensorType {
+  Dtype dtype;
+  Shape shape;
+};
+
+/// Dense, row-major elements. `data` is valid only during the call that is given the Tensor.
+struct Tensor {
+  Dtype dtype;
+  Shape shape;
+  void* data;
+
+  std::size_t bytes() const { return shape.numel() * size_of(dtype); }
+
+  template <class Element>
+  Element* as() const {
+    return static_cast<Element*>(data);
+  }
+};
+
+}  // namespace jute
