@@ -84,4 +84,8 @@ LaunchSummary summarize_launch(const Simplified& simplified, std::span<const Val
   return summary;
 }
 
+LaunchSummary summarize_opaque(const Program& program, ValueId id) {
+  return {name_for(program[id]), {program[id].operands.begin(), program[id].operands.end()}, {id}, id};
+}
+
 }  // namespace jute::jit

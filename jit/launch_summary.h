@@ -27,4 +27,7 @@ struct LaunchSummary {
 LaunchSummary summarize_launch(const Simplified& simplified, std::span<const ValueId> reads,
                                std::span<const ValueId> writes);
 
+/// Summarizes the opaque node `id` of the recorded Program, which is then the `main_value`.
+LaunchSummary summarize_opaque(const Program& program, ValueId id);
+
 }  // namespace jute::jit

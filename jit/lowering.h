@@ -8,6 +8,7 @@
 #include "jit/passes/memory/reuse_buffers.h"
 #include "jit/passes/rewrite/simplify.h"
 #include "jit/plan/plan.h"
+#include "jit/plan/wave.h"
 
 namespace jute::jit {
 
@@ -21,6 +22,8 @@ struct Lowering {
   /// For each Step of the Plan, the positions in Fusion::kernels of the kernels that it runs.
   std::vector<std::vector<std::size_t>> kernels;
   Plan plan;
+  /// For a Program with opaque nodes this is all that is filled in, since each wave is then lowered on its own.
+  std::vector<Wave> waves;
 };
 
 }  // namespace jute::jit

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "jit/plan/plan.h"
+#include "jit/plan/wave.h"
 #include "jit/target.h"
 
 namespace jute::jit {
@@ -23,9 +24,12 @@ struct PlanOptions {
   bool use_tensorcore = false;
 };
 
-/// Plans `program`, in time near linear in its size. The Plan depends only on `program` and `options`: `memo` just
-/// saves time.
+/// Plans a `program` with no opaque node, in time near linear in its size. The Plan depends only on `program` and
+/// `options`: `memo` just saves time.
 [[nodiscard]] Plan make_plan(const Program& program, const PlanOptions& options, KernelMemo& memo);
+
+/// Cuts `program` at its opaque nodes. If it has none, that gives one wave.
+[[nodiscard]] std::vector<Wave> plan_waves(const Program& program, const PlanOptions& options);
 
 /// How much describe_plan shows.
 enum class Depth : std::uint8_t {
@@ -35,10 +39,10 @@ enum class Depth : std::uint8_t {
   every_stage,
 };
 
-/// Returns the text of jt.explain for the Plan that make_plan would give.
+/// Returns the text of jt.explain for the Plan of each of the Program's waves.
 std::string describe_plan(const Program& program, const PlanOptions& options, Depth depth);
 
-/// Returns a summary of each Step of the Plan that make_plan would give.
+/// Returns a summary of each Step of those Plans and of each opaque node, in the order in which they run.
 std::vector<LaunchSummary> summarize_plan(const Program& program, const PlanOptions& options);
 
 }  // namespace jute::jit

@@ -147,7 +147,7 @@ std::vector<Var> record_opaque(std::shared_ptr<Opaque> opaque, std::span<const V
   const auto call = std::make_shared<OpaqueCall>(std::move(opaque), outputs);
   std::vector<Var> results;
   for (const auto& [dtype, shape] : outputs) {
-    Node* node = make_node({.kind = Kind::opaque}, dtype, shape);
+    Node* node = make_node({.kind = Kind::opaque, .has_effects = call->opaque->has_effects()}, dtype, shape);
     node->call = call;
     node->arguments = {std::ssize(results)};
     for (const Var& input : frozen_operands) add_operand(*node, *input.node());

@@ -108,6 +108,7 @@ bool has_fitting_operands(const Program& program, const Value& value) {
 }  // namespace
 
 bool keeps_its_contract(const Program& program, const Value& value) {
+  if (value.kind() == Kind::opaque) return true;
   if (value.operands.empty()) {
     if (value.kind() != Kind::coordinate) return info_of(value.kind()).is_leaf;
     return std::has_single_bit(value.operation.axes.bits) &&

@@ -65,7 +65,8 @@ bool is_unrolled(const Operation& reduce, const Shape& source) {
 
 void Operation::encode(std::vector<std::int64_t>& words) const {
   words.push_back(static_cast<std::int64_t>(kind) | static_cast<std::int64_t>(prim) << 8 |
-                  static_cast<std::int64_t>(combine) << 16 | std::int64_t{axes.bits} << 24);
+                  static_cast<std::int64_t>(combine) << 16 | std::int64_t{has_effects ? 1 : 0} << 24 |
+                  std::int64_t{axes.bits} << 25);
   if (!detail) return;
   if (const auto* map = std::get_if<IndexMap>(detail.get())) {
     words.insert(words.end(), {std::ssize(map->point), std::ssize(map->bounds)});

@@ -39,8 +39,8 @@ enum class Kind : std::uint8_t {
   /// order, result[map(i)] is combined with source[i], unless that is out of range. The integer `data` broadcast to
   /// the source. Dtypes as for reduce, but `assign` takes any.
   reindex_reduce,
-  /// One result of code that the compiler cannot see into (runtime/graph/opaque.h). No Program holds it: it runs in
-  /// between.
+  /// (inputs...) of any dtypes and shapes: one result of code that the compiler cannot see into. The Program holds only
+  /// this slot for it, and the runtime holds the code (runtime/graph/opaque.h). Its argument says which result it is.
   opaque,
 
   // The heavy kinds have schedules of their own. All but scan and sort take floats only.
@@ -203,6 +203,8 @@ struct Operation {
   Kind kind = Kind::buffer;
   Prim prim = Prim::cast;
   Combine combine = Combine::add;
+  /// Opaque nodes that have this set run in the order of their recording.
+  bool has_effects = false;
   Axes axes = {};
   std::shared_ptr<const Detail> detail = nullptr;
 

@@ -272,7 +272,8 @@ Program program_in(const Field& values, std::int64_t version) {
       migrate_attention_from_version_1(value, program);
     const ValueId id = ids.emplace_back(program.size());
     program.values.push_back(std::move(value));
-    if (!keeps_its_contract(program, program[id])) {
+    // A manifest holds the Program of each wave, so no opaque node fits into it.
+    if (program[id].kind() == Kind::opaque || !keeps_its_contract(program, program[id])) {
       values[position].refuse(
           fmt::format("its operands, dtype and shape do not fit together: {}", to_string(program, id)));
     }

@@ -55,8 +55,6 @@ struct Node {
   int value_id = 0;
 
   bool is_pending() const { return operation.kind != Kind::buffer; }
-  /// Whether a Program can compute it.
-  bool is_fusible() const { return is_pending() && operation.kind != Kind::opaque; }
   bool has_failed() const { return !is_pending() && !storage; }
   bool is_exposed() const { return storage && storage->is_exposed(); }
   std::size_t bytes() const { return static_cast<std::size_t>(shape.numel()) * size_of(dtype); }

@@ -8,11 +8,14 @@ namespace jute {
 std::optional<Definition> definition_of(const Var& var) {
   const GraphLock lock;
   const Node& node = *var.node();
-  if (!node.is_fusible()) return std::nullopt;
+  if (!node.is_pending() || node.operation.kind == Kind::opaque) return std::nullopt;
   const History* history = var.history();
   const bool has_parents = history != nullptr && history->parents > 0;
-  // An alias and a custom rule's output have a history with no operation.
-  if (has_parents && history->operation.kind != node.operation.kind) return std::nullopt;
+  // The history of an alias or of a custom rule's output has no operation, and a Wave may have redefined the node.
+  const auto differs = [&](const Operation& own) {
+    return own.kind != node.operation.kind || own.detail != node.operation.detail;
+  };
+  if (has_parents && differs(history->operation)) return std::nullopt;
 
   Definition definition{node.operation, node.arguments, {}};
   for (int position = 0; position < node.operands.size(); ++position) {

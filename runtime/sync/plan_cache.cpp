@@ -23,16 +23,19 @@ using Key = std::vector<std::int64_t>;
 constexpr std::size_t kMostWords = std::size_t{1} << 21;
 constexpr std::size_t kWordsPerEntry = 256;
 
-class PlanCache {
+/// A bounded cache that drops its least recently used entries.
+template <class Planned>
+class LruCache {
  public:
-  std::shared_ptr<Executable> find(const Key& key) {
+  /// Returns null on a miss.
+  std::shared_ptr<Planned> find(const Key& key) {
     const auto found = entries_.find(key);
     if (found == entries_.end()) return nullptr;
     by_age_.splice(by_age_.end(), by_age_, found->second.age);
     return found->second.plan;
   }
 
-  void insert(Key key, std::shared_ptr<Executable> plan) {
+  void insert(Key key, std::shared_ptr<Planned> plan) {
     words_ += key.size() + kWordsPerEntry;
     while (words_ > kMostWords && !by_age_.empty()) {
       words_ -= by_age_.front()->size() + kWordsPerEntry;
@@ -43,14 +46,12 @@ class PlanCache {
     entry->second.age = by_age_.insert(by_age_.end(), &entry->first);
   }
 
-  jit::KernelMemo& kernel_memo() { return kernel_memo_; }
-
  private:
   struct Hash {
     std::size_t operator()(const Key& key) const { return XXH3_64bits(key.data(), key.size() * sizeof(key[0])); }
   };
   struct Entry {
-    std::shared_ptr<Executable> plan;
+    std::shared_ptr<Planned> plan;
     std::list<const Key*>::iterator age;
   };
 
@@ -58,7 +59,12 @@ class PlanCache {
   /// Least recently used first.
   std::list<const Key*> by_age_;
   std::size_t words_ = 0;
-  jit::KernelMemo kernel_memo_;
+};
+
+struct PlanCache {
+  LruCache<Executable> executables;
+  LruCache<const std::vector<jit::Wave>> waves;
+  jit::KernelMemo kernel_memo;
 };
 
 PlanCache& plan_cache() {
@@ -68,25 +74,39 @@ PlanCache& plan_cache() {
 
 }  // namespace
 
-std::shared_ptr<Executable> executable_for(const Snapshot& snapshot, Device& device) {
-  const jit::PlanOptions options = device.plan_options();
+Key plan_key(const Snapshot& snapshot, const Device& device, const jit::PlanOptions& options) {
   const Place place = device.place();
   Key key = snapshot.key();
   // A device may load a Plan differently when each Step is to be timed.
   key.insert(key.end(), {static_cast<int>(place.kind), place.ordinal, flags().vector_lanes, options.threads,
                          options.fuse ? 1 : 0, options.use_tensorcore ? 1 : 0, step_timer::is_on ? 1 : 0});
-  if (auto known = plan_cache().find(key)) {
+  return key;
+}
+
+std::shared_ptr<Executable> executable_for(const Snapshot& snapshot, Device& device) {
+  const jit::PlanOptions options = device.plan_options();
+  Key key = plan_key(snapshot, device, options);
+  if (auto known = plan_cache().executables.find(key)) {
     ++stats().plans_reused;
     return known;
   }
   const Program program = snapshot.program();
   add_to_manifests(program);
   if (flags().dump_stages) fmt::print(stderr, "{}", jit::describe_plan(program, options, jit::Depth::every_stage));
-  const std::shared_ptr<Executable> loaded =
-      device.load(jit::make_plan(program, options, plan_cache().kernel_memo()), options.target);
+  std::shared_ptr<Executable> loaded =
+      device.load(jit::make_plan(program, options, plan_cache().kernel_memo), options.target);
   ++stats().plans_built;
-  plan_cache().insert(std::move(key), loaded);
+  plan_cache().executables.insert(std::move(key), loaded);
   return loaded;
+}
+
+std::shared_ptr<const std::vector<jit::Wave>> waves_for(const Snapshot& snapshot, const Device& device) {
+  const jit::PlanOptions options = device.plan_options();
+  Key key = plan_key(snapshot, device, options);
+  if (auto known = plan_cache().waves.find(key)) return known;
+  auto waves = std::make_shared<const std::vector<jit::Wave>>(jit::plan_waves(snapshot.program(), options));
+  plan_cache().waves.insert(std::move(key), waves);
+  return waves;
 }
 
 void forget_plans() { plan_cache() = {}; }

@@ -1,15 +1,25 @@
-/// Recurring Programs replay their Plans. Everything here needs the graph's lock.
+/// Remembers what the planner made of recent Programs, so that a loop's steps replay it. Everything here needs the
+/// graph's lock.
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <vector>
 
+#include "jit/plan/wave.h"
 #include "runtime/device/device.h"
 #include "runtime/sync/snapshot.h"
 
 namespace jute {
 
-/// Gives the loaded Plan of the snapshot's Program. It plans and compiles only if no equal Program has run lately.
+/// Returns the loaded Plan of a snapshot with no opaque node. It plans and compiles only on a miss.
 std::shared_ptr<Executable> executable_for(const Snapshot& snapshot, Device& device);
+
+/// Returns the waves of any snapshot.
+std::shared_ptr<const std::vector<jit::Wave>> waves_for(const Snapshot& snapshot, const Device& device);
+
+/// Returns words that are equal only if the snapshots get the same Plan from `device`, whose `options` these are.
+std::vector<std::int64_t> plan_key(const Snapshot& snapshot, const Device& device, const jit::PlanOptions& options);
 
 void forget_plans();
 

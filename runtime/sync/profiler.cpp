@@ -8,12 +8,11 @@
 #include "runtime/device/device.h"
 #include "runtime/device/step_timer.h"
 #include "runtime/process/embedder.h"
-#include "runtime/process/flags.h"
 #include "runtime/process/lock.h"
 #include "runtime/process/stats.h"
 #include "runtime/sync/opaque_call.h"
+#include "runtime/sync/plan_cache.h"
 #include "runtime/sync/snapshot.h"
-#include "runtime/sync/waves.h"
 
 namespace jute {
 namespace {
@@ -37,8 +36,8 @@ struct State {
   std::int64_t started_ns = 0;
   std::vector<Origin> origins{{}};
   std::vector<ProfileEvent> events;
-  /// By a Snapshot's key, so that a loop's steps are planned once.
-  std::map<std::vector<std::int64_t>, std::vector<jit::LaunchSummary>> outlines;
+  /// By `plan_key`, so that a loop's steps are planned once.
+  std::map<std::vector<std::int64_t>, std::vector<jit::LaunchSummary>> summaries;
   std::map<const Storage*, StoredResult> results;
   MemoryPeak peak;
 
@@ -82,34 +81,25 @@ StepSummary::Value value_of(const Node* node) { return {node->sequence, {node->d
 
 std::vector<StepSummary> outline(std::span<const Var> vars) {
   const GraphLock lock;
-  std::vector<StepSummary> works;
-  const auto add_program = [&](std::vector<Node*> wanted) {
-    std::erase_if(wanted, [](const Node* node) { return !node->is_fusible(); });
-    const Snapshot snapshot(wanted);
-    for (const jit::LaunchSummary& kernel :
-         jit::summarize_plan(snapshot.program(), device_at(current_place()).plan_options())) {
-      StepSummary& work = works.emplace_back(
-          StepSummary{kernel.name, {}, {}, kernel.bytes_read, kernel.bytes_written, kernel.operations});
-      for (const ValueId id : kernel.reads) work.reads.push_back(value_of(snapshot.nodes()[id]));
-      for (const ValueId id : kernel.writes) work.writes.push_back(value_of(snapshot.nodes()[id]));
-    }
-  };
   std::vector<Node*> wanted;
   for (const Var& var : vars) wanted.push_back(var.node());
-  std::map<const OpaqueCall*, std::size_t> places;
-  for (const Wave& wave : waves_before(wanted)) {
-    add_program({wave.stored.begin(), wave.stored.end()});
-    for (const Node* node : wave.calls) {
-      if (!node->call->opaque) continue;
-      if (places.emplace(node->call.get(), works.size()).second) {
-        works.push_back({std::string(node->call->opaque->name())});
-        std::ranges::transform(node->operands, back_inserter(works.back().reads), value_of);
-      }
-      works[places[node->call.get()]].writes.push_back(value_of(node));
+  const Snapshot snapshot(wanted);
+  const std::span<Node* const> nodes = snapshot.nodes();
+  std::vector<StepSummary> steps;
+  const OpaqueCall* last_call = nullptr;
+  for (const jit::LaunchSummary& launch :
+       jit::summarize_plan(snapshot.program(), device_at(current_place()).plan_options())) {
+    // The results of one opaque call are nodes of their own, but make one step. A call that has run makes none.
+    const OpaqueCall* call = nodes[launch.main_value]->call.get();
+    if (call != nullptr && !call->opaque) continue;
+    if (std::exchange(last_call, call) != call || call == nullptr) {
+      const std::string name(call != nullptr ? call->opaque->name() : launch.name);
+      steps.push_back({name, {}, {}, launch.bytes_read, launch.bytes_written, launch.operations});
+      for (const ValueId id : launch.reads) steps.back().reads.push_back(value_of(nodes[id]));
     }
+    for (const ValueId id : launch.writes) steps.back().writes.push_back(value_of(nodes[id]));
   }
-  add_program(wanted);
-  return works;
+  return steps;
 }
 
 std::int64_t id_of(const Var& var) { return var.node()->sequence; }
@@ -124,7 +114,7 @@ void start_profile() {
 std::vector<ProfileEvent> stop_profile() {
   const GraphLock lock;
   state().set(state().takes_times, false);
-  state().outlines.clear();
+  state().summaries.clear();
   return std::exchange(state().events, {});
 }
 
@@ -164,9 +154,7 @@ void note_program(const Snapshot& snapshot, const Device& device, std::span<cons
   if (!state().takes_times) return;
 
   const jit::PlanOptions options = device.plan_options();
-  std::vector<std::int64_t> key = snapshot.key();
-  key.insert(key.end(), {static_cast<int>(device.place().kind), device.place().ordinal, flags().no_fuse ? 1 : 0});
-  std::vector<jit::LaunchSummary>& kernels = state().outlines[key];
+  std::vector<jit::LaunchSummary>& kernels = state().summaries[plan_key(snapshot, device, options)];
   if (kernels.empty()) kernels = jit::summarize_plan(snapshot.program(), options);
   ensure(taken.size() >= kernels.size(), "each step is timed");
   for (std::size_t step = taken.size() - kernels.size(); const jit::LaunchSummary& kernel : kernels) {

@@ -11,7 +11,9 @@ Snapshot::Snapshot(std::span<Node* const> wanted, std::span<Node* const> replace
   for (const Node* node : replaced) {
     if (node->visited_in == walk) ++facts_[node->value_id].uses;
   }
-  for (const Node* node : wanted) facts_[node->value_id].kept = true;
+  for (const Node* node : wanted) {
+    if (node->is_pending()) facts_[node->value_id].kept = true;
+  }
   keep_held_values();
   keep_reachable_values();
   for (Node* node : nodes_) retain(*node);
@@ -26,7 +28,7 @@ void Snapshot::collect(std::span<Node* const> wanted, std::int64_t walk) {
 
   std::vector<std::pair<std::int64_t, Node*>> pending;
   const auto visit = [&](Node* node) {
-    if (node->is_fusible() && is_new(*node)) pending.emplace_back(node->sequence, node);
+    if (node->is_pending() && is_new(*node)) pending.emplace_back(node->sequence, node);
   };
   std::ranges::for_each(wanted, visit);
   for (std::size_t next = 0; next < pending.size();) std::ranges::for_each(pending[next++].second->operands, visit);
@@ -76,7 +78,7 @@ void Snapshot::keep_reachable_values() {
     const Node& node = *nodes_[id];
     Facts& facts = facts_[node.value_id];
     facts.alive |= node.references > facts.uses;
-    if (!node.is_fusible()) {
+    if (!node.is_pending()) {
       facts.kept = facts.alive || node.storage.use_count() != 1 || node.is_exposed() || node.storage->is_borrowed();
     } else if (facts.alive && !facts.kept) {
       facts.kept = node.is_costly() && !node.in_gradient;
@@ -103,10 +105,6 @@ Program Snapshot::program() const {
   program.values.reserve(nodes_.size());
   int arguments = 0;
   for (const Node* node : nodes_) {
-    if (!node->is_fusible()) {
-      program.values.push_back({{}, node->dtype, node->shape, {}, arguments, is_kept(node->value_id)});
-      continue;
-    }
     Value value{node->operation, node->dtype, node->shape, {}, arguments, is_kept(node->value_id)};
     for (const Node* operand : node->operands) value.operands.push_back(operand->value_id);
     program.values.push_back(std::move(value));

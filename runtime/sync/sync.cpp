@@ -93,8 +93,7 @@ void run(const Snapshot& snapshot, Place place) {
 /// No pending opaque node may lie among the ancestors of `wanted`.
 void run_program(std::vector<Node*> wanted) {
   for (;;) {
-    std::erase_if(wanted, [](const Node* node) { return !node->is_pending(); });
-    if (wanted.empty()) return;
+    if (std::ranges::none_of(wanted, &Node::is_pending)) return;
     const Snapshot snapshot(wanted);
     const Place place = current_place();
     if (!inherit_failures(snapshot, place)) return run(snapshot, place);
@@ -110,10 +109,10 @@ void release_all(std::vector<Node*>& nodes) {
 void try_to_replace(std::vector<Node*> wanted, std::vector<Node*>& replaced) {
   if (std::ranges::any_of(wanted, &Node::has_failed)) return;
   for (std::vector<Node*> checks;; run_program(std::exchange(checks, {}))) {
-    std::erase_if(wanted, [](const Node* node) { return !node->is_pending(); });
     const Snapshot snapshot(wanted, replaced);
     collect_fault_reports(snapshot.nodes(), kHost);
-    if (wanted.empty() || has_unreported_fault() || std::ranges::any_of(snapshot.nodes(), &Node::has_failed)) return;
+    if (snapshot.nodes().empty() || has_unreported_fault()) return;
+    if (std::ranges::any_of(snapshot.nodes(), &Node::has_failed)) return;
     std::ranges::copy_if(snapshot.nodes(), std::back_inserter(checks),
                          [](const Node* node) { return node->operation.prim == Prim::checked_index; });
     if (!checks.empty()) continue;
@@ -138,10 +137,9 @@ void compute_all(std::vector<Node*> wanted, std::vector<Node*>* replaced) {
     std::vector<Node*> roots = wanted;
     if (!in_opaque_call()) std::ranges::copy(waiting_effects(), std::back_inserter(roots));
     for (Wave& next : waves_before(roots)) {
-      const Wave wave = std::move(next);  // So that its values go as soon as nothing else needs them.
-      run_programs({wave.stored.begin(), wave.stored.end()});
-      wave.adopt_copies();
-      for (Node* node : wave.calls) run_opaque(*node);
+      const Wave wave = std::move(next);  // Its nodes are released as soon as it has run.
+      run_programs(wave.results());
+      wave.finish();
     }
   }
   if (replaced != nullptr && std::ssize(wanted) <= kMostPendingNodes) try_to_replace(wanted, *replaced);
@@ -262,26 +260,14 @@ bool is_computed(const Var& var) {
   return !var.node()->is_pending();
 }
 
-std::vector<Program> programs_of(std::span<const Var> vars) {
+Program program_of(std::span<const Var> vars) {
   const GraphLock lock;
-  std::vector<Program> programs;
-  const auto add = [&](std::vector<Node*> wanted) {
-    std::erase_if(wanted, [](const Node* node) { return !node->is_fusible(); });
-    programs.push_back(Snapshot(wanted).program());
-  };
-  for (const Wave& wave : waves_before(nodes_of(vars))) add({wave.stored.begin(), wave.stored.end()});
-  add(nodes_of(vars));
-  return programs;
+  return Snapshot(nodes_of(vars)).program();
 }
 
 std::string explain(std::span<const Var> vars) {
   const GraphLock lock;
-  std::string text;
-  for (const Program& program : programs_of(vars)) {
-    if (!text.empty()) text += "\n// Then opaque operators run, and after them:\n";
-    text += jit::describe_plan(program, device_at(current_place()).plan_options(), jit::Depth::kernels);
-  }
-  return text;
+  return jit::describe_plan(program_of(vars), device_at(current_place()).plan_options(), jit::Depth::kernels);
 }
 
 void release_caches() {

@@ -48,8 +48,8 @@ void run_effects();
 /// Whether reading `var` would run nothing.
 bool is_computed(const Var& var);
 
-/// The Programs that would compute `vars`. Opaque nodes run between them, and stand in them as buffers.
-std::vector<Program> programs_of(std::span<const Var> vars);
+/// Returns the Program that would compute `vars`.
+Program program_of(std::span<const Var> vars);
 
 /// The kernels that `vars` would take, their source, and why each boundary is there. Nothing is compiled or run.
 std::string explain(std::span<const Var> vars);

@@ -1,28 +1,39 @@
-/// Cuts the pending graph at its opaque nodes. Everything here needs the graph's lock.
+/// Prepares the graph for the waves that the planner cuts it into (jit/plan/wave.h). Everything here needs the graph's
+/// lock.
 #pragma once
 
 #include <span>
 #include <vector>
 
+#include "jit/plan/wave.h"
 #include "runtime/graph/node.h"
 
 namespace jute {
 
-/// One Program, and then the opaque nodes that were waiting for it.
-struct Wave {
-  /// The operands of `calls`, and the values that later waves would otherwise have to compute again.
-  RetainedNodes stored;
-  RetainedNodes calls;
-  /// Activations [N, C, ...] that lie between convolutions, and in step with them the copies [N, ..., C] that are
-  /// stored in their place. A Program stores only in row-major order, which would cost two transposes each.
-  RetainedNodes activations, channels_last;
+/// A jit::Wave in terms of the graph's nodes, which it keeps alive.
+class Wave {
+ public:
+  /// `nodes` has the node of each value of the planned Program.
+  Wave(const jit::Wave& planned, std::span<Node* const> nodes);
 
-  /// Once `stored` is computed, makes each activation a view of its copy.
-  void adopt_copies() const;
+  /// What to compute first.
+  std::vector<Node*> results() const { return {results_.begin(), results_.end()}; }
+  /// Call this once the results are computed. It makes each value that was stored in another layout a view of its copy,
+  /// and runs the opaque nodes.
+  void finish() const;
+
+ private:
+  /// A stored node is always row-major, so a value in another layout is stored as a transposed copy.
+  struct Transposed {
+    Node *value, *copy;
+    int inner_axis;
+  };
+
+  RetainedNodes results_, opaque_, transposed_values_;
+  std::vector<Transposed> transposed_;
 };
 
-/// What must run before one Program can compute `wanted`. Each value is computed in the first wave that can, so the
-/// work between two opaque nodes stays together, and all the waves take time linear in the graph.
+/// Returns the waves that must run before one Program can compute `wanted`.
 std::vector<Wave> waves_before(std::span<Node* const> wanted);
 
 }  // namespace jute

@@ -163,6 +163,7 @@ std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool 
         continue;
       }
       Use& use = uses[operand];
+      if (value.kind() == Kind::opaque) use.demand = Reason::opaque_operand;
       if (std::exchange(use.last_user, id) != id) {
         use.has_near_users |= use.users++ > 0 && heavy_nodes - use.heavy_nodes_before < 2;
         use.heavy_nodes_before = heavy_nodes;
@@ -185,6 +186,7 @@ std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool 
 
 Reason reason_by_kind(const Program& program, const Value& value) {
   if (value.kind() == Kind::buffer) return Reason::buffer;
+  if (value.kind() == Kind::opaque) return Reason::opaque;
   if (value.kept) return Reason::kept;
   if (is_heavy(value.kind())) return Reason::heavy;
   if (value.kind() == Kind::reindex_reduce) return Reason::scatter;
@@ -250,6 +252,8 @@ std::string_view explain(Reason reason) {
     case Reason::scatter: return "it is a scatter";
     case Reason::heavy: return "it has a schedule of its own";
     case Reason::heavy_operand: return "a matmul, convolution or attention reads it";
+    case Reason::opaque: return "an opaque operator writes it";
+    case Reason::opaque_operand: return "an opaque operator reads it";
     case Reason::scatter_base: return "a scatter writes into it";
     case Reason::read_before_scatter: return "it is read from memory that a scatter then overwrites";
     case Reason::shared: return "it has several users, and is more expensive to repeat than to store";

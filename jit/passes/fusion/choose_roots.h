@@ -20,6 +20,8 @@ enum class Reason : std::uint8_t {
   scatter,
   heavy,
   heavy_operand,
+  opaque,
+  opaque_operand,
   scatter_base,
   read_before_scatter,
   shared,

@@ -40,7 +40,7 @@ Layouts::Layouts(const Program& program) : program_(program) {
     const Value& value = program[id];
     row_major[id] = value.kept || value.operands.empty();
     if (value.kind() == Kind::reindex_reduce) row_major[value.operands[1]] = true;
-    if (is_heavy(value.kind())) {
+    if (is_heavy(value.kind()) || value.kind() == Kind::opaque) {
       for (const ValueId operand : value.operands) row_major[operand] = true;
     }
   }
@@ -95,6 +95,8 @@ SmallVector<int, 5> Layouts::order(ValueId value) const {
   axes.push_back(inner_axis_[value]);
   return axes;
 }
+
+bool Layouts::is_row_major(ValueId value) const { return inner_axis_[value] == last_long_axis(program_[value].shape); }
 
 Index Layouts::address(ValueId value, const Point& point) const {
   const Shape& shape = program_[value].shape;

@@ -18,6 +18,7 @@ class Layouts {
   /// Returns the axes of `value`, outermost first: row-major, with at most one axis moved to the end.
   SmallVector<int, 5> order(ValueId value) const;
   int inner_axis(ValueId value) const { return inner_axis_[value]; }
+  bool is_row_major(ValueId value) const;
 
   /// Converts between a point of `value` and that element's offset in the value's memory.
   Index address(ValueId value, const Point& point) const;

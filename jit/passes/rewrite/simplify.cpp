@@ -95,7 +95,7 @@ class Simplifier {
   /// Appends the values that replace `value`, and returns the last, which equals it.
   ValueId rewrite(Value value) {
     const auto is_empty = [this](ValueId id) { return at(id).shape.numel() == 0; };
-    if (std::ranges::any_of(value.operands, is_empty)) {
+    if (value.kind() != Kind::opaque && std::ranges::any_of(value.operands, is_empty)) {
       if (value.kind() == Kind::reindex || value.kind() == Kind::reindex_reduce) {
         return apply(Prim::cast, value, {value.operands[1]});
       }

@@ -94,7 +94,7 @@ void try_input(std::string_view input) {
   } catch (const ValueError&) {
     return;
   }
-  for (const Program& program : programs_of({&result, 1})) plan_everywhere(program);
+  plan_everywhere(program_of({&result, 1}));
 }
 
 }  // namespace jute::fuzz
