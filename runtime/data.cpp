@@ -16,7 +16,7 @@ Var make_leaf_var(Dtype dtype, const Shape& shape) {
   return {node, make_history(*node, {})};
 }
 
-/// By value, since another thread may repoint the caller's handle during the wait.
+/// `var` is passed by value, since another thread may repoint the caller's handle during the wait.
 std::shared_ptr<Storage> synced_storage(const Var var) {  // NOLINT(performance-unnecessary-value-param)
   sync_for_host(var);
   return var.node()->storage;
@@ -56,7 +56,7 @@ void read_into(const Var& var, void* target, Place place) {
 std::shared_ptr<void> lend(Var& var, Place place) {
   const GraphLock lock;
   sync({&var, 1});
-  // Once outside, a value can be taken back no more.
+  // Lent memory cannot be failed later, so its bounds checks must be in first.
   if (var.node()->storage->pending_check.result || place == kHost) sync_for_host(var);
   const Node& shared = *var.node();
   if (shared.is_exposed() && shared.storage->place() != place) {

@@ -1,4 +1,4 @@
-/// The doors between Vars and the caller's memory. All data are dense and row-major, and a bool is a byte.
+/// Moving data between Vars and the caller's memory. All data are dense and row-major, and a bool is a byte.
 #pragma once
 
 #include <memory>
@@ -14,18 +14,19 @@ struct FreshVar {
   void* data;
 };
 
-/// A computed leaf. The caller fills `data` before any operator sees the Var. It may flush the graph first.
+/// Returns a Var with new memory, which the caller fills through `data` before any operator sees it. This may flush the
+/// graph first.
 FreshVar make_buffer(Dtype dtype, const Shape& shape);
 
-/// A leaf over the caller's memory, which `data` keeps alive. jute never writes or reuses it, and an operator sees it
-/// as it is at the operator's call. `data` may be let go on any thread.
+/// Returns a Var over the caller's memory, which `data` keeps alive. jute never writes or reuses it, and an operator
+/// sees it as it is at the operator's call. `data` may be destroyed on any thread.
 Var borrow(Dtype dtype, const Shape& shape, std::shared_ptr<void> data, Place place = kHost,
            Borrowing terms = Borrowing::shared);
 
 /// Syncs `var` and gives its elements on the host. They stay valid and are not overwritten by jute while the pointer
 /// lives. The Var itself does not move.
 std::shared_ptr<const void> read(const Var& var);
-/// The same, as a copy in `target`.
+/// Syncs `var`, and copies its elements to `target` in `place`.
 void read_into(const Var& var, void* target, Place place = kHost);
 
 /// Syncs `var`, gives it memory that no other Var or earlier operator shares, and lends that for writing. While the
@@ -36,7 +37,7 @@ void read_into(const Var& var, void* target, Place place = kHost);
 /// runtime/cuda/device.h.
 std::shared_ptr<void> lend(Var& var, Place place = kHost);
 
-/// Where its memory is lent or borrowed, if it is.
+/// Returns where the memory of `var` is lent or borrowed, if it is.
 std::optional<Place> place_of_loan(const Var& var);
 
 }  // namespace jute

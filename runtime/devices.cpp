@@ -18,8 +18,8 @@
 namespace jute {
 namespace {
 
-/// Until a device has been chosen.
-constinit std::atomic<int> gpu_turn = 0;
+/// This process's rank on its machine, which picks its GPU. It is 0 once a device has been chosen.
+constinit std::atomic<int> rank_on_machine = 0;
 
 /// Throws DeviceError unless Programs can run there.
 void open_device(int ordinal) {
@@ -43,7 +43,7 @@ void move_to(bool use_cuda, int device_id) {
   try {
     if (place_for(use_cuda, device_id) != current_place() && !cuda::lost_to_fork()) flush();
   } catch (...) {
-    set();  // Leaving a full device must work.
+    set();  // The user must be able to leave a device whose memory is full.
     throw;
   }
   set();
@@ -78,7 +78,7 @@ std::vector<std::string> device_names() {
 }
 
 void set_use_cuda(bool use_cuda) {
-  if (use_cuda && gpu_turn > 0 && device_count() > 0) set_device_id(gpu_turn % device_count());
+  if (use_cuda && rank_on_machine > 0 && device_count() > 0) set_device_id(rank_on_machine % device_count());
   try {
     if (use_cuda && !flags().use_cuda) open_device(flags().device_id);
   } catch (const DeviceError& error) {
@@ -95,10 +95,10 @@ void set_use_cuda(bool use_cuda) {
 void set_device_id(int device_id) {
   if (device_id < 0) throw ValueError(fmt::format("device_id is {}; GPUs are counted from 0", device_id));
   if (flags().use_cuda) open_device(device_id);
-  gpu_turn = 0;
+  rank_on_machine = 0;
   move_to(flags().use_cuda, device_id);
 }
 
-void set_local_rank(int local_rank) { gpu_turn = local_rank; }
+void set_local_rank(int local_rank) { rank_on_machine = local_rank; }
 
 }  // namespace jute

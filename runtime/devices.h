@@ -1,4 +1,4 @@
-/// The choice of where Programs run. Values need no attention: each moves when a Program elsewhere reads it.
+/// The choice of where Programs run. Each value moves by itself when a Program elsewhere reads it.
 #pragma once
 
 #include <string>
@@ -11,18 +11,18 @@ namespace jute {
 /// Names a folder in which NVIDIA's wheels may be installed.
 void add_package_folder(const std::string& folder);
 
-/// The GPUs that this process sees. Asking starts the driver, after which a forked child cannot use CUDA.
+/// Returns how many GPUs this process sees. Asking starts the driver, after which a forked child cannot use CUDA.
 int device_count();
 
 /// Names each of those GPUs, as "NVIDIA H100 (sm_90)". It opens them all.
 std::vector<std::string> device_names();
 
-/// Both first run what is pending, in the place for which it was recorded.
+/// These two first run what is pending, in the place for which it was recorded.
 ///
 /// Without a usable GPU this throws and says what is missing. With JUTE_CUDA_FALLBACK=1 in the environment it warns
 /// instead, once, and leaves the flag off.
 void set_use_cuda(bool use_cuda);
-/// It is checked when CUDA is in use.
+/// The id is checked at once if CUDA is in use, and otherwise by `set_use_cuda`.
 void set_device_id(int device_id);
 /// Makes the ranks of one machine take its GPUs in turn, unless `set_device_id` chooses. It does not start the driver.
 void set_local_rank(int local_rank);

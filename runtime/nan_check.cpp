@@ -12,9 +12,9 @@ namespace {
 
 bool holds_nan(const Var& x) {
   if (!is_float(x.dtype()) || x.numel() == 0) return false;
-  const Var places = record({.kind = Kind::elementwise, .prim = Prim::not_equal}, Dtype::boolean, x.shape(), {&x, &x});
+  const Var is_nan = record({.kind = Kind::elementwise, .prim = Prim::not_equal}, Dtype::boolean, x.shape(), {&x, &x});
   const Operation any{.kind = Kind::reduce, .combine = Combine::bitwise_or, .axes = Axes::all(x.rank())};
-  return *static_cast<const bool*>(read(record(any, Dtype::boolean, {1}, {&places})).get());
+  return *static_cast<const bool*>(read(record(any, Dtype::boolean, {1}, {&is_nan})).get());
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+/// The check behind the flag check_nan.
 #pragma once
 
 #include <stdexcept>

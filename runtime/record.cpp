@@ -25,6 +25,7 @@ namespace {
 constexpr int kDeepestCheapValue = 256;
 constexpr std::int64_t kLongHistory = 500'000;
 
+/// Sets `source_numel` and `depth`.
 void note_sources(Node& node) {
   if (node.operation.kind == Kind::coordinate) node.source_numel = node.shape[__builtin_ctz(node.operation.axes.bits)];
   if (node.operands.empty() || node.is_costly() || node.operation.prim == Prim::philox) return;
@@ -70,7 +71,8 @@ void warn_of_long_history() {
 
 bool is_exposed(const Var* var) { return var->node()->is_exposed(); }
 
-/// `var` as it is now. The owner of exposed memory may change it before a pending operator runs.
+/// Returns `var`, or a copy if its memory is exposed. The owner of exposed memory may change it before a pending
+/// operator runs.
 Var frozen(const Var& var) {
   if (!is_exposed(&var)) return var;
   flush_if_due(var.node()->bytes());

@@ -26,11 +26,12 @@ Var record(const Operation& operation, Dtype dtype, const Shape& shape, const Op
 std::vector<Var> record_opaque(std::shared_ptr<Opaque> opaque, std::span<const Var> inputs,
                                std::span<const TensorType> outputs);
 
-/// A stopped Var whose every element has these bits. It is the cheapest node, and takes no memory until it is read.
+/// Returns a stopped Var whose every element has these bits. It is the cheapest node, and takes no memory until it is
+/// read.
 Var record_scalar(Dtype dtype, std::int64_t bits, const Shape& shape = {1});
 
-/// Prim::checked_index of an int32 or int64 Var. A fault raises IndexError with `op`, which must be a literal, and the
-/// user's line of this call. It spoils only the Vars that depend on it.
+/// Records Prim::checked_index of an int32 or int64 Var. A fault raises IndexError with `op`, which must be a literal,
+/// and the user's line of this call. Only the Vars that depend on the index fail.
 Var record_checked_index(std::string_view op, const Var& index, std::int64_t size);
 
 }  // namespace jute

@@ -54,7 +54,8 @@ std::unordered_map<std::string_view, abi::Kernel> load_all(const jit::Plan& plan
 
 }  // namespace
 
-/// The calling thread asks the host now and then, between tiles, and tells the others.
+/// Watches for Ctrl-C. The calling thread asks the embedder now and then, between tiles, and the others read its
+/// answer.
 class Executable::InterruptWatch {
  public:
   bool should_stop(int thread) {
@@ -93,7 +94,7 @@ Executable::Executable(jit::Plan plan, const jit::CpuTarget& target, const Devic
           {kernels.at(call.source), words_.add(call.arguments, kernels.at(planned.epilogue)), call.grid, tiles});
       batch.work += call.work;
       batch.is_interruptible = steps_.size() <= interruptible;
-      // Whole pages apart, so that one thread's prefetcher never takes another's lines.
+      // Whole pages apart, so that one thread's prefetcher never takes another's cache lines.
       scratch_bytes_ = std::max(scratch_bytes_, round_up(call.scratch_bytes, 4096));
       if (tiles > 1 && batch.work >= kLeastSharedWork) threads_ = thread_count();
     }

@@ -26,7 +26,7 @@ class Executable final : public jute::Executable {
     abi::Kernel kernel;
     std::size_t first_word;
     jit::Grid grid;
-    /// The number of tiles of this Call and those before it in its Batch.
+    /// The number of tiles of this Call and of the Calls before it in its Batch.
     std::int64_t tiles_end;
   };
   /// Calls whose tiles are shared out together.
@@ -36,12 +36,12 @@ class Executable final : public jute::Executable {
     bool is_interruptible = false;
   };
   struct Step {
-    /// The words of the two addresses, and the bytes.
+    /// The position of three words: the source, the destination and the byte count.
     std::optional<std::size_t> copy;
-    /// The words of the address and the bytes.
+    /// The position of two words: the address and the byte count.
     std::optional<std::size_t> zeroing;
     std::vector<Batch> batches;
-    /// Each with the first word of its two addresses.
+    /// Each with the position of two words: the addresses of the partial results and of the result.
     std::vector<std::pair<jit::PartialReduction, std::size_t>> reductions;
   };
 

@@ -11,7 +11,7 @@ namespace jute {
 namespace {
 
 void* resolve(std::string_view name) {
-  // LLVM calls these for copies and fills that the source does not spell.
+  // LLVM calls these for copies and fills even where the source does not.
   if (name == "memcpy") return reinterpret_cast<void*>(&std::memcpy);
   if (name == "memmove") return reinterpret_cast<void*>(&std::memmove);
   if (name == "memset") return reinterpret_cast<void*>(&std::memset);

@@ -1,3 +1,4 @@
+/// From C++ source to functions in this process, through the disk cache.
 #pragma once
 
 #include <span>
@@ -9,11 +10,12 @@
 
 namespace jute {
 
-/// The level that kernels are made for: the best one that this machine runs and the cache was prewarmed for, or else
-/// the machine's own. It is fixed at first use, so that a value has the same bits wherever the process computes it.
+/// Returns the instruction set that kernels are made for: the best that this machine runs and the cache was prewarmed
+/// for, or else the machine's own. It is fixed at first use, so that a value has the same bits wherever the process
+/// computes it.
 jit::Isa cpu_isa();
 
-/// The function `kernel` of each source, as KernelLoader finds or compiles it. Call it under the graph's lock.
+/// Returns the function `kernel` of each source, as KernelLoader finds or compiles it. Call it under the graph's lock.
 std::vector<abi::Kernel> load_kernels(std::span<const jit::KernelSource> sources, const jit::CpuTarget& target);
 
 }  // namespace jute

@@ -1,3 +1,4 @@
+/// The last step of a reduction that was split over tiles.
 #pragma once
 
 #include "jit/plan/plan.h"

@@ -44,7 +44,7 @@ void* Allocator::allocate(std::size_t bytes) {
   auto& [address, taken] = *block;
   if (taken.size > size) {
     const Block rest{taken.size - size, taken.segment, taken.segment_size, true};
-    vacancies_.insert(vacancy_of(blocks_.emplace_hint(std::next(block), address + size, rest)));
+    free_blocks_.insert(key_of(blocks_.emplace_hint(std::next(block), address + size, rest)));
     taken.size = size;
   }
   taken.is_free = false;
@@ -59,14 +59,14 @@ void Allocator::deallocate(void* block) noexcept {
     return other->second.is_free && other->second.segment == segment;
   };
   if (const auto next = std::next(freed); next != blocks_.end() && is_free_neighbour(next)) {
-    vacancies_.erase(vacancy_of(next));
+    free_blocks_.erase(key_of(next));
     merge_with_next(freed);
   }
   if (freed != blocks_.begin() && is_free_neighbour(std::prev(freed))) {
-    vacancies_.erase(vacancy_of(--freed));
+    free_blocks_.erase(key_of(--freed));
     merge_with_next(freed);
   }
-  vacancies_.insert(vacancy_of(freed));
+  free_blocks_.insert(key_of(freed));
 }
 
 void Allocator::release_cache() {
@@ -74,17 +74,17 @@ void Allocator::release_cache() {
   release_free_segments();
 }
 
-Allocator::Vacancy Allocator::vacancy_of(Blocks::iterator block) {
+Allocator::FreeBlockKey Allocator::key_of(Blocks::iterator block) {
   return {block->second.segment_size > kSmallSegment, block->second.size, block->first};
 }
 
 Allocator::Blocks::iterator Allocator::take_cached(std::size_t size) {
   if (is_exact_) release_free_segments();
   const bool is_large = size > kLargestSmallBlock;
-  const auto best = vacancies_.lower_bound({is_large, size, nullptr});
-  if (best == vacancies_.end() || std::get<bool>(*best) != is_large) return blocks_.end();
+  const auto best = free_blocks_.lower_bound({is_large, size, nullptr});
+  if (best == free_blocks_.end() || std::get<bool>(*best) != is_large) return blocks_.end();
   const auto block = blocks_.find(std::get<char*>(*best));
-  vacancies_.erase(best);
+  free_blocks_.erase(best);
   return block;
 }
 
@@ -108,18 +108,18 @@ void Allocator::merge_with_next(Blocks::iterator block) {
 }
 
 void Allocator::release_free_segments() {
-  if (vacancies_.empty()) return;
+  if (free_blocks_.empty()) return;
   device_.wait();  // Queued work may still use a freed block.
   const DeviceScope scope(device_);
-  for (auto vacancy = vacancies_.begin(); vacancy != vacancies_.end();) {
-    const auto block = blocks_.find(std::get<char*>(*vacancy));
+  for (auto free_block = free_blocks_.begin(); free_block != free_blocks_.end();) {
+    const auto block = blocks_.find(std::get<char*>(*free_block));
     if (block->second.size < block->second.segment_size) {
-      ++vacancy;
+      ++free_block;
       continue;
     }
     driver().deallocate(block->first);
     blocks_.erase(block);
-    vacancy = vacancies_.erase(vacancy);
+    free_block = free_blocks_.erase(free_block);
   }
 }
 

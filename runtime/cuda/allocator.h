@@ -1,3 +1,4 @@
+/// The caching allocator of a GPU's memory.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +11,7 @@ namespace jute::cuda {
 
 class Device;
 
-/// One device's memory. The driver's calls are slow and wait for the device, so it is taken in segments, which are
+/// The driver's calls are slow and wait for the device, so memory is taken in segments, which are
 /// split by best fit and merged again. All work is on one stream, so a freed block can be given out at once.
 ///
 /// With JUTE_CUDA_EXACT_MEMORY=1 each block is the driver's own, of the size asked for, so that a memory checker sees
@@ -21,7 +22,7 @@ class Allocator {
 
   void* allocate(std::size_t bytes);
   void deallocate(void* block) noexcept;
-  /// Returns the segments that hold no live block.
+  /// Gives the segments that hold no live block back to the driver.
   void release_cache();
 
  private:
@@ -32,11 +33,11 @@ class Allocator {
     bool is_free = false;
   };
   using Blocks = std::map<char*, Block>;
-  /// Whether it lies in a large segment, its size and its address. Small blocks keep to segments of their own, where
-  /// they cannot pin a large one.
-  using Vacancy = std::tuple<bool, std::size_t, char*>;
+  /// Orders free blocks by whether they lie in a large segment, then by size and address. Small blocks keep to segments
+  /// of their own, where they cannot pin a large one.
+  using FreeBlockKey = std::tuple<bool, std::size_t, char*>;
 
-  static Vacancy vacancy_of(Blocks::iterator block);
+  static FreeBlockKey key_of(Blocks::iterator block);
   Blocks::iterator take_cached(std::size_t size);
   Blocks::iterator take_segment(std::size_t size, std::size_t bytes);
   void merge_with_next(Blocks::iterator block);
@@ -47,7 +48,7 @@ class Allocator {
   bool is_exact_;
   std::mutex mutex_;
   Blocks blocks_;
-  std::set<Vacancy> vacancies_;
+  std::set<FreeBlockKey> free_blocks_;
 };
 
 }  // namespace jute::cuda

@@ -93,7 +93,7 @@ class DeviceScope {
   const Driver& driver_;
 };
 
-/// Memory on a device. It may go as soon as the work that uses it is queued.
+/// Temporary memory on a device. It may be destroyed as soon as the work that uses it is queued.
 class Scratch {
  public:
   Scratch(Device& device, std::size_t bytes) : device_(device), data_(device.allocate(bytes)), bytes_(bytes) {}

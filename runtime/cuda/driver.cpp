@@ -26,7 +26,7 @@ std::string describe(int result) {
   return name != nullptr && text != nullptr ? fmt::format("{} ({})", text, name) : fmt::format("error {}", result);
 }
 
-/// Why the driver cannot be used, or nothing.
+/// Loads and initialises the driver. Returns why it cannot be used, or "" if it can.
 std::string start() {
   const jit::NvidiaLibrary& library = jit::nvidia_library(jit::Nvidia::driver);
   int version = 0;

@@ -25,7 +25,7 @@ struct Driver {
 #undef JUTE_DECLARE
 };
 
-/// The initialised driver. Throws DeviceError, saying what is missing, if there is none or it finds no GPU.
+/// Returns the initialised driver. Throws DeviceError, saying what is missing, if there is none or it finds no GPU.
 const Driver& driver();
 
 /// Whether this process was forked from one that had started the driver. Then `driver` throws.

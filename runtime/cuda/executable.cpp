@@ -51,7 +51,7 @@ void Executable::add(jit::Step& step) {
     }
   };
   for (const jit::LibraryCall& call : step.libraries) {
-    if (call.first_call < next) continue;  // An alternative to one that was taken.
+    if (call.first_call < next) continue;  // Another library call has already replaced these Calls.
     std::unique_ptr<LibraryRoutine> routine = prepare_routine(device_, *call.problem);
     if (!routine) continue;
     add_calls_before(call.first_call);

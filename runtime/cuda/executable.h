@@ -30,22 +30,22 @@ class Executable final : public jute::Executable {
     jit::BlockGrid grid;
     std::size_t first_word, word_count;
   };
-  /// Generated kernels, which become their chain when they are loaded.
+  /// Consecutive generated kernels. Loading them empties `unloaded` and makes the `chain`.
   struct Kernels {
     std::vector<Kernel> unloaded;
     std::unique_ptr<LaunchChain> chain;
   };
   struct Copy {
-    /// Of the two addresses and the bytes.
+    /// The position of three words: the source, the destination and the byte count.
     std::size_t first_word;
   };
   struct Library {
     std::unique_ptr<LibraryRoutine> routine;
     std::size_t first_word, word_count;
-    /// Loaded if the routine ever declines a launch.
+    /// These are loaded only if the routine declines a launch.
     Kernels fallback;
   };
-  /// Only in a Plan that is loaded for the profiler.
+  /// Tells the step timer that a Step has ended. Only a Plan that is loaded while the timer is on has these.
   struct StepEnd {};
 
   void add(jit::Step& step);

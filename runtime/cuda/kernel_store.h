@@ -11,10 +11,10 @@
 
 namespace jute::cuda {
 
-/// The device's own architecture, or an older one that it runs if the cache was prewarmed only for that.
+/// Returns the device's architecture, or an older compatible one if the cache was prewarmed only for that.
 jit::CudaTarget target_of(const Device& device);
 
-/// The function `kernel` of each source that the planner wrote.
+/// Returns the function `kernel` of each source that the planner wrote.
 std::vector<Function> load_kernels(const Device& device, std::span<const jit::KernelSource> sources);
 
 }  // namespace jute::cuda

@@ -1,3 +1,4 @@
+/// Launches consecutive kernels of a Plan, one by one or as a CUDA graph.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +10,7 @@
 
 namespace jute::cuda {
 
-/// Kernels that run one after the other, again and again, each on its share of a Plan's words.
+/// Kernels that run one after the other, again and again, each with its part of a Plan's argument words.
 ///
 /// A long chain that recurs becomes a CUDA graph, which is launched for about the price of one kernel. A graph holds
 /// a copy of every parameter, so each replay first patches the kernels whose words differ from the last replay's.
@@ -30,7 +31,7 @@ class LaunchChain {
   struct Link {
     KernelLaunch launch;
     std::size_t first_word;
-    /// As the graph has them.
+    /// The argument words that the graph's node holds.
     std::vector<std::int64_t> words;
     GraphNode node = nullptr;
   };

@@ -13,13 +13,13 @@
 namespace jute::cuda {
 namespace {
 
-/// No kernel of the libraries gains from more.
+/// No kernel of the libraries gains from addresses aligned to more bytes than this.
 constexpr int kFullAlignment = 16;
 constexpr std::size_t kMostRemembered = 4096;
 
 bool is_matmul(const jit::LibraryProblem& problem) { return std::holds_alternative<jit::MatmulProblem>(problem.work); }
 
-/// Null if the library declines. Choosing takes up to milliseconds, and many Plans have the same layers.
+/// Returns null if the library declines. Choosing takes up to milliseconds, and many Plans have the same layers.
 std::shared_ptr<LibraryRoutine> choose(Device& device, const jit::LibraryProblem& problem, Conditions conditions) {
   using Key = std::tuple<int, jit::LibraryProblem, Conditions>;
   static auto* const remembered = new std::map<Key, std::shared_ptr<LibraryRoutine>>;  // It outlives the libraries.
@@ -34,7 +34,7 @@ std::shared_ptr<LibraryRoutine> choose(Device& device, const jit::LibraryProblem
 }
 
 /// A library chooses its kernels by the alignment of their addresses, which only a launch knows: a slice's offset is an
-/// argument. Worse alignments make do with the workspace of the best.
+/// argument. The routine for a worse alignment may use no more workspace than the fully aligned one.
 class ByAlignment final : public LibraryRoutine {
  public:
   ByAlignment(Device& device, const jit::LibraryProblem& problem, std::shared_ptr<LibraryRoutine> aligned)

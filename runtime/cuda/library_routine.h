@@ -16,7 +16,7 @@ class LibraryRoutine {
  public:
   virtual ~LibraryRoutine() = default;
 
-  /// It is taken with the rest of the Plan's memory, before the first kernel runs.
+  /// The workspace is allocated with the rest of the Plan's memory, before the first kernel runs.
   virtual std::size_t workspace_bytes() const = 0;
 
   /// Queues the work on the device's stream. `words` are the LibraryCall's arguments. Returns false, with nothing
@@ -24,7 +24,7 @@ class LibraryRoutine {
   virtual bool launch(std::span<const std::int64_t> words, void* workspace) = 0;
 };
 
-/// Null if the library is missing or declines.
+/// Returns null if the library is missing or declines.
 std::unique_ptr<LibraryRoutine> prepare_routine(Device& device, const jit::LibraryProblem& problem);
 
 }  // namespace jute::cuda

@@ -1,3 +1,4 @@
+/// Copies between the host and a GPU.
 #pragma once
 
 #include <array>
@@ -14,18 +15,18 @@ class Staging {
  public:
   explicit Staging(Stream stream) : stream_(stream) {}
 
-  /// It waits only if the whole ring is still queued.
+  /// An upload waits only if the whole ring is still queued.
   void upload(char* to, const char* from, std::size_t bytes);
   void download(char* to, const char* from, std::size_t bytes);
 
  private:
   struct Chunk {
     char* data = nullptr;
-    /// Follows the last copy that uses it.
+    /// Recorded after the last copy that uses the chunk.
     Event done = nullptr;
   };
 
-  /// Room that no queued copy uses, in the chunk that is then current. At most a chunk's size.
+  /// Returns room that no queued copy uses, and makes its chunk the current one. `bytes` is at most a chunk's size.
   char* take(std::size_t bytes);
 
   Stream stream_;
@@ -35,7 +36,7 @@ class Staging {
   std::size_t current_ = 0, used_ = 0;
 };
 
-/// Embedder memory that every device can read and write at the same address. It is never freed.
+/// Returns host memory that every device can read and write at the same address. It is never freed.
 void* allocate_pinned(std::size_t bytes);
 
 }  // namespace jute::cuda

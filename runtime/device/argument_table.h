@@ -1,3 +1,4 @@
+/// Turns a Plan's Arguments into the 64-bit words that its kernels are called with.
 #pragma once
 
 #include <cstddef>
@@ -16,7 +17,8 @@ namespace jute {
 /// The arguments of all of a Plan's kernels, laid out so that a replay only adds addresses and scalars.
 class ArgumentTable {
  public:
-  /// Gives the place of their first word. `epilogue` is what Argument::Base::kernel stands for.
+  /// Appends `arguments`, and returns the position of their first word. `epilogue` is what Argument::Base::kernel
+  /// stands for.
   std::size_t add(std::span<const jit::Argument> arguments, abi::Kernel epilogue = nullptr);
 
   /// The checked indices of the Plan. A run needs one abi::Fault for each, in this order.
@@ -27,7 +29,7 @@ class ArgumentTable {
                               const void* arena, std::span<abi::Fault> reports) const;
 
  private:
-  /// Adds something that is known only at run time to one word.
+  /// Adds `factor` times an address or a scalar, which is known only at run time, to one word.
   struct Patch {
     std::size_t word;
     int source;

@@ -9,7 +9,8 @@
 
 namespace jute {
 
-/// Those that reduce add, and take only dtypes of 32 bits or more. Parts are equal, and lie in the order of the ranks.
+/// The kinds of collective. The reducing ones sum, and take only dtypes of 32 bits or more. Where a tensor is split
+/// among the ranks, the parts are equal and lie in the order of the ranks.
 enum class Pattern : std::uint8_t {
   all_reduce,
   /// Only the output of the rank `peer` is written.
@@ -18,7 +19,7 @@ enum class Pattern : std::uint8_t {
   all_gather,
   reduce_scatter,
   all_to_all,
-  /// It does not wait for the receiver, so every rank of a ring may send first.
+  /// A send does not wait for the receiver, so every rank of a ring may send first.
   send,
   receive,
 };
@@ -29,15 +30,16 @@ struct Exchange {
   int peer = 0;
 };
 
-/// It is called by one thread at a time, under the contract of Opaque::run.
+/// The ranks of one job. One thread at a time calls it, with neither the graph's lock nor the GIL.
 class Communicator {
  public:
   Communicator(int rank, int size) : rank(rank), size(size) {}
   virtual ~Communicator() = default;
 
-  /// Throws ValueError, with each rank's `what` and `site`, unless all who take part give the same `what`.
+  /// Checks that all ranks in the exchange describe it by the same `what`. If not, it throws ValueError with each
+  /// rank's `what` and call `site`.
   virtual void agree(const Exchange& exchange, const std::string& what, const std::string& site) = 0;
-  /// On the host's memory, after `agree`.
+  /// Exchanges tensors in the host's memory. `agree` comes first.
   virtual void transfer(const Exchange& exchange, const Tensor& input, const Tensor& output) = 0;
 
   const int rank, size;

@@ -20,7 +20,7 @@ namespace {
 
 constexpr std::size_t kBytesToLink = std::size_t{8} << 20, kBytesToCompile = std::size_t{32} << 20;
 
-/// Null on a miss.
+/// Returns null on a miss.
 void* load_from(const cache::BlobStore& store, const cache::Key& key, const KernelLoader::Link& link) {
   const std::string blob = store.get(key).value_or("");
   const std::optional<jit::CachedKernel> kernel = jit::decode_kernel(blob);
@@ -31,7 +31,7 @@ void* load_from(const cache::BlobStore& store, const cache::Key& key, const Kern
   }
 }
 
-/// Enough of a source to know it by.
+/// Returns the first lines of a source, indented for an error message.
 std::string excerpt_of(std::string_view source) {
   constexpr int kLines = 24;
   std::string excerpt;

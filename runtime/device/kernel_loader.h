@@ -14,15 +14,15 @@
 
 namespace jute {
 
-/// One device's kernels, which stay loaded for good. Use it under the graph's lock.
+/// One device's kernels, which stay loaded for the life of the process. Use it under the graph's lock.
 class KernelLoader {
  public:
-  /// Makes a binary ready to run, or throws: jit::CompileError if the binary is at fault, which makes a cached one a
+  /// Makes a binary ready to run, or throws: CompileError if the binary is at fault, which makes a cached one a
   /// miss. It is called on the caller's thread.
   using Link = std::function<void*(std::string_view binary)>;
 
-  /// What `link` gave for each source. A kernel is looked for in memory, then in the disk cache; those still missing
-  /// are compiled in parallel and stored. With `flags().forbid_compile`, a miss throws instead.
+  /// Returns what `link` gave for each source. A kernel is looked for in memory, then in the disk cache; those still
+  /// missing are compiled in parallel and stored. With `flags().forbid_compile`, a miss throws instead.
   std::vector<void*> load(std::span<const jit::KernelSource> sources, const jit::Compiler& compiler, const Link& link);
 
  private:
@@ -34,7 +34,7 @@ class KernelLoader {
   std::map<cache::Key, void*> loaded_;
 };
 
-/// The place of the first of the compilers that the disk cache was prewarmed by, or 0 if there is none.
+/// Returns the position of the first compiler that has prewarmed the disk cache, or 0 if none has.
 std::size_t best_prewarmed(std::span<const jit::Compiler> best_first);
 
 }  // namespace jute

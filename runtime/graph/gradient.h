@@ -12,7 +12,7 @@
 
 namespace jute {
 
-/// A gradient cannot be given whole.
+/// A gradient cannot be computed in full, as when history that it needs has been freed.
 struct GradientError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -30,7 +30,7 @@ class Backward {
   const Arguments& arguments() const;
   int operand_count() const;
 
-  /// Only what the rule's Reads names. They carry their history, so gradients have gradients.
+  /// A rule may ask only for the values that its Reads names. They carry their history, so gradients have gradients.
   Var operand(int position) const;
   Var result() const;
 
@@ -42,8 +42,8 @@ class Backward {
   Var take_sum_so_far() const { return std::move(*sum_so_far_); }
   void set_sum_so_far(Var& sum) { sum_so_far_ = &sum; }
 
-  /// Of the operand whose gradient is being asked for, and the shape of a scatter's source too. They keep no value
-  /// alive.
+  /// These serve the operand whose gradient is being asked for, and `operand_shape` also a scatter's source. They need
+  /// no saved value.
   const Shape& operand_shape(int position) const;
   Dtype operand_dtype(int position) const;
 
@@ -55,7 +55,7 @@ class Backward {
 };
 
 struct GradientRule {
-  /// The gradient of one float operand, with its shape and dtype, or no Var for zero.
+  /// Returns the gradient of one float operand, with its shape and dtype, or an undefined Var for zero.
   Var (*gradient)(const Backward& node, int position) = nullptr;
   Reads reads = Reads::nothing;
 };
@@ -68,7 +68,7 @@ class CustomGradient {
  public:
   virtual ~CustomGradient() = default;
 
-  /// One entry for each input, with its shape and dtype, from one for each output. No Var stands for zero.
+  /// Returns the gradient of each input, with its shape and dtype, given that of each output. An undefined Var is zero.
   /// The graph's lock is not held.
   virtual std::vector<Var> gradients(std::span<const Var> upstream) = 0;
 };
@@ -79,8 +79,8 @@ std::vector<Var> with_custom_gradient(std::span<const Var> inputs, std::span<con
                                       std::shared_ptr<CustomGradient> rule);
 
 /// Records the gradient of each target, given `seed` as the gradient of `loss`, and summing with `add`. A target that
-/// is stopped or out of reach gets no Var. Unless `retain_history`, the history between loss and targets is freed.
-/// Throws GradientError if a gradient would need history that has been freed.
+/// is stopped or out of reach gets an undefined Var. Unless `retain_history`, the history between loss and targets is
+/// freed. Throws GradientError if a gradient would need history that has been freed.
 std::vector<Var> propagate_gradients(const Var& loss, const Var& seed, std::span<const Var> targets,
                                      Var (*add)(const Var&, const Var&), bool retain_history);
 

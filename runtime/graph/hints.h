@@ -5,7 +5,7 @@
 
 namespace jute {
 
-/// Has the value stored when a sync reaches it, so that no reader computes it again.
+/// Makes the first sync that reaches the value store it, so that no reader computes it again.
 void stop_fuse(const Var& var);
 bool is_stop_fuse(const Var& var);
 

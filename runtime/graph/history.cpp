@@ -27,8 +27,8 @@ void delist(History& history) {
   --stats().history_length;
 }
 
-/// Takes histories apart. Values and custom rules may own the user's objects, whose destructors drop Vars in turn,
-/// so those go last, when the graph is whole again.
+/// Cuts edges, and frees the histories that this leaves useless when it is destroyed. Saved values and custom rules may
+/// own the user's objects, whose destructors drop Vars in turn, so they are released last, when the graph is whole.
 class HistoryFreer {
  public:
   HistoryFreer() = default;
@@ -101,7 +101,7 @@ Node* saved(Node& value) {
   return &value;
 }
 
-/// Tells each ancestor of `freed` when the oldest of them that descends from it was recorded.
+/// Notes in each ancestor of `freed` the period that starts at its oldest freed descendant.
 void note_loss_in_ancestors(std::span<History* const> freed) {
   const std::int64_t walk = new_walk();
   std::vector<History*> pending;
@@ -119,7 +119,7 @@ void note_loss_in_ancestors(std::span<History* const> freed) {
   }
 }
 
-/// Tells each of `freed`, and each descendant, when the newest of them that it descends from was recorded.
+/// Notes in each of `freed`, and in each descendant, the period that ends at its newest freed ancestor.
 void note_loss_in_descendants(std::span<History* const> freed) {
   const std::int64_t walk = new_walk();
   std::vector<History*> pending;

@@ -1,6 +1,6 @@
-/// The graph that gradients flow through. It is apart from the graph of values, since their lifetimes differ: a value
-/// forgets its operands once it is stored, and a history keeps only the values that its rule reads.
-/// Everything here needs the graph's lock.
+/// The graph that gradients flow through. It is separate from the graph of values, since their lifetimes differ: a
+/// value forgets its operands once it is stored, and a history keeps only the values that its rule reads. Everything
+/// here needs the graph's lock.
 #pragma once
 
 #include <algorithm>
@@ -21,7 +21,7 @@ struct Edge {
   History* child = nullptr;
   /// The operand's value, if the rule reads it.
   Node* saved = nullptr;
-  /// The parent's list of its children.
+  /// The links of the parent's list of its children.
   Edge* previous = nullptr;
   Edge* next = nullptr;
 };
@@ -29,12 +29,12 @@ struct Edge {
 /// A History's part in `with_shortcut`.
 enum class Route : std::uint8_t {
   plain,
-  /// A shortcut goes round it.
+  /// A shortcut bypasses this History.
   skipped,
-  /// Its two parents stand for one value: the way that the user spelled, and the shortcut. A gradient takes just one.
-  /// Its arguments are the sequence numbers of what the shortcut skips.
+  /// The History's two parents give the same value: one as the user wrote it, and one by the shortcut. A gradient takes
+  /// just one of them. Its arguments are the sequence numbers of the histories that the shortcut skips.
   fork,
-  /// A fork whose shortcut would miss a stopped Var.
+  /// A fork whose shortcut may not be taken, because it bypasses a Var that has been stopped.
   closed_fork,
 };
 
@@ -54,21 +54,21 @@ struct History {
   Edge* first_child = nullptr;
   std::span<Edge> edges;
   bool stopped = false;
-  /// New operators treat it as stopped, but those that were recorded before still lead to it.
+  /// New operators treat a paused History as stopped, but operators that were recorded before still lead to it.
   bool is_paused = false;
   bool is_being_freed = false;
-  /// The user has said that a gradient for it will be asked for.
+  /// Whether the user has marked the Var as the target of a later gradient.
   bool is_marked = false;
-  /// It was made from a marked Var that is gone, such as a parameter before an optimizer's step.
+  /// Whether the Var was made from a marked Var that is gone, such as a parameter before an optimizer's step.
   bool reads_replaced_target = false;
   Route route = Route::plain;
   std::int64_t sequence = 0;
-  /// The list of those that have parents.
+  /// The links of the list of all histories that have parents, in the order of recording.
   History* older = nullptr;
   History* newer = nullptr;
 
-  /// When the freed histories before it and after it were recorded. See `free_rules`. The latest loss after it stands
-  /// apart from earlier ones, so that what was recorded between them is not taken for lost.
+  /// When the ancestors (`lost_before`) and descendants (`lost_after`) that `free_rules` has freed were recorded. The
+  /// latest freed descendants are noted apart from earlier ones, so that what lies between does not count as freed.
   Period lost_before, lost_after, lost_after_earlier;
 
   Dtype dtype = Dtype::float32;
@@ -77,7 +77,7 @@ struct History {
   Operation operation;
   Arguments arguments;
   Node* saved_result = nullptr;
-  /// Of a scatter.
+  /// For a scatter, the shape of its source.
   Shape source_shape;
 
   /// A custom gradient is a History of its own, with no value. Each of its outputs has it as the only parent.
@@ -85,8 +85,9 @@ struct History {
   int output_count = 0;
   int output = 0;
 
-  /// A walk's marks.
+  /// The last walk that visited this History.
   std::int64_t visited_in = 0;
+  /// Its position on the path of the gradient that is being recorded.
   int path_position = 0;
 
   Edge inline_edges[3];
@@ -95,10 +96,10 @@ struct History {
 
 inline bool is_live(const History* history) { return history != nullptr && !history->stopped && !history->is_paused; }
 
-/// A History with no parents and no handle yet.
+/// Returns a History with no parents and no handle yet.
 History* make_leaf(Dtype dtype, const Shape& shape);
 
-/// The history of a new Var: null if it needs none, and a leaf if no gradient can flow through it.
+/// Returns the history of a new Var: null if it needs none, and a leaf if no gradient can flow through it.
 History* make_history(Node& result, const Operands& operands, GradientRule rule = {}, const Operation& operation = {},
                       const Arguments& arguments = {});
 
@@ -106,10 +107,10 @@ History* make_history(Node& result, const Operands& operands, GradientRule rule 
 void connect(History& child, std::span<History* const> parents);
 
 inline void hold(History& history) { ++history.handles; }
-/// Frees every History that cannot now be on a gradient's path, without recursion.
+/// Drops a Var's hold, and frees every History that can then not be on a gradient's path, without recursion.
 void let_go(History& history);
 
-/// Cuts a held History from its parents and its children, for good.
+/// Cuts a held History from its parents and its children, permanently.
 void stop(History& history);
 
 /// Cuts each of `histories`, oldest first, from its parents, which frees the values that its rule read. Their ancestors
@@ -119,13 +120,14 @@ void free_rules(std::span<History* const> histories);
 /// true if each lost a path to something else that was recorded at the same time.
 bool may_have_lost_a_path(const History& target, const History& loss);
 
-/// The oldest History with parents, from which `newer` leads through the rest.
+/// Returns the oldest History with parents, from which `newer` leads through the rest.
 History* oldest_history();
 /// The sequence number of the newest History.
 std::int64_t last_history_sequence();
 
+/// Whether the shortcut of `fork` bypasses `history`.
 bool skips(const History& fork, const History& history);
-/// Closes the shortcuts that go round `history`.
+/// Closes the shortcuts that bypass `history`.
 void close_shortcuts(History& history);
 
 /// Whether this thread is recording a gradient.

@@ -11,8 +11,8 @@
 namespace jute {
 namespace {
 
-/// Weighing walks over all history, so it is repeated only after memory has grown by this much.
-constexpr std::int64_t kGrowthBetweenWeighings = kMostUnmarkedHistoryBytes / 8;
+/// Measuring walks over all history, so it is repeated only after memory has grown by this much.
+constexpr std::int64_t kGrowthBetweenWalks = kMostUnmarkedHistoryBytes / 8;
 
 constinit int users_of_history = 0;
 /// A ring of the newest History's sequence number at each of the last syncs.
@@ -20,10 +20,10 @@ constinit std::array<std::int64_t, kSyncsThatHistoryOutlives> newest_at_sync{};
 constinit int latest_sync = 0;
 constinit std::int64_t least_footprint = 0;
 
-/// No less than what history pins.
+/// An upper bound on the memory that history keeps alive.
 std::int64_t footprint() { return stats().live_bytes + (stats().history_length * std::int64_t{sizeof(History)}); }
 
-/// Oldest first.
+/// Returns them oldest first.
 std::vector<History*> histories_that_lead_to_no_mark() {
   const std::int64_t leads_to_mark = new_walk();
   const auto reaches_mark = [&](const Edge& edge) {
@@ -80,8 +80,7 @@ void bound_history() {
 
   least_footprint = std::min(least_footprint, footprint());
   const bool has_old_history = oldest_history() != nullptr && oldest_history()->sequence <= newest_to_free;
-  if (!has_old_history ||
-      footprint() < std::max(kMostUnmarkedHistoryBytes, least_footprint + kGrowthBetweenWeighings)) {
+  if (!has_old_history || footprint() < std::max(kMostUnmarkedHistoryBytes, least_footprint + kGrowthBetweenWalks)) {
     return;
   }
   free_excess(newest_to_free);

@@ -72,14 +72,14 @@ void add_operand(Node& node, Node& operand) {
 
 void release(Node& node) {
   if (--node.references > 0) return;
-  // A node without references is in no list, so its link is free to chain the doomed.
+  // A node without references is in no list, so its link is free to chain the nodes that are still to be freed.
   node.next = nullptr;
   for (Node* to_free = &node; to_free != nullptr;) {
     Node* rest = to_free->next;
     for (Node* operand : to_free->operands) {
       if (--operand->references == 0) operand->next = std::exchange(rest, operand);
     }
-    // Destroying these may run any code, so they go once the pool is in order again.
+    // These members' destructors may run the user's code, so they are destroyed only once the pool is in order again.
     const std::tuple foreign(std::move(to_free->storage), std::move(to_free->call), std::move(to_free->failure));
     pool.destroy(to_free);
     --stats().live_nodes;

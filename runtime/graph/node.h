@@ -1,4 +1,4 @@
-/// The graph of values. Everything here needs the graph's lock.
+/// The graph of values, and the reference counts that keep its nodes alive. Everything here needs the graph's lock.
 #pragma once
 
 #include <cstdint>
@@ -15,43 +15,49 @@ namespace jute {
 struct OpaqueCall;
 struct CallSite;
 
-/// A value: pending, with the operands that it will be computed from, or settled into a buffer, with none.
+/// A value. While pending, it has the operands that it will be computed from. Once computed, it is settled: it becomes
+/// a buffer, with storage and no operands.
 struct Node {
   Operation operation;
   Dtype dtype = Dtype::float32;
   Shape shape;
   SmallVector<Node*, 3> operands;
   Arguments arguments;
-  /// A buffer has none if it has failed.
+  /// Null while the node is pending, and if it has failed.
   std::shared_ptr<Storage> storage;
   std::exception_ptr failure;
-  /// For a checked index.
+  /// Set for a pending checked index, to name the user's line in its error.
   std::shared_ptr<const CallSite> call_site;
-  /// For a pending opaque node.
+  /// Set for a pending opaque node.
   std::shared_ptr<OpaqueCall> call;
 
-  /// Handles, users and saving histories.
+  /// How many Vars, other nodes and histories refer to this node.
   int references = 0;
+  /// How many of those are Vars. A node with any is "held".
   int handles = 0;
-  /// The order of recording.
+  /// The node's number in the order of recording.
   std::int64_t sequence = 0;
-  /// The size of what this value is cheaply derived from, and the length of that derivation.
+  /// The elements of the stored or costly values from which cheap operators derive this one.
   std::int64_t source_numel = 0;
+  /// The length of the longest chain of those cheap operators.
   int depth = 0;
+  /// Whether some operator has taken the node as an operand.
   bool consumed = false;
-  /// It was part of an earlier sync, which did not store it.
+  /// Whether an earlier sync computed the value on its way to others, without storing it.
   bool ran_before = false;
-  /// Recorded by a gradient rule. Only a higher derivative would read it again, so history never has it stored.
+  /// Whether a gradient rule recorded the node. Only a higher derivative would read it again, so it is never stored
+  /// just for its history.
   bool in_gradient = false;
-  /// The user has asked that it be stored, and so computed only once.
+  /// Whether the user has asked for the value to be stored, so that it is computed only once.
   bool stops_fusion = false;
 
-  /// The list of unconsumed nodes.
+  /// The links of the list of unconsumed nodes.
   Node* previous = nullptr;
   Node* next = nullptr;
 
-  /// A walk's marks, in place of a visited set.
+  /// The last walk that visited the node, which spares a walk a set of visited nodes.
   std::int64_t visited_in = 0;
+  /// The node's ValueId in the latest Snapshot that holds it.
   int value_id = 0;
 
   bool is_pending() const { return operation.kind != Kind::buffer; }
@@ -59,28 +65,28 @@ struct Node {
   bool is_exposed() const { return storage && storage->is_exposed(); }
   std::size_t bytes() const { return static_cast<std::size_t>(shape.numel()) * size_of(dtype); }
 
-  /// Whether it is much larger than all that it is made from, as the product inside a hand-written convolution is.
-  /// Storing such a value can take more memory than there is, so it happens only on request.
+  /// Whether the value is much larger than all that it is made from, as the product inside a hand-written convolution
+  /// is. Storing such a value can take more memory than there is, so it happens only on request.
   bool is_expanded() const { return shape.numel() > 2 * source_numel; }
   /// Whether recomputing it costs more than a pass over its operands.
   bool is_costly() const;
 };
 
-/// A number that no walk over nodes or histories has marked with yet.
+/// Returns a fresh number for a walk over nodes or histories to put in `visited_in`.
 inline std::int64_t new_walk() {
   static constinit std::int64_t walks = 0;
   return ++walks;
 }
 
-/// A node with no references yet. Throws ValueError for a shape past the limits.
+/// Returns a node with no references yet. Throws ValueError for a shape past the limits.
 Node* make_node(const Operation& operation, Dtype dtype, const Shape& shape);
 void add_operand(Node& node, Node& operand);
 
 inline void retain(Node& node) { ++node.references; }
-/// Frees what nothing refers to any more, without recursion.
+/// Drops a reference, and frees every node that nothing refers to any more, without recursion.
 void release(Node& node);
 
-/// Nodes that stay alive while it does.
+/// A list that keeps its nodes alive.
 class RetainedNodes {
  public:
   RetainedNodes() = default;
@@ -100,7 +106,7 @@ class RetainedNodes {
   std::vector<Node*> nodes_;
 };
 
-/// As retain and release, for a handle.
+/// Like retain and release, but for a Var's reference.
 void hold(Node& node);
 void let_go(Node& node);
 
@@ -108,7 +114,7 @@ void let_go(Node& node);
 void settle(Node& node, std::shared_ptr<Storage> storage);
 void settle_as_failed(Node& node, std::exception_ptr failure);
 
-/// The held pending nodes that no operator has consumed, oldest first.
+/// Returns the held pending nodes that no operator has consumed, oldest first.
 std::vector<Node*> unconsumed_nodes();
 void mark_consumed(Node& node);
 

@@ -1,3 +1,4 @@
+/// A free list for nodes and histories.
 #pragma once
 
 #include <cstddef>

@@ -24,12 +24,12 @@ std::optional<Definition> definition_of(const Var& var) {
   return definition;
 }
 
-Var with_shortcut(const Var& spelled, const Var& fast, std::span<const Var> skipped) {
+Var with_shortcut(const Var& written, const Var& fast, std::span<const Var> skipped) {
   const GraphLock lock;
-  if (!spelled.requires_grad()) return fast;
-  History* fork = make_history(*fast.node(), {&spelled, &fast}, {pass_through});
+  if (!written.requires_grad()) return fast;
+  History* fork = make_history(*fast.node(), {&written, &fast}, {pass_through});
   fork->route = Route::fork;
-  spelled.history()->route = Route::skipped;
+  written.history()->route = Route::skipped;
   for (const Var& var : skipped) {
     if (!var.requires_grad()) continue;
     var.history()->route = Route::skipped;

@@ -1,4 +1,5 @@
-/// Looking back at how a pending Var was made, so that an operator can recognise a pattern that a user spelled out.
+/// Lets an operator look back at how a pending Var was made, and replace a pattern that the user wrote with plain
+/// operators, such as a broadcast product and a sum, by one fast node.
 #pragma once
 
 #include <optional>
@@ -11,21 +12,21 @@
 
 namespace jute {
 
+/// The operator that made a pending Var.
 struct Definition {
   Operation operation;
   Arguments arguments;
-  /// Each carries the history that the Var's own gradient would reach it by, and is stopped if there is none.
+  /// Each has the history by which the Var's own gradient would reach it, or is stopped if there is none.
   std::vector<Var> operands;
 };
 
-/// Nothing for a Var that is computed, or whose gradient does not simply follow its operation, as a custom one does
-/// not.
+/// Returns nothing if `var` is computed, or if its gradient does not follow from its operation, as with a custom one.
 std::optional<Definition> definition_of(const Var& var);
 
-/// The value of `fast`, which equals `spelled` but goes round the `skipped` Vars that lead up to it. Both are new, and
-/// `spelled` is never computed. Gradients go through `fast`, unless a skipped Var is a target or has been stopped
-/// since.
-Var with_shortcut(const Var& spelled, const Var& fast, std::span<const Var> skipped);
+/// Returns the value of `fast`, which equals `written` but bypasses the `skipped` Vars that lead up to `written`. Both
+/// are new, and `written` is never computed. Gradients go through `fast`, unless a skipped Var is a target of the
+/// gradient or has been stopped since.
+Var with_shortcut(const Var& written, const Var& fast, std::span<const Var> skipped);
 
 /// A new handle on `value`, whose gradients reach `operands` by `rule`, however it was computed.
 Var with_gradient_rule(const Var& value, const Operands& operands, GradientRule rule);

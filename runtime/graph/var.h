@@ -1,3 +1,4 @@
+/// Var, the tensor that users hold.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +18,7 @@ struct History;
 /// "In place" means assigning to the handle. A C++ copy is the same tensor to `grad`; `alias` makes another.
 class Var {
  public:
-  /// No tensor. It stands for an absent operand or gradient.
+  /// An undefined Var, which stands for an absent operand or gradient.
   Var() = default;
   Var(const Var& other);
   Var(Var&& other) noexcept { swap(other); }
@@ -35,16 +36,16 @@ class Var {
   int rank() const { return shape().rank(); }
   std::int64_t numel() const { return shape().numel(); }
 
-  /// Whether it yields to the other operand in type promotion, as a number does. Operators set this; the runtime
-  /// only carries it along.
+  /// Whether the Var takes the other operand's dtype in type promotion, as a number does. Operators set this; the
+  /// runtime only carries it along.
   bool is_scalar() const { return is_scalar_; }
   void set_scalar(bool is_scalar) { is_scalar_ = is_scalar; }
 
   /// True of every float Var that was neither stopped nor made under no_grad.
   bool requires_grad() const;
-  /// Stops gradients here, also in graphs that were built through this Var already.
+  /// Makes the Var "stopped": no gradient flows through it, even in graphs that were built through it already.
   void stop_grad();
-  /// Makes a float Var a new leaf, and marks it. Earlier results keep the history that they had.
+  /// Makes a float Var a new leaf, and marks it as a target. Earlier results keep the history that they had.
   void start_grad();
   /// Says that a gradient for this Var will be asked for, so history that leads to it is never freed for its size.
   void mark_as_target();
@@ -77,7 +78,7 @@ class Var {
 
   Node* node_ = nullptr;
   History* history_ = nullptr;
-  /// The node's, which every operator asks for several times.
+  /// A copy of the node's dtype, which every operator asks for several times.
   Dtype dtype_ = Dtype::float32;
   bool is_scalar_ = false;
 };

@@ -13,7 +13,7 @@
 namespace jute {
 namespace {
 
-/// A send and its receive must read alike.
+/// Returns the text that all ranks must agree on, so a send and its receive get the same.
 std::string describe(const Exchange& exchange, const Var& x) {
   const std::string type = fmt::format("{}{}", name_of(x.dtype()), to_string(x.shape()));
   switch (exchange.pattern) {

@@ -25,7 +25,7 @@ struct LoadedCode {
   Device::Launcher launch;
 };
 
-/// The code of the CPU, or of one GPU.
+/// The user's kernels that are loaded on one device.
 struct CodeStore {
   KernelLoader loader;
   std::deque<LoadedCode> linked;
@@ -61,7 +61,8 @@ const LoadedCode& load(const jit::CustomKernel& code, const Device& device) {
   return *loaded;
 }
 
-/// Serves one call. No exception may pass through the user's code, so it keeps the first for afterwards.
+/// What the host part of the user's code may ask of the device, during one call. No exception may pass through the
+/// user's code, so the first is kept in `failure`.
 class DeviceServices final : public code_abi::Device {
  public:
   DeviceServices(jute::Device& device, const LoadedCode& code) : device_(device), code_(code) {}
@@ -175,12 +176,12 @@ void UserCode::execute(Device& device, std::span<const Tensor> inputs, std::span
   if (code.body.empty()) throw ValueError(fmt::format("there is no {} to run on the CPU", code.body_name));
   const LoadedCode& loaded = load(code, device);
   if (is_writing_manifests()) {
-    // Both, so that a run on a CPU can prewarm a GPU.
+    // The sources for both devices are added, so that a run on a CPU can prewarm a GPU.
     for (const jit::CustomKernel& each : {code, code_for(!is_cuda, inputs, outputs)}) {
       if (!each.body.empty()) add_to_manifests(each);
     }
   }
-  if (step_timer::is_on) step_timer::start_work(device);  // Again, to leave out compiling.
+  if (step_timer::is_on) step_timer::start_work(device);  // Restarted, to leave out compiling.
 
   std::vector<jittor::Var> tensors;
   for (const auto& list : {inputs, outputs}) std::ranges::transform(list, back_inserter(tensors), view_of);

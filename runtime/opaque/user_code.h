@@ -20,15 +20,15 @@ class UserCode : public Opaque {
   void run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) final;
   void launch(std::span<const Tensor> inputs, std::span<const Tensor> outputs, Device& device) final;
 
-  /// The node's last inputs are not the code's, but what its outputs start as.
+  /// Whether the node's last inputs are the initial values of its outputs, rather than inputs of the code.
   bool starts_from_values = false;
   /// For each output, or for none: whether the code may give it another shape, with no more elements.
   std::vector<bool> may_shrink;
-  /// Once it has run.
+  /// The shape of each output, once the code has run.
   std::vector<Shape> final_shapes;
 
  private:
-  /// All but what the tensors decide.
+  /// Returns the source and options, without what depends on the tensors.
   virtual jit::CustomKernel text(bool is_cuda) const = 0;
   virtual const std::map<std::string, double>& data() const = 0;
 

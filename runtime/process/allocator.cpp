@@ -25,12 +25,12 @@ constexpr std::size_t kLine = 64;
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
 /// Blocks of this size and more are mapped one by one, so that releasing them really returns their memory.
 constexpr std::size_t kMappedSize = std::size_t{64} << 10;
-/// A CPU takes a load for a dependant of a recent store if their addresses agree modulo this.
+/// 4K aliasing: a CPU delays a load after a recent store whose address is the same modulo this.
 constexpr std::size_t kAliasPeriod = 4096;
 /// No address space holds more.
 constexpr std::size_t kLargestSize = std::size_t{1} << 56;
 
-/// Size classes go up by a line to 16 lines, then in eight steps per doubling. At most an eighth is wasted.
+/// Size classes go up by one cache line to 16 lines, then in eight steps per doubling. At most an eighth is wasted.
 constexpr std::size_t class_of(std::size_t bytes) {
   const std::size_t last_line = (std::max<std::size_t>(bytes, 1) - 1) / kLine;
   const std::size_t shift = std::bit_width(last_line >> 4);
@@ -45,7 +45,7 @@ constexpr std::size_t size_of(std::size_t size_class) {
 /// A mapping has room for its block to start anywhere in the first kAliasPeriod bytes.
 std::size_t mapping_size(std::size_t size) { return round_up(size + kAliasPeriod, getpagesize()); }
 
-/// Null on failure. `serial` staggers successive blocks, or equal tensors would meet in the same cache sets.
+/// Returns null on failure. `serial` staggers successive blocks, or equal tensors would meet in the same cache sets.
 void* take_from_system(std::size_t size, std::size_t serial) {
   if (size < kMappedSize) return std::aligned_alloc(kLine, size);
 
@@ -102,10 +102,10 @@ void return_guarded(void* block, std::size_t bytes) {
 }
 
 /// Two bounds hold. The cache is at most an eighth of the machine's memory. And before fresh memory is taken, cached
-/// and live blocks together are cut to half again the most that was ever live, plus kAllowance.
+/// and live blocks together are cut to 1.5 times the peak of live memory, plus kAllowance.
 class Allocator {
  public:
-  /// Null on failure.
+  /// Returns null on failure.
   void* allocate(std::size_t bytes) {
     const std::size_t size_class = class_of(bytes), size = size_of(size_class);
     const std::scoped_lock lock(mutex);
@@ -181,7 +181,7 @@ class Allocator {
     return take_from_system(size, serial);
   }
 
-  /// The sizes that have gone unused for longest go first.
+  /// Frees cached blocks, starting with the sizes that have gone unused for longest.
   void shrink_cache_to(std::size_t bound) {
     while (cached_ > bound) {
       Bin& stalest = *std::ranges::min_element(

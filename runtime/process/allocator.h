@@ -1,5 +1,5 @@
-/// Tensor memory. Freed blocks are cached, because a loop asks for the same sizes again and fresh pages must be
-/// faulted in. Thread-safe, and usable in a forked child.
+/// The host's memory for tensors. Freed blocks are cached, because a loop asks for the same sizes again and fresh pages
+/// must be faulted in. It is thread-safe, and usable in a forked child.
 #pragma once
 
 #include <cstddef>
@@ -7,14 +7,14 @@
 
 namespace jute {
 
-/// Uninitialised, and never null. Throws MemoryError if it fails even with the cache emptied. It is aligned to 64
-/// bytes, or under JUTE_GUARD_PAGES only as far as `bytes` is a multiple of that.
+/// Returns uninitialised memory, never null. Throws MemoryError if there is none even with the cache emptied. The block
+/// is aligned to 64 bytes, but under JUTE_GUARD_PAGES only as far as `bytes` is a multiple of 64.
 [[nodiscard]] void* allocate(std::size_t bytes);
 
 /// `bytes` is the size that was asked for.
 void deallocate(void* block, std::size_t bytes) noexcept;
 
-/// Adds memory that was taken elsewhere to `stats().live_bytes`, which this allocator's lock guards.
+/// Counts a device's memory in `stats().live_bytes`. It stands here because this allocator's lock guards the counter.
 void count_device_bytes(std::int64_t change) noexcept;
 
 /// Returns every cached block to the system.

@@ -12,12 +12,12 @@ namespace jute {
 /// One cpu_set_t holds only 1024 CPUs.
 using CpuMask = std::array<cpu_set_t, 8>;
 
-/// The calling thread's affinity mask. But an OpenMP runtime under OMP_PROC_BIND ties the main thread to one of its
-/// places, which says nothing of the rest of the process. Then this is all of those places.
+/// Returns the calling thread's affinity mask. An OpenMP runtime under OMP_PROC_BIND narrows the main thread's mask to
+/// one of its OpenMP places, so in that case this returns the CPUs of all its places.
 CpuMask usable_cpus();
 
-/// JUTE_NUM_THREADS, else OMP_NUM_THREADS, else the CPUs that the affinity mask and the quota allow.
-/// Throws ValueError for a JUTE_NUM_THREADS that is no count.
+/// Returns JUTE_NUM_THREADS, else OMP_NUM_THREADS, else the CPUs that the affinity mask and the quota allow.
+/// Throws ValueError for a JUTE_NUM_THREADS that is not a positive integer.
 int wanted_threads();
 
 /// Says how many ranks of a job, this one included, may run on the CPUs of its affinity mask, and how many are under

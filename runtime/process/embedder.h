@@ -1,3 +1,4 @@
+/// The embedder is the language that drives jute: C++ itself, or Python.
 #pragma once
 
 #include <exception>
@@ -5,17 +6,17 @@
 
 namespace jute {
 
-/// What was pending still is, and a later sync computes it.
+/// The user has stopped a sync, as with Ctrl-C. Its work stays pending, and a later sync computes it.
 struct Interrupted : std::exception {};
 
-/// What the runtime needs from the language that drives it. The defaults suit C++; the Python module sets its own.
+/// What the runtime needs from the embedder. The defaults suit C++; the Python module sets its own.
 struct Embedder {
   /// The user's file and line, as "train.py:12", or "" if there is none.
   std::string (*call_site)();
-  /// May throw, where warnings are errors.
+  /// Shows a warning. It throws if the user has made warnings errors.
   void (*warn)(const std::string& message);
   /// These bracket every wait: for the graph's lock, the compiler and kernels. Python lets go of the GIL in between.
-  /// They are also called on threads that do not hold it.
+  /// They are also called on threads that do not hold the GIL.
   void* (*begin_wait)();
   void (*end_wait)(void* token);
   /// Whether the user has asked to stop. Long syncs ask a few times a second, within a wait, and throw Interrupted.
@@ -24,7 +25,7 @@ struct Embedder {
 
 Embedder& embedder();
 
-/// Brackets a wait.
+/// Calls `begin_wait` and `end_wait` around a scope.
 class Waiting {
  public:
   Waiting() : token_(embedder().begin_wait()) {}

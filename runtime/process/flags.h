@@ -1,10 +1,11 @@
+/// The switches that users set.
 #pragma once
 
 namespace jute {
 
 /// Switches of the whole process. The Python package reads their first values from the environment.
 struct Flags {
-  /// Off, every operator runs at its call.
+  /// If off, every operator runs at its call.
   bool lazy_execution = true;
   /// Every operator gets a kernel of its own.
   bool no_fuse = false;
@@ -14,9 +15,9 @@ struct Flags {
   bool dump_stages = false;
   /// Every operator runs at its call, and the first that makes a NaN throws.
   bool check_nan = false;
-  /// 4, 8 or 16 runs that schedule on this machine, however wide its registers. 0 is the machine's own.
+  /// Schedules CPU kernels for vectors of 4, 8 or 16 lanes, however wide the registers are. 0 is the machine's width.
   int vector_lanes = 0;
-  /// Programs run on the GPU `device_id`. runtime/devices.h changes these two with due checks.
+  /// Programs run on the GPU `device_id`. Set these two through runtime/devices.h, which checks them.
   bool use_cuda = false;
   int device_id = 0;
   /// float32 matmuls and convolutions on a GPU may round their operands to TF32.

@@ -10,7 +10,7 @@ namespace jute {
 namespace {
 
 /// Enough to load the compiler as well, and for an unusually large kernel.
-constexpr std::size_t kComfort = std::size_t{256} << 20;
+constexpr std::size_t kAmpleBytes = std::size_t{256} << 20;
 
 bool can_take(std::size_t bytes) {
   void* mapped = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -20,7 +20,7 @@ bool can_take(std::size_t bytes) {
 }  // namespace
 
 void require_headroom(std::size_t bytes) {
-  if (can_take(bytes + kComfort)) return;
+  if (can_take(bytes + kAmpleBytes)) return;
   release_cached_memory();
   if (can_take(bytes)) return;
   throw MemoryError(fmt::format("out of memory: a new kernel needs {} MiB to be free", bytes >> 20));

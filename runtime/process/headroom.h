@@ -1,3 +1,4 @@
+/// Checks for free memory before LLVM runs.
 #pragma once
 
 #include <cstddef>

@@ -1,11 +1,12 @@
+/// The graph's lock.
 #pragma once
 
 #include <atomic>
 
 namespace jute {
 
-/// Holds the one lock that guards the graph. Every function of the runtime takes it for itself. It is re-entrant and
-/// then costs next to nothing, so an operator that records several nodes does well to hold it throughout.
+/// Holds the one lock that guards the graph. Every function of the runtime takes it for itself. Taking it again
+/// costs next to nothing, so an operator that records several nodes should hold it throughout.
 ///
 /// It is never awaited with the GIL held, and it is taken before `fork`.
 class GraphLock {
@@ -29,13 +30,14 @@ class GraphLock {
   static void acquire();
   static void release();
 
-  /// The holder's thread pointer, and how often it holds the lock. In a shared library, a thread_local costs a call.
+  /// The holder's thread pointer, and how many times it has entered. A thread_local would cost a call in a shared
+  /// library.
   static std::atomic<const void*> holder_;
   static int depth_;
   static const int fork_handlers_;
 };
 
-/// Lets go of the lock, however often this thread holds it, around a call of the user's code.
+/// Releases the lock, however many times this thread has entered it, around a call of the user's code.
 class GraphUnlock {
  public:
   GraphUnlock();

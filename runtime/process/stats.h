@@ -1,3 +1,4 @@
+/// The counters that `jt.stats()` shows.
 #pragma once
 
 #include <atomic>
@@ -15,7 +16,7 @@ struct Stats {
   std::int64_t plans_built = 0;
   std::int64_t plans_reused = 0;
   std::int64_t live_nodes = 0;
-  /// Those that a Var stands for.
+  /// The nodes that some Var is a handle on.
   std::int64_t held_nodes = 0;
   /// Operators whose history is being kept for a gradient.
   std::int64_t history_length = 0;

@@ -25,7 +25,7 @@ namespace {
 
 using detail::TaskFunction;
 
-/// Two lines, since neighbouring ones are fetched together.
+/// Two cache lines, since neighbouring ones are fetched together.
 constexpr std::size_t kApart = 128;
 
 /// Long enough to span the recording of a typical step, so that a training loop never pays for a wake-up.

@@ -1,3 +1,4 @@
+/// The one pool of threads, which runs kernels and compiles them.
 #pragma once
 
 #include <cstdint>
@@ -17,8 +18,8 @@ void run_tasks(std::int64_t tasks, TaskFunction function, const void* body);
 /// throw. `thread` is below thread_count(), and is 0 for the caller.
 ///
 /// Each thread starts on its own contiguous share, in order, so successive loops find their data in the same core's
-/// cache. Then it steals, so a worker that is late or asleep delays nothing. While one loop has the pool, any other
-/// runs on its caller alone.
+/// cache. Then it steals tasks from others, so a worker that is late or asleep delays nothing. While one loop has the
+/// pool, any other loop runs on its caller alone.
 template <class Body>
 void parallel_for(std::int64_t tasks, const Body& body) {
   if (tasks == 1) {

@@ -24,7 +24,7 @@ OpenManifest opened(const std::filesystem::path& path) {
   return {.path = std::filesystem::absolute(path)};
 }
 
-/// JUTE_RECORD's stands under null. Needs the graph's lock.
+/// The manifest of each writer, and JUTE_RECORD's under null. Needs the graph's lock.
 std::map<const ManifestWriter*, OpenManifest>& open_manifests() {
   using Manifests = std::map<const ManifestWriter*, OpenManifest>;
   static auto& manifests = *[] {  // Never destroyed: other threads may still sync at exit.
@@ -50,7 +50,7 @@ void add(const jit::ManifestEntry& entry) {
 ManifestWriter::ManifestWriter(const std::filesystem::path& manifest) {
   const GraphLock lock;
   open_manifests().emplace(this, opened(manifest));
-  // Programs are recorded as they are planned, which keeps recording out of the way of replays.
+  // A Program is added when it is planned, so that replays pay nothing. So all must be planned again.
   forget_plans();
 }
 

@@ -7,8 +7,8 @@
 
 namespace jute {
 
-/// While it lives, each distinct Program that any thread runs is added to a manifest. That happens before the Program
-/// runs, so nothing is lost however the process ends.
+/// While one of these lives, each distinct Program that any thread runs is added to a manifest. That happens before the
+/// Program runs, so nothing is lost however the process ends.
 class ManifestWriter {
  public:
   /// Throws if the file is not a manifest, or cannot be written.
@@ -18,10 +18,10 @@ class ManifestWriter {
   ~ManifestWriter();
 };
 
-/// Its first call opens JUTE_RECORD's manifest.
+/// Whether any manifest is open. The first call opens JUTE_RECORD's manifest.
 bool is_writing_manifests();
 
-/// These do nothing unless `is_writing_manifests()`.
+/// These do nothing unless a manifest is open.
 void add_to_manifests(const Program& program);
 void add_to_manifests(const jit::CustomKernel& code);
 

@@ -18,7 +18,7 @@ namespace {
 constinit std::int64_t live_calls = 0;
 constinit thread_local int calls_on_this_thread = 0;
 
-/// Retained, oldest first.
+/// The opaque nodes with effects that have yet to run, oldest first. They are retained.
 std::vector<Node*>& effects() {
   static auto* const never_destroyed = new std::vector<Node*>;
   return *never_destroyed;
@@ -34,11 +34,11 @@ void await_other_thread(const OpaqueCall& call) {
 }
 
 void execute(OpaqueCall& call, const Node& node) {
-  const Place programs = current_place();
-  const Place place = call.opaque->runs_on_device() ? programs : kHost;
+  const Place usual = current_place();
+  const Place place = call.opaque->runs_on_device() ? usual : kHost;
   const std::vector<Node*> operands(node.operands.begin(), node.operands.end());
   collect_fault_reports(operands, place);
-  // The node's operands may go, or move, once the lock does.
+  // Once the lock is released, another thread could free or move the operands, so their memory is pinned.
   std::vector<std::shared_ptr<const void>> held;
   std::vector<Tensor> inputs;
   for (const Node* operand : node.operands) {
@@ -46,8 +46,8 @@ void execute(OpaqueCall& call, const Node& node) {
       call.failure = operand->failure;
       return;
     }
-    // What the next Program would fetch back is left where it is.
-    const bool stays = operand->storage->place() == programs && place != programs;
+    // An operand on the Programs' device is copied rather than moved, or the next Program would have to fetch it back.
+    const bool stays = operand->storage->place() == usual && place != usual;
     held.push_back(pin(stays ? operand->storage->copy_at(place) : brought_to(place, operand->storage)));
     inputs.push_back({operand->dtype, operand->shape, const_cast<void*>(held.back().get())});
   }

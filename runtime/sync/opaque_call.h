@@ -15,22 +15,23 @@
 
 namespace jute {
 
-/// What the output nodes of one Opaque share. Each has the inputs as its operands, and its place as its argument.
+/// What the output nodes of one Opaque share. Each has the inputs as its operands, and its position among the outputs
+/// as its argument.
 struct OpaqueCall {
   OpaqueCall(std::shared_ptr<Opaque> opaque, std::span<const TensorType> types);
   ~OpaqueCall();
   OpaqueCall(const OpaqueCall&) = delete;
   OpaqueCall& operator=(const OpaqueCall&) = delete;
 
-  /// Null once it has run.
+  /// Null once the call has run.
   std::shared_ptr<Opaque> opaque;
   std::vector<TensorType> types;
-  /// The serial of the thread that is to hear of its failure.
+  /// The serial of the thread that recorded the call, whose next sync raises its failure.
   std::int64_t recorded_on;
+  /// The thread and the process in which the call is running. A forked child lacks that thread, and runs the call anew.
   std::thread::id running_on;
-  /// A forked child has no such thread to wait for, and runs it anew.
   pid_t running_in = 0;
-  /// Each waits here until its node is asked for.
+  /// Each result waits here until a sync reaches its node.
   std::vector<std::shared_ptr<Storage>> results;
   std::exception_ptr failure;
 };
@@ -42,11 +43,12 @@ bool has_opaque_nodes();
 /// else may be waiting for that Opaque.
 bool in_opaque_call();
 
-/// Keeps `node` until it has run, whoever drops it.
+/// Keeps `node` alive until it has run, even if all its Vars are dropped.
 void queue_effect(Node& node);
 std::span<Node* const> waiting_effects();
 
-/// Settles `node`, whose operands are settled, and notes its fault. It lets go of the lock meanwhile. If it throws,
+/// Runs the call of `node`, whose operands are settled, unless it has run. Then it settles `node`, and notes its fault
+/// if it failed. The lock is released meanwhile. If it throws,
 /// nothing has run.
 void run_opaque(Node& node);
 

@@ -19,7 +19,7 @@ namespace {
 
 using step_timer::Interval;
 
-/// Of the nodes from `first_sequence` up to the next Origin's.
+/// Where the nodes from `first_sequence` up to the next Origin's were recorded.
 struct Origin {
   std::int64_t first_sequence = 0;
   std::string site, mark;

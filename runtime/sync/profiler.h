@@ -1,4 +1,4 @@
-/// Where time and memory go, by kernel and by the user's line. While it is off, it costs the test of one flag.
+/// Where time and memory go, by kernel and by the user's line.
 #pragma once
 
 #include <cstdint>
@@ -20,28 +20,28 @@ struct OpaqueCall;
 /// A fused kernel or an opaque node.
 struct StepSummary {
   struct Value {
-    /// The same for each mention of one value.
+    /// Identifies the value across steps. `id_of` gives that of a Var.
     std::int64_t id;
     TensorType type;
   };
 
   std::string name;
   std::vector<Value> reads, writes;
-  /// As jit/launch_summary.h counts them.
+  /// These three are counted as in jit/launch_summary.h.
   std::int64_t bytes_read = 0, bytes_written = 0;
   double operations = 0;
 };
 
-/// What computing `vars` would take, in order. Nothing is compiled or run.
+/// Returns the steps that computing `vars` would take, in order. Nothing is compiled or run.
 std::vector<StepSummary> outline(std::span<const Var> vars);
 std::int64_t id_of(const Var& var);
 
 /// One run of a fused kernel or an opaque node.
 struct ProfileEvent {
   std::string name;
-  /// Of its largest result.
+  /// The type of its largest result.
   TensorType type;
-  /// Where its chief operator was recorded, and under which mark. Empty if that was before profiling began.
+  /// Where its main operator was recorded, and under which mark. Empty if that was before profiling began.
   std::string site, mark;
   /// On the steady clock. Compiling is left out.
   std::int64_t start_ns, duration_ns;
@@ -52,14 +52,14 @@ struct ProfileEvent {
 /// Throws ValueError if a profile is being taken. On a GPU, each kernel is waited for meanwhile.
 void start_profile();
 std::vector<ProfileEvent> stop_profile();
-/// For the operators that this thread records from now on. Gives the mark that it replaces.
+/// Labels the operators that this thread records from now on. Returns the mark that it replaces.
 std::string set_profile_mark(std::string mark);
 
-/// The memory in use when it was greatest, since it was last switched on.
+/// The memory in use at its peak, since `watch_memory` was last switched on.
 struct MemoryPeak {
-  /// Of stored results, by the line that recorded them.
+  /// The bytes of stored results, by the line that recorded them.
   std::map<std::string, std::int64_t> by_site;
-  /// What the running Program needed besides.
+  /// The bytes that the running Program needed besides.
   std::int64_t intermediates = 0;
   std::int64_t total = 0;
 };

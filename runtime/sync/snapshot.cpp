@@ -34,7 +34,7 @@ void Snapshot::collect(std::span<Node* const> wanted, std::int64_t walk) {
   for (std::size_t next = 0; next < pending.size();) std::ranges::for_each(pending[next++].second->operands, visit);
   std::ranges::sort(pending, {}, [](const auto& entry) { return entry.first; });
 
-  // A buffer stands before its first user, since its age differs from step to step.
+  // A buffer stands just before its first user. Its own age differs from step to step, and would change the Program.
   nodes_.reserve(2 * pending.size());
   facts_.reserve(2 * pending.size());
   const auto append = [this](Node* node) {

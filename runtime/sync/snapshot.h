@@ -10,37 +10,44 @@
 
 namespace jute {
 
-/// The nodes that some wanted nodes depend on, in the order of recording, and which of them must be stored.
+/// The nodes that some wanted nodes depend on, in the order of recording, and which of them must outlive the sync.
 ///
-/// Besides what is wanted, that is a costly value that somebody can still reach, and a held cheap one that would
-/// otherwise pin about as much memory as it takes, or lengthen a chain that every sync recomputes. The rest stay
-/// pending.
+/// Those are the kept values. The question is one of handles and histories, which the planner never sees. Besides the
+/// wanted values, a snapshot keeps:
+/// - a costly value that a handle or a history can still reach, so that it never runs twice;
+/// - a held cheap value that, left pending, would pin about as much memory as it takes;
+/// - a held cheap value that would lengthen a chain which every sync computes again.
+///
+/// The other nodes stay pending. What is stored on the way to the kept values is the planner's choice.
 class Snapshot {
  public:
-  /// It keeps the nodes alive. Each entry of `replaced` is a reference that ends once the Program has run, so it does
-  /// not keep a value from being overwritten.
+  /// Keeps the nodes alive. Each entry of `replaced` is a reference that will be dropped once the Program has run, so
+  /// it does not protect its value from being overwritten.
   explicit Snapshot(std::span<Node* const> wanted, std::span<Node* const> replaced = {});
   ~Snapshot();
   Snapshot(const Snapshot&) = delete;
   Snapshot& operator=(const Snapshot&) = delete;
 
-  /// A node's place here is its ValueId.
+  /// A node's position here is its ValueId.
   std::span<Node* const> nodes() const { return nodes_; }
   bool is_kept(ValueId id) const { return facts_[id].kept; }
 
-  /// Words that are equal only for equal Programs. A loop's steps need no more than these to find their Plan.
+  /// Returns words that are equal only for equal Programs. They are enough to find a Plan, and cheaper than `program`.
   std::vector<std::int64_t> key() const;
   Program program() const;
+  /// Returns the scalars and offsets that the Program leaves out.
   std::vector<std::int64_t> arguments() const;
 
  private:
   struct Facts {
+    /// How many of the node's references come from within the snapshot.
     int uses = 0;
     bool kept = false;
-    /// Somebody outside can reach it.
+    /// Whether something outside the snapshot will still refer to the node, directly or through pending nodes.
     bool alive = false;
+    /// Whether the node is, or is derived from, one that an earlier sync computed and left pending.
     bool has_run_ancestor = false;
-    /// The size of the largest stored value that only this derivation would keep alive.
+    /// The elements of the largest stored value that only this node's derivation would keep alive.
     std::int64_t pinned_numel = 0;
   };
 

@@ -1,12 +1,12 @@
-/// State that an operator moves on as a side effect, as batch norm does its running statistics. A batch that fails must
-/// not take that state with it, so the old value is kept until the new one has been computed.
+/// State that an operator updates as a side effect, such as batch norm's running statistics. A batch that fails must
+/// not make that state fail too, so the old value is kept until the new one has been computed.
 #pragma once
 
 #include "runtime/graph/var.h"
 
 namespace jute {
 
-/// Notes that `updated` is about to take the place of `previous`, whose shape and dtype it has.
+/// Notes that `updated` is about to replace `previous`, whose shape and dtype it has.
 void note_state_update(const Var& previous, const Var& updated);
 
 // For the runtime alone, under the graph's lock.

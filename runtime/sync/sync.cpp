@@ -26,7 +26,7 @@ using Error = std::exception_ptr;
 constexpr std::int64_t kMostPendingNodes = 1 << 14;
 constexpr std::size_t kMostNewBytes = std::size_t{256} << 20;
 
-/// What has piled up since the graph last ran.
+/// What has been recorded since the graph last ran.
 struct Backlog {
   std::int64_t nodes = 0;
   std::size_t bytes = 0;
@@ -36,7 +36,7 @@ struct Backlog {
 
 constinit Backlog backlog;
 
-/// Spoils every node that depends on one with an entry in `errors`, and those themselves.
+/// Fails each node that has an entry in `errors`, and every node that depends on one.
 void fail_dependants(const Snapshot& snapshot, std::vector<Error> errors) {
   for (Node* node : snapshot.nodes()) {
     Error& error = errors[node->value_id];
@@ -47,7 +47,7 @@ void fail_dependants(const Snapshot& snapshot, std::vector<Error> errors) {
   }
 }
 
-/// Passes on the errors of earlier runs. Returns whether there were any.
+/// Fails the nodes that depend on a value which failed in an earlier run. Returns whether there were any.
 bool inherit_failures(const Snapshot& snapshot, Place place) {
   collect_fault_reports(snapshot.nodes(), place);
   if (std::ranges::none_of(snapshot.nodes(), &Node::has_failed)) return false;
@@ -90,7 +90,7 @@ void run(const Snapshot& snapshot, Place place) {
   }
 }
 
-/// No pending opaque node may lie among the ancestors of `wanted`.
+/// Computes `wanted` in one Program. None of their ancestors may be a pending opaque node.
 void run_program(std::vector<Node*> wanted) {
   for (;;) {
     if (std::ranges::none_of(wanted, &Node::is_pending)) return;
@@ -104,8 +104,8 @@ void release_all(std::vector<Node*>& nodes) {
   for (Node* node : std::exchange(nodes, {})) release(*node);
 }
 
-/// Computes `wanted` and releases `replaced`, whose memory it may overwrite. So it first makes sure that no fault can
-/// come of it, and if one would, it does neither.
+/// Computes `wanted` over the memory of `replaced`, and releases those. A fault would then lose both the old and the
+/// new values. So this runs the index checks first, and does nothing more if anything has failed.
 void try_to_replace(std::vector<Node*> wanted, std::vector<Node*>& replaced) {
   if (std::ranges::any_of(wanted, &Node::has_failed)) return;
   for (std::vector<Node*> checks;; run_program(std::exchange(checks, {}))) {
@@ -131,7 +131,7 @@ void run_programs(std::vector<Node*> wanted) {
   }
 }
 
-/// `replaced`, if given, holds the references of a SavedValues.
+/// Computes `wanted`, with the opaque nodes on the way. `replaced`, if given, holds the references of a SavedValues.
 void compute_all(std::vector<Node*> wanted, std::vector<Node*>* replaced) {
   if (has_opaque_nodes()) {
     std::vector<Node*> roots = wanted;
@@ -146,14 +146,15 @@ void compute_all(std::vector<Node*> wanted, std::vector<Node*>* replaced) {
   run_programs(std::move(wanted));
 }
 
-/// Computes `asked`, and `unconsumed` unless they are too large. Those must not make every later sync fail.
+/// Computes the nodes that were asked for and the unconsumed ones. If memory runs out it skips the latter, or one huge
+/// Var would fail every sync.
 void compute(const std::vector<Node*>& asked, const std::vector<Node*>& unconsumed,
              std::vector<Node*>* replaced = nullptr) {
   backlog.nodes = 0;
   backlog.bytes = 0;
   std::vector<Node*> wanted = unconsumed;
   wanted.insert(wanted.end(), asked.begin(), asked.end());
-  // An opaque node lets go of the lock, and anyone may then drop a handle.
+  // An opaque node releases the lock, and another thread may then drop a handle.
   const RetainedNodes retained(wanted);
   const auto retry_without_unconsumed = [&] {
     for (Node* node : unconsumed) mark_consumed(*node);
@@ -209,7 +210,7 @@ void sync(std::span<const Var> vars, Wait wait, std::vector<Node*>* replaced = n
 void sync_for_user(std::span<const Var> vars, Wait wait) {
   const GraphLock lock;
   sync(vars, wait);
-  // check_nan reads every value.
+  // check_nan syncs after every operator, which would age history far too fast.
   if (!in_opaque_call() && !flags().check_nan) bound_history();
 }
 
@@ -293,7 +294,7 @@ void flush(Node& node) {
 
 void flush_if_due(const Node& node) {
   if (++backlog.nodes < kMostPendingNodes) return;
-  // Waiting for the same kind of node as last time cuts a loop into equal Programs.
+  // Flushing after the same kind of node as last time cuts a loop into equal Programs, which replay one Plan.
   const std::int64_t point = node.shape.numel() << 7 ^ static_cast<std::int64_t>(node.operation.prim) << 4 ^
                              static_cast<std::int64_t>(node.operation.kind);
   if (point != backlog.flush_point && backlog.nodes < kMostPendingNodes + kMostPendingNodes / 4) return;
@@ -302,8 +303,8 @@ void flush_if_due(const Node& node) {
 }
 
 void flush_if_due(std::size_t new_bytes) {
-  // With nothing recorded, no array is pinned. Counting a model's weights would cut its first request unlike the
-  // others.
+  // With nothing recorded, no array is pinned. Counting a model's weights would flush its first request at
+  // other points than the later ones, and so need other kernels.
   if (backlog.nodes == 0) backlog.bytes = 0;
   if (backlog.bytes > kMostNewBytes) flush();
   backlog.bytes += new_bytes;

@@ -29,8 +29,8 @@ class SavedValues {
   SavedValues(const SavedValues&) = delete;
   SavedValues& operator=(const SavedValues&) = delete;
 
-  /// Syncs `replacements`, and lets go of the saved values. If it throws, they are still whole. It checks every index
-  /// first, so the replacements can take their memory all the same.
+  /// Syncs `replacements`, and lets go of the saved values. If it throws, the saved values are intact. It checks every
+  /// index first, and so can still let the replacements overwrite them.
   void commit(std::span<const Var> replacements);
   /// The saved values, stopped. There are none after `commit` has succeeded.
   std::vector<Var> values() const;
@@ -39,7 +39,7 @@ class SavedValues {
   std::vector<Node*> nodes_;
 };
 
-/// A sync that waits if `var` lies on a device.
+/// Syncs `var` so that the host can read it, which means waiting if it lies on a device.
 void sync_for_host(const Var& var);
 
 /// Runs the opaque nodes with effects that are still waiting, and only what they need.
@@ -51,7 +51,8 @@ bool is_computed(const Var& var);
 /// Returns the Program that would compute `vars`.
 Program program_of(std::span<const Var> vars);
 
-/// The kernels that `vars` would take, their source, and why each boundary is there. Nothing is compiled or run.
+/// Describes the kernels that `vars` would take, their source, and why each boundary is there. Nothing is compiled or
+/// run.
 std::string explain(std::span<const Var> vars);
 
 /// Returns cached memory to the system, and forgets cached plans.
@@ -61,11 +62,11 @@ void release_caches();
 // after recording `node` and before making a buffer.
 void flush_if_due(const Node& node);
 void flush_if_due(std::size_t new_bytes);
-/// Computes what a sync of nothing would, but leaves faults for the next one to raise.
+/// Computes the unconsumed nodes, and leaves any fault for the next sync to raise.
 void flush();
-/// The same for one node alone.
+/// Computes `node` alone, and leaves faults likewise.
 void flush(Node& node);
-/// A sync that the user did not ask for, so history does not age by it.
+/// A sync that the user did not ask for, and that so does not count towards history's age (history_bound.h).
 void sync_eagerly(const Var& var);
 
 }  // namespace jute

@@ -18,7 +18,7 @@ using namespace dnn;
 using jit::ConvolutionProblem;
 using Sizes = std::vector<std::int64_t>;
 
-/// Of image, weight and output, in the order of the words.
+/// cuDNN's ids for image, weight and output, in the order of the argument words.
 constexpr std::array<std::int64_t, 3> kIds{1, 2, 3};
 
 struct Api {
@@ -50,7 +50,7 @@ Object handle_for(const Device& device) {
   return handles->at(device.ordinal());
 }
 
-/// One attribute's values, which must outlive it.
+/// One attribute's values, which must outlive this struct.
 struct Attribute {
   template <class T>
   Attribute(int name, int type, const T& value) : name(name), type(type), count(1), values(&value) {}

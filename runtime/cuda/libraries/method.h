@@ -31,14 +31,14 @@ using Descriptor = std::unique_ptr<void, int (*)(void*)>;
 
 /// What a library may count on when it chooses its kernels.
 struct Conditions {
-  /// Of every tensor's address, in bytes.
+  /// The alignment of every tensor's address, in bytes.
   int alignment;
   std::size_t most_workspace_bytes;
 
   auto operator<=>(const Conditions&) const = default;
 };
 
-/// Each gives the library's choice under `conditions`, or throws Declined. Its `launch` may throw that too.
+/// Each gives the library's choice under `conditions`, or throws Declined. Its `launch` may throw Declined too.
 std::unique_ptr<LibraryRoutine> choose_matmul(Device& device, const jit::LibraryProblem& problem,
                                               Conditions conditions);
 std::unique_ptr<LibraryRoutine> choose_convolution(Device& device, const jit::LibraryProblem& problem,

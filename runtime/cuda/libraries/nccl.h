@@ -6,9 +6,9 @@
 
 namespace jute::cuda {
 
-/// Queues the exchange of tensors on `device`, after the ranks have agreed on it. Its pattern comes before all_to_all.
-/// It gives false on every rank, and does nothing, if some rank cannot use NCCL: it is missing, or two ranks share a
-/// GPU.
+/// Queues the exchange of tensors on `device`, after the ranks have agreed on it. It must not be an all_to_all, a
+/// send or a receive. Returns false on every rank, and does nothing, if some rank cannot use NCCL: it is missing, or
+/// two ranks share a GPU.
 bool exchange_by_nccl(Communicator& job, const Exchange& exchange, const Tensor& input, const Tensor& output,
                       const Device& device);
 
