@@ -86,12 +86,12 @@ Executable::Executable(jit::Plan plan, const jit::CpuTarget& target, const Devic
     if (planned.zeroing) {
       step.zeroing = words_.add(std::array{planned.zeroing->start, jit::Argument{planned.zeroing->bytes}});
     }
+    const auto* epilogue = reinterpret_cast<const void*>(kernels.at(planned.epilogue));
     for (const jit::Call& call : planned.calls) {
       if (step.batches.empty() || planned.in_sequence) step.batches.emplace_back();
       Batch& batch = step.batches.back();
       const std::int64_t tiles = (batch.calls.empty() ? 0 : batch.calls.back().tiles_end) + call.grid.tiles();
-      batch.calls.push_back(
-          {kernels.at(call.source), words_.add(call.arguments, kernels.at(planned.epilogue)), call.grid, tiles});
+      batch.calls.push_back({kernels.at(call.source), words_.add(call.arguments, epilogue), call.grid, tiles});
       batch.work += call.work;
       batch.is_interruptible = steps_.size() <= interruptible;
       // Whole pages apart, so that one thread's prefetcher never takes another's cache lines.

@@ -99,8 +99,8 @@ RunResult Executable::run(std::span<std::shared_ptr<Storage>> memory, std::span<
   }
   const std::vector<ValueId>& checked = words_.checked_indices();
   auto reports = checked.empty() ? nullptr : std::make_unique<FaultReports>(device_, checked);
-  const std::vector<abi::Word> words = words_.fill(memory, arguments, arena ? arena->data() : nullptr,
-                                                   reports ? reports->slots() : std::span<abi::Fault>());
+  const std::vector<std::int64_t> words = words_.fill(memory, arguments, arena ? arena->data() : nullptr,
+                                                      reports ? reports->slots() : std::span<abi::Fault>());
 
   if (step_timer::is_on) step_timer::start_work(device_);
   for (auto& work : work_) {
@@ -109,7 +109,7 @@ RunResult Executable::run(std::span<std::shared_ptr<Storage>> memory, std::span<
     } else if (const auto* kernels = std::get_if<Kernels>(&work)) {
       kernels->chain->run(words.data());
     } else if (const auto* copy = std::get_if<Copy>(&work)) {
-      const abi::Word* given = &words[copy->first_word];
+      const std::int64_t* given = &words[copy->first_word];
       device_.copy(std::bit_cast<void*>(given[1]), std::bit_cast<void*>(given[0]), given[2]);
     } else {
       run(std::get<Library>(work), words.data(), workspace ? workspace->data() : nullptr);

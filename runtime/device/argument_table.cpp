@@ -5,11 +5,11 @@
 namespace jute {
 namespace {
 
-abi::Word word_of(const void* pointer) { return std::bit_cast<abi::Word>(pointer); }
+std::int64_t word_of(const void* pointer) { return std::bit_cast<std::int64_t>(pointer); }
 
 }  // namespace
 
-std::size_t ArgumentTable::add(std::span<const jit::Argument> arguments, abi::Kernel epilogue) {
+std::size_t ArgumentTable::add(std::span<const jit::Argument> arguments, const void* epilogue) {
   const std::size_t first = words_.size();
   for (const jit::Argument& argument : arguments) {
     const std::size_t word = words_.size();
@@ -20,7 +20,7 @@ std::size_t ArgumentTable::add(std::span<const jit::Argument> arguments, abi::Ke
       case jit::Argument::Base::bypass_cache: break;
       case jit::Argument::Base::value: by_value_.push_back({word, argument.id, 1}); break;
       case jit::Argument::Base::workspace: by_arena_.push_back({word, 0, 1}); break;
-      case jit::Argument::Base::kernel: words_.back() = std::bit_cast<abi::Word>(epilogue); break;
+      case jit::Argument::Base::kernel: words_.back() = word_of(epilogue); break;
       case jit::Argument::Base::faults:
         by_fault_.push_back({word, static_cast<int>(checked_indices_.size()), 1});
         checked_indices_.push_back(argument.id);
@@ -30,10 +30,10 @@ std::size_t ArgumentTable::add(std::span<const jit::Argument> arguments, abi::Ke
   return first;
 }
 
-std::vector<abi::Word> ArgumentTable::fill(std::span<const std::shared_ptr<Storage>> memory,
-                                           std::span<const std::int64_t> arguments, const void* arena,
-                                           std::span<abi::Fault> reports) const {
-  std::vector<abi::Word> words = words_;
+std::vector<std::int64_t> ArgumentTable::fill(std::span<const std::shared_ptr<Storage>> memory,
+                                              std::span<const std::int64_t> arguments, const void* arena,
+                                              std::span<abi::Fault> reports) const {
+  std::vector<std::int64_t> words = words_;
   for (const Patch& patch : by_value_) words[patch.word] += word_of(memory[patch.source]->data());
   for (const Patch& patch : by_argument_) words[patch.word] += arguments[patch.source] * patch.factor;
   for (const Patch& patch : by_arena_) words[patch.word] += word_of(arena);

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "jit/cpu/abi.h"
+#include "jit/plan/fault.h"
 #include "jit/plan/plan.h"
 #include "runtime/device/executable.h"
 #include "runtime/device/storage.h"
@@ -19,14 +19,15 @@ class ArgumentTable {
  public:
   /// Appends `arguments`, and returns the position of their first word. `epilogue` is what Argument::Base::kernel
   /// stands for.
-  std::size_t add(std::span<const jit::Argument> arguments, abi::Kernel epilogue = nullptr);
+  std::size_t add(std::span<const jit::Argument> arguments, const void* epilogue = nullptr);
 
   /// The checked indices of the Plan. A run needs one abi::Fault for each, in this order.
   const std::vector<ValueId>& checked_indices() const { return checked_indices_; }
 
   /// Gives all the words of one run.
-  std::vector<abi::Word> fill(std::span<const std::shared_ptr<Storage>> memory, std::span<const std::int64_t> arguments,
-                              const void* arena, std::span<abi::Fault> reports) const;
+  std::vector<std::int64_t> fill(std::span<const std::shared_ptr<Storage>> memory,
+                                 std::span<const std::int64_t> arguments, const void* arena,
+                                 std::span<abi::Fault> reports) const;
 
  private:
   /// Adds `factor` times an address or a scalar, which is known only at run time, to one word.
@@ -36,7 +37,7 @@ class ArgumentTable {
     std::int64_t factor;
   };
 
-  std::vector<abi::Word> words_;
+  std::vector<std::int64_t> words_;
   std::vector<Patch> by_value_, by_argument_, by_arena_, by_fault_;
   std::vector<ValueId> checked_indices_;
 };

@@ -1,8 +1,6 @@
 /// Computed values as an opaque node sees them: plain memory, with no graph.
 #pragma once
 
-#include <cstddef>
-
 #include "jit/ir/dtype.h"
 #include "jit/ir/shape.h"
 
@@ -18,8 +16,6 @@ struct Tensor {
   Dtype dtype;
   Shape shape;
   void* data;
-
-  std::size_t bytes() const { return shape.numel() * size_of(dtype); }
 
   template <class Element>
   Element* as() const {

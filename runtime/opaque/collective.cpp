@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "jit/ir/sizes.h"
 #include "runtime/device/device.h"
 #include "runtime/device/storage.h"
 #include "runtime/process/embedder.h"
@@ -57,18 +58,18 @@ class Collective final : public Opaque {
   void launch(std::span<const Tensor> inputs, std::span<const Tensor> outputs, Device& device) override {
     const Tensor &input = inputs[0], &output = outputs[0];
     job_->agree(exchange_, what_ + " on a GPU", site_);
-    if (gives_zeros()) device.fill(output.data, 0, output.bytes());
+    if (gives_zeros()) device.fill(output.data, 0, bytes_of(output));
     if (device.exchange(*job_, exchange_, input, output)) return;
 
-    const Storage given(input.bytes(), kHost), result(output.bytes(), kHost);
-    device.download(given.data(), input.data, input.bytes());
+    const Storage given(bytes_of(input), kHost), result(bytes_of(output), kHost);
+    device.download(given.data(), input.data, bytes_of(input));
     transfer({input.dtype, input.shape, given.data()}, {output.dtype, output.shape, result.data()});
-    device.upload(output.data, result.data(), output.bytes());
+    device.upload(output.data, result.data(), bytes_of(output));
   }
 
  private:
   void transfer(const Tensor& input, const Tensor& output) {
-    if (gives_zeros()) std::memset(output.data, 0, output.bytes());
+    if (gives_zeros()) std::memset(output.data, 0, bytes_of(output));
     job_->transfer(exchange_, input, output);
   }
 
