@@ -7,7 +7,18 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = ["guide", "training", "data", "files", "deploying", "custom-operators", "profiling", "distributed", "promotion"]
+PAGES = [
+    "guide",
+    "training",
+    "data",
+    "files",
+    "deploying",
+    "custom-operators",
+    "profiling",
+    "distributed",
+    "promotion",
+    "architecture",
+]
 
 
 def examples_of(page):
@@ -24,6 +35,15 @@ def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
 
 def test_the_examples_that_install_jute_as_jittor_run(run_python):
     run_python(examples_of("docs/from-jittor.md"))
+
+
+@pytest.mark.parametrize(
+    "page", ["README.md", "CONTRIBUTING.md", *(f"docs/{p.name}" for p in sorted(ROOT.glob("docs/*.md")))]
+)
+def test_the_source_files_that_a_page_names_exist(page):
+    folders = "bindings|cache|codegen_templates|examples|jit|ops|runtime|tests|tools"
+    named = re.findall(rf"`((?:{folders})/[a-z0-9_/.-]*)`", (ROOT / page).read_text(encoding="utf-8"))
+    assert [path for path in named if not (ROOT / path).exists()] == []
 
 
 def test_the_reference_is_current():
