@@ -84,15 +84,20 @@ void* system_symbol(std::string_view name) {
 
 }  // namespace
 
+std::optional<Language> language_of(const Target& target) {
+  if (std::holds_alternative<CpuTarget>(target)) return Language::cpp;
+  if (std::holds_alternative<CudaTarget>(target)) return Language::cuda;
+  return std::nullopt;
+}
+
 Compiler code_compiler(const Target& target) {
-  return std::visit(
-      [&](const auto& own) {
-        return Compiler{
-            .target = name_of(target),
-            .identity = fmt::format("code {} {}\n{}", kRevision, templates_hash("custom"), identity_of(own)),
-            .compile = [own](std::string_view source) { return compile_code(source, own); }};
-      },
-      target);
+  const auto compiler = [&](const auto& own) {
+    return Compiler{.target = name_of(target),
+                    .identity = fmt::format("code {} {}\n{}", kRevision, templates_hash("custom"), identity_of(own)),
+                    .compile = [own](std::string_view source) { return compile_code(source, own); }};
+  };
+  const auto* gpu = std::get_if<CudaTarget>(&target);
+  return gpu != nullptr ? compiler(*gpu) : compiler(std::get<CpuTarget>(target));
 }
 
 CodeBinary parts_of(std::string_view binary) {

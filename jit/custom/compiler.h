@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "jit/backend/kernel_cache.h"
 #include "jit/custom/abi.h"
+#include "jit/custom/code.h"
 #include "jit/target.h"
 
 namespace jute::jit {
@@ -14,8 +16,11 @@ namespace jute::jit {
 /// A source's first lines each name one -I folder, after this mark.
 inline constexpr const char* kFolderMark = "// -I ";
 
-/// Returns the compiler for sources from jit/custom/code.h. For a GPU, the host part is compiled for the baseline of
-/// this machine's architecture.
+/// Returns the language of the user's source that `target` runs, if there is one.
+std::optional<Language> language_of(const Target& target);
+
+/// Returns the compiler for sources from jit/custom/code.h, for a target that has a language. For a GPU, the host part
+/// is compiled for the baseline of this machine's architecture.
 Compiler code_compiler(const Target& target);
 
 /// Views into a binary that `code_compiler` made.

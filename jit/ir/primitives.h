@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "jit/ir/enum_table.h"
+
 namespace jute {
 
 enum class Prim : std::uint8_t {
@@ -70,11 +72,7 @@ enum class Prim : std::uint8_t {
   /// checked_index(index, size), both int32 or both int64, with size > 0. A negative index counts from the end.
   /// An index outside -size to size - 1 gives 0 and a fault, which the runtime raises at the next wait.
   checked_index,
-  /// Not a primitive. It stays last, to count the others.
-  end,
 };
-
-inline constexpr int kPrimCount = static_cast<int>(Prim::end);
 
 /// The dtypes that a primitive takes and gives. Operands share one dtype: operators cast them first.
 enum class Typing : std::uint8_t {
@@ -117,7 +115,7 @@ struct Primitive {
   Reads gradient_reads;
 };
 
-inline constexpr Primitive kPrimitives[kPrimCount] = {
+inline constexpr Primitive kPrimitives[] = {
     {Prim::cast, "cast", 1, Typing::conversion, Cost::cheap, "{0}", "convert", Reads::nothing},
     {Prim::bitcast, "bitcast", 1, Typing::same_size, Cost::cheap, "{0}", "memory", Reads::nothing},
     {Prim::negative, "negative", 1, Typing::number, Cost::cheap, "-{0}", "arithmetic", Reads::nothing},
@@ -181,15 +179,9 @@ inline constexpr Primitive kPrimitives[kPrimCount] = {
     {Prim::checked_index, "checked_index", 2, Typing::integer, Cost::cheap, "checked_index({0}, {1}, {2}, {3}, {4})",
      "checked_index", Reads::nothing},
 };
+static_assert(has_a_row_for_each_enumerator<kPrimitives>(),
+              "kPrimitives needs one row for each Prim, in the enum's order");
 
-consteval bool has_a_row_for_each_prim() {
-  for (int id = 0; id < kPrimCount; ++id) {
-    if (kPrimitives[id].id != static_cast<Prim>(id)) return false;
-  }
-  return true;
-}
-static_assert(has_a_row_for_each_prim(), "kPrimitives needs one row for each Prim, in the enum's order");
-
-constexpr const Primitive& primitive(Prim id) { return kPrimitives[static_cast<int>(id)]; }
+constexpr const Primitive& primitive(Prim id) { return row_in(kPrimitives, id); }
 
 }  // namespace jute

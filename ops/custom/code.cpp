@@ -35,7 +35,9 @@ class CodeOpaque final : public UserCode {
   CodeOpaque(Definition definition, std::string site, std::optional<Derivative> derivative = {})
       : UserCode(std::move(site)), definition_(std::move(definition)), derivative_(derivative) {}
 
-  bool runs_on_device() const override { return !body_of(definition_->cuda, derivative_).empty(); }
+  bool runs_on(Place place) const override {
+    return place.kind == DeviceKind::cuda && !body_of(definition_->cuda, derivative_).empty();
+  }
 
  private:
   const std::map<std::string, double>& data() const override { return definition_->data; }

@@ -4,6 +4,7 @@
 #include <span>
 #include <string_view>
 
+#include "runtime/device/place.h"
 #include "runtime/device/tensor.h"
 
 namespace jute {
@@ -21,11 +22,11 @@ class Opaque {
   virtual std::string_view name() const { return "opaque"; }
 
   /// Does the work on tensors in the host's memory. When Programs run on a GPU, the tensors are copied to the host and
-  /// back, unless `runs_on_device`.
+  /// back, unless `runs_on` says otherwise.
   virtual void run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) = 0;
 
-  /// Whether `launch` is called instead of `run` when Programs run on a GPU.
-  virtual bool runs_on_device() const { return false; }
+  /// Whether `launch` is called instead of `run` when Programs run in `place`, which is not the host.
+  virtual bool runs_on(Place /*place*/) const { return false; }
   /// Does the work on tensors in the memory of `device`, or queues it there.
   virtual void launch(std::span<const Tensor> /*inputs*/, std::span<const Tensor> /*outputs*/, Device& /*device*/) {}
 

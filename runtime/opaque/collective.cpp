@@ -48,7 +48,7 @@ class Collective final : public Opaque {
 
   std::string_view name() const override { return what_; }
   bool has_effects() const override { return true; }
-  bool runs_on_device() const override { return has_device_path(exchange_.pattern); }
+  bool runs_on(Place /*place*/) const override { return has_device_path(exchange_.pattern); }
 
   void run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) override {
     job_->agree(exchange_, what_, site_);

@@ -35,7 +35,7 @@ void await_other_thread(const OpaqueCall& call) {
 
 void execute(OpaqueCall& call, const Node& node) {
   const Place usual = current_place();
-  const Place place = call.opaque->runs_on_device() ? usual : kHost;
+  const Place place = usual != kHost && call.opaque->runs_on(usual) ? usual : kHost;
   const std::vector<Node*> operands(node.operands.begin(), node.operands.end());
   collect_fault_reports(operands, place);
   // Once the lock is released, another thread could free or move the operands, so their memory is pinned.

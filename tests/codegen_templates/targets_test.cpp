@@ -19,8 +19,7 @@ const std::vector<std::string> kNothing;
 std::string arithmetic_of(std::string_view type) {
   const bool floating = type.front() == 'f';
   std::string body = fmt::format("{{ {0}* p = ({0}*)arguments[0]; const auto x = load(p), y = load(p + 16);\n", type);
-  for (int id = 0; id < kPrimCount; ++id) {
-    const Primitive& row = primitive(static_cast<Prim>(id));
+  for (const Primitive& row : kPrimitives) {
     const bool integers_only = row.typing == Typing::integer || row.typing == Typing::bits;
     if (row.arity > 2 || row.id == Prim::checked_index || (floating ? integers_only : row.typing == Typing::floating)) {
       continue;
@@ -47,7 +46,7 @@ std::string accesses_of(std::string_view type) {
 
 TEST_CASE("the prelude compiles for every target, and calls only what jute registers", "[prelude]") {
   std::set<std::string_view> files{"half", "gather", "transpose"};
-  for (int id = 0; id < kPrimCount; ++id) files.insert(primitive(static_cast<Prim>(id)).prelude);
+  for (const Primitive& row : kPrimitives) files.insert(row.prelude);
   std::string body =
       "const U64 x = load((u64*)arguments[0]); const I64 i = load((i64*)arguments[1]);\n"
       "store((u64*)arguments[0], philox(x, x, x)); finish_streaming();\n"

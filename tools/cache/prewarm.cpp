@@ -89,9 +89,7 @@ struct Recorded {
 std::vector<std::string> sources_for(const jit::ManifestEntry& entry, const jit::Target& target,
                                      jit::KernelMemo& memo) {
   if (const auto* code = std::get_if<jit::CustomKernel>(&entry)) {
-    const bool suits_target =
-        (code->language == jit::Language::cuda) == std::holds_alternative<jit::CudaTarget>(target);
-    return suits_target ? std::vector{source_of(*code)} : std::vector<std::string>();
+    return code->language == jit::language_of(target) ? std::vector{source_of(*code)} : std::vector<std::string>();
   }
   const auto& [program, fuse, use_tensorcore] = std::get<jit::RecordedProgram>(entry);
   const jit::Plan plan = make_plan(program, {.target = target, .fuse = fuse, .use_tensorcore = use_tensorcore}, memo);
