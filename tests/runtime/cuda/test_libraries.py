@@ -1,7 +1,9 @@
 """cuBLASLt and cuDNN: what jute asks of their stand-ins, and how its declarations compare with the real ones."""
 
 import ctypes
+import inspect
 import os
+import re
 import shutil
 import subprocess
 import textwrap
@@ -145,8 +147,17 @@ def replay_on_real_cudnn(cudnn, trace):
     return operations
 
 
+def empty_driver_for(cudnn, folder):
+    """cuDNN's engines do not load without a driver. This one has the functions that they import, and all fail."""
+    imports = subprocess.check_output(["nm", "-D", "--undefined-only", *cudnn.glob("*engines*")], text=True)
+    source = "".join(f"int {name}() {{ return 1; }}" for name in set(re.findall(r"\bcu[A-Z]\w+", imports)))
+    command = [COMPILER, "-shared", "-Wl,-soname,libcuda.so.1", "-x", "c", "-", "-o", folder / "empty-driver.so"]
+    subprocess.run(command, input=source, text=True, check=True)
+    return command[-1]
+
+
 @pytest.mark.shim_only
-def test_convolutions_go_to_cudnn(with_libraries, nvidia):
+def test_convolutions_go_to_cudnn(with_libraries, nvidia, run_python, tmp_path):
     trace = with_libraries("""
         uneven = dict(stride=(2, 3), padding=(2, 1), dilation=(1, 2), groups=2)
         for program, tolerance in [
@@ -156,7 +167,14 @@ def test_convolutions_go_to_cudnn(with_libraries, nvidia):
         ]:
             assert calls(program, tolerance) == ["convolve"] * 3
     """)
-    assert replay_on_real_cudnn(ctypes.CDLL(str(nvidia / "cudnn/lib/libcudnn.so.9")), trace) == 9
+    cudnn = nvidia / "cudnn/lib"
+    source = f"""
+import ctypes
+{inspect.getsource(replay_on_real_cudnn)}
+ctypes.CDLL({str(empty_driver_for(cudnn, tmp_path))!r})
+print(replay_on_real_cudnn(ctypes.CDLL({str(cudnn / "libcudnn.so.9")!r}), {trace!r}))
+"""
+    assert run_python(source).stdout == "9\n"
 
 
 DECLARATIONS = """
