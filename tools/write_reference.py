@@ -57,8 +57,8 @@ def overloads(function: Any) -> Iterator[tuple[str, str]]:
     """Each form's parameters and docstring."""
     if hasattr(function, "__nb_signature__"):
         for text, doc, defaults in function.__nb_signature__:
-            for place, default in reversed(list(enumerate(defaults or ()))):
-                text = re.sub(rf"\\=?{place}", shown(default), text)
+            for position, default in reversed(list(enumerate(defaults or ()))):
+                text = re.sub(rf"\\=?{position}", shown(default), text)
             yield without_types(text[text.index("(") :]), doc or ""
     elif (inspect.isfunction(function) or inspect.ismethod(function)) and is_ours(function):
         parameters = [

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """The comparisons that do not fit the race: each is a ratio of two figures from one run.
 
-    compare.py [matmul] [spelled_conv] [read_loss] [decode] [memory]
+    compare.py [matmul] [handwritten_conv] [read_loss] [decode] [memory]
 
 Contenders take turns in several rounds, so that a noisy machine slows them alike. A time is a median.
 """
@@ -63,14 +63,14 @@ def matmul() -> None:
         print(f"; speed {min(peers) / ours:.2f}")
 
 
-def spelled_conv() -> None:
-    def spelled(x: jt.Var, w: jt.Var) -> jt.Var:
+def handwritten_conv() -> None:
+    def handwritten(x: jt.Var, w: jt.Var) -> jt.Var:
         shape = [x.shape[0], w.shape[0], *x.shape[1:], 3, 3]
         windows = x.reindex(shape, ["i0", "i2", "i3+i5-1", "i4+i6-1"])
         return (windows * w.broadcast(shape, [0, 3, 4])).sum([2, 5, 6])
 
     arrays = noise(8, 64, 56, 56), noise(64, 64, 3, 3)
-    by_hand, built_in = milliseconds(synced(spelled, *arrays), synced(partial(jt.nn.conv2d, padding=1), *arrays))
+    by_hand, built_in = milliseconds(synced(handwritten, *arrays), synced(partial(jt.nn.conv2d, padding=1), *arrays))
     print(f"3x3 convolution: with reindex {by_hand:.2f} ms, nn.conv2d {built_in:.2f}; ratio {by_hand / built_in:.2f}")
 
 
@@ -163,7 +163,7 @@ def memory() -> None:
             print(f"peak {label} of {workload}: {own:.0f} MiB, PyTorch {theirs:.0f}; ratio {own / theirs:.2f}")
 
 
-COMPARISONS = {function.__name__: function for function in (memory, matmul, spelled_conv, read_loss, decode)}
+COMPARISONS = {function.__name__: function for function in (memory, matmul, handwritten_conv, read_loss, decode)}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - COMPARISONS.keys():

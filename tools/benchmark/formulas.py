@@ -9,14 +9,14 @@ def batch(size: int, big: bool) -> int:
 
 
 def standardized(m: Frontend, x: Tensor, axis: int) -> Tensor:
-    kept = [1 if place == axis else size for place, size in enumerate(x.shape)]
+    kept = [1 if dim == axis else size for dim, size in enumerate(x.shape)]
     centred = x - m.mean(x, axis).reshape(kept)
     return centred / m.sqrt(m.mean(centred * centred, axis).reshape(kept) + 1e-5)
 
 
 def log_sum_exp(m: Frontend, x: Tensor, axis: int) -> Tensor:
     peak = m.max(x, axis)
-    kept = [1 if place == axis else size for place, size in enumerate(x.shape)]
+    kept = [1 if dim == axis else size for dim, size in enumerate(x.shape)]
     return peak + m.log(m.sum(m.exp(x - peak.reshape(kept)), axis))
 
 
@@ -157,8 +157,8 @@ def prepare_images(m: Frontend, d: Data, big: bool) -> Work:
 
 @workload("formula")
 def gravity(m: Frontend, d: Data, big: bool) -> Work:
-    def step(place: Tensor, mass: Tensor) -> list[Tensor]:
-        delta = place.reshape(1, -1, 3) - place.reshape(-1, 1, 3)
+    def step(position: Tensor, mass: Tensor) -> list[Tensor]:
+        delta = position.reshape(1, -1, 3) - position.reshape(-1, 1, 3)
         square = m.sum(delta * delta, 2) + 0.01
         return [m.sum(delta * (mass / (square * m.sqrt(square)))[:, :, None], 1)]
 
@@ -294,8 +294,8 @@ def focal_loss_grad(m: Frontend, d: Data, big: bool) -> Work:
 def spring_forces(m: Frontend, d: Data, big: bool) -> Work:
     nodes, springs = batch(60_000, big), batch(350_000, big)
 
-    def step(place: Tensor, first: Tensor, second: Tensor, rest: Tensor) -> list[Tensor]:
-        delta = place[second] - place[first]
+    def step(position: Tensor, first: Tensor, second: Tensor, rest: Tensor) -> list[Tensor]:
+        delta = position[second] - position[first]
         pull = delta * (1 - rest / m.sqrt(m.sum(delta * delta, 1) + 0.01))[:, None]
         return [m.segment_sum(pull, first, nodes) - m.segment_sum(pull, second, nodes)]
 

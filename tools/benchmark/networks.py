@@ -141,7 +141,7 @@ def project_heads(m: Frontend, w: Tensors, x: Tensor, heads: int) -> list[Tensor
 
 
 def finish_layer(m: Frontend, w: Tensors, x: Tensor, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-    """Attention as programs spell it by hand, then the feed-forward block."""
+    """Attention as programs write it by hand, then the feed-forward block."""
     mixed = m.softmax(q @ m.permute(k, (0, 1, 3, 2)) * q.shape[3] ** -0.5) @ v
     x = x + m.linear(m.permute(mixed, (0, 2, 1, 3)).reshape(x.shape), w[4], w[5])
     return x + m.linear(m.gelu(m.linear(m.layer_norm(x, w[6], w[7]), w[8], w[9])), w[10], w[11])

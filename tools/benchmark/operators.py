@@ -29,7 +29,7 @@ def noise(*shape: int) -> np.ndarray:
     return generator.standard_normal(shape, np.float32)
 
 
-def places(high: int, *shape: int) -> np.ndarray:
+def indices(high: int, *shape: int) -> np.ndarray:
     return generator.integers(0, high, shape)
 
 
@@ -52,8 +52,8 @@ def both(name: str, *arrays: np.ndarray, then: tuple[Any, ...] = (), **options: 
 def cases() -> list[Case]:
     matrix, other, row, images = noise(1024, 2048), noise(1024, 2048), noise(2048), noise(16, 32, 64, 64)
     positive, vector, heads = np.abs(matrix) + 0.1, noise(1 << 18), noise(4, 8, 256, 64)
-    labels, ids, frames = places(2048, 1024), places(256, 1024), np.full(32, 200)
-    spelling = noise(200, 32, 40) - 4, places(39, 32, 30) + 1, frames, np.full(32, 30)
+    labels, ids, frames = indices(2048, 1024), indices(256, 1024), np.full(32, 200)
+    ctc_inputs = noise(200, 32, 40) - 4, indices(39, 32, 30) + 1, frames, np.full(32, 30)
     return [
         *(both(name, matrix) for name in ("exp", "tanh", "sin", "erfc", "gelu", "silu", "glu", "softplus")),
         *(both(name, positive) for name in ("log", "rsqrt", "lgamma", "digamma")),
@@ -68,7 +68,7 @@ def cases() -> list[Case]:
         both("topk", matrix, then=(10,)),
         Case("median", lambda x: x.median(1), lambda x: x.median(1).values, (matrix[:256],)),
         both("searchsorted", np.sort(vector[:4096]), vector),
-        both("unique", places(10_000, 1 << 18), return_inverse=True),
+        both("unique", indices(10_000, 1 << 18), return_inverse=True),
         both("nonzero", matrix > 1),
         Case("transpose", lambda x: x.t(), lambda x: x.t().contiguous(), (matrix,)),
         Case("concat", lambda *xs: jt.concat(xs, 1), lambda *xs: torch.cat(xs, 1), (matrix, other)),
@@ -78,8 +78,8 @@ def cases() -> list[Case]:
         both("pixel_shuffle", images, then=(2,)),
         both("unfold", images[:4], then=(3,)),
         both("fold", noise(4, 288, 62 * 62), then=(64, 3)),
-        both("embedding", places(1024, 8, 128), matrix),
-        Case("gather", lambda x, i: x.gather(1, i), lambda x, i: x.gather(1, i), (matrix, places(2048, 1024, 1024))),
+        both("embedding", indices(1024, 8, 128), matrix),
+        Case("gather", lambda x, i: x.gather(1, i), lambda x, i: x.gather(1, i), (matrix, indices(2048, 1024, 1024))),
         Case("segment_sum", partial(jt.segment_sum, num_segments=256),
              lambda x, i: torch.zeros(256, 2048).index_add_(0, i, x), (matrix, ids)),
         both("masked_select", matrix, other > 1),
@@ -97,7 +97,7 @@ def cases() -> list[Case]:
         both("batch_norm", images, then=(None, None), training=True),
         both("local_response_norm", images, then=(5,)),
         Case("cross_entropy", nn.cross_entropy_loss, F.cross_entropy, (matrix, labels)),
-        Case("ctc_loss", partial(jt.ctc_loss, reduction="none"), partial(F.ctc_loss, reduction="none"), spelling),
+        Case("ctc_loss", partial(jt.ctc_loss, reduction="none"), partial(F.ctc_loss, reduction="none"), ctc_inputs),
         Case("randn", jt.randn_like, torch.randn_like, (matrix,), True),
         Case("dropout", partial(nn.dropout, is_train=True), F.dropout, (matrix,), True),
         Case("multinomial", lambda w: w.multinomial(8), lambda w: w.multinomial(8), (positive[:256],), True),

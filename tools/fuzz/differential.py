@@ -111,8 +111,8 @@ def shrunk(seed: int, cuda: bool) -> str:
         return not survives(seed, lambda: exec(script_of(seed, program, runs), {}))
 
     def fewest(items: Sequence[Any], still_fails: Callable[[Sequence[Any]], bool]) -> Sequence[Any]:
-        for place in reversed(range(len(items))):
-            if still_fails(fewer := [*items[:place], *items[place + 1 :]]):
+        for index in reversed(range(len(items))):
+            if still_fails(fewer := [*items[:index], *items[index + 1 :]]):
                 items = fewer
         return items
 

@@ -33,7 +33,7 @@ class Inputs:
     def plain(self, *shape: int) -> Array:
         return self.numbers.standard_normal(shape).astype(np.float32).astype(np.float64)
 
-    def spoil_one(self, *arrays: Array) -> None:
+    def corrupt_one(self, *arrays: Array) -> None:
         """Puts one kind of trouble into a box of one of the arrays: an element, a line or a block."""
         array = arrays[self.numbers.integers(len(arrays))]
         box = []
@@ -100,7 +100,7 @@ def convolution(case: Inputs) -> None:
     count, height, width, padding = case.pick(1, 2), case.pick(3, 6, 9, 13), case.pick(4, 7, 12), case.pick(0, 1, 1, 2)
     x, w = case.plain(count, channels, height, width), case.plain(outputs, channels, 3, 3)
     u = case.plain(count, outputs, height + 2 * padding - 2, width + 2 * padding - 2)
-    case.spoil_one(x, x, u, u, w)
+    case.corrupt_one(x, x, u, u, w)
     images, filters, upstream = variables(x, w, u)
     result = jt.nn.conv2d(images, filters, padding=padding)
     of_images, of_filters = jt.grad(result * upstream, [images, filters])
@@ -116,10 +116,10 @@ def convolution(case: Inputs) -> None:
 
 
 @rewrite
-def spelled_matmul(case: Inputs) -> None:
+def handwritten_matmul(case: Inputs) -> None:
     rows, depth, columns = (case.pick(4, 7, 18, 50) for _ in range(3))
     a, b, u = case.plain(rows, depth), case.plain(depth, columns), case.plain(rows, columns)
-    case.spoil_one(a, b, u)
+    case.corrupt_one(a, b, u)
     left, right, upstream = variables(a, b, u)
     result = (left.unsqueeze(2) * right).sum(1)
     of_left, of_right = jt.grad(result * upstream, [left, right])
@@ -129,10 +129,10 @@ def spelled_matmul(case: Inputs) -> None:
 
 
 @rewrite
-def spelled_convolution(case: Inputs) -> None:
+def handwritten_convolution(case: Inputs) -> None:
     channels, outputs, side = case.pick(3, 16), case.pick(4, 16), case.pick(5, 8)
     x, w = case.plain(4, channels, side, side), case.plain(outputs, channels, 3, 3)
-    case.spoil_one(x, x, w)
+    case.corrupt_one(x, x, w)
     images, filters = variables(x, w)
     shape = [4, outputs, side, side, channels, 3, 3]
     terms = images.reindex(shape, ["i0", "i4", "i2+i5-1", "i3+i6-1"]) * filters.broadcast(shape, [0, 2, 3])
@@ -146,7 +146,7 @@ def spelled_convolution(case: Inputs) -> None:
 def joined_products(case: Inputs) -> None:
     terms, depth = case.pick(2, 3, 7), case.pick(5, 16)
     a, b = case.plain(terms, 13, depth), case.plain(terms, depth, 20)
-    case.spoil_one(a, b)
+    case.corrupt_one(a, b)
     first, *rest = (left @ right for left, right in zip(variables(*a), variables(*b), strict=True))
     total = sum(rest, first)
     del first, rest
@@ -166,12 +166,12 @@ def attend(
     rough = weights + 1e-33
     slope_sizes = rough * (sizes + (rough * sizes).sum(-1, keepdims=True)) * scale
     # A score errs by a share of its terms, and its weight by as much.
-    doubt = 1 + np.where(is_filled, 0, np.minimum(dots(abs(q), abs(k)), 1e6)).max(-1, keepdims=True) / 10
+    sensitivity = 1 + np.where(is_filled, 0, np.minimum(dots(abs(q), abs(k)), 1e6)).max(-1, keepdims=True) / 10
     return [
-        (weigh(weights, v), weigh(rough * doubt, abs(v))),
-        (weigh(slopes, k), weigh(slope_sizes * doubt, abs(k))),
-        (turned(slopes, q), turned(slope_sizes * doubt, abs(q))),
-        (turned(weights, u), turned(rough * doubt, abs(u))),
+        (weigh(weights, v), weigh(rough * sensitivity, abs(v))),
+        (weigh(slopes, k), weigh(slope_sizes * sensitivity, abs(k))),
+        (turned(slopes, q), turned(slope_sizes * sensitivity, abs(q))),
+        (turned(weights, u), turned(rough * sensitivity, abs(u))),
     ]
 
 
@@ -185,9 +185,9 @@ def attention_operands(case: Inputs) -> tuple[Array, ...]:
 
 
 @rewrite
-def spelled_attention(case: Inputs) -> None:
+def handwritten_attention(case: Inputs) -> None:
     q, k, v, u, is_hidden = attention_operands(case)
-    case.spoil_one(q, k, k, v)
+    case.corrupt_one(q, k, k, v)
     form, fill = case.pick("none", "added", "filled", "filled"), case.pick(-1e9, -np.inf, -LARGEST_FLOAT32)
     query, key, value, upstream, mask = variables(q, k, v, u, np.where(is_hidden, fill, 0))
     ours = query @ key.transpose(1, 2) * 0.5
@@ -210,7 +210,7 @@ def hidden_keys(case: Inputs) -> None:
     is_hidden[..., 0] = False
     wanted = attend(q, k, v, u, np.where(is_hidden, -np.inf, np.einsum("hid,hjd->hij", q, k) * 0.5), is_hidden, 0.5)
     unseen = (1, slice(k.shape[1] // 2, None))
-    case.spoil_one(k[unseen], v[unseen])
+    case.corrupt_one(k[unseen], v[unseen])
     query, key, value, upstream = variables(q, k, v, u)
     output = jt.attention.scaled_dot_product_attention(query, key, value, jt.array(~is_hidden), scale=0.5)
     found = [output, *jt.grad(output * upstream, [query, key, value])]
@@ -222,7 +222,7 @@ def hidden_keys(case: Inputs) -> None:
 def sums(case: Inputs) -> None:
     """Sums in blocks and lanes, running sums, and a scatter that is turned into a gather."""
     a = case.plain(case.pick(3, 70, 300), case.pick(5, 33, 500))
-    case.spoil_one(a)
+    case.corrupt_one(a)
     (x,), axis = variables(a), case.pick(0, 1)
     compare_linear(x.sum(axis), lambda a: a.sum(axis), [a])
     compare_linear(x.cumsum(axis), lambda a: a.cumsum(axis), [a])
@@ -234,7 +234,7 @@ def scatters(case: Inputs) -> None:
     """Scatters that carry their rounding errors, and gradients that are added into one another's memory."""
     count, cells = case.pick(50, 3000), case.pick(2, 40)
     a = case.plain(count, case.pick(1, 3, 20)) + case.pick(0, 4)
-    case.spoil_one(a)
+    case.corrupt_one(a)
     a, ids = np.float64(np.float32(a)), case.numbers.integers(cells, size=count)
 
     def added_up(a: Array) -> Array:
@@ -251,7 +251,7 @@ def scatters(case: Inputs) -> None:
 @rewrite
 def small_powers(case: Inputs) -> None:
     a, exponent = abs(case.plain(5, 33)), case.pick(2, 3, 4, 0.5, -0.5, -1, -2)
-    case.spoil_one(a)
+    case.corrupt_one(a)
     expected = np.float64(np.float32(np.sqrt(a) ** (2 * exponent) if abs(exponent) == 0.5 else a**exponent))
     compare(variables(a)[0] ** exponent, expected, abs(expected) + 1e-30)
 
@@ -260,6 +260,6 @@ def small_powers(case: Inputs) -> None:
 def broadcast_divisor(case: Inputs) -> None:
     """The divisor's gradient divides once, after the sum."""
     a, b, u = case.plain(6, 40), abs(case.plain(6, 1)).astype(np.float32) + np.float64(1), case.plain(6, 40)
-    case.spoil_one(a, u)
+    case.corrupt_one(a, u)
     x, y, upstream = variables(a, b, u)
     compare_linear(-jt.grad(x / y * upstream, y), lambda a, u: (a * u / b**2).sum(1), [a, u])

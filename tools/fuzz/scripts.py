@@ -63,19 +63,19 @@ def put_through(a, keys, b):
 def mapped(loops, indexed, strings):
     """Where the index strings lead from each point of `loops` at which they are in range, and those points."""
     grid = {f"i{axis}": values for axis, values in enumerate(np.indices(loops))}
-    places = [eval(text.replace("/", "//"), grid) for text in strings]
-    inside = np.logical_and.reduce([(place >= 0) & (place < size) for place, size in zip(places, indexed)])
-    return tuple(place[inside] for place in places), inside
+    indices = [eval(text.replace("/", "//"), grid) for text in strings]
+    inside = np.logical_and.reduce([(index >= 0) & (index < size) for index, size in zip(indices, indexed)])
+    return tuple(index[inside] for index in indices), inside
 
 
 def reindex(a, shape, strings, fill):
-    places, inside = mapped(shape, a.shape, strings)
-    return put(np.full(shape, fill, a.dtype), inside, a[places])
+    indices, inside = mapped(shape, a.shape, strings)
+    return put(np.full(shape, fill, a.dtype), inside, a[indices])
 
 
 def reindex_add(a, shape, strings):
-    places, inside = mapped(a.shape, shape, strings)
-    return put(np.zeros(shape, a.dtype), places, a[inside], np.add)
+    indices, inside = mapped(a.shape, shape, strings)
+    return put(np.zeros(shape, a.dtype), indices, a[inside], np.add)
 
 
 def check(v, a):
@@ -150,16 +150,16 @@ class Script:
         """A new value. In the three expressions, {x} is the operand x, and in `slope` {dx} is its derivative. A
         "linear" slope is `numpy` of the derivatives, and None is zero."""
 
-        def spell(expression: str, prefix: str) -> str:
+        def render(expression: str, prefix: str) -> str:
             names = {name: f"{prefix}{value.number}" for name, value in operands.items()}
             return expression.format(**names, **{f"d{name}": f"t{value.number}" for name, value in operands.items()})
 
         number = self.count = self.count + 1
-        self.run_reference(f"a{number} = fit({spell(numpy, 'a')}, {dtype!r})")
+        self.run_reference(f"a{number} = fit({render(numpy, 'a')}, {dtype!r})")
         if dtype in FLOATS:
-            derivative = spell(numpy, "t") if slope == "linear" else spell(slope or "0", "a")
+            derivative = render(numpy, "t") if slope == "linear" else render(slope or "0", "a")
             self.run_reference(f"t{number} = np.zeros(a{number}.shape) + {derivative}")
-        self.lines.append(f"v{number} = {spell(ours, 'v')}")
+        self.lines.append(f"v{number} = {render(ours, 'v')}")
         steepest = 0.0
         if dtype in FLOATS:
             own = np.inf if dtype in FLOATS[:2] else abs(self.reference[f"t{number}"]).max(initial=0)

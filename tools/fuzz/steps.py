@@ -59,7 +59,7 @@ def some_key(s: Script, shape: tuple[int, ...]) -> str:
 
 
 def same(s: Script, x: Value, expression: str, slope: str | None = "linear", **others: Value) -> Value:
-    """For what both libraries spell alike."""
+    """For what both libraries write alike."""
     return s.define(x.dtype, expression, expression, slope, x=x, **others)
 
 
@@ -100,8 +100,8 @@ def select(s: Script, x: Value) -> Value:
     y = partner(s, x.shape, x.dtype)
     test = s.pick(["{x} != {y}", "{x} < {y}", "{y} >= {x}"])
     mask = s.define("bool", test, test, x=x, y=y) if s.chance(0.5) else partner(s, x.shape, "bool")
-    spellings = "jt.where({m}, {y}, {x})", "np.where({m}, {y}, {x})", "np.where({m}, {dy}, {dx})"
-    return s.define(x.dtype, *spellings, x=x, y=y, m=mask)
+    expressions = "jt.where({m}, {y}, {x})", "np.where({m}, {y}, {x})", "np.where({m}, {dy}, {dx})"
+    return s.define(x.dtype, *expressions, x=x, y=y, m=mask)
 
 
 @step(2)
@@ -208,7 +208,7 @@ def roll(s: Script, x: Value) -> Value:
 
 @step()
 def components(s: Script, x: Value) -> Value | None:
-    """Takes a few places of the last axis apart, and stacks them again."""
+    """Takes a few indices of the last axis apart, and stacks them again."""
     if len(x.shape) < 2 or not 0 < 4 * x.size <= MOST_ELEMENTS * x.shape[-1]:
         return None
     parts = ", ".join(f"{{x}}[..., {s.pick(range(x.shape[-1]))}]" for _ in range(s.pick([2, 3, 4])))
@@ -275,8 +275,8 @@ def nearby_shape(s: Script, x: Value) -> list[int]:
 def reindex(s: Script, x: Value) -> Value:
     shape, fill = nearby_shape(s, x), s.numbers.randrange(2)
     map_ = f"{shape}, {index_strings(s, len(shape), len(x.shape))}"
-    spellings = f"{{x}}.reindex({map_}, {fill})", f"reindex({{x}}, {map_}, {fill})", f"reindex({{dx}}, {map_}, 0)"
-    return s.define(x.dtype, *spellings, x=x)
+    expressions = f"{{x}}.reindex({map_}, {fill})", f"reindex({{x}}, {map_}, {fill})", f"reindex({{dx}}, {map_}, 0)"
+    return s.define(x.dtype, *expressions, x=x)
 
 
 @step(2)

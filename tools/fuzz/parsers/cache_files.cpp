@@ -29,12 +29,12 @@ Blobs mend_checksums(std::string& archive) {
     std::uint64_t bytes;
   } header{};
   Blobs blobs;
-  for (std::size_t place = archive.find('\n') + 1 + sizeof(std::uint64_t); place + sizeof header <= archive.size();) {
-    std::memcpy(&header, &archive[place], sizeof header);
-    if (header.bytes > archive.size() - place - sizeof header) break;
-    header.checksum = checksum(header.key, blobs[header.key] = archive.substr(place + sizeof header, header.bytes));
-    std::memcpy(&archive[place], &header, sizeof header);
-    place += sizeof header + header.bytes;
+  for (std::size_t offset = archive.find('\n') + 1 + sizeof(std::uint64_t); offset + sizeof header <= archive.size();) {
+    std::memcpy(&header, &archive[offset], sizeof header);
+    if (header.bytes > archive.size() - offset - sizeof header) break;
+    header.checksum = checksum(header.key, blobs[header.key] = archive.substr(offset + sizeof header, header.bytes));
+    std::memcpy(&archive[offset], &header, sizeof header);
+    offset += sizeof header + header.bytes;
   }
   return blobs;
 }

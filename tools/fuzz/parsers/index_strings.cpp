@@ -17,7 +17,7 @@ namespace {
 using Wide = __int128;
 constexpr int kRows = 6, kColumns = 7;
 
-/// An Index, and its value at each place of the loop.
+/// An Index, and its value at each point of the loop.
 struct Checked {
   Index index;
   std::vector<Wide> values;
@@ -35,8 +35,8 @@ std::optional<Wide> in_c(std::string_view symbol, Wide a, Wide b) {
 
 Checked with_values(const Index& index) {
   Checked checked{index, {}};
-  for (int place = 0; place < kRows * kColumns; ++place) {
-    const auto coordinate = [&](const Atom& atom) { return Index(atom.id == 0 ? place / kColumns : place % kColumns); };
+  for (int point = 0; point < kRows * kColumns; ++point) {
+    const auto coordinate = [&](const Atom& atom) { return Index(atom.id == 0 ? point / kColumns : point % kColumns); };
     checked.values.push_back(index.substitute(coordinate).constant());
   }
   return checked;
@@ -65,10 +65,10 @@ void compare_with_c(const IndexExpression& expression) {
     stack.resize(stack.size() - step.arity);
     const Checked& result = stack.emplace_back(with_values(*index));
     const Range range = index->range();
-    for (std::size_t place = 0; place < a.values.size(); ++place) {
-      const std::optional<Wide> wanted = in_c(step.word, a.values[place], b.values[place]);
+    for (std::size_t point = 0; point < a.values.size(); ++point) {
+      const std::optional<Wide> wanted = in_c(step.word, a.values[point], b.values[point]);
       if (!wanted || *wanted < INT64_MIN || *wanted > INT64_MAX) return;
-      ensure(result.values[place] == *wanted, "an Index has C's values");
+      ensure(result.values[point] == *wanted, "an Index has C's values");
       ensure(!range.bounded() || (range.low <= *wanted && *wanted <= range.high), "an Index stays in its range");
     }
   }

@@ -29,7 +29,7 @@ void try_splitting(std::string_view source) {
 }  // namespace
 
 void try_input(std::string_view input) {
-  ensure(jit::text_of(jit::tokenize(input)) == input, "tokens spell their source");
+  ensure(jit::text_of(jit::tokenize(input)) == input, "tokens join to their source");
   jit::MacroScope scope{
       .ranks = {{"in0", 1}, {"in1", 2}, {"out0", 1}},
       .aliases = {{"out", "out0"}},

@@ -67,8 +67,8 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.targets) - set(TARGETS):
         parser.error(f"there is no target {unknown.pop()}; expected {', '.join(TARGETS)}")
-    verdicts = [is_clean(target, options.seconds) for target in options.targets or TARGETS]
-    sys.exit(not all(verdicts))
+    outcomes = [is_clean(target, options.seconds) for target in options.targets or TARGETS]
+    sys.exit(not all(outcomes))
 
 
 if __name__ == "__main__":
