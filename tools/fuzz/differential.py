@@ -19,7 +19,17 @@ from pathlib import Path
 from typing import Any
 
 from scripts import Script
-from steps import ROW_STEPS, STEPS, Step, assign_through_views, first_value, gradient, inexact_rewrite, many_blocks
+from steps import (
+    ROW_STEPS,
+    STEPS,
+    Step,
+    assign_through_views,
+    first_value,
+    gradient,
+    inexact_rewrite,
+    many_blocks,
+    opaque,
+)
 
 import jute as jt
 
@@ -39,6 +49,9 @@ def program_of(seed: int) -> Program:
         steps = [many_blocks, *choices.choices(ROW_STEPS, k=choices.randrange(2, 6))]
     else:
         steps = choices.choices(STEPS, k=choices.randrange(4, 16))
+    if seed % 7 in (0, 3):
+        for _ in range(3):
+            steps.insert(choices.randrange(1, len(steps) + 1), opaque)
     if seed % 5 in (1, 4):
         steps += [assign_through_views, gradient]
     elif seed % 5 == 2:

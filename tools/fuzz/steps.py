@@ -104,6 +104,14 @@ def select(s: Script, x: Value) -> Value:
     return s.define(x.dtype, *expressions, x=x, y=y, m=mask)
 
 
+def opaque(s: Script, x: Value) -> Value:
+    """A copy by an opaque node, so that the Program is cut into waves."""
+    if x.dtype == "bfloat16":  # NumPy has none.
+        return x
+    forward, backward = (f'lambda np, d: np.copyto(d["outputs"][0], d{key})' for key in ('["inputs"][0]', '["dout"]'))
+    return s.define(x.dtype, f"jt.numpy_code({{x}}.shape, {{x}}.dtype, [{{x}}], {forward}, [{backward}])", "{x}", x=x)
+
+
 @step(2)
 def cast(s: Script, x: Value) -> Value:
     dtype = s.pick(DTYPES)
