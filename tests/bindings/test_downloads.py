@@ -51,7 +51,7 @@ def checkpoint(content):
 
 
 # The first three show without knowing the file's format.
-SPOILS = {
+DAMAGES = {
     "broken off": lambda good: (len(good), good[: len(good) // 2]),
     "a web page": lambda good: whole(b"\n<!DOCTYPE html><html>Sign in</html>"),
     "empty": lambda good: whole(b""),
@@ -60,10 +60,10 @@ SPOILS = {
 }
 
 
-@pytest.mark.parametrize("spoil", SPOILS)
-def test_a_bad_checkpoint_is_not_kept(server, tmp_path, spoil):
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_a_bad_checkpoint_is_not_kept(server, tmp_path, damage):
     good = checkpoint({"w": jt.ones(1000)})
-    server.answers["w.pkl"] = [SPOILS[spoil](good), whole(good)]
+    server.answers["w.pkl"] = [DAMAGES[damage](good), whole(good)]
     with pytest.raises((OSError, ValueError), match=r"w\.pkl"):
         jt.load(server.url + "w.pkl")
     assert not os.listdir(tmp_path / "data/checkpoints")
@@ -85,9 +85,9 @@ def test_shards_are_fetched_from_beside_their_index(server):
     assert jt.load(server.url + "m/index.json")["w"].tolist() == [1, 1]
 
 
-@pytest.mark.parametrize("spoil", list(SPOILS)[:3])
-def test_a_bad_file_is_not_kept(server, tmp_path, spoil):
-    server.answers["a.csv"] = [SPOILS[spoil](b"1,2,3"), whole(b"1,2,3")]
+@pytest.mark.parametrize("damage", list(DAMAGES)[:3])
+def test_a_bad_file_is_not_kept(server, tmp_path, damage):
+    server.answers["a.csv"] = [DAMAGES[damage](b"1,2,3"), whole(b"1,2,3")]
     with pytest.raises(OSError, match="could not download"):
         jt.utils.download_url_to_local(server.url + "a.csv", "a.csv", tmp_path)
     jt.utils.download_url_to_local(server.url + "a.csv", "a.csv", tmp_path)
@@ -104,13 +104,13 @@ def test_a_file_with_another_digest_is_fetched_again(server, tmp_path):
     assert (tmp_path / "a.csv").read_bytes() == b"1,2,3"
 
 
-@pytest.mark.parametrize("spoil", SPOILS)
+@pytest.mark.parametrize("damage", DAMAGES)
 @pytest.mark.parametrize("form", ["zip", "gztar"])
-def test_a_bad_archive_is_not_kept(server, tmp_path, spoil, form):
+def test_a_bad_archive_is_not_kept(server, tmp_path, damage, form):
     (tmp_path / "source").mkdir()
     (tmp_path / "source/a..txt").write_bytes(content := os.urandom(5000))
     archive = tmp_path / shutil.make_archive(tmp_path / "set", form, tmp_path / "source")
-    server.answers[archive.name] = [SPOILS[spoil](archive.read_bytes()), whole(archive.read_bytes())]
+    server.answers[archive.name] = [DAMAGES[damage](archive.read_bytes()), whole(archive.read_bytes())]
     with pytest.raises((OSError, ValueError), match=archive.name):
         jt.utils.download_and_extract_archive(server.url + archive.name, tmp_path / "target")
     assert not (tmp_path / "target" / archive.name).exists()

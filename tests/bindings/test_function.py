@@ -70,7 +70,7 @@ def test_the_instance_goes_with_its_output():
         (lambda upstream: {}["lost"], KeyError, "lost"),
     ],
 )
-def test_a_faulty_rule_raises_and_spoils_nothing(rule, error, message):
+def test_a_faulty_rule_raises_and_harms_nothing(rule, error, message):
     class Faulty(Cube):
         grad = staticmethod(rule)
 

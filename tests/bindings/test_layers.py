@@ -245,8 +245,8 @@ def test_a_query_that_sees_no_key_attends_to_nothing(masks, need_weights):
 @pytest.mark.parametrize("need_weights", [False, True])
 def test_padded_keys_may_hold_anything(need_weights):
     layer, query, memory = nn.MultiheadAttention(8, 2, batch_first=True), jt.array(noise(2, 3, 8)), noise(2, 5, 8)
-    spoilt = np.where(PADDING[..., None], np.float32("nan"), memory)
-    outputs = [layer(query, *[jt.array(m)] * 2, jt.array(PADDING), need_weights)[0] for m in (memory, spoilt)]
+    with_nans = np.where(PADDING[..., None], np.float32("nan"), memory)
+    outputs = [layer(query, *[jt.array(m)] * 2, jt.array(PADDING), need_weights)[0] for m in (memory, with_nans)]
     np.testing.assert_array_equal(*jt.fetch_sync(outputs))
     np.testing.assert_array_equal(*jt.fetch_sync(jt.grad(output, query) for output in outputs))
 

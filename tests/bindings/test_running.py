@@ -182,7 +182,7 @@ def test_threads_record_differentiate_and_sync_at_once(run_python):
     run_python(source)
 
 
-def test_a_busy_daemon_thread_does_not_spoil_the_exit(run_python):
+def test_a_busy_daemon_thread_does_not_break_the_exit(run_python):
     source = """
         import threading
         import jute as jt

@@ -61,14 +61,14 @@ void move_to_copy(const abi::Word* arguments, const abi::Tile& tile, char* /*scr
 }
 
 /// Full of NaN, aligned, and fenced.
-std::unique_ptr<Fenced<char>> spoiled_memory(Int bytes) {
+std::unique_ptr<Fenced<char>> poisoned_memory(Int bytes) {
   auto memory = std::make_unique<Fenced<char>>((bytes + 63) / 64 * 64);
   std::memset(memory->begin(), 0xFF, memory->end() - memory->begin());
   return memory;
 }
 
 void run_calls(const jit::HeavySchedule& schedule, const jit::CpuTarget& target) {
-  const auto workspace = spoiled_memory(schedule.workspace_bytes);
+  const auto workspace = poisoned_memory(schedule.workspace_bytes);
   for (const jit::Call& call : schedule.calls) {
     std::vector<abi::Word> words;
     for (const jit::Argument& argument : call.arguments) {
@@ -77,7 +77,7 @@ void run_calls(const jit::HeavySchedule& schedule, const jit::CpuTarget& target)
       if (argument.base == jit::Argument::Base::kernel) words.back() += std::bit_cast<Int>(&move_to_copy);
     }
     const abi::Kernel kernel = load_kernels(std::array{jit::KernelSource{call.source}}, target).front();
-    const auto scratch = spoiled_memory(call.scratch_bytes);
+    const auto scratch = poisoned_memory(call.scratch_bytes);
     for (Int part = call.grid.row_parts() - 1; part >= 0; --part) {
       const Int begin = part * call.grid.tile_rows;
       kernel(words.data(), {begin, std::min(begin + call.grid.tile_rows, call.grid.rows), 0, 1, part, 0},

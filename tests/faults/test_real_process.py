@@ -59,14 +59,14 @@ def test_a_forked_child_does_not_wait_for_an_operator_that_another_thread_was_ru
 )
 def test_a_fault_is_raised_in_the_thread_that_made_it_or_that_reads_it(mistake, error):
     with ThreadPoolExecutor(1) as other:
-        spoiled = other.submit(mistake).result()
+        failed = other.submit(mistake).result()
         assert (jt.array([1, 2]) * 3).tolist() == [3, 6]  # This runs the other thread's work too.
         with pytest.raises(error):
             other.submit(jt.sync_all, True).result()
 
-        spoiled = other.submit(mistake).result()
+        failed = other.submit(mistake).result()
         with pytest.raises(error):
-            spoiled.numpy()
+            failed.numpy()
         other.submit(jt.sync_all, True).result()
 
 

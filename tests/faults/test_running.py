@@ -59,17 +59,17 @@ class TestErrors:
         x = jt.array(noise(5))
         assert_names(message_of(lambda: x & x), "float32")
 
-    def test_a_bad_index_names_its_value_and_line_and_spoils_nothing_else(self):
+    def test_a_bad_index_names_its_value_and_line_and_fails_nothing_else(self):
         rows = noise(50, 8)
         table = jt.array(rows)
         ids = jt.array(np.int32([3, 7, 4])) * jt.array(np.int32([1, 11, 2]))
-        bystander = table * 3
+        unrelated = table * 3
         with pytest.raises(Exception) as caught:
             line = inspect.currentframe().f_lineno + 1
             picked = table[ids]
             picked.sum().item()
         assert_names(str(caught.value), 77, Path(__file__).name, line)
-        check(bystander, rows * 3)
+        check(unrelated, rows * 3)
 
 
 class TestRecompiling:

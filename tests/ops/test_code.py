@@ -194,10 +194,10 @@ def test_a_callbacks_exception_is_raised_each_time_its_result_is_asked_for():
     def forward(np, data):
         raise KeyError("mine")
 
-    spoiled, other = jt.numpy_code([1], "float32", [], forward) + 1, jt.array([1.0]) + 1
+    failed, other = jt.numpy_code([1], "float32", [], forward) + 1, jt.array([1.0]) + 1
     for _ in range(3):
         with pytest.raises(KeyError, match="mine") as raised:
-            spoiled.sync()
+            failed.sync()
         assert raised.traceback[-1].name == "forward"
     check(other, 2)
 

@@ -85,7 +85,7 @@ def test_held_intermediates_get_their_gradients():
     check(of_terms, np.ones((5, 9, 7)))
 
 
-def test_a_skipped_leaf_does_not_spoil_later_shortcuts():
+def test_a_skipped_leaf_does_not_close_later_shortcuts():
     a, weight = var(noise(5, 9)), var(noise(7, 9)).transpose().detach()
     spelled_matmul(a, weight).sync()
     weight.sync()

@@ -20,10 +20,10 @@ def no_garbage():
 def test_a_sync_also_computes_what_is_held_and_unconsumed(counting):
     x = ones()
     jt.sync_all()
-    bystander, asked = x.sum(), x.exp()
+    unrelated, asked = x.sum(), x.exp()
     asked.sync()
     before = jt.stats()["kernels_launched"]
-    assert bystander.item() == 1000
+    assert unrelated.item() == 1000
     assert jt.stats()["kernels_launched"] == before
 
 
@@ -79,7 +79,7 @@ def test_a_product_that_history_reads_is_not_run_again(counting):
     assert jt.explain(jt.grad(loss, w)).count("= matmul") == 1
 
 
-def test_a_bystander_without_memory_spoils_no_other_sync():
+def test_an_unconsumed_var_without_memory_fails_no_other_sync():
     impossible = jt.zeros((2**28, 2**26)) + 1
     assert (ones(2) * 3).numpy().tolist() == [3, 3]
     with pytest.raises(MemoryError):
@@ -87,7 +87,7 @@ def test_a_bystander_without_memory_spoils_no_other_sync():
     assert impossible[5, :2].numpy().tolist() == [1, 1]
 
 
-def test_a_bystander_that_would_never_end_spoils_no_other_sync():
+def test_an_unconsumed_var_that_would_never_end_fails_no_other_sync():
     endless = jt.ones((2**28, 2**27)).sum()
     assert (ones(2) * 3).numpy().tolist() == [3, 3]
     with pytest.raises(ValueError, match=r"the most for one kernel is 2\^52"):
@@ -101,9 +101,9 @@ def test_a_bad_index_raises_once_and_again_only_for_its_dependants():
     with pytest.raises(IndexError, match=r"test_lifetimes.py:\d+: index 12 is out of range for an axis of size 10"):
         other.sync(True)
     assert other.numpy()[9] == 10
-    for spoiled in (picked, doubled, doubled.sum() + other):
+    for failed in (picked, doubled, doubled.sum() + other):
         with pytest.raises(IndexError, match="index 12"):
-            spoiled.numpy()
+            failed.numpy()
     assert table.sum().item() == 45
 
 

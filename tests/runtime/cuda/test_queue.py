@@ -51,37 +51,37 @@ def queue(*results):
     return 0
 
 
-def test_a_bad_index_spoils_its_dependants_in_later_programs_and_nothing_else():
+def test_a_bad_index_fails_its_dependants_in_later_programs_and_nothing_else():
     table, good, bad = (jt.array(data) for data in (TABLE, [1, 2], [0, 9]))
-    sound, spoiled = table[good], table[bad]
-    raised = queue(sound, spoiled)
-    later_sound, later_spoiled = sound * 2, (spoiled * 2).reshape(-1)
-    raised += queue(later_sound, later_spoiled)
+    sound, failed = table[good], table[bad]
+    raised = queue(sound, failed)
+    later_sound, later_failed = sound * 2, (failed * 2).reshape(-1)
+    raised += queue(later_sound, later_failed)
     if not raised:
         with pytest.raises(IndexError, match="index 9"):
             jt.sync_all(True)
 
     jt.sync_all(True)  # It is raised once.
     assert later_sound.tolist() == (TABLE[1:3] * 2).tolist() and sound.tolist() == TABLE[1:3].tolist()
-    for dependant in (spoiled, later_spoiled, later_spoiled + 1):
+    for dependant in (failed, later_failed, later_failed + 1):
         with pytest.raises(IndexError, match="index 9"):
             dependant.numpy()
 
 
 @pytest.mark.parametrize("leave", ["data", "dlpack", "cpu", "host function"])
-def test_a_spoiled_value_never_leaves_the_device(leave):
-    spoiled, calls = rows(0, -5), []
-    queue(spoiled)
+def test_a_failed_value_never_leaves_the_device(leave):
+    failed, calls = rows(0, -5), []
+    queue(failed)
     with pytest.raises(IndexError, match="index -5"):
         if leave == "data":
-            print(spoiled.data)
+            print(failed.data)
         elif leave == "dlpack":
-            spoiled.__dlpack__()
+            failed.__dlpack__()
         elif leave == "cpu":
             with jt.flag_scope(use_cuda=0):
-                (spoiled * 2).sync()
+                (failed * 2).sync()
         else:
-            jt.numpy_code([1], "float32", [spoiled], lambda np, data: calls.append(data)).sync()
+            jt.numpy_code([1], "float32", [failed], lambda np, data: calls.append(data)).sync()
     assert not calls and rows(3, 0).tolist() == TABLE[[3, 0]].tolist()
 
 
