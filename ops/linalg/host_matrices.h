@@ -9,6 +9,7 @@
 #include <string_view>
 #include <type_traits>
 
+#include "jit/ir/error.h"
 #include "runtime/graph/opaque.h"
 
 namespace jute::linalg::routines {
