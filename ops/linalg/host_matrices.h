@@ -10,7 +10,7 @@
 #include <type_traits>
 
 #include "jit/ir/error.h"
-#include "runtime/graph/opaque.h"
+#include "runtime/device/tensor.h"
 
 namespace jute::linalg::routines {
 

@@ -25,7 +25,8 @@ std::string arithmetic_of(std::string_view type) {
       continue;
     }
     const std::string value = fmt::format(fmt::runtime(row.source), "x", "y");
-    body += fmt::format("store({}p + {}, {});\n", row.typing == Typing::comparison ? "(b8*)" : "", 16 * id, value);
+    body += fmt::format("store({}p + {}, {});\n", row.typing == Typing::comparison ? "(b8*)" : "",
+                        16 * static_cast<int>(row.id), value);
   }
   int word = 0;
   for (const std::string_view to : {"u8", "i32", "u32", "i64", "u64", "f32", "f64"}) {

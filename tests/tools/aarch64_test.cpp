@@ -85,12 +85,12 @@ class Emulation {
     reserve(plan_.arena_bytes);
     for (const Node* node : snapshot.nodes()) {
       const std::int64_t bytes = node->shape.numel() * size_of(node->dtype);
-      places_.push_back(reserve(bytes));
-      if (node->storage) std::memcpy(&memory_[places_.back()], node->storage->data(), bytes);
+      offsets_.push_back(reserve(bytes));
+      if (node->storage) std::memcpy(&memory_[offsets_.back()], node->storage->data(), bytes);
     }
     for (const jit::Output& output : plan_.outputs)
-      places_[output.value] = places_[output.donor.value_or(output.value)];
-    result_place_ = places_[result.node()->place];
+      offsets_[output.value] = offsets_[output.donor.value_or(output.value)];
+    result_offset_ = offsets_[result.node()->value_id];
   }
 
   /// With the kernels of the cache in `folder`.
@@ -111,7 +111,7 @@ class Emulation {
     shell(folder, "ld.lld-19 -static *.o -o program && qemu-aarch64 ./program <before >after");
 
     std::vector<float> values(count);
-    std::memcpy(values.data(), &cache::read_file(folder / "after", memory_.size()).at(result_place_), count * 4);
+    std::memcpy(values.data(), &cache::read_file(folder / "after", memory_.size()).at(result_offset_), count * 4);
     return values;
   }
 
@@ -126,7 +126,7 @@ class Emulation {
     std::int64_t number = argument.constant;
     for (const auto& [source, factor] : argument.multiples) number += arguments_[source] * factor;
     switch (argument.base) {
-      case jit::Argument::Base::value: return fmt::format("(Word)memory + {}", places_[argument.id] + number);
+      case jit::Argument::Base::value: return fmt::format("(Word)memory + {}", offsets_[argument.id] + number);
       case jit::Argument::Base::workspace: return fmt::format("(Word)memory + {}", number);
       case jit::Argument::Base::kernel: return "(Word)" + names_.at(step.epilogue);
       default: return std::to_string(number);
@@ -149,8 +149,8 @@ class Emulation {
 
   const jit::CpuTarget target_ = jit::target_for(jit::Isa::aarch64);
   jit::Plan plan_;
-  std::vector<std::int64_t> arguments_, places_;
-  std::int64_t result_place_;
+  std::vector<std::int64_t> arguments_, offsets_;
+  std::int64_t result_offset_;
   /// The arena, then each value.
   std::string memory_;
   std::map<std::string_view, std::string> names_;
