@@ -18,8 +18,10 @@ def x():
     jt.sync_all()
     before = jt.stats()
     yield var
-    for counter in "live_nodes", "held_nodes", "live_bytes", "history_length":
-        assert jt.stats()[counter] == before[counter], counter
+    assert jt.stats()["held_nodes"] == before["held_nodes"]
+    # A long history makes the bound free the old history of other tests' Vars too, so these may have fallen.
+    for counter in "live_nodes", "live_bytes", "history_length":
+        assert jt.stats()[counter] <= before[counter], counter
 
 
 @pytest.mark.filterwarnings("ignore:.*the history of")
