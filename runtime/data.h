@@ -29,9 +29,9 @@ std::shared_ptr<const void> read(const Var& var);
 /// Syncs `var`, and copies its elements to `target` in `place`.
 void read_into(const Var& var, void* target, Place place = kHost);
 
-/// Syncs `var`, gives it memory that no other Var or earlier operator shares, and lends that for writing. While the
-/// pointer lives, an operator on `var` sees the memory as it is at the operator's call. Throws ValueError if it is lent
-/// or borrowed in another place already.
+/// Syncs `var`, gives it memory that no other Var or earlier operator shares, and returns that memory for writing.
+/// While the pointer lives, an operator on `var` sees the memory as it is at the operator's call. Throws ValueError if
+/// it is lent or borrowed in another place already.
 ///
 /// On a device, the borrower's work must be ordered after what jute has queued: see `hand_over_to` in
 /// runtime/cuda/device.h.

@@ -17,12 +17,13 @@ int device_count();
 /// Names each of those GPUs, as "NVIDIA H100 (sm_90)". It opens them all.
 std::vector<std::string> device_names();
 
-/// These two first run what is pending, in the place for which it was recorded.
+/// Moves later Programs to the GPU, or back to the CPU. What is pending first runs where it was recorded.
 ///
 /// Without a usable GPU this throws and says what is missing. With JUTE_CUDA_FALLBACK=1 in the environment it warns
 /// instead, once, and leaves the flag off.
 void set_use_cuda(bool use_cuda);
-/// The id is checked at once if CUDA is in use, and otherwise by `set_use_cuda`.
+/// Chooses the GPU. If CUDA is in use, this checks the id and first runs what is pending on the old GPU. Otherwise
+/// `set_use_cuda` checks the id.
 void set_device_id(int device_id);
 /// Makes the ranks of one machine take its GPUs in turn, unless `set_device_id` chooses. It does not start the driver.
 void set_local_rank(int local_rank);

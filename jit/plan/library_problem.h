@@ -13,7 +13,8 @@ namespace jute::jit {
 /// A batch of row-major products, whose result is dense.
 ///
 /// The LibraryCall's words are left, right and result; then the bias, if it adds one; then the bits of the floor, if it
-/// has one. The library can take only a floor of 0, which is ReLU, but no Plan knows a scalar's value.
+/// has one. The floor is the scalar in maximum(result, floor). The library takes only a floor of 0, which is ReLU. No
+/// Plan knows a scalar's value, so that is checked at each launch.
 struct MatmulProblem {
   struct Operand {
     /// Whether each column is dense, and not each row.

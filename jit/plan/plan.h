@@ -137,8 +137,8 @@ struct Output {
   std::optional<ValueId> donor;
 };
 
-/// About a second of one core's work. In an interruptible Plan, a Step overwrites no input if it and the later Steps
-/// have more work than this. Until then the Plan can be abandoned, and nothing is lost.
+/// About a second of one core's work. In an interruptible Plan, only the last Steps, which together have at most this
+/// much work, may overwrite an input. Before them, Ctrl-C can abandon the Plan and lose nothing.
 inline constexpr std::int64_t kLongWork = std::int64_t{1} << 32;
 
 /// Returns how many Steps come before the first that may overwrite an input.

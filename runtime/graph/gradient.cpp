@@ -14,6 +14,8 @@
 namespace jute {
 namespace {
 
+/// Returns the edges that a gradient follows from `history`. At a fork that is one edge: the shortcut, unless it is
+/// closed or bypasses a target.
 std::span<const Edge> edges_taken(const History& history, std::span<const Var> targets) {
   if (history.route != Route::fork && history.route != Route::closed_fork) return history.edges;
   const auto is_missed = [&](const Var& target) { return target.requires_grad() && skips(history, *target.history()); };
@@ -89,6 +91,7 @@ class Path {
   std::vector<int> target_positions;
 };
 
+/// Sets `in_gradient_rule` for a scope.
 class RecordingGradient {
  public:
   RecordingGradient() : outer_(std::exchange(in_gradient_rule(), true)) {}

@@ -42,8 +42,8 @@ class Backward {
   Var take_sum_so_far() const { return std::move(*sum_so_far_); }
   void set_sum_so_far(Var& sum) { sum_so_far_ = &sum; }
 
-  /// These serve the operand whose gradient is being asked for, and `operand_shape` also a scatter's source. They need
-  /// no saved value.
+  /// Return an operand's shape and dtype, without its saved value. `position` must be the operand whose gradient is
+  /// being asked for. `operand_shape` also takes a scatter's source.
   const Shape& operand_shape(int position) const;
   Dtype operand_dtype(int position) const;
 

@@ -107,7 +107,7 @@ History* make_history(Node& result, const Operands& operands, GradientRule rule 
 void connect(History& child, std::span<History* const> parents);
 
 inline void hold(History& history) { ++history.handles; }
-/// Drops a Var's hold, and frees every History that can then not be on a gradient's path, without recursion.
+/// Drops a Var's hold, and frees every History that no gradient can pass through any more, without recursion.
 void let_go(History& history);
 
 /// Cuts a held History from its parents and its children, permanently.
@@ -116,8 +116,8 @@ void stop(History& history);
 /// Cuts each of `histories`, oldest first, from its parents, which frees the values that its rule read. Their ancestors
 /// and descendants keep a note of it, for `may_have_lost_a_path`.
 void free_rules(std::span<History* const> histories);
-/// True whenever `free_rules` has cut a path from `target` to `loss`. The notes are only periods, so it can also be
-/// true if each lost a path to something else that was recorded at the same time.
+/// Returns true if `free_rules` has cut a path from `target` to `loss`. The notes are only periods, so it may also
+/// return true if the two lost unrelated histories that were recorded at the same time.
 bool may_have_lost_a_path(const History& target, const History& loss);
 
 /// Returns the oldest History with parents, from which `newer` leads through the rest.

@@ -23,7 +23,7 @@ constinit std::int64_t least_footprint = 0;
 /// An upper bound on the memory that history keeps alive.
 std::int64_t footprint() { return stats().live_bytes + (stats().history_length * std::int64_t{sizeof(History)}); }
 
-/// Returns them oldest first.
+/// Returns the histories that have no held, marked ancestor, oldest first.
 std::vector<History*> histories_that_lead_to_no_mark() {
   const std::int64_t leads_to_mark = new_walk();
   const auto reaches_mark = [&](const Edge& edge) {
@@ -60,6 +60,8 @@ std::int64_t bytes_pinned_by(const History& history, std::int64_t walk) {
   return static_cast<std::int64_t>(bytes);
 }
 
+/// Frees the histories that lead to no mark, except the newest kMostUnmarkedHistoryBytes of them and any whose
+/// sequence number is past `newest_to_free`.
 void free_excess(std::int64_t newest_to_free) {
   std::vector<History*> excess = histories_that_lead_to_no_mark();
   const std::int64_t walk = new_walk();

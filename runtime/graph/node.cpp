@@ -17,6 +17,7 @@ constinit Pool<Node> pool;
 constinit std::int64_t next_sequence = 0;
 constinit Node* newest_unconsumed = nullptr;
 
+/// Whether `node` belongs in the list of unconsumed nodes.
 bool is_listed(const Node& node) { return node.handles > 0 && node.is_pending() && !node.consumed; }
 
 void enlist(Node& node) {

@@ -37,7 +37,8 @@ struct Node {
   int handles = 0;
   /// The node's number in the order of recording.
   std::int64_t sequence = 0;
-  /// The elements of the stored or costly values from which cheap operators derive this one.
+  /// How many elements the stored or costly values have, from which cheap operators derive this one. It is at most the
+  /// node's own count.
   std::int64_t source_numel = 0;
   /// The length of the longest chain of those cheap operators.
   int depth = 0;
@@ -68,7 +69,7 @@ struct Node {
   /// Whether the value is much larger than all that it is made from, as the product inside a hand-written convolution
   /// is. Storing such a value can take more memory than there is, so it happens only on request.
   bool is_expanded() const { return shape.numel() > 2 * source_numel; }
-  /// Whether recomputing it costs more than a pass over its operands.
+  /// Whether computing the value again costs more than a pass over its operands. Every other node is "cheap".
   bool is_costly() const;
 };
 

@@ -22,7 +22,7 @@ class UserCode : public Opaque {
 
   /// Whether the node's last inputs are the initial values of its outputs, rather than inputs of the code.
   bool starts_from_values = false;
-  /// For each output, or for none: whether the code may give it another shape, with no more elements.
+  /// For each output, whether the code may give it another shape with no more elements. Empty if none may shrink.
   std::vector<bool> may_shrink;
   /// The shape of each output, once the code has run.
   std::vector<Shape> final_shapes;

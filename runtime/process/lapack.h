@@ -7,7 +7,7 @@
 
 namespace jute::lapack {
 
-/// The use of LAPACK, which one thread has at a time. A routine shares its work among thread_count() threads.
+/// Gives one thread at a time access to LAPACK. A routine shares its work among thread_count() threads.
 ///
 /// `fork` waits until no Session is alive: OpenBLAS stops its threads before a fork, which would hang a routine that
 /// was running on them.

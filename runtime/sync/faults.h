@@ -33,7 +33,7 @@ std::exception_ptr note_index_fault(const CallSite& site, const IndexFault& faul
 /// Keeps `fault` for the next sync of `thread` to raise, unless that thread has one waiting already. A sync also runs
 /// what other threads have recorded, and must not fail for their mistakes. Null is no fault.
 void note_fault(const std::exception_ptr& fault, std::int64_t thread);
-/// These two concern the calling thread.
+/// Look at, and remove, the fault that waits for the calling thread.
 bool has_unreported_fault();
 std::exception_ptr take_unreported_fault();
 /// Throws `fault`, and forgets it for every thread, so that it is reported once.
@@ -46,8 +46,8 @@ void mark_unchecked(const Snapshot& snapshot, std::span<const std::shared_ptr<St
 /// The same for the `results` of an opaque node, which each depend on all its `operands`.
 void mark_unchecked(std::span<Node* const> operands, std::span<const std::shared_ptr<Storage>> results);
 
-/// Reads the bounds checks that the devices have finished, and fails each of `nodes` that depends on a bad index. It
-/// waits only if an unchecked node is about to be read by `reader`, and lies in another place.
+/// Reads the bounds checks that the devices have finished, and fails each of `nodes` that depends on a bad index.
+/// `reader` is the device that is about to read the nodes. This waits only if an unchecked node lies on another one.
 void collect_fault_reports(std::span<Node* const> nodes, std::optional<Place> reader = std::nullopt);
 
 }  // namespace jute

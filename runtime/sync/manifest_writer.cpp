@@ -50,7 +50,7 @@ void add(const jit::ManifestEntry& entry) {
 ManifestWriter::ManifestWriter(const std::filesystem::path& manifest) {
   const GraphLock lock;
   open_manifests().emplace(this, opened(manifest));
-  // A Program is added when it is planned, so that replays pay nothing. So all must be planned again.
+  // A Program is added only when it is planned, so a Program whose Plan is cached would be missed.
   forget_plans();
 }
 

@@ -24,6 +24,7 @@ std::vector<Node*>& effects() {
   return *never_destroyed;
 }
 
+/// Waits, without the graph's lock, while another thread of this process is running `call`.
 void await_other_thread(const OpaqueCall& call) {
   if (call.running_on == std::this_thread::get_id()) throw ValueError("a custom operator asked for its own result");
   while (call.running_on != std::thread::id() && call.running_in == getpid()) {
@@ -33,6 +34,7 @@ void await_other_thread(const OpaqueCall& call) {
   }
 }
 
+/// Runs `call` on the operands of `node`, and leaves its results or its failure in `call`.
 void execute(OpaqueCall& call, const Node& node) {
   const Place usual = current_place();
   const Place place = usual != kHost && call.opaque->runs_on(usual) ? usual : kHost;

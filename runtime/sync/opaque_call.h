@@ -47,9 +47,8 @@ bool in_opaque_call();
 void queue_effect(Node& node);
 std::span<Node* const> waiting_effects();
 
-/// Runs the call of `node`, whose operands are settled, unless it has run. Then it settles `node`, and notes its fault
-/// if it failed. The lock is released meanwhile. If it throws,
-/// nothing has run.
+/// Runs the call of `node`, whose operands are settled, unless it has run. Then settles `node`, and notes its fault
+/// if it failed. The lock is released during the call. If this throws, the call has not run.
 void run_opaque(Node& node);
 
 }  // namespace jute

@@ -15,10 +15,10 @@ namespace jute {
 /// Returns the loaded Plan of a snapshot with no opaque node. It plans and compiles only on a miss.
 std::shared_ptr<Executable> executable_for(const Snapshot& snapshot, Device& device);
 
-/// Returns the waves of any snapshot.
+/// Returns the waves of a snapshot. One with no opaque node has a single wave.
 std::shared_ptr<const std::vector<jit::Wave>> waves_for(const Snapshot& snapshot, const Device& device);
 
-/// Returns words that are equal only if the snapshots get the same Plan from `device`, whose `options` these are.
+/// Returns a key that two snapshots share only if they get the same Plan. `options` are those of `device`.
 std::vector<std::int64_t> plan_key(const Snapshot& snapshot, const Device& device, const jit::PlanOptions& options);
 
 void forget_plans();

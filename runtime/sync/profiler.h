@@ -67,7 +67,8 @@ void watch_memory(bool on);
 bool is_watching_memory();
 MemoryPeak memory_peak();
 
-/// The runtime calls these under the graph's lock, while the step timer is on. The last two take its intervals.
+/// The runtime calls these under the graph's lock, while the step timer is on. `note_program` and `note_opaque` turn
+/// the timer's intervals into events.
 namespace profiler {
 
 void note_recorded(const Node& node);

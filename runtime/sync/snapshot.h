@@ -12,8 +12,8 @@ namespace jute {
 
 /// The nodes that some wanted nodes depend on, in the order of recording, and which of them must outlive the sync.
 ///
-/// Those are the kept values. The question is one of handles and histories, which the planner never sees. Besides the
-/// wanted values, a snapshot keeps:
+/// The values that outlive the sync are "kept". The snapshot chooses them, because that depends on handles and
+/// histories, which the planner never sees. Besides the wanted values, it keeps:
 /// - a costly value that a handle or a history can still reach, so that it never runs twice;
 /// - a held cheap value that, left pending, would pin about as much memory as it takes;
 /// - a held cheap value that would lengthen a chain which every sync computes again.

@@ -22,6 +22,7 @@ std::unordered_map<Node*, Update>& updates() {
   return *never_destroyed;
 }
 
+/// Redefines `updated` as equal to `previous`, and clears its failure.
 void take_previous_value(Node& updated, Node& previous) {
   settle_as_failed(updated, nullptr);
   updated.operation = {.kind = Kind::reshape};
@@ -48,7 +49,7 @@ void note_state_update(const Var& previous, const Var& updated) {
   const GraphLock lock;
   if (!updated.node()->is_pending() || updated.node() == previous.node()) return;
   retain(*updated.node());
-  // Several updates with no sync between them stand or fall together.
+  // Several updates with no sync between them all fall back to the value before the first.
   if (const auto earlier = updates().extract(previous.node())) {
     updates().emplace(updated.node(), earlier.mapped());
     return release(*previous.node());

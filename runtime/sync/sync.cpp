@@ -57,6 +57,7 @@ bool inherit_failures(const Snapshot& snapshot, Place place) {
   return true;
 }
 
+/// Fails each checked index in `faults`, and every node that depends on one.
 void fail_dependants(const Snapshot& snapshot, std::span<const IndexFault> faults) {
   std::vector<Error> errors(snapshot.nodes().size());
   for (const IndexFault& fault : faults) {
@@ -121,7 +122,8 @@ void try_to_replace(std::vector<Node*> wanted, std::vector<Node*>& replaced) {
   }
 }
 
-/// Very many results take several Programs, oldest first, so that the planner's memory is bounded and Plans recur.
+/// Computes `wanted`. Very many results take several Programs, oldest first, so that the planner's memory is bounded
+/// and Plans recur.
 void run_programs(std::vector<Node*> wanted) {
   if (std::ssize(wanted) <= kMostPendingNodes) return run_program(std::move(wanted));
   std::ranges::sort(wanted, {}, &Node::sequence);
@@ -176,6 +178,7 @@ std::vector<Node*> nodes_of(std::span<const Var> vars) {
   return nodes;
 }
 
+/// When a sync waits for the devices: `for_results` waits only if a requested Var lies on one.
 enum class Wait : std::uint8_t { never, for_results, always };
 
 Wait usual_wait() { return flags().lazy_execution ? Wait::never : Wait::for_results; }

@@ -58,13 +58,15 @@ std::string explain(std::span<const Var> vars);
 /// Returns cached memory to the system, and forgets cached plans.
 void release_caches();
 
-// For the runtime alone, under the graph's lock. They keep the pending graph bounded when nobody syncs, and are called
-// after recording `node` and before making a buffer.
+// For the runtime alone, under the graph's lock.
+
+/// Flush once enough has been recorded, which bounds the pending graph when nobody syncs. Call the first after
+/// recording `node`, and the second before making a buffer.
 void flush_if_due(const Node& node);
 void flush_if_due(std::size_t new_bytes);
 /// Computes the unconsumed nodes, and leaves any fault for the next sync to raise.
 void flush();
-/// Computes `node` alone, and leaves faults likewise.
+/// Computes `node` alone, and leaves any fault for the next sync to raise.
 void flush(Node& node);
 /// A sync that the user did not ask for, and that so does not count towards history's age (history_bound.h).
 void sync_eagerly(const Var& var);

@@ -23,7 +23,7 @@ void define_as_view(Node& node, Node& source, const Operation& operation) {
 Wave::Wave(const jit::Wave& planned, std::span<Node* const> nodes) {
   for (const auto& [id, inner_axis] : planned.results) {
     Node& value = *nodes[id];
-    // A Snapshot stores such a value itself, because later waves can reach it. A copy would only add to that.
+    // A Snapshot keeps a costly value that later waves can reach, so a transposed copy would store it twice.
     const bool is_stored_anyway = value.is_costly() && !value.in_gradient;
     if (!inner_axis || is_stored_anyway) {
       results_.add(value);

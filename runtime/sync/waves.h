@@ -16,7 +16,7 @@ class Wave {
   /// `nodes` has the node of each value of the planned Program.
   Wave(const jit::Wave& planned, std::span<Node* const> nodes);
 
-  /// What to compute first.
+  /// Returns the nodes that the wave's Program must compute.
   std::vector<Node*> results() const { return {results_.begin(), results_.end()}; }
   /// Call this once the results are computed. It makes each value that was stored in another layout a view of its copy,
   /// and runs the opaque nodes.

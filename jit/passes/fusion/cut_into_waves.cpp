@@ -10,12 +10,13 @@
 namespace jute::jit {
 namespace {
 
-/// A value may wait for a later wave while that keeps at most this many values of about its size in memory.
+/// A value is left for a later wave to compute only if that keeps at most this many large sources in memory. A source
+/// is large if it has at least half as many elements as the value.
 constexpr int kMostPinnedSources = 2;
 
 /// What is known of one recorded value.
 struct Facts {
-  /// The first wave whose Program could compute the value, or read it if it is opaque.
+  /// The first wave whose Program could compute the value. For an opaque node, the first that can read its result.
   int wave = 0;
   /// The least and the greatest `wave` among its users. A kept value counts as read by the last wave.
   int first_reader = std::numeric_limits<int>::max(), last_reader = 0;
@@ -75,7 +76,9 @@ void note_roots(const Simplified& simplified, const Policy& policy, std::vector<
   }
 }
 
-/// Fills in `computed_in`. Costly work is done as early as possible, and other roots when they are first read.
+/// Fills in `computed_in`. Costly work, and a value that would pin too much, is done as early as possible. An opaque
+/// node's operand and any other root go to their `first_reader`, but a root that only one later wave reads is left to
+/// that wave.
 void assign_waves(const Program& program, std::vector<Facts>& facts) {
   for (ValueId id = 0; id < program.size(); ++id) {
     const Value& value = program[id];

@@ -26,7 +26,7 @@ struct Local {
   ValueId value;
   /// The elements of a row in each slice.
   std::int64_t row_elements;
-  /// Member describes these two.
+  /// As Member::halo and Member::rows_carried in group_stages.h.
   Range halo;
   std::int64_t rows_carried;
   /// How many separate pieces of memory make up a row of a plane. A channel of a batch of images has one in each image.

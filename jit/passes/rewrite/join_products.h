@@ -5,9 +5,9 @@
 
 namespace jute::jit {
 
-/// Makes a running sum of shallow products, such as the gradient of a recurrence's weights, into one matmul with a pair
-/// of operands for each term. Otherwise each term would write and read the whole result, for only a few
-/// multiplications an element.
+/// Makes a running sum of shallow matmuls, such as the gradient of a recurrence's weights, into one matmul with a pair
+/// of operands for each term. A matmul's depth is the length of the axis that it sums over. Otherwise each term would
+/// write and read the whole result, for only a few multiplications an element.
 ///
 /// The operands then live until the last term, so one matmul takes only a bounded depth. Only a target with
 /// Policy::joins_products can schedule such matmuls.

@@ -10,7 +10,7 @@
 
 namespace jute::cuda {
 
-/// A library has refused a call. Generated kernels then do the work, so it reaches no user.
+/// A library has refused a call. Generated kernels then do the work, so users never see this error.
 struct Declined : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
