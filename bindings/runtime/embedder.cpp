@@ -77,10 +77,10 @@ void park_other_threads() {
 
 void bind_embedder(Api& /*api*/) {
   embedder() = {.call_site = call_site,
-            .warn = warn,
-            .begin_wait = begin_wait,
-            .end_wait = end_wait,
-            .is_interrupted = is_interrupted};
+                .warn = warn,
+                .begin_wait = begin_wait,
+                .end_wait = end_wait,
+                .is_interrupted = is_interrupted};
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(park_other_threads));
 }
 

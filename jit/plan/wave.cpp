@@ -34,6 +34,7 @@ class WaveCopier {
  private:
   void collect(const Wave& wave) {
     std::vector<ValueId> unvisited;
+    unvisited.reserve(wave.results.size());
     for (const Wave::Result& result : wave.results) unvisited.push_back(result.value);
     while (!unvisited.empty()) {
       const ValueId id = unvisited.back();

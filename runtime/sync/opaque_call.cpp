@@ -5,6 +5,7 @@
 #include <chrono>
 #include <utility>
 
+#include "jit/ir/error.h"
 #include "runtime/device/device.h"
 #include "runtime/device/step_timer.h"
 #include "runtime/process/embedder.h"
@@ -44,6 +45,7 @@ void execute(OpaqueCall& call, const Node& node) {
   std::vector<std::shared_ptr<const void>> held;
   std::vector<Tensor> inputs;
   for (const Node* operand : node.operands) {
+    ensure(!operand->is_pending(), "an opaque node's operands are computed before it runs");
     if (operand->has_failed()) {
       call.failure = operand->failure;
       return;

@@ -84,7 +84,8 @@ def test_a_loop_of_opaque_nodes_takes_constant_memory(name):
     def loop(xp, half, x):
         state = total = x
         for t in range(60):
-            state = half(state + x * t)
+            gate = xp.tanh(x + t)  # It needs no opaque node, so every gate could be computed at the start.
+            state = half(state * gate + (1 - gate))
             total = STEPS[name](xp, total, state)
         return total
 
@@ -104,3 +105,18 @@ def test_an_opaque_node_may_have_empty_operands_and_results():
 
     nothing, total = jt.numpy_code([[0, 3], [1]], ["float32"] * 2, [jt.zeros(0, 3), jt.arange(4.0) * 2], count)
     assert (nothing.sum() + total).item() == 12
+
+
+def test_an_opaque_node_whose_empty_result_nothing_reads_gets_its_operand_row_major():
+    image, kernel, seen = noise(2, 8, 6, 6), noise(8, 8, 3, 3) / 8, []
+
+    def build():
+        hidden = jt.nn.relu(jt.nn.conv2d(jt.array(image), jt.array(kernel), padding=1))
+        nothing = jt.numpy_code([0], "float32", [hidden], lambda np, data: seen.append(data["inputs"][0].copy()))
+        return sum(jt.nn.conv2d(x, jt.array(kernel)).sum() for x in (hidden + nothing.sum(), hidden))
+
+    with jt.no_grad():
+        build().sync()
+    np.testing.assert_allclose(
+        seen[0], F.conv2d(torch.tensor(image), torch.tensor(kernel), padding=1).relu(), atol=1e-5
+    )
