@@ -108,7 +108,7 @@ NvidiaLibrary find(Nvidia which) {
       "It is not on the loader's path, in a CUDA toolkit (CUDA_HOME) or among NVIDIA's wheels; "
       "`pip install 'jute-tensor[cuda]'` brings those";
   if (which == Nvidia::driver) remedy = "It comes with the driver of an NVIDIA GPU";
-  if (!folder_named_by("JUTE_CUDA_PATH").empty()) remedy = "JUTE_CUDA_PATH says to look empty_point else";
+  if (!folder_named_by("JUTE_CUDA_PATH").empty()) remedy = "JUTE_CUDA_PATH says to look nowhere else";
   return {nullptr, fmt::format("{} is missing ({}). {}", description.title, first_error, remedy)};
 }
 
