@@ -13,20 +13,16 @@
 namespace jute::jit {
 namespace {
 
-const nvrtc::Api& nvrtc_api() {
-  static const nvrtc::Api api = [] {
-    nvrtc::Api loaded{};
-    const NvidiaLibrary& library = nvidia_library(Nvidia::nvrtc);
-    library.bind(loaded.nvrtcCreateProgram, "nvrtcCreateProgram");
-    library.bind(loaded.nvrtcCompileProgram, "nvrtcCompileProgram");
-    library.bind(loaded.nvrtcGetProgramLogSize, "nvrtcGetProgramLogSize");
-    library.bind(loaded.nvrtcGetProgramLog, "nvrtcGetProgramLog");
-    library.bind(loaded.nvrtcGetCUBINSize, "nvrtcGetCUBINSize");
-    library.bind(loaded.nvrtcGetCUBIN, "nvrtcGetCUBIN");
-    library.bind(loaded.nvrtcDestroyProgram, "nvrtcDestroyProgram");
-    return loaded;
-  }();
-  return api;
+nvrtc::Api api_of(const NvidiaLibrary& library) {
+  nvrtc::Api loaded{};
+  library.bind(loaded.nvrtcCreateProgram, "nvrtcCreateProgram");
+  library.bind(loaded.nvrtcCompileProgram, "nvrtcCompileProgram");
+  library.bind(loaded.nvrtcGetProgramLogSize, "nvrtcGetProgramLogSize");
+  library.bind(loaded.nvrtcGetProgramLog, "nvrtcGetProgramLog");
+  library.bind(loaded.nvrtcGetCUBINSize, "nvrtcGetCUBINSize");
+  library.bind(loaded.nvrtcGetCUBIN, "nvrtcGetCUBIN");
+  library.bind(loaded.nvrtcDestroyProgram, "nvrtcDestroyProgram");
+  return loaded;
 }
 
 std::vector<std::string> flags_for(const CudaTarget& target) {
@@ -37,7 +33,7 @@ std::vector<std::string> flags_for(const CudaTarget& target) {
 }  // namespace
 
 std::string compile(std::string_view source, const CudaTarget& target) {
-  const nvrtc::Api& api = nvrtc_api();
+  const nvrtc::Api api = api_of(nvrtc_for(target.sm));
   // Embedded paths and texts are string literals, and so end with a null byte.
   std::vector<const char*> paths;
   std::vector<const char*> texts;

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fmt/core.h>
+#include <link.h>
 
 #include <algorithm>
 #include <array>
@@ -10,8 +11,10 @@
 #include <mutex>
 #include <stdexcept>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
+#include "jit/cuda/nvrtc_api.h"
 #include "jit/ir/enum_table.h"
 
 namespace jute::jit {
@@ -40,8 +43,8 @@ static_assert(has_a_row_for_each_enumerator<kDescriptions>());
 struct State {
   std::recursive_mutex mutex;
   std::vector<fs::path> package_folders;
-  /// The results of earlier searches, by library and by the value that JUTE_CUDA_PATH had.
-  std::map<std::pair<Nvidia, fs::path>, NvidiaLibrary> libraries;
+  /// The results of earlier searches, by library, major versions, and the value that JUTE_CUDA_PATH had.
+  std::map<std::tuple<Nvidia, std::vector<int>, fs::path>, NvidiaLibrary> libraries;
 };
 
 State& state() {
@@ -64,44 +67,58 @@ std::vector<int> major_versions() {
   return {13, 12};
 }
 
-/// Returns the folders to search, in order. The empty path stands for the loader's own search.
-std::vector<fs::path> folders_for(const Description& description, int major) {
-  if (const fs::path only = folder_named_by("JUTE_CUDA_PATH"); !only.empty()) return {only};
-  std::vector<fs::path> folders{""};
-  if (description.wheel.empty()) return folders;
-  for (const fs::path& toolkit :
-       {folder_named_by("CUDA_HOME"), folder_named_by("CUDA_PATH"), fs::path("/usr/local/cuda")}) {
-    if (!toolkit.empty()) folders.insert(folders.end(), {toolkit / "lib64", toolkit / "lib"});
-  }
-  for (const fs::path& packages : state().package_folders) {
-    folders.push_back(packages / "nvidia" / fmt::format("cu{}", major) / "lib");
-    folders.push_back(packages / "nvidia" / description.wheel / "lib");
+/// Where a library may be, in the order of the search.
+enum class Source : std::uint8_t { loaded, wheels, system };
+
+/// Returns the folders of `source`. The empty path stands for the loader's own search.
+std::vector<fs::path> folders_of(Source source, const Description& description, int major) {
+  const fs::path only = folder_named_by("JUTE_CUDA_PATH");
+  std::vector<fs::path> folders;
+  if (!only.empty() || description.wheel.empty()) {
+    if (source == Source::system) folders.push_back(only);
+  } else if (source == Source::wheels) {
+    for (const fs::path& packages : state().package_folders) {
+      folders.push_back(packages / "nvidia" / fmt::format("cu{}", major) / "lib");
+      folders.push_back(packages / "nvidia" / description.wheel / "lib");
+    }
+  } else {
+    folders.emplace_back();
+    for (const fs::path& toolkit :
+         {folder_named_by("CUDA_HOME"), folder_named_by("CUDA_PATH"), fs::path("/usr/local/cuda")}) {
+      if (source == Source::loaded || toolkit.empty()) continue;
+      folders.insert(folders.end(), {toolkit / "lib64", toolkit / "lib"});
+    }
   }
   return folders;
 }
 
-/// Preloads NVRTC's builtins library. NVRTC opens it by name alone, which works only if it is on the loader's path or
-/// loaded already.
-void load_nvrtc_builtins(const fs::path& folder, int major) {
+/// Preloads the builtins library that lies beside `nvrtc`. NVRTC opens it by name alone, which works only if it is on
+/// the loader's path or loaded already.
+void load_nvrtc_builtins(void* nvrtc, int major) {
+  link_map* map = nullptr;
+  if (dlinfo(nvrtc, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) return;
   std::error_code ignored;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(fs::path(map->l_name).parent_path(), ignored)) {
     if (entry.path().filename().native().starts_with(fmt::format("libnvrtc-builtins.so.{}", major))) {
       dlopen(entry.path().c_str(), RTLD_LAZY | RTLD_LOCAL);
     }
   }
 }
 
-NvidiaLibrary find(Nvidia which) {
+NvidiaLibrary find(Nvidia which, const std::vector<int>& majors) {
   const Description& description = row_in(kDescriptions, which);
   std::string first_error;
-  for (const int major : which == Nvidia::driver ? std::vector{0} : major_versions()) {
-    const std::string file = fmt::format(fmt::runtime(description.file), major);
-    for (const fs::path& folder : folders_for(description, major)) {
-      if (void* handle = dlopen((folder / file).c_str(), RTLD_LAZY | RTLD_LOCAL)) {
-        if (which == Nvidia::nvrtc) load_nvrtc_builtins(folder, major);
-        return {handle, {}};
+  for (const Source source : {Source::loaded, Source::wheels, Source::system}) {
+    const int mode = RTLD_LAZY | RTLD_LOCAL | (source == Source::loaded ? RTLD_NOLOAD : 0);
+    for (const int major : majors) {
+      const std::string file = fmt::format(fmt::runtime(description.file), major);
+      for (const fs::path& folder : folders_of(source, description, major)) {
+        if (void* handle = dlopen((folder / file).c_str(), mode)) {
+          if (which == Nvidia::nvrtc) load_nvrtc_builtins(handle, major);
+          return {handle, {}};
+        }
+        if (source == Source::system && first_error.empty()) first_error = dlerror();
       }
-      if (first_error.empty()) first_error = dlerror();
     }
   }
   std::string_view remedy =
@@ -110,6 +127,25 @@ NvidiaLibrary find(Nvidia which) {
   if (which == Nvidia::driver) remedy = "It comes with the driver of an NVIDIA GPU";
   if (!folder_named_by("JUTE_CUDA_PATH").empty()) remedy = "JUTE_CUDA_PATH says to look nowhere else";
   return {nullptr, fmt::format("{} is missing ({}). {}", description.title, first_error, remedy)};
+}
+
+const NvidiaLibrary& find_once(Nvidia which, const std::vector<int>& majors) {
+  const std::scoped_lock lock(state().mutex);
+  const std::tuple key(which, majors, folder_named_by("JUTE_CUDA_PATH"));
+  if (!state().libraries.contains(key)) state().libraries.emplace(key, find(which, majors));
+  return state().libraries.at(key);
+}
+
+bool knows_architecture(const NvidiaLibrary& nvrtc, int sm) {
+  if (!nvrtc) return false;
+  nvrtc::Api api{};
+  nvrtc.bind(api.nvrtcGetNumSupportedArchs, "nvrtcGetNumSupportedArchs");
+  nvrtc.bind(api.nvrtcGetSupportedArchs, "nvrtcGetSupportedArchs");
+  int count = 0;
+  api.nvrtcGetNumSupportedArchs(&count);
+  std::vector<int> architectures(count);
+  api.nvrtcGetSupportedArchs(architectures.data());
+  return std::ranges::count(architectures, sm) > 0;
 }
 
 }  // namespace
@@ -122,10 +158,14 @@ void* NvidiaLibrary::symbol(const char* name) const {
 }
 
 const NvidiaLibrary& nvidia_library(Nvidia which) {
-  const std::scoped_lock lock(state().mutex);
-  const std::pair key(which, folder_named_by("JUTE_CUDA_PATH"));
-  if (!state().libraries.contains(key)) state().libraries.emplace(key, find(which));
-  return state().libraries.at(key);
+  return find_once(which, which == Nvidia::driver ? std::vector{0} : major_versions());
+}
+
+const NvidiaLibrary& nvrtc_for(int sm) {
+  const NvidiaLibrary& preferred = nvidia_library(Nvidia::nvrtc);
+  if (knows_architecture(preferred, sm)) return preferred;
+  const NvidiaLibrary& older = find_once(Nvidia::nvrtc, {12});
+  return knows_architecture(older, sm) ? older : preferred;
 }
 
 void add_package_folder(const fs::path& folder) {

@@ -25,10 +25,16 @@ struct NvidiaLibrary {
   }
 };
 
-/// Returns a library, and loads it at the first call. It searches the loader's path, then the toolkit (CUDA_HOME,
-/// CUDA_PATH, /usr/local/cuda), then NVIDIA's wheels. It prefers CUDA 13's library, and takes 12's if there is no other
-/// or the driver is older. If JUTE_CUDA_PATH names a folder, it searches only there. Thread-safe.
+/// Returns a library, and loads it at the first call. Thread-safe.
+///
+/// A process holds one library of each name, so PyTorch gets whichever copy jute loads, and may not work with it. The
+/// search therefore takes a copy that is loaded already, then NVIDIA's wheels, and only then the loader's path and the
+/// toolkit (CUDA_HOME, CUDA_PATH, /usr/local/cuda). In each, it prefers CUDA 13's library unless the driver is older.
+/// If JUTE_CUDA_PATH names a folder, it searches only there.
 const NvidiaLibrary& nvidia_library(Nvidia which);
+
+/// Returns the NVRTC to compile for `sm` with. That is CUDA 12's if only it knows the architecture, as for a V100.
+const NvidiaLibrary& nvrtc_for(int sm);
 
 /// Adds a folder to search for NVIDIA's wheels, such as an entry of Python's sys.path.
 void add_package_folder(const std::filesystem::path& folder);

@@ -10,6 +10,8 @@ using Program = struct OpaqueProgram*;
 using Result = int;
 
 struct Api {
+  Result (*nvrtcGetNumSupportedArchs)(int*);
+  Result (*nvrtcGetSupportedArchs)(int*);
   Result (*nvrtcCreateProgram)(Program*, const char*, const char*, int, const char* const*, const char* const*);
   Result (*nvrtcCompileProgram)(Program, int, const char* const*);
   Result (*nvrtcGetProgramLogSize)(Program, std::size_t*);

@@ -179,6 +179,18 @@ LoadedCubin load_cubin(const void* image) {
 #pragma GCC visibility push(default)
 extern "C" {
 
+constexpr int kLeastArchitecture = 70, kArchitectures = 60;
+
+int nvrtcGetNumSupportedArchs(int* count) {
+  *count = kArchitectures;
+  return 0;
+}
+
+int nvrtcGetSupportedArchs(int* architectures) {
+  for (int k = 0; k < kArchitectures; ++k) architectures[k] = kLeastArchitecture + k;
+  return 0;
+}
+
 int nvrtcCreateProgram(void** program, const char* source, const char* /*name*/, int count, const char* const* texts,
                        const char* const* names) {
   auto* made = new Program{source};

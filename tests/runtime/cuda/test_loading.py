@@ -1,0 +1,47 @@
+"""Which copy of each of NVIDIA's libraries jute loads."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+FIND_NCCL = """
+    import jute as jt
+    jt._core._inspect_installation()
+    print(*{line.split()[-1] for line in open("/proc/self/maps") if "libnccl" in line})
+"""
+
+
+@pytest.fixture
+def two_copies(shared_library, tmp_path):
+    """NCCL in a wheel's folder and on the loader's path, and the environment in which a process sees both."""
+    wheel = shared_library(tmp_path / "packages/nvidia/nccl/lib/libnccl.so.2")
+    system = shared_library(tmp_path / "system/libnccl.so.2")
+    packages = os.pathsep.join(filter(None, [str(tmp_path / "packages"), os.environ.get("PYTHONPATH")]))
+    return wheel, system, dict(PYTHONPATH=packages, LD_LIBRARY_PATH=str(system.parent), JUTE_CUDA_PATH="", JUTE_USE_CUDA="")
+
+
+def test_a_wheel_comes_before_the_system_because_pytorch_will_want_it(two_copies, run_python):
+    wheel, _, environment = two_copies
+    assert run_python(FIND_NCCL, **environment).stdout.strip() == str(wheel)
+
+
+def test_a_copy_that_is_loaded_already_comes_first(two_copies, run_python):
+    _, system, environment = two_copies
+    source = f"\n    import ctypes; ctypes.CDLL({str(system)!r})" + FIND_NCCL
+    assert run_python(source, **environment).stdout.strip() == str(system)
+
+
+@pytest.mark.shim_only
+def test_an_old_gpu_gets_the_nvrtc_that_knows_it(gpu, shared_library, run_python, tmp_path):
+    shim = Path(os.environ["JUTE_CUDA_PATH"], "libcuda.so.1").resolve()
+    for name in ("libcuda.so.1", "libnvrtc.so.12"):
+        (tmp_path / name).symlink_to(shim)
+    only_sm_90 = """
+        int nvrtcGetNumSupportedArchs(int* count) { *count = 1; return 0; }
+        int nvrtcGetSupportedArchs(int* architectures) { *architectures = 90; return 0; }
+    """
+    shared_library(tmp_path / "libnvrtc.so.13", only_sm_90)
+    source = "import jute as jt; print((jt.array([1, 2]) * 3).tolist(), jt.stats()['kernels_compiled'])"
+    done = run_python(source, JUTE_CUDA_PATH=str(tmp_path), JUTE_SHIM_SM="70", JUTE_CACHE_DIR=str(tmp_path / "cache"))
+    assert done.stdout == "[3, 6] 1\n"
