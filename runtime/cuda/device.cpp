@@ -128,19 +128,34 @@ bool Device::exchange(Communicator& job, const Exchange& exchange, const Tensor&
   return exchange_by_nccl(job, exchange, input, output, *this);
 }
 
-Module Device::load_module(std::string_view cubin) const try {
+int Device::with_room(const std::function<int()>& call) const {
+  const int result = call();
+  if (result != kOutOfMemory) return result;
+  allocator_->release_cache();
+  return call();
+}
+
+Module Device::load_module(std::string_view cubin) const {
   const DeviceScope scope(*this);
   Module module = nullptr;
-  driver().load_module(&module, cubin.data());  // NOLINT(bugprone-suspicious-stringview-data-usage): ELF has a size.
+  const auto& load = driver().load_module;
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): ELF has a size.
+  const int result = with_room([&] { return load.attempt(&module, cubin.data()); });
+  try {
+    if (result != kSuccess) fail(load.symbol, result);
+  } catch (const DeviceError& error) {
+    if (result != kInvalidImage && result != kNoBinaryForGpu && result != kInvalidSource) throw;
+    throw jit::CompileError(error.what());
+  }
   return module;
-} catch (const DeviceError& refusal) {
-  throw jit::CompileError(refusal.what());
 }
 
 Function Device::function(Module module, const std::string& name) const {
   const DeviceScope scope(*this);
   Function function = nullptr;
-  driver().find_function(&function, module, name.c_str());
+  // The driver may put a kernel into the GPU's memory only now.
+  const int result = with_room([&] { return driver().find_function.attempt(&function, module, name.c_str()); });
+  if (result != kSuccess) fail(driver().find_function.symbol, result);
   int static_bytes = 0;
   driver().function_attribute(&static_bytes, kStaticSharedBytes, function);
   driver().set_function_attribute(function, kDynamicSharedLimit, most_shared_bytes_ - static_bytes);

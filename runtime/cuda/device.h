@@ -50,7 +50,7 @@ class Device final : public jute::Device {
   bool exchange(Communicator& job, const Exchange& exchange, const Tensor& input, const Tensor& output) const override;
   bool is_lost_to_fork() const override { return lost_to_fork(); }
 
-  /// Loads a cubin for the life of the process. Throws CompileError if the driver refuses it: a cached cubin may come
+  /// Loads a cubin for the life of the process. Throws CompileError if the cubin is at fault: a cached cubin may come
   /// from a newer NVRTC than the driver knows, and must then count as a miss.
   Module load_module(std::string_view cubin) const;
   /// Finds a kernel, and allows its launches all the shared memory that the device has.
@@ -61,6 +61,9 @@ class Device final : public jute::Device {
   void hand_over_to(Stream other) const;
 
  private:
+  /// Returns the result of `call` to the driver. If the GPU is full, it empties the allocator's cache and calls again.
+  int with_room(const std::function<int()>& call) const;
+
   int sm_, multiprocessors_, most_shared_bytes_;
   std::string name_;
   Context context_ = nullptr;

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <pthread.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <string>
 
@@ -24,6 +26,14 @@ std::string describe(int result) {
   entries.error_name.attempt(result, &name);
   entries.error_text.attempt(result, &text);
   return name != nullptr && text != nullptr ? fmt::format("{} ({})", text, name) : fmt::format("error {}", result);
+}
+
+/// Whether `result` is a kernel's failure, which every later call in the context returns too.
+bool is_sticky(int result) {
+  constexpr std::array kSticky{
+      kUncorrectableMemory, kIllegalAddress,    kLaunchTimeout,       kAssertionFailed,       kStackError,
+      kIllegalInstruction,  kMisalignedAddress, kInvalidAddressSpace, kInvalidProgramCounter, kLaunchFailed};
+  return std::ranges::count(kSticky, result) > 0;
 }
 
 /// Loads and initialises the driver. Returns why it cannot be used, or "" if it can.
@@ -50,7 +60,10 @@ std::string start() {
 void fail(const char* symbol, int result) {
   const std::string message = fmt::format("CUDA's {} failed: {}", symbol, describe(result));
   if (result == kOutOfMemory) throw MemoryError(message);
-  throw DeviceError(message);
+  if (!is_sticky(result)) throw DeviceError(message);
+  throw DeviceError(message +
+                    ". An earlier kernel has failed, and this GPU can run nothing more until the process is restarted. "
+                    "With CUDA_LAUNCH_BLOCKING=1, the error comes from the kernel's own launch");
 }
 
 const Driver& driver() {

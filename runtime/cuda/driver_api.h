@@ -29,6 +29,19 @@ using Stream = CUstream_st*;
 #define JUTE_CUDA_CONSTANTS(X)                                                   \
   X(kSuccess, CUDA_SUCCESS, 0)                                                   \
   X(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY, 2)                                   \
+  X(kInvalidImage, CUDA_ERROR_INVALID_IMAGE, 200)                                \
+  X(kNoBinaryForGpu, CUDA_ERROR_NO_BINARY_FOR_GPU, 209)                          \
+  X(kInvalidSource, CUDA_ERROR_INVALID_SOURCE, 300)                              \
+  X(kUncorrectableMemory, CUDA_ERROR_ECC_UNCORRECTABLE, 214)                     \
+  X(kIllegalAddress, CUDA_ERROR_ILLEGAL_ADDRESS, 700)                            \
+  X(kLaunchTimeout, CUDA_ERROR_LAUNCH_TIMEOUT, 702)                              \
+  X(kAssertionFailed, CUDA_ERROR_ASSERT, 710)                                    \
+  X(kStackError, CUDA_ERROR_HARDWARE_STACK_ERROR, 714)                           \
+  X(kIllegalInstruction, CUDA_ERROR_ILLEGAL_INSTRUCTION, 715)                    \
+  X(kMisalignedAddress, CUDA_ERROR_MISALIGNED_ADDRESS, 716)                      \
+  X(kInvalidAddressSpace, CUDA_ERROR_INVALID_ADDRESS_SPACE, 717)                 \
+  X(kInvalidProgramCounter, CUDA_ERROR_INVALID_PC, 718)                          \
+  X(kLaunchFailed, CUDA_ERROR_LAUNCH_FAILED, 719)                                \
   X(kNotReady, CUDA_ERROR_NOT_READY, 600)                                        \
   X(kMultiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)              \
   X(kMajorVersion, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)             \

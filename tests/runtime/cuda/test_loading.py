@@ -45,3 +45,29 @@ def test_an_old_gpu_gets_the_nvrtc_that_knows_it(gpu, shared_library, run_python
     source = "import jute as jt; print((jt.array([1, 2]) * 3).tolist(), jt.stats()['kernels_compiled'])"
     done = run_python(source, JUTE_CUDA_PATH=str(tmp_path), JUTE_SHIM_SM="70", JUTE_CACHE_DIR=str(tmp_path / "cache"))
     assert done.stdout == "[3, 6] 1\n"
+
+
+@pytest.mark.shim_only
+@pytest.mark.parametrize(
+    ("fault", "outcome", "compiled"),
+    [
+        ("cuModuleLoadData:209:1", "[3, 6]", 1),  # The cached cubin is for another GPU, which is a miss.
+        ("cuModuleLoadData:700", "An earlier kernel has failed", 0),
+        ("cuModuleLoadData:2:1", "[3, 6]", 0),  # The GPU is full until the cache is emptied.
+        ("cuModuleGetFunction:2:1", "[3, 6]", 0),
+        ("cuModuleLoadData:2", "MemoryError", 0),
+    ],
+)
+def test_only_a_bad_cubin_is_compiled_again(gpu, run_python, tmp_path, fault, outcome, compiled):
+    source = """
+        import jute as jt
+        try:
+            print((jt.array([1, 2]) * 3).tolist())
+        except (RuntimeError, MemoryError) as error:
+            print(repr(error))
+        print(jt.stats()["kernels_compiled"])
+    """
+    run_python(source, JUTE_CACHE_DIR=str(tmp_path))
+    result, count = run_python(source, JUTE_CACHE_DIR=str(tmp_path), JUTE_SHIM_FAIL=fault).stdout.splitlines()
+    assert outcome in result
+    assert int(count) == compiled

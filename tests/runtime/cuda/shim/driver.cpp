@@ -89,6 +89,11 @@ int guarded(auto body) {
   return kSuccess;
 }
 
+void require_no_planted_fault(std::string_view function) {
+  const int status = planted_status(function);
+  require(status == 0, static_cast<Code>(status), "JUTE_SHIM_FAIL says so");
+}
+
 int device_total() { return static_cast<int>(setting("JUTE_SHIM_DEVICES", 2)); }
 int device_sm() { return static_cast<int>(setting("JUTE_SHIM_SM", 90)); }
 
@@ -350,6 +355,7 @@ int cuEventDestroy_v2(Event event) {
 
 int cuModuleLoadData(Module* module, const void* image) {
   return guarded([&] {
+    require_no_planted_fault("cuModuleLoadData");
     LoadedCubin cubin = load_cubin(image);
     require(cubin.sm / 10 == device_sm() / 10 && cubin.sm <= device_sm(), Code::kNoBinary,
             "a cubin for another architecture");
@@ -359,6 +365,7 @@ int cuModuleLoadData(Module* module, const void* image) {
 
 int cuModuleGetFunction(Function* function, Module module, const char* name) {
   return guarded([&] {
+    require_no_planted_fault("cuModuleGetFunction");
     require_current(module->context);
     const ModuleTable& table = *module->cubin.table;
     const Kernel* const* kernel = table.kernels;

@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <cstdlib>
+#include <map>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 namespace shim {
 
@@ -32,6 +34,17 @@ inline void require(bool holds, Code code, const char* reason) {
 inline std::int64_t setting(const char* variable, std::int64_t otherwise) {
   const char* text = std::getenv(variable);
   return text != nullptr ? std::stoll(text) : otherwise;
+}
+
+/// Returns the status that `function` is to fail with, or 0. JUTE_SHIM_FAIL=function:status makes every call fail, and
+/// function:status:count only that many.
+inline int planted_status(std::string_view function) {
+  static std::map<std::string, int> failures;
+  const char* text = std::getenv("JUTE_SHIM_FAIL");
+  if (text == nullptr || !std::string_view(text).starts_with(std::string(function) + ':')) return 0;
+  char* rest = nullptr;
+  const auto status = static_cast<int>(std::strtol(text + function.size() + 1, &rest, 10));
+  return *rest != ':' || failures[text]++ < std::stoi(rest + 1) ? status : 0;
 }
 
 }  // namespace shim
