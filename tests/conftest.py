@@ -80,9 +80,12 @@ def gpu(request, monkeypatch):
     settings = {} if request.config.option.device == "cuda" else shim_environment()
     for name, value in (settings | {"JUTE_USE_CUDA": "1"}).items():
         monkeypatch.setenv(name, value)
+    refusals = jt.stats()["library_refusals"]
     with jt.flag_scope(use_cuda=1):
         yield
         jt.sync_all(True)
+    # The generated kernels give the same values, so no comparison would show that a library never ran.
+    assert jt.stats()["library_refusals"] == refusals
 
 
 @pytest.fixture

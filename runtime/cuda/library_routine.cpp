@@ -1,5 +1,7 @@
 #include "runtime/cuda/library_routine.h"
 
+#include <fmt/core.h>
+
 #include <bit>
 #include <cstdlib>
 #include <map>
@@ -9,6 +11,8 @@
 
 #include "jit/cuda/libraries.h"
 #include "runtime/cuda/libraries/method.h"
+#include "runtime/process/stats.h"
+#include "runtime/process/warnings.h"
 
 namespace jute::cuda {
 namespace {
@@ -19,7 +23,26 @@ constexpr std::size_t kMostRemembered = 4096;
 
 bool is_matmul(const jit::LibraryProblem& problem) { return std::holds_alternative<jit::MatmulProblem>(problem.work); }
 
-/// Returns null if the library declines. Choosing takes up to milliseconds, and many Plans have the same layers.
+void note_failure(const std::exception& error) {
+  ++stats().library_refusals;
+  warn_once_later(fmt::format("{}, so jute's own kernels do that work, which may be much slower", error.what()));
+}
+
+/// A library takes some of the GPU's memory for itself, and has no one status for finding none.
+std::unique_ptr<LibraryRoutine> ask_library(Device& device, const jit::LibraryProblem& problem, Conditions conditions) {
+  const auto ask = is_matmul(problem) ? choose_matmul : choose_convolution;
+  try {
+    return ask(device, problem, conditions);
+  } catch (const Declined&) {
+    throw;
+  } catch (const Refusal&) {
+    device.release_cached_memory();
+    return ask(device, problem, conditions);
+  }
+}
+
+/// Returns null if the library refuses. Choosing takes up to milliseconds, and many Plans have the same layers, so a
+/// choice is remembered. A failure is not, since it may pass.
 std::shared_ptr<LibraryRoutine> choose(Device& device, const jit::LibraryProblem& problem, Conditions conditions) {
   using Key = std::tuple<int, jit::LibraryProblem, Conditions>;
   static auto* const remembered = new std::map<Key, std::shared_ptr<LibraryRoutine>>;  // It outlives the libraries.
@@ -27,9 +50,13 @@ std::shared_ptr<LibraryRoutine> choose(Device& device, const jit::LibraryProblem
   if (const auto found = remembered->find(key); found != remembered->end()) return found->second;
   if (remembered->size() == kMostRemembered) remembered->clear();
   try {
-    return (*remembered)[key] = (is_matmul(problem) ? choose_matmul : choose_convolution)(device, problem, conditions);
-  } catch (const std::runtime_error&) {  // Declined, or so old that it lacks a function.
+    return remembered->emplace(key, ask_library(device, problem, conditions)).first->second;
+  } catch (const Declined&) {
+    ++stats().library_refusals;
     return (*remembered)[key] = nullptr;
+  } catch (const std::runtime_error& error) {  // A Refusal, or a library so old that it lacks a function.
+    note_failure(error);
+    return nullptr;
   }
 }
 
@@ -50,10 +77,15 @@ class ByAlignment final : public LibraryRoutine {
     const auto routine =
         alignment == kFullAlignment ? aligned_ : choose(device_, problem_, {alignment, workspace_bytes()});
     try {
-      return routine && routine->launch(words, workspace);
+      if (!routine || !routine->launch(words, workspace)) return false;
+      ++stats().library_calls;
+      return true;
     } catch (const Declined&) {
-      return false;
+      ++stats().library_refusals;
+    } catch (const Refusal& failure) {
+      note_failure(failure);
     }
+    return false;
   }
 
  private:

@@ -13,6 +13,10 @@ struct Stats {
   std::int64_t kernels_launched = 0;
   /// CUDA graphs, each of which stands for several of the kernels launched.
   std::int64_t graphs_launched = 0;
+  /// Matmuls and convolutions that a vendor's library has run.
+  std::int64_t library_calls = 0;
+  /// The times that such a library had no way to solve a problem, or failed.
+  std::int64_t library_refusals = 0;
   std::int64_t plans_built = 0;
   std::int64_t plans_reused = 0;
   std::int64_t live_nodes = 0;

@@ -10,6 +10,7 @@
 #include "runtime/process/embedder.h"
 #include "runtime/process/flags.h"
 #include "runtime/process/lock.h"
+#include "runtime/process/warnings.h"
 #include "runtime/sync/faults.h"
 #include "runtime/sync/opaque_call.h"
 #include "runtime/sync/plan_cache.h"
@@ -215,6 +216,7 @@ void sync_for_user(std::span<const Var> vars, Wait wait) {
   sync(vars, wait);
   // check_nan syncs after every operator, which would age history far too fast.
   if (!in_opaque_call() && !flags().check_nan) bound_history();
+  issue_deferred_warnings();
 }
 
 }  // namespace
@@ -243,6 +245,7 @@ void SavedValues::commit(std::span<const Var> replacements) {
   sync(replacements, usual_wait(), nodes_.empty() ? nullptr : &nodes_);
   release_all(nodes_);
   bound_history();
+  issue_deferred_warnings();
 }
 
 std::vector<Var> SavedValues::values() const {

@@ -14,8 +14,10 @@ namespace {
 using namespace lt;
 using jit::MatmulProblem;
 
+bool means_unsupported(int status) { return status == kNotSupported || status == kArchitectureMismatch; }
+
 struct Api {
-#define JUTE_DECLARE(name, symbol, ...) LibraryEntry<__VA_ARGS__> name{#symbol};
+#define JUTE_DECLARE(name, symbol, ...) LibraryEntry<means_unsupported, __VA_ARGS__> name{#symbol};
   JUTE_CUBLAS_LT(JUTE_DECLARE)
 #undef JUTE_DECLARE
 };
@@ -85,13 +87,13 @@ Descriptor product_of(const jit::LibraryProblem& problem) {
   return product;
 }
 
-Descriptor preference_for(Conditions conditions) {
+Descriptor preference_for(Dtype dtype, Conditions conditions) {
   Object made = nullptr;
   api().create_preference(&made);
   Descriptor preference(made, api().destroy_preference.attempt);
   set<std::uint64_t>(api().set_preference, preference, kMostWorkspace, conditions.most_workspace_bytes);
-  // The other schemes round the parts of a split sum to the result's type.
-  set<std::uint32_t>(api().set_preference, preference, kReductionSchemes, kReduceInComputeType);
+  // The other schemes round the parts of a split sum to the result's type, which loses bits only if that is narrow.
+  if (is_half(dtype)) set<std::uint32_t>(api().set_preference, preference, kReductionSchemes, kReduceInComputeType);
   for (const int attribute : {kAlignmentOfA, kAlignmentOfB, kAlignmentOfC, kAlignmentOfD}) {
     set<std::uint32_t>(api().set_preference, preference, attribute, conditions.alignment);
   }
@@ -114,7 +116,7 @@ class Matmul final : public LibraryRoutine {
     if (matmul_.adds_bias) set_bias(conditions.alignment);
     int found = 0;
     api().advise(handle_, product_.get(), right_.get(), left_.get(), result_.get(), result_.get(),
-                 preference_for(conditions).get(), 1, &advice_, &found);
+                 preference_for(dtype_, conditions).get(), 1, &advice_, &found);
     if (found == 0 || advice_.status != 0) throw Declined("no algorithm");
   }
 

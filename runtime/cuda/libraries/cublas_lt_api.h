@@ -11,6 +11,8 @@ namespace jute::cuda::lt {
 
 /// Rows of (our name, the header's name, value).
 #define JUTE_CUBLAS_LT_CONSTANTS(X)                                   \
+  X(kArchitectureMismatch, CUBLAS_STATUS_ARCH_MISMATCH, 8)            \
+  X(kNotSupported, CUBLAS_STATUS_NOT_SUPPORTED, 15)                   \
   X(kFloat32, CUDA_R_32F, 0)                                          \
   X(kFloat64, CUDA_R_64F, 1)                                          \
   X(kFloat16, CUDA_R_16F, 2)                                          \

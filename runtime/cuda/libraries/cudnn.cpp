@@ -1,9 +1,13 @@
 /// Convolution and its gradients through cuDNN's graph interface.
 #include <algorithm>
 #include <array>
+#include <deque>
+#include <exception>
 #include <forward_list>
 #include <initializer_list>
+#include <iterator>
 #include <map>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -21,8 +25,11 @@ using Sizes = std::vector<std::int64_t>;
 /// cuDNN's ids for image, weight and output, in the order of the argument words.
 constexpr std::array<std::int64_t, 3> kIds{1, 2, 3};
 
+/// The thousands of a status are its category.
+bool means_unsupported(int status) { return status / 1000 == kNotSupported / 1000; }
+
 struct Api {
-#define JUTE_DECLARE(name, symbol, ...) LibraryEntry<__VA_ARGS__> name{#symbol};
+#define JUTE_DECLARE(name, symbol, ...) LibraryEntry<means_unsupported, __VA_ARGS__> name{#symbol};
   JUTE_CUDNN(JUTE_DECLARE)
 #undef JUTE_DECLARE
 };
@@ -143,30 +150,61 @@ bool is_precise_enough(const Descriptor& configuration, const jit::LibraryProble
   });
 }
 
+template <class T>
+T take_front(std::deque<T>& items) {
+  T front = std::move(items.front());
+  items.pop_front();
+  return front;
+}
+
 class Convolver final : public LibraryRoutine {
  public:
-  Convolver(Device& device, const jit::LibraryProblem& problem, Conditions conditions) : handle_(handle_for(device)) {
-    Object graph = keep(finished(kGraph, {{kGraphOperations, kDescriptorType, describe(problem, conditions.alignment)},
-                                          {kGraphHandle, kHandleType, handle_}}));
-    for (const int heuristic : {kQuickHeuristic, kFallbackHeuristic}) {
-      for (Descriptor& configuration : search(graph, heuristic)) {
-        if (adopt(configuration, problem, conditions)) return;
-      }
-    }
-    throw Declined("no engine");
+  Convolver(Device& device, const jit::LibraryProblem& problem, Conditions conditions)
+      : handle_(handle_for(device)), problem_(problem), most_workspace_bytes_(conditions.most_workspace_bytes) {
+    graph_ = keep(finished(kGraph, {{kGraphOperations, kDescriptorType, describe(problem, conditions.alignment)},
+                                    {kGraphHandle, kHandleType, handle_}}));
+    most_workspace_bytes_ = adopt_next_engine();
   }
 
-  std::size_t workspace_bytes() const override { return workspace_bytes_; }
+  std::size_t workspace_bytes() const override { return most_workspace_bytes_; }
 
+  /// An engine that fails is replaced by the next that needs no more workspace.
   bool launch(std::span<const std::int64_t> words, void* workspace) override {
     const Descriptor binding = finished(kBinding, {numbers(kBindingIds, kIds),
                                                    {kBindingAddresses, kAddressType, words},
                                                    {kBindingWorkspace, kAddressType, workspace}});
-    api().execute(handle_, kept_.front().get(), binding.get());
-    return true;
+    for (;;) {
+      if (plan_ == nullptr) adopt_next_engine();
+      try {
+        api().execute(handle_, plan_, binding.get());
+        return true;
+      } catch (const Refusal&) {
+        plan_ = nullptr;
+        last_failure_ = std::current_exception();
+      }
+    }
   }
 
  private:
+  /// Sets `plan_` from the first candidate left that works, and returns the workspace that it needs. A heuristic's
+  /// query may fail, and it may name an engine that then refuses the problem.
+  std::size_t adopt_next_engine() {
+    while (!candidates_.empty() || !heuristics_.empty()) {
+      try {
+        if (candidates_.empty()) {
+          search(take_front(heuristics_));
+        } else if (const std::optional<std::size_t> bytes = adopt(take_front(candidates_))) {
+          return *bytes;
+        }
+      } catch (const Declined&) {  // NOLINT(bugprone-empty-catch): the next candidate may take the problem.
+      } catch (const Refusal&) {
+        last_failure_ = std::current_exception();
+      }
+    }
+    if (last_failure_) std::rethrow_exception(last_failure_);
+    throw Declined("no engine");
+  }
+
   Object keep(Descriptor descriptor) { return kept_.emplace_front(std::move(descriptor)).get(); }
 
   Object describe(const jit::LibraryProblem& problem, int alignment) {
@@ -199,37 +237,41 @@ class Convolver final : public LibraryRoutine {
     return is_double ? operation(kDoubleType, 1.0) : operation(kFloatType, 1.0F);
   }
 
-  /// The engines' configurations, the most promising first.
-  std::vector<Descriptor> search(Object graph, int heuristic) {
-    keep(finished(kSearch, {{kSearchGraph, kDescriptorType, graph}, {kSearchHeuristic, kHeuristicType, heuristic}}));
+  /// Adds the configurations that `heuristic` advises to the candidates.
+  void search(int heuristic) {
+    keep(finished(kSearch, {{kSearchGraph, kDescriptorType, graph_}, {kSearchHeuristic, kHeuristicType, heuristic}}));
     std::vector<Object> objects(read(kept_.front(), kSearchResults, kDescriptorType, 0, nullptr));
+    if (objects.empty()) return;
     std::vector<Descriptor> found;
-    if (objects.empty()) return found;
     for (Object& object : objects) object = found.emplace_back(blank(kConfiguration)).get();
     const std::int64_t count =
         read(kept_.front(), kSearchResults, kDescriptorType, std::ssize(objects), objects.data());
-    found.erase(found.begin() + std::min(count, std::ssize(found)), found.end());
-    return found;
+    std::move(found.begin(), found.begin() + std::min(count, std::ssize(found)), std::back_inserter(candidates_));
   }
 
-  /// The heuristic may name an engine that then refuses the problem.
-  bool adopt(Descriptor& configuration, const jit::LibraryProblem& problem, Conditions conditions) try {
-    if (!is_precise_enough(configuration, problem)) return false;
+  /// Makes `configuration` the one in use and returns its workspace, unless it is too imprecise or needs too much.
+  std::optional<std::size_t> adopt(Descriptor configuration) {
+    if (!is_precise_enough(configuration, problem_)) return std::nullopt;
     Descriptor plan = finished(
         kPlan, {{kPlanConfiguration, kDescriptorType, configuration.get()}, {kPlanHandle, kHandleType, handle_}});
-    read(plan, kPlanWorkspaceBytes, kInt64Type, 1, &workspace_bytes_);
-    if (std::cmp_greater(workspace_bytes_, conditions.most_workspace_bytes)) return false;
+    std::int64_t bytes = 0;
+    read(plan, kPlanWorkspaceBytes, kInt64Type, 1, &bytes);
+    if (std::cmp_greater(bytes, most_workspace_bytes_)) return std::nullopt;
     keep(std::move(configuration));
-    keep(std::move(plan));
-    return true;
-  } catch (const Declined&) {
-    return false;
+    plan_ = keep(std::move(plan));
+    return bytes;
   }
 
   Object handle_;
-  /// The plan, and then all that it refers to. The latest is first, and is destroyed first.
+  jit::LibraryProblem problem_;
+  std::size_t most_workspace_bytes_;
+  /// Every descriptor that a plan may refer to. The latest is first, and is destroyed first.
   std::forward_list<Descriptor> kept_;
-  std::int64_t workspace_bytes_ = 0;
+  Object graph_ = nullptr, plan_ = nullptr;
+  /// What has not been tried yet, the most promising first.
+  std::deque<int> heuristics_{kQuickHeuristic, kFallbackHeuristic};
+  std::deque<Descriptor> candidates_;
+  std::exception_ptr last_failure_;
 };
 
 }  // namespace

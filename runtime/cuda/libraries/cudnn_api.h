@@ -9,6 +9,7 @@ namespace jute::cuda::dnn {
 
 /// Rows of (our name, the header's name, value).
 #define JUTE_CUDNN_CONSTANTS(X)                                                    \
+  X(kNotSupported, CUDNN_STATUS_NOT_SUPPORTED, 3000)                               \
   X(kFloat32, CUDNN_DATA_FLOAT, 0)                                                 \
   X(kFloat64, CUDNN_DATA_DOUBLE, 1)                                                \
   X(kFloat16, CUDNN_DATA_HALF, 2)                                                  \

@@ -118,6 +118,53 @@ def test_generated_kernels_run_what_the_libraries_decline(with_libraries):
     assert "advise" in with_libraries(source, JUTE_SHIM_DECLINE="1")
 
 
+TWO_PRODUCTS = """
+    import warnings
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        calls(lambda: [noise(5, 8) @ noise(8, 6)])
+        calls(lambda: [(noise(5, 8) @ noise(8, 6)).tanh()])  # Another Plan with the same problem.
+    assert (jt.stats()["library_calls"], jt.stats()["library_refusals"]) == {counts}
+    assert [str(warning.message).split(",")[0] for warning in caught] == {warnings}
+"""
+
+
+@pytest.mark.shim_only
+@pytest.mark.parametrize(
+    ("fault", "counts", "warnings", "heuristics"),
+    [
+        ("", (2, 0), [], 1),
+        ("cublasLtMatmulAlgoGetHeuristic:15", (0, 1), [], 1),  # Not supported, which is remembered.
+        ("cublasLtMatmulAlgoGetHeuristic:7:2", (1, 1), ["cublasLtMatmulAlgoGetHeuristic failed with status 7"], 3),
+        ("cublasLtMatmul:13", (0, 2), ["cublasLtMatmul failed with status 13"], 1),
+        ("cublasLtCreate:3:1", (2, 0), [], 1),  # The GPU is full until the cache is emptied.
+    ],
+)
+def test_a_librarys_failure_is_counted_and_warns_once(with_libraries, fault, counts, warnings, heuristics):
+    trace = with_libraries(TWO_PRODUCTS.format(counts=counts, warnings=warnings), JUTE_SHIM_FAIL=fault)
+    assert trace.count("advise") == heuristics
+
+
+@pytest.mark.shim_only
+@pytest.mark.parametrize(
+    ("fault", "counts"),
+    [("heuristic:3000:1", (3, 0)), ("cudnnBackendExecute:5000:1", (3, 0)), ("cudnnBackendExecute:5000", (0, 3))],
+)
+def test_cudnn_moves_on_to_the_next_heuristic_and_engine(with_libraries, fault, counts):
+    source = f"""
+        calls(lambda: convolution((1, 2, 4, 4), (3, 2, 2, 2)))
+        assert (jt.stats()["library_calls"], jt.stats()["library_refusals"]) == {counts}
+    """
+    with_libraries(source, JUTE_SHIM_FAIL=fault)
+
+
+@pytest.mark.shim_only
+@pytest.mark.parametrize(("dtype", "is_limited"), [("float16", True), ("float32", False), ("float64", False)])
+def test_only_narrow_products_limit_how_a_sum_is_split(with_libraries, dtype, is_limited):
+    trace = with_libraries(f"calls(lambda: [noise(5, 8, dtype={dtype!r}) @ noise(8, 6, dtype={dtype!r})], 1e-2)")
+    assert ("limit the reduction schemes" in trace) == is_limited
+
+
 @pytest.mark.shim_only
 def test_the_libraries_can_be_left_unused(with_libraries):
     assert with_libraries("calls(lambda: [noise(5, 8) @ noise(8, 6)])", JUTE_CUDA_GENERATED_ONLY="1") == []

@@ -82,6 +82,7 @@ extern "C" {
 JUTE_CUBLAS_LT(JUTE_DECLARE)
 
 int cublasLtCreate(Object* handle) {
+  if (const int status = planted_status(__func__)) return status;
   *handle = handle;
   return 0;
 }
@@ -120,7 +121,10 @@ int cublasLtMatmulPreferenceCreate(Object* preference) {
 
 int cublasLtMatmulPreferenceSetAttribute(Object preference, int attribute, const void* value, std::size_t bytes) {
   if (attribute == kMostWorkspace) return assign(as<Preference>(preference).workspace_bytes, value, bytes);
-  if (attribute == kReductionSchemes) return assign(as<Preference>(preference).schemes, value, bytes);
+  if (attribute == kReductionSchemes) {
+    trace("limit the reduction schemes");
+    return assign(as<Preference>(preference).schemes, value, bytes);
+  }
   return assign(as<Preference>(preference).alignments.at(attribute - kAlignmentOfA), value, bytes);
 }
 
@@ -132,6 +136,7 @@ int cublasLtMatmulPreferenceDestroy(Object preference) { return destroy<Preferen
 int cublasLtMatmulAlgoGetHeuristic(Object /*handle*/, Object product, Object a, Object b, Object /*c*/, Object d,
                                    Object preference, int /*room*/, Advice* advice, int* found) {
   trace("advise");
+  if (const int status = planted_status(__func__)) return status;
   if (!agree(as<Product>(product), as<Layout>(a), as<Layout>(b), as<Layout>(d))) return kRefused;
   const auto& [workspace_bytes, schemes, alignments] = as<Preference>(preference);
   const auto bias = std::bit_cast<std::uint64_t>(as<Product>(product).bias) | 256;
@@ -145,6 +150,7 @@ int cublasLtMatmul(Object /*handle*/, Object described, const void* alpha, const
                    const void* b_data, Object b_layout, const void* beta, const void* c_data, Object /*c_layout*/,
                    void* d_data, Object d_layout, const Algorithm* algorithm, void* workspace,
                    std::size_t workspace_bytes, Stream stream) {
+  if (const int status = planted_status(__func__)) return status;
   const Product product = as<Product>(described);
   const Layout a = as<Layout>(a_layout), b = as<Layout>(b_layout), d = as<Layout>(d_layout);
   const Real scale = product.scale_type == kFloat64 ? Real::float64 : Real::float32;

@@ -98,6 +98,7 @@ extern "C" {
 JUTE_CUDNN(JUTE_DECLARE)
 
 int cudnnCreate(Object* handle) {
+  if (const int status = planted_status(__func__)) return status;
   *handle = new Handle;
   return 0;
 }
@@ -125,6 +126,7 @@ int cudnnBackendSetAttribute(Object descriptor, int name, int type, std::int64_t
 
 int cudnnBackendFinalize(Object descriptor) {
   trace("finalize {}", std::bit_cast<std::int64_t>(descriptor));
+  if (const int status = described(descriptor).kind == kSearch ? planted_status("heuristic") : 0) return status;
   described(descriptor).is_final = true;
   return 0;
 }
@@ -159,6 +161,7 @@ int cudnnBackendDestroyDescriptor(Object descriptor) {
 }
 
 int cudnnBackendExecute(Object handle, Object plan, Object bindings) {
+  if (const int status = planted_status(__func__)) return status;
   const Descriptor& binding = described(bindings);
   const Descriptor& configuration = described(plan).part(kPlanConfiguration);
   const Descriptor& operation = configuration.part(kSearchGraph).part(kGraphOperations);
