@@ -7,7 +7,6 @@
 #include "bindings/glue/casters.h"
 #include "runtime/cuda/device.h"
 #include "runtime/devices.h"
-#include "runtime/process/embedder.h"
 
 namespace jute::python {
 
@@ -35,12 +34,8 @@ void hand_over(Place device, nb::handle stream) {
 
 std::shared_ptr<void> held_until_idle(std::shared_ptr<void> memory, Place device) {
   void* data = memory.get();
-  return {data, [memory = std::move(memory), &owner = cuda::device(device.ordinal)](void*) {
-            try {
-              const Waiting waiting;
-              owner.wait();
-            } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): such a device runs nothing more.
-            }
+  return {data, [memory = std::move(memory), &owner = device_at(device)](void*) mutable {
+            owner.release_after_queued_work(std::move(memory));
           }};
 }
 

@@ -50,6 +50,11 @@ Var borrow_from(std::string_view op, const OnHost& array, Borrowing terms) {
                 terms);
 }
 
+/// Pinned memory, as a DataLoader with pin_memory=True gives, is the host's like any other.
+Var borrow_from(std::string_view op, const nb::ndarray<nb::ro, nb::device::cuda_host>& array, Borrowing terms) {
+  return borrow_from(op, OnHost(array), terms);
+}
+
 Var borrow_from(std::string_view op, const OnGpu& array, Borrowing terms) {
   const Dtype dtype = dtype_in(op, array);
   if (array.size() == 0) return make_buffer(dtype, shape_in(array)).var;
@@ -149,9 +154,7 @@ nb::object to_dlpack(Handle& self, const nb::kwargs& options) {
   if (nb::bool_(copy) || place_of_loan(self.var()).value_or(place) != place) {
     if (copy.is(Py_False))
       throw nb::buffer_error("__dlpack__: the memory is shared on another device, so only a copy can go");
-    FreshVar fresh = make_buffer(self.var().dtype(), self.var().shape());
-    read_into(self.var(), fresh.data);
-    duplicate = std::move(fresh.var);
+    duplicate = self.var().stopped();  // Lending a value that two Vars share copies it, straight to `place`.
   }
   Var& lent = duplicate.defined() ? duplicate : self.var();
   auto memory = lend(lent, place);
@@ -169,6 +172,7 @@ Var from_dlpack(nb::handle tensor, std::optional<bool> copy) {
     }
   }
   if (Var var = borrow_on<nb::device::cpu>(kOp, source, copy); var.defined()) return var;
+  if (Var var = borrow_on<nb::device::cuda_host>(kOp, source, copy); var.defined()) return var;
   if (Var var = borrow_on<nb::device::cuda>(kOp, source, copy); var.defined()) return var;
   throw TypeError(fmt::format("{}: expected a tensor on the CPU or a CUDA device that can be exported, but got {}", kOp,
                               nb::inst_name(tensor).c_str()));

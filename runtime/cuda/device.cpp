@@ -13,6 +13,7 @@
 #include "jit/custom/cuda_split.h"
 #include "jit/ir/error.h"
 #include "runtime/cuda/allocator.h"
+#include "runtime/cuda/deferred_releases.h"
 #include "runtime/cuda/executable.h"
 #include "runtime/cuda/kernel_store.h"
 #include "runtime/cuda/libraries/nccl.h"
@@ -50,6 +51,7 @@ Device::Device(int ordinal) : jute::Device({DeviceKind::cuda, ordinal}) {
   driver().create_stream(&stream_, kBlockingStream);
   allocator_ = std::make_unique<Allocator>(*this);
   staging_ = std::make_unique<Staging>(stream_);
+  deferred_releases_ = std::make_unique<DeferredReleases>(*this);
 }
 
 Device::~Device() = default;
@@ -107,6 +109,16 @@ void Device::with_context(const std::function<void()>& work) const {
   const DeviceScope scope(*this);
   work();
 }
+
+void Device::release_after_queued_work(std::shared_ptr<void> memory) noexcept {
+  try {
+    deferred_releases_->add(std::move(memory));
+    deferred_releases_->release_finished();
+  } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): such a device runs nothing more.
+  }
+}
+
+void Device::release_finished() { deferred_releases_->release_finished(); }
 
 Device::Launcher Device::load_user_kernels(const jit::CodeBinary& binary) const {
   if (binary.kernels == 0) return nullptr;

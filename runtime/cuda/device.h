@@ -13,6 +13,7 @@
 namespace jute::cuda {
 
 class Allocator;
+class DeferredReleases;
 class Staging;
 
 /// Its functions need no current context. Its memory is aligned to 256 bytes.
@@ -46,6 +47,8 @@ class Device final : public jute::Device {
   std::unique_ptr<jute::Executable> load(jit::Plan plan, const jit::Target& target) override;
 
   void with_context(const std::function<void()>& work) const override;
+  void release_after_queued_work(std::shared_ptr<void> memory) noexcept override;
+  void release_finished() override;
   Launcher load_user_kernels(const jit::CodeBinary& binary) const override;
   bool exchange(Communicator& job, const Exchange& exchange, const Tensor& input, const Tensor& output) const override;
   bool is_lost_to_fork() const override { return lost_to_fork(); }
@@ -70,6 +73,7 @@ class Device final : public jute::Device {
   Stream stream_ = nullptr;
   std::unique_ptr<Allocator> allocator_;
   std::unique_ptr<Staging> staging_;
+  std::unique_ptr<DeferredReleases> deferred_releases_;
 };
 
 /// Opens the GPU at its first use. Throws ValueError if the driver has no such device.

@@ -31,6 +31,10 @@ void wait_for_devices() {
   for_each_usable_device([](const Device& device) { device.wait(); });
 }
 
+void release_finished_on_devices() {
+  for_each_usable_device([](Device& device) { device.release_finished(); });
+}
+
 void release_cached_memory_of_devices() {
   for_each_usable_device([](Device& device) { device.release_cached_memory(); });
 }

@@ -62,6 +62,11 @@ class Device {
   /// Calls `work` with whatever state the device's libraries expect of a thread, such as a CUDA context.
   virtual void with_context(const std::function<void()>& work) const { work(); }
 
+  /// Keeps someone else's `memory` alive until the work that is queued has run, without waiting for that.
+  virtual void release_after_queued_work(std::shared_ptr<void> memory) noexcept { memory.reset(); }
+  /// Drops the memory from `release_after_queued_work` whose work has run. Its owners' destructors may run any code.
+  virtual void release_finished() {}
+
   using Launcher = std::function<void(const code_abi::Launch&)>;
   /// Loads the kernels that the host part of the user's code launches. Throws CompileError if it refuses the binary.
   virtual Launcher load_user_kernels(const jit::CodeBinary& /*binary*/) const { return nullptr; }
@@ -84,9 +89,10 @@ class Device {
 /// since it alone knows every kind of device.
 Device& device_at(Place place);
 
-/// Adds a device that has just been opened to those that the next two functions visit.
+/// Adds a device that has just been opened to those that the next three functions visit.
 void register_open_device(Device& device);
 void wait_for_devices();
+void release_finished_on_devices();
 void release_cached_memory_of_devices();
 
 }  // namespace jute

@@ -216,6 +216,8 @@ void sync_for_user(std::span<const Var> vars, Wait wait) {
   sync(vars, wait);
   // check_nan syncs after every operator, which would age history far too fast.
   if (!in_opaque_call() && !flags().check_nan) bound_history();
+  // These may run the user's code, so they have waited for the end of the sync.
+  release_finished_on_devices();
   issue_deferred_warnings();
 }
 
@@ -245,7 +247,7 @@ void SavedValues::commit(std::span<const Var> replacements) {
   sync(replacements, usual_wait(), nodes_.empty() ? nullptr : &nodes_);
   release_all(nodes_);
   bound_history();
-  issue_deferred_warnings();
+  release_finished_on_devices();
 }
 
 std::vector<Var> SavedValues::values() const {
@@ -280,6 +282,7 @@ std::string explain(std::span<const Var> vars) {
 void release_caches() {
   const GraphLock lock;
   forget_plans();
+  release_finished_on_devices();
   const Waiting waiting;
   release_cached_memory_of_devices();
 }

@@ -150,6 +150,49 @@ def test_from_dlpack_shares_a_tensor_on_the_device():
     assert jt.from_dlpack(x.__dlpack__(dl_device=(CPU, 0))).__dlpack_device__() == (CPU, 0)
 
 
+def has_not_waited(driver, action):
+    """Whether work that was queued before `action` is still queued after it. The shim runs nothing until a wait."""
+    (jt.array(VALUES) * 3).sync()
+    event = driver.make("cuEventCreate", 0)
+    driver.cuEventRecord(event, None)
+    action()
+    try:
+        driver.cuEventQuery(event)
+    except RuntimeError as error:
+        return "not ready" in str(error)
+    return False
+
+
+@pytest.mark.shim_only
+def test_dlpack_makes_its_copy_on_the_device(driver):
+    x, copies = on_device(VALUES), []
+    assert has_not_waited(driver, lambda: copies.append(x.__dlpack__(copy=True)))
+    driver.cuMemsetD8Async(address_in(copies[0]), 0, ctypes.c_size_t(8), None)
+    assert driver.read(address_in(copies[0]), np.float32, 6).tolist() == [0, 0, 2, 3, 4, 5]
+    assert x.tolist() == VALUES.tolist()
+
+
+@pytest.mark.shim_only
+def test_a_borrowed_tensor_is_let_go_without_a_wait_once_its_readers_have_run(driver):
+    jt.sync_all(True)
+    before = jt.stats()["live_bytes"]
+    borrowed = [jt.from_dlpack(on_device(np.ones(1000, np.float32)).__dlpack__(), copy=False)]
+    total = borrowed[0].sum().stop_grad().sync()
+    assert has_not_waited(driver, borrowed.clear)
+    assert jt.stats()["live_bytes"] - before >= 4000
+    assert total.item() == 1000
+    assert jt.stats()["live_bytes"] - before < 4000
+
+
+def test_from_dlpack_shares_pinned_host_memory():
+    array, cuda_host = VALUES.copy(), 3
+    capsule = array.__dlpack__()
+    ctypes.c_int32.from_address(ctypes.addressof(address_in(capsule)) + 8).value = cuda_host
+    x = jt.from_dlpack(capsule)
+    array[0] = 7
+    assert (x * 1).tolist() == [7, 1, 2, 3, 4, 5]
+
+
 def test_from_dlpack_copies_a_strided_tensor():
     capsule = on_device(VALUES.reshape(2, 3)).__dlpack__()
     shape, strides = (ctypes.POINTER(ctypes.c_int64) * 2).from_address(ctypes.addressof(address_in(capsule)) + 24)
