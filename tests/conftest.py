@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -147,3 +148,17 @@ def run_python(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture
+def shared_library():
+    """`shared_library(path, source)` compiles C into a library whose soname is the file's name."""
+
+    def build(path, source=""):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        compiler = shutil.which("c++") or shutil.which("clang++-19")
+        command = [compiler, "-shared", "-fPIC", f"-Wl,-soname,{path.name}", "-x", "c", "-", "-o", path]
+        subprocess.run(command, input=source, text=True, check=True)
+        return path
+
+    return build

@@ -77,6 +77,7 @@ void Device::upload(void* to, const void* from, std::size_t bytes) {
 
 void Device::download(void* to, const void* from, std::size_t bytes) {
   const DeviceScope scope(*this);
+  await_collectives(*this);
   staging_->download(static_cast<char*>(to), static_cast<const char*>(from), bytes);
 }
 
@@ -92,6 +93,7 @@ void Device::fill(void* block, int byte, std::size_t bytes) const {
 
 void Device::wait() const {
   const DeviceScope scope(*this);
+  await_collectives(*this);
   driver().wait_for_stream(stream_);
 }
 

@@ -12,4 +12,8 @@ namespace jute::cuda {
 bool exchange_by_nccl(Communicator& job, const Exchange& exchange, const Tensor& input, const Tensor& output,
                       const Device& device);
 
+/// Waits for the collectives that are queued on `device`, and throws DeviceError if one fails, as when a rank has died.
+/// Call it before a wait for the stream, which would then never end.
+void await_collectives(const Device& device);
+
 }  // namespace jute::cuda

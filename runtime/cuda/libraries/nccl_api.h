@@ -28,6 +28,8 @@ using Id = std::array<char, kIdBytes>;
 
 /// Rows of (our name, the library's symbol, parameters...). Each returns a status, and 0 is success.
 #define JUTE_NCCL(X)                                                                     \
+  X(pending_error, ncclCommGetAsyncError, Group, int*)                                   \
+  X(abort, ncclCommAbort, Group)                                                         \
   X(make_id, ncclGetUniqueId, Id*)                                                       \
   X(join, ncclCommInitRank, Group*, int, Id, int)                                        \
   X(all_reduce, ncclAllReduce, const void*, void*, std::size_t, int, int, Group, Stream) \

@@ -1,5 +1,8 @@
 """Collectives: their values, gradients and order, and how a job fails."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -171,3 +174,51 @@ def test_waiting_for_a_rank_that_has_ended_is_an_error(mpirun, wait):
     done = mpirun(2, f"import jute as jt\nif jt.rank == 0:\n    jt.ones(2).{wait}.sync()", check=False)
     assert done.returncode != 0
     assert "rank 1 is at the end of the program" in done.stderr
+
+
+FAKE_NCCL = """
+    #include <stdio.h>
+    struct Id { char bytes[128]; };
+    int ncclGetUniqueId(struct Id* id) { return 0; }
+    int ncclCommInitRank(void** group, int ranks, struct Id id, int rank) { return JOIN_STATUS; }
+    int ncclCommGetAsyncError(void* group, int* error) { *error = 6; return 0; }
+    int ncclCommAbort(void* group) { puts("aborted"); return 0; }
+    const char* ncclGetErrorString(int status) { return status == 6 ? "remote process exited" : "invalid usage"; }
+""" + "".join(
+    f"int nccl{name}() {{ return 0; }}" for name in ["AllReduce", "Reduce", "Broadcast", "AllGather", "ReduceScatter"]
+)
+
+
+@pytest.fixture
+def with_fake_nccl(mpirun, gpu, shared_library, tmp_path):
+    """Sums over two ranks, with an NCCL that joins with the given status, and whose peer then dies."""
+
+    def run(join_status, sums):
+        folder, shim = tmp_path / "libraries", Path(os.environ["JUTE_CUDA_PATH"], "libcuda.so.1").resolve()
+        shared_library(folder / "libnccl.so.2", FAKE_NCCL.replace("JOIN_STATUS", str(join_status)))
+        for name in ("libcuda.so.1", "libnvrtc.so.13"):
+            (folder / name).symlink_to(shim)
+        source = f"""
+            import jute as jt
+            for _ in range({sums}):
+                try:
+                    print((jt.array([1.0, 2.0]) * 2).mpi_all_reduce().tolist())
+                except RuntimeError as error:
+                    print(error)
+        """
+        return mpirun(2, source, JUTE_CUDA_PATH=str(folder))
+
+    return run
+
+
+@pytest.mark.shim_only
+def test_ranks_that_cannot_join_nccl_warn_once_and_go_through_the_host(with_fake_nccl):
+    done = with_fake_nccl(join_status=5, sums=2)
+    assert done.stdout.count("[4.0, 8.0]") == 4
+    assert done.stderr.count("go through the host, which is slow. NCCL failed: invalid usage") == 2
+
+
+@pytest.mark.shim_only
+def test_a_rank_that_dies_inside_a_collective_fails_the_others(with_fake_nccl):
+    done = with_fake_nccl(join_status=0, sums=1)
+    assert (done.stdout.count("NCCL failed: remote process exited"), done.stdout.count("aborted")) == (2, 2)

@@ -2,8 +2,6 @@
 
 import ctypes
 import os
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
@@ -44,17 +42,3 @@ def driver(gpu):
     driver.cuCtxPushCurrent_v2(driver.make("cuDevicePrimaryCtxRetain", 0))
     yield driver
     driver.make("cuCtxPopCurrent_v2")
-
-
-@pytest.fixture
-def shared_library():
-    """`shared_library(path, source)` compiles C into a library whose soname is the file's name."""
-
-    def build(path, source=""):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        compiler = shutil.which("c++") or shutil.which("clang++-19")
-        command = [compiler, "-shared", "-fPIC", f"-Wl,-soname,{path.name}", "-x", "c", "-", "-o", path]
-        subprocess.run(command, input=source, text=True, check=True)
-        return path
-
-    return build

@@ -18,7 +18,11 @@ def two_copies(shared_library, tmp_path):
     wheel = shared_library(tmp_path / "packages/nvidia/nccl/lib/libnccl.so.2")
     system = shared_library(tmp_path / "system/libnccl.so.2")
     packages = os.pathsep.join(filter(None, [str(tmp_path / "packages"), os.environ.get("PYTHONPATH")]))
-    return wheel, system, dict(PYTHONPATH=packages, LD_LIBRARY_PATH=str(system.parent), JUTE_CUDA_PATH="", JUTE_USE_CUDA="")
+    return (
+        wheel,
+        system,
+        {"PYTHONPATH": packages, "LD_LIBRARY_PATH": str(system.parent), "JUTE_CUDA_PATH": "", "JUTE_USE_CUDA": ""},
+    )
 
 
 def test_a_wheel_comes_before_the_system_because_pytorch_will_want_it(two_copies, run_python):

@@ -152,7 +152,9 @@ def test_from_dlpack_shares_a_tensor_on_the_device():
 
 def has_not_waited(driver, action):
     """Whether work that was queued before `action` is still queued after it. The shim runs nothing until a wait."""
-    (jt.array(VALUES) * 3).sync()
+    held = [on_device(VALUES)]
+    jt.gc()  # With exact memory, an allocation waits if there are freed blocks to return.
+    held.append((held[0] * 3).sync())
     event = driver.make("cuEventCreate", 0)
     driver.cuEventRecord(event, None)
     action()
