@@ -37,6 +37,9 @@ class JittorApi:
     def get(self, x: Tensor) -> np.ndarray:
         return x.numpy()
 
+    def cast(self, x: Tensor, dtype: str) -> Tensor:
+        return x.cast(dtype)
+
     def wait(self, outs: list[Tensor]) -> None:
         self.jt.sync(outs, True)
 
@@ -131,6 +134,9 @@ class Torch:
     def get(self, x: Tensor) -> np.ndarray:
         return x.detach().cpu().numpy()
 
+    def cast(self, x: Tensor, dtype: str) -> Tensor:
+        return x.to(getattr(self.torch, dtype))
+
     def wait(self, outs: list[Tensor]) -> None:
         if self.device == "cuda":
             self.torch.cuda.synchronize()
@@ -217,6 +223,9 @@ class Jax:
 
     def get(self, x: Tensor) -> np.ndarray:
         return np.asarray(x)
+
+    def cast(self, x: Tensor, dtype: str) -> Tensor:
+        return x.astype(dtype)
 
     def wait(self, outs: list[Tensor]) -> None:
         self.jax.block_until_ready(outs)

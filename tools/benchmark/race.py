@@ -11,6 +11,7 @@ with --cold, from empty kernel caches.
 
 import argparse
 import contextlib
+import importlib
 import json
 import multiprocessing
 import os
@@ -25,20 +26,18 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import numpy as np
-
 import formulas  # noqa: F401 (it registers its workloads)
 import networks  # noqa: F401 (it registers its workloads)
 import workloads
+from agreement import distance, sample, tolerance
 from frontends import FRONTENDS
 
-SAMPLE = 4096  # elements of each output that are compared
 # Peers run as an expert would set them up: freed memory stays mapped, so no step pays for page faults.
 PEER_SETTINGS = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 33), "MALLOC_ARENA_MAX": "1"}
 
 
 def serve(pipe: Connection, name: str, args: argparse.Namespace) -> None:
-    """A frontend's process: answers ("load", workload) and ("time", seconds)."""
+    """A frontend's process: answers ("load", workload), ("time", seconds) and, if it is jute's, ("profile", None)."""
     if args.extra:
         runpy.run_path(args.extra)
     m = FRONTENDS[name](args.device)
@@ -50,10 +49,6 @@ def serve(pipe: Connection, name: str, args: argparse.Namespace) -> None:
         m.wait(outs)
         return time.perf_counter() - start, outs
 
-    def sample(outs: list[Any]) -> list[np.ndarray]:
-        flats = (m.get(out).reshape(-1) for out in outs)
-        return [flat[:: (len(flat) // SAMPLE) | 1].astype(np.float64) for flat in flats]
-
     for verb, what in iter(pipe.recv, None):
         try:
             if verb == "load":
@@ -64,7 +59,12 @@ def serve(pipe: Connection, name: str, args: argparse.Namespace) -> None:
                 first = run(0)[0]
                 for index in range(1, 5):
                     run(index)
-                pipe.send({"first": first, "answer": sample(run(1)[1])})
+                pipe.send({"first": first, "answer": sample(m, run(1)[1])})
+            elif verb == "profile":
+                with importlib.import_module("jute").profile_scope():
+                    run(0)
+                print(flush=True)
+                pipe.send(None)
             else:
                 times: list[float] = []
                 end = time.perf_counter() + what
@@ -83,24 +83,15 @@ def ask(pipe: Connection, request: tuple[str, Any]) -> Any:
         return "its process ended"
 
 
-def distance(answer: list[np.ndarray], reference: list[np.ndarray]) -> float:
-    """The worst output's relative error in the 2-norm; infinite for NaN or another shape."""
-    if [a.shape for a in answer] != [r.shape for r in reference]:
-        return float("inf")
-    errors = [np.linalg.norm(a - r) / (np.linalg.norm(r) + 1e-30) for a, r in zip(answer, reference, strict=True)]
-    return float(np.nan_to_num(np.max(errors), nan=np.inf))
-
-
 def race(pipes: dict[str, Connection], name: str, args: argparse.Namespace) -> dict[str, Any]:
     group = workloads.WORKLOADS[name][0]
     loaded = {frontend: ask(pipe, ("load", name)) for frontend, pipe in pipes.items()}
     failed = {frontend: reply for frontend, reply in loaded.items() if isinstance(reply, str)}
     if "torch" in failed:
         sys.exit(f"{name}: the reference failed: {failed['torch']}")
-    tolerance = 1e-4 if group not in ("model", "network") else 1e-1 if args.device == "cuda" else 1e-2
     for frontend in loaded.keys() - failed.keys():
         error = distance(loaded[frontend]["answer"], loaded["torch"]["answer"])
-        if error > tolerance:
+        if error > tolerance(name, args.device):
             failed[frontend] = f"differs from torch by {error:.1e}"
     times: dict[str, list[float]] = {frontend: [] for frontend in pipes if frontend not in failed}
     for _ in range(args.rounds):
@@ -181,14 +172,16 @@ def started(frontends: list[str], args: argparse.Namespace) -> Iterator[dict[str
 
 
 def main() -> int:
+    groups = dict.fromkeys(group for group, _ in workloads.WORKLOADS.values())
     parser = argparse.ArgumentParser("tools/race", description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--frontends", default="jute,torch,inductor,jax", help=f"of {', '.join(FRONTENDS)}")
-    parser.add_argument("--only", default="", help="workloads or groups (fusion, overhead, model, formula, network)")
+    parser.add_argument("--only", default="", help=f"workloads, or groups of {', '.join(groups)}")
     parser.add_argument("--extra", help="a file that registers more workloads")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=0.3, help="per frontend and round")
     parser.add_argument("--cold", action="store_true", help="start from empty kernel caches")
+    parser.add_argument("--profile", action="store_true", help="after each workload, profile a step of jute's")
     parser.add_argument("--json", type=Path, help="also write the rows here, for report.py")
     parser.add_argument(
         "--at-least", type=least_speed, action="append", default=[], metavar="GROUP=SPEED", help="or it fails"
@@ -210,6 +203,8 @@ def main() -> int:
         for name in names:
             rows.append(race(pipes, name, args))
             show(rows[-1], frontends)
+            if args.profile and "jute" in rows[-1]["ms"] and (problem := ask(pipes["jute"], ("profile", None))):
+                print(f"  jute: no profile: {problem}", flush=True)
             if args.json:
                 args.json.write_text(json.dumps(rows, indent=1))
     fast_enough = "jute" not in frontends or summarise(rows, dict(args.at_least))

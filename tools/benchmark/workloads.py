@@ -6,7 +6,7 @@ A workload takes the frontend `m`, a Data source and `big` (GPU sizes), and retu
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -237,26 +237,53 @@ def resnet18_train(m: Frontend, d: Data, big: bool) -> Work:
     return step, [[m.trainable(p) for p in params], d.normal(batch, 3, side, side), d.ids(1000, batch)]
 
 
-@workload("model")
-def gpt_train(m: Frontend, d: Data, big: bool) -> Work:
-    layers, width, heads, batch, length, vocab = (6, 768, 12, 16, 512, 16384) if big else (4, 256, 4, 8, 128, 2048)
+class GptSizes(NamedTuple):
+    layers: int
+    width: int
+    heads: int
+    batch: int
+    length: int
+    vocab: int
+
+
+def gpt_sizes(big: bool) -> GptSizes:
+    return GptSizes(6, 768, 12, 16, 512, 16384) if big else GptSizes(4, 256, 4, 8, 128, 2048)
+
+
+def gpt(m: Frontend, d: Data, sizes: GptSizes, dtype: str) -> Work:
+    """A training step. As under autocast, products, attention and GELU are in `dtype`, and the rest in float32."""
+    layers, width, heads, batch, length, vocab = sizes
     params = [d.normal(vocab, width, scale=0.05), d.normal(length, width, scale=0.05)]
     for _ in range(layers):
         params += [d.positive(width), d.normal(width, scale=0.1), d.positive(width), d.normal(width, scale=0.1)]
         for a, b in ((1, 3), (1, 1), (1, 4), (4, 1)):
             params.append(d.weight(a * width, b * width, fan_in=a * width))
 
+    def product(x: Tensor, w: Tensor) -> Tensor:
+        return x @ w if dtype == "float32" else m.cast(x, dtype) @ m.cast(w, dtype)
+
     def step(params: Tensors, tokens: Tensor, targets: Tensor) -> list[Tensor]:
         def loss(p: Tensors) -> Tensor:
             x = (p[0][tokens] + p[1]).reshape(-1, width)
             for layer in range(layers):
                 w1, b1, w2, b2, qkv, out, up, down = p[2 + 8 * layer : 10 + 8 * layer]
-                z = (m.layer_norm(x, w1, b1) @ qkv).reshape(batch, length, 3, heads, width // heads)
+                z = product(m.layer_norm(x, w1, b1), qkv).reshape(batch, length, 3, heads, width // heads)
                 z = m.permute(z, (2, 0, 3, 1, 4))
-                x = x + m.permute(m.attention(z[0], z[1], z[2]), (0, 2, 1, 3)).reshape(-1, width) @ out
-                x = x + m.gelu(m.layer_norm(x, w2, b2) @ up) @ down
-            return m.cross_entropy(x @ m.permute(p[0], (1, 0)), targets)
+                x = x + product(m.permute(m.attention(z[0], z[1], z[2]), (0, 2, 1, 3)).reshape(-1, width), out)
+                x = x + product(m.gelu(product(m.layer_norm(x, w2, b2), up)), down)
+            logits = product(x, m.permute(p[0], (1, 0)))
+            return m.cross_entropy(logits if dtype == "float32" else m.cast(logits, "float32"), targets)
 
         return sgd_step(m, loss, params)
 
     return step, [[m.trainable(p) for p in params], d.ids(vocab, batch, length), d.ids(vocab, batch * length)]
+
+
+@workload("model")
+def gpt_train(m: Frontend, d: Data, big: bool) -> Work:
+    return gpt(m, d, gpt_sizes(big), "float32")
+
+
+@workload("bfloat16")
+def gpt_bfloat16(m: Frontend, d: Data, big: bool) -> Work:
+    return gpt(m, d, gpt_sizes(big), "bfloat16")

@@ -14,7 +14,7 @@ RACE = """
     import frontends, workloads
     m = frontends.FRONTENDS["jute"]("cpu")
     for group, build in workloads.WORKLOADS.values():
-        if (group == "model") == {models}:
+        if (group in ("model", "bfloat16")) == {models}:
             step, inputs = build(m, workloads.Data(m, 1), False)
             m.wait(step(*inputs))
 """
