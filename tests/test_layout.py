@@ -19,7 +19,7 @@ MAY_INCLUDE = {
     "jit": "cache codegen_templates",
     "runtime": "cache jit",
     "ops": "jit/ir runtime",
-    "bindings": "jit/ir runtime ops",
+    "bindings": "runtime ops",
 }
 
 # Each table lists rows from the bottom up. A file may use its own folder and the rows before it, but no other folder
@@ -241,7 +241,7 @@ def made_up(root, files):
         ("jit/ir/a.h", "jit/ir/b.h", None),
         ("jit/cpu/heavy/a.cpp", "jit/cpu/b.h", None),
         ("jit/a.cpp", "jit/cuda/b.h", None),
-        ("bindings/ops/a.cpp", "jit/ir/b.h", None),
+        ("bindings/ops/a.cpp", "jit/ir/b.h", "bindings/ may not include"),
         ("runtime/a.cpp", "runtime/cuda/b.h", None),
         ("jit/ir/a.h", "jit/plan/b.h", "points up to"),
         ("runtime/graph/a.h", "runtime/b.h", "points up to"),

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "bindings/glue/casters.h"
-#include "jit/ir/sizes.h"
 
 namespace jute::python {
 namespace {

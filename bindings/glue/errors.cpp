@@ -5,7 +5,7 @@
 #include <exception>
 #include <system_error>
 
-#include "jit/ir/error.h"
+#include "runtime/graph/var.h"
 #include "runtime/nan_check.h"
 #include "runtime/process/embedder.h"
 

@@ -3,6 +3,7 @@
 
 #include "jit/ir/dtype.h"
 #include "jit/ir/shape.h"
+#include "jit/ir/sizes.h"  // IWYU pragma: export, for `bytes_of` a Tensor.
 
 namespace jute {
 
