@@ -35,12 +35,12 @@ void Step::each_argument(const std::function<void(Argument&)>& visit) {
 std::vector<KernelSource> sources_of(const Plan& plan) {
   std::vector<KernelSource> sources;
   std::unordered_set<std::string_view> seen;
-  const auto add = [&](std::string_view source, std::int64_t template_cost) {
-    if (!source.empty() && seen.insert(source).second) sources.push_back({source, std::ssize(source) + template_cost});
+  const auto add = [&](std::string_view source, std::int64_t compile_cost) {
+    if (!source.empty() && seen.insert(source).second) sources.push_back({source, compile_cost});
   };
   for (const Step& step : plan.steps) {
-    for (const Call& call : step.calls) add(call.source, call.template_cost);
-    add(step.epilogue, 0);
+    for (const Call& call : step.calls) add(call.source, call.compile_cost());
+    add(step.epilogue, std::ssize(step.epilogue));
   }
   return sources;
 }

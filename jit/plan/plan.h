@@ -75,6 +75,9 @@ struct Call {
   BlockGrid block_grid = {};
   /// What the templates that `source` includes add to the cost of compiling it, counted in bytes of source.
   std::int64_t template_cost = 0;
+
+  /// See KernelSource.
+  std::int64_t compile_cost() const { return std::ssize(source) + template_cost; }
 };
 
 /// What is asked of a vendor's library. library_problem.h defines it.

@@ -64,7 +64,7 @@ void Executable::add(jit::Step& step) {
 }
 
 Executable::Kernel Executable::kernel_of(jit::Call& call) {
-  const std::int64_t cost = std::ssize(call.source) + call.template_cost;
+  const std::int64_t cost = call.compile_cost();
   return {std::move(call.source), cost, call.block_grid, words_.add(call.arguments), call.arguments.size()};
 }
 
