@@ -162,3 +162,15 @@ def shared_library():
         return path
 
     return build
+
+
+@pytest.fixture
+def link_shim(gpu):
+    """`link_shim(folder, *names)` makes the shim the driver in `folder`, and each library of `names` too."""
+
+    def link(folder, *names):
+        shim = Path(os.environ["JUTE_CUDA_PATH"], "libcuda.so.1").resolve()
+        for name in ("libcuda.so.1", *names):
+            (folder / name).symlink_to(shim)
+
+    return link

@@ -1,8 +1,5 @@
 """Collectives: their values, gradients and order, and how a job fails."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -190,14 +187,13 @@ FAKE_NCCL = """
 
 
 @pytest.fixture
-def with_fake_nccl(mpirun, gpu, shared_library, tmp_path):
+def with_fake_nccl(mpirun, link_shim, shared_library, tmp_path):
     """Sums over two ranks, with an NCCL that joins with the given status, and whose peer then dies."""
 
     def run(join_status, sums):
-        folder, shim = tmp_path / "libraries", Path(os.environ["JUTE_CUDA_PATH"], "libcuda.so.1").resolve()
+        folder = tmp_path / "libraries"
         shared_library(folder / "libnccl.so.2", FAKE_NCCL.replace("JOIN_STATUS", str(join_status)))
-        for name in ("libcuda.so.1", "libnvrtc.so.13"):
-            (folder / name).symlink_to(shim)
+        link_shim(folder, "libnvrtc.so.13")
         source = f"""
             import jute as jt
             for _ in range({sums}):

@@ -2,7 +2,6 @@
 
 import ctypes
 import inspect
-import os
 import re
 import shutil
 import subprocess
@@ -42,11 +41,9 @@ def convolution(image, weight, dtype="float32", **options):
 
 
 @pytest.fixture
-def with_libraries(gpu, run_python, tmp_path):
+def with_libraries(link_shim, run_python, tmp_path):
     """Runs source where the shim stands for the libraries too, and gives the lines of their trace."""
-    shim = Path(os.environ["JUTE_CUDA_PATH"], "libcuda.so.1").resolve()
-    for name in ("libcuda.so.1", "libnvrtc.so.13", "libcublasLt.so.13", "libcudnn.so.9"):
-        (tmp_path / name).symlink_to(shim)
+    link_shim(tmp_path, "libnvrtc.so.13", "libcublasLt.so.13", "libcudnn.so.9")
 
     def run(source, **environment):
         trace = tmp_path / "trace"

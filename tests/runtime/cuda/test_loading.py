@@ -1,7 +1,6 @@
 """Which copy of each of NVIDIA's libraries jute loads."""
 
 import os
-from pathlib import Path
 
 import pytest
 
@@ -37,10 +36,8 @@ def test_a_copy_that_is_loaded_already_comes_first(two_copies, run_python):
 
 
 @pytest.mark.shim_only
-def test_an_old_gpu_gets_the_nvrtc_that_knows_it(gpu, shared_library, run_python, tmp_path):
-    shim = Path(os.environ["JUTE_CUDA_PATH"], "libcuda.so.1").resolve()
-    for name in ("libcuda.so.1", "libnvrtc.so.12"):
-        (tmp_path / name).symlink_to(shim)
+def test_an_old_gpu_gets_the_nvrtc_that_knows_it(link_shim, shared_library, run_python, tmp_path):
+    link_shim(tmp_path, "libnvrtc.so.12")
     only_sm_90 = """
         int nvrtcGetNumSupportedArchs(int* count) { *count = 1; return 0; }
         int nvrtcGetSupportedArchs(int* architectures) { *architectures = 90; return 0; }
