@@ -46,6 +46,7 @@ void Snapshot::collect(std::span<Node* const> wanted, std::int64_t walk) {
     for (Node* operand : node->operands) {
       if (is_new(*operand)) append(operand);
       ++facts_[operand->value_id].uses;
+      facts_[operand->value_id].last_user = node;
     }
     append(node);
   }
@@ -81,10 +82,27 @@ void Snapshot::keep_reachable_values() {
     if (!node.is_pending()) {
       facts.kept = facts.alive || node.storage.use_count() != 1 || node.is_exposed() || node.storage->is_borrowed();
     } else if (facts.alive && !facts.kept) {
-      facts.kept = node.is_costly() && !node.in_gradient;
-      for (const Node* operand : node.operands) facts_[operand->value_id].alive |= !facts.kept;
+      if (node.is_costly() && !node.in_gradient) {
+        facts_[end_of_epilogue(node).value_id].kept = true;
+      } else {
+        for (const Node* operand : node.operands) facts_[operand->value_id].alive = true;
+      }
     }
   }
+}
+
+/// Follows a matmul or convolution through the elementwise nodes that alone use it, such as a bias and a ReLU. Keeping
+/// the last of those also spares it a second run, and lets its kernel store one result in place of two.
+const Node& Snapshot::end_of_epilogue(const Node& costly) const {
+  const Node* end = &costly;
+  while (info_of(costly.operation.kind).takes_epilogue && end->references == 1 && facts_[end->value_id].uses == 1) {
+    const Node* user = facts_[end->value_id].last_user;
+    const Kind kind = user->operation.kind;
+    const bool is_alike = user->dtype == end->dtype && user->shape.numel() == end->shape.numel();
+    if ((kind != Kind::elementwise && kind != Kind::reshape) || !is_alike) break;
+    end = user;
+  }
+  return *end;
 }
 
 std::vector<std::int64_t> Snapshot::key() const {

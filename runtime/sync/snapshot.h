@@ -14,7 +14,8 @@ namespace jute {
 ///
 /// The values that outlive the sync are "kept". The snapshot chooses them, because that depends on handles and
 /// histories, which the planner never sees. Besides the wanted values, it keeps:
-/// - a costly value that a handle or a history can still reach, so that it never runs twice;
+/// - a costly value that a handle or a history can still reach, so that it never runs twice, or the end of its
+///   epilogue in its place;
 /// - a held cheap value that, left pending, would pin about as much memory as it takes;
 /// - a held cheap value that would lengthen a chain which every sync computes again.
 ///
@@ -42,6 +43,7 @@ class Snapshot {
   struct Facts {
     /// How many of the node's references come from within the snapshot.
     int uses = 0;
+    const Node* last_user = nullptr;
     bool kept = false;
     /// Whether something outside the snapshot will still refer to the node, directly or through pending nodes.
     bool alive = false;
@@ -54,6 +56,7 @@ class Snapshot {
   void collect(std::span<Node* const> wanted, std::int64_t walk);
   void keep_held_values();
   void keep_reachable_values();
+  const Node& end_of_epilogue(const Node& costly) const;
 
   std::vector<Node*> nodes_;
   std::vector<Facts> facts_;
