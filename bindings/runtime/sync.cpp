@@ -17,6 +17,7 @@ nb::typed<nb::dict, nb::str, int> counters() {
   const std::pair<const char*, std::int64_t> rows[] = {{"ops_recorded", now.ops_recorded},
                                                        {"kernels_launched", now.kernels_launched},
                                                        {"graphs_launched", now.graphs_launched},
+                                                       {"weights_packed", now.weights_packed},
                                                        {"library_calls", now.library_calls},
                                                        {"library_refusals", now.library_refusals},
                                                        {"kernels_compiled", now.kernels_compiled},
@@ -51,7 +52,7 @@ void bind_sync(Api& api) {
           "device_sync"_a = false)
       .def("_is_computed", is_computed, "x"_a)
       .def("stats", counters, "The running counters of the process: operators, kernels, plans and bytes.")
-      .def("gc", release_caches, "Returns cached memory to the system, and forgets cached plans.")
+      .def("gc", release_caches, "Returns cached memory to the system, and forgets cached plans and packed weights.")
       .def(
           "_explain",
           [](const nb::args& vars) { return explain(held_vars("explain", nb::borrow<nb::iterable>(vars))); }, "vars"_a);

@@ -55,6 +55,7 @@ class CpuBackend final : public Backend {
     for (Call& call : step.calls) call.template_cost = kHeavyTemplateCost;
     step.in_sequence = true;
     step.workspace_bytes = schedule.workspace_bytes;
+    step.packing = std::move(schedule.packing);
     return step;
   }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <string>
 #include <variant>
 
 #include "jit/ir/operation.h"
@@ -53,5 +54,10 @@ struct LibraryProblem {
 
   auto operator<=>(const LibraryProblem&) const = default;
 };
+
+/// Returns a text that no other problem has.
+std::string to_string(const LibraryProblem& problem);
+
+double multiply_adds(const LibraryProblem& problem);
 
 }  // namespace jute::jit

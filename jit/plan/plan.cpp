@@ -20,15 +20,19 @@ void Step::each_argument(const std::function<void(Argument&)>& visit) {
     visit(copy->to);
   }
   if (zeroing) visit(zeroing->start);
-  for (Call& call : calls) {
-    for (Argument& argument : call.arguments) visit(argument);
-  }
+  const auto visit_all = [&](std::vector<Argument>& arguments) { std::ranges::for_each(arguments, std::cref(visit)); };
+  for (Call& call : calls) visit_all(call.arguments);
   for (PartialReduction& reduction : partial_reductions) {
     visit(reduction.partials);
     visit(reduction.result);
   }
   for (LibraryCall& library : libraries) {
-    for (Argument& argument : library.arguments) visit(argument);
+    visit_all(library.arguments);
+    for (Call& call : library.then) visit_all(call.arguments);
+  }
+  if (packing) {
+    visit(packing->weight);
+    visit(packing->workspace);
   }
 }
 
@@ -40,6 +44,9 @@ std::vector<KernelSource> sources_of(const Plan& plan) {
   };
   for (const Step& step : plan.steps) {
     for (const Call& call : step.calls) add(call.source, call.compile_cost());
+    for (const LibraryCall& library : step.libraries) {
+      for (const Call& call : library.then) add(call.source, call.compile_cost());
+    }
     add(step.epilogue, std::ssize(step.epilogue));
   }
   return sources;

@@ -22,6 +22,7 @@ struct Argument {
     none,
     value,         ///< The memory of value `id`.
     workspace,     ///< Memory that all Calls of one Step share. It has the Policy's alignment, and is not cleared.
+    packed,        ///< The result of the Step's Packing.
     kernel,        ///< The entry point of the Step's epilogue, an abi::Kernel.
     bypass_cache,  ///< No address. assign_memory makes the word 0 unless value `id` is best written past the caches.
     faults,        ///< The abi::Fault in which the checked index `id` reports a value that is out of range.
@@ -89,6 +90,19 @@ struct LibraryCall {
   std::shared_ptr<const LibraryProblem> problem;
   std::vector<Argument> arguments;
   std::size_t first_call = 0, end_call = 0;
+  /// These run after the routine, and only if it has done the work.
+  std::vector<Call> then = {};
+};
+
+/// Says that a Step's first Call only copies a weight into the layout that the other Calls read. The runtime may keep
+/// that copy with the weight, and skip the Call while the weight is unchanged. So that other Plans can use the copy
+/// too, the Call's arguments should depend on nothing but the weight.
+struct Packing {
+  /// The address of the weight.
+  Argument weight;
+  /// Where the copy goes if it is not kept.
+  Argument workspace;
+  std::int64_t bytes;
 };
 
 /// A reduction that was split over tiles. The runtime combines its partial results, in a fixed order.
@@ -126,8 +140,10 @@ struct Step {
   std::string epilogue;
   std::vector<PartialReduction> partial_reductions;
   std::int64_t workspace_bytes = 0;
-  /// In the order of the Calls that they replace.
+  /// In the order of the Calls that they replace. One that is followed by another with the same first Call replaces
+  /// more Calls, and is preferred.
   std::vector<LibraryCall> libraries;
+  std::optional<Packing> packing;
 
   void each_argument(const std::function<void(Argument&)>& visit);
 };
@@ -148,7 +164,8 @@ inline constexpr std::int64_t kLongWork = std::int64_t{1} << 32;
 std::size_t interruptible_steps(const std::vector<Step>& steps);
 
 /// In a finished Plan, Argument::Base::value names only inputs and outputs. Every intermediate and every Step's
-/// workspace lies in one arena, which Argument::Base::workspace then stands for.
+/// workspace lies in one arena, which Argument::Base::workspace then stands for. A Step has a Packing only if its
+/// weight is an input that outlives the Plan.
 struct Plan {
   std::vector<Step> steps;
   std::vector<Output> outputs;

@@ -80,6 +80,7 @@ Executable::Executable(jit::Plan plan, const jit::CpuTarget& target, const Devic
   const std::size_t interruptible = jit::interruptible_steps(plan.steps);
   for (const jit::Step& planned : plan.steps) {
     Step& step = steps_.emplace_back();
+    const std::optional<std::size_t> packing = words_.add_packing(planned);
     if (planned.copy) {
       step.copy = words_.add(std::array{planned.copy->from, planned.copy->to, jit::Argument{planned.copy->bytes}});
     }
@@ -98,6 +99,7 @@ Executable::Executable(jit::Plan plan, const jit::CpuTarget& target, const Devic
       scratch_bytes_ = std::max(scratch_bytes_, round_up(call.scratch_bytes, 4096));
       if (tiles > 1 && batch.work >= kLeastSharedWork) threads_ = thread_count();
     }
+    if (packing) step.batches[0].packing = packing;
     for (const jit::PartialReduction& reduction : planned.partial_reductions) {
       step.reductions.emplace_back(reduction, words_.add(std::array{reduction.partials, reduction.result}));
     }
@@ -105,24 +107,26 @@ Executable::Executable(jit::Plan plan, const jit::CpuTarget& target, const Devic
 }
 
 RunResult Executable::run(std::span<std::shared_ptr<Storage>> memory, std::span<const std::int64_t> arguments) {
-  for (const auto& [value, bytes, donor] : outputs_) {
-    memory[value] = donor ? memory[*donor] : std::make_shared<Storage>(bytes);
-  }
+  give_memory(outputs_, memory, kHost);
   const Storage arena(arena_bytes_);
   const Storage scratch(scratch_bytes_ * threads_);
+  const PackedWeights packed(words_.weights_to_pack(), memory, arena.data());
   std::vector<abi::Fault> reports(words_.checked_indices().size());
-  const std::vector<abi::Word> words = words_.fill(memory, arguments, arena.data(), reports);
+  const std::vector<abi::Word> words = words_.fill(memory, arguments, arena.data(), packed, reports);
 
   if (step_timer::is_on) step_timer::start_work(device_);
   InterruptWatch watch;
   for (const Step& step : steps_) {
     if (step.copy) copy_bytes(address(words[*step.copy + 1]), address(words[*step.copy]), words[*step.copy + 2]);
     if (step.zeroing) std::memset(address(words[*step.zeroing]), 0, words[*step.zeroing + 1]);
-    for (const Batch& batch : step.batches) run(batch, words.data(), scratch.data(), watch);
+    for (const Batch& batch : step.batches) {
+      if (!batch.packing || packed.needs_packing(*batch.packing)) run(batch, words.data(), scratch.data(), watch);
+    }
     for (const auto& [reduction, word] : step.reductions)
       combine_partials(reduction, address(words[word]), address(words[word + 1]));
     if (step_timer::is_on) step_timer::end_work(device_);
   }
+  packed.commit();
   stats().kernels_launched += std::ssize(steps_);
   return {.faults = faults_in(reports, words_.checked_indices())};
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -34,6 +35,8 @@ class Executable final : public jute::Executable {
     std::vector<Call> calls;
     std::int64_t work = 0;
     bool is_interruptible = false;
+    /// The position of the weight that this packs, if that is all it does.
+    std::optional<std::size_t> packing;
   };
   struct Step {
     /// The position of three words: the source, the destination and the byte count.

@@ -29,6 +29,15 @@ constexpr int kMostDevices = 64;
 /// Never destroyed: the driver may be gone before this library's destructors run.
 constinit std::array<std::atomic<Device*>, kMostDevices> open_devices{};
 
+/// Returns a new event, which happens when the work that is now queued on `stream` has run.
+std::unique_ptr<CUevent_st, int (*)(Event)> recorded_event(Stream stream, unsigned flags) {
+  Event event = nullptr;
+  driver().create_event(&event, flags);
+  std::unique_ptr<CUevent_st, int (*)(Event)> owner(event, driver().destroy_event.attempt);
+  driver().record_event(event, stream);
+  return owner;
+}
+
 }  // namespace
 
 Device::Device(int ordinal) : jute::Device({DeviceKind::cuda, ordinal}) {
@@ -49,6 +58,7 @@ Device::Device(int ordinal) : jute::Device({DeviceKind::cuda, ordinal}) {
   driver().retain_context(&context_, handle);
   const DeviceScope scope(*this);
   driver().create_stream(&stream_, kBlockingStream);
+  driver().create_stream(&capture_stream_, kNonBlockingStream);
   allocator_ = std::make_unique<Allocator>(*this);
   staging_ = std::make_unique<Staging>(stream_);
   deferred_releases_ = std::make_unique<DeferredReleases>(*this);
@@ -184,11 +194,18 @@ void Device::launch(const KernelLaunch& launch) const {
 
 void Device::hand_over_to(Stream other) const {
   const DeviceScope scope(*this);
-  Event event = nullptr;
-  driver().create_event(&event, kUntimedEvent);
-  const std::unique_ptr<CUevent_st, int (*)(Event)> owner(event, driver().destroy_event.attempt);
-  driver().record_event(event, stream_);
-  driver().order_after(other, event, 0);
+  driver().order_after(other, recorded_event(stream_, kUntimedEvent).get(), 0);
+}
+
+float Device::milliseconds_of(const std::function<void()>& queue) const {
+  const DeviceScope scope(*this);
+  const auto start = recorded_event(stream_, kTimedEvent);
+  queue();
+  const auto end = recorded_event(stream_, kTimedEvent);
+  wait();
+  float milliseconds = 0;
+  driver().time_between(&milliseconds, start.get(), end.get());
+  return milliseconds;
 }
 
 Device& device(int ordinal) {

@@ -31,6 +31,9 @@ class Device final : public jute::Device {
   Context context() const { return context_; }
   /// The stream is ordered with the default stream in both directions, so work that others queue there needs no event.
   Stream stream() const { return stream_; }
+  /// Work that is queued here is captured into graphs. Others' use of the default stream would break a capture on the
+  /// stream above.
+  Stream capture_stream() const { return capture_stream_; }
 
   void* allocate(std::size_t bytes) override;
   void deallocate(void* block, std::size_t bytes) noexcept override;
@@ -63,6 +66,9 @@ class Device final : public jute::Device {
   /// Makes later work on the `other` stream wait for all that is queued on this device's.
   void hand_over_to(Stream other) const;
 
+  /// Returns how long the GPU takes over the work that `queue` queues.
+  float milliseconds_of(const std::function<void()>& queue) const;
+
  private:
   /// Returns the result of `call` to the driver. If the GPU is full, it empties the allocator's cache and calls again.
   int with_room(const std::function<int()>& call) const;
@@ -70,7 +76,7 @@ class Device final : public jute::Device {
   int sm_, multiprocessors_, most_shared_bytes_;
   std::string name_;
   Context context_ = nullptr;
-  Stream stream_ = nullptr;
+  Stream stream_ = nullptr, capture_stream_ = nullptr;
   std::unique_ptr<Allocator> allocator_;
   std::unique_ptr<Staging> staging_;
   std::unique_ptr<DeferredReleases> deferred_releases_;
@@ -98,22 +104,6 @@ class DeviceScope {
 
  private:
   const Driver& driver_;
-};
-
-/// Temporary memory on a device. It may be destroyed as soon as the work that uses it is queued.
-class Scratch {
- public:
-  Scratch(Device& device, std::size_t bytes) : device_(device), data_(device.allocate(bytes)), bytes_(bytes) {}
-  ~Scratch() { device_.deallocate(data_, bytes_); }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-
-  void* data() const { return data_; }
-
- private:
-  Device& device_;
-  void* data_;
-  std::size_t bytes_;
 };
 
 }  // namespace jute::cuda

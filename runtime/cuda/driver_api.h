@@ -50,6 +50,9 @@ using Stream = CUstream_st*;
   X(kDynamicSharedLimit, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)     \
   X(kStaticSharedBytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                  \
   X(kBlockingStream, CU_STREAM_DEFAULT, 0)                                       \
+  X(kNonBlockingStream, CU_STREAM_NON_BLOCKING, 1)                               \
+  X(kRelaxedCapture, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                          \
+  X(kTimedEvent, CU_EVENT_DEFAULT, 0)                                            \
   X(kUntimedEvent, CU_EVENT_DISABLE_TIMING, 2)                                   \
   X(kPortableHostMemory, CU_MEMHOSTALLOC_PORTABLE, 1)                            \
   X(kMappedHostMemory, CU_MEMHOSTALLOC_DEVICEMAP, 2)
@@ -100,10 +103,13 @@ struct KernelLaunch {
   X(create_stream, cuStreamCreate, Stream*, unsigned)                                                                \
   X(wait_for_stream, cuStreamSynchronize, Stream)                                                                    \
   X(order_after, cuStreamWaitEvent, Stream, Event, unsigned)                                                         \
+  X(begin_capture, cuStreamBeginCapture_v2, Stream, int)                                                             \
+  X(end_capture, cuStreamEndCapture, Stream, Graph*)                                                                 \
   X(create_event, cuEventCreate, Event*, unsigned)                                                                   \
   X(record_event, cuEventRecord, Event, Stream)                                                                      \
   X(query_event, cuEventQuery, Event)                                                                                \
   X(wait_for_event, cuEventSynchronize, Event)                                                                       \
+  X(time_between, cuEventElapsedTime, float*, Event, Event)                                                          \
   X(destroy_event, cuEventDestroy_v2, Event)                                                                         \
   X(load_module, cuModuleLoadData, Module*, const void*)                                                             \
   X(find_function, cuModuleGetFunction, Function*, Module, const char*)                                              \
@@ -113,8 +119,10 @@ struct KernelLaunch {
     void**, void**)                                                                                                  \
   X(create_graph, cuGraphCreate, Graph*, unsigned)                                                                   \
   X(add_kernel_node, cuGraphAddKernelNode_v2, GraphNode*, Graph, const GraphNode*, std::size_t, const KernelLaunch*) \
+  X(add_child_node, cuGraphAddChildGraphNode, GraphNode*, Graph, const GraphNode*, std::size_t, Graph)               \
   X(instantiate_graph, cuGraphInstantiateWithFlags, GraphExec*, Graph, unsigned long long)                           \
   X(patch_kernel_node, cuGraphExecKernelNodeSetParams_v2, GraphExec, GraphNode, const KernelLaunch*)                 \
+  X(patch_child_node, cuGraphExecChildGraphNodeSetParams, GraphExec, GraphNode, Graph)                               \
   X(launch_graph, cuGraphLaunch, GraphExec, Stream)                                                                  \
   X(destroy_graph_exec, cuGraphExecDestroy, GraphExec)                                                               \
   X(destroy_graph, cuGraphDestroy, Graph)

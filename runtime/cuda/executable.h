@@ -3,62 +3,78 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <list>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
 #include <variant>
 #include <vector>
 
 #include "jit/plan/plan.h"
-#include "runtime/cuda/launch_chain.h"
-#include "runtime/cuda/library_routine.h"
+#include "runtime/cuda/library_caller.h"
+#include "runtime/cuda/plan_graph.h"
 #include "runtime/device/argument_table.h"
 
 namespace jute::cuda {
 
+/// Not all of a Plan's work runs each time: a library stands in for some kernels, and a weight may be packed already.
+/// So each run first finds its route through the work. A kernel is compiled when it first lies on one.
 class Executable final : public jute::Executable {
  public:
-  /// Compiles the kernels that are in no cache, except those that a library stands in for.
   Executable(jit::Plan plan, Device& device);
 
   RunResult run(std::span<std::shared_ptr<Storage>> memory, std::span<const std::int64_t> arguments) override;
 
  private:
-  /// A Call whose arguments are in the table.
   struct Kernel {
+    /// Loading the kernel empties this, and gives `launch` its function.
     std::string source;
     std::int64_t compile_cost;
-    jit::BlockGrid grid;
-    std::size_t first_word, word_count;
-  };
-  /// Consecutive generated kernels. Loading them empties `unloaded` and makes the `chain`.
-  struct Kernels {
-    std::vector<Kernel> unloaded;
-    std::unique_ptr<LaunchChain> chain;
-  };
-  struct Copy {
-    /// The position of three words: the source, the destination and the byte count.
-    std::size_t first_word;
+    KernelLaunch launch;
+    /// The position of the weight that this packs, if that is all it does.
+    std::optional<std::size_t> packing;
   };
   struct Library {
-    std::unique_ptr<LibraryRoutine> routine;
-    std::size_t first_word, word_count;
-    /// These are loaded only if the routine declines a launch.
-    Kernels fallback;
+    LibraryCaller caller;
+    /// Where the route goes on if the library refuses.
+    std::size_t otherwise;
   };
-  /// Tells the step timer that a Step has ended. Only a Plan that is loaded while the timer is on has these.
-  struct StepEnd {};
+  struct Work {
+    std::variant<Kernel, Launch::Copy, Library> kind;
+    std::size_t first_word, word_count;
+    /// Where the route goes on after this.
+    std::size_t next;
+  };
+  struct Route {
+    std::vector<Launch> launches;
+    /// Of each launch's Work.
+    std::vector<std::size_t> positions;
+  };
+  /// What one run has that another may not.
+  struct Run {
+    std::span<const std::int64_t> words;
+    const PackedWeights& packed;
+    std::span<char> workspace;
+  };
 
   void add(jit::Step& step);
-  Kernel kernel_of(jit::Call& call);
-  void load(std::span<Kernels* const> runs) const;
-  void run(Library& library, const std::int64_t* words, void* workspace) const;
+  void add(decltype(Work::kind) kind, std::span<const jit::Argument> arguments);
+  void add(jit::Call& call, std::optional<std::size_t> packing = std::nullopt);
+  Route route_between(std::size_t start, std::size_t end, const Run& run);
+  void load(std::span<Kernel* const> kernels) const;
+  bool replay_as_graph(const Route& route, const Run& run);
+  void queue(Route route, std::size_t end, const Run& run);
 
   Device& device_;
-  std::vector<std::variant<Kernels, Copy, Library, StepEnd>> work_;
+  std::vector<Work> work_;
+  /// The position after each Step's work.
+  std::vector<std::size_t> step_ends_;
   std::vector<jit::Output> outputs_;
   ArgumentTable words_;
-  std::size_t arena_bytes_, workspace_bytes_ = 0;
-  std::int64_t steps_;
+  std::size_t arena_bytes_;
+  /// Of the latest routes, the last one first.
+  std::list<PlanGraph> graphs_;
 };
 
 }  // namespace jute::cuda

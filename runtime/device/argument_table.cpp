@@ -9,6 +9,12 @@ std::int64_t word_of(const void* pointer) { return std::bit_cast<std::int64_t>(p
 
 }  // namespace
 
+std::optional<std::size_t> ArgumentTable::add_packing(const jit::Step& step) {
+  if (!step.packing) return std::nullopt;
+  weights_to_pack_.emplace_back(*step.packing, step.calls[0]);
+  return weights_to_pack_.size() - 1;
+}
+
 std::size_t ArgumentTable::add(std::span<const jit::Argument> arguments, const void* epilogue) {
   const std::size_t first = words_.size();
   for (const jit::Argument& argument : arguments) {
@@ -20,6 +26,9 @@ std::size_t ArgumentTable::add(std::span<const jit::Argument> arguments, const v
       case jit::Argument::Base::bypass_cache: break;
       case jit::Argument::Base::value: by_value_.push_back({word, argument.id, 1}); break;
       case jit::Argument::Base::workspace: by_arena_.push_back({word, 0, 1}); break;
+      case jit::Argument::Base::packed:
+        by_packing_.push_back({word, static_cast<int>(weights_to_pack_.size()) - 1, 1});
+        break;
       case jit::Argument::Base::kernel: words_.back() = word_of(epilogue); break;
       case jit::Argument::Base::faults:
         by_fault_.push_back({word, static_cast<int>(checked_indices_.size()), 1});
@@ -32,11 +41,12 @@ std::size_t ArgumentTable::add(std::span<const jit::Argument> arguments, const v
 
 std::vector<std::int64_t> ArgumentTable::fill(std::span<const std::shared_ptr<Storage>> memory,
                                               std::span<const std::int64_t> arguments, const void* arena,
-                                              std::span<abi::Fault> reports) const {
+                                              const PackedWeights& packed, std::span<abi::Fault> reports) const {
   std::vector<std::int64_t> words = words_;
   for (const Patch& patch : by_value_) words[patch.word] += word_of(memory[patch.source]->data());
   for (const Patch& patch : by_argument_) words[patch.word] += arguments[patch.source] * patch.factor;
   for (const Patch& patch : by_arena_) words[patch.word] += word_of(arena);
+  for (const Patch& patch : by_packing_) words[patch.word] += word_of(packed.addresses()[patch.source]);
   for (const Patch& patch : by_fault_) words[patch.word] += word_of(&reports[patch.source]);
   return words;
 }

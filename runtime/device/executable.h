@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "jit/ir/program.h"
+#include "jit/plan/plan.h"
 #include "runtime/device/storage.h"
 
 namespace jute {
@@ -48,5 +49,8 @@ class Executable {
   /// MemoryError, and neither has one if it throws Interrupted.
   virtual RunResult run(std::span<std::shared_ptr<Storage>> memory, std::span<const std::int64_t> arguments) = 0;
 };
+
+/// Fills the entries of `memory` for the `outputs`, each with new memory in `place` or with its donor's.
+void give_memory(std::span<const jit::Output> outputs, std::span<std::shared_ptr<Storage>> memory, Place place);
 
 }  // namespace jute

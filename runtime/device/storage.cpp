@@ -3,13 +3,27 @@
 #include <cstring>
 #include <utility>
 
+#include "jit/ir/error.h"
 #include "runtime/device/device.h"
+#include "runtime/device/packed_weights.h"
 #include "runtime/process/embedder.h"
 
 namespace jute {
+namespace {
+
+void* allocate(Device& device, std::size_t bytes) {
+  try {
+    return device.allocate(bytes);
+  } catch (const MemoryError&) {
+    if (!drop_packed_weights()) throw;
+    return device.allocate(bytes);
+  }
+}
+
+}  // namespace
 
 Storage::Storage(std::size_t bytes, Place place)
-    : device_(&device_at(place)), data_(device_->allocate(bytes)), bytes_(bytes) {}
+    : device_(&device_at(place)), data_(allocate(*device_, bytes)), bytes_(bytes) {}
 
 Storage::Storage(std::shared_ptr<void> borrowed, std::size_t bytes, Place place, Borrowing terms)
     : device_(&device_at(place)),
@@ -55,6 +69,7 @@ std::shared_ptr<Storage> brought_to(Place place, const std::shared_ptr<Storage>&
   const bool must_stay = storage->is_exposed() || storage->is_borrowed() || storage->pins_ > 0;
   std::shared_ptr<Storage> copy = storage->copy_at(place);
   if (must_stay) return copy;
+  storage->packed_forms.reset();
   std::swap(storage->data_, copy->data_);
   std::swap(storage->device_, copy->device_);
   return storage;

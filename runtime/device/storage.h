@@ -12,6 +12,7 @@ namespace jute {
 
 class Device;
 struct CheckResult;
+struct PackedForms;
 
 /// Marks a value whose run has bounds checks that are not finished yet. See runtime/sync/faults.h.
 struct PendingCheck {
@@ -48,7 +49,10 @@ class Storage {
   bool is_exposed() const { return loans_ > 0; }
   bool is_borrowed() const { return owner_.use_count() > 0; }
   bool is_writable() const { return is_writable_; }
-  void begin_loan() { ++loans_; }
+  void begin_loan() {
+    packed_forms.reset();
+    ++loans_;
+  }
   void end_loan() { --loans_; }
 
   /// Copies the bytes to `target` in `place`. On a device, the copy comes after the work that is queued.
@@ -59,6 +63,8 @@ class Storage {
   std::shared_ptr<Storage> frozen_copy();
 
   PendingCheck pending_check;
+  /// See packed_weights.h. Whoever lets the bytes change resets this, under the graph's lock.
+  std::shared_ptr<PackedForms> packed_forms;
 
  private:
   friend std::shared_ptr<Storage> brought_to(Place place, const std::shared_ptr<Storage>& storage);

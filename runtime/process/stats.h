@@ -17,6 +17,8 @@ struct Stats {
   std::int64_t library_calls = 0;
   /// The times that such a library had no way to solve a problem, or failed.
   std::int64_t library_refusals = 0;
+  /// The times that a convolution copied a weight which outlives the sync into the layout that its kernel reads.
+  std::int64_t weights_packed = 0;
   std::int64_t plans_built = 0;
   std::int64_t plans_reused = 0;
   std::int64_t live_nodes = 0;

@@ -9,7 +9,6 @@
 #include <xxhash.h>
 
 #include "jit/backend/kernel_memo.h"
-#include "runtime/device/step_timer.h"
 #include "runtime/process/flags.h"
 #include "runtime/process/stats.h"
 #include "runtime/sync/manifest_writer.h"
@@ -77,9 +76,8 @@ PlanCache& plan_cache() {
 Key plan_key(const Snapshot& snapshot, const Device& device, const jit::PlanOptions& options) {
   const Place place = device.place();
   Key key = snapshot.key();
-  // A device may load a Plan differently when each Step is to be timed.
   key.insert(key.end(), {static_cast<int>(place.kind), place.ordinal, flags().vector_lanes, options.threads,
-                         options.fuse ? 1 : 0, options.use_tensorcore ? 1 : 0, step_timer::is_on ? 1 : 0});
+                         options.fuse ? 1 : 0, options.use_tensorcore ? 1 : 0});
   return key;
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/device/device.h"
+#include "runtime/device/packed_weights.h"
 #include "runtime/device/step_timer.h"
 #include "runtime/graph/history_bound.h"
 #include "runtime/process/embedder.h"
@@ -282,6 +283,7 @@ std::string explain(std::span<const Var> vars) {
 void release_caches() {
   const GraphLock lock;
   forget_plans();
+  drop_packed_weights();
   release_finished_on_devices();
   const Waiting waiting;
   release_cached_memory_of_devices();

@@ -66,6 +66,17 @@ def graph() -> list[jt.Var]:
     return results
 
 
+def graph_of_libraries() -> list[jt.Var]:
+    weight, matrix = noise(8, 8, 3, 3), noise(12, 12)
+    before = jt.stats()["graphs_launched"]
+    results = [
+        (jt.nn.conv2d(noise(2, 8, 12, 12) + step, weight, padding=1) @ matrix).tanh().sync() for step in range(9)
+    ]
+    if jt.flags.use_cuda and jt.stats()["graphs_launched"] - before < 4:
+        raise AssertionError("a Plan with library calls did not replay as a graph")
+    return results
+
+
 def bfloat16_matmul() -> list[jt.Var]:
     return [noise(64, 96, dtype="bfloat16") @ noise(96, 80, dtype="bfloat16")]
 
@@ -106,11 +117,13 @@ CHECKS = {
     "scatter": Check(scatter),
     "bad_index": Check(bad_index, 0),
     "graph": Check(graph),
+    "graph_of_libraries": Check(graph_of_libraries, 1e-3, "cudnn"),
     "scan_and_sort": Check(lambda: [noise(2, 7001).cumsum(1), *noise(2, 5000).sort()]),
     "attention": Check(lambda: attention("float32")),
     "attention_bfloat16": Check(lambda: attention("bfloat16"), 2e-2),
     "matmul": Check(lambda: [noise(131, 35) @ noise(67, 35).t()], library="cublasLt"),
     "matmul_batched": Check(lambda: [noise(3, 20, 40) @ noise(3, 40, 24)], library="cublasLt"),
+    "matmul_timed": Check(lambda: [noise(256, 256) @ noise(256, 256)], library="cublasLt"),
     "matmul_bfloat16": Check(bfloat16_matmul, 1e-2, "cublasLt"),
     "matmul_tf32_bias_relu": Check(biased_matmul, 3e-3, "cublasLt", allows_tf32=True),
     "convolution": Check(convolution, 1e-4, "cudnn"),
@@ -152,7 +165,7 @@ def run_in_process(check: Check) -> None:
 def run_apart(name: str, uses_libraries: bool) -> tuple[str, str]:
     """Runs a check in a new process. Returns "passed", "skipped" or "FAILED", and the text for the log."""
     environment = os.environ | LIBRARY_LOGS | {"JUTE_CUDA_GENERATED_ONLY": str(int(not uses_libraries))}
-    if name != "graph":
+    if not name.startswith("graph"):
         environment["CUDA_LAUNCH_BLOCKING"] = "1"  # A kernel's fault is then raised at its own launch.
     title = name if uses_libraries else f"{name} without libraries"
     command = [sys.executable, "-X", "faulthandler", __file__, "--in-process", name]

@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SANITIZER = "compute-sanitizer"
 GENERATED_ONLY = {"JUTE_CUDA_GENERATED_ONLY": "1"}
 # A race fails if a group's speed is lower.
-LEAST_SPEEDS = "fusion=1.0", "model=0.9"
+LEAST_SPEEDS = "fusion=1.3", "model=1.15"
 # A rehearsal collects the same tests, and runs only these.
 REHEARSED_TESTS = "test_an_index_out_of_range_is_reported_and_reads_nothing or test_compaction"
 

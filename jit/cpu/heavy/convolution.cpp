@@ -125,10 +125,10 @@ class ConvolutionScheduler {
     buffer.take(params_.filter_channels.size * params_.taps * params_.strips.size);
     if (problem_.is_weight_gradient) {
       correlate();
-      copy_filter(Mode::unpack_filter, copy_tasks, buffer);
+      unpack_filter(copy_tasks, buffer);
       reserve(params_.cuts.depth.parts * params_.groups * patch_size() * padded_stride(params_.columns));
     } else {
-      copy_filter(Mode::pack_filter, copy_tasks, buffer);
+      pack_filter(copy_tasks, buffer);
       convolve();
       reserve(params_.groups * params_.strips.parts * (patch_size() + 1) * params_.strips.size);
     }
@@ -149,9 +149,9 @@ class ConvolutionScheduler {
       cuts.columns = cut_into(columns, round_up(parts, ceil_div(machine_.threads, cuts.depth.parts)), multiple);
       params_.sums_offset = scratch.take(patch_size() * padded_stride(cuts.columns.size));
       add_call(Mode::correlate, cuts.columns.parts * cuts.depth.parts, multiply_adds, scratch);
-      copy_filter(Mode::unpack_filter, params_.strips.parts);
+      unpack_filter(params_.strips.parts);
     } else {
-      copy_filter(Mode::pack_filter, params_.strips.parts);
+      pack_filter(params_.strips.parts);
       cuts.columns = params_.strips;
       cuts.rows = cut_by(phase_pixels(), ceil_div(machine_.block_elements / 4, cuts.columns.size));
       add_call(Mode::convolve, params_.phases * cuts.columns.parts * cuts.rows.parts, multiply_adds, scratch);
@@ -162,7 +162,7 @@ class ConvolutionScheduler {
 
   HeavySchedule along_channels() && {
     kernel_ = {"convolution/few_outputs", "FewOutputs", ", " + std::to_string(params_.columns)};
-    copy_filter(Mode::pack_filter, 1);
+    pack_filter(1);
     params_.cuts.rows = cut_by(phase_pixels(), 256);
     add_call(Mode::convolve, params_.phases * params_.cuts.rows.parts, 2 * problem_.pixels / params_.phases * weights(),
              scratch_for(patch_size()));
@@ -184,7 +184,16 @@ class ConvolutionScheduler {
     return pixels;
   }
 
-  void reserve(Int elements) { schedule_.workspace_bytes = elements * machine_.accumulator_bytes; }
+  /// The workspace holds the packed weights, or the partial sums of their gradient.
+  Argument workspace() const {
+    return {.base = problem_.is_weight_gradient ? Argument::Base::workspace : Argument::Base::packed};
+  }
+
+  void reserve(Int elements) {
+    schedule_.workspace_bytes = elements * machine_.accumulator_bytes;
+    if (problem_.is_weight_gradient) return;
+    schedule_.packing = {problem_.filter, workspace_at(0, machine_), schedule_.workspace_bytes};
+  }
 
   /// Returns a scratch layout that starts with the lists of runs for `columns` columns of the patches.
   ScratchLayout scratch_for(Int columns) const {
@@ -196,16 +205,29 @@ class ConvolutionScheduler {
 
   void add_call(Mode mode, Int tasks, Int multiply_adds, const ScratchLayout& scratch) {
     params_.mode = mode;
-    Call call = make_call(kernel_, {problem_.source, problem_.filter, problem_.target, workspace_at(0, machine_)},
-                          tasks, multiply_adds, machine_);
+    Call call = make_call(kernel_, {problem_.source, problem_.filter, problem_.target, workspace()}, tasks,
+                          multiply_adds, machine_);
     append(call, params_);
     append_epilogue(call, epilogue_);
     call.scratch_bytes = scratch.bytes(machine_);
     schedule_.calls.push_back(std::move(call));
   }
 
-  void copy_filter(Mode mode, Int tasks, const ScratchLayout& scratch = {}) {
-    add_call(mode, tasks, weights() * (8 + params_.cuts.depth.parts), scratch);
+  /// This Call is told nothing of the images, so that images of every size share the packed weights.
+  void pack_filter(Int tasks, const ScratchLayout& scratch = {}) {
+    ConvolutionParams params = params_;
+    params.mode = Mode::pack_filter;
+    params.images = params.image_stride = params.phases = 0;
+    std::ranges::fill(params.axes, abi::ConvolutionAxis{});
+    Call call = make_call(kernel_, {{}, problem_.filter, {}, workspace()}, tasks, 8 * weights(), machine_);
+    append(call, params);
+    append_epilogue(call, std::nullopt);
+    call.scratch_bytes = scratch.bytes(machine_);
+    schedule_.calls.push_back(std::move(call));
+  }
+
+  void unpack_filter(Int tasks, const ScratchLayout& scratch = {}) {
+    add_call(Mode::unpack_filter, tasks, weights() * (8 + params_.cuts.depth.parts), scratch);
   }
 
   void convolve() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "jit/cpu/target.h"
@@ -13,6 +14,7 @@ struct HeavySchedule {
   /// Each Call ends before the next starts.
   std::vector<Call> calls;
   std::int64_t workspace_bytes = 0;
+  std::optional<Packing> packing = std::nullopt;
 };
 
 /// Returns the Calls that compute `node`.

@@ -314,12 +314,12 @@ void schedule_matmul(const HeavyNode& node, StepBuilder& builder) {
 void schedule_convolution(const HeavyNode& node, StepBuilder& builder) {
   const Kind kind = node.operation.kind;
   const bool gives_weight = kind == Kind::convolution_weight_gradient;
-  const View first = builder.dense(node.operands[0]);
   View weight = with_last_axis_at(gives_weight ? node.result : node.operands[1], 0);
   const bool unpacks = gives_weight && !is_dense(weight);
   if (unpacks) weight = dense_view(builder.take_workspace(weight.shape.numel() * size_of(node.dtype)), weight.shape);
+  weight = builder.packed(weight);
 
-  Layer layer{first, builder.dense(weight), gives_weight ? builder.dense(node.operands[1]) : node.result,
+  Layer layer{builder.dense(node.operands[0]), weight, gives_weight ? builder.dense(node.operands[1]) : node.result,
               node.operation.convolution()};
   if (kind == Kind::convolution_image_gradient) std::swap(layer.image, layer.output);
   const std::size_t first_call = builder.calls();

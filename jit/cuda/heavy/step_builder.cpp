@@ -91,6 +91,16 @@ View StepBuilder::dense(const View& view) {
   return dense_view(address, view.shape);
 }
 
+View StepBuilder::packed(const View& weight) {
+  if (is_dense(weight)) return weight;
+  ensure(calls() == 0, "a weight is packed first");
+  const Int bytes = weight.shape.numel() * size_of(dtype_);
+  step_.packing = {weight.address, take_workspace(bytes), bytes};
+  const Argument address{.base = Argument::Base::packed};
+  copy(weight, address);
+  return dense_view(address, weight.shape);
+}
+
 void StepBuilder::offer(const decltype(LibraryProblem::work)& work, std::vector<Argument> arguments,
                         std::size_t first_call) {
   step_.libraries.push_back({std::make_shared<const LibraryProblem>(LibraryProblem{dtype_, allows_tf32_, work}),

@@ -73,6 +73,8 @@ class StepBuilder {
   void copy(const View& source, const Argument& result);
   /// Returns `view` if it is dense and row-major, and otherwise a copy that is.
   View dense(const View& view);
+  /// Like `dense`, but the runtime may keep the copy from run to run. No Call may come before it.
+  View packed(const View& weight);
 
   /// Offers a library call that may replace the Calls from `first_call` on.
   void offer(const decltype(LibraryProblem::work)& work, std::vector<Argument> arguments, std::size_t first_call);

@@ -27,6 +27,18 @@ void protect_buffers(const Program& program, std::span<Traffic> launches) {
   }
 }
 
+/// A packed weight is worth keeping only if the weight outlives the Plan, and is the same part of it at every run.
+void drop_passing_packing(Step& step, const Program& program) {
+  if (!step.packing) return;
+  const Value& weight = program[step.packing->weight.id];
+  if (weight.kind() == Kind::buffer && weight.kept && step.packing->weight.multiples.empty()) return;
+  const std::int64_t offset = step.packing->workspace.constant;
+  step.packing.reset();
+  step.each_argument([&](Argument& argument) {
+    if (argument.base == Argument::Base::packed) argument = {argument.constant + offset, Argument::Base::workspace};
+  });
+}
+
 void resolve_arguments(Step& step, const Simplified& simplified, const MemoryLayout& memory,
                        std::int64_t workspace_offset, bool outgrows_caches) {
   step.each_argument([&](Argument& argument) {
@@ -68,6 +80,7 @@ Plan assign_memory(const Simplified& simplified, std::vector<Step> steps, std::s
     Step& step = steps[launch];
     // A scatter that works in its base's own memory needs no copy of the base.
     if (step.copy && memory.alias_roots[step.copy->from.id] == memory.alias_roots[step.copy->to.id]) step.copy.reset();
+    drop_passing_packing(step, program);
     resolve_arguments(step, simplified, memory, memory.workspace_offsets[launch],
                       bytes_moved(program, traffic[launch]) > kCacheBytes);
   }

@@ -3,16 +3,21 @@
 #include <bit>
 #include <climits>
 #include <map>
+#include <vector>
 
 #include "jit/cuda/libraries.h"
 #include "runtime/cuda/libraries/cublas_lt_api.h"
-#include "runtime/cuda/libraries/method.h"
+#include "runtime/cuda/libraries/routine.h"
 
 namespace jute::cuda {
 namespace {
 
 using namespace lt;
 using jit::MatmulProblem;
+
+/// cuBLASLt's documentation advises this for an H100.
+constexpr std::uint64_t kMostWorkspaceBytes = std::uint64_t{32} << 20;
+constexpr int kMostAdvice = 4;
 
 bool means_unsupported(int status) { return status == kNotSupported || status == kArchitectureMismatch; }
 
@@ -87,24 +92,23 @@ Descriptor product_of(const jit::LibraryProblem& problem) {
   return product;
 }
 
-Descriptor preference_for(Dtype dtype, Conditions conditions) {
+Descriptor preference_for(Dtype dtype, int alignment) {
   Object made = nullptr;
   api().create_preference(&made);
   Descriptor preference(made, api().destroy_preference.attempt);
-  set<std::uint64_t>(api().set_preference, preference, kMostWorkspace, conditions.most_workspace_bytes);
+  set<std::uint64_t>(api().set_preference, preference, kMostWorkspace, kMostWorkspaceBytes);
   // The other schemes round the parts of a split sum to the result's type, which loses bits only if that is narrow.
   if (is_half(dtype)) set<std::uint32_t>(api().set_preference, preference, kReductionSchemes, kReduceInComputeType);
   for (const int attribute : {kAlignmentOfA, kAlignmentOfB, kAlignmentOfC, kAlignmentOfD}) {
-    set<std::uint32_t>(api().set_preference, preference, attribute, conditions.alignment);
+    set<std::uint32_t>(api().set_preference, preference, attribute, alignment);
   }
   return preference;
 }
 
 class Matmul final : public LibraryRoutine {
  public:
-  Matmul(Device& device, const jit::LibraryProblem& problem, Conditions conditions)
-      : device_(device),
-        handle_(handle_for(device)),
+  Matmul(Device& device, const jit::LibraryProblem& problem, int alignment)
+      : handle_(handle_for(device)),
         dtype_(problem.dtype),
         matmul_(std::get<MatmulProblem>(problem.work)),
         product_(product_of(problem)),
@@ -113,32 +117,39 @@ class Matmul final : public LibraryRoutine {
         result_(layout_of(problem, matmul_.rows, matmul_.columns,
                           {false, matmul_.columns, matmul_.rows * matmul_.columns})) {
     // The heuristic does not read the bias: it takes the alignment of its address.
-    if (matmul_.adds_bias) set_bias(conditions.alignment);
+    if (matmul_.adds_bias) set_bias(alignment);
     int found = 0;
+    advice_.resize(kMostAdvice);
     api().advise(handle_, product_.get(), right_.get(), left_.get(), result_.get(), result_.get(),
-                 preference_for(dtype_, conditions).get(), 1, &advice_, &found);
-    if (found == 0 || advice_.status != 0) throw Declined("no algorithm");
+                 preference_for(dtype_, alignment).get(), kMostAdvice, advice_.data(), &found);
+    advice_.resize(found);
+    std::erase_if(advice_, [](const Advice& advice) { return advice.status != 0; });
   }
 
-  std::size_t workspace_bytes() const override { return advice_.workspace_bytes; }
+  int library_version() const override { return version_from(api().get_property); }
 
-  bool launch(std::span<const std::int64_t> words, void* workspace) override {
+  std::size_t prepare_next() override {
+    if (prepared_ == advice_.size()) throw Declined("no algorithm");
+    return advice_[prepared_++].workspace_bytes;
+  }
+
+  bool takes(std::span<const std::int64_t> words) const override {
+    if (matmul_.has_floor && (words.back() << (64 - (8 * size_of(dtype_)))) != 0) return false;
+    return !matmul_.adds_bias || words[3] != words[2];  // A result of one row may have taken the bias's memory.
+  }
+
+  void launch(std::size_t rank, std::span<const std::int64_t> words, void* workspace, Stream stream) override {
     void* const left = std::bit_cast<void*>(words[0]);
     void* const right = std::bit_cast<void*>(words[1]);
     void* const result = std::bit_cast<void*>(words[2]);
-    if (matmul_.has_floor && (words.back() << (64 - (8 * size_of(dtype_)))) != 0) return false;
-    if (matmul_.adds_bias) {
-      if (words[3] == words[2]) return false;  // A result of one row has taken the bias's memory.
-      set_bias(words[3]);
-    }
+    if (matmul_.adds_bias) set_bias(words[3]);
     const auto multiply = [&](auto one) {
       const decltype(one) zero = 0;
       api().multiply(handle_, product_.get(), &one, right, right_.get(), left, left_.get(), &zero, result,
-                     result_.get(), result, result_.get(), &advice_.algorithm, workspace, advice_.workspace_bytes,
-                     device_.stream());
+                     result_.get(), result, result_.get(), &advice_[rank].algorithm, workspace,
+                     advice_[rank].workspace_bytes, stream);
     };
     dtype_ == Dtype::float64 ? multiply(1.0) : multiply(1.0F);
-    return true;
   }
 
  private:
@@ -146,19 +157,18 @@ class Matmul final : public LibraryRoutine {
     set<const void*>(api().set_product, product_, kBiasAddress, std::bit_cast<const void*>(address));
   }
 
-  Device& device_;
   Object handle_;
   Dtype dtype_;
   MatmulProblem matmul_;
   Descriptor product_, left_, right_, result_;
-  Advice advice_{};
+  std::vector<Advice> advice_;
+  std::size_t prepared_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<LibraryRoutine> choose_matmul(Device& device, const jit::LibraryProblem& problem,
-                                              Conditions conditions) {
-  return std::make_unique<Matmul>(device, problem, conditions);
+std::unique_ptr<LibraryRoutine> matmul_routine(Device& device, const jit::LibraryProblem& problem, int alignment) {
+  return std::make_unique<Matmul>(device, problem, alignment);
 }
 
 }  // namespace jute::cuda

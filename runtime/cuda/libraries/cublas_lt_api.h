@@ -60,6 +60,7 @@ struct Advice {
 
 /// Rows of (our name, the library's symbol, parameters...). Each returns a status, and 0 is success.
 #define JUTE_CUBLAS_LT(X)                                                                                         \
+  X(get_property, cublasLtGetProperty, int, int*)                                                                 \
   X(create, cublasLtCreate, Object*)                                                                              \
   X(create_layout, cublasLtMatrixLayoutCreate, Object*, int, std::uint64_t, std::uint64_t, std::int64_t)          \
   X(set_layout, cublasLtMatrixLayoutSetAttribute, Object, int, const void*, std::size_t)                          \

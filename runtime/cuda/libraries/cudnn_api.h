@@ -94,6 +94,7 @@ using Object = void*;
 
 /// Rows of (our name, the library's symbol, parameters...). Each returns a status, and 0 is success.
 #define JUTE_CUDNN(X)                                                                    \
+  X(get_property, cudnnGetProperty, int, int*)                                           \
   X(create, cudnnCreate, Object*)                                                        \
   X(set_stream, cudnnSetStream, Object, Stream)                                          \
   X(create_descriptor, cudnnBackendCreateDescriptor, int, Object*)                       \

@@ -21,6 +21,10 @@ template <> struct Abi<CUDA_KERNEL_NODE_PARAMS> { using Type = KernelLaunch; };
 template <class T> struct Abi<T*> { using Type = AbiOf<std::remove_const_t<T>>*; };
 template <class R, class... P> struct Abi<R(P...)> { using Type = AbiOf<R>(AbiOf<P>...); };
 
+// Its newer version needs driver 12.8.
+#undef cuEventElapsedTime
+decltype(cuEventElapsedTime_v2) cuEventElapsedTime;
+
 #define FUNCTION(name, symbol, ...) \\
   static_assert(std::is_same_v<AbiOf<decltype(symbol)>, AbiOf<int(__VA_ARGS__)>>, #symbol); \\
   static_assert(sizeof(#symbol) == sizeof(SPELL(symbol)), "cuda.h has a newer version of " #symbol);

@@ -91,9 +91,76 @@ def test_epilogues_and_tf32(with_libraries):
         jt.flags.use_tensorcore = 1
         assert calls(layer(lambda y, bias: jt.nn.relu(y + bias)), 2e-2) == ["multiply tf32 bias relu"]
         assert calls(layer(lambda y, bias: jt.nn.relu(y)), 2e-2) == ["multiply tf32 relu"]
-        assert calls(layer(lambda y, bias: jt.maximum(y, 0.5))) == []
+        assert calls(layer(lambda y, bias: jt.maximum(y, 0.5)), 2e-2) == ["multiply tf32"]
         assert calls(lambda: convolution((1, 2, 4, 4), (3, 2, 2, 2)), 2e-2) == ["convolve tf32"] * 3
     """)
+
+
+@pytest.mark.shim_only
+def test_a_training_step_has_epilogues_too(with_libraries):
+    with_libraries("""
+        def step():
+            layers = [(noise(8, width), noise(width)) for width in (8, 8, 6)]
+            x = jt.nn.relu(noise(5, 8) @ layers[0][0] + layers[0][1])
+            x = jt.nn.gelu(x @ layers[1][0] + layers[1][1])
+            loss = (x @ layers[2][0] + layers[2][1]).sqr().mean()
+            return [loss, *jt.grad(loss, [part for layer in layers for part in layer])]
+
+        jt.flags.use_tensorcore = 1
+        assert calls(step, 0.3)[0] == "multiply tf32 bias relu"
+    """)
+
+
+TIMED_PRODUCT = "calls(lambda: [noise(256, 256) @ noise(256, 256)], 1e-3)"
+
+
+@pytest.mark.shim_only
+def test_the_first_algorithms_are_timed_once(with_libraries, tmp_path):
+    def launches(source, **environment):
+        (tmp_path / "trace").unlink(missing_ok=True)
+        trace = with_libraries(source, JUTE_CACHE_DIR=str(tmp_path / "cache"), **environment)
+        return [line for line in trace if line.startswith("multiply")]
+
+    timing = [name for name in ("multiply", "multiply rank 1", "multiply rank 2") for _ in range(4)]
+    assert launches(TIMED_PRODUCT, JUTE_CUDA_TUNE="0") == ["multiply"]
+    assert launches(f"{TIMED_PRODUCT}; {TIMED_PRODUCT}") == [*timing, "multiply rank 1", "multiply rank 1"]
+    assert launches(TIMED_PRODUCT) == ["multiply rank 1"]
+    assert launches(TIMED_PRODUCT, JUTE_SHIM_LIBRARY_VERSION="2") == [*timing, "multiply rank 1"]
+
+
+LOOP = """
+    import ctypes
+    count = ctypes.CDLL(os.environ["JUTE_CUDA_PATH"] + "/libcuda.so.1").jute_shim_count
+
+    def loop():
+        weight, matrix, results = noise(4, 4, 3, 3), noise(6, 6), []
+        for step in range(12):
+            before = count(b"plain_launches")
+            x = jt.nn.conv2d(noise(2, 4, 6, 6) + step, weight, padding=1)
+            y = (x @ matrix).tanh().setitem((0, step % 4), 1.0) @ matrix
+            results.append(y.stop_grad().sync())
+        global plain_launches
+        plain_launches = count(b"plain_launches") - before
+        return results
+
+    calls(loop, 1e-3)
+    assert (plain_launches == 0) == {is_graph}, plain_launches
+    assert (jt.stats()["library_calls"], jt.stats()["library_refusals"]) == (36, 0)
+"""
+
+
+@pytest.mark.shim_only
+@pytest.mark.parametrize(
+    ("fault", "is_graph"),
+    [
+        ("", True),
+        ("cuStreamBeginCapture:900", False),
+        ("cuStreamBeginCapture:900:1", True),
+        ("cuGraphExecChildGraphNodeSetParams:910", False),
+    ],
+)
+def test_a_graph_holds_library_calls_or_the_plan_runs_without_one(with_libraries, fault, is_graph):
+    with_libraries(LOOP.format(is_graph=is_graph), JUTE_SHIM_FAIL=fault)
 
 
 @pytest.mark.shim_only
@@ -134,6 +201,7 @@ TWO_PRODUCTS = """
         ("cublasLtMatmulAlgoGetHeuristic:15", (0, 1), [], 1),  # Not supported, which is remembered.
         ("cublasLtMatmulAlgoGetHeuristic:7:2", (1, 1), ["cublasLtMatmulAlgoGetHeuristic failed with status 7"], 3),
         ("cublasLtMatmul:13", (0, 2), ["cublasLtMatmul failed with status 13"], 1),
+        ("cublasLtMatmul:13:1", (2, 0), [], 1),  # The next algorithm takes over.
         ("cublasLtCreate:3:1", (2, 0), [], 1),  # The GPU is full until the cache is emptied.
     ],
 )

@@ -13,6 +13,9 @@ namespace {
 using namespace jute::cuda::lt;
 using jute::cuda::Stream;
 
+/// The time that the algorithm of each rank takes. The last is ahead by no more than noise.
+constexpr std::array kMilliseconds{2.0F, 1.0F, 0.99F};
+
 struct Layout {
   int type;
   std::int64_t rows, columns, leading;
@@ -81,6 +84,11 @@ extern "C" {
 #define JUTE_DECLARE(name, symbol, ...) int symbol(__VA_ARGS__);
 JUTE_CUBLAS_LT(JUTE_DECLARE)
 
+int cublasLtGetProperty(int /*property*/, int* value) {
+  *value = static_cast<int>(setting("JUTE_SHIM_LIBRARY_VERSION", 1));
+  return 0;
+}
+
 int cublasLtCreate(Object* handle) {
   if (const int status = planted_status(__func__)) return status;
   *handle = handle;
@@ -132,17 +140,20 @@ int cublasLtMatrixLayoutDestroy(Object layout) { return destroy<Layout>(layout);
 int cublasLtMatmulDescDestroy(Object product) { return destroy<Product>(product); }
 int cublasLtMatmulPreferenceDestroy(Object preference) { return destroy<Preference>(preference); }
 
-/// Its algorithm is the alignments that it was promised, of A, B, C, D and the bias.
+/// An algorithm is the alignments that it was promised, of A, B, C, D and the bias, and then its rank. Each needs more
+/// workspace than the one before.
 int cublasLtMatmulAlgoGetHeuristic(Object /*handle*/, Object product, Object a, Object b, Object /*c*/, Object d,
-                                   Object preference, int /*room*/, Advice* advice, int* found) {
+                                   Object preference, int room, Advice* advice, int* found) {
   trace("advise");
   if (const int status = planted_status(__func__)) return status;
   if (!agree(as<Product>(product), as<Layout>(a), as<Layout>(b), as<Layout>(d))) return kRefused;
   const auto& [workspace_bytes, schemes, alignments] = as<Preference>(preference);
   const auto bias = std::bit_cast<std::uint64_t>(as<Product>(product).bias) | 256;
-  *advice = {{alignments[0], alignments[1], alignments[2], alignments[3], bias & -bias},
-             std::min<std::size_t>(workspace_bytes, kLibraryWorkspaceBytes)};
-  *found = setting("JUTE_SHIM_DECLINE", 0) != 0 ? 0 : 1;
+  *found = setting("JUTE_SHIM_DECLINE", 0) != 0 ? 0 : std::min<int>(room, kMilliseconds.size());
+  for (std::uint64_t rank = 0; std::cmp_less(rank, *found); ++rank) {
+    advice[rank] = {{alignments[0], alignments[1], alignments[2], alignments[3], bias & -bias, rank},
+                    std::min<std::size_t>(workspace_bytes, kLibraryWorkspaceBytes << rank)};
+  }
   return 0;
 }
 
@@ -161,9 +172,11 @@ int cublasLtMatmul(Object /*handle*/, Object described, const void* alpha, const
     return kRefused;
   }
   const bool is_tf32 = product.compute == kInTf32;
-  trace("multiply{}{}{}", is_tf32 ? " tf32" : "", (product.epilogue & kBias) != 0 ? " bias" : "",
-        (product.epilogue & kRelu) != 0 ? " relu" : "");
+  const std::uint64_t rank = (*algorithm)[addresses.size()];
+  trace("multiply{}{}{}{}", is_tf32 ? " tf32" : "", (product.epilogue & kBias) != 0 ? " bias" : "",
+        (product.epilogue & kRelu) != 0 ? " relu" : "", rank > 0 ? fmt::format(" rank {}", rank) : "");
   return enqueue_work(stream, [=, factor = Tensor{alpha, scale}.get(0)] {
+    clock_milliseconds += kMilliseconds.at(rank);
     for (std::int64_t number = 0; number < d.batches * d.rows * d.columns; ++number) {
       const std::int64_t row = number % d.rows, column = number / d.rows % d.columns,
                          batch = number / d.rows / d.columns;

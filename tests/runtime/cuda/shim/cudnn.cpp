@@ -97,6 +97,11 @@ extern "C" {
 #define JUTE_DECLARE(name, symbol, ...) int symbol(__VA_ARGS__);
 JUTE_CUDNN(JUTE_DECLARE)
 
+int cudnnGetProperty(int /*property*/, int* value) {
+  *value = 1;
+  return 0;
+}
+
 int cudnnCreate(Object* handle) {
   if (const int status = planted_status(__func__)) return status;
   *handle = new Handle;

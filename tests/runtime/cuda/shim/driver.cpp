@@ -14,6 +14,7 @@
 
 #include "runtime/cuda/driver_api.h"
 #include "tests/runtime/cuda/shim/accesses.h"
+#include "tests/runtime/cuda/shim/library.h"
 #include "tests/runtime/cuda/shim/memory.h"
 #include "tests/runtime/cuda/shim/refusal.h"
 
@@ -36,11 +37,15 @@ struct CUctx_st {
 struct CUstream_st {
   CUctx_st* context;
   shim::Queue* queue;
+  /// Where work goes in place of the queue, during a capture.
+  CUgraph_st* capture = nullptr;
 };
 struct CUevent_st {
   CUctx_st* context;
   shim::Queue* queue = nullptr;
   std::uint64_t place = 0;
+  /// Null unless the event is timed.
+  std::shared_ptr<float> milliseconds = nullptr;
 };
 struct CUmod_st {
   CUctx_st* context;
@@ -52,7 +57,8 @@ struct CUfunc_st {
   std::size_t static_shared_bytes, dynamic_shared_limit;
 };
 struct CUgraphNode_st {
-  shim::Launch launch;
+  /// A kernel, or the work of a child graph.
+  std::vector<std::function<void()>> work;
   std::vector<CUgraphNode_st*> dependencies;
 };
 struct CUgraph_st {
@@ -61,7 +67,7 @@ struct CUgraph_st {
 struct CUgraphExec_st {
   CUctx_st* context;
   /// In the order of running.
-  std::vector<std::pair<const CUgraphNode_st*, shim::Launch>> launches;
+  std::vector<std::pair<const CUgraphNode_st*, std::vector<std::function<void()>>>> launches;
 };
 
 namespace shim {
@@ -75,6 +81,8 @@ constexpr std::size_t kLongestQueue = 1024;
 
 constinit std::mutex mutex;
 constinit std::array<Context, kMostDevices> contexts{};
+/// What jute_shim_count tells.
+constinit std::int64_t plain_launches = 0, launches_in_graphs = 0, patches = 0, captures = 0;
 thread_local std::vector<Context> context_stack;
 thread_local std::string last_reason;
 
@@ -106,14 +114,20 @@ void require_current(Context owner) {
   require(owner == current(), Code::kInvalidHandle, "the handle belongs to another context than the current one");
 }
 
+bool is_default(Stream stream) { return reinterpret_cast<std::uintptr_t>(stream) <= 2; }
+
 Queue& queue_of(Stream stream) {
-  if (reinterpret_cast<std::uintptr_t>(stream) <= 2) return current()->queue;
+  if (is_default(stream)) return current()->queue;
   require_current(stream->context);
   return *stream->queue;
 }
 
 void run_until(Queue& queue, std::uint64_t place) {
   if (queue.done >= place) return;
+  if (setting("JUTE_SHIM_IDLE", 0) != 0) {
+    for (; queue.done < place; ++queue.done) queue.work.pop_front();
+    return;
+  }
   const OpenMemory open;
   while (queue.done < place) {
     const std::function<void()> work = std::move(queue.work.front());
@@ -134,9 +148,16 @@ void wait_until(Queue& queue, std::uint64_t place) {
 
 void enqueue(Stream stream, std::function<void()> work) {
   Queue& queue = queue_of(stream);
+  if (!is_default(stream) && stream->capture != nullptr)
+    return stream->capture->nodes.push_back({{std::move(work)}, {}});
   queue.work.push_back(std::move(work));
   ++queue.queued;
   if (queue.work.size() > kLongestQueue) run_until(queue, queue.done + kLongestQueue / 2);
+}
+
+void launch_on(Stream stream, std::function<void()> work) {
+  if (is_default(stream) || stream->capture == nullptr) ++plain_launches;
+  enqueue(stream, std::move(work));
 }
 
 void require_live(int device, const void* address, std::size_t bytes) {
@@ -178,8 +199,23 @@ Launch checked_launch(const KernelLaunch& asked) {
   return launch;
 }
 
-void enqueue(Stream stream, Launch launch) {
-  enqueue(stream, [launch = std::move(launch)]() mutable { run(launch); });
+std::function<void()> work_of(const KernelLaunch& asked) {
+  return [launch = checked_launch(asked)]() mutable { run(launch); };
+}
+
+/// A graph that was captured has one piece of work in each node, in order.
+std::vector<std::function<void()>> work_of(const CUgraph_st& captured) {
+  std::vector<std::function<void()>> work;
+  for (const CUgraphNode_st& node : captured.nodes) work.push_back(node.work.at(0));
+  return work;
+}
+
+void patch(CUgraphExec_st& instance, GraphNode node, std::vector<std::function<void()>> work) {
+  const auto found = std::ranges::find(instance.launches, node, [](const auto& entry) { return entry.first; });
+  require(found != instance.launches.end(), Code::kInvalidValue, "the node is of another graph");
+  require(found->second.size() == work.size(), Code::kInvalidValue, "the child graph has other nodes");
+  found->second = std::move(work);
+  ++patches;
 }
 
 int attribute_of(int attribute) {
@@ -194,12 +230,26 @@ int attribute_of(int attribute) {
 
 }  // namespace
 
+int enqueue_work(Stream stream, std::function<void()> work) {
+  return guarded([&] { launch_on(stream, std::move(work)); });
+}
+
 #pragma GCC visibility push(default)
 extern "C" {
 
 // A definition that differs from what jute declares does not compile.
 #define JUTE_DECLARE(name, symbol, ...) int symbol(__VA_ARGS__);
 JUTE_CUDA_DRIVER(JUTE_DECLARE)
+
+/// Returns one of the shim's running counts. A launch is a kernel, a library's call, or a copy within the device.
+std::int64_t jute_shim_count(const char* name) {
+  const std::scoped_lock lock(mutex);
+  const std::map<std::string_view, std::int64_t> counts{{"plain_launches", plain_launches},
+                                                        {"launches_in_graphs", launches_in_graphs},
+                                                        {"patches", patches},
+                                                        {"captures", captures}};
+  return counts.at(name);
+}
 
 int cuInit(unsigned /*flags*/) {
   const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
@@ -297,18 +347,16 @@ int cuMemcpyDtoHAsync_v2(void* to, const void* from, std::size_t bytes, Stream s
 int cuMemcpyDtoDAsync_v2(void* to, const void* from, std::size_t bytes, Stream stream) {
   return guarded([&] {
     require_live(current()->device, from, bytes);
-    enqueue_on(stream, to, bytes, [=] { std::memcpy(to, from, bytes); });
+    require_live(current()->device, to, bytes);
+    launch_on(stream, [=, device = current()->device] {
+      require_live(device, to, bytes);
+      std::memcpy(to, from, bytes);
+    });
   });
 }
 
 int cuMemsetD8Async(void* block, unsigned char byte, std::size_t bytes, Stream stream) {
   return guarded([&] { enqueue_on(stream, block, bytes, [=] { std::memset(block, byte, bytes); }); });
-}
-
-/// Stand-ins for CUDA's libraries queue their work through this. Unlike a real host function, it can touch the device's
-/// memory.
-int cuLaunchHostFunc(Stream stream, void (*function)(void*), void* data) {
-  return guarded([&] { enqueue(stream, [=] { function(data); }); });
 }
 
 int cuStreamCreate(Stream* stream, unsigned flags) {
@@ -326,13 +374,36 @@ int cuStreamWaitEvent(Stream stream, Event event, unsigned /*flags*/) {
   });
 }
 
-int cuEventCreate(Event* event, unsigned /*flags*/) {
-  return guarded([&] { *event = new CUevent_st{current()}; });
+int cuStreamBeginCapture_v2(Stream stream, int mode) {
+  return guarded([&] {
+    require_no_planted_fault("cuStreamBeginCapture");
+    // Other code in the process may use the default stream, or allocate, at any time.
+    require(&queue_of(stream) != &current()->queue && mode == kRelaxedCapture, Code::kInvalidValue,
+            "this capture could break others' work");
+    require(stream->capture == nullptr, Code::kInvalidValue, "the stream is being captured already");
+    stream->capture = new CUgraph_st;
+    ++captures;
+  });
+}
+
+int cuStreamEndCapture(Stream stream, Graph* graph) {
+  return guarded([&] {
+    *graph = std::exchange(stream->capture, nullptr);
+    require(*graph != nullptr, Code::kInvalidValue, "the stream is not being captured");
+  });
+}
+
+int cuEventCreate(Event* event, unsigned flags) {
+  return guarded([&] {
+    *event = new CUevent_st{current()};
+    if (flags == kTimedEvent) (*event)->milliseconds = std::make_shared<float>();
+  });
 }
 
 int cuEventRecord(Event event, Stream stream) {
   return guarded([&] {
     require_current(event->context);
+    if (event->milliseconds) enqueue(stream, [time = event->milliseconds] { *time = clock_milliseconds; });
     event->queue = &queue_of(stream);
     event->place = event->queue->queued;
   });
@@ -346,6 +417,14 @@ int cuEventQuery(Event event) {
 int cuEventSynchronize(Event event) {
   return guarded([&] {
     if (event->queue != nullptr) wait_until(*event->queue, event->place);
+  });
+}
+
+int cuEventElapsedTime(float* milliseconds, Event start, Event end) {
+  return guarded([&] {
+    require(start->milliseconds && end->milliseconds, Code::kInvalidHandle, "the event is not timed");
+    require(end->queue != nullptr && end->queue->done >= end->place, Code::kNotReady, "not ready");
+    *milliseconds = *end->milliseconds - *start->milliseconds;
   });
 }
 
@@ -397,7 +476,7 @@ int cuLaunchKernel(Function function, unsigned grid_x, unsigned grid_y, unsigned
                    void** extra) {
   const KernelLaunch launch{function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, values,
                             extra};
-  return guarded([&] { enqueue(stream, checked_launch(launch)); });
+  return guarded([&] { launch_on(stream, work_of(launch)); });
 }
 
 int cuGraphCreate(Graph* graph, unsigned /*flags*/) {
@@ -407,7 +486,14 @@ int cuGraphCreate(Graph* graph, unsigned /*flags*/) {
 int cuGraphAddKernelNode_v2(GraphNode* node, Graph graph, const GraphNode* dependencies, std::size_t count,
                             const KernelLaunch* launch) {
   return guarded([&] {
-    *node = &graph->nodes.emplace_back(CUgraphNode_st{checked_launch(*launch), {dependencies, dependencies + count}});
+    *node = &graph->nodes.emplace_back(CUgraphNode_st{{work_of(*launch)}, {dependencies, dependencies + count}});
+  });
+}
+
+int cuGraphAddChildGraphNode(GraphNode* node, Graph graph, const GraphNode* dependencies, std::size_t count,
+                             Graph child) {
+  return guarded([&] {
+    *node = &graph->nodes.emplace_back(CUgraphNode_st{work_of(*child), {dependencies, dependencies + count}});
   });
 }
 
@@ -419,24 +505,30 @@ int cuGraphInstantiateWithFlags(GraphExec* instance, Graph graph, unsigned long 
     const std::function<void(const CUgraphNode_st*)> schedule = [&](const CUgraphNode_st* node) {
       if (std::ranges::count(launches, node, [](const auto& entry) { return entry.first; }) > 0) return;
       std::ranges::for_each(node->dependencies, schedule);
-      launches.emplace_back(node, node->launch);
+      launches.emplace_back(node, node->work);
     };
     std::for_each(graph->nodes.rbegin(), graph->nodes.rend(), [&](const CUgraphNode_st& node) { schedule(&node); });
   });
 }
 
 int cuGraphExecKernelNodeSetParams_v2(GraphExec instance, GraphNode node, const KernelLaunch* launch) {
+  return guarded([&] { patch(*instance, node, {work_of(*launch)}); });
+}
+
+int cuGraphExecChildGraphNodeSetParams(GraphExec instance, GraphNode node, Graph child) {
   return guarded([&] {
-    const auto found = std::ranges::find(instance->launches, node, [](const auto& entry) { return entry.first; });
-    require(found != instance->launches.end(), Code::kInvalidValue, "the node is of another graph");
-    found->second = checked_launch(*launch);
+    require_no_planted_fault("cuGraphExecChildGraphNodeSetParams");
+    patch(*instance, node, work_of(*child));
   });
 }
 
 int cuGraphLaunch(GraphExec instance, Stream stream) {
   return guarded([&] {
     require_current(instance->context);
-    for (const auto& [node, launch] : instance->launches) enqueue(stream, launch);
+    launches_in_graphs += std::ssize(instance->launches);
+    for (const auto& [node, work] : instance->launches) {
+      for (const auto& piece : work) enqueue(stream, piece);
+    }
   });
 }
 

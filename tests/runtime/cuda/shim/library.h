@@ -11,13 +11,10 @@
 #include <cstdlib>
 #include <fstream>
 #include <functional>
-#include <memory>
 #include <utility>
 
 #include "runtime/cuda/driver_api.h"
 #include "tests/runtime/cuda/shim/memory.h"
-
-extern "C" int cuLaunchHostFunc(jute::cuda::Stream stream, void (*function)(void*), void* data);
 
 namespace shim {
 
@@ -36,11 +33,11 @@ inline bool is_aligned(const void* address, std::uint64_t bytes) {
   return std::bit_cast<std::uint64_t>(address) % bytes == 0;
 }
 
-inline int enqueue_work(jute::cuda::Stream stream, std::function<void()> work) {
-  using Work = std::function<void()>;
-  return cuLaunchHostFunc(
-      stream, [](void* data) { (*std::unique_ptr<Work>(static_cast<Work*>(data)))(); }, new Work(std::move(work)));
-}
+/// Queues `work`, which can touch the device's memory, and returns the driver's result.
+int enqueue_work(jute::cuda::Stream stream, std::function<void()> work);
+
+/// The time that events tell. Only the libraries' work moves it on.
+inline float clock_milliseconds = 0;
 
 enum class Real : std::uint8_t { float16, bfloat16, float32, float64 };
 
