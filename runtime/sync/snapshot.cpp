@@ -91,15 +91,18 @@ void Snapshot::keep_reachable_values() {
   }
 }
 
-/// Follows a matmul or convolution through the elementwise nodes that alone use it, such as a bias and a ReLU. Keeping
-/// the last of those also spares it a second run, and lets its kernel store one result in place of two.
+/// Follows a matmul or convolution through the elementwise nodes that alone use it, such as a bias and a ReLU, to one
+/// that a handle or a history reads. Keeping that one also spares the product a second run, and its kernel then stores
+/// one result in place of two. Returns `costly` if there is no such node.
 const Node& Snapshot::end_of_epilogue(const Node& costly) const {
+  if (!info_of(costly.operation.kind).takes_epilogue) return costly;
   const Node* end = &costly;
-  while (info_of(costly.operation.kind).takes_epilogue && end->references == 1 && facts_[end->value_id].uses == 1) {
+  while (end->references == facts_[end->value_id].uses) {
     const Node* user = facts_[end->value_id].last_user;
-    const Kind kind = user->operation.kind;
-    const bool is_alike = user->dtype == end->dtype && user->shape.numel() == end->shape.numel();
-    if ((kind != Kind::elementwise && kind != Kind::reshape) || !is_alike) break;
+    if (end->references != 1 || user->operation.kind != Kind::elementwise || user->dtype != costly.dtype ||
+        user->shape != costly.shape) {
+      return costly;
+    }
     end = user;
   }
   return *end;
