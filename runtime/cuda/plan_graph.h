@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -13,7 +14,8 @@ namespace jute::cuda {
 ///
 /// A graph holds a copy of every argument, so each replay first patches the nodes whose words have changed. That
 /// affects no replay that is already queued. A library's arguments are hidden in its own kernels' parameters. So its
-/// call is captured into a child graph, and is captured again to patch it.
+/// call is captured into a child graph, and is captured again to patch it. That costs more than the call itself, and
+/// many loops take turns with two sets of addresses. So there may be a second instance of the graph.
 class PlanGraph {
  public:
   PlanGraph(const Device& device, std::vector<Launch> launches);
@@ -28,19 +30,13 @@ class PlanGraph {
   bool replay(std::span<const std::int64_t> words, void* workspace);
 
  private:
-  void build(std::span<const std::int64_t> words, void* workspace);
-  void patch(std::span<const std::int64_t> words, void* workspace);
-  void drop();
+  class Instance;
 
   const Device& device_;
   std::vector<Launch> launches_;
   std::int64_t library_calls_, runs_ = 0, run_to_build_at_;
-  Graph graph_ = nullptr;
-  GraphExec instance_ = nullptr;
-  std::vector<GraphNode> nodes_;
-  /// What the instance holds.
-  std::vector<std::int64_t> words_;
-  void* workspace_ = nullptr;
+  /// The one that ran last is last.
+  std::vector<std::unique_ptr<Instance>> instances_;
 };
 
 }  // namespace jute::cuda

@@ -16,7 +16,7 @@ LIBRARIES = "libcuda.so.1", "libnvrtc.so.13", "libcublasLt.so.13", "libcudnn.so.
 SHIM_COUNTS = "plain_launches", "launches_in_graphs", "patches", "captures"
 COUNTERS = "library_calls", "weights_packed"
 HEAVY = "matmul", "convolution", "attention"
-WARM_STEPS = 8
+WARM_STEPS = 12
 
 sys.path.insert(0, str(ROOT / "tools/benchmark"))
 

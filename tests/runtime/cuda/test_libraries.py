@@ -164,6 +164,21 @@ def test_a_graph_holds_library_calls_or_the_plan_runs_without_one(with_libraries
 
 
 @pytest.mark.shim_only
+def test_steps_that_take_turns_with_two_sets_of_weights_capture_nothing_anew(with_libraries):
+    with_libraries("""
+        import ctypes, functools
+        count = ctypes.CDLL(os.environ["JUTE_CUDA_PATH"] + "/libcuda.so.1").jute_shim_count
+        sets = [[(noise(6, 6) * 0.1 * (k + scale)).sync() for k in range(8)] for scale in (1, 2)]
+        for step in range(10):
+            before = count(b"captures")
+            weights = sets[step % 2]
+            expected = functools.reduce(np.matmul, jt.fetch_sync(weights))
+            np.testing.assert_allclose(functools.reduce(jt.matmul, weights).numpy(), expected, 1e-3, 1e-3)
+            assert count(b"captures") - before == (7 if step in (2, 3) else 0)
+    """)
+
+
+@pytest.mark.shim_only
 def test_the_heuristic_runs_once_for_each_problem_and_alignment(with_libraries):
     trace = with_libraries("""
         x, w = noise(5, 16), noise(8, 6)
