@@ -65,13 +65,13 @@ PACKAGE_LAYERS = [
     "_complex _module",
     "_function",
     # The public modules that do work.
-    "distributions einops fft gradfunctional image init linalg loss3d optim profiler sparse transform weightnorm",
-    "dataset lr_scheduler nn",
+    "einops fft gradfunctional image init linalg loss3d optim profiler sparse transform weightnorm",
+    "dataset distributions lr_scheduler nn",
     "attention models",
     "_jittor",
     "__init__",
     # The public modules that only rename, and load at first use.
-    "__main__ compiler contrib cudnn depthwise_conv misc ops pool utils",
+    "__main__ compiler contrib cudnn depthwise_conv math_util misc ops pool utils",
     "compile_extern jittor_core",
     # Python imports these as top-level modules, under Jittor's names.
     "_jittor.stand_ins",

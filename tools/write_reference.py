@@ -15,7 +15,18 @@ import jute as jt
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "api"
 # They only repeat names of the other modules, for Jittor's programs.
-REPEATING = {"compile_extern", "compiler", "core", "depthwise_conv", "einops", "jittor_core", "misc", "ops", "pool"}
+REPEATING = {
+    "compile_extern",
+    "compiler",
+    "core",
+    "depthwise_conv",
+    "einops",
+    "jittor_core",
+    "math_util",
+    "misc",
+    "ops",
+    "pool",
+}
 
 
 def is_ours(value: Any) -> bool:
@@ -157,6 +168,7 @@ def pages() -> dict[str, str]:
     """The reference's files by name."""
     names = [name for name in dir(jt) if name[0] != "_" and name not in REPEATING | {"has_cuda"}]
     submodules = [f"jute.{name}" for name in names if isinstance(getattr(jt, name), ModuleType)]
+    submodules += ["jute.nn.functional", "jute.nn.utils", "jute.nn.utils.rnn"]
     # The optimizers are described in their own module, although `nn` has them too.
     ordered = ["jute", *sorted(submodules, key=lambda name: (name != "jute.optim", name != "jute.nn", name))]
     described: dict[int, str] = {}

@@ -72,6 +72,7 @@ _SUBMODULES: list[str] = [
     "jittor_core",
     "linalg",
     "loss3d",
+    "math_util",
     "misc",
     "models",
     "ops",
@@ -96,6 +97,7 @@ if _python_typing.TYPE_CHECKING:
     from . import jittor_core as jittor_core
     from . import linalg as linalg
     from . import loss3d as loss3d
+    from . import math_util as math_util
     from . import misc as misc
     from . import models as models
     from . import ops as ops

@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _core, _distributed, _files
 from ._base import marks
@@ -43,7 +43,7 @@ class Module:
 
     def execute(self, *args: Any, **kw: Any) -> Any:
         """The computation. Call the module itself, so that its hooks run."""
-        remedy = "; rename its `forward`" if hasattr(self, "forward") else ""
+        remedy = "; rename its `forward`" if hasattr(type(self), "forward") else ""
         raise NotImplementedError(f"{type(self).__name__} defines no `execute` method{remedy}")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -60,6 +60,12 @@ class Module:
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value._mark_as_target() if isinstance(value, Var) else value)
+
+    if not TYPE_CHECKING:  # A type checker would accept any attribute.
+
+        def __getattr__(self, name):
+            """For a subclass's own `__getattr__` to fall back on. Looking again keeps the error of a property."""
+            return object.__getattribute__(self, name)
 
     # A Var's copy is a plain new leaf, so a module's copy has to bring its Vars' flags and marks along.
 

@@ -11,6 +11,7 @@ from ._typing import DTypeLike, Sizes
 
 __all__ = [
     "calculate_gain",
+    "calculate_std",
     "constant",
     "constant_",
     "eye",
@@ -71,6 +72,11 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     if nonlinearity not in gains:
         raise ValueError(f"calculate_gain: there is no gain for {nonlinearity!r}")
     return gains[nonlinearity]
+
+
+def calculate_std(var: Var, mode: str, nonlinearity: str, param: float = 0.01) -> float:
+    """The gain over the root of `var`'s fan, which is the deviation that `kaiming_normal_` draws with."""
+    return calculate_gain(nonlinearity, param) / math.sqrt(_fan(var.shape, mode))
 
 
 def constant(shape: Sizes, dtype: DTypeLike = "float32", value: float = 0.0) -> Var:
@@ -194,7 +200,7 @@ def kaiming_uniform_(var: Var, a: float = 0, mode: str = "fan_in", nonlinearity:
 
 def kaiming_normal_(var: Var, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu") -> Var:
     """Fills `var` normally, with variance gain^2 / fan. `a` is leaky_relu's slope."""
-    return gauss_(var, 0, calculate_gain(nonlinearity, a) / math.sqrt(_fan(var.shape, mode)))
+    return gauss_(var, 0, calculate_std(var, mode, nonlinearity, a))
 
 
 def trunc_normal_(var: Var, mean: float = 0.0, std: float = 1.0, a: float = -2.0, b: float = 2.0) -> Var:
@@ -205,3 +211,6 @@ def trunc_normal_(var: Var, mean: float = 0.0, std: float = 1.0, a: float = -2.0
     edge = 1 - 2**-24
     draws = uniform(var.shape, _drawing_dtype(var.dtype), low, high).clamp(-edge, edge)
     return var._overwrite((draws.erfinv() * spread + mean).clamp(a, b).cast(var.dtype))
+
+
+_no_grad_trunc_normal_ = trunc_normal_

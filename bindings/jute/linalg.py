@@ -3,15 +3,20 @@
 A matrix that has no answer, such as a singular one in `inv`, raises ValueError at the next wait.
 """
 
-from typing import TypeVar
+from collections.abc import Sequence
+from typing import SupportsIndex, TypeVar
+
+import numpy as np
 
 from . import _core
 from ._complex import ComplexNumber
 from ._core import Var
 from ._core import einsum as einsum
+from ._typing import Ints
 
 __all__ = [
     *("inv", "pinv", "det", "slogdet", "solve", "cholesky", "qr", "svd", "eig", "eigh", "einsum"),
+    *("svdvals", "eigvalsh", "matrix_power", "matrix_rank", "cond", "norm", "vector_norm", "matrix_norm"),
     *("complex_inv", "complex_qr", "complex_svd", "complex_eig"),
 ]
 
@@ -109,6 +114,101 @@ def eigh(x: Var) -> tuple[Var, Var]:
     [1.0, 3.0]
     """
     return _core._eigh(x)
+
+
+def svdvals(x: Var) -> Var:
+    """The singular values, falling.
+
+    >>> jt.linalg.svdvals(jt.array([[0.0, 2.0], [3.0, 0.0]])).tolist()
+    [3.0, 2.0]
+    """
+    return _core._svdvals(x)
+
+
+def eigvalsh(x: Var, UPLO: str = "L") -> Var:
+    """The rising eigenvalues of the symmetric matrix with x's lower triangle, or for "U" its upper one.
+
+    >>> jt.linalg.eigvalsh(jt.array([[2.0, 1.0], [9.0, 2.0]]), "U").tolist()
+    [1.0, 3.0]
+    """
+    if UPLO not in ("L", "U"):
+        raise ValueError(f'eigvalsh: UPLO is {UPLO!r}; expected "L" or "U"')
+    return _core._eigvalsh(x, UPLO == "U")
+
+
+def matrix_power(x: Var, n: int) -> Var:
+    """The product of n copies of x, or of its inverse if n is negative.
+
+    >>> jt.linalg.matrix_power(jt.array([[1, 1], [1, 0]]), 10).tolist()
+    [[89, 55], [55, 34]]
+    """
+    if not isinstance(n, SupportsIndex):
+        raise TypeError(f"matrix_power: n is {n!r}; expected an integer")
+    return _core._matrix_power(x, n)
+
+
+def matrix_rank(
+    x: Var, tol: float | None = None, hermitian: bool = False, *, atol: float | None = None, rtol: float | None = None
+) -> Var:
+    """How many singular values exceed both `atol` and `rtol` times the largest. `tol` is NumPy's name for `atol`.
+
+    Unless `atol` is positive, `rtol` defaults to the dtype's epsilon times the longer side. If `hermitian`, only the
+    lower triangle is read.
+
+    >>> jt.linalg.matrix_rank(jt.array([[1.0, 2.0], [2.0, 4.0]])).item()
+    1
+    """
+    if tol is None:
+        return _core._matrix_rank(x, atol or 0, rtol, bool(hermitian))
+    if atol is not None or rtol is not None:
+        raise TypeError("matrix_rank: give either tol, or atol and rtol")
+    return _core._matrix_rank(x, tol, 0, bool(hermitian))
+
+
+def cond(x: Var, p: float | str | None = None) -> Var:
+    """The condition number: x's `matrix_norm` of order `p`, by default 2, times its inverse's. It is inf if singular.
+
+    >>> jt.linalg.cond(jt.array([[4.0, 0.0], [0.0, 0.5]])).item()
+    8.0
+    """
+    return _core._cond(x, 2 if p is None else p)
+
+
+def vector_norm(x: Var, ord: float = 2, dim: Ints | None = None, keepdim: bool = False) -> Var:
+    """The norm of the elements along `dim`, or of all of them. An `ord` of 0 counts those that are not 0.
+
+    >>> jt.linalg.vector_norm(jt.array([[3.0], [4.0]])).item()
+    5.0
+    """
+    if isinstance(ord, str):
+        raise ValueError(f"vector_norm: the order is {ord!r}; expected a number")
+    return _core.norm(x, ord, dim, keepdim)
+
+
+def matrix_norm(x: Var, ord: float | str = "fro", dim: Ints = (-2, -1), keepdim: bool = False) -> Var:
+    """The norm of the matrices whose rows and columns lie along `dim`.
+
+    "fro" is the root of the sum of squares, and "nuc" the sum of the singular values. 2 is the largest singular value,
+    1 the largest sum of a column's magnitudes, and inf of a row's. Their negatives take the smallest.
+
+    >>> jt.linalg.matrix_norm(jt.array([[1.0, -2.0], [3.0, 4.0]]), 1).item()
+    6.0
+    """
+    return _core._matrix_norm(x, ord, dim, keepdim)
+
+
+def norm(x: Var, ord: float | str | None = None, dim: Ints | None = None, keepdim: bool = False) -> Var:
+    """`vector_norm` along one axis, or `matrix_norm` along two. Without `ord`, it is the root of the sum of squares.
+
+    >>> jt.linalg.norm(jt.array([[3.0, 4.0]]), dim=1).item()
+    5.0
+    """
+    if ord is None:
+        return vector_norm(x, 2, dim, keepdim)
+    axes = range(np.ndim(x)) if dim is None else dim if isinstance(dim, Sequence) else [dim]
+    if len(axes) not in (1, 2):
+        raise ValueError(f"norm: an order needs one axis or two, but there are {len(axes)}; name them in dim")
+    return (vector_norm if len(axes) == 1 else matrix_norm)(x, ord, tuple(axes), keepdim)  # type: ignore[arg-type]
 
 
 # Jittor's names for the same functions of a ComplexNumber.

@@ -1,26 +1,50 @@
 """What programs take from `jittor_utils` and `jittor_utils.misc`."""
 
+import contextlib
 import gzip
 import hashlib
 import os
 import subprocess
+import sys
 import tarfile
+import time
 import zipfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from ._core import flags
 from ._files.download import fetch, read_download
 from ._files.refusal import Damage
+from ._jittor import missing
 from ._jittor.flags import files_folder
 from ._jittor.log import LOG as LOG
+from ._jittor.process import dirty_fix_pytorch_runtime_error as dirty_fix_pytorch_runtime_error
 
 __all__ = [
-    "LOG", "calculate_md5", "check_integrity", "check_md5", "download_and_extract_archive", "download_url_to_local",
-    "ensure_dir", "extract_archive", "home", "run_cmd",
+    "LOG",
+    "calculate_md5",
+    "check_file_exist",
+    "check_integrity",
+    "check_md5",
+    "download",
+    "download_and_extract_archive",
+    "download_url_to_local",
+    "ensure_dir",
+    "extract_archive",
+    "get_str_hash",
+    "get_total_mem",
+    "home",
+    "import_scope",
+    "run_cmd",
+    "simple_timer",
+    "time_scope",
 ]  # fmt: skip
 
 # `jittor_utils.misc` is this module too, and only a package has submodules.
 __path__: list[str] = []
+misc = sys.modules[__name__]
 
 _Path = str | os.PathLike[str]
 
@@ -37,6 +61,38 @@ def run_cmd(cmd: str, cwd: _Path | None = None, err_msg: str | None = None, prin
         output = f"\n{done.stdout}" if print_error else ""
         raise RuntimeError((err_msg or f"run_cmd: {cmd!r} ended with status {done.returncode}") + output)
     return done.stdout.removesuffix("\n")
+
+
+@contextlib.contextmanager
+def import_scope(flags: int) -> Iterator[None]:
+    """Within it, extension modules are loaded with these flags of `dlopen`, such as `os.RTLD_GLOBAL | os.RTLD_NOW`."""
+    before = sys.getdlopenflags()
+    sys.setdlopenflags(flags)
+    try:
+        yield
+    finally:
+        sys.setdlopenflags(before)
+
+
+@contextlib.contextmanager
+def time_scope(name: str) -> Iterator[None]:
+    """Prints how long its block took. Work that is still pending does not count."""
+    start = time.perf_counter()
+    yield
+    print(f"{name}: {time.perf_counter() - start:.6f} s")
+
+
+simple_timer = time_scope
+
+
+def get_total_mem() -> int:
+    """The bytes of the machine's memory."""
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def get_str_hash(s: str) -> str:
+    """The text's MD5 digest."""
+    return hashlib.md5(s.encode(), usedforsecurity=False).hexdigest()
 
 
 def ensure_dir(dir_path: _Path) -> None:
@@ -61,6 +117,16 @@ def check_md5(file_path: _Path, md5: str) -> bool:
 def check_integrity(fpath: _Path, md5: str | None = None) -> bool:
     """Whether the file exists, with this digest if one is given."""
     return os.path.isfile(fpath) and (md5 is None or check_md5(fpath, md5))
+
+
+def check_file_exist(file_path: _Path, md5: str | None) -> bool:
+    """The same as `check_integrity`."""
+    return check_integrity(file_path, md5)
+
+
+def download(url: str, filename: _Path) -> None:
+    """`download_url_to_local`, to a path."""
+    download_url_to_local(url, Path(filename).name, Path(filename).parent)
 
 
 def download_url_to_local(url: str, filename: str, root_folder: _Path, md5: str | None = None) -> None:
@@ -102,3 +168,13 @@ def download_and_extract_archive(
         extract_archive(archive, extract_root, remove_finished)
     else:
         read_download(url, archive, lambda path: extract_archive(path, extract_root, remove_finished))
+
+
+if TYPE_CHECKING:
+    cache_path: str
+else:
+
+    def __getattr__(name: str) -> str:
+        if name == "cache_path":  # Asking makes the folder.
+            return flags.cache_path
+        raise missing.no_attribute(__name__, name)

@@ -10,17 +10,20 @@ from ._module import Module
 __all__ = ["remove_weight_norm", "weight_norm"]
 
 _Layer = TypeVar("_Layer", bound=Module)
+# The axes along which lengths are taken. None gives one length for the whole weight.
+_Axes = int | tuple[int, ...] | None
+_Norms = tuple[tuple[str, _Axes], ...]
 
 
-def _length(direction: Var, dim: int) -> Var:
-    return direction.norm(2, dim, True)
+def _length(direction: Var, dim: _Axes) -> Var:
+    return direction.abs() if dim == () else direction.norm(2, dim, dim is not None)
 
 
 @functools.cache
-def _normalised_class(plain: type, dims: tuple[tuple[str, int], ...]) -> type:
+def _normalised_class(plain: type, dims: _Norms) -> type:
     """`plain`, with each named weight as a property: it is never stale, is no parameter, and takes up no hook."""
 
-    def weight(name: str, dim: int) -> property:
+    def weight(name: str, dim: _Axes) -> property:
         def compute(module: Module) -> Var:
             direction = getattr(module, f"{name}_v")
             return direction * getattr(module, f"{name}_g").div_no_nan(_length(direction, dim))
@@ -34,22 +37,30 @@ def _normalised_class(plain: type, dims: tuple[tuple[str, int], ...]) -> type:
     return type(plain.__name__, (plain,), members) if dims else plain
 
 
-def _new_module(plain: type, dims: tuple[tuple[str, int], ...]) -> Any:
+def _new_module(plain: type, dims: _Norms) -> Any:
     return object.__new__(_normalised_class(plain, dims))
 
 
-def _norms_of(module: Module) -> tuple[type, tuple[tuple[str, int], ...]]:
-    return getattr(module, "_weight_norms", (type(module), ()))
+def _norms_of(module: Module) -> tuple[type, _Norms]:
+    return getattr(type(module), "_weight_norms", (type(module), ()))
 
 
 def weight_norm(module: _Layer, name: str = "weight", dim: int | None = -1) -> _Layer:
     """Replaces the parameter `name` by its lengths `name_g` and its directions `name_v`, and returns the module.
 
-    As in Jittor, lengths are taken along `dim`; PyTorch takes them along all other axes.
+    As in Jittor, lengths are taken along `dim`; `nn.utils.weight_norm` takes them along all other axes.
     """
+    return _split_weight(module, name, -1 if dim is None else dim)
+
+
+def _plain_weight(module: Module, name: str) -> Var:
     if not isinstance(weight := vars(module).get(name), Var):
         raise ValueError(f"weight_norm: {type(module).__name__} has no parameter {name!r}, or it is normalised already")
-    axis = -1 if dim is None else dim
+    return weight
+
+
+def _split_weight(module: _Layer, name: str, axis: _Axes) -> _Layer:
+    weight = _plain_weight(module, name)
     for part, value in (("g", _length(weight, axis)), ("v", weight)):
         setattr(module, f"{name}_{part}", leaf_like(value, weight))
     delattr(module, name)

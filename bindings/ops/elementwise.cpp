@@ -147,7 +147,7 @@ jt.Var([9 2], dtype=int32))");
 jt.Var([2. 5. 6.], dtype=float32))");
   constexpr double kFar = 1e300;
   api.method("safe_clip", safe_clip, "x", "left"_a = -kFar, "right"_a = kFar,
-             R"(A clamp that passes the whole gradient.
+             R"(A clamp that passes the whole gradient, and gives no infinity.
 
 >>> jt.safe_clip([1.0, 5.0, 9.0], 2, 6)
 jt.Var([2. 5. 6.], dtype=float32))");

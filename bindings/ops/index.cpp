@@ -81,16 +81,42 @@ void set_in(Handle& self, nb::handle key, nb::handle value) {
 }
 
 void bind_gathers(Api& api) {
-  api.method("gather", gather, "x", "dim"_a, "index"_a, R"(Picks along `dim`. The result has the shape of `index`.
+  api.method("gather", gather, "x", "dim"_a, "index"_a,
+             "Picks along the axis `dim` of `index`, whose shape the result has. An index of fewer axes than x picks "
+             "whole rows or blocks."
+             R"(
 
 >>> jt.gather([[1, 2], [3, 4]], 1, [[1], [0]])
 jt.Var([[2]
- [3]], dtype=int32))");
+ [3]], dtype=int32)
+>>> jt.gather([[1, 2], [3, 4]], 0, [1])
+jt.Var([[3 4]], dtype=int32))");
   api.modifier("scatter", scatter, "x", "dim"_a, "index"_a, "src"_a, "reduce"_a = "void",
                R"(Writes `src` where `gather` would read. `reduce` may be add, multiply, maximum or minimum.
 
 >>> jt.scatter([0, 0, 0], 0, [2, 0], [5, 7])
 jt.Var([7 0 5], dtype=int32))");
+  api.modifier(
+      "scatter_add",
+      [](const Var& x, int dim, const Var& index, const Operand& source) {
+        return scatter(x, dim, index, source, "add");
+      },
+      "x", "dim"_a, "index"_a, "src"_a, R"(`scatter` that adds.
+
+>>> jt.scatter_add([1, 1, 1], 0, [2, 2], [5, 7])
+jt.Var([ 1  1 13], dtype=int32))");
+  api.modifier(
+      "scatter_reduce",
+      [](const Var& x, int dim, const Var& index, const Var& source, std::string_view reduce, Flag include_self) {
+        return scatter_reduce(x, dim, index, source, reduce, include_self);
+      },
+      "x", "dim"_a, "index"_a, "src"_a, "reduce"_a, "include_self"_a = true,
+      "`scatter` by sum, prod, mean, amax or amin. Without `include_self`, an element of x that is written to takes no "
+      "part."
+      R"(
+
+>>> jt.scatter_reduce([1.0, 1.0, 1.0], 0, [2, 2], [5.0, 7.0], "mean", include_self=False)
+jt.Var([1. 1. 6.], dtype=float32))");
   api.internal("embedding", embedding, "input"_a, "weight"_a, R"(The rows of `weight` that `input` names.
 
 >>> jt.nn.embedding([1, 1], [[1, 2], [3, 4]])

@@ -48,8 +48,9 @@ jt.Var([[0 1]
  [1 0]], dtype=int32))");
 }
 
+template <Distinct (*Find)(const Var&, MaybeDim)>
 nb::any distinct(const Var& x, Flag return_inverse, Flag return_counts, MaybeDim dim) {
-  const Distinct found = unique(x, dim);
+  const Distinct found = Find(x, dim);
   std::vector<Var> results{found.values};
   if (return_inverse) results.push_back(found.inverse);
   if (return_counts) results.push_back(found.counts);
@@ -75,13 +76,20 @@ void bind_ranking(Api& api) {
 
 >>> jt.median([3, 9, 1, 4])
 jt.Var([3], dtype=int32))");
-  api.method("unique", distinct, "input", "return_inverse"_a = false, "return_counts"_a = false, "dim"_a = nb::none(),
+  api.method("unique", distinct<unique>, "input", "return_inverse"_a = false, "return_counts"_a = false,
+             "dim"_a = nb::none(),
              "The sorted distinct elements, or slices along `dim`; then if asked the index of each among them, and "
              "their counts. It syncs."
              R"(
 
 >>> jt.unique([5, 2, 5], return_counts=True)
 (jt.Var([2 5], dtype=int32), jt.Var([1 2], dtype=int32)))");
+  api.method("unique_consecutive", distinct<unique_consecutive>, "input", "return_inverse"_a = false,
+             "return_counts"_a = false, "dim"_a = nb::none(),
+             R"(`unique` without sorting, so only equal neighbours are merged. It syncs.
+
+>>> jt.unique_consecutive([5, 5, 2, 5], return_counts=True)
+(jt.Var([5 2 5], dtype=int32), jt.Var([2 1 1], dtype=int32)))");
   api.method(
       "searchsorted",
       [](const Var& sorted, const Var& values, Flag right) { return searchsorted(sorted, values, right); }, "sorted",

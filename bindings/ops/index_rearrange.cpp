@@ -1,15 +1,18 @@
 /// Operators of ops/index/rearrange.h, which copy elements to computed positions.
 #include <nanobind/stl/array.h>
 
+#include <algorithm>
 #include <array>
 
 #include "bindings/glue/api.h"
+#include "bindings/glue/conventions.h"
 #include "bindings/glue/padding.h"
 #include "ops/base/promotion.h"
 #include "ops/core/elementwise.h"
 #include "ops/index/rearrange.h"
 #include "ops/reduce/reduce.h"
 #include "ops/shape/join.h"
+#include "ops/shape/movement.h"
 
 namespace jute::python {
 namespace {
@@ -28,9 +31,52 @@ Var grid_of(nb::handle given, std::int64_t per_row, std::int64_t padding, Flag n
             const std::optional<Pair>& range, Flag scale_each, Scalar pad_value) {
   const bool listed = PyList_Check(given.ptr()) || PyTuple_Check(given.ptr());
   Var images = listed ? stack(nb::cast<std::vector<Var>>(given)) : to_var("make_grid", given);
-  const bool several = images.rank() > 3;
+  // As in Jittor, a single image comes back as it is, with its batch axis if it has one.
+  const bool several = images.rank() > 4 || (images.rank() == 4 && images.shape()[0] > 1);
   if (normalize) images = in_unit_range(images, range, scale_each && several ? Dims{1, 2, 3} : Dims{});
-  return several ? make_grid(images, per_row, padding, pad_value) : images;
+  return several ? make_grid(images, std::min(per_row, images.shape()[0]), padding, pad_value) : images;
+}
+
+std::vector<Var> vars_of(std::string_view op, nb::handle items) {
+  const Width width = width_of(items);
+  std::vector<Var> vars;
+  for (const nb::handle item : items) vars.push_back(operand_var(op, item, width));
+  return vars;
+}
+
+void bind_several(Api& api) {
+  api.function(
+      "block_diag", [](const nb::args& blocks) { return block_diag(vars_of("block_diag", blocks)).alias(); },
+      "tensors"_a,
+      R"(The matrix with these along its diagonal, and zeros elsewhere. A vector counts as a row.
+
+>>> jt.block_diag([1, 2], [[3], [4]]).tolist()
+[[1, 2, 0], [0, 0, 3], [0, 0, 4]])");
+  api.function(
+      "cartesian_prod", [](const nb::args& vectors) { return cartesian_prod(vars_of("cartesian_prod", vectors)); },
+      "tensors"_a, R"(Every choice of one element from each vector, as rows. A single vector gives itself.
+
+>>> jt.cartesian_prod([1, 2], [3, 4]).tolist()
+[[1, 3], [1, 4], [2, 3], [2, 4]])");
+  const FamilyMember<decltype(atleast_1d)> raisers[] = {
+      {"atleast_1d", atleast_1d, ">>> jt.atleast_1d(7).shape\n[1,]"},
+      {"atleast_2d", atleast_2d, ">>> jt.atleast_2d([1, 2]).shape\n[1,2,]"},
+      {"atleast_3d", atleast_3d, ">>> jt.atleast_3d([1, 2]).shape\n[1,2,1,]"},
+  };
+  for (const auto& [name, op, example] : raisers) {
+    api.function(
+        name,
+        [name, op](const nb::args& tensors) {
+          const bool single = tensors.size() == 1, listed = single && lists_vars(tensors[0]);
+          std::vector<Var> vars = vars_of(name, listed ? nb::handle(tensors[0]) : nb::handle(tensors));
+          for (Var& var : vars) var = op(var).alias();
+          return nb::borrow<nb::any>(single && !listed ? nb::object(wrap(vars[0])) : tuple_of(vars));
+        },
+        "tensors"_a,
+        docstring(
+            "Adds axes of size 1 if there are too few, as in NumPy. Several Vars, or a list of them, give a tuple.",
+            example));
+  }
 }
 
 void bind_blocks(Api& api) {
@@ -58,7 +104,8 @@ jt.Var([[[0 1]
 jt.Var([[[1 2 3 4]]], dtype=int32))");
   api.function("make_grid", grid_of, "x"_a, "nrow"_a = 8, "padding"_a = 2, "normalize"_a = false,
                "range"_a = nb::none(), "scale_each"_a = false, "pad_value"_a = 0,
-               "Images [N, C, H, W] as one, with `nrow` in each row. `normalize` maps `range` to 0 to 1; by default "
+               "Images [N, C, H, W] as one, with up to `nrow` in each row. A single image keeps its shape. `normalize` "
+               "maps `range` to 0 to 1; by default "
                "that is the range of all, or with `scale_each` of each."
                R"(
 
@@ -90,12 +137,7 @@ jt.Var([[2 1 3]
       "meshgrid",
       [](const nb::args& tensors, std::string_view indexing) {
         const bool listed = tensors.size() == 1 && (PyList_Check(tensors[0].ptr()) || PyTuple_Check(tensors[0].ptr()));
-        const Width width = width_of(tensors);
-        std::vector<Var> vectors;
-        for (const nb::handle item : listed ? nb::handle(tensors[0]) : nb::handle(tensors)) {
-          vectors.push_back(operand_var("meshgrid", item, width));
-        }
-        return meshgrid(vectors, indexing);
+        return meshgrid(vars_of("meshgrid", listed ? nb::handle(tensors[0]) : nb::handle(tensors)), indexing);
       },
       "tensors"_a, "indexing"_a = "ij",
       "Each vector, spread over the grid that they span. \"xy\" swaps the first two axes. They may come as one list."
@@ -115,6 +157,7 @@ jt.Var([[2 1 3]
 >>> jt.nn.one_hot([2, 0])
 jt.Var([[0 0 1]
  [1 0 0]], dtype=int32))");
+  bind_several(api);
   bind_blocks(api);
 }
 

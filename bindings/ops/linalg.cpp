@@ -1,7 +1,9 @@
 /// Matrix products, factorisations, einsum, complex arithmetic and Fourier transforms, from ops/linalg/.
 #include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
 
 #include "bindings/glue/api.h"
+#include "bindings/glue/conventions.h"
 #include "bindings/glue/errors.h"
 #include "bindings/glue/mixed_precision.h"
 #include "ops/base/checks.h"
@@ -9,6 +11,7 @@
 #include "ops/linalg/factorize.h"
 #include "ops/linalg/fft.h"
 #include "ops/linalg/matmul.h"
+#include "ops/linalg/norms.h"
 #include "ops/linalg/products.h"
 
 namespace nanobind::detail {
@@ -78,6 +81,14 @@ void bind_factorisations(Api& api) {
         const auto [values, vectors] = linalg::eigh(x);
         return std::pair(values.real, vectors.real);
       });
+  api.internal("_svdvals", linalg::svdvals);
+  api.internal("_eigvalsh", linalg::eigvalsh);
+  api.internal("_matrix_power", linalg::matrix_power);
+  api.internal("_matrix_norm", [](const Var& x, linalg::NormOrder order, const Dims& dims, Flag keep) {
+    return linalg::matrix_norm(x, order, dims, keep);
+  });
+  api.internal("_cond", linalg::cond);
+  api.internal("_matrix_rank", linalg::matrix_rank, "x"_a, "atol"_a, "rtol"_a.none(), "hermitian"_a);
 }
 
 void bind_complex(Api& api) {
@@ -102,13 +113,10 @@ void bind_complex(Api& api) {
 }
 
 Var einsum_of(std::string_view equation, const nb::args& operands) {
-  // As in PyTorch, the operands may also come as one list of Vars.
-  const nb::object first = operands.size() == 1 ? nb::borrow(operands[0]) : nb::none();
-  const bool is_list = nb::isinstance<nb::list>(first) || nb::isinstance<nb::tuple>(first);
-  const bool is_listed = is_list && nb::len(first) > 0 && handle_of(first[0]) != nullptr;
+  const bool is_listed = operands.size() == 1 && lists_vars(operands[0]);
   std::vector<Var> vars;
   const Width width = width_of(operands);
-  for (const nb::handle operand : is_listed ? first : nb::object(operands)) {
+  for (const nb::handle operand : is_listed ? nb::handle(operands[0]) : nb::handle(operands)) {
     vars.push_back(operand_var("einsum", operand, width));
   }
   return einsum(equation, vars).alias();

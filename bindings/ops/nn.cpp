@@ -11,6 +11,8 @@
 #include "ops/core/elementwise.h"
 #include "ops/nn/activation.h"
 #include "ops/nn/attention.h"
+#include "ops/nn/distance.h"
+#include "ops/nn/embedding_bag.h"
 #include "ops/nn/loss.h"
 #include "ops/nn/normalization.h"
 #include "runtime/sync/state_updates.h"
@@ -68,6 +70,10 @@ jt.Var([-1.3133 -0.6931 -0.0009], dtype=float32))"},
 
 >>> jt.nn.hardswish([-1.0, 0.0, 7.0])
 jt.Var([-0.3333  0.      7.    ], dtype=float32))"},
+      {"softsign", softsign, R"(x / (1 + abs(x)).
+
+>>> jt.nn.softsign([-1.0, 0.0, 7.0])
+jt.Var([-0.5    0.     0.875], dtype=float32))"},
   };
   for (const auto& [name, op, doc] : plain) api.internal(name, op, "x"_a, doc);
   api.internal("leaky_relu", leaky_relu, "x"_a, "scale"_a = 0.01, R"(x where it is positive, and scale * x elsewhere.
@@ -107,6 +113,13 @@ jt.Var([0.3333 0.5    1.    ], dtype=float32))");
 
 >>> jt.nn.prelu([[-1.0, -1.0]], [0.5, 0.25])
 jt.Var([[-0.5  -0.25]], dtype=float32))");
+  api.internal(
+      "rrelu", [](const Var& x, double lower, double upper, Flag training) { return rrelu(x, lower, upper, training); },
+      "input"_a, "lower"_a = 1.0 / 8, "upper"_a = 1.0 / 3, "training"_a = false,
+      R"(`leaky_relu` with a slope from `lower` to `upper`: in `training` a random one for each element, else their mean.
+
+>>> jt.nn.rrelu([-1.0, 0.0, 7.0], 0.25, 0.75)
+jt.Var([-0.5  0.   7. ], dtype=float32))");
   api.internal("glu", glu, "x"_a, "dim"_a = -1, R"(The first half along `dim` times the sigmoid of the second.
 
 >>> jt.nn.glu([2.0, 1.0])
@@ -282,6 +295,40 @@ jt.Var([[-1.]
  [ 1.]], dtype=float32))");
 }
 
+void bind_distances(Api& api) {
+  api.internal("cosine_similarity", cosine_similarity, "x1"_a, "x2"_a, "dim"_a = 1, "eps"_a = 1e-8,
+               R"(The cosine of the angle between the vectors along `dim`. Each one's length counts as at least `eps`.
+
+>>> jt.nn.cosine_similarity([[3.0, 4.0]], [[1.0, 0.0]])
+jt.Var([0.6], dtype=float32))");
+  api.internal(
+      "pairwise_distance",
+      [](const Var& a, const Var& b, double p, double eps, Flag keep) { return pairwise_distance(a, b, p, eps, keep); },
+      "x1"_a, "x2"_a, "p"_a = 2.0, "eps"_a = 1e-6, "keepdim"_a = false,
+      R"(The p-norm of x1 - x2 + eps, along the last axis.
+
+>>> jt.nn.pairwise_distance([[3.0, 4.0]], [[0.0, 0.0]])
+jt.Var([5.], dtype=float32))");
+}
+
+void bind_bags(Api& api) {
+  api.internal(
+      "embedding_bag",
+      [](const Var& index, const Var& weight, const Var& offsets, Name mode, const Var& factors,
+         Flag include_last_offset, std::optional<std::int64_t> padding_idx) {
+        return embedding_bag(index, weight, offsets, {mode, factors, include_last_offset, padding_idx});
+      },
+      "input"_a, "weight"_a, "offsets"_a = nb::none(), nb::kw_only(), "mode"_a = "mean",
+      "per_sample_weights"_a = nb::none(), "include_last_offset"_a = false, "padding_idx"_a = nb::none(),
+      "The sum, mean or max of each bag of `weight`'s rows. A bag is a row of `input`, or in a vector starts at one of "
+      "the "
+      "`offsets`, which it syncs to check. An empty bag gives zeros, and `padding_idx` counts for nothing."
+      R"(
+
+>>> jt.nn.embedding_bag([0, 1, 1], [[1.0], [10.0]], [0, 2], mode="sum").tolist()
+[[11.0], [10.0]])");
+}
+
 void bind_losses(Api& api) {
   api.internal("cross_entropy_loss", cross_entropy_loss, "output"_a, "target"_a, "weight"_a = nb::none(),
                "ignore_index"_a = nb::none(), "reduction"_a = "mean",
@@ -307,6 +354,17 @@ jt.Var([2.], dtype=float32))");
 
 >>> jt.nn.smooth_l1_loss([1.0, 2.0], [1.0, 6.0])
 jt.Var([1.75], dtype=float32))");
+  api.internal("huber_loss", huber_loss, "input"_a, "target"_a, "reduction"_a = "mean", "delta"_a = 1.0,
+               R"(Half the squared difference up to `delta`, and linear beyond.
+
+>>> jt.nn.huber_loss([1.0, 2.0], [1.0, 6.0], delta=2)
+jt.Var([3.], dtype=float32))");
+  api.internal("binary_cross_entropy", binary_cross_entropy, "input"_a, "target"_a, "weight"_a = nb::none(),
+               nb::kw_only(), "reduction"_a = "mean",
+               R"(PyTorch's form of `bce_loss`: the shapes are the same, and each logarithm is at least -100.
+
+>>> jt.nn.binary_cross_entropy([0.5, 0.0], [1.0, 1.0], reduction="none")
+jt.Var([  0.6931 100.    ], dtype=float32))");
   api.internal(
       "kl_div",
       [](const Var& output, const Var& target, Name reduction, Flag log_target) {
@@ -363,6 +421,8 @@ void bind_nn(Api& api) {
   bind_dropout(api);
   bind_attention(api);
   bind_norms(api);
+  bind_distances(api);
+  bind_bags(api);
   bind_losses(api);
 }
 

@@ -102,11 +102,12 @@ void bind_avg_pool(Api& api, int axes, const char* example) {
 void bind_adaptive_pool(Api& api) {
   api.internal(
       "_adaptive_pool",
-      [](const Var& x, Name op, const Dims& size, Flag return_indices) {
-        return return_indices ? with_indices(adaptive_pool_with_indices(x, op, size))
-                              : alone(adaptive_pool(x, op, size));
+      [](const Var& x, Name op, const Dims& size, Flag return_indices, Flag proportional) {
+        const Spacing spacing = proportional ? Spacing::proportional : Spacing::even;
+        return return_indices ? with_indices(adaptive_pool_with_indices(x, op, size, spacing))
+                              : alone(adaptive_pool(x, op, size, spacing));
       },
-      "x"_a, "op"_a, "size"_a, "return_indices"_a);
+      "x"_a, "op"_a, "size"_a, "return_indices"_a, "proportional"_a = false);
 }
 
 void bind_max_unpool(Api& api, int axes, const char* example) {

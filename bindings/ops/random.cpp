@@ -108,6 +108,10 @@ jt.Var([1 1], dtype=int32))");
 
 >>> jt.standard_gamma([0.5, 3.0]) > 0
 jt.Var([ True  True], dtype=bool))");
+  api.function("poisson", poisson, "input"_a, R"(A Poisson variate for each rate, as a float.
+
+>>> jt.poisson([0.0, 1000.0]) > 0
+jt.Var([False  True], dtype=bool))");
   api.module
       .def(
           "set_seed", [](std::int64_t seed) { set_seed(static_cast<std::uint64_t>(seed)); }, "seed"_a,

@@ -30,6 +30,17 @@ Dims axes_in(std::uint32_t mask) {
   return axes;
 }
 
+template <Var (*Extreme)(const Var&, const Dims&, KeepDims)>
+Var in_own_dtype(const Var& x, const Dims& dims, KeepDims keep) {
+  return cast(Extreme(x, dims, keep), x.dtype());
+}
+
+/// In Jittor, every reduction of bools by an operator's name gives int32.
+Var reduce_by_name(const Var& x, std::string_view op, const Dims& dims, KeepDims keep) {
+  const Var result = reduce(x, op, dims, keep);
+  return result.dtype() == Dtype::boolean ? cast(result, Dtype::int32) : result;
+}
+
 template <class Reduce>
 void bind_reduction(Api& api, const char* name, Reduce op, const std::string& doc) {
   api.method(
@@ -74,6 +85,18 @@ jt.Var([3 6], dtype=int32))"},
 
 >>> jt.min([[1, 3], [2, 6]], 1)
 jt.Var([1 2], dtype=int32))"},
+      {"amax", in_own_dtype<max>, R"(`max`, in the dtype of x.
+
+>>> jt.amax([[1, 3], [2, 6]], 1)
+jt.Var([3 6], dtype=int32))"},
+      {"amin", in_own_dtype<min>, R"(`min`, in the dtype of x.
+
+>>> jt.amin([[1, 3], [2, 6]], 1)
+jt.Var([1 2], dtype=int32))"},
+      {"count_nonzero", count_nonzero, R"(How many elements are not 0.
+
+>>> jt.count_nonzero([[0, 3], [2, 6]], 1)
+jt.Var([1 2], dtype=int32))"},
       {"any", any, R"(Whether any element is not 0.
 
 >>> jt.any([[True, False], [True, True]], 1)
@@ -103,11 +126,11 @@ jt.Var([3 6], dtype=int32))"},
       {"reduce_minimum", R"(>>> jt.reduce_minimum([[1, 3], [2, 6]], 1)
 jt.Var([1 2], dtype=int32))"},
       {"reduce_logical_and", R"(>>> jt.reduce_logical_and([[True, False], [True, True]], 1)
-jt.Var([False  True], dtype=bool))"},
+jt.Var([0 1], dtype=int32))"},
       {"reduce_logical_or", R"(>>> jt.reduce_logical_or([[True, False], [True, True]], 1)
-jt.Var([ True  True], dtype=bool))"},
+jt.Var([1 1], dtype=int32))"},
       {"reduce_logical_xor", R"(>>> jt.reduce_logical_xor([[True, False], [True, True]], 1)
-jt.Var([ True False], dtype=bool))"},
+jt.Var([1 0], dtype=int32))"},
       {"reduce_bitwise_and", R"(>>> jt.reduce_bitwise_and([12, 6])
 jt.Var([4], dtype=int32))"},
       {"reduce_bitwise_or", R"(>>> jt.reduce_bitwise_or([12, 6])
@@ -118,14 +141,14 @@ jt.Var([10], dtype=int32))"},
   for (const auto& [name, example] : by_name) {
     const char* op = name + std::string_view("reduce_").size();
     bind_reduction(
-        api, name, [op](const Var& x, const Dims& dims, KeepDims keep) { return reduce(x, op, dims, keep); },
-        docstring("`reduce` with the operator in this name.", example));
+        api, name, [op](const Var& x, const Dims& dims, KeepDims keep) { return reduce_by_name(x, op, dims, keep); },
+        docstring("`reduce` with the operator in this name. Bools give int32.", example));
   }
   api.method(
       "reduce",
       [](const Var& x, std::string_view op, const Dims& dim, Flag keepdims, const Dims& dims, Flag keepdim) {
-        return mixed_result(Work::reduction, reduce(x, op, either_dim("reduce", dim, dims), either(keepdims, keepdim)),
-                            x);
+        return mixed_result(Work::reduction,
+                            reduce_by_name(x, op, either_dim("reduce", dim, dims), either(keepdims, keepdim)), x);
       },
       "x", "op"_a, "dim"_a = nb::none(), "keepdims"_a = false, nb::kw_only(), "dims"_a = nb::none(),
       "keepdim"_a = false, R"(Reduces by add, multiply, maximum, minimum, mean, or a logical_ or bitwise_ and, or, xor.

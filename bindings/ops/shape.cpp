@@ -23,10 +23,36 @@ Var transposed(const Var& x, const nb::args& dims) {
   return transpose(x, axis(0), axis(1));
 }
 
+/// As in Jittor, a -1 beside a 0 is 0 too. Any size would fit there.
+Var reshaped(const Var& x, Shape shape) {
+  if (std::ranges::count(shape, -1) == 1 && std::ranges::count(shape, 0) > 0 && x.numel() == 0) {
+    std::ranges::replace(shape, -1, 0);
+  }
+  return reshape(x, shape);
+}
+
+Var broadcast_to_sizes(const Var& x, const Shape& shape, const Dims& dims) {
+  if (std::ranges::count(shape, -1) > 0) {
+    refuse("broadcast", "shape {} has a size of -1; use expand to keep a size", to_string(shape));
+  }
+  return broadcast(x, shape, dims);
+}
+
+Var expanded(const Var& x, const nb::args& sizes) {
+  const Shape shape = sizes_of("expand", sizes);
+  for (int axis = 0; axis < shape.rank() - x.rank(); ++axis) {
+    if (shape[axis] == -1) {
+      refuse("expand", "axis {} of shape {} is new to shape {}, so -1 has no size to keep", axis, to_string(shape),
+             to_string(x.shape()));
+    }
+  }
+  return broadcast(x, shape);
+}
+
 void bind_shapes(Api& api) {
   api.method(
-      "reshape", [](const Var& x, const nb::args& shape) { return reshape(x, sizes_of("reshape", shape)); }, "x",
-      "shape"_a, R"(The same elements in the same order. One size may be -1.
+      "reshape", [](const Var& x, const nb::args& shape) { return reshaped(x, sizes_of("reshape", shape)); }, "x",
+      "shape"_a, R"(The same elements in the same order. One size may be -1, which beside a size of 0 is 0.
 
 >>> jt.reshape([1, 2, 3, 4], 2, -1)
 jt.Var([[1 2]
@@ -35,7 +61,7 @@ jt.Var([[1 2]
       "view",
       [](const Var& x, const nb::args& shape) {
         if (shape.size() == 1 && !is_data(shape[0])) return bitcast(x, checked_dtype("view", shape[0]));
-        return reshape(x, sizes_of("view", shape));
+        return reshaped(x, sizes_of("view", shape));
       },
       "x", "shape"_a,
       "`reshape`. Given a dtype, it is the same bytes as that: the last axis grows or shrinks by the ratio of the "
@@ -71,11 +97,9 @@ jt.Var([1 2 3 4], dtype=int32))");
 >>> jt.broadcast([1, 2], (2, 3), [1])
 jt.Var([[1 1 1]
  [2 2 2]], dtype=int32))");
-  api.method("broadcast", broadcast, "x", "shape"_a, "dims"_a = nb::tuple(),
+  api.method("broadcast", broadcast_to_sizes, "x", "shape"_a, "dims"_a = nb::tuple(),
              "Broadcasts both ways. `dims` lists the result's axes that are new, and those of x fill the others.");
-  api.method(
-      "expand", [](const Var& x, const nb::args& shape) { return broadcast(x, sizes_of("expand", shape)); }, "x",
-      "shape"_a, R"(Broadcasts both ways. A size of -1 keeps that of x.
+  api.method("expand", expanded, "x", "shape"_a, R"(Broadcasts both ways. A size of -1 keeps that of x.
 
 >>> jt.expand([1, 2], 2, -1)
 jt.Var([[1 2]

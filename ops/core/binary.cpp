@@ -1,4 +1,7 @@
 /// Elementwise operators of two and three operands: their functions, their gradients and their table.
+#include <algorithm>
+#include <cmath>
+
 #include "ops/base/checks.h"
 #include "ops/base/promotion.h"
 #include "ops/core/arithmetic.h"
@@ -206,7 +209,10 @@ Var safe_clip(const Var& x, Scalar low, Scalar high) {
   require_ordered("safe_clip", low, high);
   const Dtype dtype = x.dtype();
   if (!is_float(dtype)) return cast(clamp(x, low, high), dtype);
-  const Var lowest = constant(low, dtype), highest = constant(high, dtype);
+  const int fraction_bits = info_of(dtype).fraction_bits, exponent_bits = 8 * size_of(dtype) - 1 - fraction_bits;
+  const double largest = std::ldexp(2 - std::ldexp(1.0, -fraction_bits), (1 << (exponent_bits - 1)) - 1);
+  const auto finite = [&](Scalar bound) { return constant(std::clamp(bound.to_double(), -largest, largest), dtype); };
+  const Var lowest = finite(low), highest = finite(high);
   const Var raised = elementwise({}, Prim::maximum, dtype, {&x, &lowest}, {pass_gradient, Reads::nothing});
   return elementwise({}, Prim::minimum, dtype, {&raised, &highest}, {pass_gradient, Reads::nothing});
 }

@@ -96,7 +96,7 @@ inline Var where(const Var& condition, const Operand& yes, const Operand& no) { 
 /// `value` where `mask` is true, else x. The result has x's dtype.
 Var masked_fill(const Var& x, const Var& mask, const Operand& value);
 Var clamp(const Var& x, const std::optional<Operand>& low, const std::optional<Operand>& high);
-/// A clamp whose gradient is 1 even outside the bounds.
+/// A clamp whose gradient is 1 even outside the bounds. They are kept within the dtype's finite values.
 Var safe_clip(const Var& x, Scalar low, Scalar high);
 
 /// Apply any elementwise operator by its name, or an alias such as "arcsin". `unary` also takes a dtype's name.

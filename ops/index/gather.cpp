@@ -16,15 +16,19 @@ namespace {
 
 /// Selects as `gather` does: element i is x[i], with its coordinate along `dim` replaced by index[i].
 Selection elements_at(std::string_view op, const Var& x, int dim, const Var& index) {
-  const int indexed = checked_axis(op, dim, x.shape());
-  bool fits = index.rank() == x.rank();
-  for (int axis = 0; fits && axis < x.rank(); ++axis) fits = axis == indexed || index.shape()[axis] <= x.shape()[axis];
+  bool fits = index.rank() <= x.rank();
+  const int indexed = checked_axis(op, dim, fits ? index.shape() : x.shape());
+  Shape shape = x.shape();
+  for (int axis = 0; fits && axis < index.rank(); ++axis) {
+    shape[axis] = index.shape()[axis];
+    fits = axis == indexed || shape[axis] <= x.shape()[axis];
+  }
   if (!fits) {
-    refuse(op, "an index of shape {} should have the axes of shape {}, and be no larger except along dim {}",
+    refuse(op, "an index of shape {} should have at most the axes of shape {}, and be no larger except along dim {}",
            to_string(index.shape()), to_string(x.shape()), dim);
   }
-  Selection selection{index.shape(), {{coordinates_of(index.shape())}}};
-  selection.access.map.point[indexed] = selection.add_indices(op, index, x.shape()[indexed], 0);
+  Selection selection{checked_shape(op, shape), {{coordinates_of(shape)}}};
+  selection.access.map.point[indexed] = selection.add_indices(op, index, x.shape()[indexed], x.rank() - index.rank());
   return selection;
 }
 
@@ -59,12 +63,21 @@ Var read_selection(const Var& x, Selection selection) {
   return node::reindex(x, selection.shape, std::move(selection.access));
 }
 
-/// Crops `source` to `shape` where it is larger. Sizes of 1 are left to broadcast.
-Var cropped(const Var& source, const Shape& shape) {
-  if (source.rank() != shape.rank()) return source;
+/// Crops a scatter's `source` where it is larger than `index`. Sizes of 1, and fewer axes than x's, are left to
+/// broadcast.
+Var cropped(const Var& source, const Var& index, const Var& x) {
+  if (source.rank() != x.rank()) return source;
   Shape corner = source.shape();
-  for (int axis = 0; axis < shape.rank(); ++axis) corner[axis] = std::min(corner[axis], shape[axis]);
+  for (int axis = 0; axis < index.rank(); ++axis) corner[axis] = std::min(corner[axis], index.shape()[axis]);
   return corner == source.shape() ? source : node::reindex(source, corner, {{coordinates_of(corner)}});
+}
+
+Combine checked_reduction(std::string_view op, std::string_view reduce) {
+  if (reduce == "sum" || reduce == "mean") return Combine::add;
+  if (reduce == "prod") return Combine::multiply;
+  if (reduce == "amax") return Combine::maximum;
+  if (reduce == "amin") return Combine::minimum;
+  refuse(op, "reduce is '{}'; expected sum, prod, mean, amax or amin", reduce);
 }
 
 /// Selects as `gather_nd` does.
@@ -138,7 +151,23 @@ Var gather(const Var& x, int dim, const Var& index) { return read_selection(x, e
 Var scatter(const Var& x, int dim, const Var& index, const Operand& source, std::string_view op) {
   Selection selection = elements_at("scatter", x, dim, index);
   if (source.is_number()) return write_selection("scatter", x, std::move(selection), source, op);
-  return write_selection("scatter", x, std::move(selection), cropped(source.var(), index.shape()), op);
+  return write_selection("scatter", x, std::move(selection), cropped(source.var(), index, x), op);
+}
+
+Var scatter_reduce(const Var& x, int dim, const Var& index, const Var& source, std::string_view reduce,
+                   bool include_self) {
+  constexpr std::string_view kOp = "scatter_reduce";
+  const Combine combine = checked_reduction(kOp, reduce);
+  const Selection selection = elements_at(kOp, x, dim, index);
+  const auto scattered = [&](const Var& base, const Operand& values, Combine how) {
+    const Var start = include_self ? base : write_selection(kOp, base, selection, identity(how, base.dtype()), "void");
+    return write_selection(kOp, start, selection, values, name_of(how));
+  };
+  const Var values = cropped(source, index, x);
+  if (reduce != "mean") return scattered(x, values, combine);
+  const Var sums = scattered(cast(x, accumulator_type(x.dtype())), values, combine);
+  const Var counts = scattered(constant(1, index_type(index.numel() + 1), x.shape()), 1, combine);
+  return cast(is_float(x.dtype()) ? sums / cast(counts, sums.dtype()) : floor_divide(sums, counts), x.dtype());
 }
 
 Var index_select(const Var& x, int dim, const Var& index) {

@@ -9,9 +9,14 @@
 
 namespace jute {
 
+/// `dim` is an axis of `index`. An index of fewer axes than x stands for its leading axes, and picks whole blocks.
 Var gather(const Var& x, int dim, const Var& index);
 /// `op` is "void", which assigns, or add, multiply, maximum, minimum or a bitwise operator.
 Var scatter(const Var& x, int dim, const Var& index, const Operand& source, std::string_view op = "void");
+/// `scatter` by "sum", "prod", "mean", "amax" or "amin". Without `include_self`, an element of x that is written to
+/// takes no part. A mean of integers is rounded down.
+Var scatter_reduce(const Var& x, int dim, const Var& index, const Var& source, std::string_view reduce,
+                   bool include_self = true);
 /// The axes of `index` replace the axis `dim`.
 Var index_select(const Var& x, int dim, const Var& index);
 Var index_add(const Var& x, int dim, const Var& index, const Var& source);

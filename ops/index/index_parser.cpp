@@ -25,16 +25,34 @@ constexpr Infix kInfixes[] = {{"||", 1}, {"&&", 2}, {"|", 3},  {"^", 4},  {"&", 
                               {"!=", 6}, {"<<", 8}, {">>", 8}, {"<=", 7}, {">=", 7}, {"<", 7},
                               {">", 7},  {"+", 9},  {"-", 9},  {"*", 10}, {"/", 10}, {"%", 10}};
 
+/// C++ has words for some operators.
+constexpr std::pair<std::string_view, std::string_view> kOperatorWords[] = {
+    {"or", "||"}, {"and", "&&"},   {"not", "!"},   {"bitor", "|"},
+    {"xor", "^"}, {"bitand", "&"}, {"compl", "~"}, {"not_eq", "!="}};
+
 constexpr std::string_view kTypeNames[] = {"bool",    "int",   "long",    "int32",  "int64",
                                            "index_t", "float", "float32", "double", "float64"};
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
 
+/// Replaces each operator's word by its symbol and spaces, so that errors still give the right column.
+std::string with_symbols(std::string_view text) {
+  std::string result(text);
+  for (auto start = result.begin(); start != result.end();) {
+    const auto end = std::find_if(start, result.end(), [](char c) { return !is_letter(c) && !is_digit(c); });
+    for (const auto& [word, symbol] : kOperatorWords) {
+      if (std::string_view(start, end) == word) std::fill(std::ranges::copy(symbol, start).out, end, ' ');
+    }
+    start = end == start ? end + 1 : end;
+  }
+  return result;
+}
+
 /// A recursive-descent parser, which emits the steps in postfix order.
 class Parser {
  public:
-  Parser(std::string_view op, std::string_view text) : op_(op), text_(text) {}
+  Parser(std::string_view op, std::string_view text) : op_(op), written_(text), text_(with_symbols(text)) {}
 
   std::vector<IndexStep> parse() && {
     expression();
@@ -45,7 +63,7 @@ class Parser {
  private:
   using Kind = IndexStep::Kind;
 
-  [[noreturn]] void fail(std::string_view problem) const { refuse_index(op_, text_, at_, problem); }
+  [[noreturn]] void fail(std::string_view problem) const { refuse_index(op_, written_, at_, problem); }
 
   char peek() const { return at_ < text_.size() ? text_[at_] : '\0'; }
 
@@ -54,8 +72,12 @@ class Parser {
     return at_;
   }
 
+  bool has_at(std::size_t column, std::string_view symbol) const {
+    return text_.compare(column, symbol.size(), symbol) == 0;
+  }
+
   bool accept(std::string_view symbol) {
-    if (!text_.substr(skip_space()).starts_with(symbol)) return false;
+    if (!has_at(skip_space(), symbol)) return false;
     at_ += symbol.size();
     return true;
   }
@@ -67,7 +89,7 @@ class Parser {
   std::string word() {
     const std::size_t start = skip_space();
     while (is_letter(peek()) || (at_ > start && is_digit(peek()))) ++at_;
-    return std::string(text_.substr(start, at_ - start));
+    return text_.substr(start, at_ - start);
   }
 
   // NOLINTBEGIN(misc-no-recursion): `nested` bounds the depth.
@@ -91,8 +113,8 @@ class Parser {
     operand();
     while (true) {
       const std::size_t column = skip_space();
-      const auto* infix = std::ranges::find_if(
-          kInfixes, [&](const Infix& known) { return text_.substr(column).starts_with(known.symbol); });
+      const auto* infix =
+          std::ranges::find_if(kInfixes, [&](const Infix& known) { return has_at(column, known.symbol); });
       if (infix == std::end(kInfixes) || infix->precedence < least_precedence) return;
       at_ += infix->symbol.size();
       operators(infix->precedence + 1);
@@ -172,7 +194,8 @@ class Parser {
     steps_.push_back(std::move(step));
   }
 
-  std::string_view op_, text_;
+  std::string_view op_, written_;
+  std::string text_;
   std::size_t at_ = 0;
   int depth_ = 0;
   std::vector<IndexStep> steps_;

@@ -54,6 +54,27 @@ Var row_order(const Var& rows) {
   return on_host({keys}, {{Dtype::int64, {count}}}, real ? order_rows<double> : order_rows<std::int64_t>)[0];
 }
 
+/// Puts the elements or slices in the order that `order_of` gives for them as rows, and merges equal neighbours.
+Distinct merged_runs(std::string_view op, const Var& x, std::optional<int> dim, Var (*order_of)(const Var&)) {
+  const Var source = dim ? x : flatten(x);
+  const int axis = checked_axis(op, dim.value_or(0), source.shape());
+  const std::int64_t count = source.shape()[axis];
+  Dims order{axis};
+  for (int other = 0; other < source.rank(); ++other) {
+    if (other != axis) order.push_back(other);
+  }
+  const std::int64_t width = count_along(source.shape(), Axes{~Axes::only(axis).bits});
+  const Var rows = node::reshape(permute(source, order), {count, width}).stopped();
+
+  const Var positions = order_of(rows), sorted = index_select(rows, 0, positions);
+  const Var is_new = any(not_equal(sorted, neighbours(sorted, -1)), {1}) | equal(coordinate({count}, 0), 0);
+  const Var starts = where(is_new, index_type(count))[0], group = cumsum(is_new) - 1;
+  const Var inverse = scatter(constant(0, group.dtype(), {count}), 0, positions, group);
+  return {index_select(source, axis, index_select(positions, 0, starts)),
+          dim ? inverse : node::reshape(inverse, x.shape()),
+          neighbours(starts, 1, constant(count, starts.dtype())) - starts};
+}
+
 }  // namespace
 
 Found kthvalue(const Var& x, std::int64_t k, int dim, KeepDims keep) {
@@ -155,24 +176,10 @@ Var histc(const Var& x, std::int64_t bins, double low, double high) {
   return cast(counts, values.dtype());
 }
 
-Distinct unique(const Var& x, std::optional<int> dim) {
-  const Var source = dim ? x : flatten(x);
-  const int axis = checked_axis("unique", dim.value_or(0), source.shape());
-  const std::int64_t count = source.shape()[axis];
-  Dims order{axis};
-  for (int other = 0; other < source.rank(); ++other) {
-    if (other != axis) order.push_back(other);
-  }
-  const std::int64_t width = count_along(source.shape(), Axes{~Axes::only(axis).bits});
-  const Var rows = node::reshape(permute(source, order), {count, width}).stopped();
+Distinct unique(const Var& x, std::optional<int> dim) { return merged_runs("unique", x, dim, row_order); }
 
-  const Var positions = row_order(rows), sorted = index_select(rows, 0, positions);
-  const Var is_new = any(not_equal(sorted, neighbours(sorted, -1)), {1}) | equal(coordinate({count}, 0), 0);
-  const Var starts = where(is_new, index_type(count))[0], group = cumsum(is_new) - 1;
-  const Var inverse = scatter(constant(0, group.dtype(), {count}), 0, positions, group);
-  return {index_select(source, axis, index_select(positions, 0, starts)),
-          dim ? inverse : node::reshape(inverse, x.shape()),
-          neighbours(starts, 1, constant(count, starts.dtype())) - starts};
+Distinct unique_consecutive(const Var& x, std::optional<int> dim) {
+  return merged_runs("unique_consecutive", x, dim, [](const Var& rows) { return coordinate({rows.shape()[0]}, 0); });
 }
 
 }  // namespace jute

@@ -26,14 +26,17 @@ Found knn(const Var& queries, const Var& points, std::int64_t k);
 Var histc(const Var& x, std::int64_t bins, double low = 0, double high = 0);
 
 struct Distinct {
-  /// The distinct values, sorted. Each one's gradient goes to its first occurrence.
+  /// The distinct values. Each one's gradient goes to its first occurrence.
   Var values;
   /// For each element or slice of the input, its index in `values`.
   Var inverse;
   Var counts;
 };
 
-/// Finds the distinct elements, or the distinct slices along `dim`. It syncs, and slices are sorted on the host.
+/// Finds the distinct elements, or the distinct slices along `dim`, in sorted order. It syncs, and slices are sorted on
+/// the host.
 Distinct unique(const Var& x, std::optional<int> dim = {});
+/// The same without sorting, so only equal neighbours are merged.
+Distinct unique_consecutive(const Var& x, std::optional<int> dim = {});
 
 }  // namespace jute

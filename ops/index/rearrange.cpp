@@ -12,6 +12,7 @@
 #include "ops/index/ranks.h"
 #include "ops/reduce/reduce.h"
 #include "ops/reduce/scan.h"
+#include "ops/shape/join.h"
 #include "ops/shape/movement.h"
 
 namespace jute {
@@ -119,6 +120,33 @@ std::vector<Var> meshgrid(std::span<const Var> vectors, std::string_view indexin
     grids.push_back(node::reindex(vectors[position], shape, {{{Index::coordinate(axis, shape[axis])}}}));
   }
   return grids;
+}
+
+Var cartesian_prod(std::span<const Var> vectors) {
+  constexpr std::string_view kOp = "cartesian_prod";
+  if (vectors.empty()) refuse(kOp, "there are no vectors");
+  for (const Var& vector : vectors) {
+    if (vector.rank() != 1) refuse(kOp, "expected vectors, but one has shape {}", to_string(vector.shape()));
+  }
+  return vectors.size() == 1 ? vectors[0].alias() : flatten(stack(meshgrid(vectors), -1), 0, -2);
+}
+
+Var block_diag(std::span<const Var> blocks) {
+  if (blocks.empty()) refuse("block_diag", "there are no blocks");
+  std::vector<Var> bands;
+  std::int64_t width = 0;
+  for (const Var& block : blocks) {
+    if (block.rank() > 2) refuse("block_diag", "a block of shape {} has more than two axes", to_string(block.shape()));
+    bands.push_back(atleast_2d(block));
+    width += bands.back().shape()[1];
+  }
+  std::int64_t start = 0;
+  for (Var& band : bands) {
+    const std::int64_t end = start + band.shape()[1];
+    band = pad(band, {start, width - end});
+    start = end;
+  }
+  return concat(bands);
 }
 
 Var one_hot(const Var& x, std::optional<std::int64_t> classes, int dim, Scalar on, Scalar off) {

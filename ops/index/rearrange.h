@@ -17,6 +17,10 @@ Var diagonal(const Var& x, std::int64_t offset = 0, int dim1 = 0, int dim2 = 1);
 Var diag(const Var& x, std::int64_t offset = 0);
 /// Broadcasts each vector over the grid that they span. An `indexing` of "xy" swaps the first two axes of "ij".
 std::vector<Var> meshgrid(std::span<const Var> vectors, std::string_view indexing = "ij");
+/// Every choice of one element from each vector, as rows in lexicographic order. A single vector gives itself.
+Var cartesian_prod(std::span<const Var> vectors);
+/// The matrix with `blocks` along its diagonal, and zeros elsewhere. A vector counts as a row.
+Var block_diag(std::span<const Var> blocks);
 /// Adds an axis at `dim`, with `on` at the index that x gives and `off` elsewhere. Without `classes` it syncs, to find
 /// the largest index. The dtype is x's, or float32 if x is no float but `on` or `off` is.
 Var one_hot(const Var& x, std::optional<std::int64_t> classes, int dim = -1, Scalar on = 1, Scalar off = 0);

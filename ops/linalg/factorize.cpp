@@ -1,6 +1,7 @@
 #include "ops/linalg/factorize.h"
 
 #include <array>
+#include <cstdlib>
 #include <limits>
 
 #include "ops/base/checks.h"
@@ -340,6 +341,21 @@ Eigensystem eigh(const Var& a) {
   const std::vector<Var> factors =
       with_rule(problem.matrix, false, problem.run(routines::eigh, items), {false, false}, eigh_gradient);
   return {problem.result(factors[0]), problem.result(factors[1])};
+}
+
+Var svdvals(const Var& a) { return svd({a}).s; }
+
+Var eigvalsh(const Var& a, bool upper) { return eigh(upper && a.rank() > 1 ? swapped(a) : a).values.real; }
+
+Var matrix_power(const Var& a, int n) {
+  const Problem problem("matrix_power", {a}, square);
+  if (n == 0) return node::broadcast(identity_for(a), a.shape());
+  Var result, power = n < 0 ? inv(a) : a.alias();
+  for (std::int64_t bits = std::abs(std::int64_t{n}); bits > 0; bits /= 2) {
+    if (bits % 2 == 1) result = result.defined() ? jute::matmul(result, power) : power;
+    if (bits > 1) power = jute::matmul(power, power);
+  }
+  return result;
 }
 
 }  // namespace jute::linalg

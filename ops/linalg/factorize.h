@@ -46,4 +46,11 @@ Eigensystem eig(const Complex& a);
 /// The eigensystem of the symmetric matrix that has a's lower triangle. The values are in ascending order.
 Eigensystem eigh(const Var& a);
 
+/// The values alone. Their gradients stay finite where some are equal. With `upper`, `eigvalsh` reads that triangle.
+Var svdvals(const Var& a);
+Var eigvalsh(const Var& a, bool upper = false);
+
+/// The product of n copies of a, or of its inverse for a negative n.
+Var matrix_power(const Var& a, int n);
+
 }  // namespace jute::linalg

@@ -96,6 +96,10 @@ Var hardswish(const Var& x) {
   return widened(x, [](const Var& wide) { return wide * hardsigmoid(wide); });
 }
 
+Var softsign(const Var& x) {
+  return widened(x, [](const Var& wide) { return wide / (1 + abs(wide)); });
+}
+
 Var prelu(const Var& x, const Var& weight) {
   Shape shape = weight.shape();
   while (weight.rank() == 1 && shape.rank() < x.rank() - 1) shape.push_back(1);
@@ -103,6 +107,14 @@ Var prelu(const Var& x, const Var& weight) {
     refuse("prelu", "a weight of shape {} does not suit shape {}", to_string(weight.shape()), to_string(x.shape()));
   }
   return leaky_relu(x, node::reshape(weight, shape));
+}
+
+Var rrelu(const Var& x, double lower, double upper, bool training) {
+  if (!(lower <= upper)) refuse("rrelu", "lower {} should be at most upper {}", lower, upper);
+  return widened(x, [&](const Var& wide) {
+    if (!training) return leaky_relu(wide, (lower + upper) / 2);
+    return leaky_relu(wide, (rand(x.shape(), wide.dtype()) * (upper - lower) + lower).stopped());
+  });
 }
 
 Var glu(const Var& x, int dim) {

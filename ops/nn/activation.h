@@ -25,9 +25,13 @@ Var hardtanh(const Var& x, double low = -1, double high = 1);
 /// slope x + offset, limited to between 0 and 1.
 Var hardsigmoid(const Var& x, double slope = 1.0 / 6, double offset = 0.5);
 Var hardswish(const Var& x);
+/// x / (1 + |x|).
+Var softsign(const Var& x);
 
 /// `leaky_relu` with one weight, one for each channel (axis 1), or weights of higher rank that broadcast.
 Var prelu(const Var& x, const Var& weight);
+/// `leaky_relu` with a slope from `lower` to `upper`: in `training` a random one for each element, else their mean.
+Var rrelu(const Var& x, double lower = 1.0 / 8, double upper = 1.0 / 3, bool training = false);
 
 /// These split `dim` into halves a and b, and give a * sigmoid(b), a * gelu(b), and tanh(a) * sigmoid(b).
 Var glu(const Var& x, int dim = -1);

@@ -4,6 +4,7 @@
 #include "ops/base/promotion.h"
 #include "ops/core/elementwise.h"
 #include "ops/core/nodes.h"
+#include "ops/core/opaque.h"
 #include "ops/nn/activation.h"
 #include "ops/reduce/reduce.h"
 #include "runtime/process/lock.h"
@@ -111,12 +112,41 @@ Var smooth_l1_loss(const Var& output, const Var& target, std::string_view reduct
   });
 }
 
+Var huber_loss(const Var& output, const Var& target, std::string_view reduction, double delta) {
+  if (!(delta > 0)) refuse("huber_loss", "delta is {}; expected more than 0", delta);
+  return difference_loss("huber_loss", output, target, reduction, [&](const Var& difference) {
+    const Var distance = abs(difference), quadratic = minimum(distance, delta);
+    return quadratic * (distance - 0.5 * quadratic);
+  });
+}
+
 Var bce_loss(const Var& output, const Var& target, const Var& weight, std::string_view reduction) {
   constexpr double kLeast = 1e-20;
   const Dtype dtype = loss_type("bce_loss", output, target);
   const Var p = cast(output, working_type(dtype)), truth = cast(target, p.dtype());
   const Var losses = -(truth * log(maximum(p, kLeast)) + (1 - truth) * log(maximum(1 - p, kLeast)));
   return cast(reduced_loss("bce_loss", weighted(losses, weight), reduction), dtype);
+}
+
+Var binary_cross_entropy(const Var& output, const Var& target, const Var& weight, std::string_view reduction) {
+  constexpr std::string_view kOp = "binary_cross_entropy";
+  constexpr double kLeastLog = -100, kLeastVariance = 1e-12;
+  const Dtype dtype = loss_type(kOp, output, target);
+  // Broadcasting [N, 1] against [N] is a common mistake, which would give a plausible loss.
+  if (output.shape() != target.shape()) {
+    refuse(kOp, "the input has shape {} and the target {}; expected the same", to_string(output.shape()),
+           to_string(target.shape()));
+  }
+  const auto log_of = [](const Var& p) { return maximum(log(p), kLeastLog); };
+  const auto log_of_rest = [](const Var& p) { return maximum(log1p(-p), kLeastLog); };
+  const auto pullback = [=](std::span<const Var> in, std::span<const Var> /*out*/, std::span<const Var> upstream) {
+    const Var &p = in[0], &truth = in[1];
+    return std::vector{upstream[0] * (p - truth) / maximum(p * (1 - p), kLeastVariance),
+                       upstream[0] * (log_of_rest(p) - log_of(p))};
+  };
+  const Var p = cast(output, working_type(dtype)), truth = cast(target, p.dtype());
+  const Var losses = with_pullback({p, truth}, {(truth - 1) * log_of_rest(p) - truth * log_of(p)}, pullback)[0];
+  return cast(reduced_loss(kOp, weighted(losses, weight), reduction), dtype);
 }
 
 Var binary_cross_entropy_with_logits(const Var& output, const Var& target, const Var& weight, const Var& pos_weight,

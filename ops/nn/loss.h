@@ -19,9 +19,14 @@ Var nll_loss(const Var& output, const Var& target, const Var& weight = {},
 Var mse_loss(const Var& output, const Var& target, std::string_view reduction = "mean");
 Var l1_loss(const Var& output, const Var& target, std::string_view reduction = "mean");
 Var smooth_l1_loss(const Var& output, const Var& target, std::string_view reduction = "mean", double beta = 1);
+/// Half the squared difference up to `delta`, and linear beyond: `delta` times `smooth_l1_loss`.
+Var huber_loss(const Var& output, const Var& target, std::string_view reduction = "mean", double delta = 1);
 
 /// Each logarithm's argument is raised to at least 1e-20.
 Var bce_loss(const Var& output, const Var& target, const Var& weight = {}, std::string_view reduction = "mean");
+/// PyTorch's form: each logarithm is at least -100, and a probability of 0 or 1 that is wrong still gets a gradient.
+Var binary_cross_entropy(const Var& output, const Var& target, const Var& weight = {},
+                         std::string_view reduction = "mean");
 Var binary_cross_entropy_with_logits(const Var& output, const Var& target, const Var& weight = {},
                                      const Var& pos_weight = {}, std::string_view reduction = "mean");
 

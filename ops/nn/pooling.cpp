@@ -9,14 +9,15 @@
 namespace jute {
 namespace {
 
-std::vector<Windows> adaptive_windows(const Var& x, const Dims& size) {
+std::vector<Windows> adaptive_windows(const Var& x, const Dims& size, Spacing spacing) {
   constexpr std::string_view kOp = "adaptive_pool";
   int axis = checked_first_spatial(kOp, x, size.size());
   std::vector<Windows> windows;
   for (const std::int64_t count : checked_per_axis(kOp, "output_size", size, size.size(), 1)) {
     const std::int64_t extent = x.shape()[axis++], stride = extent / count;
-    windows.push_back(stride == 0 ? proportional_windows(extent, count)
-                                  : Windows{count, extent - (count - 1) * stride, stride});
+    windows.push_back(stride == 0 || spacing == Spacing::proportional
+                          ? proportional_windows(extent, count)
+                          : Windows{count, extent - (count - 1) * stride, stride});
   }
   return windows;
 }
@@ -37,12 +38,12 @@ Found pool_with_indices(const Var& x, std::string_view op, const PoolOptions& op
   return window_extremes(x, sliding_windows("pool", x.shape(), options), checked_extreme("pool", op), true);
 }
 
-Var adaptive_pool(const Var& x, std::string_view op, const Dims& size) {
-  return pooled("adaptive_pool", x, op, adaptive_windows(x, size), false);
+Var adaptive_pool(const Var& x, std::string_view op, const Dims& size, Spacing spacing) {
+  return pooled("adaptive_pool", x, op, adaptive_windows(x, size, spacing), false);
 }
 
-Found adaptive_pool_with_indices(const Var& x, std::string_view op, const Dims& size) {
-  return window_extremes(x, adaptive_windows(x, size), checked_extreme("adaptive_pool", op), true);
+Found adaptive_pool_with_indices(const Var& x, std::string_view op, const Dims& size, Spacing spacing) {
+  return window_extremes(x, adaptive_windows(x, size, spacing), checked_extreme("adaptive_pool", op), true);
 }
 
 }  // namespace jute

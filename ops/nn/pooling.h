@@ -23,8 +23,16 @@ Var pool(const Var& x, std::string_view op, const PoolOptions& options);
 /// For maximum and minimum only. Each index is the value's row-major position within the pooled axes.
 Found pool_with_indices(const Var& x, std::string_view op, const PoolOptions& options);
 
-/// Pools to `size`, with stride in / out and kernel in - (out - 1) * stride. An axis that grows has PyTorch's windows.
-Var adaptive_pool(const Var& x, std::string_view op, const Dims& size);
-Found adaptive_pool_with_indices(const Var& x, std::string_view op, const Dims& size);
+/// How adaptive pooling lays its windows along an axis.
+enum class Spacing : bool {
+  /// The stride is in / out, and the kernel in - (out - 1) * stride. An axis that grows is `proportional`.
+  even,
+  /// As in PyTorch: window w spans from w * in / out, rounded down, to (w + 1) * in / out, rounded up.
+  proportional,
+};
+
+/// Pools to `size`.
+Var adaptive_pool(const Var& x, std::string_view op, const Dims& size, Spacing spacing = Spacing::even);
+Found adaptive_pool_with_indices(const Var& x, std::string_view op, const Dims& size, Spacing spacing = Spacing::even);
 
 }  // namespace jute

@@ -67,6 +67,17 @@ Var gamma_by_rejection(const Var& alpha) {
   return d * accepted;
 }
 
+/// The inputs are the rates and a seed.
+void draw_poisson(std::span<const Tensor> in, std::span<const Tensor> out) {
+  constexpr double kHighestRate = 1e18;  // The counts must fit in 64 bits.
+  std::mt19937_64 engine(*in[1].as<const std::uint64_t>());
+  for (std::int64_t k = 0; k < in[0].shape.numel(); ++k) {
+    const double rate = in[0].as<const double>()[k];
+    if (!(rate >= 0 && rate <= kHighestRate)) refuse("poisson", "a rate is {}; expected 0 to {}", rate, kHighestRate);
+    out[0].as<std::int64_t>()[k] = rate == 0 ? 0 : std::poisson_distribution<std::int64_t>(rate)(engine);
+  }
+}
+
 }  // namespace
 
 void set_seed(std::uint64_t seed) {
@@ -156,6 +167,11 @@ Var standard_gamma(const Var& concentration) {
   };
   return cast(with_pullback({alpha}, {where(fixed > 0, sample, std::numeric_limits<double>::quiet_NaN())}, pullback)[0],
               float_type(concentration.dtype()));
+}
+
+Var poisson(const Var& rates) {
+  const std::vector<Var> inputs{cast(rates, Dtype::float64), random_bits("poisson", {1})};
+  return cast(on_host(inputs, {{Dtype::int64, rates.shape()}}, draw_poisson, "poisson")[0], float_type(rates.dtype()));
 }
 
 }  // namespace jute

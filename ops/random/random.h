@@ -32,5 +32,8 @@ Var bernoulli(const Var& probabilities);
 Var multinomial(const Var& weights, std::int64_t count, bool replacement = false);
 /// A gamma variate of scale 1 for each positive `concentration`. It has a gradient, which the host computes.
 Var standard_gamma(const Var& concentration);
+/// A Poisson variate for each rate, in the rates' float dtype, with no gradient. The host draws them, one after
+/// another. A rate that is negative, NaN or past 1e18 raises ValueError at the next wait.
+Var poisson(const Var& rates);
 
 }  // namespace jute

@@ -111,6 +111,11 @@ Var min(const Var& x, const Dims& dims, KeepDims keep) {
 Var any(const Var& x, const Dims& dims, KeepDims keep) { return logical("any", x, Combine::bitwise_or, dims, keep); }
 Var all(const Var& x, const Dims& dims, KeepDims keep) { return logical("all", x, Combine::bitwise_and, dims, keep); }
 
+Var count_nonzero(const Var& x, const Dims& dims, KeepDims keep) {
+  checked_axes("count_nonzero", dims, x.shape());
+  return sum(cast(x, Dtype::boolean), dims, keep);
+}
+
 Var logsumexp(const Var& x, const Dims& dims, KeepDims keep) {
   const Axes axes = checked_axes("logsumexp", dims, x.shape());
   const Var wide = cast(x, working_type(x.dtype()));

@@ -18,6 +18,7 @@ Var max(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
 Var min(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
 Var any(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
 Var all(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
+Var count_nonzero(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
 Var logsumexp(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
 
 /// `op` is add (sum), multiply (prod), maximum (max), minimum (min), mean, or a logical_ or bitwise_ and, or, xor.

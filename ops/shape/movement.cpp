@@ -170,6 +170,10 @@ Var unsqueeze_all(const Var& x, const Dims& dims) {
   return node::reshape(x, checked_shape("unsqueeze", shape));
 }
 
+Var atleast_1d(const Var& x) { return x.rank() >= 1 ? x : unsqueeze(x, 0); }
+Var atleast_2d(const Var& x) { return x.rank() >= 2 ? x : unsqueeze(atleast_1d(x), 0); }
+Var atleast_3d(const Var& x) { return x.rank() >= 3 ? x : unsqueeze(atleast_2d(x), -1); }
+
 Var permute(const Var& x, const Dims& order) {
   const int rank = x.rank();
   if (!order.empty() && (order.size() != rank || checked_axes("permute", order, x.shape()) != Axes::all(rank))) {

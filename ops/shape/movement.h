@@ -20,6 +20,10 @@ Var squeeze(const Var& x, const Dims& dims = {});
 Var unsqueeze(const Var& x, int dim);
 /// Adds several axes of size 1. `dims` are their positions in the result.
 Var unsqueeze_all(const Var& x, const Dims& dims);
+/// Add axes of size 1 if x has too few, as in NumPy: [N] becomes [1, N] or [1, N, 1], and [M, N] becomes [M, N, 1].
+Var atleast_1d(const Var& x);
+Var atleast_2d(const Var& x);
+Var atleast_3d(const Var& x);
 
 /// Axis k of the result is axis order[k] of x. An empty `order` reverses the axes.
 Var permute(const Var& x, const Dims& order = {});

@@ -96,6 +96,7 @@ LAYERS = [
         for name in ["ReLU", "ReLU6", "Sigmoid", "Tanh", "SiLU", "Mish", "Hardsigmoid", "Hardswish", "Softplus"]
     ],
     *[(SEQUENCE, layer) for layer in ("GELU()", "GELU('tanh')", "ELU(0.5)", "LeakyReLU(0.2)", "Softmax(1)")],
+    *[(SEQUENCE, layer) for layer in ("Softsign()", "RReLU(0.25, 0.25)")],
     (SEQUENCE, "RNN(4, 5, nonlinearity='relu')"),
     (SEQUENCE, "GRU(4, 5, bias=False)"),
     (SEQUENCE, "LSTM(4, 5, 2, bidirectional=True, proj_size=3)"),
@@ -185,6 +186,52 @@ def test_the_padding_row_gets_no_gradient(padding_idx):
     check(nn.Embedding(5, 3, padding_idx), torch.nn.Embedding(5, 3, padding_idx), np.array([[4, 0], [4, 2]]))
 
 
+@pytest.mark.parametrize("mode", ["sum", "mean", "max"])
+def test_embedding_bag(mode):
+    layers = (library.EmbeddingBag(5, 3, mode=mode, padding_idx=2) for library in (nn, torch.nn))
+    check(*layers, np.array([4, 0, 4, 2, 1, 2]), np.array([0, 3, 3, 5]))
+
+
+def test_rrelu_is_random_until_eval():
+    layer, x = nn.RReLU(0.25, 0.75), -jt.ones(9)
+    assert len(set(layer(x).tolist())) == 9
+    assert layer.eval()(x).tolist() == [-0.5] * 9
+
+
+@pytest.mark.parametrize("layer", ["GRU(4, 5, batch_first=True)", "LSTM(4, 5, 2, bidirectional=True)"])
+def test_recurrent_layers_take_packed_sequences(layer):
+    def packing(rnn, run):
+        def packed_run(x):
+            output, state = run(rnn.pack_padded_sequence(x, [2, 4, 1], enforce_sorted=False))
+            return rnn.pad_packed_sequence(output)[0], state
+
+        return packed_run
+
+    ours, theirs = eval(f"nn.{layer}"), eval(f"torch.nn.{layer}")
+    ours.execute, theirs.forward = packing(nn.utils.rnn, ours.execute), packing(torch.nn.utils.rnn, theirs.forward)
+    check(ours, theirs, noise(5, 3, 4))
+
+
+@pytest.mark.filterwarnings("ignore:.*weight_norm.* is deprecated")
+@pytest.mark.parametrize(("name", "dim"), [("weight", 0), ("weight", -2), ("bias", 0), ("weight", None)])
+def test_weight_norm_of_utils(name, dim):
+    ours, theirs = (lib.utils.weight_norm(lib.Conv1d(2, 3, 2), name, dim) for lib in (nn, torch.nn))
+    if dim is None:  # No Var has zero axes.
+        theirs.weight_g.data = theirs.weight_g.data[None]
+    with torch.no_grad():
+        getattr(theirs, f"{name}_g").mul_(2)
+    check(ours, theirs, noise(*SEQUENCE))
+    assert set(nn.utils.remove_weight_norm(ours, name).state_dict()) == {"weight", "bias"}
+
+
+def test_parameters_from_a_vector():
+    layer = nn.Linear(2, 1)
+    nn.utils.vector_to_parameters(jt.array([1.0, 2.0, 3.0]), layer.parameters())
+    assert (layer.weight.tolist(), layer.bias.tolist()) == ([[1, 2]], [3])
+    with pytest.raises(ValueError, match=r"expected \[3\]"):
+        nn.utils.vector_to_parameters(jt.zeros(4), layer.parameters())
+
+
 CLASSES, SHARES = np.array([2, 0, 3]), np.random.default_rng(2).random((3, 4), np.float32)
 
 
@@ -196,6 +243,9 @@ CLASSES, SHARES = np.array([2, 0, 3]), np.random.default_rng(2).random((3, 4), n
         ("MSELoss(reduction='none')", SHARES),
         ("L1Loss()", SHARES),
         ("SmoothL1Loss(beta=0.5)", SHARES),
+        ("HuberLoss(delta=0.5)", SHARES),
+        ("CosineSimilarity(0)", SHARES),
+        ("PairwiseDistance(3)", SHARES),
         ("BCELoss()", SHARES),
         ("BCEWithLogitsLoss()", SHARES),
         ("KLDivLoss(reduction='batchmean')", SHARES),

@@ -44,12 +44,30 @@ FAMILIES = [
 ]
 
 
+def gram(a):
+    return a.t() @ a + a[0].diag()
+
+
+# These have PyTorch's names, and its shapes of samples.
+LIKE_PYTORCH = [
+    ("Bernoulli", lambda a, b: (a * b,), np.float32([0, 1, 1])),
+    ("Bernoulli", lambda a, b: (None, a - b), np.float32([[[0]], [[1]]])),
+    ("Beta", lambda a, b: (3 * a, b[0]), uniform(4, 1, 3)),
+    ("Dirichlet", lambda a, b: (3 * a + b,), np.float32([0.25, 0.25, 0.5])),
+    ("Poisson", lambda a, b: (9 * a * b,), np.float32([0, 1, 5])),
+    ("MultivariateNormal", lambda a, b: (a, gram(b)), uniform(4, 1, 3)),
+    ("MultivariateNormal", lambda a, b: (a[0], None, gram(b)), uniform(4, 3)),
+    ("MultivariateNormal", lambda a, b: (a[0], None, None, gram(b).tril() * a[:, :1, None]), uniform(3)),
+]
+FAMILIES += [(name, name, *rest) for name, *rest in LIKE_PYTORCH]
+
+
 @pytest.mark.parametrize(("name", "their_name", "arguments", "value"), FAMILIES, ids=[case[0] for case in FAMILIES])
 def test_densities_entropies_and_divergences(name, their_name, arguments, value):
     def measures(library, kind, convert):
         def measure(a, b):
             p, q = (getattr(library, kind)(*arguments(*pair)) for pair in ((a, b), (a * 1.1, b * 1.05)))
-            entropy = [] if "Gamma" in kind else [p.entropy()]
+            entropy = [] if "Gamma" in kind or kind == "Poisson" else [p.entropy()]
             return p.log_prob(convert(value)), library.kl_divergence(p, q), *entropy
 
         return measure
@@ -67,12 +85,68 @@ def test_densities_entropies_and_divergences(name, their_name, arguments, value)
         ("Uniform(1, 4)", 2.5, 0.75),
         ("Geometric(0.25)", 3, 12),
         ("GammaDistribution(3, 2)", 1.5, 0.75),
+        ("Bernoulli(0.75)", 0.75, 3 / 16),
+        ("Beta(1, 3)", 0.25, 3 / 80),
+        ("Dirichlet([1, 3])", [0.25, 0.75], 3 / 80),
+        ("Poisson(4)", 4, 4),
+        ("MultivariateNormal([2, 3], [[1, 1], [1, 4]])", [2, 3], [1, 4]),
     ],
 )
 def test_samples_have_their_moments(call, mean, variance):
     draws = eval(f"distributions.{call}", {"distributions": distributions, "math": math}).sample((20_000,)).numpy()
     assert draws.mean(0) == pytest.approx(mean, rel=0.04)
     assert draws.var(0) == pytest.approx(variance, rel=0.08)
+
+
+@pytest.mark.parametrize(("name", "arguments", "_"), LIKE_PYTORCH, ids=[case[0] for case in LIKE_PYTORCH])
+def test_moments_and_shapes_are_pytorchs(name, arguments, _):
+    made = []
+
+    def moments(library):
+        def measure(a, b):
+            made.append(p := getattr(library, name)(*arguments(a, b)))
+            matrices = (p.scale_tril, p.covariance_matrix, p.precision_matrix) if "Normal" in name else ()
+            return p.mean, p.variance, p.stddev, *matrices
+
+        return measure
+
+    agree(moments(distributions), moments(torch.distributions), uniform(2, 3, seed=1), uniform(2, 3, seed=2))
+    ours, theirs = (
+        (p.batch_shape, p.event_shape, tuple(p.sample((5, 4)).shape), p.sample().requires_grad) for p in made
+    )
+    assert ours == theirs
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [("Beta", lambda a: (a, 2.0)), ("Dirichlet", lambda a: (a,)), ("MultivariateNormal", lambda a: (a, a.diag()))],
+)
+def test_reparameterised_samples_have_the_means_gradient(name, arguments):
+    a = jt.array([0.5, 3.0])
+    p = getattr(distributions, name)(*arguments(a))
+    sampled, exact = (jt.grad(mean[0], a).numpy() for mean in (p.rsample((20_000,)).mean(0), p.mean))
+    np.testing.assert_allclose(sampled, exact, rtol=0.05, atol=0.01)
+
+
+def test_edges_of_the_distributions_like_pytorchs():
+    d = distributions
+    assert (d.Beta(2, 3).sample((5,)).shape, d.Poisson(2).sample().shape) == ([5], [1])
+    assert (d.Poisson(0).log_prob(0).item(), d.Beta(1, 1).log_prob(0).item()) == (0, 0)
+    assert d.kl_divergence(d.Bernoulli([0.0, 0.5]), d.Bernoulli(0.0)).tolist() == [0, math.inf]
+    sparse = d.Beta(0.01, 0.01)
+    assert np.isfinite(sparse.log_prob(sparse.sample((999,))).numpy()).all()
+    for call, message in [
+        (lambda: d.Bernoulli(1.5), "probs is 1.5; expected 0 to 1"),
+        (lambda: d.Beta(1, [1, 0]), "concentration0 is"),
+        (lambda: d.Poisson(-1), "rate is -1"),
+        (lambda: d.Dirichlet(2), "one for each share"),
+        (lambda: d.Dirichlet([1, 2]).log_prob([1]), r"expected \[..., 2\]"),
+        (lambda: d.MultivariateNormal([0, 0]), "give one of"),
+        (lambda: d.MultivariateNormal([0, 0], jt.eye(3)), r"expected \[..., D\]"),
+        (lambda: d.MultivariateNormal([0, 0], -jt.eye(2)).sample().sync(), "positive definite"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
 
 
 def test_a_categorical_has_no_floor():

@@ -128,6 +128,36 @@ def test_clipping_scales_by_the_joint_norm(norm_type, expected):
     assert [first.item(), second.item()] == pytest.approx(expected, rel=1e-5)
 
 
+@pytest.mark.parametrize("call", ["clip_grad_norm_(p, 1)", "clip_grad_norm_(p, 2, 'inf')", "clip_grad_value_(p, 2.5)"])
+def test_utils_clip_the_gradients_that_any_optimizer_holds(call):
+    slopes = [[3.0, -4.0], [2.0], [9.0]]
+    params, tensors = [jt.zeros(len(s)) for s in slopes], [torch.zeros(len(s), requires_grad=True) for s in slopes]
+    optimizers = optim.SGD(params[:1], 1), optim.SGD(params[1:], 1)
+    for optimizer in optimizers:
+        optimizer.backward(sum((param * slope).sum() for param, slope in zip(params, slopes, strict=True)), True)
+    for tensor, slope in zip(tensors, slopes, strict=True):
+        tensor.grad = torch.tensor(slope)
+    norm, expected = (
+        eval(f"utils.{call}", {"utils": lib.nn.utils, "p": p[:2]}) for lib, p in ((jt, params), (torch, tensors))
+    )
+    assert norm is expected is None or norm.item() == pytest.approx(expected.item())
+    for optimizer in optimizers:
+        optimizer.step()
+    np.testing.assert_allclose(-jt.concat(params).numpy(), torch.cat([tensor.grad for tensor in tensors]), rtol=1e-6)
+    with pytest.warns(UserWarning, match="no new gradients"):
+        eval(f"utils.{call}", {"utils": nn.utils, "p": params})
+
+
+def test_clipping_can_refuse_a_norm_that_is_not_finite():
+    weight = jt.zeros(1)
+    optimizer = optim.SGD([weight], 1)
+    optimizer.backward(weight * float("inf"))
+    with pytest.raises(RuntimeError, match="norm is inf"):
+        nn.utils.clip_grad_norm_(weight, 1, error_if_nonfinite=True)
+    with pytest.raises(TypeError, match="got a SGD"):
+        nn.utils.clip_grad_norm_(optimizer, 1)
+
+
 def test_a_users_optimizer_keeps_no_history(counting):
     class Sign(optim.Optimizer):
         def step(self, loss):

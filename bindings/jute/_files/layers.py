@@ -29,7 +29,10 @@ def own_layer(module: str, name: str) -> type | None:
 
 def own_operator(module: str, name: str) -> Any:
     """Returns the operator with this name, or None. A layer may hold one, such as `nn.gelu`, and it only computes."""
-    if module.startswith("jute.nn") and name in ("identity", "mish"):  # The two that are written in Python.
+    if module == "jute.nn.functional":
+        functional = importlib.import_module(module)
+        return getattr(functional, name) if name in functional.__all__ else None
+    if module.startswith("jute.nn") and name in ("adaptive_avg_pool2d", "identity", "mish"):  # These are in Python.
         return nn_members[name]
     found = getattr(_core, name, None) if module == "jute._core" and not name.startswith(("_", "mpi_")) else None
     is_operator = isinstance(found, type(_core.relu)) and (hasattr(_core.Var, name) or name in nn_members)

@@ -10,7 +10,7 @@ from .._core import Var
 
 def with_gradient(name: str, inputs: Sequence[Any], outputs: Sequence[Any], rule: Callable[..., Any]) -> list[Any]:
     """Returns `outputs`, whose gradients reach `inputs` only through `rule`. Both may hold other values than Vars."""
-    layouts = [(item.shape, item.dtype) if isinstance(item, Var) else None for item in inputs]
+    layouts = [(item.shape, item.dtype, item.requires_grad) if isinstance(item, Var) else None for item in inputs]
     adapter = partial(_call_rule, name, rule, layouts, [isinstance(item, Var) for item in outputs])
     tied = iter(_core._with_custom_gradient(_vars_of(inputs), _vars_of(outputs), adapter))
     return [next(tied) if isinstance(item, Var) else item for item in outputs]
@@ -26,8 +26,9 @@ def _call_rule(
     douts = iter(upstream)
     result = rule(*[next(douts) if is_var else None for is_var in output_is_var])
     given = list(result) if isinstance(result, (tuple, list)) else [result]
-    if len(given) > len(layouts):
-        raise ValueError(f"{name}.grad: gave {len(given)} gradients for {len(layouts)} arguments")
+    # Trailing arguments that take no gradient may be left out.
+    if len(given) > len(layouts) or any(layout and layout[2] for layout in layouts[len(given) :]):
+        raise ValueError(f"{name}.grad: gave {len(given)} gradients for {len(layouts)} arguments; None is zero")
     given += [None] * (len(layouts) - len(given))
 
     gradients: list[Var | None] = []

@@ -6,7 +6,7 @@ __all__ = [
     "NanoString", "all_", "any_", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh",
     "bmm_transpose", "broadcast_var", "cat", "clean", "cleanup", "contiguous", "copy", "cpu", "cub_cumsum", "div",
     "double", "dtype", "eq", "float", "ge", "gt", "half", "index_var", "int", "le", "lt", "mul", "ne", "numpy_cumsum",
-    "permute", "product", "reuse_np_array", "seed", "sub", "tape",
+    "permute", "product", "reuse_np_array", "seed", "sub", "tape", "ternary_out_hint",
 ]  # fmt: skip
 
 NanoString = dtype = _core.DType
@@ -15,7 +15,7 @@ cat, permute = _core.concat, _core.transpose
 broadcast_var, index_var = _core.broadcast, _core.index
 sub, mul, div, ne = _core.subtract, _core.multiply, _core.divide, _core.not_equal
 eq, le, lt, ge, gt = _core.equal, _core.less_equal, _core.less, _core.greater_equal, _core.greater
-reuse_np_array = _core.from_numpy
+reuse_np_array, ternary_out_hint = _core.from_numpy, _core.ternary
 arccos, arcsin, arctan, arctan2 = _core.acos, _core.asin, _core.atan, _core.atan2
 arccosh, arcsinh, arctanh = _core.acosh, _core.asinh, _core.atanh
 product, all_, any_ = _core.prod, _core.reduce_logical_and, _core.reduce_logical_or

@@ -92,6 +92,7 @@ def save_image(
     from PIL import Image
 
     grid = _core.make_grid(x, nrow, padding, normalize, range, scale_each, pad_value)
+    grid = grid.reshape(-1, *grid.shape[-2:])  # A single image keeps its axes, however many.
     pixels = (grid * 255 + 0.5).clamp(0, 255).transpose(1, 2, 0).uint8().numpy()
     Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels).save(filepath, format=format)
 

@@ -58,7 +58,7 @@ def conv_norm(
     return [convolution, nn.BatchNorm(outputs, momentum=momentum)]
 
 
-def round_channels(channels: float, multiple: int = 8) -> int:
+def round_channels(channels: float, multiple: int = 8, least: int | None = None) -> int:
     """Rounds to the nearest multiple, or to the next one up if that would lose over a tenth."""
-    nearest = max(int(channels / multiple + 0.5), 1) * multiple
+    nearest = max(int(channels / multiple + 0.5) * multiple, multiple if least is None else least)
     return nearest if nearest >= 0.9 * channels else nearest + multiple

@@ -9,6 +9,11 @@ from ._common import Maker, conv_norm, init_for_relu, round_channels, variant
 __all__ = ["MobileNetV2", "mobilenet_v2"]
 
 
+def _make_divisible(v: float, divisor: int, min_value: int | None = None) -> int:
+    """Programs import this for backbones of their own."""
+    return round_channels(v, divisor, min_value)
+
+
 class ConvBNReLU(nn.Sequential):
     """A padded convolution, batch norm and ReLU6."""
 

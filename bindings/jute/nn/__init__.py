@@ -2,6 +2,9 @@
 
 # ruff: noqa: F403
 
+import importlib as _importlib
+import typing as _python_typing
+
 from .. import init as init
 from .._complex import ComplexNumber as ComplexNumber
 from .._complex import polar as polar
@@ -16,6 +19,7 @@ from .._core import batch_norm as batch_norm
 from .._core import batch_to_space as batch_to_space
 from .._core import bce_loss as bce_loss
 from .._core import bilinear as bilinear
+from .._core import binary_cross_entropy as binary_cross_entropy
 from .._core import binary_cross_entropy_with_logits as binary_cross_entropy_with_logits
 from .._core import bmm as bmm
 from .._core import bmm_transpose as bmm_transpose
@@ -25,6 +29,7 @@ from .._core import conv3d as conv3d
 from .._core import conv_transpose1d as conv_transpose1d
 from .._core import conv_transpose2d as conv_transpose2d
 from .._core import conv_transpose3d as conv_transpose3d
+from .._core import cosine_similarity as cosine_similarity
 from .._core import cross_entropy_loss as cross_entropy_loss
 from .._core import ctc_loss as ctc_loss
 from .._core import dropout as dropout
@@ -33,6 +38,7 @@ from .._core import dropout3d as dropout3d
 from .._core import droppath as droppath
 from .._core import elu as elu
 from .._core import embedding as embedding
+from .._core import embedding_bag as embedding_bag
 from .._core import flatten as flatten
 from .._core import fold as fold
 from .._core import geglu as geglu
@@ -44,6 +50,7 @@ from .._core import gtu as gtu
 from .._core import hardsigmoid as hardsigmoid
 from .._core import hardswish as hardswish
 from .._core import hardtanh as hardtanh
+from .._core import huber_loss as huber_loss
 from .._core import instance_norm as instance_norm
 from .._core import interpolate as interpolate
 from .._core import kl_div as kl_div
@@ -69,6 +76,7 @@ from .._core import nll_loss as nll_loss
 from .._core import normalize as normalize
 from .._core import one_hot as one_hot
 from .._core import pad as pad
+from .._core import pairwise_distance as pairwise_distance
 from .._core import pixel_shuffle as pixel_shuffle
 from .._core import pixel_unshuffle as pixel_unshuffle
 from .._core import pool1d as pool1d
@@ -78,11 +86,13 @@ from .._core import prelu as prelu
 from .._core import relu as relu
 from .._core import relu6 as relu6
 from .._core import resize as resize
+from .._core import rrelu as rrelu
 from .._core import sign as sign
 from .._core import silu as silu
 from .._core import smooth_l1_loss as smooth_l1_loss
 from .._core import softmax as softmax
 from .._core import softplus as softplus
+from .._core import softsign as softsign
 from .._core import space_to_batch as space_to_batch
 from .._core import tensordot as tensordot
 from .._core import unfold as unfold
@@ -101,5 +111,18 @@ from ._recurrent import *
 from ._resizing import *
 
 conv, conv_transpose, pool, upsample = conv2d, conv_transpose2d, pool2d, resize
+grid_sampler = grid_sampler_2d = grid_sampler_3d = grid_sample
+
+# These load at their first use, so that `from jute.nn import *` does not replace a program's own `utils`.
+if _python_typing.TYPE_CHECKING:
+    from . import functional as functional
+    from . import utils as utils
+else:
+
+    def __getattr__(name: str) -> _python_typing.Any:
+        if name in ("functional", "utils"):
+            return _importlib.import_module(f".{name}", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 _layers.nn_members.update(globals())

@@ -25,6 +25,7 @@ __all__ = [
     "LogSoftmax",
     "Mish",
     "PReLU",
+    "RReLU",
     "ReLU",
     "ReLU6",
     "Relu",
@@ -32,6 +33,7 @@ __all__ = [
     "Sigmoid",
     "Softmax",
     "Softplus",
+    "Softsign",
     "Tanh",
 ]
 
@@ -122,6 +124,13 @@ class LogSigmoid(_Plain):
         return _core.log_sigmoid(x)
 
 
+class Softsign(_Plain):
+    """x / (1 + abs(x))."""
+
+    def execute(self, x: Var) -> Var:
+        return _core.softsign(x)
+
+
 class Hardtanh(Module):
     """x, limited on both sides."""
 
@@ -161,6 +170,17 @@ class LeakyReLU(Module):
 
     def execute(self, x: Var) -> Var:
         return _core.leaky_relu(x, self.scale)
+
+
+class RReLU(Module):
+    """LeakyReLU with a random slope from `lower` to `upper` for each element, and after `eval()` with their mean."""
+
+    def __init__(self, lower: float = 1 / 8, upper: float = 1 / 3, inplace: bool = False) -> None:
+        self.lower = lower
+        self.upper = upper
+
+    def execute(self, x: Var) -> Var:
+        return _core.rrelu(x, self.lower, self.upper, self.is_train)
 
 
 class ELU(Module):

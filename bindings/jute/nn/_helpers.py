@@ -1,12 +1,13 @@
 """Small functions that Jittor's `nn` has."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from .. import _core
 from .._core import Var
+from ._pooling import pool_proportionally
 
-__all__ = ["_pair", "_triple", "backward", "identity", "mish", "skip_init"]
+__all__ = ["_fft2", "_pair", "_triple", "adaptive_avg_pool2d", "backward", "identity", "mish", "skip_init"]
 
 _Value = TypeVar("_Value")
 
@@ -19,6 +20,25 @@ def _pair(x: Any) -> Any:
 def _triple(x: Any) -> Any:
     """A number three times. A sequence is returned as it is."""
     return x if isinstance(x, Iterable) else (x,) * 3
+
+
+def _fft2(x: Var, inverse: bool = False) -> Var:
+    """`fft.fft2` or its inverse, of x [N, H, W, 2], which holds the real and the imaginary parts."""
+    if x.ndim != 4 or x.shape[3] != 2:
+        raise ValueError(f"_fft2: the shape is {x.shape}; expected [N, H, W, 2]")
+    transform = _core._ifft if inverse else _core._fft
+    return transform(transform(x, -1), -2)
+
+
+def adaptive_avg_pool2d(input: Var, output_size: int | Sequence[int | None]) -> Var:
+    """Shrinks the last two axes to `output_size` by means. A size of None keeps that axis.
+
+    The windows are PyTorch's. They differ from `AdaptiveAvgPool2d`'s where `output_size` does not divide the size.
+
+    >>> jt.nn.adaptive_avg_pool2d(jt.arange(6.0).reshape(1, 1, 6), (1, 4)).tolist()
+    [[[0.5, 1.5, 3.5, 4.5]]]
+    """
+    return pool_proportionally(input, "mean", output_size, 2)
 
 
 def identity(input: _Value) -> _Value:

@@ -20,6 +20,7 @@ __all__ = [
     "ConvTranspose3d",
     "DepthwiseConv",
     "Embedding",
+    "EmbeddingBag",
     "Linear",
 ]
 
@@ -77,6 +78,16 @@ class Bilinear(Module):
         return _core.bilinear(in1, in2, self.weight, self.bias)
 
 
+def look_up(index: Var, weight: Var, padding_idx: int | None) -> Var:
+    """The rows of `weight` that `index` names. The row `padding_idx` gets no gradient."""
+    rows = _core.embedding(index, weight)
+    if padding_idx is None or not rows.requires_grad:
+        return rows
+    count = weight.shape[0]
+    is_padding = _core.array(index, "int64") % count == padding_idx % count
+    return is_padding.reshape(*rows.shape[:-1], 1).ternary(rows.detach().stop_grad(), rows)
+
+
 class Embedding(Module):
     """A table of vectors. The row `padding_idx` starts at zero, and looking it up gives it no gradient."""
 
@@ -91,12 +102,38 @@ class Embedding(Module):
             self.weight._overwrite(self.weight.setitem(padding_idx, 0))
 
     def execute(self, x: Var) -> Var:
-        rows = _core.embedding(x, self.weight)
-        if self.padding_idx is None or not rows.requires_grad:
-            return rows
-        count = self.weight.shape[0]
-        is_padding = _core.array(x, "int64") % count == self.padding_idx % count
-        return is_padding.reshape(*rows.shape[:-1], 1).ternary(rows.detach().stop_grad(), rows)
+        return look_up(x, self.weight, self.padding_idx)
+
+
+class EmbeddingBag(Embedding):
+    """The sum, mean or max of each bag of a table's vectors. `embedding_bag` says how a call gives the bags."""
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        *,
+        mode: str = "mean",
+        include_last_offset: bool = False,
+        padding_idx: int | None = None,
+        dtype: DTypeLike = "float32",
+    ) -> None:
+        if mode not in ("sum", "mean", "max"):
+            raise ValueError(f'EmbeddingBag: mode is {mode!r}; expected "sum", "mean" or "max"')
+        super().__init__(num_embeddings, embedding_dim, padding_idx, dtype)
+        self.mode = mode
+        self.include_last_offset = include_last_offset
+
+    def execute(self, input: Var, offsets: Var | None = None, per_sample_weights: Var | None = None) -> Var:
+        return _core.embedding_bag(
+            input,
+            self.weight,
+            offsets,
+            mode=self.mode,
+            per_sample_weights=per_sample_weights,
+            include_last_offset=self.include_last_offset,
+            padding_idx=self.padding_idx,
+        )
 
 
 class _Conv(Module):

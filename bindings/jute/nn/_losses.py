@@ -1,4 +1,4 @@
-"""Losses as layers. `reduction` is "mean", "sum" or "none"."""
+"""Losses and distances as layers. `reduction` is "mean", "sum" or "none"."""
 
 from .. import _core
 from .._core import Var
@@ -8,11 +8,14 @@ __all__ = [
     "BCELoss",
     "BCEWithLogitsLoss",
     "CTCLoss",
+    "CosineSimilarity",
     "CrossEntropyLoss",
+    "HuberLoss",
     "KLDivLoss",
     "L1Loss",
     "MSELoss",
     "NLLLoss",
+    "PairwiseDistance",
     "SmoothL1Loss",
 ]
 
@@ -72,6 +75,17 @@ class SmoothL1Loss(Module):
         return _core.smooth_l1_loss(output, target, self.reduction, self.beta)
 
 
+class HuberLoss(Module):
+    """Half the squared difference up to `delta`, and linear beyond."""
+
+    def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
+        self.reduction = reduction
+        self.delta = delta
+
+    def execute(self, input: Var, target: Var) -> Var:
+        return _core.huber_loss(input, target, self.reduction, self.delta)
+
+
 class BCELoss(Module):
     """Binary cross entropy of probabilities: the mean, or else the sum."""
 
@@ -117,3 +131,26 @@ class CTCLoss(Module):
     def execute(self, log_probs: Var, targets: Var, input_lengths: Var, target_lengths: Var) -> Var:
         lengths = input_lengths, target_lengths
         return _core.ctc_loss(log_probs, targets, *lengths, self.blank, self.reduction, self.zero_infinity)
+
+
+class CosineSimilarity(Module):
+    """The cosine of the angle between the vectors along `dim`."""
+
+    def __init__(self, dim: int = 1, eps: float = 1e-8) -> None:
+        self.dim = dim
+        self.eps = eps
+
+    def execute(self, x1: Var, x2: Var) -> Var:
+        return _core.cosine_similarity(x1, x2, self.dim, self.eps)
+
+
+class PairwiseDistance(Module):
+    """The p-norm of x1 - x2 + eps, along the last axis."""
+
+    def __init__(self, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False) -> None:
+        self.p = p
+        self.eps = eps
+        self.keepdim = keepdim
+
+    def execute(self, x1: Var, x2: Var) -> Var:
+        return _core.pairwise_distance(x1, x2, self.p, self.eps, self.keepdim)

@@ -84,6 +84,18 @@ class _AvgPool(_Pool):
         super().__init__(kernel_size, stride, padding, None, None, ceil_mode, count_include_pad, "mean")
 
 
+def _pooled_size(x: Var, output_size: Sequence[Any]) -> list[int]:
+    return [x.size(axis) if wanted is None else wanted for axis, wanted in enumerate(output_size, -len(output_size))]
+
+
+def pool_proportionally(x: Var, op: str, output_size: Any, axes: int, return_indices: bool = False) -> Any:
+    """Adaptive pooling with PyTorch's windows."""
+    sizes = tuple(output_size) if hasattr(output_size, "__len__") else (output_size,) * axes
+    if len(sizes) != axes:
+        raise ValueError(f"adaptive_pool: output_size is {output_size!r}; expected one number or {axes}")
+    return _core._adaptive_pool(x, op, _pooled_size(x, sizes), return_indices, proportional=True)
+
+
 class _AdaptiveAvgPool(Module):
     """The stride is in // out, and the window in - (out - 1) * stride. A size of None keeps that axis."""
 
@@ -95,8 +107,7 @@ class _AdaptiveAvgPool(Module):
         self.output_size = for_each_axis(self, "output_size", output_size, self._axes)
 
     def execute(self, x: Var) -> Any:
-        size = [x.size(axis) if wanted is None else wanted for axis, wanted in enumerate(self.output_size, -self._axes)]
-        return _core._adaptive_pool(x, self._op, size, self.return_indices)
+        return _core._adaptive_pool(x, self._op, _pooled_size(x, self.output_size), self.return_indices)
 
 
 class _AdaptiveMaxPool(_AdaptiveAvgPool):

@@ -7,6 +7,7 @@ from .. import _core
 from .._core import Var
 from .._module import Module
 from ._linear import within_fan
+from ._sequences import PackedSequence, packed_places, pad_packed_sequence
 
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell"]
 
@@ -150,28 +151,38 @@ class RNNBase(_Recurrence):
     def _endings(self, layer: int) -> list[str]:
         return [f"_l{layer}", f"_l{layer}_reverse"] if self.bidirectional else [f"_l{layer}"]
 
-    def _run(self, ending: str, sequence: Var, state: State) -> tuple[Var, State]:
+    def _run(self, ending: str, sequence: Var, state: State, lengths: Var | None) -> tuple[Var, State]:
         # What comes from the input is one large product for all steps.
         steps = self._apply_weights(f"ih{ending}", sequence).unbind()
         direction = -1 if ending.endswith("reverse") else 1
         outputs = []
-        for from_input in steps[::direction]:
-            state = self._step(ending, from_input, state)
+        for time in range(len(steps))[::direction]:
+            before, state = state, self._step(ending, steps[time], state)
+            if lengths is not None:  # A sequence keeps its state through the padding.
+                is_live = lengths.unsqueeze(1) > time
+                state = tuple(is_live.ternary(new, old) for new, old in zip(state, before, strict=True))
             outputs.append(state[0])
         return _core.stack(outputs[::direction]), state
 
-    def execute(self, input: Var, hx: Any = None) -> tuple[Var, Any]:
-        if input.ndim != 3:
-            raise ValueError(f"{type(self).__name__}: the input has shape {input.shape}; expected 3 axes")
-        sequence = input.transpose(0, 1) if self.batch_first else input
-        first = self._first_state(hx, [self.num_layers * len(self._endings(0)), sequence.shape[1]], input)
+    def execute(self, input: Var | PackedSequence, hx: Any = None) -> tuple[Any, Any]:
+        sequence, lengths = pad_packed_sequence(input) if isinstance(input, PackedSequence) else (input, None)
+        if sequence.ndim != 3:
+            raise ValueError(f"{type(self).__name__}: the input has shape {sequence.shape}; expected 3 axes")
+        if not isinstance(input, PackedSequence):
+            return self._run_layers(sequence.transpose(0, 1) if self.batch_first else sequence, hx, None)
+        places = packed_places(input)
+        output, state = self._run_layers(sequence, hx, lengths)
+        return input._replace(data=output[places]), state
+
+    def _run_layers(self, sequence: Var, hx: Any, lengths: Var | None) -> tuple[Var, Any]:
+        first = self._first_state(hx, [self.num_layers * len(self._endings(0)), sequence.shape[1]], sequence)
         last: list[State] = []
         for layer in range(self.num_layers):
             if layer and self.dropout:
                 sequence = _core.dropout(sequence, self.dropout, self.is_train)
             outputs = []
             for ending in self._endings(layer):
-                output, state = self._run(ending, sequence, tuple(part[len(last)] for part in first))
+                output, state = self._run(ending, sequence, tuple(part[len(last)] for part in first), lengths)
                 outputs.append(output)
                 last.append(state)
             sequence = _core.concat(outputs, -1)
@@ -182,7 +193,8 @@ class RNNBase(_Recurrence):
 class RNN(RNNBase):
     """(input [L, N, input_size], h) gives (output [L, N, hidden_size * directions], h).
 
-    As in Jittor, `batch_first` transposes the input only. In training, `dropout` applies between the layers.
+    As in Jittor, `batch_first` transposes the input only. In training, `dropout` applies between the layers. A
+    `PackedSequence` gives one too, and the state at each sequence's own end.
     """
 
     def __init__(

@@ -1,10 +1,10 @@
 """What all optimizers share: groups of parameters, their gradients and state, and the course of a step."""
 
 import contextlib
-import math
 import warnings
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, compress
+from itertools import compress
 from typing import Any
 
 from .. import _core, _distributed
@@ -12,10 +12,14 @@ from .._base import marks
 from .._base.flags import no_grad
 from .._core import Var
 from .._graph.running import deliver_fetches, sync
+from ._clipping import joint_norm, scale_down
 from ._groups import Group, Row, fit_lists, restored_entries, rows_to_update, widened
 from ._rollback import Rollback
 
 Parameters = Iterable[Var] | Iterable[Group]
+
+# The optimizers that have been given gradients, by id. Gradients live in them, and not in their parameters.
+_holders: "weakref.WeakValueDictionary[int, Optimizer]" = weakref.WeakValueDictionary()
 
 
 def _bookkeeping() -> no_grad:
@@ -118,6 +122,7 @@ class Optimizer:
             group.clear()
             group.update(entries)
         vars(self).update({"accumulating": False, **settings})
+        _holders[id(self)] = self
 
     def zero_grad(self) -> None:
         """Makes the next `backward` overwrite the gradients. Until then they can still be read."""
@@ -143,6 +148,7 @@ class Optimizer:
                 fit_lists(group, self._first_state(group), self.n_step)
                 self._store_gradients(group, gradients)
         self.accumulating = True
+        _holders[id(self)] = self
         # The first time, this catches parameters that rank 0 alone has loaded since they were added.
         if _distributed.job.size > 1 and self.n_step % self.param_sync_iter == 0:
             _distributed.share_parameters(self._all_params())
@@ -232,33 +238,35 @@ class Optimizer:
 
     def find_grad(self, v: Var) -> Var:
         """The gradient that the last `backward` left for the parameter `v`."""
-        for group in self.param_groups:
-            for param, gradient in zip(group["params"], group.get("grads", ()), strict=False):
-                if param is v:
-                    return gradient
+        for param, gradient in self._gradient_pairs():
+            if param is v:
+                return gradient
         raise ValueError("opt_grad: the optimizer has no gradient for this Var; it needs to own it, and a `backward`")
+
+    def _gradient_pairs(self) -> Iterator[tuple[Var, Var]]:
+        for group in self.param_groups:
+            yield from zip(group["params"], group.get("grads", ()), strict=False)
+
+    def _build_grad_map(self) -> None:
+        """Jittor's subclasses call this, and then look gradients up by their parameters' ids."""
+        self._grad_map = {id(param): gradient for param, gradient in self._gradient_pairs()}
 
     def clip_grad_norm(self, max_norm: float, norm_type: float = 2) -> None:
         """Scales the gradients to a joint norm of at most `max_norm`. Call it between `backward` and `step`."""
-        pairs = (zip(group["params"], group.get("grads", ()), strict=False) for group in self.param_groups)
-        gradients = [gradient for param, gradient in chain(*pairs) if param.requires_grad and gradient.numel()]
-        if not self.accumulating:
-            message = "there are no new gradients, so nothing is clipped; call it between `backward(loss)` and `step()`"
-            warnings.warn(f"clip_grad_norm: {message}", stacklevel=2)
-            return
-        if not gradients:
-            return
+        gradients = gradients_to_clip("clip_grad_norm", self._all_params(), [self])
         with _bookkeeping():
-            if norm_type == math.inf:
-                norm = _core.concat([g.abs().max().float64() for g in gradients]).max()
-            else:
-                # The powers of a gradient that has exploded overflow float32, and an infinite norm would zero it.
-                sizes = [g.float64() if norm_type == 2 else g.float64().abs() for g in gradients]
-                norm = _core.concat([(size**norm_type).sum() for size in sizes]).sum() ** (1 / norm_type)
-            scale = _core.minimum(max_norm / (norm + 1e-6), 1.0)
-            short_scale = scale.float32()
-            for gradient in gradients:
-                gradient._overwrite(widened(gradient) * (scale if gradient.dtype.dsize() == 8 else short_scale))
+            scale_down(gradients, joint_norm(gradients, norm_type), max_norm)
+
+
+def gradients_to_clip(op: str, params: Iterable[Var], optimizers: Iterable[Optimizer] | None = None) -> list[Var]:
+    """Returns the gradients of `params` that await a step, by default in any optimizer. It warns if there are none."""
+    waiting = [optimizer for optimizer in optimizers or _holders.values() if optimizer.accumulating]
+    wanted = {id(param): param for param in params}
+    pairs = [pair for optimizer in waiting for pair in optimizer._gradient_pairs() if id(pair[0]) in wanted]
+    if not pairs:
+        message = "there are no new gradients, so nothing is clipped; call it between `backward(loss)` and `step()`"
+        warnings.warn(f"{op}: {message}", stacklevel=3)
+    return [gradient for param, gradient in pairs if param.requires_grad and gradient.numel()]
 
 
 def _holds_vars(value: Any) -> bool:

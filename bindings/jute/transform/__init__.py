@@ -10,5 +10,8 @@ from ._arrays import *
 from ._colour import *
 from ._composition import *
 from ._geometry import *
+from ._helpers import *
 from ._pillow import Image as Image
 from .function_pil import *
+
+F_pil = function_pil

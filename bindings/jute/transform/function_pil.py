@@ -36,8 +36,12 @@ Picture = Image.Image
 Points = Sequence[Sequence[float]]
 
 
+def _is_pil_image(img: Any) -> bool:
+    return isinstance(img, Picture)
+
+
 def _checked(name: str, img: Any) -> Picture:
-    if not isinstance(img, Picture):
+    if not _is_pil_image(img):
         raise TypeError(f"{name}: expected a Pillow image, but got a {type(img).__name__}; see to_pil_image")
     return img
 

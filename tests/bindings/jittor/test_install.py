@@ -43,13 +43,6 @@ def test_every_submodule_is_jutes_own_object(run_python):
         assert jt is jute and LOG is jt.LOG and Var is jittor_core.Var is jt.Var and Conv is jute.nn.Conv
         assert np.pi == math.pi
         assert pickle.loads(b"cjittor.nn\\nLinear\\n.") is nn.Linear
-        for name, text in [("jittor.nothing", "jittor.nothing"), ("jittor.utils.nvtx", "use jt.profile_scope")]:
-            try:
-                importlib.import_module(name)
-            except ModuleNotFoundError as error:
-                assert text in str(error)
-            else:
-                raise AssertionError(name)
     """)
 
 

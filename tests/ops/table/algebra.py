@@ -15,6 +15,8 @@ elimination = functools.partial(
 transform = functools.partial(
     op, dtypes=WIDE, host="always", sizes=(ODD, {N: 1, M: 2}), scale=largest("each result is a sum over all the inputs")
 )
+EIGENVALUES = largest("rounding the matrix moves every eigenvalue by a share of the largest")
+SPECTRAL = 'the orders 2, -2 and "nuc" of a matrix'
 
 
 def Regular(*shape):
@@ -74,8 +76,26 @@ FAMILIES = {
             X(N, 5, 5),
             call=lambda eigh, x: eigh(gram(x))[0],
             equals=lambda x: torch.linalg.eigvalsh(gram(x)),
-            scale=largest("rounding the matrix moves every eigenvalue by a share of the largest"),
+            scale=EIGENVALUES,
         ),
+        factorisation("linalg.svdvals", X(N, 7, 5), like=torch.linalg.svdvals),
+        factorisation(
+            "linalg.eigvalsh",
+            X(N, 5, 5),
+            call=lambda eigvalsh, x: eigvalsh(gram(x)),
+            equals=lambda x: torch.linalg.eigvalsh(gram(x)),
+            scale=EIGENVALUES,
+        ),
+        op("linalg.matrix_power", X(N, 3, 3), 3, like=torch.linalg.matrix_power, dtypes=WIDE, scale=SUM),
+        elimination(
+            "linalg.matrix_power", Regular(N, 5, 5), -2, like=torch.linalg.matrix_power, host="a negative power"
+        ),
+        factorisation("linalg.matrix_rank", X(N, 7, 5), atol=3.0, like=torch.linalg.matrix_rank, gradient=False),
+        factorisation("linalg.cond", Regular(N, 5, 5), like=torch.linalg.cond),
+        factorisation("linalg.cond", Regular(N, 5, 5), 1, like=torch.linalg.cond),
+        op("linalg.vector_norm", X(N, 5, M), 3, (1, 2), like=torch.linalg.vector_norm, dtypes=FLOATS),
+        op("linalg.matrix_norm", X(N, 5, M), 1, like=torch.linalg.matrix_norm, dtypes=FLOATS, host=SPECTRAL),
+        op("linalg.norm", X(N, 5, M), "fro", (1, 2), like=torch.linalg.norm, dtypes=FLOATS, host=SPECTRAL),
         factorisation("linalg.eig", X(N, 5, 5), call=lambda eig, x: eig(x)[0].norm().sum(-1), like=eigenvalue_sum),
     ],
     "Complex numbers and Fourier transforms": [

@@ -120,6 +120,7 @@ CASTS = [
 ACTIVATIONS = [
     *(op(f"nn.{name}", X(N, M, high=7), like=getattr(F, name)) for name in ("relu", "relu6", "silu", "mish", "gelu")),
     *(op(f"nn.{name}", X(N, M, low=-4, high=4), like=getattr(F, name)) for name in ("hardswish", "hardtanh")),
+    op("nn.softsign", A, like=F.softsign),
     op("nn.gelu", A, approximate="tanh", like=F.gelu, dtypes=WIDE),
     op("nn.silu", A, beta=1.5, equals=lambda x: x * (1.5 * x).sigmoid(), dtypes=WIDE),
     *(op(f"nn.{name}", TAILS, like=reference, dtypes=WIDE, gradient=False)

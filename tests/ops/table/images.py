@@ -6,7 +6,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from .row import ALL, FLOATS, WIDE, Input, M, N, Rows, X, op
+from .row import ALL, FLOATS, ODD, WIDE, Input, M, N, Rows, X, op
 from .tolerance import SUM, largest, terms
 
 floats, wide = functools.partial(op, dtypes=FLOATS), functools.partial(op, dtypes=WIDE)
@@ -184,7 +184,7 @@ SAMPLING = [
     op("image.roi_pool", PAIR, REGIONS, (2, 4), 0.5, like=roi_pool),
     floats("image.deform_conv2d", X(N, 4, 4, 5), X(N, 24, 3, 3), X(6, 2, 2, 3), X(6), 2, 1, mask=X(N, 12, 3, 3),
            equals=deformed, scale=DEFORMED),
-    op("make_grid", IMAGES, 2, 1, pad_value=1, equals=tiled, dtypes=ALL),
+    op("make_grid", IMAGES, 2, 1, pad_value=1, equals=tiled, dtypes=ALL, sizes=(ODD,)),
     wide("make_grid", X(3, 2, 5, 7), 2, 1, True, pad_value=1,
          equals=lambda x: tiled((x - x.min()) / (x.max() - x.min()))),
 ]  # fmt: skip

@@ -91,6 +91,7 @@ POOLING = [
            like=functools.partial(unpooled, getattr(F, f"max_unpool{n}d"), pool=getattr(F, f"max_pool{n}d")))
         for n, x in WINDOWS.items()
     ),
+    floats("nn.adaptive_avg_pool2d", IMAGES, (3, 4), like=F.adaptive_avg_pool2d, scale=SUM),
     summing("reduce_window", IMAGES, "add", (2, 2), (1, 2), ((1, 0), (0, 1)), (1, 2),
             equals=lambda x: windows_of(F.pad(x, (0, 1, 1, 0))).sum((-1, -2))),
     wide("reduce_window", X(N, 5), "maximum", (3,), base_dilation=2,
@@ -117,6 +118,8 @@ NORMS = [
     floats("nn.local_response_norm", X(N, 6, M), 4, 0.5, 0.75, 2, like=F.local_response_norm),
     floats("normalize", A, like=F.normalize),
     wide("normalize", IMAGES, 1, (2, 3), like=F.normalize),
+    floats("nn.cosine_similarity", A, X(M), like=F.cosine_similarity, scale=SUM),
+    floats("nn.pairwise_distance", A, X(M), 3, like=F.pairwise_distance),
 ]
 
 CLASSES, SHARES = Index(N, high=5), Positive(5)
@@ -130,8 +133,10 @@ LOSSES = [
     floats("nn.mse_loss", A, A, reduction="none", like=F.mse_loss),
     floats("nn.l1_loss", A, A, like=F.l1_loss),
     floats("nn.smooth_l1_loss", A, A, reduction="sum", beta=2, like=F.smooth_l1_loss),
+    floats("nn.huber_loss", A, A, reduction="none", delta=2, like=F.huber_loss),
     floats("nn.kl_div", A, CHANCES, reduction="batchmean", like=F.kl_div),
     floats("nn.bce_loss", CHANCES, CHANCES, Positive(M), reduction="none", like=F.binary_cross_entropy),
+    floats("nn.binary_cross_entropy", CHANCES, CHANCES, Positive(M), reduction="none", like=F.binary_cross_entropy),
     floats("nn.binary_cross_entropy_with_logits", A, CHANCES, pos_weight=Positive(M),
            like=F.binary_cross_entropy_with_logits),
     floats("ctc_loss", X(7, N, 4, high=0), *TARGETS, reduction="none", like=F.ctc_loss, sizes=FILLED, host="always"),

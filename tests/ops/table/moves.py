@@ -4,7 +4,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from .row import ALL, NUMBERS, ODD, WIDE, Given, Index, M, Mask, N, Rows, X
+from .row import ALL, FLOATS, NUMBERS, ODD, WIDE, Given, Index, M, Mask, N, Rows, X
 from .row import op as any_op
 from .tolerance import SUM, terms
 
@@ -46,6 +46,10 @@ def assigned(x, key, value):
     return result
 
 
+def for_rows(index):
+    return index[..., None].expand(*index.shape, 4)
+
+
 def segments(how, empty):
     def reference(x, ids):
         inside = (ids >= 0) & (ids < 4)
@@ -61,6 +65,7 @@ SHAPES = [
     op("flatten", CUBE, 1, like=torch.flatten),
     op("squeeze", X(N, 1, 1, M), (1, 2), like=torch.squeeze),
     op("unsqueeze", A, (-1, 0), like=lambda x, dims: np.expand_dims(x.numpy(), dims)),
+    *(op(f"atleast_{n}d", X(M), A, CUBE, like=getattr(torch, f"atleast_{n}d")) for n in (1, 2, 3)),
     op("broadcast", A, (N, 2, M), [1], equals=lambda x: x[:, None].expand(-1, 2, -1)),
     op("expand", X(N, 1), 2, -1, M, like=torch.Tensor.expand),
     op("transpose", CUBE, (2, 0, 1), like=torch.permute),
@@ -86,6 +91,8 @@ REARRANGING = [
     op("diag", X(N), -2, like=torch.diag),
     op("diag", X(M), 1, like=torch.diag, dtypes=WIDE),
     op("diagonal", CUBE, -1, 2, 1, like=torch.diagonal),
+    op("block_diag", A, X(4), X(2, N), like=torch.block_diag),
+    op("cartesian_prod", X(N), X(M), X(2), like=torch.cartesian_prod),
     op("reverse_sequence", X(N, 5), Rows(3, 0, 5, dtype="int32"), 1, equals=reversed_starts),
     op("nn.one_hot", Index(N, M, high=5), 5, like=F.one_hot, dtypes=("int32",)),
     op("nn.one_hot", Given([2, 0]), dim=0, on_value=0.75, off_value=0.25, dtypes=NUMBERS, gradient=False,
@@ -116,6 +123,12 @@ INDEXING = [
     op("scatter", X(N, 5), 1, Rows([4, 0], [1, 2], [0, 3], dtype="int32"), X(N, 2), like=torch.scatter),
     op("scatter", CUBE, 1, Index(N, 7, M, high=5), X(N, 7, M), "add", dtypes=WIDE, scale=SUM,
        equals=lambda x, index, source: x.scatter_add(1, index, source)),
+    op("gather", X(N, 5, 4), 1, Index(N, 7, high=5), dtypes=WIDE, equals=lambda x, at: x.gather(1, for_rows(at))),
+    op("scatter", X(5, 4), 0, Index(M, high=5), X(20, 4), "add", dtypes=WIDE, scale=SUM,
+       equals=lambda x, at, new: x.scatter_add(0, for_rows(at), new)),
+    op("scatter_add", CUBE, 1, Index(N, 7, M, high=5), X(N, 7, M), like=torch.scatter_add, dtypes=NUMBERS, scale=SUM),
+    op("scatter_reduce", CUBE, 1, Index(N, 4, M, high=5), X(N, 4, M), "amax", like=torch.scatter_reduce,
+       dtypes=NUMBERS),
     op("index_select", CUBE, 1, Index(7, high=5), like=torch.index_select),
     op("index_add", CUBE, 1, Index(7, high=5), X(N, 7, M), like=torch.index_add, dtypes=NUMBERS, scale=SUM),
     op("index_fill", CUBE, 1, Index(2, high=5), 1, like=torch.index_fill),
@@ -124,6 +137,7 @@ INDEXING = [
        equals=lambda x, _: F.pad(x, (0, 0, 0, 1), value=1)[:, [5, 4, 5, 0]]),
     op("masked_select", A, Mask(M), like=torch.masked_select),
     op("nn.embedding", Index(N, 4, high=5), X(5, M), like=F.embedding),
+    op("nn.embedding_bag", Index(N, 4, high=5), X(5, M), like=F.embedding_bag, dtypes=FLOATS, scale=SUM),
     op("gather_nd", X(5, 2, M), Index(N, 4, 2, high=2), equals=lambda x, at: x[at[..., 0], at[..., 1]]),
     op("gather_nd", X(5, 2, M), Given([3], "int32"), equals=lambda x, _: x[3], dtypes=WIDE),
     op("scatter_nd", X(5, 2, N), POINTS, X(4, N), equals=lambda x, at, new: assigned(x, tuple(at.T), new)),

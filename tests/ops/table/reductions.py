@@ -52,6 +52,8 @@ REDUCTIONS = [
     *(op(name, SHORT, 1, like=torch.prod, dtypes=ALL, widens=True) for name in ("prod", "reduce_multiply")),
     *(op(name, A, -1, like=torch.amax, dtypes=ALL, widens=True) for name in ("max", "reduce_maximum")),
     *(op(name, A, -1, like=torch.amin, dtypes=ALL, widens=True) for name in ("min", "reduce_minimum")),
+    *(op(name, CUBE, (1, 2), like=getattr(torch, name), dtypes=ALL) for name in ("amax", "amin")),
+    op("count_nonzero", REPEATS, 1, like=torch.count_nonzero, dtypes=ALL, gradient=False),
     *(op(name, X(N, 2), 1, like=getattr(torch, name), dtypes=ALL, gradient=False) for name in ("any", "all")),
     *(
         op(f"reduce_{name}", X(N, 2), 1, equals=by_numpy(getattr(np, name)), dtypes=BITS)
@@ -96,6 +98,9 @@ ORDER = [
     op("unique", X(M), like=torch.unique, dtypes=WIDE),
     op("unique", X(2, M), True, True, 1, dtypes=("bool", "int64"), host="with `dim`, the order of the slices",
        equals=lambda x: torch.unique(x, return_inverse=True, return_counts=True, dim=1)),
+    op("unique_consecutive", STAIRS, True, True, like=torch.unique_consecutive, dtypes=ALL, gradient=False),
+    op("unique_consecutive", X(M), like=torch.unique_consecutive, dtypes=WIDE),
+    op("unique_consecutive", X(2, M), True, True, 1, like=torch.unique_consecutive, dtypes=("bool",)),
     op("isin", REPEATS, Given([3, 1, 3, 0]), like=torch.isin, gradient=False),
     op("in_top_k", X(N, 5), Index(N, high=5), 2, gradient=False,
        equals=lambda x, t: (x > x.gather(1, t[:, None])).sum(1) < 2),

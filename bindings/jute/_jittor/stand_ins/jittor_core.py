@@ -1,8 +1,9 @@
 """Becomes `jute.jittor_core`."""
 
+import importlib
 import sys
 
-import jute.jittor_core
+import jute
 
 jute.install_as_jittor()
-sys.modules[__name__] = jute.jittor_core
+sys.modules[__name__] = importlib.import_module("jittor.jittor_core")

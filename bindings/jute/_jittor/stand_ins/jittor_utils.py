@@ -1,8 +1,9 @@
 """Becomes `jute.utils`."""
 
+import importlib
 import sys
 
-import jute.utils
+import jute
 
 jute.install_as_jittor()
-sys.modules[__name__] = jute.utils
+sys.modules[__name__] = importlib.import_module("jittor.utils")

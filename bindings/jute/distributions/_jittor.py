@@ -1,55 +1,14 @@
-"""Probability distributions. Parameters are Vars or numbers, and all but a discrete sample has a gradient.
-
-As in Jittor, a categorical `sample` puts its shape before that of the parameters. For the others it is the whole shape
-of the result, and the parameters are broadcast to it.
-"""
+"""The distributions of Jittor 1.3.11, with its conventions."""
 
 import math
 from typing import Any
 
-from . import _core
-from ._core import Var
-from ._typing import Data, Sizes
-
-__all__ = [
-    "Categorical",
-    "GammaDistribution",
-    "Geometric",
-    "Normal",
-    "OneHotCategorical",
-    "Uniform",
-    "kl_divergence",
-    "simple_presum",
-]
+from .. import _core
+from .._core import Var
+from .._typing import Data, Sizes
+from ._parameters import as_real, as_reals, noise, require_one_of, sizes_of, times_log
 
 _TINY = 1e-30
-
-
-def _real(value: Data, *others: Any) -> Var:
-    """A float Var. Numbers and arrays keep all their digits if they are to meet a float64 Var among `others`."""
-    if isinstance(value, Var):
-        return value if value.dtype.is_float() else value.float32()
-    is_wide = any(isinstance(other, Var) and other.dtype == "float64" for other in others)
-    return _real(_core.array(value, "float64" if is_wide else None))
-
-
-def _reals(*values: Data) -> list[Var]:
-    return [_real(value, *values) for value in values]
-
-
-def _sizes(shape: Sizes | None) -> list[int]:
-    return [] if shape is None else [shape] if isinstance(shape, int) else list(shape)
-
-
-def _noise(kind: str, shape: Sizes | None, like: Var) -> Var:
-    """Independent draws, "uniform" or "normal", for `shape` broadcast with that of `like`."""
-    wide = like if like.dtype.dsize() >= 4 else like.float32()
-    return _core.random(like.broadcast(_sizes(shape) or [1]).shape, wide.dtype, kind).stop_grad()
-
-
-def _one_of(name: str, probs: Any, logits: Any) -> None:
-    if (probs is None) == (logits is None):
-        raise ValueError(f"{name}: give either probabilities or logits")
 
 
 def simple_presum(x: Var) -> Var:
@@ -59,12 +18,12 @@ def simple_presum(x: Var) -> Var:
 
 class _Choice:
     def __init__(self, probs: "Data | None" = None, logits: "Data | None" = None) -> None:
-        _one_of(type(self).__name__, probs, logits)
+        require_one_of(type(self).__name__, probs, logits)
         if logits is not None:
-            self.logits = _real(logits).log_softmax(-1)
+            self.logits = as_real(logits).log_softmax(-1)
             self.probs = self.logits.exp()
         elif probs is not None:
-            weights = _real(probs)
+            weights = as_real(probs)
             self.probs = weights / weights.sum(-1, True)
             is_zero = self.probs == 0  # The logarithm's slope there would make every gradient NaN.
             self.logits = is_zero.ternary(-math.inf, is_zero.ternary(1, self.probs).log())
@@ -72,7 +31,7 @@ class _Choice:
     def _draw(self, sample_shape: Sizes) -> Var:
         """Class numbers, with a last axis of 1. A class of probability 0 has an empty interval."""
         ends = self.probs.detach().float32().cumsum(-1)
-        point = _core.random([*_sizes(sample_shape), *ends.shape[:-1], 1]) * ends[..., -1:]
+        point = _core.random([*sizes_of(sample_shape), *ends.shape[:-1], 1]) * ends[..., -1:]
         return (ends[..., :-1] <= point).sum(-1, True)
 
     def _log_prob_of_class(self, number: "Data") -> Var:
@@ -124,16 +83,16 @@ class Normal:
 
     def sample(self, sample_shape: Sizes | None = None) -> Var:
         """mu + sigma * noise."""
-        return _noise("normal", sample_shape, _real(self.mu, self.sigma) + self.sigma) * self.sigma + self.mu
+        return noise("normal", sample_shape, as_real(self.mu, self.sigma) + self.sigma) * self.sigma + self.mu
 
     def log_prob(self, x: "Data") -> Var:
         """The logarithm of the density."""
-        x, mu, sigma = _reals(x, self.mu, self.sigma)
+        x, mu, sigma = as_reals(x, self.mu, self.sigma)
         return -((x - mu) / sigma).sqr() / 2 - sigma.log() - math.log(math.tau) / 2
 
     def entropy(self) -> Var:
         """In nats."""
-        mu, sigma = _reals(self.mu, self.sigma)
+        mu, sigma = as_reals(self.mu, self.sigma)
         return (sigma.log() + math.log(math.tau * math.e) / 2).broadcast(mu)
 
 
@@ -145,26 +104,26 @@ class Uniform:
 
     def sample(self, sample_shape: Sizes | None = None) -> Var:
         """low + (high - low) * noise."""
-        width = _real(self.high, self.low) - self.low
-        return _noise("uniform", sample_shape, width) * width + self.low
+        width = as_real(self.high, self.low) - self.low
+        return noise("uniform", sample_shape, width) * width + self.low
 
     def log_prob(self, x: "Data") -> Var:
         """The logarithm of the density, which is -inf outside."""
-        x, low, high = _reals(x, self.low, self.high)
+        x, low, high = as_reals(x, self.low, self.high)
         return ((x >= low) & (x < high)).ternary(-(high - low).log(), -math.inf)
 
     def entropy(self) -> Var:
         """In nats."""
-        return (_real(self.high, self.low) - self.low).log()
+        return (as_real(self.high, self.low) - self.low).log()
 
 
 class Geometric:
     """The number of failures before the first success, which has probability `p`, or the sigmoid of `logits`."""
 
     def __init__(self, p: Any = None, logits: Any = None) -> None:
-        _one_of("Geometric", p, logits)
-        self.prob = _real(logits).sigmoid() if p is None else p
-        self.logits = _real(logits) if p is None else _real(p).log() - (-_real(p)).log1p()
+        require_one_of("Geometric", p, logits)
+        self.prob = as_real(logits).sigmoid() if p is None else p
+        self.logits = as_real(logits) if p is None else as_real(p).log() - (-as_real(p)).log1p()
 
     def _log_success(self) -> Var:
         return _core.log_sigmoid(self.logits)
@@ -177,11 +136,11 @@ class Geometric:
 
     def sample(self, sample_shape: Sizes | None = None) -> Var:
         """int32 counts."""
-        return ((-_noise("uniform", sample_shape, self.logits)).log1p() / self._log_failure()).floor().int32()
+        return ((-noise("uniform", sample_shape, self.logits)).log1p() / self._log_failure()).floor().int32()
 
     def log_prob(self, x: "Data") -> Var:
         """The log-probability of counts."""
-        return _real(x, self.logits) * self._log_failure() + self._log_success()
+        return as_real(x, self.logits) * self._log_failure() + self._log_success()
 
     def entropy(self) -> Var:
         """In nats."""
@@ -196,20 +155,18 @@ class GammaDistribution:
 
     def sample(self, shape: Sizes | None = None) -> Var:
         """Draws, with a gradient in both parameters."""
-        concentration, rate = _reals(self.concentration, self.rate)
-        return _core.standard_gamma(concentration.broadcast(rate).broadcast(_sizes(shape) or [1])) / self.rate
+        concentration, rate = as_reals(self.concentration, self.rate)
+        return _core.standard_gamma(concentration.broadcast(rate).broadcast(sizes_of(shape) or [1])) / self.rate
 
     def cdf(self, value: "Data") -> Var:
         """The probability of at most `value`."""
-        x, shape, rate = _reals(value, self.concentration, self.rate)
+        x, shape, rate = as_reals(value, self.concentration, self.rate)
         return _core.igamma(shape, x * rate)
 
     def log_prob(self, value: "Data") -> Var:
         """The logarithm of the density."""
-        x, shape, rate = _reals(value, self.concentration, self.rate)
-        return (
-            shape * rate.log() + (shape - 1) * (shape == 1).ternary(x + (x == 0), x).log() - rate * x - shape.lgamma()
-        )
+        x, shape, rate = as_reals(value, self.concentration, self.rate)
+        return shape * rate.log() + times_log(shape - 1, x) - rate * x - shape.lgamma()
 
     def mean(self) -> Any:
         """A number if the parameters are."""
@@ -222,24 +179,3 @@ class GammaDistribution:
     def variance(self) -> Any:
         """A number if the parameters are."""
         return self.concentration / (self.rate * self.rate)
-
-
-def kl_divergence(cur_dist: Any, old_dist: Any) -> Var:
-    """KL(cur_dist || old_dist), for two distributions of one kind."""
-    p, q = cur_dist, old_dist
-    if isinstance(p, _Choice) and isinstance(q, _Choice):
-        return p._expected(p.logits - q.logits)
-    if isinstance(p, Normal) and isinstance(q, Normal):
-        mu, sigma, old_mu, old_sigma = _reals(p.mu, p.sigma, q.mu, q.sigma)
-        ratio = sigma / old_sigma
-        return (ratio.sqr() + ((mu - old_mu) / old_sigma).sqr() - 1) / 2 - ratio.log()
-    if isinstance(p, Uniform) and isinstance(q, Uniform):
-        low, high, old_low, old_high = _reals(p.low, p.high, q.low, q.high)
-        return ((low >= old_low) & (high <= old_high)).ternary(((old_high - old_low) / (high - low)).log(), math.inf)
-    if isinstance(p, Geometric) and isinstance(q, Geometric):
-        return -p.entropy() - q.log_prob(p._mean())
-    if isinstance(p, GammaDistribution) and isinstance(q, GammaDistribution):
-        a, b, rate, old_rate = _reals(p.concentration, q.concentration, p.rate, q.rate)
-        ratio = old_rate / rate
-        return (a - b) * a.digamma() - a.lgamma() + b.lgamma() - b * ratio.log() + a * (ratio - 1)
-    raise TypeError(f"kl_divergence: expected two of one kind, but got {type(p).__name__} and {type(q).__name__}")
