@@ -1,5 +1,6 @@
 """What programs ask of Jittor's compiler: the hardware, and folders for their files."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 import jute
@@ -10,6 +11,9 @@ from ._jittor.log import LOG as LOG
 
 has_acl = has_corex = has_rocm = False
 jittor_path = jute.flags.jittor_path
+# Programs load extension modules of their own with these, through `jittor_utils.import_scope`.
+dlopen_flags = os.RTLD_NOW | os.RTLD_GLOBAL
+import_flags = dlopen_flags | os.RTLD_DEEPBIND
 
 # Asking for these starts the driver or makes a folder.
 _LAZY = {

@@ -6,8 +6,6 @@ A matrix that has no answer, such as a singular one in `inv`, raises ValueError 
 from collections.abc import Sequence
 from typing import SupportsIndex, TypeVar
 
-import numpy as np
-
 from . import _core
 from ._complex import ComplexNumber
 from ._core import Var
@@ -205,7 +203,7 @@ def norm(x: Var, ord: float | str | None = None, dim: Ints | None = None, keepdi
     """
     if ord is None:
         return vector_norm(x, 2, dim, keepdim)
-    axes = range(np.ndim(x)) if dim is None else dim if isinstance(dim, Sequence) else [dim]
+    axes = range(x.ndim) if dim is None else dim if isinstance(dim, Sequence) else [dim]
     if len(axes) not in (1, 2):
         raise ValueError(f"norm: an order needs one axis or two, but there are {len(axes)}; name them in dim")
     return (vector_norm if len(axes) == 1 else matrix_norm)(x, ord, tuple(axes), keepdim)  # type: ignore[arg-type]

@@ -73,7 +73,7 @@ void draw_poisson(std::span<const Tensor> in, std::span<const Tensor> out) {
   std::mt19937_64 engine(*in[1].as<const std::uint64_t>());
   for (std::int64_t k = 0; k < in[0].shape.numel(); ++k) {
     const double rate = in[0].as<const double>()[k];
-    if (!(rate >= 0 && rate <= kHighestRate)) refuse("poisson", "a rate is {}; expected 0 to {}", rate, kHighestRate);
+    if (!(rate >= 0) || rate > kHighestRate) refuse("poisson", "a rate is {}; expected 0 to {}", rate, kHighestRate);
     out[0].as<std::int64_t>()[k] = rate == 0 ? 0 : std::poisson_distribution<std::int64_t>(rate)(engine);
   }
 }

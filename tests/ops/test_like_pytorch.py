@@ -1,5 +1,6 @@
 """The names that take their meaning from PyTorch: one expression gives the same values and gradients in both."""
 
+import doctest
 import math
 import re
 
@@ -148,6 +149,19 @@ def test_values_and_gradients(expression):
 def test_every_name_of_functional_is_compared():
     compared = {*re.findall(r"F\.(\w+)", " ".join(FUNCTIONAL)), "multi_head_attention_forward"}  # See test_layers.py.
     assert compared == set(functional.__all__)
+
+
+def test_a_layer_that_holds_one_of_the_functions_can_be_saved(tmp_path):
+    jt.save(jt.nn.Sequential(functional.relu, functional.softsign, functional.max_pool1d), tmp_path / "net.pkl")
+    assert list(jt.load(tmp_path / "net.pkl")) == [functional.relu, functional.softsign, functional.max_pool1d]
+
+
+@pytest.mark.parametrize("owner", [jt.distributions.Bernoulli, jt.nn.utils.rnn.pad_sequence])
+def test_the_example_runs(owner):
+    example = doctest.DocTestParser().get_doctest(
+        owner.__doc__, {"jt": jt, owner.__name__: owner}, "example", None, None
+    )
+    assert doctest.DocTestRunner().run(example) == (0, 1)
 
 
 def test_functional_batch_norm_tracks_the_unbiased_variance():

@@ -28,9 +28,9 @@ _ALIASES = {
     "jute.math_util.igamma": "jute.math_util",
     "jute.utils.misc": "jute.utils",
 }
-# Modules whose package has a function of the same name. Python's first import of one would replace that function, so
-# they are put in `sys.modules` with their package.
-_SHADOWED = {"jute.math_util": ["igamma"], "jute.models": ["alexnet", "googlenet"]}
+# These are put in `sys.modules` along with their parents. `jittor_core` is no package, so Python would not look in it.
+# The other parents have a function of the same name, which Python's first import of the module would replace.
+_IMPORTED_ALONG = {"jute.jittor_core": ["ops"], "jute.math_util": ["igamma"], "jute.models": ["alexnet", "googlenet"]}
 
 
 def _complete(module: ModuleType) -> None:
@@ -85,7 +85,7 @@ def _module_for(name: str, own_name: str) -> ModuleType:
     except ModuleNotFoundError as error:  # It needs a package that is not installed.
         return MissingModule(own_name, str(error))
     _complete(module)
-    for inner in _SHADOWED.get(own_name, ()):
+    for inner in _IMPORTED_ALONG.get(own_name, ()):
         sys.modules[f"{name}.{inner}"] = _module_for(f"{name}.{inner}", f"{own_name}.{inner}")
     return module
 

@@ -14,11 +14,12 @@ _LIBRARIES = {
     "jt": "jute",
     "np": "numpy",
     "Image": "PIL.Image",
-    "jit_utils": "jute.utils",
+    "lock": "jittor_utils.lock",
+    **dict.fromkeys(["jit_utils", "jittor_utils"], "jittor_utils"),
     **{name: name for name in ("collections", "math", "numbers", "os", "pickle", "sys", "time", "warnings")},
 }
 _HOMES = (
-    *("jute", "jute.nn", "jute.init", "jute.utils", "jute.contrib", "jute.dataset.utils"),
+    *("jute", "jute.nn", "jute.init", "jute.utils", "jute.contrib", "jute.jittor_core", "jute.dataset.utils"),
     *("collections.abc", "collections", "typing", "copy", "functools", "abc"),
 )
 # Most of what Jittor has in these builds Jittor itself.

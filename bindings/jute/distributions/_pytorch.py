@@ -16,7 +16,7 @@ class Distribution:
     """A batch of distributions, of `batch_shape`. One draw from one of them has `event_shape`.
 
     A sample has the shape `sample_shape + batch_shape + event_shape`. Parameters that are numbers or arrays are
-    checked. Those that are Vars are not, since that would sync; out of range they give NaN.
+    checked. Those that are Vars are not, since that would sync.
     """
 
     batch_shape: tuple[int, ...]

@@ -42,18 +42,26 @@ def make_layers(cfg: Sequence[int | str], batch_norm: bool = False) -> nn.Sequen
     return layers
 
 
-def _vgg(depths: Sequence[int], batch_norm: bool = False, **kwargs: Any) -> VGG:
+def _cfg(*depths: int) -> list[int | str]:
     cfg: list[int | str] = []
     for channels, depth in zip((64, 128, 256, 512, 512), depths, strict=True):
         cfg += [*[channels] * depth, "M"]
-    return VGG(make_layers(cfg, batch_norm), **kwargs)
+    return cfg
 
 
-vgg11 = variant("vgg11", "vgg11-8a719046.pth", _vgg, (1, 1, 2, 2, 2))
-vgg13 = variant("vgg13", "vgg13-19584684.pth", _vgg, (2, 2, 2, 2, 2))
-vgg16 = variant("vgg16", "vgg16-397923af.pth", _vgg, (2, 2, 3, 3, 3))
-vgg19 = variant("vgg19", "vgg19-dcbb9e9d.pth", _vgg, (2, 2, 4, 4, 4))
-vgg11_bn = variant("vgg11_bn", "vgg11_bn-6002323d.pth", _vgg, (1, 1, 2, 2, 2), True)
-vgg13_bn = variant("vgg13_bn", "vgg13_bn-abd245e5.pth", _vgg, (2, 2, 2, 2, 2), True)
-vgg16_bn = variant("vgg16_bn", "vgg16_bn-6c64b313.pth", _vgg, (2, 2, 3, 3, 3), True)
-vgg19_bn = variant("vgg19_bn", "vgg19_bn-c79401a0.pth", _vgg, (2, 2, 4, 4, 4), True)
+#: What `make_layers` takes, by the paper's letters.
+cfgs = {"A": _cfg(1, 1, 2, 2, 2), "B": _cfg(2, 2, 2, 2, 2), "D": _cfg(2, 2, 3, 3, 3), "E": _cfg(2, 2, 4, 4, 4)}
+
+
+def _vgg(letter: str, batch_norm: bool = False, **kwargs: Any) -> VGG:
+    return VGG(make_layers(cfgs[letter], batch_norm), **kwargs)
+
+
+vgg11 = variant("vgg11", "vgg11-8a719046.pth", _vgg, "A")
+vgg13 = variant("vgg13", "vgg13-19584684.pth", _vgg, "B")
+vgg16 = variant("vgg16", "vgg16-397923af.pth", _vgg, "D")
+vgg19 = variant("vgg19", "vgg19-dcbb9e9d.pth", _vgg, "E")
+vgg11_bn = variant("vgg11_bn", "vgg11_bn-6002323d.pth", _vgg, "A", True)
+vgg13_bn = variant("vgg13_bn", "vgg13_bn-abd245e5.pth", _vgg, "B", True)
+vgg16_bn = variant("vgg16_bn", "vgg16_bn-6c64b313.pth", _vgg, "D", True)
+vgg19_bn = variant("vgg19_bn", "vgg19_bn-c79401a0.pth", _vgg, "E", True)

@@ -131,8 +131,8 @@ def test_fft_of_pairs(inverse):
 
 def test_import_scope_restores_the_flags_after_an_error():
     before = sys.getdlopenflags()
-    with pytest.raises(ImportError), jt.utils.import_scope(os.RTLD_GLOBAL | os.RTLD_LAZY):
-        raise ImportError if sys.getdlopenflags() == os.RTLD_GLOBAL | os.RTLD_LAZY else AssertionError
+    with pytest.raises(ImportError), jt.utils.import_scope(jt.compiler.dlopen_flags):
+        raise ImportError if sys.getdlopenflags() == os.RTLD_GLOBAL | os.RTLD_NOW else AssertionError
     assert sys.getdlopenflags() == before
 
 
