@@ -19,6 +19,7 @@
 #include "jit/passes/memory/repeated_products.h"
 #include "jit/passes/rewrite/join_products.h"
 #include "jit/passes/rewrite/simplify.h"
+#include "jit/passes/rewrite/widen_attention.h"
 
 namespace jute::jit {
 namespace {
@@ -38,6 +39,7 @@ Lowering lower(const Program& recorded, const PlanOptions& options, KernelMemo& 
   Simplified simplified = simplify(recorded, policy.widens_crowded_scatters);
   if (has_opaque_nodes(recorded)) return {.waves = cut_into_waves(recorded, simplified, policy)};
   if (policy.fuse && policy.joins_products) simplified = join_products(std::move(simplified));
+  if (!policy.attends_in_16_bits) simplified = widen_attention(std::move(simplified));
   const Program& program = simplified.program;
 
   // Cut it into kernels, which are the same for every target with this Policy.

@@ -71,7 +71,7 @@ void bind_flags(Api& api) {
       [](FlagsObject& /*self*/, int device_id) { set_device_id(device_id); }, "Which GPU `use_cuda` means, from 0.");
   bind_switch(
       type, "use_tensorcore", []() -> bool& { return flags().use_tensorcore; },
-      "float32 matmuls and convolutions on a GPU may round their operands to TF32.");
+      "float32 matmuls, convolutions and attention on a GPU may round their operands to TF32.");
   type.def_prop_rw(
       "amp_reg", [](const FlagsObject& /*self*/) { return mixed_precision(); },
       [](FlagsObject& /*self*/, int bits) {

@@ -42,6 +42,66 @@ JUTE_INLINE u16 nearest_bfloat16(f32 value) {
 #endif
 }
 
+/// Rounds to the 10 bits of mantissa that tensor cores take, with ties away from 0.
+JUTE_INLINE f32 nearest_tf32(f32 value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  u32 bits;
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
+  return bit_cast<f32>(bits);
+#else
+  return value == value ? bit_cast<f32>((bit_cast<u32>(value) + 0x1000U) & ~0x1FFFU) : bit_cast<f32>(0x7FFFE000U);
+#endif
+}
+
+/// Adds the product of a 16 x 8 and an 8 x 8 matrix of TF32 values to a 16 x 8 matrix. The whole warp must call it, in
+/// a block with one axis. With g = lane / 4 and t = lane % 4, a lane holds these (row, column):
+///
+///     a: (g, t), (g + 8, t), (g, t + 4), (g + 8, t + 4)
+///     b: (t, g), (t + 4, g)
+///     c: (g, 2t), (g, 2t + 1), (g + 8, 2t), (g + 8, 2t + 1)
+JUTE_INLINE void multiply_fragments(f32& c0, f32& c1, f32& c2, f32& c3, const f32 (&a)[4], const f32 (&b)[2]) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  asm volatile(
+      "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
+      "{%0, %1, %2, %3};"
+      : "+f"(c0), "+f"(c1), "+f"(c2), "+f"(c3)
+      : "r"(bit_cast<u32>(a[0])), "r"(bit_cast<u32>(a[1])), "r"(bit_cast<u32>(a[2])), "r"(bit_cast<u32>(a[3])),
+        "r"(bit_cast<u32>(b[0])), "r"(bit_cast<u32>(b[1])));
+#else
+  struct Pair {
+    f32 first, second;
+  };
+  // Gives another lane's two values, without the bits that TF32 lacks.
+  const auto pair_of = [](int lane, f32 first, f32 second) {
+    return bit_cast<Pair>(__shfl_sync(~0U, bit_cast<u64>(Pair{first, second}), lane) & ~0x1FFF'0000'1FFFULL);
+  };
+  const auto add = [](f32& sum, Pair row, Pair column) {
+    sum += (row.first * column.first) + (row.second * column.second);
+  };
+  const int g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
+  for (int k = 0; k < 4; ++k) {
+    const Pair upper = pair_of((4 * g) + k, a[0], a[2]), lower = pair_of((4 * g) + k, a[1], a[3]);
+    const Pair even = pair_of((8 * t) + k, b[0], b[1]), odd = pair_of((8 * t) + 4 + k, b[0], b[1]);
+    add(c0, upper, even);
+    add(c1, upper, odd);
+    add(c2, lower, even);
+    add(c3, lower, odd);
+  }
+#endif
+}
+
+/// Returns exp(x) in two instructions. Its relative error is about 2^-22 + 2^-24 |x|, and it gives 0 for a denormal.
+JUTE_INLINE f32 quick_exp(f32 x) {
+  const f32 power = x * 1.442695041F;
+#ifdef __CUDA_ARCH__
+  f32 result;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(power));
+  return result;
+#else
+  return power < -126 ? 0 : ::exp2f(power);
+#endif
+}
+
 /// These two return NaN if either operand is NaN.
 JUTE_INLINE f32 maximum(f32 a, f32 b) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800

@@ -25,6 +25,7 @@ class CudaBackend final : public Backend {
   /// NVIDIA's libraries have their best kernels for addresses that are aligned to 256 bytes.
   Policy policy() const override {
     return {.widens_crowded_scatters = true,
+            .attends_in_16_bits = true,
             .fusion_level = FusionLevel::outer_rows,
             .teams = TeamLimits{.longest_row = kLongestTeamRow, .longest_reduced_row = kLongestReducedTeamRow},
             .arena_alignment = 256};
@@ -43,7 +44,7 @@ class CudaBackend final : public Backend {
   /// The epilogue is a launch of its own, unless a library takes it over.
   Step emit_heavy(const Program& program, const FusedKernel& kernel, HeavyNode node,
                   std::optional<Step> epilogue) const override {
-    Step step = schedule_heavy_on_cuda(node, use_tensorcore_);
+    Step step = schedule_heavy_on_cuda(node, target_, use_tensorcore_);
     for (Call& call : step.calls) call.template_cost = kHeavyTemplateCost;
     if (!epilogue) return step;
     ensure(epilogue->workspace_bytes == 0, "an epilogue has no workspace");

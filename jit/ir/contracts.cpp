@@ -74,8 +74,7 @@ bool is_convolution(const Shape& image, const Shape& weight, const Shape& output
 bool is_attention(const std::vector<Shape>& operands, const Value& value) {
   const bool is_gradient = value.kind() == Kind::attention_gradient;
   const std::size_t mask = is_gradient ? 6 : 3;
-  if (is_half(value.dtype) || operands.size() < mask || operands.size() > mask + 1 || operands[0].rank() != 4 ||
-      operands[1].rank() != 4) {
+  if (operands.size() < mask || operands.size() > mask + 1 || operands[0].rank() != 4 || operands[1].rank() != 4) {
     return false;
   }
   const Shape &q = operands[0], &k = operands[1], &v = operands[2];
@@ -87,11 +86,20 @@ bool is_attention(const std::vector<Shape>& operands, const Value& value) {
          value.shape == Shape{q.numel() + k.numel() + v.numel()};
 }
 
+Dtype widened(Dtype dtype) { return is_half(dtype) ? Dtype::float32 : dtype; }
+
+/// Returns the dtype that operand `position` of a matmul, a convolution or an attention must have.
+Dtype operand_dtype(const Program& program, const Value& value, std::size_t position) {
+  if (info_of(value.kind()).detail != DetailType::attention) return value.dtype;
+  const Dtype query = program[value.operands[0]].dtype;
+  return position < 3 || position == 5 ? query : widened(query);
+}
+
 /// Checks the operands of a matmul, a convolution or an attention.
 bool has_fitting_operands(const Program& program, const Value& value) {
   std::vector<Shape> shapes;
   for (const ValueId id : value.operands) {
-    if (program[id].dtype != value.dtype) return false;
+    if (program[id].dtype != operand_dtype(program, value, shapes.size())) return false;
     shapes.push_back(program[id].shape);
   }
   if (info_of(value.kind()).detail == DetailType::attention) return is_attention(shapes, value);
@@ -122,7 +130,8 @@ bool keeps_its_contract(const Program& program, const Value& value) {
     return value.dtype == Dtype::int32 && source.shape.rank() == 2 && value.shape.rank() == 2 &&
            value.shape[0] == source.shape[0] && value.shape[1] <= source.shape[1];
   }
-  if (kind != Kind::elementwise && source.dtype != value.dtype) return false;
+  const Dtype dtype = kind == Kind::attention ? widened(source.dtype) : source.dtype;
+  if (kind != Kind::elementwise && value.dtype != dtype) return false;
   switch (kind) {
     case Kind::elementwise:
       return is_well_typed(program, value) && std::ranges::all_of(value.operands, [&](ValueId id) {

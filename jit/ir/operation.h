@@ -55,10 +55,10 @@ enum class Kind : std::uint8_t {
   convolution_weight_gradient,
   /// (query [B, H, L, D], key [B, H, S, D], value [B, H, S, E], and perhaps a mask [B, H, L, S]) gives one
   /// axis: the output [B, H, L, E], then each row's statistics [B, H, L, 2]. A weight is exp(score - the first) times
-  /// the second. One log-sum-exp for both would lose the second beside a huge mask. float32 or float64.
+  /// the second, which one log-sum-exp would lose beside a huge mask. The mask and the result have at least 32 bits.
   attention,
   /// (query, key, value, output, statistics, upstream, and perhaps the mask) gives one axis: the gradients of query,
-  /// key and value, one after the other.
+  /// key and value, one after the other. They and the upstream gradient have the query's dtype.
   attention_gradient,
   /// (source [outer, length, inner]) gives that shape: each element combined with all before it along the middle axis.
   /// Dtypes as for reduce.

@@ -36,7 +36,7 @@ enum class Repetition : std::uint8_t { none, first, later };
 /// gradient are seen as [kernel..., C / groups, O], and a matmul may have several pairs (join_products.h).
 struct HeavyNode {
   Operation operation;
-  /// The operands' dtype.
+  /// The first operand's dtype.
   Dtype dtype;
   std::vector<View> operands;
   /// Dense and row-major, except that a weight gradient's axes may lie in any order. It overlaps no operand, and starts

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "ops/base/promotion.h"
 #include "ops/core/elementwise.h"
 #include "ops/core/nodes.h"
 #include "ops/core/softmax.h"
@@ -33,6 +34,8 @@ Shape with_last(Shape shape, std::int64_t size) {
   return shape;
 }
 
+Var widened(const Var& x) { return cast(x, working_type(x.dtype())); }
+
 Var row_sums(const Var& x) { return node::reduce(x, Combine::add, Axes::only(x.rank() - 1), KeepDims::yes); }
 
 /// Returns the gradient of a softmax's operand, given its result `weights` and their `gradient`.
@@ -51,13 +54,14 @@ Var operand_if_any(const Backward& backward, int position) {
 
 /// Second derivatives are composed from plain operators, and take memory for the whole matrix of weights. `of_x` is the
 /// gradient with respect to x.
-Var gradient_of_attention_gradient(const Backward& backward, int position) {
+Var widened_second_derivative(const Backward& backward, int position) {
   const Attention& options = backward.operation().attention();
-  const Var q = backward.operand(kQuery), k = backward.operand(kKey), v = backward.operand(kValue),
-            u = backward.operand(kUpstream);
-  const Var of_dq = unpacked_gradient(backward.upstream(), backward, kQuery);
-  const Var of_dk = unpacked_gradient(backward.upstream(), backward, kKey);
-  const Var of_dv = unpacked_gradient(backward.upstream(), backward, kValue);
+  const Var q = widened(backward.operand(kQuery)), k = widened(backward.operand(kKey));
+  const Var v = widened(backward.operand(kValue)), u = widened(backward.operand(kUpstream));
+  const Var of_gradients = widened(backward.upstream());
+  const Var of_dq = unpacked_gradient(of_gradients, backward, kQuery);
+  const Var of_dk = unpacked_gradient(of_gradients, backward, kKey);
+  const Var of_dv = unpacked_gradient(of_gradients, backward, kValue);
 
   // The node computed dp = u vᵀ, ds = through_softmax(p, dp), dq = scale ds k, dk = scale dsᵀ q and dv = pᵀ u.
   const Var mask = operand_if_any(backward, kGradientMask), filled = filled_positions(mask, options);
@@ -75,13 +79,17 @@ Var gradient_of_attention_gradient(const Backward& backward, int position) {
   return (node::matmul(swapped(ds), of_dq) + node::matmul(swapped(of_scores), q)) * options.scale;
 }
 
+Var gradient_of_attention_gradient(const Backward& backward, int position) {
+  return cast(widened_second_derivative(backward, position), backward.operand(position).dtype());
+}
+
 Var gradient_of_attention(const Backward& backward, int position) {
   const Var q = backward.operand(kQuery), k = backward.operand(kKey), v = backward.operand(kValue);
   const Var mask = operand_if_any(backward, kMask);
   const Shape output_shape = with_last(q.shape(), v.shape().back());
   if (position == kMask) {
-    return through_softmax(attention_weights(q, k, mask, backward.operation().attention()),
-                           node::matmul_transpose(unpacked(backward.upstream(), 0, output_shape), v));
+    return through_softmax(attention_weights(widened(q), widened(k), mask, backward.operation().attention()),
+                           node::matmul_transpose(unpacked(backward.upstream(), 0, output_shape), widened(v)));
   }
 
   Var& gradients = backward.memo();
@@ -91,7 +99,7 @@ Var gradient_of_attention(const Backward& backward, int position) {
     const Var result = backward.result().stopped();
     const Var output = unpacked(result, 0, output_shape).stopped();
     const Var statistics = unpacked(result, output.numel(), with_last(q.shape(), 2)).stopped();
-    const Var upstream = unpacked(backward.upstream(), 0, output_shape);
+    const Var upstream = cast(unpacked(backward.upstream(), 0, output_shape), q.dtype());
     Operands operands{&q, &k, &v, &output, &statistics, &upstream};
     if (mask.defined()) operands.push_back(&mask);
     gradients =
@@ -118,7 +126,7 @@ Var node::attention(const Var& query, const Var& key, const Var& value, const Va
   if (mask.defined()) operands.push_back(&full_mask);
   const Shape shape = with_last(query.shape(), v.shape().back());
   const Var packed =
-      record({.kind = Kind::attention, .detail = std::make_shared<const Detail>(options)}, q.dtype(),
+      record({.kind = Kind::attention, .detail = std::make_shared<const Detail>(options)}, working_type(q.dtype()),
              {shape.numel() + 2 * q.shape().product(0, 3)}, operands, {gradient_of_attention, Reads::everything});
   return unpacked(packed, 0, shape);
 }

@@ -9,7 +9,8 @@ namespace jute {
 namespace node {
 
 /// Records attention for query [batch..., L, D], key [batch..., S, D], value [batch..., S, E] and an optional mask that
-/// broadcasts to [batch..., L, S]. The operands are all float32 or all float64, and none is empty.
+/// broadcasts to [batch..., L, S]. None is empty. Query, key and value have one float dtype, and the mask and the
+/// result have its working type.
 Var attention(const Var& query, const Var& key, const Var& value, const Var& mask, const Attention& options);
 
 }  // namespace node

@@ -40,10 +40,12 @@ Var scaled_dot_product_attention(const Var& query, const Var& key, const Var& va
 
   const Dtype dtype = float_type(promote(promote(query.dtype(), key.dtype()), value.dtype()));
   const Dtype working = working_type(dtype);
-  const Var q = in_batch(cast(query, working), batch), k = in_batch(cast(key, working), batch);
-  const Var v = in_batch(cast(value, working), batch), bias = mask.defined() ? as_scores(mask, working) : Var{};
+  const bool is_fused = dropout_p == 0 && batch.numel() > 0 && query.numel() > 0 && value.numel() > 0;
+  const auto prepared = [&](const Var& x) { return in_batch(cast(x, is_fused ? dtype : working), batch); };
+  const Var q = prepared(query), k = prepared(key), v = prepared(value);
+  const Var bias = mask.defined() ? as_scores(mask, working) : Var{};
   const Attention options{scale.value_or(1 / std::sqrt(static_cast<double>(query.shape().back()))), is_causal};
-  if (dropout_p == 0 && q.numel() > 0 && v.numel() > 0) return cast(node::attention(q, k, v, bias, options), dtype);
+  if (is_fused) return cast(node::attention(q, k, v, bias, options), dtype);
   return cast(node::matmul(dropout(attention_weights(q, k, bias, options), dropout_p), v), dtype);
 }
 

@@ -68,6 +68,25 @@ def test_hidden_keys_and_values_may_hold_anything(held, options):
         np.testing.assert_allclose(got, wanted, atol=1e-12, equal_nan=False)
 
 
+def test_16_bits_are_computed_in_float32_and_rounded_once():
+    def results(dtype):
+        q, k, v = operands((2, 3), "float16")
+        inputs = [var(x, dtype) for x in (q, k, v, noise(7, 9, dtype="float16"))]
+        gradients = jt.grad(attention(*inputs) * var(noise(2, 3, 7, 4, dtype="float16"), dtype), inputs)
+        return [*gradients, *jt.grad(gradients[0].sqr(), inputs)]
+
+    for narrow, wide in zip(results("float16"), results("float64"), strict=True):
+        check(narrow, wide.numpy(), "float16", tolerance=4e-3)
+
+
+@pytest.mark.cpu_only
+def test_16_bit_keys_that_all_heads_share_are_widened_once():
+    q, k = jt.ones((1, 64, 1, 64), "float16").sync(), var(noise(1, 1, 1000, 64), "float16").sync()
+    plan = jt.explain(attention(q, k, k))
+    assert "float32[1, 1, 1000, 64]" in plan
+    assert "float32[1, 64, 1000, 64]" not in plan
+
+
 def test_dropout_keeps_the_mean():
     jt.set_seed(0)
     output = attention(jt.zeros(200, 4), jt.zeros(50, 4), jt.ones(50, 1), dropout_p=0.5).numpy()

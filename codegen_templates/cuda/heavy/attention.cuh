@@ -1,22 +1,26 @@
 /// Attention in tiles of queries and keys with a running softmax, so that no score reaches global memory.
 #pragma once
 
-#include "codegen_templates/cuda/heavy/attention_tiles.cuh"
+#include "codegen_templates/cuda/heavy/attention_plain_tiles.cuh"
+#include "codegen_templates/cuda/heavy/attention_tensor_tiles.cuh"
 
 namespace jute::kernel::heavy {
 
-template <class Acc, int kColumns>
+template <class Tiles>
 struct Attention {
-  using Tiles = AttentionTiles<Acc, kColumns>;
+  using T = typename Tiles::Element;
+  using Acc = typename Tiles::Acc;
   using Scores = typename Tiles::Scores;
   using Sums = typename Tiles::Sums;
 
-  const Acc* query;
-  const Acc* key;
-  const Acc* value;
+  const T* query;
+  const T* key;
+  const T* value;
   const Acc* mask;
   Acc* result;
   Acc* partials;
+  const T* library_output;
+  const Acc* library_statistics;
   AttentionParams params;
 
   JUTE_INLINE Int all_rows() const { return params.all_heads.size * params.queries.extent; }
@@ -36,46 +40,72 @@ struct Attention {
     return is_part ? Acc{1} : normalizer;
   }
 
+  /// Copies the library's results for `queries` of the head that starts at `first_row`, and returns whether they are
+  /// finite. The library lets an infinity or NaN in a hidden value spread, so the block must otherwise compute them.
+  JUTE_INLINE bool adopt(Int first_row, const Range& queries, const Range& columns) const {
+    const Int width = params.value_depth.size, corner = ((first_row + queries.begin) * width) + columns.begin;
+    const Int rows = queries.end - queries.begin;
+    Patch<T, Tiles::kRows, Tiles::kColumns> patch;
+    patch.load({library_output + corner, width, columns.end - columns.begin}, 0, rows);
+    Acc log_sum_exp = 0;
+    if (threadIdx.x < rows && columns.begin == 0) {
+      const Int row = first_row + queries.begin + threadIdx.x;
+      log_sum_exp = library_statistics[row];
+      store(statistics_in(result, row), log_sum_exp, Acc{1});
+    }
+    patch.each([&](int row, int column, const Pack<f32, 4>& values) {
+      if (row >= rows || columns.begin + column >= columns.end) return;
+      *reinterpret_cast<Pack<f32, 4>*>(result + corner + (row * width) + column) = values;
+    });
+    return __syncthreads_or(!patch.is_finite() || log_sum_exp * 0 != 0) == 0;
+  }
+
   JUTE_INLINE void attend() const {
     Int task = blockIdx.x;
-    const Range columns = take_part(task, params.value_columns);
+    const Range columns = Tiles::take_columns(task, params.value_columns);
     const Range queries = take_part(task, params.queries);
     const Range keys = take_part(task, params.keys);
-    const Head head(task, params.heads);
-    const Rows<Acc> own{head.of(query, params.query), params.query.row, queries.begin, queries.end};
-    const Int end = params.causal != 0 ? minimum(keys.end, queries.end) : keys.end;
+    if constexpr (sizeof(T) == 2) {
+      if (library_output != nullptr && adopt(task * params.queries.extent, queries, columns)) return;
+    }
 
+    const Head head(task, params.heads);
+    const Mask<Acc> own_mask(mask, params.mask, head, params.highest_fill);
+    const Range seen{0, keys.begin, params.causal != 0 ? minimum(keys.end, queries.end) : keys.end};
+    Tiles tiles({{{head.of(query, params.query), params.query.row, params.depth}, {}},
+                 {{head.of(key, params.key), params.key.row, params.depth},
+                  {head.of(value, params.value), params.value.row, params.value_depth.size}}},
+                queries, seen);
     Sums outputs;
     // A row's total stays spread over the threads that share the row until the loop ends.
     Acc largest[Scores::kOwnRows], totals[Scores::kOwnRows] = {};
 #pragma unroll
     for (Acc& each : largest) each = minus_infinity<Acc>();
 #pragma unroll 1
-    for (Int first = keys.begin; first < end; first += kAttentionTile) {
-      const Int last = minimum(first + kAttentionTile, end);
-      Scores scores = Tiles::dots(own, {head.of(key, params.key), params.key.row, first, last}, params.depth);
-      Tiles::finish_scores(scores, Acc(params.scale), Acc(params.highest_fill),
-                           Visible(queries, first, last, int(params.causal)), mask, params.mask, head, queries.begin,
-                           first);
+    for (Int first = seen.begin; first < seen.end; first += Tiles::kOthers) {
+      const Range tile{0, first, minimum(first + Tiles::kOthers, seen.end)};
+      const Visible visible(queries, tile, int(params.causal));
+      if (!tiles.advance(tile, visible)) continue;
+      Scores scores = tiles.dots(kScoring);
+      finish_scores(scores, Acc(params.scale), visible.hidden<Scores>(), own_mask, queries, tile);
 #pragma unroll
       for (int i = 0; i < Scores::kOwnRows; ++i) {
         Acc after = largest[i];
 #pragma unroll
         for (const Acc score : scores.sums[i]) after = maximum(after, score);
         after = Scores::reduce_row(after, Maximum{});
-        const Acc shift = finite_shift(after), shrink = exp(largest[i] - shift);
+        const Acc shift = finite_shift(after), shrink = Tiles::exponential(largest[i] - shift);
         largest[i] = after;
         totals[i] *= shrink;
 #pragma unroll
         for (Acc& score : scores.sums[i]) {
-          score = exp(score - shift) * Acc(params.weight_unit);
+          score = Tiles::exponential(score - shift) * Acc(params.weight_unit);
           totals[i] += score;
         }
 #pragma unroll
         for (Acc& output : outputs.sums[i]) output *= shrink;
       }
-      Tiles::add_weighted(outputs, scores, {head.of(value, params.value), params.value.row, first, last}, columns,
-                          queries.end - queries.begin, params.hides_keys != 0);
+      tiles.add_weighted(outputs, scores, kWeighing, columns, params.hides_keys != 0);
     }
 
     Acc* const packed = params.keys.parts.size > 1 ? partial(keys.part) : result;
@@ -89,7 +119,7 @@ struct Attention {
 #pragma unroll
       for (Acc& output : outputs.sums[i]) output *= normalizer;
     }
-    Tiles::store(packed + (first_row * params.value_depth.size), params.value_depth.size, outputs, queries, columns);
+    store_sums(packed + (first_row * params.value_depth.size), params.value_depth.size, outputs, queries, columns);
   }
 
   /// Merges the partial results, each weighted by its part of the softmax's total. A thread computes one element.

@@ -87,8 +87,10 @@ struct ContractionParams {
   Cut depth_cut;
 };
 
-/// A block takes this many queries and keys at a time.
-inline constexpr int kAttentionTile = 64;
+/// How many queries or keys a block of attention owns: with plain multiply-adds, and on tensor cores.
+inline constexpr int kPlainTileRows = 64, kTensorTileRows = 128;
+/// On tensor cores, the other side passes through panels of this many rows, each padded by a few elements.
+inline constexpr int kTensorPanelRows = 32, kTensorPanelPadding = 4;
 
 struct HeadStrides {
   Int batch, head, row;
@@ -98,8 +100,9 @@ struct MaskStrides {
   Int batch, head, row, column;
 };
 
-/// The kernel's addresses are query, key, value, mask, result and the partial results. If the keys are cut, each part
-/// gives a partial result of full size, and a second Call merges them.
+/// The kernel's addresses are query, key, value, mask, result, the partial results, and a library's output and
+/// statistics. If the keys are cut, each part gives a partial result of full size, and a second Call merges them. If
+/// the library's addresses are not null, a block takes over its results, and computes only where they are not finite.
 struct AttentionParams {
   Int merges;
   HeadStrides query, key, value;
@@ -117,23 +120,32 @@ struct AttentionParams {
   double weight_unit;
 };
 
-/// What one Call of the attention gradient's kernel computes.
-enum class GradientMode : Int { means, queries, keys };
+/// A query's summary takes the room of this many accumulators.
+inline constexpr int kSummarySize = 4;
+
+/// The kernel's addresses are output, statistics, upstream, the queries' summaries, and the output and statistics to be
+/// written in a library's form. The last two may be null.
+struct AttentionSummaryParams {
+  HeadStrides output, statistics, upstream;
+  Divisor heads, queries;
+  Int all_heads, value_depth;
+};
 
 /// The gradient is symmetric in queries and keys. A block owns a tile of one side, and loops over the other side. Each
 /// side has a scoring factor (query or key), whose product gives the scores, and a weighing factor (upstream or value),
 /// whose product gives the weights' gradient.
 ///
-/// The kernel's addresses are the own and the other scoring factor, the own and the other weighing factor, mask,
-/// statistics, the means, and the gradients of the two own factors. The mode `means` runs first, and finds each query's
-/// mean weight gradient, dot(upstream, output). For it, the output is passed as the other weighing factor.
+/// The kernel's addresses are the own and the other scoring factor, the own and the other weighing factor, mask, the
+/// queries' summaries, and the gradients of the two own factors.
 struct AttentionGradientParams {
-  GradientMode mode;
-  HeadStrides own_scoring, other_scoring, own_weighing, other_weighing, statistics;
+  Int owns_keys;
+  /// Whether a library has written the gradients, so that a block computes only where they are not finite.
+  Int repairs;
+  HeadStrides own_scoring, other_scoring, own_weighing, other_weighing;
   /// The mask's rows run along the own side.
   MaskStrides mask;
-  Divisor heads, queries;
-  Int all_heads, depth, value_depth, others;
+  Divisor heads;
+  Int depth, value_depth, others;
   Cut own, columns;
   Int causal, hides_keys;
   double scale, highest_fill;

@@ -1,5 +1,4 @@
-/// The schedules of attention and its gradient. cuDNN has no attention for float32 or float64, so they offer no library
-/// call.
+/// The schedules of attention and its gradient.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,6 +9,9 @@
 
 namespace jute::jit::cuda_heavy {
 namespace {
+
+/// Ampere is the first architecture whose tensor cores take TF32 and bfloat16.
+constexpr int kAmpere = 80, kHopper = 90;
 
 HeadStrides head_strides(const View& view) { return {view.strides[0], view.strides[1], view.strides[2]}; }
 
@@ -26,29 +28,62 @@ MaskStrides mask_strides(const View& mask) {
   return {mask.strides[0], mask.strides[1], mask.strides[2], mask.strides[3]};
 }
 
-/// Chooses the kernel whose blocks sum as many of `width` columns as their registers hold.
-struct Variant {
-  Variant(std::string_view file, std::string_view name, Int width, const StepBuilder& builder)
-      : columns(width > kAttentionTile && builder.dtype() == Dtype::float32 ? 2 * kAttentionTile : kAttentionTile),
-        kernel{file, fmt::format("{}<{}, {}>", name, element_type(builder.dtype()), columns), columns > kAttentionTile},
-        shared_bytes((kPanelSize<kAttentionTile + kSlabDepth, kAttentionTile> +
-                      (columns == kAttentionTile ? kPanelSize<kSlabDepth, kAttentionTile>
-                                                 : kPanelSize<kSlabDepth, 2 * kAttentionTile>)) *
-                     builder.accumulator_bytes()) {}
+/// What a block can count on from Ampere on. The architectures for data centres have more than the others.
+Int most_shared_bytes(int sm) { return Int{sm == kAmpere || sm == kHopper || sm / 10 == 10 ? 163 : 99} << 10; }
 
-  Int columns;
-  Template kernel;
+/// A class of tiles, which gives a kernel its products.
+struct Tiles {
+  std::string type;
+  /// How many rows a block owns, and how many columns of the results it sums.
+  Int rows, columns;
   Int shared_bytes;
+  bool needs_all_registers;
+
+  Template kernel(std::string_view file, std::string_view name) const {
+    return {file, fmt::format("{}<heavy::{}>", name, type), needs_all_registers};
+  }
 };
+
+/// Its blocks sum as many of `width` columns as their registers hold.
+Tiles plain_tiles(Int width, const StepBuilder& builder) {
+  constexpr Int kNarrow = 64, kWide = 128;
+  const bool is_wide = width > kNarrow && builder.dtype() != Dtype::float64;
+  const Int panels = kPanelSize<kPlainTileRows + kSlabDepth, kPlainTileRows> +
+                     (is_wide ? kPanelSize<kSlabDepth, kWide> : kPanelSize<kSlabDepth, kNarrow>);
+  const Int columns = is_wide ? kWide : kNarrow;
+  return {fmt::format("PlainTiles<{}, {}>", element_type(builder.dtype()), columns), kPlainTileRows, columns,
+          panels * builder.accumulator_bytes(), is_wide};
+}
+
+Tiles tensor_tiles(Int width, bool is_gradient, Dtype dtype) {
+  const Int columns = width <= 64 ? 64 : 128, own_factors = is_gradient ? 2 : 1;
+  const Int panels = 2 * (columns + kTensorPanelPadding) * kTensorPanelRows * size_of(Dtype::float32);
+  return {fmt::format("TensorTiles<{}, {}>", element_type(dtype), columns), kTensorTileRows, columns,
+          panels + (own_factors * kTensorTileRows * columns * size_of(dtype)), is_gradient || columns > 64};
+}
+
+/// The gradient computes the scores again, and must get the same. So both use tensor cores, or neither does.
+Tiles tiles_for(const HeavyNode& node, const StepBuilder& builder) {
+  const bool is_gradient = node.operation.kind == Kind::attention_gradient;
+  const Int value_depth = node.operands[2].shape[3], width = std::max<Int>(node.operands[0].shape[3], value_depth);
+  const Tiles largest = tensor_tiles(width, true, node.dtype);
+  const bool is_precise_enough = is_half(node.dtype) || (node.dtype == Dtype::float32 && builder.allows_tf32());
+  if (is_precise_enough && builder.target().sm >= kAmpere && width <= largest.columns &&
+      largest.shared_bytes <= most_shared_bytes(builder.target().sm)) {
+    return tensor_tiles(width, is_gradient, node.dtype);
+  }
+  return plain_tiles(is_gradient ? width : value_depth, builder);
+}
 
 }  // namespace
 
 void schedule_attention(const HeavyNode& node, StepBuilder& builder) {
-  constexpr Int kFewestKeys = Int{2} * kAttentionTile;
+  constexpr Int kFewestKeys = Int{2} * kPlainTileRows;
   const View &query = node.operands[0], &key = node.operands[1], &value = node.operands[2];
   const View mask = mask_of(node, 3);
+  const Attention& attention = node.operation.attention();
   const Int all_heads = query.shape.product(0, 2), keys = key.shape[2], value_depth = value.shape[3];
-  const Variant variant("attention", "Attention", value_depth, builder);
+  const Tiles tiles = tiles_for(node, builder);
   AttentionParams params{.merges = 0,
                          .query = head_strides(query),
                          .key = head_strides(key),
@@ -58,28 +93,28 @@ void schedule_attention(const HeavyNode& node, StepBuilder& builder) {
                          .all_heads = divisor(all_heads),
                          .value_depth = divisor(value_depth),
                          .depth = query.shape[3],
-                         .queries = cut_by(query.shape[2], kAttentionTile),
+                         .queries = cut_by(query.shape[2], tiles.rows),
                          .keys = {},
-                         .value_columns = cut_by(value_depth, variant.columns),
-                         .causal = node.operation.attention().causal ? 1 : 0,
-                         .hides_keys = hides_keys(node.operation.attention(), mask) ? 1 : 0,
-                         .scale = node.operation.attention().scale,
-                         .highest_fill = node.operation.attention().highest_fill(),
-                         .weight_without_keys = node.operation.attention().masking == Masking::hides ? 0 : std::nan(""),
+                         .value_columns = cut_by(value_depth, tiles.columns),
+                         .causal = attention.causal ? 1 : 0,
+                         .hides_keys = hides_keys(attention, mask) ? 1 : 0,
+                         .scale = attention.scale,
+                         .highest_fill = attention.highest_fill(),
+                         .weight_without_keys = attention.masking == Masking::hides ? 0 : std::nan(""),
                          .weight_unit = 1 / static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(keys)))};
   // Decoding has few queries and many keys, so the keys are cut until the blocks fill the device.
   const Int blocks = all_heads * params.queries.parts.size * params.value_columns.parts.size;
-  params.keys = cut_into(keys, std::max<Int>(std::min(kEnoughBlocks / blocks, keys / kFewestKeys), 1), kAttentionTile);
+  params.keys = cut_into(keys, std::max<Int>(std::min(kEnoughBlocks / blocks, keys / kFewestKeys), 1), kPlainTileRows);
   const Int parts = params.keys.parts.size;
   const Argument partials =
       parts > 1 ? builder.take_workspace(parts * node.result.shape.numel() * builder.accumulator_bytes()) : Argument{};
 
   const auto add = [&](Int count, Int shared_bytes) {
-    builder.launch(variant.kernel,
-                   {query.address, key.address, value.address, mask.address, node.result.address, partials}, params,
-                   count, shared_bytes);
+    builder.launch(tiles.kernel("attention", "Attention"),
+                   {query.address, key.address, value.address, mask.address, node.result.address, partials, {}, {}},
+                   params, count, shared_bytes);
   };
-  add(blocks * parts, variant.shared_bytes);
+  add(blocks * parts, tiles.shared_bytes);
   params.merges = 1;
   if (parts > 1) add(blocks_for(all_heads * query.shape[2] * value_depth), 0);
 }
@@ -88,17 +123,27 @@ void schedule_attention_gradient(const HeavyNode& node, StepBuilder& builder) {
   const View &query = node.operands[0], &key = node.operands[1], &value = node.operands[2];
   const View &output = node.operands[3], &statistics = node.operands[4], &upstream = node.operands[5];
   const View mask = mask_of(node, 6);
-  const Int all_heads = query.shape.product(0, 2), queries = query.shape[2];
+  const Attention& attention = node.operation.attention();
+  const Int all_heads = query.shape.product(0, 2), all_queries = query.shape.product(0, 3);
   const Int depth = query.shape[3], value_depth = value.shape[3];
-  const Variant variant("attention_gradient", "AttentionGradient", std::max(depth, value_depth), builder);
-  const Argument means = builder.take_workspace(all_heads * queries * builder.accumulator_bytes());
-  const Argument of_key = advanced(node.result.address, query.shape.numel(), node.dtype);
+  const Tiles tiles = tiles_for(node, builder);
+  const Argument summaries = builder.take_workspace(all_queries * kSummarySize * builder.accumulator_bytes());
+  const Argument of_query = node.result.address, of_key = advanced(of_query, query.shape.numel(), node.dtype);
   const Argument of_value = advanced(of_key, key.shape.numel(), node.dtype);
 
-  for (const GradientMode mode : {GradientMode::means, GradientMode::queries, GradientMode::keys}) {
-    const bool owns_keys = mode == GradientMode::keys, finds_means = mode == GradientMode::means;
-    const View *own_scoring = &query, *own_weighing = &upstream;
-    const View *other_scoring = &key, *other_weighing = finds_means ? &output : &value;
+  builder.launch({"attention_summaries", fmt::format("AttentionSummaries<{}>", element_type(node.dtype))},
+                 {output.address, statistics.address, upstream.address, summaries, {}, {}},
+                 AttentionSummaryParams{.output = head_strides(output),
+                                        .statistics = head_strides(statistics),
+                                        .upstream = head_strides(upstream),
+                                        .heads = divisor(query.shape[1]),
+                                        .queries = divisor(query.shape[2]),
+                                        .all_heads = all_heads,
+                                        .value_depth = value_depth},
+                 blocks_for(all_queries * kWarpThreads));
+
+  const auto add = [&](bool owns_keys, bool repairs) {
+    const View *own_scoring = &query, *own_weighing = &upstream, *other_scoring = &key, *other_weighing = &value;
     MaskStrides by_own_rows = mask_strides(mask);
     if (owns_keys) {
       std::swap(own_scoring, other_scoring);
@@ -106,32 +151,29 @@ void schedule_attention_gradient(const HeavyNode& node, StepBuilder& builder) {
       std::swap(by_own_rows.row, by_own_rows.column);
     }
     const AttentionGradientParams params{
-        .mode = mode,
+        .owns_keys = owns_keys ? 1 : 0,
+        .repairs = repairs ? 1 : 0,
         .own_scoring = head_strides(*own_scoring),
         .other_scoring = head_strides(*other_scoring),
         .own_weighing = head_strides(*own_weighing),
         .other_weighing = head_strides(*other_weighing),
-        .statistics = head_strides(statistics),
         .mask = by_own_rows,
         .heads = divisor(query.shape[1]),
-        .queries = divisor(queries),
-        .all_heads = all_heads,
         .depth = depth,
         .value_depth = value_depth,
         .others = other_scoring->shape[2],
-        .own = cut_by(own_scoring->shape[2], kAttentionTile),
-        .columns = cut_by(owns_keys ? std::max(depth, value_depth) : depth, variant.columns),
-        .causal = node.operation.attention().causal ? 1 : 0,
-        .hides_keys = hides_keys(node.operation.attention(), mask) ? 1 : 0,
-        .scale = node.operation.attention().scale,
-        .highest_fill = node.operation.attention().highest_fill()};
-    const Int tiles = all_heads * params.own.parts.size * params.columns.parts.size;
-    builder.launch(variant.kernel,
+        .own = cut_by(own_scoring->shape[2], tiles.rows),
+        .columns = cut_by(owns_keys ? std::max(depth, value_depth) : depth, tiles.columns),
+        .causal = attention.causal ? 1 : 0,
+        .hides_keys = hides_keys(attention, mask) ? 1 : 0,
+        .scale = attention.scale,
+        .highest_fill = attention.highest_fill()};
+    builder.launch(tiles.kernel("attention_gradient", "AttentionGradient"),
                    {own_scoring->address, other_scoring->address, own_weighing->address, other_weighing->address,
-                    mask.address, statistics.address, means, owns_keys ? of_key : node.result.address, of_value},
-                   params, finds_means ? blocks_for(all_heads * queries * kWarpThreads) : tiles,
-                   finds_means ? 0 : variant.shared_bytes);
-  }
+                    mask.address, summaries, owns_keys ? of_key : of_query, of_value},
+                   params, all_heads * params.own.parts.size * params.columns.parts.size, tiles.shared_bytes);
+  };
+  for (const bool owns_keys : {false, true}) add(owns_keys, false);
 }
 
 }  // namespace jute::jit::cuda_heavy

@@ -74,9 +74,9 @@ class EpilogueMatcher {
 
 }  // namespace
 
-Step schedule_heavy_on_cuda(const HeavyNode& node, bool use_tensorcore) {
+Step schedule_heavy_on_cuda(const HeavyNode& node, const CudaTarget& target, bool use_tensorcore) {
   using namespace cuda_heavy;
-  StepBuilder builder(node.dtype, use_tensorcore);
+  StepBuilder builder(node.dtype, target, use_tensorcore);
   switch (node.operation.kind) {
     case Kind::matmul: schedule_matmul(node, builder); break;
     case Kind::convolution:

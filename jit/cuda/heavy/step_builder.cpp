@@ -40,7 +40,8 @@ View dense_view(Argument address, const Shape& shape) {
 
 bool is_dense(const View& view) { return view.strides == dense_view({}, view.shape).strides; }
 
-StepBuilder::StepBuilder(Dtype dtype, bool use_tensorcore) : dtype_(dtype), allows_tf32_(use_tensorcore) {
+StepBuilder::StepBuilder(Dtype dtype, const CudaTarget& target, bool use_tensorcore)
+    : dtype_(dtype), target_(target), allows_tf32_(use_tensorcore) {
   step_.in_sequence = true;
 }
 

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "codegen_templates/cuda/heavy/params.h"
+#include "jit/cuda/target.h"
 #include "jit/ir/sizes.h"
 #include "jit/plan/heavy_node.h"
 #include "jit/plan/library_problem.h"
@@ -51,9 +52,11 @@ struct Template {
 /// Collects the Calls, the workspace and the library alternatives of one heavy node.
 class StepBuilder {
  public:
-  StepBuilder(Dtype dtype, bool use_tensorcore);
+  StepBuilder(Dtype dtype, const CudaTarget& target, bool use_tensorcore);
 
   Dtype dtype() const { return dtype_; }
+  const CudaTarget& target() const { return target_; }
+  bool allows_tf32() const { return allows_tf32_; }
   /// The size of the type that floats are summed in.
   Int accumulator_bytes() const { return dtype_ == Dtype::float64 ? 8 : 4; }
   std::size_t calls() const { return step_.calls.size(); }
@@ -86,6 +89,7 @@ class StepBuilder {
                 Int blocks, Int shared_bytes);
 
   Dtype dtype_;
+  CudaTarget target_;
   bool allows_tf32_;
   Step step_;
 };

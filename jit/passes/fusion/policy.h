@@ -33,6 +33,8 @@ struct Policy {
   bool widens_crowded_scatters = false;
   /// Whether the target's matmul takes several pairs of operands, and sums their products (join_products.h).
   bool joins_products = false;
+  /// Whether the target's attention reads 16-bit floats. Otherwise they are cast first (widen_attention.h).
+  bool attends_in_16_bits = false;
 
   FusionLevel fusion_level = FusionLevel::outer_rows;
   /// Whether a kernel's rows may lie in planes, such as the images of a batch, which it takes one at a time.

@@ -195,14 +195,18 @@ def test_the_kernels_that_need_most_registers_compile_without_spills(gpu, nvidia
         noise(9, 8, dtype="bfloat16") @ noise(8, 7, dtype="bfloat16"),
         jt.nn.conv2d(noise(2, 5, 6, 6), noise(7, 5, 3, 3)),
         jt.nn.conv3d(noise(2, 5, 6, 6, 6, dtype="float64"), noise(7, 5, 2, 2, 2, dtype="float64")),
-        *attention(128, "float32"),
+        *attention(256, "float32"),
         *attention(64, "float64"),
+        *attention(64, "float32"),
+        *attention(128, "bfloat16"),
         noise(99).cumsum(),
         noise(99, dtype="float64").sort()[1],
         (noise(99) > 0).sort()[1],
     ]
-    sources = set(re.findall(r'#include "codegen_templates/cuda/heavy/.*?node\.run\(\); }', jt.explain(*results), re.S))
+    with jt.flag_scope(use_tensorcore=1):
+        plan = jt.explain(*results)
+    sources = set(re.findall(r'#include "codegen_templates/cuda/heavy/.*?node\.run\(\); }', plan, re.S))
     results.clear()
-    assert len(sources) == 13
+    assert len(sources) == 20
     for source in sources:
         assert " 0 bytes stack frame, 0 bytes spill stores" in compiler_log(nvrtc, source, architecture), source
