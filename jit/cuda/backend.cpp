@@ -45,7 +45,6 @@ class CudaBackend final : public Backend {
   Step emit_heavy(const Program& program, const FusedKernel& kernel, HeavyNode node,
                   std::optional<Step> epilogue) const override {
     Step step = schedule_heavy_on_cuda(node, target_, use_tensorcore_);
-    for (Call& call : step.calls) call.template_cost = kHeavyTemplateCost;
     if (!epilogue) return step;
     ensure(epilogue->workspace_bytes == 0, "an epilogue has no workspace");
     std::ranges::move(epilogue->calls, std::back_inserter(step.calls));

@@ -24,6 +24,14 @@ std::string text_of(const ConvolutionProblem& layer) {
                      groups, std::array{image, kernel, output, stride, padding, dilation});
 }
 
+std::string text_of(const AttentionProblem& layer) {
+  const auto& [kind, batch, heads, queries, keys, depth, value_depth, query, key, value, upstream, scale, causal] =
+      layer;
+  return fmt::format("attention {} {} {} {} {}", static_cast<int>(kind),
+                     std::array{batch, heads, queries, keys, depth, value_depth},
+                     std::array{query, key, value, upstream}, scale, causal);
+}
+
 double multiply_adds_of(const MatmulProblem& matmul) {
   return static_cast<double>(matmul.batches * matmul.rows * matmul.columns) * static_cast<double>(matmul.depth);
 }
@@ -35,6 +43,12 @@ double multiply_adds_of(const ConvolutionProblem& layer) {
     terms *= layer.kernel[axis];
   }
   return static_cast<double>(results) * static_cast<double>(terms);
+}
+
+double multiply_adds_of(const AttentionProblem& layer) {
+  const double scores =
+      static_cast<double>(layer.batch * layer.heads * layer.queries) * static_cast<double>(layer.keys);
+  return scores * static_cast<double>(layer.depth + layer.value_depth) * (layer.kind == Kind::attention ? 1 : 2.5);
 }
 
 }  // namespace

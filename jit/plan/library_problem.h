@@ -46,11 +46,29 @@ struct ConvolutionProblem {
   auto operator<=>(const ConvolutionProblem&) const = default;
 };
 
+/// Attention or its gradient, in 16 bits and with no mask but the causal one.
+///
+/// The words are the addresses of query, key, value, output and statistics. The gradient's go on with upstream, and the
+/// gradients of query, key and value. The statistics are each query's log-sum-exp, in float32.
+struct AttentionProblem {
+  /// Of batch, head and row, each of which is dense. An axis of size 1 has 0. A tensor with no Strides is dense.
+  using Strides = std::array<std::int64_t, 3>;
+
+  Kind kind;
+  std::int64_t batch, heads, queries, keys, depth, value_depth;
+  Strides query, key, value, upstream;
+  /// Positive and finite.
+  float scale;
+  bool causal;
+
+  auto operator<=>(const AttentionProblem&) const = default;
+};
+
 struct LibraryProblem {
   Dtype dtype;
   /// Whether float32 operands may be rounded to TF32.
   bool allows_tf32;
-  std::variant<MatmulProblem, ConvolutionProblem> work;
+  std::variant<MatmulProblem, ConvolutionProblem, AttentionProblem> work;
 
   auto operator<=>(const LibraryProblem&) const = default;
 };

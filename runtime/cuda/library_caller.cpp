@@ -25,7 +25,9 @@ int alignment_of(const jit::LibraryProblem& problem, std::span<const std::int64_
 
 /// A library takes some of the GPU's memory for itself, and has no one status for finding none.
 std::shared_ptr<AlgorithmChoice> ask_library(Device& device, const jit::LibraryProblem& problem, int alignment) {
-  const auto routine_for = is_matmul(problem) ? matmul_routine : convolution_routine;
+  const bool is_attention = std::holds_alternative<jit::AttentionProblem>(problem.work);
+  const auto routine_for =
+      is_matmul(problem) ? matmul_routine : (is_attention ? attention_routine : convolution_routine);
   const auto ask = [&] {
     return std::make_shared<AlgorithmChoice>(device, routine_for(device, problem, alignment), problem, alignment);
   };

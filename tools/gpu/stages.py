@@ -85,7 +85,7 @@ def kernel_tests(setting: Setting) -> list[Command]:
 
 def sanitized_smoke_test(setting: Setting) -> list[Command]:
     everything = script(setting, "smoke", "--in-process")
-    sharing_memory = [*everything, "transpose", "reduction", "rows", "scatter", "attention"]
+    sharing_memory = [*everything, "transpose", "reduction", "rows", "scatter", "attention", "attention_tf32"]
     return [sanitized(setting, "memcheck", everything), sanitized(setting, "racecheck", sharing_memory)]
 
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <optional>
 
 #include "jit/cuda/heavy/step_builder.h"
 
@@ -75,6 +76,55 @@ Tiles tiles_for(const HeavyNode& node, const StepBuilder& builder) {
   return plain_tiles(is_gradient ? width : value_depth, builder);
 }
 
+/// Whether cuDNN can read `view`, 16 bytes at a time. It does not check that itself.
+bool suits_library(const View& view) {
+  constexpr Int kPack = 8;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (view.shape[axis] > 1 && (view.strides[axis] <= 0 || view.strides[axis] % kPack != 0)) return false;
+  }
+  return view.shape[3] % kPack == 0;
+}
+
+/// What cuDNN is asked, and where its forms of the output and the statistics lie.
+struct Offer {
+  AttentionProblem problem;
+  Argument output, statistics;
+};
+
+std::optional<Offer> offer_for(const HeavyNode& node, StepBuilder& builder) {
+  // cuDNN compiles a kernel for each number of keys, and decoding has another at each step.
+  constexpr Int kFewestQueries = 64;
+  const bool is_gradient = node.operation.kind == Kind::attention_gradient;
+  const View &query = node.operands[0], &key = node.operands[1], &value = node.operands[2];
+  const View& upstream = is_gradient ? node.operands[5] : query;
+  const Attention& attention = node.operation.attention();
+  const bool has_mask = node.operands.size() > (is_gradient ? 6 : 3);
+  const auto scale = static_cast<float>(attention.scale);
+  const int sm = builder.target().sm;
+  if (!is_half(node.dtype) || sm < kAmpere || has_mask || !std::isnormal(scale) || scale < 0 ||
+      query.shape[2] < kFewestQueries || std::max(query.shape[3], value.shape[3]) > (sm == kHopper ? 256 : 128) ||
+      !suits_library(query) || !suits_library(key) || !suits_library(value) || !suits_library(upstream)) {
+    return std::nullopt;
+  }
+  const auto strides = [](const View& view) { return std::bit_cast<AttentionProblem::Strides>(head_strides(view)); };
+  const Int all_queries = query.shape.product(0, 3);
+  return Offer{{.kind = node.operation.kind,
+                .batch = query.shape[0],
+                .heads = query.shape[1],
+                .queries = query.shape[2],
+                .keys = key.shape[2],
+                .depth = query.shape[3],
+                .value_depth = value.shape[3],
+                .query = strides(query),
+                .key = strides(key),
+                .value = strides(value),
+                .upstream = is_gradient ? strides(upstream) : AttentionProblem::Strides{},
+                .scale = scale,
+                .causal = attention.causal},
+               builder.take_workspace(all_queries * value.shape[3] * size_of(node.dtype)),
+               builder.take_workspace(all_queries * builder.accumulator_bytes())};
+}
+
 }  // namespace
 
 void schedule_attention(const HeavyNode& node, StepBuilder& builder) {
@@ -109,14 +159,24 @@ void schedule_attention(const HeavyNode& node, StepBuilder& builder) {
   const Argument partials =
       parts > 1 ? builder.take_workspace(parts * node.result.shape.numel() * builder.accumulator_bytes()) : Argument{};
 
-  const auto add = [&](Int count, Int shared_bytes) {
+  const auto add = [&](Int count, Int shared_bytes, const Offer& adopted = {}) {
     builder.launch(tiles.kernel("attention", "Attention"),
-                   {query.address, key.address, value.address, mask.address, node.result.address, partials, {}, {}},
+                   {query.address, key.address, value.address, mask.address, node.result.address, partials,
+                    adopted.output, adopted.statistics},
                    params, count, shared_bytes);
   };
   add(blocks * parts, tiles.shared_bytes);
   params.merges = 1;
   if (parts > 1) add(blocks_for(all_heads * query.shape[2] * value_depth), 0);
+
+  const std::optional<Offer> offer = offer_for(node, builder);
+  if (!offer) return;
+  builder.offer(offer->problem, {query.address, key.address, value.address, offer->output, offer->statistics}, 0);
+  const std::size_t follower = builder.calls();
+  params.merges = 0;
+  params.keys = cut_by(keys, keys);
+  add(blocks, tiles.shared_bytes, *offer);
+  builder.follow_library(follower);
 }
 
 void schedule_attention_gradient(const HeavyNode& node, StepBuilder& builder) {
@@ -130,9 +190,11 @@ void schedule_attention_gradient(const HeavyNode& node, StepBuilder& builder) {
   const Argument summaries = builder.take_workspace(all_queries * kSummarySize * builder.accumulator_bytes());
   const Argument of_query = node.result.address, of_key = advanced(of_query, query.shape.numel(), node.dtype);
   const Argument of_value = advanced(of_key, key.shape.numel(), node.dtype);
+  const std::optional<Offer> offer = offer_for(node, builder);
 
   builder.launch({"attention_summaries", fmt::format("AttentionSummaries<{}>", element_type(node.dtype))},
-                 {output.address, statistics.address, upstream.address, summaries, {}, {}},
+                 {output.address, statistics.address, upstream.address, summaries, offer ? offer->output : Argument{},
+                  offer ? offer->statistics : Argument{}},
                  AttentionSummaryParams{.output = head_strides(output),
                                         .statistics = head_strides(statistics),
                                         .upstream = head_strides(upstream),
@@ -174,6 +236,17 @@ void schedule_attention_gradient(const HeavyNode& node, StepBuilder& builder) {
                    params, all_heads * params.own.parts.size * params.columns.parts.size, tiles.shared_bytes);
   };
   for (const bool owns_keys : {false, true}) add(owns_keys, false);
+
+  if (!offer) return;
+  builder.offer(offer->problem,
+                {query.address, key.address, value.address, offer->output, offer->statistics, upstream.address,
+                 of_query, of_key, of_value},
+                1);
+  if (!hides_keys(attention, mask)) return;
+  // cuDNN lets an infinity or NaN in a hidden key or value spread.
+  const std::size_t follower = builder.calls();
+  for (const bool owns_keys : {false, true}) add(owns_keys, true);
+  builder.follow_library(follower);
 }
 
 }  // namespace jute::jit::cuda_heavy

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <memory>
 
 #include "jit/ir/error.h"
@@ -69,6 +70,7 @@ extern "C" __global__ void __launch_bounds__({}{}) kernel(const __grid_constant_
 )",
                             kernel.file, kernel.type, addresses.size() + params.size(), kThreads,
                             kernel.needs_all_registers ? ", 1" : "");
+  call.template_cost = kHeavyTemplateCost;
   call.arguments.reserve(addresses.size() + params.size());
   call.arguments.assign(addresses);
   for (const Int word : params) call.arguments.push_back({.constant = word});
@@ -106,6 +108,13 @@ void StepBuilder::offer(const decltype(LibraryProblem::work)& work, std::vector<
                         std::size_t first_call) {
   step_.libraries.push_back({std::make_shared<const LibraryProblem>(LibraryProblem{dtype_, allows_tf32_, work}),
                              std::move(arguments), first_call, calls()});
+}
+
+void StepBuilder::follow_library(std::size_t first_call) {
+  std::vector<Call>& calls = step_.calls;
+  const auto first = calls.begin() + static_cast<std::ptrdiff_t>(first_call);
+  std::move(first, calls.end(), std::back_inserter(step_.libraries.back().then));
+  calls.erase(first, calls.end());
 }
 
 }  // namespace jute::jit::cuda_heavy

@@ -81,6 +81,8 @@ class StepBuilder {
 
   /// Offers a library call that may replace the Calls from `first_call` on.
   void offer(const decltype(LibraryProblem::work)& work, std::vector<Argument> arguments, std::size_t first_call);
+  /// Makes the Calls from `first_call` on run only after the last library call that was offered.
+  void follow_library(std::size_t first_call);
 
   Step finish() && { return std::move(step_); }
 

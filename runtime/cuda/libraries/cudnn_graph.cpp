@@ -81,7 +81,7 @@ T take_front(std::deque<T>& items) {
 
 }  // namespace
 
-Descriptor finished(int kind, std::initializer_list<Attribute> attributes) {
+Descriptor finished(int kind, const std::vector<Attribute>& attributes) {
   Descriptor descriptor = blank(kind);
   for (const auto& [name, type, count, values] : attributes) api().set(descriptor.get(), name, type, count, values);
   api().finalize(descriptor.get());

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <deque>
 #include <forward_list>
-#include <initializer_list>
 #include <optional>
 #include <span>
 #include <vector>
@@ -29,7 +28,7 @@ struct Attribute {
 inline Attribute numbers(int name, std::span<const std::int64_t> values) { return {name, kInt64Type, values}; }
 
 /// Makes a descriptor of that `kind`, and finalizes it.
-Descriptor finished(int kind, std::initializer_list<Attribute> attributes);
+Descriptor finished(int kind, const std::vector<Attribute>& attributes);
 
 int type_of(Dtype dtype);
 

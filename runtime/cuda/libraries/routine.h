@@ -65,6 +65,7 @@ class LibraryRoutine {
 /// Each may throw a Refusal. Every tensor's address will be a multiple of `alignment`.
 std::unique_ptr<LibraryRoutine> matmul_routine(Device& device, const jit::LibraryProblem& problem, int alignment);
 std::unique_ptr<LibraryRoutine> convolution_routine(Device& device, const jit::LibraryProblem& problem, int alignment);
+std::unique_ptr<LibraryRoutine> attention_routine(Device& device, const jit::LibraryProblem& problem, int alignment);
 
 /// Returns the version of a library, as 130102 for 13.1.2, from its function for NVIDIA's libraryPropertyType.
 int version_from(const auto& get_property) {

@@ -1,7 +1,10 @@
-"""The driver itself, through which a test can play another library that shares the GPU."""
+"""The driver itself, through which a test can play another library that shares the GPU, and the real cuDNN."""
 
 import ctypes
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -42,3 +45,10 @@ def driver(gpu):
     driver.cuCtxPushCurrent_v2(driver.make("cuDevicePrimaryCtxRetain", 0))
     yield driver
     driver.make("cuCtxPopCurrent_v2")
+
+
+@pytest.fixture
+def engines_of_real_cudnn(nvidia, tmp_path):
+    """Gives the kinds of the operations in the file `trace` that the real cuDNN accepts and has an engine for."""
+    command = [sys.executable, Path(__file__).with_name("real_cudnn.py"), nvidia / "cudnn/lib", "trace"]
+    return lambda: subprocess.check_output(command, cwd=tmp_path, text=True).split()

@@ -1,8 +1,5 @@
 """cuBLASLt and cuDNN: what jute asks of their stand-ins, and how its declarations compare with the real ones."""
 
-import ctypes
-import inspect
-import re
 import shutil
 import subprocess
 import textwrap
@@ -250,42 +247,9 @@ def test_the_libraries_can_be_left_unused(with_libraries):
     assert with_libraries("calls(lambda: [noise(5, 8) @ noise(8, 6)])", JUTE_CUDA_GENERATED_ONLY="1") == []
 
 
-def replay_on_real_cudnn(cudnn, trace):
-    """Gives how many operations the real library accepted. It needs no GPU to check what describes one."""
-    real, operations = {}, 0
-    window, forward, to_weight, to_image, binding, tensor, descriptor_type = 1, 10, 11, 12, 16, 17, 15
-    for call, *numbers in map(str.split, trace):
-        if call == "convolve":
-            continue
-        number, *rest = map(int, numbers)
-        if call == "create":
-            real.pop(number, None)
-            if rest[0] in (window, forward, to_weight, to_image, binding, tensor):
-                real[number] = ctypes.c_void_p()
-                assert cudnn.cudnnBackendCreateDescriptor(rest[0], ctypes.byref(real[number])) == 0
-                operations += rest[0] in (forward, to_weight, to_image)
-        elif call == "set" and number in real:
-            name, kind, *values = rest
-            values = [real[value].value for value in values] if kind == descriptor_type else values
-            array = (ctypes.c_int64 * len(values))(*values)
-            assert cudnn.cudnnBackendSetAttribute(real[number], name, kind, ctypes.c_int64(len(values)), array) == 0
-        elif number in real:
-            assert cudnn.cudnnBackendFinalize(real[number]) == 0
-    return operations
-
-
-def empty_driver_for(cudnn, folder):
-    """cuDNN's engines do not load without a driver. This one has the functions that they import, and all fail."""
-    imports = subprocess.check_output(["nm", "-D", "--undefined-only", *cudnn.glob("*engines*")], text=True)
-    source = "".join(f"int {name}() {{ return 1; }}" for name in set(re.findall(r"\bcu[A-Z]\w+", imports)))
-    command = [COMPILER, "-shared", "-Wl,-soname,libcuda.so.1", "-x", "c", "-", "-o", folder / "empty-driver.so"]
-    subprocess.run(command, input=source, text=True, check=True)
-    return command[-1]
-
-
 @pytest.mark.shim_only
-def test_convolutions_go_to_cudnn(with_libraries, nvidia, run_python, tmp_path):
-    trace = with_libraries("""
+def test_convolutions_go_to_cudnn(with_libraries, engines_of_real_cudnn):
+    with_libraries("""
         uneven = dict(stride=(2, 3), padding=(2, 1), dilation=(1, 2), groups=2)
         for program, tolerance in [
             (lambda: convolution((2, 6, 7, 8), (4, 3, 3, 2), **uneven), 1e-4),
@@ -294,14 +258,7 @@ def test_convolutions_go_to_cudnn(with_libraries, nvidia, run_python, tmp_path):
         ]:
             assert calls(program, tolerance) == ["convolve"] * 3
     """)
-    cudnn = nvidia / "cudnn/lib"
-    source = f"""
-import ctypes
-{inspect.getsource(replay_on_real_cudnn)}
-ctypes.CDLL({str(empty_driver_for(cudnn, tmp_path))!r})
-print(replay_on_real_cudnn(ctypes.CDLL({str(cudnn / "libcudnn.so.9")!r}), {trace!r}))
-"""
-    assert run_python(source).stdout == "9\n"
+    assert sorted(engines_of_real_cudnn()) == ["10"] * 3 + ["11"] * 3 + ["12"] * 3
 
 
 DECLARATIONS = """

@@ -1,5 +1,7 @@
-/// A stand-in for the convolutions of cuDNN's graph interface. It offers an engine that rounds to TF32, then an exact
+/// A stand-in for cuDNN's graph interface, and its convolutions. It offers an engine that rounds to TF32, then an exact
 /// one.
+#include "tests/runtime/cuda/shim/cudnn.h"
+
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -8,26 +10,13 @@
 #include <span>
 #include <vector>
 
-#include "runtime/cuda/libraries/cudnn_api.h"
-#include "tests/runtime/cuda/shim/library.h"
 #include "tests/runtime/cuda/shim/refusal.h"
 
 namespace shim {
 namespace {
 
-using namespace jute::cuda::dnn;
+using namespace cudnn;
 using jute::cuda::Stream;
-using Numbers = std::vector<std::int64_t>;
-
-struct Descriptor {
-  int kind;
-  /// Each value in the low bytes of a number.
-  std::map<int, Numbers> attributes = {};
-  bool is_final = false, uses_tensor_cores = false;
-
-  std::int64_t number(int name) const { return attributes.at(name).at(0); }
-  const Descriptor& part(int name) const { return *std::bit_cast<const Descriptor*>(number(name)); }
-};
 
 struct Handle {
   Stream stream = nullptr;
@@ -36,7 +25,11 @@ struct Handle {
 Descriptor& described(Object object) { return *static_cast<Descriptor*>(object); }
 
 std::size_t bytes_of(int type) {
-  return type == kDtypeType || type == kFloatType || type == kModeType || type == kHeuristicType ? 4 : 8;
+  if (type == kBoolType) return 1;
+  return type == kPointwiseType || type == kDtypeType || type == kFloatType || type == kModeType ||
+                 type == kHeuristicType
+             ? 4
+             : 8;
 }
 
 /// Its axes are the outer one, the channels and the spatial ones.
@@ -84,11 +77,6 @@ void convolve(std::array<Bound, 3> bound, std::size_t result, const std::map<int
   for (const auto& [place, sum] : sums) bound[result].tensor.set(place, sum);
 }
 
-Real real_of(std::int64_t dtype) {
-  const Real half = dtype == kFloat16 ? Real::float16 : Real::bfloat16;
-  return dtype == kFloat32 ? Real::float32 : (dtype == kFloat64 ? Real::float64 : half);
-}
-
 }  // namespace
 
 #pragma GCC visibility push(default)
@@ -97,8 +85,8 @@ extern "C" {
 #define JUTE_DECLARE(name, symbol, ...) int symbol(__VA_ARGS__);
 JUTE_CUDNN(JUTE_DECLARE)
 
-int cudnnGetProperty(int /*property*/, int* value) {
-  *value = 1;
+int cudnnGetProperty(int property, int* value) {
+  *value = std::array{9, static_cast<int>(setting("JUTE_SHIM_CUDNN_MINOR", 28)), 0}.at(property);
   return 0;
 }
 
@@ -170,25 +158,28 @@ int cudnnBackendExecute(Object handle, Object plan, Object bindings) {
   const Descriptor& binding = described(bindings);
   const Descriptor& configuration = described(plan).part(kPlanConfiguration);
   const Descriptor& operation = configuration.part(kSearchGraph).part(kGraphOperations);
+  Stream stream = static_cast<Handle*>(handle)->stream;
+  if (!is_live(0, std::bit_cast<void*>(binding.number(kBindingWorkspace)), kLibraryWorkspaceBytes)) return kRefused;
+  if (operation.kind == kAttention || operation.kind == kAttentionBack) {
+    std::function<void()> work = attention_work(operation, binding);
+    return work ? enqueue_work(stream, std::move(work)) : kRefused;
+  }
+
   const std::size_t result = operation.kind == kToImage ? 0 : (operation.kind == kToWeight ? 1 : 2);
   constexpr int kNames[3][4] = {{kToImageImage, kToImageWeight, kToImageOutput, kToImageWindow},
                                 {kToWeightImage, kToWeightWeight, kToWeightOutput, kToWeightWindow},
                                 {kForwardImage, kForwardWeight, kForwardOutput, kForwardWindow}};
-  if (!is_live(0, std::bit_cast<void*>(binding.number(kBindingWorkspace)), kLibraryWorkspaceBytes)) return kRefused;
-
   std::array<Bound, 3> bound;
   for (std::size_t position = 0; position < 3; ++position) {
     const Descriptor& tensor = operation.part(kNames[result][position]);
-    const Numbers& ids = binding.attributes.at(kBindingIds);
-    const auto* data = std::bit_cast<const void*>(
-        binding.attributes.at(kBindingAddresses).at(std::ranges::find(ids, tensor.number(kTensorId)) - ids.begin()));
+    const void* data = address_of(tensor, binding);
     if (!is_aligned(data, tensor.number(kTensorAlignment))) return kRefused;
     bound[position] = {{data, real_of(tensor.number(kTensorDtype)), configuration.uses_tensor_cores},
                        tensor.attributes.at(kTensorSizes),
                        tensor.attributes.at(kTensorStrides)};
   }
   trace("convolve{}", configuration.uses_tensor_cores && bound[0].tensor.type == Real::float32 ? " tf32" : "");
-  return enqueue_work(static_cast<Handle*>(handle)->stream,
+  return enqueue_work(stream,
                       [=, window = operation.part(kNames[result][3]).attributes] { convolve(bound, result, window); });
 }
 }
