@@ -77,6 +77,12 @@ std::vector<std::string> device_names() {
   return names;
 }
 
+std::vector<int> device_architectures() {
+  std::vector<int> architectures(device_count());
+  for (int ordinal = 0; int& sm : architectures) sm = cuda::device(ordinal++).sm();
+  return architectures;
+}
+
 void set_use_cuda(bool use_cuda) {
   if (use_cuda && rank_on_machine > 0 && device_count() > 0) set_device_id(rank_on_machine % device_count());
   try {

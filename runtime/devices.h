@@ -16,6 +16,8 @@ int device_count();
 
 /// Names each of those GPUs, as "NVIDIA H100 (sm_90)". It opens them all.
 std::vector<std::string> device_names();
+/// Returns the architecture of each, as 90 for sm_90. It opens them all.
+std::vector<int> device_architectures();
 
 /// Moves later Programs to the GPU, or back to the CPU. What is pending first runs where it was recorded.
 ///

@@ -39,6 +39,8 @@ from ._graph.control import while_loop as while_loop
 from ._graph.drawing import explain as explain
 from ._graph.gradients import register_hook as register_hook
 from ._graph.memory import *  # noqa: F403
+from ._graph.operator_classes import compile_custom_op as compile_custom_op
+from ._graph.operator_classes import compile_custom_ops as compile_custom_ops
 from ._graph.recording import record as record
 from ._graph.running import fetch as fetch
 from ._graph.running import fetch_sync as fetch_sync

@@ -45,7 +45,8 @@ void bind_custom(Api& api) {
   api.internal("_numpy_code", numpy_code, "inputs"_a, "shapes"_a, "dtypes"_a, "function"_a);
 
   nb::class_<CodeSource>(api.module, "_CodeSource")
-      .def(nb::init<std::string, std::vector<std::string>, std::string>(), "body"_a, "gradients"_a, "header"_a);
+      .def(nb::init<std::string, std::vector<std::string>, std::string, std::vector<std::string>>(), "body"_a,
+           "gradients"_a, "header"_a, "options"_a);
   nb::class_<CodeDefinition>(api.module, "_CodeDefinition")
       .def(nb::init<CodeSource, CodeSource, std::map<std::string, double>>(), "cpu"_a, "cuda"_a, "data"_a)
       .def_rw("options", &CodeDefinition::options);

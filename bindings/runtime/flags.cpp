@@ -26,6 +26,7 @@ void bind_device_count(Api& api) {
                  "The number of GPUs that this process sees, or 0 without a driver. Asking starts the driver, as "
                  "`has_cuda` does, and a child that is forked later cannot use CUDA.");
   api.publish("get_device_count");
+  api.module.def("_device_architectures", device_architectures);
 }
 
 }  // namespace

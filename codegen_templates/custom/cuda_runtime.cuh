@@ -61,11 +61,11 @@ enum cudaMemcpyKind {
 
 namespace jute::code_abi {
 
-inline thread_local Device* device;
 /// A stack of launch configurations, because the expression for a launch's argument may itself launch a kernel.
 inline thread_local Launch configured[8];
 inline thread_local unsigned configured_count;
 
+inline Device& device() { return *current().device; }
 inline cudaError_t checked(bool succeeded) { return succeeded ? cudaSuccess : throw Reported(); }
 
 }  // namespace jute::code_abi
@@ -84,32 +84,32 @@ extern "C" cudaError_t cudaLaunchKernel(const void* number, dim3, dim3, void** a
   Launch launch = configured[--configured_count % 8];
   launch.kernel = reinterpret_cast<long long>(number);
   launch.arguments = arguments;
-  return checked(device->launch(launch));
+  return checked(device().launch(launch));
 }
 
 template <class Element>
 cudaError_t cudaMalloc(Element** memory, size_t bytes) {
-  *memory = static_cast<Element*>(jute::code_abi::device->allocate(bytes));
+  *memory = static_cast<Element*>(jute::code_abi::device().allocate(bytes));
   return jute::code_abi::checked(*memory != nullptr);
 }
-inline cudaError_t cudaFree(void* memory) { return jute::code_abi::checked(jute::code_abi::device->release(memory)); }
+inline cudaError_t cudaFree(void* memory) { return jute::code_abi::checked(jute::code_abi::device().release(memory)); }
 
 inline cudaError_t cudaMemset(void* memory, int byte, size_t bytes) {
-  return jute::code_abi::checked(jute::code_abi::device->fill(memory, byte, bytes));
+  return jute::code_abi::checked(jute::code_abi::device().fill(memory, byte, bytes));
 }
 inline cudaError_t cudaMemsetAsync(void* memory, int byte, size_t bytes, cudaStream_t = nullptr) {
   return cudaMemset(memory, byte, bytes);
 }
 inline cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
   const bool to_device = kind % 2 == 1, from_device = kind >= cudaMemcpyDeviceToHost;
-  return jute::code_abi::checked(jute::code_abi::device->copy(to, to_device, from, from_device, bytes));
+  return jute::code_abi::checked(jute::code_abi::device().copy(to, to_device, from, from_device, bytes));
 }
 inline cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                                    cudaStream_t = nullptr) {
   return cudaMemcpy(to, from, bytes, kind);
 }
 
-inline cudaError_t cudaDeviceSynchronize() { return jute::code_abi::checked(jute::code_abi::device->synchronize()); }
+inline cudaError_t cudaDeviceSynchronize() { return jute::code_abi::checked(jute::code_abi::device().synchronize()); }
 inline cudaError_t cudaStreamSynchronize(cudaStream_t) { return cudaDeviceSynchronize(); }
 inline cudaError_t cudaGetLastError() { return cudaSuccess; }
 inline cudaError_t cudaPeekAtLastError() { return cudaSuccess; }

@@ -9,6 +9,17 @@
 #else
 #include "codegen_templates/custom/standard.h"
 #endif
+#include "codegen_templates/custom/logging.h"
+
+namespace jittor {
+
+inline constexpr NanoString ns_void = "void", ns_bool = "bool";
+inline constexpr NanoString ns_int8 = "int8", ns_int16 = "int16", ns_int32 = "int32", ns_int64 = "int64";
+inline constexpr NanoString ns_uint8 = "uint8", ns_uint16 = "uint16", ns_uint32 = "uint32", ns_uint64 = "uint64";
+inline constexpr NanoString ns_float16 = "float16", ns_bfloat16 = "bfloat16";
+inline constexpr NanoString ns_float32 = "float32", ns_float64 = "float64";
+
+}  // namespace jittor
 
 /// Runs the constructors of the source's globals. jit/cpu/llvm/back_end.cpp generates its body.
 extern "C" void jute_construct_globals();
@@ -24,6 +35,20 @@ inline void report(Call& call, const char* text) {
 
 /// Thrown to end the user's code once the failure has been recorded.
 struct Reported {};
+
+inline thread_local Call* call_on_this_thread;
+inline Call* latest_call;
+
+/// The Call that is running. A thread that the user's code has started gets the latest one.
+inline Call& current() {
+  return call_on_this_thread != nullptr ? *call_on_this_thread : *__atomic_load_n(&latest_call, __ATOMIC_RELAXED);
+}
+
+/// Returns what the runtime gave, or ends the user's code if that says that it has failed.
+template <class Result>
+Result or_stop(Result result) {
+  return result ? result : throw Reported();
+}
 
 /// The operator's `data`, which the user's code reads like a map.
 struct Data {
@@ -53,19 +78,20 @@ struct Data {
 /// may have a different copy of the C++ library.
 template <class Body>
 void guarded(Call& call, Body body) {
+  Call* const outer = call_on_this_thread;  // An operator's gradient may call the same operator.
+  __atomic_store_n(&latest_call, call_on_this_thread = &call, __ATOMIC_RELAXED);
   try {
     static const bool constructed = (jute_construct_globals(), true);
     if (constructed) body();
   } catch (const Reported&) {  // NOLINT(bugprone-empty-catch)
-#ifndef JUTE_NO_SYSTEM_HEADERS
-  } catch (const std::exception& error) {
+  } catch (const Exception& error) {
     report(call, *error.what() != '\0' ? error.what() : "an exception was thrown");
-#endif
   } catch (const char* text) {
     report(call, *text != '\0' ? text : "an exception was thrown");
   } catch (...) {
     report(call, "an exception was thrown");
   }
+  call_on_this_thread = outer;
 }
 
 }  // namespace jute::code_abi

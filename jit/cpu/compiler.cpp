@@ -89,18 +89,22 @@ std::string compiler_identity(const CpuTarget& target) {
 }
 
 UserObject compile_user_code(std::string_view source, const CpuTarget& target, std::span<const std::string> folders,
-                             bool is_cuda) {
+                             std::span<const std::string> stand_ins, bool is_cuda) {
   std::vector<std::string> flags = user_flags_for(target);
   flags.insert(flags.end(), {"-iquote", "."});
   for (const std::string& folder : folders) flags.insert(flags.end(), {"-I", folder});
   // The SDK version decides which runtime calls Clang turns a launch into.
   if (is_cuda) flags.insert(flags.end(), {"-x", "cuda", "-target-sdk-version=12.0"});
+  std::vector<std::string> paths;
+  for (const std::string& name : stand_ins) paths.push_back("codegen_templates/custom/include/" + name);
+  std::vector<TemplateFile> headers(template_files().begin(), template_files().end());
+  for (const std::string& path : paths) headers.push_back({path, ""});
   UserObject result;
   std::string errors;
   result.object = llvm_api().compile({.source = source,
                                       .flags = flags,
                                       .pipeline = "default<O2>",
-                                      .headers = template_files(),
+                                      .headers = headers,
                                       .user_stubs = &result.stubs,
                                       .triple = triple_of(target)},
                                      errors);
@@ -113,9 +117,10 @@ std::string user_compiler_identity(const CpuTarget& target) {
                      fmt::join(user_flags_for(target), " "));
 }
 
-void* link(std::string_view object, std::string_view entry, void* (*resolve)(std::string_view name)) {
+void* link(std::string_view object, std::string_view entry, void* (*resolve)(std::string_view name),
+           const void* companion) {
   std::string errors;
-  void* address = linker_api().link(object, entry, resolve, errors);
+  void* address = linker_api().link(object, entry, resolve, companion, errors);
   if (address == nullptr) throw CompileError(fmt::format("a kernel did not link:\n{}", errors));
   return address;
 }

@@ -31,13 +31,16 @@ struct UserObject {
 };
 
 /// As `compile`, for the user's C++17, or for the host part of the user's CUDA. The source also sees the system's
-/// headers and those in `folders`, may throw and have globals, and is fully optimised.
+/// headers, those in `folders`, and an empty one for each name of `stand_ins`. It may throw and have globals, and is
+/// fully optimised.
 UserObject compile_user_code(std::string_view source, const CpuTarget& target, std::span<const std::string> folders,
-                             bool is_cuda);
+                             std::span<const std::string> stand_ins, bool is_cuda);
 std::string user_compiler_identity(const CpuTarget& target);
 
 /// Links an object for this machine into the process, and returns the address of its symbol `entry`. The code is never
-/// unloaded. Thread-safe; throws CompileError if `resolve` returns null for a function that the object calls.
-void* link(std::string_view object, std::string_view entry, void* (*resolve)(std::string_view name));
+/// unloaded. Thread-safe; throws CompileError if `resolve` returns null for a function that the object calls, unless
+/// the object that gave the address `companion` defines it.
+void* link(std::string_view object, std::string_view entry, void* (*resolve)(std::string_view name),
+           const void* companion = nullptr);
 
 }  // namespace jute::jit

@@ -7,6 +7,7 @@
 #include "jit/custom/cuda_split.h"
 #include "jit/custom/includes.h"
 #include "jit/custom/macros.h"
+#include "jit/custom/teams.h"
 #include "jit/custom/tokens.h"
 #include "jit/ir/error.h"
 
@@ -21,13 +22,13 @@ struct Options {
 Options read_options(const std::vector<std::string>& words) {
   Options options;
   for (auto word = words.begin(); word != words.end(); ++word) {
-    const std::string flag = word->substr(0, 2);
-    if (flag != "-I" && flag != "-D" && flag != "-U") continue;
-    std::string value = *word == flag && word + 1 != words.end() ? *++word : word->substr(2);
+    const std::string flag = word->starts_with("-isystem") ? "-isystem" : word->substr(0, 2);
+    if (flag != "-I" && flag != "-isystem" && flag != "-D" && flag != "-U") continue;
+    std::string value = *word == flag && word + 1 != words.end() ? *++word : word->substr(flag.size());
     if (value.empty() || value.find_first_of("\r\n") != std::string::npos) {
       throw ValueError(fmt::format("the option {} should be followed by one line of text", flag));
     }
-    if (flag == "-I") {
+    if (flag == "-I" || flag == "-isystem") {
       options.folders.emplace_back(value);
     } else if (flag == "-U") {
       options.definitions += fmt::format("#undef {}\n", value);
@@ -44,7 +45,6 @@ Options read_options(const std::vector<std::string>& words) {
 class Signature {
  public:
   explicit Signature(const CustomKernel& code) : may_overlap_(code.may_overlap) {
-    declarations = fmt::format("using index_t = {};\n", code.is_large ? "int64" : "int32");
     for (int k = 0; const CustomKernel::Operand& input : code.inputs) add(fmt::format("in{}", k++), input);
     for (int k = 0; const CustomKernel::Operand& output : code.outputs) add(fmt::format("out{}", k++), output);
     scope.aliases.insert(code.aliases.begin(), code.aliases.end());
@@ -57,7 +57,7 @@ class Signature {
 
   /// Returns a function with `body`, and the entry point that calls it. Sizes and pointers are the function's
   /// parameters, so that the optimiser knows which pointers do not alias.
-  std::string around(std::string_view body, bool is_cuda) const {
+  std::string around(std::string_view body) const {
     std::string objects = objects_;
     for (const auto& [alias, tensor] : scope.aliases) {
       if (!scope.ranks.contains(alias)) objects += fmt::format("Var* const {} = {}; ", alias, tensor);
@@ -70,12 +70,11 @@ const jute::code_abi::Data data{{jute_call}}; {{ {objects}{strides} {{
 #line 1 "generated"
 }}
 extern "C" void kernel(jute::code_abi::Call* call) {{
-  {setup}jute::code_abi::guarded(*call, [&] {{ jittor::jute_run(*call, {arguments}); }});
+  jute::code_abi::guarded(*call, [&] {{ jittor::jute_run(*call, {arguments}); }});
 }}
 )",
                        fmt::arg("parameters", fmt::join(parameters_, ", ")), fmt::arg("objects", objects),
                        fmt::arg("strides", strides_), fmt::arg("body", body),
-                       fmt::arg("setup", is_cuda ? "jute::code_abi::device = call->device;\n  " : ""),
                        fmt::arg("arguments", fmt::join(arguments_, ", ")));
   }
 
@@ -112,37 +111,46 @@ extern "C" void kernel(jute::code_abi::Call* call) {{
   std::string objects_, strides_;
 };
 
-/// Returns `text` after a #line directive, so that diagnostics count its lines from 1 and call it `name`.
-std::string numbered(std::string_view text, std::string_view name) {
-  return fmt::format("#line 1 {}\n{}\n", as_literal(name), text);
+/// Returns the user's text as the body of a kernel.
+std::string arranged(const CustomKernel& code, const Signature& signature, std::string_view header,
+                     std::string_view header_name, std::string_view body) {
+  if (code.form != CustomKernel::Form::statements) return std::string(body);
+  const bool is_cuda = code.language == Language::cuda;
+  const auto [kernels, statements] =
+      is_cuda ? split_leading_kernels(body) : std::pair(std::string(), std::string(body));
+  return fmt::format("{}{}{}{}", numbered(header, header_name), numbered("namespace jittor {", "generated"),
+                     numbered(kernels, code.body_name), signature.around(numbered(statements, code.body_name)));
 }
 
 }  // namespace
 
 std::string source_of(const CustomKernel& code) {
+  const bool is_cuda = code.language == Language::cuda, is_whole = code.form != CustomKernel::Form::statements;
+  const CompileMode mode{.is_jit = code.form != CustomKernel::Form::operator_class, .is_cuda = is_cuda};
   const Options options = read_options(code.options);
   Signature signature(code);
-  const std::string_view header_name = code.language == Language::cuda ? "cuda_header" : "cpu_header";
-  const std::string header = expand_macros(code.header, header_name, signature.scope);
-  const std::string body = expand_macros(code.body, code.body_name, signature.scope);
-  Includes includes(options.folders);
-  const std::string whole_header = includes.inlined(header, header_name);
-  const std::string whole_body = includes.inlined(body, code.body_name);
-  const std::string start = signature.declarations + options.definitions;
-  const std::string opening = numbered("namespace jittor {", "generated");
+  const std::string_view header_name = is_cuda ? "cuda_header" : "cpu_header";
+  std::string header = expand_macros(code.header, header_name, signature.scope);
+  std::string body = is_whole ? code.body : expand_macros(code.body, code.body_name, signature.scope);
 
-  if (code.language == Language::cuda) {
-    const auto [kernels, statements] = split_leading_kernels(whole_body);
-    return fmt::format("{}{}{}{}{}", start, numbered(whole_header, header_name), opening,
-                       numbered(kernels, code.body_name), signature.around(numbered(statements, code.body_name), true));
+  Includes includes(options.folders, mode);
+  if (is_whole) includes.needs.stand_ins.emplace("op.h");
+  const std::string definitions = includes.inlined(options.definitions, "options");  // One may name a header.
+  std::string whole_header = includes.inlined(header, header_name), whole_body = includes.inlined(body, code.body_name);
+  HeaderNeeds needs = includes.needs;
+  std::string hash;
+  if (is_cuda) {
+    header = std::move(whole_header);
+    body = std::move(whole_body);
+  } else {
+    // For the CPU, Clang reads the headers itself, since a library may include one file many times or through a macro.
+    // The inlined text serves only as a hash, which changes the cache key when a header changes.
+    needs.folders.assign(options.folders.begin(), options.folders.end());
+    hash = fmt::format("// with headers {}\n", to_string(cache::key_of({whole_header, whole_body})));
   }
-  // For the CPU, Clang reads the headers itself, since a library may include one file many times or through a macro.
-  // The inlined text serves only as a hash, which changes the cache key when a header changes.
-  std::string preface;
-  for (const std::filesystem::path& folder : options.folders) preface += kFolderMark + folder.native() + '\n';
-  return fmt::format("{}// with headers {}\n{}{}{}{}", preface, to_string(cache::key_of({whole_header, whole_body})),
-                     start, numbered(header, header_name), opening,
-                     signature.around(numbered(body, code.body_name), false));
+  return fmt::format("{}{}{}{}using index_t = {};\n{}{}{}", needs.as_comments(), hash, includes.prelude(),
+                     definitions_of(mode), code.is_large ? "int64" : "int32", signature.declarations, definitions,
+                     with_teams_in_turn(arranged(code, signature, header, header_name, body)));
 }
 
 }  // namespace jute::jit

@@ -18,7 +18,12 @@ struct CustomKernel {
     int rank;
   };
 
+  /// What `body` is: the statements of a `jt.code`, or a whole file from jit/custom/operator_source.h. Such a file has
+  /// no header, operands or aliases, and its macros have been expanded.
+  enum class Form : std::uint8_t { statements, operator_class, operator_run };
+
   Language language = Language::cpp;
+  Form form = Form::statements;
   std::string header, body;
   /// The body's name in error messages: "cpu_src", "cuda_grad_src[1]".
   std::string body_name;
@@ -29,13 +34,13 @@ struct CustomKernel {
   bool is_large = false;
   /// Whether an output may share memory with an input.
   bool may_overlap = false;
-  /// Compiler options. Only -I, -D and -U have an effect.
+  /// Compiler options. Only -I, -isystem, -D and -U have an effect.
   std::vector<std::string> options;
 };
 
 /// Returns the source for `code_compiler`, which is the same for every target. It reads the user's own headers, so that
-/// the source changes when they do. Throws ValueError for a mistake in a macro, and for what jute lacks: Thrust, CUB,
-/// and Jittor's internal headers.
+/// the source changes when they do. Throws ValueError for a mistake in a macro, and for what jute lacks: Thrust and
+/// CUB.
 [[nodiscard]] std::string source_of(const CustomKernel& code);
 
 }  // namespace jute::jit

@@ -17,30 +17,22 @@ namespace jute::jit {
 namespace {
 
 /// Raise this when a change in this folder alters the binary of a source, so that cached ones are not reused.
-constexpr int kRevision = 1;
+constexpr int kRevision = 2;
 
 CpuTarget baseline() { return target_for(host_isa() == Isa::aarch64 ? Isa::aarch64 : Isa::x86_64_v2); }
-
-std::vector<std::string> folders_of(std::string_view source) {
-  std::vector<std::string> folders;
-  for (const std::string_view mark = kFolderMark; source.starts_with(mark);) {
-    const std::size_t end = std::min(source.find('\n'), source.size());
-    folders.emplace_back(source.substr(mark.size(), end - mark.size()));
-    source.remove_prefix(std::min(end + 1, source.size()));
-  }
-  return folders;
-}
 
 /// Compiles host code, first without the system's headers if it includes none. Most kernels need nothing of the
 /// standard library, whose headers take ten times as long to compile as the kernel.
 UserObject compile_host(std::string_view source, const CpuTarget& target, bool is_cuda) {
+  const HeaderNeeds needs = HeaderNeeds::of(source);
+  const std::vector<std::string> stand_ins(needs.stand_ins.begin(), needs.stand_ins.end());
   const auto attempt = [&](std::string_view first_line) {
     const std::string whole = fmt::format("{}\n#include \"codegen_templates/custom/{}\"\n{}", first_line,
                                           is_cuda ? "cuda.cuh" : "host.h", source);
-    return compile_user_code(whole, target, folders_of(source), is_cuda);
+    return compile_user_code(whole, target, needs.folders, stand_ins, is_cuda);
   };
   std::string first_errors;
-  if (source.find("include") == std::string_view::npos) {
+  if (!needs.has_system_headers) {
     try {
       return attempt("#define JUTE_NO_SYSTEM_HEADERS");
     } catch (const CompileError& error) {
@@ -111,8 +103,8 @@ CodeBinary parts_of(std::string_view binary) {
   return {binary.substr(start, object_bytes), binary.substr(start + object_bytes), kernels};
 }
 
-code_abi::Entry link_code(std::string_view object) {
-  return reinterpret_cast<code_abi::Entry>(link(object, "kernel", system_symbol));
+code_abi::Entry link_code(std::string_view object, code_abi::Entry companion) {
+  return reinterpret_cast<code_abi::Entry>(link(object, "kernel", system_symbol, reinterpret_cast<void*>(companion)));
 }
 
 }  // namespace jute::jit

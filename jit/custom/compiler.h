@@ -13,9 +13,6 @@
 
 namespace jute::jit {
 
-/// A source's first lines each name one -I folder, after this mark.
-inline constexpr const char* kFolderMark = "// -I ";
-
 /// Returns the language of the user's source that `target` runs, if there is one.
 std::optional<Language> language_of(const Target& target);
 
@@ -32,7 +29,8 @@ struct CodeBinary {
 };
 CodeBinary parts_of(std::string_view binary);
 
-/// Links the host part against the system's C and C++ libraries. The code is never unloaded. Throws CompileError.
-code_abi::Entry link_code(std::string_view object);
+/// Links the host part against the system's C and C++ libraries, and against the code of `companion` if that is not
+/// null. The code is never unloaded. Throws CompileError.
+code_abi::Entry link_code(std::string_view object, code_abi::Entry companion);
 
 }  // namespace jute::jit

@@ -33,7 +33,7 @@ class Source {
     for (std::size_t position = 0; position < all_.size(); ++position) {
       if (all_[position] == "#") {
         const std::size_t end = end_of_line(all_, position);
-        directives.push_back(significant(position, end));
+        directives.push_back(without_blanks(Tokens(all_).subspan(position, end - position)));
         note_macro(directives.back());
         position = end;
       } else if (!all_[position].is_blank()) {
@@ -67,12 +67,6 @@ class Source {
   Names host_marks{"__host__"};
 
  private:
-  std::vector<Token> significant(std::size_t first, std::size_t end) const {
-    std::vector<Token> tokens;
-    std::copy_if(&all_[first], all_.data() + end, back_inserter(tokens), [](const Token& t) { return !t.is_blank(); });
-    return tokens;
-  }
-
   /// If `directive` defines a macro that contains a specifier, the macro's name counts as that specifier too.
   void note_macro(Tokens directive) {
     if (directive.size() < 4 || directive[1] != "define") return;
@@ -174,7 +168,10 @@ void empty_device_bodies(Source& source, Tokens tokens) {
 bool needs_host(Tokens tokens) {
   for (std::size_t position = 0; position < tokens.size(); ++position) {
     const Token& token = tokens[position];
-    if (is_any(token, {"Var", "vector", "string", "cudaStream_t", "cudaError_t"})) return true;
+    if (is_any(token, {"Var", "VarPtr", "NanoVector", "NanoString", "DECLARE_jit_run", "vector", "string",
+                       "cudaStream_t", "cudaError_t"})) {
+      return true;
+    }
     if (token == "std" && position + 3 < tokens.size() && tokens[position + 1] == ":") {
       const Token& name = tokens[position + 3];
       const bool is_shared = name.text.ends_with("_t") || is_any(name, {"max", "min", "abs", "swap", "numeric_limits"});
@@ -305,7 +302,7 @@ std::string device_part(std::string_view text, std::span<const std::string> stub
     // A template gets no launch bounds, since they may depend on its parameters. Its name ends in ">", so the lookup
     // fails.
     const auto bound = bounds.find(std::string_view(kernel.name).substr(kernel.name.rfind(':') + 1));
-    result += fmt::format("extern \"C\" __global__ void {} {}({}) {{ {}({}); }}\n",
+    result += fmt::format("\nextern \"C\" __global__ void {} {}({}) {{ {}({}); }}",
                           bound == bounds.end() ? "" : bound->second, entry_name(index), fmt::join(parameters, ", "),
                           kernel.name, fmt::join(arguments, ", "));
   }

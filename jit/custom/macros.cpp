@@ -306,15 +306,20 @@ class Expander {
   }
 
   void write_element(const std::string& name, const Arguments& subscripts) {
+    if (scope_.has_own_arrays && !subscripts.empty()) return write_subscripted(name, subscripts);
     const std::string tensor = tensor_named(name);
     if (const int rank = scope_.ranks.at(tensor); std::ssize(subscripts) != rank) {
       throw MacroError{fmt::format("@{} has {} subscripts, but {} has rank {}", name, subscripts.size(), tensor, rank)};
     }
-    write(tensor + "_p[");
+    write_subscripted(tensor + '_', subscripts);
+  }
+
+  void write_subscripted(const std::string& prefix, const Arguments& subscripts) {
+    write(prefix + "p[");
     for (std::size_t axis = 0; axis < subscripts.size(); ++axis) {
       write("(");
       expand(subscripts[axis]);
-      write(fmt::format(")*{}_stride{}{}", tensor, axis, axis + 1 < subscripts.size() ? "+" : "]"));
+      write(fmt::format(")*{}stride{}{}", prefix, axis, axis + 1 < subscripts.size() ? "+" : "]"));
     }
   }
 

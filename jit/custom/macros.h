@@ -19,6 +19,9 @@ struct MacroScope {
   Table<std::string> aliases;
   /// What "@name" becomes. Integers among these can be used in expressions.
   Table<std::string> values;
+  /// Whether "@x(i)" may name any x, and is `xp[i * xstride0]`, which the source declares. So it is in an operator
+  /// class.
+  bool has_own_arrays = false;
 };
 
 /// Returns `source` as plain C++, in which every line keeps its number for a compiler's messages.

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
+#include <iterator>
 #include <utility>
 
 namespace jute::jit {
@@ -60,9 +62,37 @@ std::vector<Token> tokenize(std::string_view source) {
   return tokens;
 }
 
+std::vector<Token> renumbered(std::vector<Token> tokens) {
+  int shift = 0;
+  for (std::size_t position = 0; position < tokens.size(); ++position) {
+    const int own_line = std::exchange(tokens[position].line, tokens[position].line + shift);
+    if (const auto number = operand_of(tokens, position, "line")) {
+      int next = own_line + shift + 1;
+      std::from_chars(number->data(), number->data() + number->size(), next);
+      shift = std::clamp(next, 0, 1 << 24) - own_line - 1;
+    }
+  }
+  return tokens;
+}
+
+std::vector<Token> without_blanks(Tokens tokens) {
+  std::vector<Token> words;
+  std::ranges::remove_copy_if(tokens, std::back_inserter(words), &Token::is_blank);
+  return words;
+}
+
 std::string text_of(Tokens tokens) {
   std::string text;
   for (const Token& token : tokens) text += token.text;
+  return text;
+}
+
+std::string spelled(Tokens words) {
+  std::string text;
+  for (std::size_t k = 0; k < words.size(); ++k) {
+    if (k > 0 && std::to_address(words[k - 1].text.end()) != words[k].text.data()) text += ' ';
+    text += words[k].text;
+  }
   return text;
 }
 
@@ -84,6 +114,18 @@ std::size_t closing(Tokens tokens, std::size_t open) {
 std::size_t end_of_line(Tokens tokens, std::size_t position) {
   while (position < tokens.size() && tokens[position].kind != newline) ++position;
   return position;
+}
+
+std::optional<std::string> operand_of(Tokens tokens, std::size_t position, std::string_view word) {
+  if (tokens[position] != "#") return std::nullopt;
+  const std::size_t end = end_of_line(tokens, position), start = skip_blanks(tokens, position + 1);
+  if (start >= end || tokens[start] != word) return std::nullopt;
+  const std::size_t first = std::min(skip_blanks(tokens, start + 1), end);
+  return text_of(tokens.subspan(first, end - first));
+}
+
+std::string numbered(std::string_view text, std::string_view name) {
+  return fmt::format("#line 1 {}\n{}\n", as_literal(name), text);
 }
 
 std::string as_literal(std::string_view text) {

@@ -53,6 +53,9 @@ Json parse(std::string_view text) {
   }
 }
 
+/// The names of CustomKernel::Form, in its order.
+constexpr std::string_view kForms[] = {"statements", "operator_class", "operator_run"};
+
 Json json_of(const CustomKernel& code) {
   const auto listed = [](const std::vector<CustomKernel::Operand>& operands) {
     Json list = Json::array();
@@ -61,16 +64,18 @@ Json json_of(const CustomKernel& code) {
   };
   Json aliases = Json::array();
   for (const auto& [alias, tensor] : code.aliases) aliases.push_back(Json::array({alias, tensor}));
-  return {{"cuda", code.language == Language::cuda},
-          {"name", code.body_name},
-          {"header", code.header},
-          {"body", code.body},
-          {"inputs", listed(code.inputs)},
-          {"outputs", listed(code.outputs)},
-          {"aliases", aliases},
-          {"large", code.is_large},
-          {"overlap", code.may_overlap},
-          {"options", code.options}};
+  Json json{{"cuda", code.language == Language::cuda},
+            {"name", code.body_name},
+            {"header", code.header},
+            {"body", code.body},
+            {"inputs", listed(code.inputs)},
+            {"outputs", listed(code.outputs)},
+            {"aliases", aliases},
+            {"large", code.is_large},
+            {"overlap", code.may_overlap},
+            {"options", code.options}};
+  if (code.form != CustomKernel::Form::statements) json["form"] = kForms[static_cast<int>(code.form)];
+  return json;
 }
 
 std::vector<CustomKernel::Operand> operands_in(const Field& list, int least) {
@@ -85,14 +90,24 @@ std::vector<CustomKernel::Operand> operands_in(const Field& list, int least) {
   return operands;
 }
 
+CustomKernel::Form form_in(const Field& code) {
+  if (!code.has("form")) return CustomKernel::Form::statements;
+  const auto* found = std::ranges::find(kForms, code["form"].text());
+  if (found == std::end(kForms)) code["form"].refuse(fmt::format("expected {}", fmt::join(kForms, ", ")));
+  return static_cast<CustomKernel::Form>(found - kForms);
+}
+
 CustomKernel code_in(const Field& field) {
-  field.allow_only({"cuda", "name", "header", "body", "inputs", "outputs", "aliases", "large", "overlap", "options"});
+  const CustomKernel::Form form = form_in(field);
+  field.allow_only(
+      {"cuda", "form", "name", "header", "body", "inputs", "outputs", "aliases", "large", "overlap", "options"});
   CustomKernel code{.language = field.flag("cuda", false) ? Language::cuda : Language::cpp,
+                    .form = form,
                     .header = field["header"].text(),
                     .body = field["body"].text(),
                     .body_name = field["name"].text(),
                     .inputs = operands_in(field["inputs"], 0),
-                    .outputs = operands_in(field["outputs"], 1),
+                    .outputs = operands_in(field["outputs"], form == CustomKernel::Form::statements ? 1 : 0),
                     .is_large = field.flag("large", false),
                     .may_overlap = field.flag("overlap", false)};
   const Field aliases = field["aliases"], options = field["options"];

@@ -5,9 +5,8 @@
 
 #include "ops/base/checks.h"
 #include "ops/core/elementwise.h"
-#include "ops/core/nodes.h"
 #include "ops/core/opaque.h"
-#include "ops/shape/join.h"
+#include "ops/custom/shrink.h"
 #include "runtime/opaque/user_code.h"
 #include "runtime/process/embedder.h"
 #include "runtime/record.h"
@@ -49,6 +48,7 @@ class CodeOpaque final : public UserCode {
                            .body = body_of(source, derivative_),
                            .body_name = is_cuda ? "cuda_src" : "cpu_src",
                            .options = definition_->options};
+    code.options.insert(code.options.begin(), source.options.begin(), source.options.end());
     if (!derivative_) return code;
     const auto [input, output, inputs, outputs] = *derivative_;
     code.body_name = fmt::format("{}_grad_src[{}]", is_cuda ? "cuda" : "cpu", input);
@@ -113,9 +113,7 @@ std::vector<Var> code(const Definition& definition, const std::vector<Var>& inpu
   std::vector<Var> results = record_opaque(opaque, inputs, outputs);
   if (std::ranges::count(opaque->may_shrink, true) > 0) sync(results);
   for (std::size_t k = 0; k < results.size(); ++k) {
-    if (!opaque->may_shrink[k]) continue;
-    const Shape& shape = opaque->final_shapes[k];
-    results[k] = node::reshape(narrow(node::reshape(results[k], {results[k].numel()}), 0, 0, shape.numel()), shape);
+    if (opaque->may_shrink[k]) results[k] = shrunk(results[k], opaque->final_shapes[k]);
   }
   return with_gradients(definition, site, inputs, std::move(results));
 }

@@ -17,13 +17,15 @@ struct CodeSource {
   /// The source of each input's gradient. A missing or empty one stands for zero.
   std::vector<std::string> gradients = {};
   std::string header = {};
+  /// Compiler arguments for this source alone. They come before the definition's.
+  std::vector<std::string> options = {};
 };
 
 /// The source is parsed and compiled only when the operator or its gradient runs, so a mistake in it raises then.
 struct CodeDefinition {
   CodeSource cpu, cuda = {};
   std::map<std::string, double> data = {};
-  /// Compiler arguments. Only -I, -D and -U have an effect.
+  /// Compiler arguments. Only -I, -isystem, -D and -U have an effect.
   std::vector<std::string> options = {};
 };
 

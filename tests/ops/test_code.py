@@ -136,13 +136,86 @@ def test_options_reach_the_compiler_and_an_edited_header_is_seen(tmp_path, run_p
         assert run_python(program, JUTE_CACHE_DIR=str(tmp_path / "cache")).stdout.strip() == expected
 
 
+def test_the_compilers_flags_reach_the_source(tmp_path, run_python):
+    (tmp_path / "numbers").mkdir()
+    program = """
+        import jute as jt
+        jt.flags.cc_flags += " -O3 -isystem numbers -DHEADER='<base.h>' "
+        jt.flags.nvcc_flags += " --extended-lambda -DSTEP=5"
+        print(jt.code([1], "int32", cpu_header="#include HEADER", cpu_src="@out(0) = BASE + STEP;").item())
+    """
+    for base in (10, 20):
+        (tmp_path / "numbers/base.h").write_text(f"#define BASE {base}")
+        assert run_python(program, cc_flags="-DSTEP=2").stdout == f"{base + 2}\n"
+    with jt.flag_scope(cc_flags="-D'open"), pytest.raises(ValueError, match=r"flags\.cc_flags .* No closing quotation"):
+        run(";")
+    assert jt.has_cuda or jt.flags.cuda_archs == []
+
+
+def test_jittors_headers_may_be_included_and_leave_the_users_names_alone():
+    header = """
+        #undef out
+        #include <executor.h>
+        #include "var.h"
+        #include "misc/cuda_flags.h"
+        #include <cuda_runtime.h>
+        #ifdef JIT_cuda
+        auto total = thrust::reduce(a, b);
+        #endif
+        struct Op { int twice(int x) { return 2 * x; } };
+        int twice(int x) { return Op().twice(x); }
+    """
+    source = "@out(0) = twice(in0->dsize()) + (in0->dtype() == ns_int16);"
+    assert run(source, jt.int16([1]), cpu_header=header) == [5]
+
+
+@pytest.mark.parametrize(
+    ("before", "clause"), [("", "num_threads(1 + 2) \\\n shared(out_p)"), ("omp_set_num_threads(3);", "")]
+)
+def test_every_thread_that_a_region_counts_on_does_its_share(before, clause):
+    source = (
+        f"{before}\n#pragma omp parallel {clause}\n{{ @out(omp_get_thread_num()) = 5 + omp_get_thread_num();\nWAIT\n}}"
+    )
+    assert run(source.replace("WAIT", ""), shape=[3], cpu_header="#include <omp.h>").tolist() == [5, 6, 7]
+    with pytest.raises(RuntimeError, match="cpu_src:2:2: error: jute runs this region on one thread"):
+        run(source.replace("WAIT", "#pragma omp barrier"), shape=[3], cpu_header="#include <omp.h>")
+
+
+SCRATCH = """
+    size_t ticket, bytes = in0->size;
+    float* copy = (float*)exe.allocator->alloc(bytes, ticket);
+    exe.temp_allocator->alloc(1 << 20, ticket);
+    Allocation last(exe.allocator, 0);
+    for (int i = 0; i < in0_shape0; i++) copy[i] = in0_p[in0_shape0 - 1 - i];
+    ASSERT(copy[0] > 0) << "got" << copy[0] << "in" << in0->shape;
+    memcpy(out_p, copy, bytes);
+    for (int k = 0; k < out_p[0]; k++) exe.allocator->free(k == 0 ? (void*)copy : out_p, bytes, ticket);
+"""
+
+
+@pytest.mark.cpu_only("it counts the host's memory")
+def test_scratch_memory_is_returned_however_the_code_ends(counting):
+    def reverse(*values):
+        return run(SCRATCH, jt.float32(values), shape=[len(values)], cpu_header="#include <executor.h>").tolist()
+
+    with counting() as counted:
+        assert reverse(3, 2, 0.5) == [0.5, 2, 3]
+        with pytest.raises(RuntimeError, match=r"cpu_src:7: failed: .* got -1.5 in \[2,\]"):
+            reverse(3, -1.5)
+        with pytest.raises(RuntimeError, match="free was given memory that alloc did not give"):
+            reverse(3, 2)
+        with pytest.raises(MemoryError):
+            run("size_t ticket; exe.allocator->alloc(-4, ticket);", cpu_header="#include <executor.h>")
+    assert counted["live_bytes"] < 1 << 20
+
+
 @pytest.mark.parametrize(
     ("source", "header", "message"),
     [
         ("@for(k, 0, 3,\nint a@k;\n)\n@if(0,\n\n)\nmistake;", "", r"cpu_src:7:1: error: .*'mistake'"),
         (";", "\n#include <nothing/here.h>", r"(?s)cpu_header:2:.*nothing/here.h is missing.*-Ifolder"),
         (";", "#include <Eigen/Nothing>", "apt install libeigen3-dev"),
-        (";", '\n#include "executor.h"', "cpu_header:2: error: executor.h is one of Jittor's internal headers"),
+        ("\nexe.run_sync();", '#include "executor.h"', "cpu_src:2:5: error: no member named 'run_sync'"),
         ("\nthrust::sort(a, b);", "", "cpu_src:2: error: Thrust is not available"),
         ("\n\n@out(0, 0) = 1;", "", "cpu_src:3: error: @out has 2 subscripts, but out0 has rank 1"),
         ("@in0(0);", "", "in0 is neither a macro nor a tensor; the tensors are out0"),

@@ -69,6 +69,25 @@ BODY = """
 """
 
 
+SCRATCH = """
+    __global__ void reverse(int n, const float* from, float* to) { to[threadIdx.x] = from[n - 1 - threadIdx.x] * GAIN; }
+    size_t ticket;
+    float* first = (float*)exe.allocator->alloc(in0->size, ticket);
+    float* second = (float*)exe.temp_allocator->alloc(1 << 20, ticket);
+    reverse<<<1, in0->num>>>(in0->num, in0_p, first);
+    reverse<<<1, in0->num>>>(in0->num, first, second);
+    exe.allocator->free(first, in0->size, ticket);
+    reverse<<<1, in0->num>>>(in0->num, second, out_p);
+    ASSERT(exe.allocator->is_cuda() && in0->num < 4);
+"""
+
+
+def reversed_through_scratch(x):
+    with jt.flag_scope(nvcc_flags="--extended-lambda -DGAIN=2"):
+        header = '#undef out\n#include <executor.h>\n#include "helper_cuda.h"'
+        return jt.code(x.shape, x.dtype, [x], ";", cuda_header=header, cuda_src=SCRATCH)
+
+
 def square(x):
     return jt.code(
         x.shape,
@@ -100,6 +119,15 @@ def test_a_header_mixes_host_code_with_templates_of_kernels(gpu, dtype, toleranc
     check(totals(var(x)), [6 * x.sum(dtype=float) + 100, -x.sum(dtype=float)], dtype, tolerance)
 
 
+def test_scratch_memory_is_on_the_gpu_and_is_returned(gpu, counting):
+    with counting() as counted:
+        check(reversed_through_scratch(jt.float32([1, 2, 3])), [24, 16, 8])
+        with pytest.raises(RuntimeError, match="cuda_src:10: failed"):
+            reversed_through_scratch(jt.ones(4)).sync()
+    assert counted["live_bytes"] < 1 << 20
+    assert min(jt.flags.cuda_archs) >= 70
+
+
 def test_cpu_source_and_callbacks_go_through_the_host(gpu):
     x = jt.array([[1.0, 2.0], [3.0, 4.0]]) + 1
     check(jt.code([1], x.dtype, [x], "@out(0) = @in0(1, 0);") + jt.linalg.det(x), 2)
@@ -120,7 +148,7 @@ def test_a_recorded_run_prewarms_both_sources(tmp_path, run_python):
     manifest = tmp_path / "model.json"
     with jt.record(manifest):
         x = jt.array(np.ones((2, 3), np.float32))
-        jt.sync([jt.grad(square(x), x), totals(x.float16())])
+        jt.sync([jt.grad(square(x), x), totals(x.float16()), reversed_through_scratch(x[0])])
 
     def prewarm(target):
         command = [program(), "prewarm", manifest, "--target", target, "--cache-dir", tmp_path / "cache"]

@@ -1,6 +1,5 @@
 """Operators that the user writes: in C++ or CUDA, or in Python over ndarrays."""
 
-import shlex
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
@@ -11,6 +10,7 @@ import numpy as np
 
 from .. import _core
 from .._core import DType, Var
+from . import compiler_flags
 from .gradients import with_gradient
 
 _Callback = Callable[[ModuleType, dict[str, Any]], object]
@@ -43,17 +43,13 @@ def _as_vars(items: Sequence[Any]) -> list[Var]:
     return [item if isinstance(item, Var) else _core.array(item) for item in items]
 
 
-def _compiler_arguments(options: Mapping[str, Any]) -> list[str]:
-    return [word for key in options if key.startswith("FLAGS:") for word in shlex.split(key.removeprefix("FLAGS:"))]
-
-
 def _get_compile_options(x: Var) -> dict[str, Any]:
     """A dict. On a result of `code`, a key such as "FLAGS: -Iinclude -DN=4" gives its compiler -I, -D and -U."""
     return dict(vars(x).get("_compile_options", {}))
 
 
 def _set_compile_options(x: Var, options: Mapping[str, Any]) -> None:
-    arguments = _compiler_arguments(options)
+    arguments = compiler_flags.arguments_in(options)
     vars(x)["_compile_options"] = dict(options)
     if definition := _definitions.get(id(x)):
         definition.options = [*definition.options, *arguments]
@@ -79,10 +75,10 @@ def _definition(
     for texts in (cpu_grad_src, cuda_grad_src):
         if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
             raise TypeError("code: cpu_grad_src and cuda_grad_src must be lists, with a str for each input")
-    cpu = _core._CodeSource(cpu_src, list(cpu_grad_src), cpu_header)
-    cuda = _core._CodeSource(cuda_src, list(cuda_grad_src), cuda_header)
+    cpu = _core._CodeSource(cpu_src, list(cpu_grad_src), cpu_header, [])
+    cuda = _core._CodeSource(cuda_src, list(cuda_grad_src), cuda_header, compiler_flags.cuda_arguments())
     definition = _core._CodeDefinition(cpu, cuda, {key: float(value) for key, value in (data or {}).items()})
-    definition.options = _compiler_arguments(_core.flags.compile_options)
+    definition.options = compiler_flags.common_arguments()
     return definition
 
 

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from .._core import Flags
+from .._core import Flags, _device_architectures
 from . import missing
 
 # They steer Jittor's compiler, allocators, profiler and debugging, and change no result. Each has Jittor's default.
@@ -73,6 +73,15 @@ class Off(Ignored):
             raise RuntimeError(self._message)
 
 
+class Architectures(Ignored):
+    """The GPUs' architectures, as 90 for sm_90. Setting it changes only what is read back."""
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        if instance is not None and not self.value:
+            return list(dict.fromkeys(_device_architectures()))  # Asking starts the driver, which an import must not.
+        return super().__get__(instance, owner)
+
+
 def _amp_level(flags: Flags) -> int:
     """Mixed precision by level. 3 widens no 16-bit float, 4 narrows arithmetic, 5 also new Vars, and 6 everything."""
     return _numbers["amp_level"]
@@ -108,6 +117,9 @@ _FLAGS = {
     **{name: Off(name, remedy) for name, remedy in ALWAYS_OFF.items()},
     **{name: missing.MissingFlag(f"flags.{name}", remedy) for name, remedy in missing.FLAGS.items()},
     **dict.fromkeys(["amp_level", "auto_mixed_precision_level"], property(_amp_level, _set_amp_level)),
+    # `code` and `compile_custom_ops` read these two.
+    **{name: Ignored(os.environ.get(name, "")) for name in ("cc_flags", "nvcc_flags")},
+    "cuda_archs": Architectures([]),
     "use_device": vars(Flags)["use_cuda"],
     "log_v": property(_log_v, _set_log_v),
     "cache_path": property(_cache_path),

@@ -12,7 +12,7 @@ _OWN_TOOL = "it serves Jittor's own development"
 BUILDING = "jute compiles in process, and installs nothing"
 
 FUNCTIONS = {
-    **dict.fromkeys(["compile_custom_op", "compile_custom_ops", "auto_parallel"], _CODE),
+    "auto_parallel": _CODE,
     **dict.fromkeys(["dump_all_graphs", "dump_trace_data", "clear_trace_data", "print_trace"], _EXPLAIN),
     **dict.fromkeys(["get_mem_info", "get_max_memory_info", "display_max_memory_info", "print_tree"], _MEMORY),
     **dict.fromkeys(["cublas", "curand", "cufft", "mkl_ops"], _LIBRARIES),
@@ -50,8 +50,7 @@ VAR_MEMBERS = {
 }
 
 FLAGS = {
-    **dict.fromkeys(["cc_flags", "nvcc_flags"], "put #define and #include lines in the headers of jt.code"),
-    **dict.fromkeys(["cc_path", "nvcc_path", "cuda_archs"], "kernels are compiled in process, for the device in use"),
+    **dict.fromkeys(["cc_path", "nvcc_path"], "kernels are compiled in process, for the device in use"),
     **{f"stat_allocator_total_{kind}_{unit}": _MEMORY for kind in ("alloc", "free") for unit in ("byte", "call")},
     **dict.fromkeys(["cpu_mem_limit", "device_mem_limit"], "nothing is swapped out, and jt.gc() frees cached memory"),
 }

@@ -44,7 +44,9 @@ struct LlvmApi {
 
 struct LinkerApi {
   /// Links `object` into this process, never to be unloaded. Returns the address of its symbol `entry`, or null.
-  void* (*link)(std::string_view object, std::string_view entry, SymbolResolver resolve, std::string& errors);
+  /// `companion` is null, or what an earlier call returned: `object` then also sees the symbols of that call's object.
+  void* (*link)(std::string_view object, std::string_view entry, SymbolResolver resolve, const void* companion,
+                std::string& errors);
 };
 
 /// Each library exports its one struct under this name.

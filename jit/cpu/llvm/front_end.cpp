@@ -86,6 +86,8 @@ void add_system_folders(std::string_view triple, std::vector<std::string>& flags
 std::unique_ptr<llvm::Module> emit_ir(const CompileJob& job, llvm::LLVMContext& context, std::string& errors) {
   const std::string root = root_of(job);
   std::vector<std::string> flags{"-nostdsysteminc", "-nobuiltininc", "-I" + root + ".", "-x", "c++"};
+  // jute's own headers come first, or a checkout of jute in the working folder would replace them.
+  if (job.is_user_code()) flags.insert(flags.end(), {"-iquote", root + "."});
   flags.insert(flags.end(), job.flags.begin(), job.flags.end());
   flags.push_back(job.is_user_code() ? root + kSourceName : kSourceName);
   if (job.is_user_code()) {

@@ -4,6 +4,7 @@
 #include <llvm/ExecutionEngine/Orc/ExecutorProcessControl.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
 
+#include <map>
 #include <mutex>
 
 #include "jit/cpu/llvm/api.h"
@@ -59,7 +60,8 @@ class Linker {
         std::make_unique<orc::EHFrameRegistrationPlugin>(session_, std::make_unique<UnwindTables>(resolve_)));
   }
 
-  void* link(std::string_view object, std::string_view entry, SymbolResolver resolve, std::string& errors) {
+  void* link(std::string_view object, std::string_view entry, SymbolResolver resolve, const void* companion,
+             std::string& errors) {
     const std::scoped_lock lock(mutex_);
     const auto report = [&errors](llvm::Error error) { errors += llvm::toString(std::move(error)) + '\n'; };
     session_.setErrorReporter(report);
@@ -68,14 +70,19 @@ class Linker {
     // Each object gets its own JITDylib, so that symbol names may repeat.
     orc::JITDylib& library = session_.createBareJITDylib("kernel" + std::to_string(libraries_++));
     library.addGenerator(std::make_unique<ResolvedSymbols>(resolve));
+    if (companion != nullptr) library.addToLinkOrder(*by_entry_.at(companion));
     if (llvm::Error error = layer_.add(library, llvm::MemoryBuffer::getMemBufferCopy(object))) {
       report(std::move(error));
       return nullptr;
     }
     llvm::Expected<orc::ExecutorSymbolDef> symbol = session_.lookup({&library}, entry);
-    if (symbol) return symbol->getAddress().toPtr<void*>();
-    report(symbol.takeError());
-    return nullptr;
+    if (!symbol) {
+      report(symbol.takeError());
+      return nullptr;
+    }
+    void* address = symbol->getAddress().toPtr<void*>();
+    by_entry_[address] = &library;
+    return address;
   }
 
  private:
@@ -85,11 +92,13 @@ class Linker {
   orc::ExecutionSession session_;
   orc::ObjectLinkingLayer layer_;
   std::size_t libraries_ = 0;
+  std::map<const void*, orc::JITDylib*> by_entry_;
 };
 
-void* link_with_orc(std::string_view object, std::string_view entry, SymbolResolver resolve, std::string& errors) {
+void* link_with_orc(std::string_view object, std::string_view entry, SymbolResolver resolve, const void* companion,
+                    std::string& errors) {
   static Linker& linker = *new Linker;  // Never destroyed: its code may run until the process ends.
-  return linker.link(object, entry, resolve, errors);
+  return linker.link(object, entry, resolve, companion, errors);
 }
 
 }  // namespace

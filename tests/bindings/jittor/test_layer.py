@@ -48,8 +48,8 @@ def test_a_missing_name_says_what_to_use():
         for name, remedy in remedies.items():
             with pytest.raises(AttributeError, match=re.escape(remedy)):
                 getattr(owner, name)
-    with pytest.raises(AttributeError, match="in the headers"):
-        jt.flags.nvcc_flags = "-O3"
+    with pytest.raises(AttributeError, match="compiled in process"):
+        jt.flags.nvcc_path = "nvcc"
     with pytest.raises(RuntimeError, match=r"optimizer\.step"):
         v(A).backward()
 

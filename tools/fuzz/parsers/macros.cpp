@@ -2,8 +2,11 @@
 // loses text or lines that it promises to keep.
 #include "jit/custom/macros.h"
 
+#include "jit/custom/conditionals.h"
+#include "jit/custom/constructors.h"
 #include "jit/custom/cuda_split.h"
 #include "jit/custom/includes.h"
+#include "jit/custom/teams.h"
 #include "jit/custom/tokens.h"
 #include "tools/fuzz/parsers/target.h"
 #include "tools/fuzz/parsers/word_mutator.h"
@@ -30,6 +33,8 @@ void try_splitting(std::string_view source) {
 
 void try_input(std::string_view input) {
   ensure(jit::text_of(jit::tokenize(input)) == input, "tokens join to their source");
+  ensure(lines_in(jit::without_dead_branches(input, {})) == lines_in(input), "dead branches leave their lines");
+  ensure(lines_in(jit::with_teams_in_turn(input)) == lines_in(input), "a region that takes turns keeps its lines");
   jit::MacroScope scope{
       .ranks = {{"in0", 1}, {"in1", 2}, {"out0", 1}},
       .aliases = {{"out", "out0"}},
@@ -39,7 +44,8 @@ void try_input(std::string_view input) {
     source = jit::expand_macros(input, "cuda_src", scope, kMostWork);
     ensure(contains(input, "@") || contains(input, "out_") || source == input, "plain text stays as it is");
     // With a slash, an #include could name a file outside this folder.
-    if (!contains(source, "/")) source = jit::Includes({}).inlined(source, "cuda_src");
+    if (!contains(source, "/")) source = jit::Includes({}, {.is_cuda = true}).inlined(source, "cuda_src");
+    jit::class_of("", input, "cuda_src");  // Its class is `Op`.
   } catch (const ValueError& error) {
     ensure(std::string_view(error.what()).starts_with("cuda_src:"), "a refusal names the source");
   }
