@@ -25,6 +25,27 @@ def test_train_convnet(run_example, example, tmp_path):
     assert jt.load(tmp_path / "net.safetensors").keys() == example("train_convnet").ConvNet().state_dict().keys()
 
 
+def test_graph_network(run_example):
+    output = run_example("graph_network", "--nodes", 400, "--steps", 30)
+    assert float(re.search(r"unlabelled nodes: ([\d.]+)%", output)[1]) >= 90
+
+
+def test_the_graph_networks_sparse_product_is_right(example):
+    random, graph = np.random.default_rng(0), example("graph_network")
+    rows, columns, weights = *random.integers(7, size=(2, 12)), random.standard_normal(12)
+    dense, (x, upstream) = np.zeros((7, 7)), random.standard_normal((2, 7, 40))
+    np.add.at(dense, (rows, columns), weights)
+    given = jt.array(x)
+    y = graph.SparseProduct.apply(graph.SparseMatrix(7, rows, columns, weights), given)
+    np.testing.assert_allclose(y.numpy(), dense @ x, atol=1e-5)
+    np.testing.assert_allclose(jt.grad(y * jt.array(upstream), given).numpy(), dense.T @ upstream, atol=1e-5)
+
+
+def test_the_graph_networks_cuda_code_agrees(example, matches_cpu):
+    graph = example("graph_network")
+    matches_cpu(lambda: graph.SparseProduct.apply(*graph.random_graph(20)[:2]))
+
+
 def test_new_operator_is_right(example):
     x, filters = np.random.randn(2, 3, 5, 6), np.random.randn(4, 3, 3, 3)
     patches = np.lib.stride_tricks.sliding_window_view(np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)]), (3, 3), (2, 3))
