@@ -173,7 +173,8 @@ NestSchedule schedule_nest(const FusedKernel& kernel, const KernelNest& part, in
 }
 
 /// Chooses the loads that prefetch. The first nest to touch a block waits for memory, and the others leave memory idle.
-/// So the most expensive nest that reads an input prefetches the next block of it.
+/// So the most expensive nest that reads an input prefetches the next block of it. A reduction down columns does
+/// too, since it walks through a block in an order that the processor does not foresee.
 void add_prefetches(const FusedKernel& kernel, Schedule& schedule) {
   struct Reader {
     std::size_t nest;
@@ -181,7 +182,8 @@ void add_prefetches(const FusedKernel& kernel, Schedule& schedule) {
   };
   std::map<ValueId, Reader> most_expensive;
   for (std::size_t position = 0; position < kernel.nests.size(); ++position) {
-    const auto& [nest, row_axis, halo] = kernel.nests[position];
+    const Nest& nest = kernel.nests[position].nest;
+    const std::optional<int> row_axis = schedule.nests[position].row_axis;
     const int vector_axis = schedule.nests[position].vector_axis;
     const bool is_one_stream = vector_axis == row_axis && nest.reduced.empty();
     for (ExprId id = 0; id < std::ssize(nest.exprs) && !is_one_stream; ++id) {
@@ -195,8 +197,8 @@ void add_prefetches(const FusedKernel& kernel, Schedule& schedule) {
     }
   }
   for (const auto& [value, reader] : most_expensive) {
-    const KernelNest& part = kernel.nests[reader.nest];
-    const std::int64_t row_stride = part.nest.exprs[reader.load].index.factor_of(*part.row_axis);
+    const Index& address = kernel.nests[reader.nest].nest.exprs[reader.load].index;
+    const std::int64_t row_stride = address.factor_of(*schedule.nests[reader.nest].row_axis);
     if (row_stride != 0) {
       schedule.nests[reader.nest].prefetches.emplace_back(reader.load, row_stride * schedule.block_rows);
     }
@@ -242,7 +244,7 @@ Schedule schedule_kernel(const Program& program, const FusedKernel& kernel, cons
   }
   if (kernel.heavy) return schedule;  // The heavy kernel calls its epilogue on its own tiles, while they are in cache.
   cut_into_tiles(program, kernel, target.lanes, threads, schedule);
-  if (kernel.nests.size() > 1) add_prefetches(kernel, schedule);
+  if (schedule.has_blocks) add_prefetches(kernel, schedule);
   schedule.streamable = find_streamable(kernel);
   return schedule;
 }
