@@ -13,6 +13,7 @@
 #include "jit/launch_summary.h"
 #include "jit/lowering.h"
 #include "jit/passes/fusion/cut_into_waves.h"
+#include "jit/passes/fusion/expand_sums.h"
 #include "jit/passes/fusion/fuse.h"
 #include "jit/passes/memory/assign_memory.h"
 #include "jit/passes/memory/limits.h"
@@ -36,7 +37,8 @@ Lowering lower(const Program& recorded, const PlanOptions& options, KernelMemo& 
   verify(recorded);
 
   // Rewrite the Program. One with opaque nodes is only cut into waves, and each wave comes back through here.
-  Simplified simplified = simplify(recorded, policy.widens_crowded_scatters);
+  Simplified simplified = simplify(recorded, {.widens_crowded_scatters = policy.widens_crowded_scatters,
+                                              .gathers_strided_windows = policy.gathers_strided_windows});
   if (has_opaque_nodes(recorded)) return {.waves = cut_into_waves(recorded, simplified, policy)};
   if (policy.fuse && policy.joins_products) simplified = join_products(std::move(simplified));
   if (!policy.attends_in_16_bits) simplified = widen_attention(std::move(simplified));
@@ -44,6 +46,10 @@ Lowering lower(const Program& recorded, const PlanOptions& options, KernelMemo& 
 
   // Cut it into kernels, which are the same for every target with this Policy.
   Fusion fusion = fuse(program, policy);
+  if (auto expanded = policy.fuse ? expand_sums(simplified, fusion, policy) : std::nullopt) {
+    simplified = std::move(*expanded);
+    fusion = fuse(program, policy);
+  }
   check_limits(program, fusion);
   const std::vector<Repeat> repeats = repeated_products(program, fusion, policy);
 

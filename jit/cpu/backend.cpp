@@ -26,6 +26,7 @@ class CpuBackend final : public Backend {
     return {.joins_products = true,
             .fusion_level = FusionLevel::inner_rows,
             .has_planes = true,
+            .has_fast_float64 = true,
             .shares_packed_weights = true,
             .arena_alignment = kCacheLineBytes,
             .arena_stagger = 5 * kCacheLineBytes,

@@ -14,6 +14,11 @@
 namespace jute::jit {
 namespace {
 
+/// These are the V100, A100, H100 and B200, whose float64 has half the rate of float32. Others have 1/32 or less.
+bool has_fast_float64(const CudaTarget& target) {
+  return target.sm == 70 || target.sm == 80 || target.sm == 90 || target.sm == 100;
+}
+
 class CudaBackend final : public Backend {
  public:
   CudaBackend(const CudaTarget& target, bool use_tensorcore)
@@ -25,9 +30,11 @@ class CudaBackend final : public Backend {
   /// NVIDIA's libraries have their best kernels for addresses that are aligned to 256 bytes.
   Policy policy() const override {
     return {.widens_crowded_scatters = true,
+            .gathers_strided_windows = true,
             .attends_in_16_bits = true,
             .fusion_level = FusionLevel::outer_rows,
             .teams = TeamLimits{.longest_row = kLongestTeamRow, .longest_reduced_row = kLongestReducedTeamRow},
+            .has_fast_float64 = has_fast_float64(target_),
             .arena_alignment = 256};
   }
 

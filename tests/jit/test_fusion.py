@@ -87,7 +87,7 @@ def test_the_three_gradients_of_layer_norm_are_one_kernel(launches, rows):
 
 def test_batch_norm_over_channels_is_one_kernel(launches):
     x, a = noise(5, 12, 9, 11)
-    assert launches(lambda: normalized(x, (0, 2, 3)), normalized(a, (0, 2, 3))) == one_but_on_a_gpu(4)
+    assert launches(lambda: normalized(x, (0, 2, 3)), normalized(a, (0, 2, 3))) == one_but_on_a_gpu(3)
 
 
 def test_gather_scale_and_scatter_add_take_two_kernels(launches):

@@ -263,3 +263,18 @@ def broadcast_divisor(case: Inputs) -> None:
     case.corrupt_one(a, u)
     x, y, upstream = variables(a, b, u)
     compare_linear(-jt.grad(x / y * upstream, y), lambda a, u: (a * u / b**2).sum(1), [a, u])
+
+
+@rewrite
+def expanded_sums(case: Inputs) -> None:
+    """Sums whose terms use another sum, over columns that are too long to share a kernel as they are written."""
+    rows, columns = case.pick(16_400, 17_003), case.pick(5, 8)
+    a, b = np.float64(np.float32(case.plain(rows, columns) + case.pick(0, 1000))), case.plain(rows, columns)
+    case.corrupt_one(a, a, b)
+    x, y = variables(a, b)
+    mean, slope = x.mean(0), (x * y).mean(0)
+    squares, residual = (x - mean).sqr().sum(0), (y - x * slope).sum(0)
+    jt.sync([mean, slope, squares, residual])
+    expected, scaled = ((a - mean.numpy()) ** 2).sum(0), a * slope.numpy()
+    compare(squares, expected, expected, signed=False)
+    compare(residual, (b - scaled).sum(0), (abs(b) + abs(scaled)).sum(0), signed=False)

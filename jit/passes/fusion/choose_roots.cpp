@@ -14,8 +14,12 @@ namespace {
 
 /// Up to this cost, computing a value again is as quick as storing and loading it.
 constexpr int kCheapToRepeat = 8;
+/// The same limit for a value that is broadcast, if storing it takes no kernel of its own. A division is over it.
+constexpr int kCheapToBroadcast = 6;
 /// The same limit for a value that, if stored, would wait in memory while other kernels run.
 constexpr int kCheapToRepeatLater = 28;
+/// The same again, if a source as large as the value would then wait in its place. That saves only the store.
+constexpr int kCheapToRepeatFromSource = 14;
 /// The most Weight::code in one stage. More is slow to compile.
 constexpr int kLargestStage = 256;
 /// How many reshapes and reindexes a heavy node looks through for an operand.
@@ -79,8 +83,12 @@ struct Use {
   int heavy_nodes_before = 0;
   /// Whether some two users have fewer than two heavy nodes between them.
   bool has_near_users = false;
+  /// Whether some user sums over the batch. Another user that needs that sum is then likely in a later kernel.
+  bool is_summed_over_batch = false;
   /// Whether some user reads each element many times.
   bool is_reread = false;
+  /// Whether some user has more axes than the value, and whether some user has no more elements.
+  bool is_broadcast = false, has_small_user = false;
   /// Whether the value is the base of a scatter.
   bool is_overwritten = false;
   /// Whether the last user adds the value to another term, after a heavy node or a sum over the batch has come between.
@@ -175,6 +183,9 @@ std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool 
           last_batch_sum > operand && program[last_batch_sum].shape.numel() == value.shape.numel();
       use.is_added_to_later = is_full_size_sum(program, value) && (last_heavy > operand || follows_batch_sum);
       use.is_reread |= reading_of(program, layouts, id, position) == Reading::repeatedly;
+      use.is_summed_over_batch |= last_batch_sum == id;
+      use.is_broadcast |= long_axes(value.shape) > long_axes(program[operand].shape);
+      use.has_small_user |= value.shape.numel() <= program[operand].shape.numel() && value.kind() != Kind::reshape;
       if (value.kind() == Kind::reindex_reduce && position == 1) {
         use.demand = Reason::scatter_base;
         use.is_overwritten = true;
@@ -211,8 +222,8 @@ struct Weight {
   int work = 0;
   /// The size of the generated code. Unlike `work`, it also counts the operations that only move the element.
   int code = 0;
-  /// Whether every root that the value reads stays in memory anyway.
-  bool reads_only_kept = true;
+  /// The elements of the roots that the value reads, apart from those that stay in memory anyway or are broadcast.
+  std::int64_t pinned = 0;
   int nested_divisions = 0;
 };
 
@@ -235,12 +246,24 @@ Weight weigh(const Program& program, const Layouts& layouts, ValueId id, const s
     const Reading reading = reading_of(program, layouts, id, static_cast<int>(operand - value.operands.begin()));
     const Weight& part = weights[*operand];
     total = {total.work + (reading == Reading::per_row ? 0 : part.work), total.code + part.code,
-             total.reads_only_kept && part.reads_only_kept, std::max(total.nested_divisions, part.nested_divisions)};
+             std::min(total.pinned + (reading == Reading::once ? part.pinned : 0), kMaxElements),
+             std::max(total.nested_divisions, part.nested_divisions)};
   }
   if (divides(program, value)) ++total.nested_divisions;
   if (value.kind() != Kind::reduce) return total;
   const auto terms = static_cast<int>(program[value.operands[0]].shape.numel() / value.shape.numel());
-  return {terms * (total.work + 1), terms * total.code, total.reads_only_kept, total.nested_divisions};
+  return {terms * (total.work + 1), terms * total.code, total.pinned, total.nested_divisions};
+}
+
+/// Returns the most work that is better repeated than stored.
+int cheap_to_repeat(const Value& value, const Use& use, const Weight& weight) {
+  // A small value that is broadcast, such as a mean, can be stored by the kernel of a user of its own size.
+  if (use.is_reread) return use.is_broadcast && use.has_small_user ? kCheapToBroadcast : kCheapToRepeat;
+  if (weight.pinned > value.shape.numel()) return kCheapToRepeat;
+  // Two distant users, such as an activation and its gradient. Recomputing holds no more memory between them.
+  const bool is_used_later = use.users == 2 && !use.has_near_users;
+  if (is_used_later && weight.pinned == 0) return kCheapToRepeatLater;
+  return is_used_later || use.is_summed_over_batch ? kCheapToRepeatFromSource : kCheapToRepeat;
 }
 
 }  // namespace
@@ -276,10 +299,8 @@ Roots choose_roots(const Program& program, const Layouts& layouts, bool fuse, co
     if (reason == Reason::inlined) reason = use.demand;
     const Weight weight = reason == Reason::inlined ? weigh(program, layouts, id, weights) : Weight{};
     if (reason == Reason::inlined && value.kind() != Kind::scalar && use.users > 0) {
-      // Two distant users, such as an activation and its gradient. Recomputing holds no memory between them.
-      const bool is_used_later = use.users == 2 && !use.has_near_users && !use.is_reread && weight.reads_only_kept;
       const int repeated = std::max(weight.work, (weight.work - kAccessCost) * (use.shifted_users - 1));
-      const bool is_expensive = repeated > (is_used_later ? kCheapToRepeatLater : kCheapToRepeat) && !recomputed[id];
+      const bool is_expensive = repeated > cheap_to_repeat(value, use, weight) && !recomputed[id];
       const bool is_part =
           value.kind() == Kind::reindex && value.shape.numel() < program[value.operands[0]].shape.numel();
       if (!fuse) {
@@ -295,7 +316,8 @@ Roots choose_roots(const Program& program, const Layouts& layouts, bool fuse, co
       }
     }
     roots.reasons.push_back(reason);
-    weights.push_back(reason == Reason::inlined ? weight : Weight{kAccessCost, kAccessCost, value.kept});
+    const Weight stored{kAccessCost, kAccessCost, value.kept ? 0 : value.shape.numel()};
+    weights.push_back(reason == Reason::inlined ? weight : stored);
   }
   return roots;
 }

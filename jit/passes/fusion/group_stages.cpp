@@ -82,11 +82,14 @@ class Grouper {
   }
 
   /// Plain merges come first, so that they are never crowded out by those that cost locality or repeat work.
+  /// The small work after a reduction down columns waits until siblings have joined. Otherwise it could join the small
+  /// work before another such reduction, and so keep the two in separate passes.
   void fuse() {
-    join_producers(FusionLevel::outer_rows);
+    join_producers(FusionLevel::outer_rows, find_work_after_columns());
     join_siblings();
-    join_producers(policy_.fusion_level);
-    join_producers(policy_.fusion_level);  // A merge may have opened the way for one that came before it.
+    const std::vector<bool> none(stages_.size());
+    join_producers(policy_.fusion_level, none);
+    join_producers(policy_.fusion_level, none);  // A merge may have opened the way for one that came before it.
     for (int stage = 0; stage < std::ssize(stages_); ++stage) add_epilogue(stage);
   }
 
@@ -110,9 +113,23 @@ class Grouper {
   }
 
  private:
-  /// Merges each stage with the stages that it reads, as far as the level `most` allows.
-  void join_producers(FusionLevel most) {
+  /// Marks the stages that go on from the results of a reduction down columns, and have no more points than those.
+  std::vector<bool> find_work_after_columns() const {
+    std::vector<bool> marks(stages_.size());
+    for (int stage = 0; stage < std::ssize(stages_); ++stage) {
+      marks[stage] = std::ranges::any_of(graph_.predecessors(stage), [&](int producer) {
+        const Stage& before = stages_[producer];
+        return (marks[producer] || before.nest.reduced.has(0)) &&
+               program_[before.value].shape.numel() >= stages_[stage].nest.extents.numel();
+      });
+    }
+    return marks;
+  }
+
+  /// Merges each stage that is not marked in `waits` with the stages that it reads, as far as the level `most` allows.
+  void join_producers(FusionLevel most, const std::vector<bool>& waits) {
     for (int consumer = 0; consumer < std::ssize(stages_); ++consumer) {
+      if (waits[consumer]) continue;
       for (const int producer : std::views::reverse(graph_.predecessors(consumer))) {
         if (graph_.group_of(producer) == graph_.group_of(consumer)) continue;
         // Each addition of a running sum is left for the epilogue of its own product.

@@ -31,6 +31,9 @@ struct Policy {
   /// Whether a float32 scatter that may add thousands of terms to one cell does so in float64. A target whose kernels
   /// carry their rounding errors along has no need of it, but atomic additions cannot carry them.
   bool widens_crowded_scatters = false;
+  /// Whether the gradient of windows with a stride, as of a pool, is a gather. That spares atomic additions, but
+  /// divides in every index, which a CPU's vectors do badly.
+  bool gathers_strided_windows = false;
   /// Whether the target's matmul takes several pairs of operands, and sums their products (join_products.h).
   bool joins_products = false;
   /// Whether the target's attention reads 16-bit floats. Otherwise they are cast first (widen_attention.h).
@@ -42,6 +45,9 @@ struct Policy {
   /// Set where each row goes to one team of threads with little memory of its own, as on a GPU. Otherwise a thread
   /// takes a block of rows of any length.
   std::optional<TeamLimits> teams = std::nullopt;
+
+  /// Whether a few float64 operations for each float32 element take less time than reading it again (expand_sums.h).
+  bool has_fast_float64 = false;
 
   /// Whether matmuls with the same right operand can share one packed copy of it (repeated_products.h).
   bool shares_packed_weights = false;

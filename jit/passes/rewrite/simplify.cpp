@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <iterator>
 #include <optional>
 #include <utility>
 
 #include "jit/ir/size_classes.h"
+#include "jit/ir/sizes.h"
 
 namespace jute::jit {
 namespace {
@@ -19,35 +21,48 @@ struct Inverse {
 bool is_coordinate(const Atom& atom) { return atom.kind == Atom::Kind::coordinate; }
 bool is_plain(const Term& term) { return is_coordinate(term.atom) || term.atom.kind == Atom::Kind::offset; }
 
-/// Returns the term that the target's index along `axis` is solved for. That is the index's longest source axis, which
-/// must take unit steps and appear in no other index. The other source axes in the index must form a small window, or
-/// the gather would mostly visit points that nothing maps to.
-std::optional<Term> pivot_of(const Point& point, std::size_t axis) {
-  std::optional<Term> pivot;
-  for (const Term& term : point[axis].terms()) {
-    if (is_coordinate(term.atom) && (!pivot || term.atom.range.high > pivot->atom.range.high)) pivot = term;
-  }
-  if (!pivot || std::abs(pivot->factor) != 1) return std::nullopt;
-  const int source_axis = static_cast<int>(pivot->atom.id);
-  const bool is_shared =
-      std::ranges::count_if(point, [&](const Index& index) { return index.mentions(source_axis); }) > 1;
-  const bool has_long_window = point[axis].mentions([&](const Atom& atom) {
-    return is_coordinate(atom) && atom.id != source_axis && atom.range.high >= 2 * kTinyExtent;
-  });
-  return is_shared || has_long_window ? std::nullopt : pivot;
+/// The source axis that one of the target's indices is solved for, and its factor in that index.
+struct Pivot {
+  int axis;
+  std::int64_t factor;
+  /// If the factor is a stride, the source axis of the window's taps, which is solved for too.
+  std::optional<int> taps = std::nullopt;
+};
+
+/// Returns the pivot of the target's index along `axis`. That is the index's longest source axis, which must appear in
+/// no other index. The other source axes in the index must form a small window, or the gather would mostly visit points
+/// that nothing maps to. The pivot must take unit steps, unless `allows_strides` and the window's one axis does.
+std::optional<Pivot> pivot_of(const Point& point, std::size_t axis, bool allows_strides) {
+  std::vector<Term> window;
+  std::ranges::copy_if(point[axis].terms(), std::back_inserter(window), is_coordinate, &Term::atom);
+  if (window.empty()) return std::nullopt;
+  const auto longest = std::ranges::max_element(window, {}, [](const Term& term) { return term.atom.range.high; });
+  Pivot pivot{static_cast<int>(longest->atom.id), longest->factor};
+  window.erase(longest);
+
+  const auto is_shared = [&](int source_axis) {
+    return std::ranges::count_if(point, [&](const Index& index) { return index.mentions(source_axis); }) > 1;
+  };
+  const auto is_long = [](const Term& term) { return term.atom.range.high >= 2 * kTinyExtent; };
+  if (is_shared(pivot.axis) || std::ranges::any_of(window, is_long)) return std::nullopt;
+  if (std::abs(pivot.factor) == 1) return pivot;
+  if (!allows_strides || pivot.factor < 0 || window.size() != 1 || window[0].factor != 1) return std::nullopt;
+  pivot.taps = static_cast<int>(window[0].atom.id);
+  return is_shared(*pivot.taps) ? std::nullopt : std::optional(pivot);
 }
 
 /// Returns the gather that reads what the scatter by `map` would write, if the map is simple enough to solve.
-std::optional<Inverse> invert(const IndexMap& map, const Shape& source, const Shape& target) {
+std::optional<Inverse> invert(const IndexMap& map, const Shape& source, const Shape& target, bool allows_strides) {
   if (!map.bounds.empty()) return std::nullopt;
-  std::vector<std::optional<Term>> pivots;
+  std::vector<std::optional<Pivot>> pivots;
   Axes solved;
   for (std::size_t axis = 0; axis < map.point.size(); ++axis) {
     const Index& index = map.point[axis];
     if (!std::ranges::all_of(index.terms(), is_plain)) return std::nullopt;
-    const std::optional<Term>& pivot = pivots.emplace_back(pivot_of(map.point, axis));
+    const std::optional<Pivot>& pivot = pivots.emplace_back(pivot_of(map.point, axis, allows_strides));
     if (pivot) {
-      solved.add(static_cast<int>(pivot->atom.id));
+      solved.add(pivot->axis);
+      if (pivot->taps) solved.add(*pivot->taps);
     } else if (index.mentions(is_coordinate)) {
       return std::nullopt;
     }
@@ -59,24 +74,32 @@ std::optional<Inverse> invert(const IndexMap& map, const Shape& source, const Sh
     inverse.map.point[axis] = Index::coordinate(inverse.shape.rank(), source[axis]);
     inverse.shape.push_back(source[axis]);
   }
-  if (inverse.shape.rank() > kMaxRank) return std::nullopt;
   for (int axis = 0; axis < target.rank(); ++axis) {
-    // The pivot's entry is still 0 here, so this is the index without it.
+    // The entries of the pivot and its taps are still 0 here, so this is the index without them.
     const Index rest = map.point[axis].substitute(
         [&](const Atom& atom) { return is_coordinate(atom) ? inverse.map.point[atom.id] : Index(atom); });
     const Index difference = Index::coordinate(axis, target[axis]) - rest;
-    if (const std::optional<Term>& pivot = pivots[axis]) {
-      inverse.map.point[pivot->atom.id] = difference * pivot->factor;
-    } else {
+    const std::optional<Pivot>& pivot = pivots[axis];
+    if (!pivot) {
       inverse.map.bounds.push_back({difference, 1});
+    } else if (!pivot->taps) {
+      inverse.map.point[pivot->axis] = difference * pivot->factor;
+    } else {
+      // The sum runs over the windows that may cover the element, from the last one back.
+      const std::int64_t stride = pivot->factor, windows = ceil_div(source[*pivot->taps], stride);
+      const Index back = Index::coordinate(inverse.shape.rank(), windows);
+      if (windows > 1) inverse.shape.push_back(windows);
+      inverse.map.point[pivot->axis] = floor_div(difference, stride) - back;
+      inverse.map.point[*pivot->taps] = floor_mod(difference, stride) + back * stride;
     }
   }
+  if (inverse.shape.rank() > kMaxRank) return std::nullopt;
   return inverse;
 }
 
 class Simplifier {
  public:
-  explicit Simplifier(bool widens_crowded_scatters) : widens_crowded_scatters_(widens_crowded_scatters) {}
+  explicit Simplifier(SimplifyOptions options) : options_(options) {}
 
   Simplified run(const Program& program) {
     std::vector<ValueId> renamed;
@@ -104,7 +127,7 @@ class Simplifier {
     if (value.kind() == Kind::reindex_reduce) {
       const bool into_constant = at(value.operands[1]).kind() == Kind::scalar;
       if (const auto gather = into_constant ? as_gather(value) : std::nullopt) return *gather;
-      if (widens_crowded_scatters_ && may_add_many_terms_to_a_cell(value)) return in_float64(std::move(value));
+      if (options_.widens_crowded_scatters && may_add_many_terms_to_a_cell(value)) return in_float64(std::move(value));
       if (into_constant || at(value.operands[1]).shape != value.shape) {
         value.operands[1] = apply(Prim::cast, value, {value.operands[1]});
         result_.program.values.back().is_private_base = true;
@@ -138,7 +161,8 @@ class Simplifier {
     const ValueId source = scatter.operands[0];
     const ValueId base = scatter.operands[1];
     const Combine combine = scatter.operation.combine;
-    std::optional<Inverse> inverse = invert(scatter.operation.map(), at(source).shape, scatter.shape);
+    std::optional<Inverse> inverse =
+        invert(scatter.operation.map(), at(source).shape, scatter.shape, options_.gathers_strided_windows);
     if (!inverse) return std::nullopt;
     const Axes summed{Axes::all(inverse->shape.rank()).bits & ~Axes::all(scatter.shape.rank()).bits};
     if (combine == Combine::assign && !summed.empty()) return std::nullopt;
@@ -170,15 +194,13 @@ class Simplifier {
     return add({{.kind = Kind::elementwise, .prim = prim}, like.dtype, like.shape, operands});
   }
 
-  const bool widens_crowded_scatters_;
+  const SimplifyOptions options_;
   Simplified result_;
 };
 
 }  // namespace
 
-Simplified simplify(const Program& program, bool widens_crowded_scatters) {
-  return Simplifier(widens_crowded_scatters).run(program);
-}
+Simplified simplify(const Program& program, SimplifyOptions options) { return Simplifier(options).run(program); }
 
 Simplified without_dead_values(Simplified simplified) {
   Program& program = simplified.program;

@@ -87,3 +87,23 @@ def test_ranks_share_out_samples_parameters_and_cores(mpirun):
             assert jt._core._inspect_installation().threads <= max(len(os.sched_getaffinity(0)) // 2, 1)
         """,
     )
+
+
+def test_synchronised_moments_of_long_columns_survive_a_large_mean_and_an_outlier(mpirun):
+    mpirun(
+        2,
+        """
+        import numpy as np
+        import jute as jt
+
+        data = np.random.default_rng(0).standard_normal((2, 20_000, 6), np.float32)
+        data[..., 1] += 1e3
+        data[0, 0, 2], data[1, 5, 3] = 1e9, -1e9
+        data[1, :, 4] += 1e4
+        layer = jt.nn.BatchNorm1d(6, momentum=1)
+        output = layer(jt.array(data[jt.rank])).numpy()
+        whole = np.float64(data).reshape(-1, 6)
+        np.testing.assert_allclose(layer.running_var.numpy(), whole.var(0), rtol=2e-5)
+        np.testing.assert_allclose(output, (data[jt.rank] - whole.mean(0)) / whole.std(0), rtol=2e-5, atol=3e-4)
+        """,
+    )

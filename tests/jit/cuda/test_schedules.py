@@ -68,7 +68,7 @@ PLANS = {
     "column sums": (lambda m, n: [noise(m, n).sum(0)], 1, "reduce_along_y"),
     "softmax": (lambda m, n: [softmax(noise(m, n))], 1, "team_scratch"),
     "layer norm": (layer_norm_gradients, 1, "finish_totals"),
-    "batch norm": (lambda m, n: [normalized(noise(m, n), (0,))], 4, "reduce_along_y"),
+    "batch norm": (lambda m, n: [normalized(noise(m, n), (0,))], 3, "reduce_along_y"),
     "segments": (summed_by_segment, 2, "combine_atomically"),
     "updates": (lambda m, n: [noise(m, n) * 2, noise(n) * 3, noise(m) * 4], 1, "find_run"),
 }
@@ -89,3 +89,15 @@ def test_a_row_too_long_for_a_block_is_split_over_the_device():
     count, source = plan_of(softmax(noise(2, (1 << 17) + 1)))
     assert count == 3
     assert "reduce_parts" in source
+
+
+@pytest.mark.parametrize("op", ["maximum", "mean"])
+@pytest.mark.parametrize(("taps", "stride", "padding"), [(3, 2, 1), (2, 2, 0), (2, 3, 1), (5, 2, 0)])
+def test_the_gradient_of_a_pool_with_a_stride_is_a_gather(matches_cpu, op, taps, stride, padding):
+    def gradients():
+        images = [noise(2, 5, 16, 19), noise(2, 17, 18, 8).permute(0, 3, 1, 2)]
+        pooled = [jt.nn.pool(x, taps, op, padding, stride) for x in images]
+        return [jt.grad(y * noise(*y.shape), x) for x, y in zip(images, pooled, strict=True)]
+
+    assert "atomic" not in jt.explain(*gradients())
+    matches_cpu(gradients)
