@@ -132,7 +132,7 @@ Step emit_transpose(KernelWriter&& writer) {
         }
         point.coordinates[down] = builder.define(type, "k", code("{0} + {1}", top, row));
         for (std::size_t square = 0; square < squares.size(); ++square) {
-          emitter.points().provide(schedule.transposed[square], point, code("*{0}", slot(square, x, row)));
+          emitter.points().provide(schedule.transposed[square], point, 0, code("*{0}", slot(square, x, row)));
         }
         points.push_back(point);
       }

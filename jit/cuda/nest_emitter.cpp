@@ -61,8 +61,8 @@ ThreadPoint NestEmitter::locate(ThreadPoint outer, const Box& box, const Code& n
   return outer;
 }
 
-void NestEmitter::each_width(const std::function<void(int)>& body) {
-  if (schedule_.width == 1) return builder_.block("single points", [&] { body(1); });
+std::optional<Code> NestEmitter::fits_packs() {
+  if (schedule_.width == 1) return std::nullopt;
   Code test = builder_.word("bool", {schedule_.fills_packs ? 1 : 0});
   for (const Access& access : accesses_of(nest_)) {
     if (!points_.is_packed(access)) continue;
@@ -70,8 +70,13 @@ void NestEmitter::each_width(const std::function<void(int)>& body) {
         "bool", "fits",
         code(fmt::format("{{0}} && is_aligned<{}>({{1}})", schedule_.width), test, points_.base(access)));
   }
-  only_if(test, [&] { body(schedule_.width); });
-  only_if(code("!{0}", test), [&] { body(1); });
+  return test;
+}
+
+void NestEmitter::each_width(const std::optional<Code>& fits, const std::function<void(int)>& body) {
+  if (!fits) return builder_.block("single points", [&] { body(1); });
+  only_if(fits, [&] { body(schedule_.width); });
+  only_if(code("!{0}", *fits), [&] { body(1); });
 }
 
 void NestEmitter::sweep(const ThreadPoint& outer, const Box& box, const Share& share, bool hoists,
@@ -108,7 +113,8 @@ std::vector<Code> NestEmitter::lanes_of(const Store& store, const ThreadPoint& p
   return lanes;
 }
 
-void NestEmitter::step(std::span<const ThreadPoint> points, const Totals& totals) {
+void NestEmitter::step(std::span<const ThreadPoint> points, const Totals& totals,
+                       const std::map<ValueId, Code>& stored_if) {
   const auto is_in_memory = [&](std::size_t position) { return totals.empty() || totals[position].empty(); };
   points_.load_early(points);
   for (const ThreadPoint& point : points) {
@@ -123,7 +129,10 @@ void NestEmitter::step(std::span<const ThreadPoint> points, const Totals& totals
       for (std::size_t position = 0; position < nest_.stores.size(); ++position) {
         const Store& store = nest_.stores[position];
         if (!is_in_memory(position)) continue;
-        only_if(points_.guard(store.guard, point, 0), [&] { update(store, point, lanes_of(store, point)); });
+        const auto wanted = stored_if.find(store.value);
+        only_if(wanted == stored_if.end() ? std::nullopt : std::optional(wanted->second), [&] {
+          only_if(points_.guard(store.guard, point, 0), [&] { update(store, point, lanes_of(store, point)); });
+        });
       }
     });
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -41,16 +42,20 @@ class NestEmitter {
   /// Returns `outer` with the coordinates of point `number` of `box` filled in.
   ThreadPoint locate(ThreadPoint outer, const Box& box, const Code& number);
 
-  /// Writes `body` for packs and for single points, and the test that chooses. Nothing is hoisted out of either.
-  void each_width(const std::function<void(int width)>& body);
+  /// Writes the test of whether sizes and addresses allow packs. There is none if the schedule has no packs.
+  std::optional<Code> fits_packs();
+  /// Writes `body` for packs and for single points, and `fits` chooses. Nothing is hoisted out of either.
+  void each_width(const std::optional<Code>& fits, const std::function<void(int width)>& body);
+  void each_width(const std::function<void(int width)>& body) { each_width(fits_packs(), body); }
 
   /// Writes this thread's share of a loop over `box`. Each step passes `body` one ThreadPoint or several. If `hoists`,
   /// work that depends only on `outer` goes before the loop.
   void sweep(const ThreadPoint& outer, const Box& box, const Share& share, bool hoists,
              const std::function<void(std::span<const ThreadPoint>)>& body);
 
-  /// Writes all of the nest's work at `points`. Every load comes before the first store.
-  void step(std::span<const ThreadPoint> points, const Totals& totals);
+  /// Writes all of the nest's work at `points`. Every load comes before the first store. A value that has a condition
+  /// in `stored_if` goes to memory only where that holds.
+  void step(std::span<const ThreadPoint> points, const Totals& totals, const std::map<ValueId, Code>& stored_if = {});
 
   /// Stores a value for each lane of `point`. It ignores the store's `combine` and the point's `live`.
   void write(const Store& store, const ThreadPoint& point, std::vector<Code> lanes);

@@ -81,8 +81,8 @@ Code PointEmitter::value(ExprId id, const ThreadPoint& point, int lane) {
                     [&] { return compute(id, point, lane); });
 }
 
-void PointEmitter::provide(ExprId load, const ThreadPoint& point, Code value) {
-  remembered(sites_[load].values, dependence_.of(load), point, 0, value_type(nest_.exprs[load].dtype), "v",
+void PointEmitter::provide(ExprId load, const ThreadPoint& point, int lane, Code value) {
+  remembered(sites_[load].values, dependence_.of(load), point, lane, value_type(nest_.exprs[load].dtype), "v",
              [&] { return std::move(value); });
 }
 

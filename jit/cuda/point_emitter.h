@@ -64,7 +64,7 @@ class PointEmitter {
   /// Returns the condition under which guard `id` and those around it hold, or nothing if there is no guard.
   std::optional<Code> guard(ExprId id, const ThreadPoint& point, int lane);
   /// Supplies the value of `load` at `point`, so that it is not read from memory.
-  void provide(ExprId load, const ThreadPoint& point, Code value);
+  void provide(ExprId load, const ThreadPoint& point, int lane, Code value);
   /// Issues all loads of a step before its arithmetic. That has branches, past which the compiler would not move them.
   void load_early(std::span<const ThreadPoint> points);
 

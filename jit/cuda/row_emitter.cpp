@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "jit/cuda/row_registers.h"
 #include "jit/cuda/scalar_code.h"
 #include "jit/ir/error.h"
 #include "jit/ir/sizes.h"
@@ -26,21 +27,26 @@ constexpr std::int64_t kMostPrefetchedBytes = 16 << 10;
 
 bool sums_rows(const Nest& nest, const Store& store) { return store.combine && nest.reduced.has(0); }
 Axes inner_axes(const Nest& nest) { return {Axes::all(nest.rank()).bits & ~1U}; }
-/// Whether the nest has no axis to loop over within a row.
-bool has_one_point_per_row(const Nest& nest) { return nest.extents.numel() == nest.extents[0]; }
 
 class RowEmitter {
  public:
   explicit RowEmitter(KernelWriter& writer)
-      : writer_(writer), builder_(writer.builder), program_(writer.program), kernel_(writer.kernel) {}
+      : writer_(writer),
+        builder_(writer.builder),
+        program_(writer.program),
+        kernel_(writer.kernel),
+        held_(choose_row_registers(program_, kernel_, writer.schedules)) {}
 
   Step emit() && {
     builder_.need("teams");
+    const int team = choose_team();
+    has_long_rows_ = longest_row() > std::int64_t{team} * held_.points;
     lay_out_scratch();
-    choose_grid();
+    choose_grid(team);
     const std::vector<Code> partials =
         sums_.empty() ? std::vector<Code>{} : writer_.add_partials(sums_, grid_.blocks[0]);
     start_scratch();
+    start_registers();
 
     const std::string& type = builder_.size_type();
     const Code rows = builder_.size(kernel_.rows);
@@ -59,6 +65,7 @@ class RowEmitter {
                         emit_row();
                       });
 
+    store_held_sums();
     for (std::size_t position = 0; position < sums_.size(); ++position) {
       const ValueId id = sums_[position]->value;
       builder_.run(code("finish_totals({0}, {1}, {2}, {3}, {4})", partials[position], writer_.memory.origins.at(id),
@@ -85,15 +92,21 @@ class RowEmitter {
     }
     sum_bytes_ = team_bytes_;
     for (const Local& local : kernel_.locals) {
-      if (local.row_elements > 1) reserve(local.value, local.row_elements);
+      if (local.row_elements == 1) continue;
+      reserve(local.value, find_held(local.value) == nullptr || has_long_rows_ ? local.row_elements : 0);
     }
+  }
+
+  std::int64_t longest_row() const {
+    std::int64_t longest = 1;
+    for (const KernelNest& part : kernel_.nests) longest = std::max(longest, part.nest.extents.numel() / kernel_.rows);
+    return longest;
   }
 
   /// Returns the team's size: the fewest threads that cover the longest row in one step of some nest, but enough to
   /// read whole memory sectors.
   int choose_team() const {
-    std::int64_t longest = 1;
-    for (const KernelNest& part : kernel_.nests) longest = std::max(longest, part.nest.extents.numel() / kernel_.rows);
+    const std::int64_t longest = longest_row();
     int team = kLargestTeam;
     for (std::size_t position = 0; position < kernel_.nests.size(); ++position) {
       if (kernel_.nests[position].nest.extents.numel() / kernel_.rows < longest) continue;
@@ -104,8 +117,7 @@ class RowEmitter {
     return team;
   }
 
-  void choose_grid() {
-    const int team = choose_team();
+  void choose_grid(int team) {
     int teams = std::max(kThreads / team, 1);
     const auto slots = [&] { return std::int64_t{team} * teams * 8; };
     while (team * teams > kWarp && teams > 1 && slots() + (teams * team_bytes_) > kUsualSharedBytes) teams /= 2;
@@ -136,10 +148,95 @@ class RowEmitter {
       scratch_arrays_[id] =
           builder_.define(type, "room", code("(" + type + ")({0} + {1})", scratch, builder_.word("Int", {offset})));
     }
+    writer_.memory.origins = scratch_arrays_;
     for (const Store* sum : sums_) {
-      const Code& room = writer_.memory.origins[sum->value] = scratch_arrays_.at(sum->value);
-      builder_.run(code("start_totals({0}, {1}, {2})", room, count_of(sum->value),
+      builder_.run(code("start_totals({0}, {1}, {2})", scratch_arrays_.at(sum->value), count_of(sum->value),
                         identity_code(*sum->combine, program_[sum->value].dtype)));
+    }
+  }
+
+  const HeldValue* find_held(ValueId id) const {
+    const auto found = std::ranges::find(held_.values, id, &HeldValue::value);
+    return found == held_.values.end() ? nullptr : &*found;
+  }
+
+  void declare_registers(ValueId id, const Code& start) {
+    for (int point = 0; point < held_.points; ++point) {
+      registers_[id].push_back(builder_.define_mutable(value_type(program_[id].dtype), "held", start));
+    }
+  }
+
+  /// A thread must take the same points in every nest, so all nests use packs or none does.
+  void start_registers() {
+    if (held_.values.empty()) return;
+    is_long_ = builder_.word("bool", {has_long_rows_ ? 1 : 0});
+    for (std::size_t position = 0; position < kernel_.nests.size(); ++position) {
+      if (has_one_point_per_row(kernel_.nests[position].nest)) continue;
+      const std::optional<Code> fits = writer_.nest_emitter(position).fits_packs();
+      all_fit_ = all_fit_ ? builder_.define("bool", "fits", code("{0} && {1}", *all_fit_, *fits)) : fits;
+    }
+    for (const Store* sum : sums_) {
+      if (find_held(sum->value) == nullptr) continue;
+      declare_registers(sum->value, identity_code(*sum->combine, program_[sum->value].dtype));
+    }
+  }
+
+  /// Calls `visit` with each lane of each of a step's points, and the register that holds value `id` there.
+  template <class Visit>
+  void each_register(ValueId id, std::span<const ThreadPoint> points, const Visit& visit) const {
+    auto held = registers_.at(id).begin();
+    for (const ThreadPoint& point : points) {
+      for (int lane = 0; lane < point.width; ++lane) visit(point, lane, *held++);
+    }
+  }
+
+  /// Writes one step of nest `position`, which takes the held values from their registers and leaves them there.
+  void emit_step(std::size_t position, NestEmitter& emitter, std::span<const ThreadPoint> points,
+                 const Totals& totals) {
+    const Nest& nest = kernel_.nests[position].nest;
+    PointEmitter& values = emitter.points();
+    const auto hold = [&](ValueId id, ExprId expr, Combine combine) {
+      each_register(id, points, [&](const ThreadPoint& point, int lane, const Code& held) {
+        builder_.assign(held, combine_code(combine, program_[id].dtype, held, values.value(expr, point, lane)));
+      });
+    };
+    for (const Access& access : accesses_of(nest)) {
+      const HeldValue* value = find_held(access.value);
+      if (value == nullptr || access.load == kNoExpr) continue;
+      emitter.only_if(value->first_nest == position ? std::nullopt : std::optional(is_long_),
+                      [&] { hold(access.value, access.load, Combine::assign); });
+      each_register(access.value, points, [&](const ThreadPoint& point, int lane, const Code& held) {
+        values.provide(access.load, point, lane, held);
+      });
+    }
+    std::map<ValueId, Code> stored_if;
+    for (const Store& store : nest.stores) {
+      if (find_held(store.value) != nullptr && scratch_arrays_.contains(store.value)) stored_if[store.value] = is_long_;
+    }
+    emitter.step(points, totals, stored_if);
+    for (const Store& store : nest.stores) {
+      if (find_held(store.value) != nullptr) hold(store.value, store.expr, store.combine.value_or(Combine::assign));
+    }
+  }
+
+  /// Moves the sums that the threads have held into the team's scratch, where the sums of long rows are already.
+  void store_held_sums() {
+    for (const HeldValue& sum : held_.values) {
+      if (!sum.is_sum) continue;
+      const Nest& nest = kernel_.nests[sum.first_nest].nest;
+      const Store& store = *std::ranges::find(nest.stores, sum.value, &Store::value);
+      NestEmitter emitter = writer_.nest_emitter(sum.first_nest);
+      const NestEmitter::Box box = emitter.box(inner_axes(nest));
+      const auto store_step = [&](std::span<const ThreadPoint> points) {
+        for (auto held = registers_.at(sum.value).begin(); const ThreadPoint& point : points) {
+          emitter.only_if(point.live, [&] { emitter.write(store, point, {held, held + point.width}); });
+          held += point.width;
+        }
+      };
+      emitter.only_if(code("!{0}", is_long_), [&] {
+        emitter.each_width(
+            all_fit_, [&](int width) { emitter.sweep(emitter.empty_point(width), box, share_, true, store_step); });
+      });
     }
   }
 
@@ -156,11 +253,14 @@ class RowEmitter {
       if (reads_unsynced(nest)) sync();
       NestEmitter emitter = writer_.nest_emitter(position);
       const Totals totals =
-          has_one_point_per_row(nest) ? emit_single_point(nest, emitter) : emit_whole_row(nest, emitter);
+          has_one_point_per_row(nest) ? emit_single_point(nest, emitter) : emit_whole_row(position, emitter);
       keep_row_results(nest, emitter, totals);
     }
-    // The next row overwrites the locals.
-    if (!offsets_.empty()) sync();
+    // The next row overwrites the locals, which other members may still be reading.
+    const auto is_shared = [&](const Local& local) {
+      return local.row_elements > 1 && find_held(local.value) == nullptr;
+    };
+    if (std::ranges::any_of(kernel_.locals, is_shared)) sync();
   }
 
   /// Prefetches the inputs of the team's next row. Teams that sum over rows take many rows each, and few of them fit on
@@ -194,7 +294,7 @@ class RowEmitter {
     Totals totals;
     for (const Store& store : nest.stores) {
       const std::string type = value_type(program_[store.value].dtype);
-      totals.push_back({builder_.define_mutable(type, "held", {type + "{}"})});
+      totals.push_back({builder_.define_mutable(type, "single", {type + "{}"})});
     }
     emitter.only_if(live_, [&] {
       for (std::size_t position = 0; position < totals.size(); ++position) {
@@ -211,23 +311,29 @@ class RowEmitter {
   }
 
   /// Writes a nest whose row the team's members share, and combines their totals.
-  Totals emit_whole_row(const Nest& nest, NestEmitter& emitter) {
+  Totals emit_whole_row(std::size_t position, NestEmitter& emitter) {
+    const Nest& nest = kernel_.nests[position].nest;
+    for (const HeldValue& value : held_.values) {
+      if (value.first_nest != position || value.is_sum) continue;
+      declare_registers(value.value, {value_type(program_[value.value].dtype) + "{}"});
+    }
     const bool reduces_row = nest.reduced.meets(inner_axes(nest));
     Totals totals;
     for (const Store& store : nest.stores) {
       totals.push_back(store.combine && reduces_row ? std::vector{emitter.new_total(store)} : std::vector<Code>{});
-      if (!store.combine) unsynced_.push_back(store.value);
+      // Only the thread that stored a point of a held value reads it.
+      if (!store.combine && find_held(store.value) == nullptr) unsynced_.push_back(store.value);
     }
     const NestEmitter::Box box = emitter.box(inner_axes(nest));
     emitter.only_if(live_, [&] {
-      emitter.each_width([&](int width) {
+      emitter.each_width(held_.values.empty() ? emitter.fits_packs() : all_fit_, [&](int width) {
         emitter.sweep(at_row(emitter, width), box, share_, true,
-                      [&](std::span<const ThreadPoint> points) { emitter.step(points, totals); });
+                      [&](std::span<const ThreadPoint> points) { emit_step(position, emitter, points, totals); });
       });
     });
-    for (std::size_t position = 0; position < totals.size(); ++position) {
-      for (const Code& total : totals[position]) {
-        builder_.assign(total, code("reduce_along_x({0}, {1})", total, combiner_code(*nest.stores[position].combine)));
+    for (std::size_t store = 0; store < totals.size(); ++store) {
+      for (const Code& total : totals[store]) {
+        builder_.assign(total, code("reduce_along_x({0}, {1})", total, combiner_code(*nest.stores[store].combine)));
       }
     }
     return totals;
@@ -265,6 +371,14 @@ class RowEmitter {
   LoopBuilder& builder_;
   const Program& program_;
   const FusedKernel& kernel_;
+  const RowRegisters held_;
+  /// For each held value, a variable for each point of a step.
+  std::map<ValueId, std::vector<Code>> registers_;
+  /// Whether a row takes the team several steps, so that the registers cannot hold it.
+  bool has_long_rows_ = false;
+  Code is_long_;
+  /// If values are held, whether every nest can use packs.
+  std::optional<Code> all_fit_;
   /// The stores that combine over the rows.
   std::vector<const Store*> sums_;
   /// The offset of each such sum, and of each local, in a team's scratch.
