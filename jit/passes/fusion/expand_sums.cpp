@@ -219,8 +219,8 @@ class Expander {
     const ValueId linear = total(shifted), squares = total(apply(Prim::multiply, points_, {shifted, shifted}));
 
     // With s = x - pivot and c = centre - pivot, the sum of (s - c)^2 is sum(s^2) + c * (n * c - 2 * sum(s)).
-    const auto terms = static_cast<double>(points_.numel() / narrow_.numel());
-    const ValueId count = constant(kWide, std::bit_cast<std::int64_t>(terms));
+    const std::int64_t terms = points_.numel() / narrow_.numel();
+    const ValueId count = constant(kWide, std::bit_cast<std::int64_t>(static_cast<double>(terms)));
     const ValueId offset = apply(Prim::subtract, narrow_, {cast(at_first_term(centre, kDeepestTerm), kWide), pivot});
     const ValueId offsets = apply(Prim::multiply, narrow_, {offset, count});
     const ValueId slope = apply(Prim::subtract, narrow_, {offsets, apply(Prim::add, narrow_, {linear, linear})});
