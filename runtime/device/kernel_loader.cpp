@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "jit/ir/error.h"
+#include "runtime/device/compile_progress.h"
 #include "runtime/process/flags.h"
 #include "runtime/process/headroom.h"
 #include "runtime/process/stats.h"
@@ -77,7 +78,7 @@ std::vector<void*> KernelLoader::load(std::span<const jit::KernelSource> sources
   if (!missing.empty() && flags().forbid_compile) {
     refuse_to_compile(missing.begin()->first, missing.begin()->second.text, missing.size() - 1, compiler.target, store);
   }
-  compile_all(missing, compiler, link, store);
+  if (!missing.empty()) compile_all(missing, compiler, link, store);
 
   std::vector<void*> kernels;
   kernels.reserve(keys.size());
@@ -96,9 +97,10 @@ void KernelLoader::compile_all(const Sources& sources, const jit::Compiler& comp
   };
   std::vector<Job> jobs;
   for (const auto& [key, source] : sources) jobs.push_back({.key = key, .source = source});
-  if (!jobs.empty()) require_headroom(kBytesToCompile * std::min<std::size_t>(jobs.size(), thread_count()));
+  require_headroom(kBytesToCompile * std::min<std::size_t>(jobs.size(), thread_count()));
   // The slowest jobs start first, so that no thread is left alone with one at the end.
   std::ranges::sort(jobs, std::greater(), [](const Job& job) { return job.source.compile_cost; });
+  CompileProgress progress(jobs.size());
   std::atomic<std::size_t> started = 0;
   parallel_for(std::ssize(jobs), [&](std::int64_t /*task*/, int /*thread*/) {
     Job& job = jobs[started++];
@@ -107,6 +109,7 @@ void KernelLoader::compile_all(const Sources& sources, const jit::Compiler& comp
     } catch (...) {
       job.failure = std::current_exception();
     }
+    progress.finish_one();
   });
 
   for (Job& job : jobs) {
