@@ -12,6 +12,9 @@ namespace jute {
 /// Inner extents and windows up to this size are compiled into kernels and unrolled.
 inline constexpr std::int64_t kTinyExtent = 4;
 
+/// A value stays channels-last through a reshape that splits its channels into groups of at least this many.
+inline constexpr std::int64_t kShortestInnerPart = 16;
+
 /// The most elements that stages fuse over in a batch of one row, and in the axes outside a kernel's rows. Past these,
 /// no cache holds a block of rows, and there are too few blocks to share among threads.
 inline constexpr std::int64_t kLongestLoneRow = 1 << 18;

@@ -17,10 +17,14 @@ int last_long_axis(const Shape& shape) {
   return axis;
 }
 
-/// Returns the axis of `to` that a reshape makes of `axis` of `from`, or kNoAxis if that axis is split or merged.
+/// Returns the axis of `to` that a reshape makes of `axis` of `from`, or kNoAxis. Where the axis is split, as into
+/// heads and their channels, or merged again, that is the axis with the same steps, if their common part fills a
+/// vector.
 int same_axis(int axis, const Shape& from, const Shape& to) {
   for (int candidate = 0; candidate < to.rank(); ++candidate) {
-    if (to[candidate] == from[axis] && to.stride(candidate) == from.stride(axis)) return candidate;
+    if (to.stride(candidate) != from.stride(axis)) continue;
+    const auto [part, whole] = std::minmax({to[candidate], from[axis]});
+    if (part == whole || (part >= kShortestInnerPart && whole % part == 0)) return candidate;
   }
   return kNoAxis;
 }
@@ -36,10 +40,13 @@ int axis_with_unit_steps(const Index& index, int rank) {
 
 Layouts::Layouts(const Program& program) : program_(program) {
   std::vector<bool> row_major(program.size());
-  for (ValueId id = 0; id < program.size(); ++id) {
+  for (ValueId id = program.size() - 1; id >= 0; --id) {
     const Value& value = program[id];
-    row_major[id] = value.kept || value.operands.empty();
-    if (value.kind() == Kind::reindex_reduce) row_major[value.operands[1]] = true;
+    if (value.kept || value.operands.empty()) row_major[id] = true;
+    // Scatters into each other's results may all depart from row-major, but only together.
+    if (value.kind() == Kind::reindex_reduce && (row_major[id] || program[value.operands[1]].kind() != value.kind())) {
+      row_major[value.operands[1]] = true;
+    }
     if (is_heavy(value.kind()) || value.kind() == Kind::opaque) {
       for (const ValueId operand : value.operands) row_major[operand] = true;
     }
@@ -78,6 +85,7 @@ int Layouts::inherited_inner_axis(const Value& value) const {
       if (!is_permuted && value.shape.numel() > source.numel()) return kNoAxis;
       return axis_with_unit_steps(value.operation.map().point[source_axis], value.shape.rank());
     case Kind::reindex_reduce: {
+      if (program_[value.operands[1]].kind() == Kind::reindex_reduce) return inner_axis_[value.operands[1]];
       if (!is_permuted || !program_[value.operands[1]].is_private_base) return kNoAxis;
       const Point& target = value.operation.map().point;
       const auto found = std::ranges::find(target, Index::coordinate(source_axis, source[source_axis]));
