@@ -73,7 +73,8 @@ class Grouper {
         stages_(stages),
         graph_(producers_of(stages, context.program.size())),
         boundaries_(stages.size()),
-        is_one_nest_(stages.size(), true) {
+        is_one_nest_(stages.size(), true),
+        rows_read_(stages.size()) {
     for (const Stage& stage : stages) {
       costs_.push_back(cost_of(stage.nest));
       auto& choices = choices_.emplace_back();
@@ -128,6 +129,12 @@ class Grouper {
 
   /// Merges each stage that is not marked in `waits` with the stages that it reads, as far as the level `most` allows.
   void join_producers(FusionLevel most, const std::vector<bool>& waits) {
+    // Two large groups meet at many edges. They get the same answer at each until one of them grows.
+    using GroupAndSize = std::pair<int, std::size_t>;
+    std::map<std::tuple<GroupAndSize, GroupAndSize, FusionLevel>, std::string_view> answers;
+    const auto state_of = [this](int stage) {
+      return GroupAndSize(graph_.group_of(stage), graph_.members(graph_.group_of(stage)).size());
+    };
     for (int consumer = 0; consumer < std::ssize(stages_); ++consumer) {
       if (waits[consumer]) continue;
       for (const int producer : std::views::reverse(graph_.predecessors(consumer))) {
@@ -136,8 +143,9 @@ class Grouper {
         if (is_running_sum(producer) && is_running_sum(consumer)) continue;
         const bool is_wasteful = most == FusionLevel::inner_rows && !pays_for_inner_rows(producer, consumer);
         const FusionLevel level = is_wasteful ? FusionLevel::windows : most;
-        const std::string_view refusal = join(producer, consumer, level, false);
-        if (!refusal.empty()) boundaries_[producer] = refusal;
+        const auto [answer, is_new] = answers.try_emplace({state_of(producer), state_of(consumer), level});
+        if (is_new) answer->second = join(producer, consumer, level, false);
+        if (!answer->second.empty()) boundaries_[producer] = answer->second;
       }
     }
   }
@@ -335,7 +343,7 @@ class Grouper {
 
   /// rows_read, remembered.
   std::optional<Range> rows_read_by(int consumer, RowAxes consumer_axes, int producer, RowAxes producer_axes) {
-    const auto [entry, is_new] = rows_read_.try_emplace({consumer, producer, consumer_axes, producer_axes});
+    const auto [entry, is_new] = rows_read_[consumer].try_emplace({producer, consumer_axes, producer_axes});
     if (is_new) entry->second = rows_read(program_, stages_[consumer], consumer_axes, stages_[producer], producer_axes);
     return entry->second;
   }
@@ -403,7 +411,8 @@ class Grouper {
   std::vector<int> costs_;
   std::vector<bool> is_one_nest_;
   std::vector<std::vector<RowChoice>> choices_;
-  std::map<std::tuple<int, int, RowAxes, RowAxes>, std::optional<Range>> rows_read_;
+  /// By consumer.
+  std::vector<std::map<std::tuple<int, RowAxes, RowAxes>, std::optional<Range>>> rows_read_;
 };
 
 }  // namespace
