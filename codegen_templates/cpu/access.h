@@ -119,6 +119,10 @@ JUTE_INLINE void write_part(T* p, Vector<T, N> v, Int count) {
     const u16 last = 0xFFFF0000U >> count;
     const auto moved = __builtin_ia32_expandsi512_mask(bit_cast<Vector<int, 16>>(v), Vector<int, 16>{}, last);
     return __builtin_ia32_storedqusi512_mask(reinterpret_cast<int*>(p + count - N), moved, last);
+  } else if constexpr (sizeof(T) == 1 && N == 16) {
+    using Bytes = char __attribute__((vector_size(16)));
+    return __builtin_ia32_storedquqi128_mask(reinterpret_cast<Bytes*>(p), __builtin_bit_cast(Bytes, v),
+                                             (1U << count) - 1);
   }
 #endif
   auto rest = v.lo;

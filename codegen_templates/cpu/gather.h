@@ -6,12 +6,15 @@
 
 namespace jute::kernel {
 
+// Lanes are written out by pack expansion. LLVM would take far longer to unroll a loop at each use.
+template <class T, class Offsets, int... kIds>
+JUTE_INLINE auto gather(const T* p, Offsets offsets, Sequence<int, kIds...> /*ids*/) {
+  return Format<T>::decode(Vector<Bits<T>>{static_cast<Bits<T>>(p[offsets[kIds]])...});
+}
+
 template <class T, class Offsets>
 JUTE_INLINE auto gather(const T* p, Offsets offsets) {
-  Vector<Bits<T>> bits{};
-#pragma unroll
-  for (int lane = 0; lane < kLanes; ++lane) bits[lane] = static_cast<Bits<T>>(p[offsets[lane]]);
-  return Format<T>::decode(bits);
+  return gather(p, offsets, Count<kLanes>{});
 }
 
 /// Dead lanes give 0, and their offsets may be anything.
@@ -25,12 +28,14 @@ JUTE_INLINE auto gather(const T* p, Offsets offsets, Bool live) {
   return select(live, gather(p, safe), Value{});
 }
 
+template <class T, int... kIds>
+JUTE_INLINE auto load_strided(const T* p, Int stride, Sequence<int, kIds...> /*ids*/) {
+  return Format<T>::decode(Vector<Bits<T>>{static_cast<Bits<T>>(p[kIds * stride])...});
+}
+
 template <class T>
 JUTE_INLINE auto load_strided(const T* p, Int stride) {
-  Vector<Bits<T>> bits{};
-#pragma unroll
-  for (int lane = 0; lane < kLanes; ++lane) bits[lane] = static_cast<Bits<T>>(p[lane * stride]);
-  return Format<T>::decode(bits);
+  return load_strided(p, stride, Count<kLanes>{});
 }
 
 template <class T>
@@ -114,23 +119,29 @@ struct Components {
     return picked;
   }
 
-  /// Stores the first `count` points. Whole vectors bypass the caches if `bypass_cache` is not 0.
+  /// Stores all points. They bypass the caches if `bypass_cache` is not 0.
   template <int kPiece = 0, class T>
-  JUTE_INLINE void store_points(T* p, Int count, Int bypass_cache) const {
-    if (count >= kLanes) {
-      store(p + (kPiece * kLanes), piece<kPiece>(vectors[0]), bypass_cache);
-    } else {
-      store_first(p + (kPiece * kLanes), piece<kPiece>(vectors[0]), max((count * kCount) - (kPiece * kLanes), 0));
-    }
-    if constexpr (kPiece + 1 < kCount) store_points<kPiece + 1>(p, count, bypass_cache);
+  JUTE_INLINE void store_points(T* p, Int bypass_cache) const {
+    store(p + (kPiece * kLanes), piece<kPiece>(vectors[0]), bypass_cache);
+    if constexpr (kPiece + 1 < kCount) store_points<kPiece + 1>(p, bypass_cache);
+  }
+
+  /// Stores the first `count` points. The count may exceed kLanes.
+  template <int kPiece = 0, class T>
+  JUTE_INLINE void store_first_points(T* p, Int count) const {
+    store_first(p + (kPiece * kLanes), piece<kPiece>(vectors[0]), max((count * kCount) - (kPiece * kLanes), 0));
+    if constexpr (kPiece + 1 < kCount) store_first_points<kPiece + 1>(p, count);
   }
 };
 
+template <class T, int... kIds>
+JUTE_INLINE void write_strided(T* p, Int stride, Vector<Bits<T>> bits, Sequence<int, kIds...> /*ids*/) {
+  ((p[kIds * stride] = static_cast<T>(bits[kIds])), ...);
+}
+
 template <class T, class V>
 JUTE_INLINE void store_strided(T* p, Int stride, V v) {
-  const auto bits = Format<T>::encode(v);
-#pragma unroll
-  for (int lane = 0; lane < kLanes; ++lane) p[lane * stride] = static_cast<T>(bits[lane]);
+  write_strided(p, stride, Format<T>::encode(v), Count<kLanes>{});
 }
 
 template <class T, class V>

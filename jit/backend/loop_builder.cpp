@@ -81,9 +81,15 @@ void LoopBuilder::close() {
   open_.back().statement.body.push_back(std::move(statement));
 }
 
+void LoopBuilder::prepend(std::vector<Statement> statements) {
+  std::vector<Statement>& body = open_.back().statement.body;
+  std::ranges::move(body, std::back_inserter(statements));
+  body = std::move(statements);
+}
+
 std::pair<Loops, std::vector<Argument>> LoopBuilder::finish() && {
-  loops_.body = std::move(preamble_);
-  std::ranges::move(open_.back().statement.body, std::back_inserter(loops_.body));
+  prepend(std::move(preamble_));
+  loops_.body = std::move(open_.back().statement.body);
   return {std::move(loops_), std::move(arguments_)};
 }
 

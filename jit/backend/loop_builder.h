@@ -56,6 +56,17 @@ class LoopBuilder {
     within({Statement::Kind::block, Code::kNoVariable, {code(comment)}}, kEveryAxis, body);
   }
 
+  /// A block that starts by reading the words which are added inside it. Other words are read at the kernel's start,
+  /// and hundreds of values that live throughout a kernel make allocating its registers slow.
+  template <class Body>
+  void block_with_own_words(std::string_view comment, const Body& body) {
+    block(comment, [&] {
+      std::vector<Statement> outer = std::exchange(preamble_, {});
+      body();
+      prepend(std::exchange(preamble_, std::move(outer)));
+    });
+  }
+
   /// `varies` are the axes that take new values inside.
   template <class Body>
   void for_loop(std::string_view stem, Code begin, Code end, Code step, Axes varies, const Body& body) {
@@ -98,6 +109,8 @@ class LoopBuilder {
   }
 
   void close();
+  /// Puts `statements` at the start of the innermost scope.
+  void prepend(std::vector<Statement> statements);
   Code declare(std::string type, std::string_view stem, bool is_mutable);
   Code next_argument(std::string_view prefix, Argument argument);
   Scope scope_at(int depth) const { return {depth, open_[depth].serial}; }

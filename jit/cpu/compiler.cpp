@@ -16,11 +16,11 @@ namespace {
 constexpr int kBackEndRevision = 3;
 
 /// LLVM's passes for kernels. These are already vectorised and tiled, so most of -O2 would find nothing to do. What is
-/// left is to inline everything, turn arrays of vectors into registers (the second sroa, after unrolling) and hoist
-/// invariants.
+/// left is to inline everything, turn arrays of vectors into registers (the sroa after each unrolling) and hoist
+/// invariants. A function is tidied before it is inlined, so that this happens once and not at each call.
 constexpr std::string_view kPipeline =
-    "function(sroa,lower-expect),always-inline,globaldce,"
-    "function(sroa,early-cse,simplifycfg,lower-constant-intrinsics,"
+    "function(sroa,lower-expect),cgscc(inline<only-mandatory>,function(sroa,early-cse,simplifycfg)),globaldce,"
+    "function(lower-constant-intrinsics,"
     "loop-mssa(loop-rotate,licm),loop(loop-unroll-full),sroa,early-cse<memssa>,"
     "instcombine<no-verify-fixpoint>,simplifycfg,"
     "loop-unroll<O2;no-partial;no-peeling;no-runtime;no-upperbound>,sroa,loop-mssa(licm),adce)";

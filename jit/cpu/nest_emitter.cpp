@@ -423,7 +423,7 @@ void emit_nest(LoopBuilder& builder, const Program& program, const Nest& nest, c
                const NestContext& context, int lanes) {
   std::string_view comment = nest.reduced.empty() ? "elementwise" : "reduction";
   if (nest.scatter) comment = "scatter";
-  builder.block(comment, [&] { NestEmitter(builder, program, nest, schedule, context, lanes).emit(); });
+  builder.block_with_own_words(comment, [&] { NestEmitter(builder, program, nest, schedule, context, lanes).emit(); });
 }
 
 }  // namespace jute::jit

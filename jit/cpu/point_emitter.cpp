@@ -308,10 +308,11 @@ void PointEmitter::interleave_writes(int axis, const std::function<void()>& loop
     const auto waiting = components_.extract(store.value);
     if (waiting.empty()) continue;
     const Index first = store.index - Index::coordinate(axis, count);
-    builder_.run(code("{0}.store_points({1}, {2}, {3})", waiting.mapped(),
-                      first_lane(access(store.value, first, true), 0),
-                      lanes_.are_masked() ? lanes_.counts[0] : literal(lane_count_),
-                      bypass_cache_word(store.value, first).value_or(literal(0))));
+    const Code target = first_lane(access(store.value, first, true), 0);
+    builder_.run(lanes_.are_masked()
+                     ? code("{0}.store_first_points({1}, {2})", waiting.mapped(), target, lanes_.counts[0])
+                     : code("{0}.store_points({1}, {2})", waiting.mapped(), target,
+                            bypass_cache_word(store.value, first).value_or(literal(0))));
   }
 }
 
