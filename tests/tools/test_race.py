@@ -32,3 +32,17 @@ def test_the_bfloat16_transformer_agrees_with_pytorch_and_is_not_float32(benchma
     ours = answer("jute", "bfloat16")
     assert agreement.distance(ours, answer("torch", "bfloat16")) < agreement.tolerance("gpt_bfloat16", "cpu")
     assert agreement.distance(ours, answer("torch", "float32")) > 1e-5
+
+
+def test_the_detection_transformer_agrees_with_pytorch(benchmark_module):
+    agreement, detection, frontends, workloads = map(
+        benchmark_module, ("agreement", "detection", "frontends", "workloads")
+    )
+    sizes = detection.DetrSizes(128, (3, 2), stem=8, blocks=1, width=32, heads=2, layers=1, queries=20, noised=6)
+
+    def answer(frontend):
+        m = frontends.FRONTENDS[frontend]("cpu")
+        step, inputs = detection.detr(m, workloads.Data(m, 1), sizes)
+        return agreement.sample(m, step(*inputs))
+
+    assert agreement.distance(answer("jute"), answer("torch")) < agreement.tolerance("detr_train", "cpu") / 10

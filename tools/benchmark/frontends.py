@@ -1,6 +1,7 @@
 """One small vocabulary of operations, spoken by each framework through its own best calls."""
 
 import importlib
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ Tensors = Sequence[Tensor]
 Axes = int | tuple[int, ...]
 Loss = Callable[[Tensors], Tensor]
 Step = Callable[..., list[Tensor]]
+HostFunction = Callable[[np.ndarray], np.ndarray]
 
 
 class JittorApi:
@@ -26,7 +28,7 @@ class JittorApi:
         self.relu, self.gelu, self.sigmoid = nn.relu, nn.gelu, jt.sigmoid
         self.sin, self.cos, self.abs, self.where = jt.sin, jt.cos, jt.abs, jt.where
         self.maximum, self.minimum, self.concat, self.stack = jt.maximum, jt.minimum, jt.concat, jt.stack
-        self.roll, self.cumsum = jt.roll, jt.cumsum
+        self.roll, self.cumsum, self.clamp = jt.roll, jt.cumsum, jt.clamp
 
     def put(self, a: np.ndarray) -> Tensor:
         return self.jt.array(a).stop_grad()
@@ -97,6 +99,36 @@ class JittorApi:
     def segment_sum(self, x: Tensor, ids: Tensor, count: int) -> Tensor:
         return x.reindex_reduce("add", [count, x.shape[1]], ["@e0(i0)", "i1"], extras=[ids])
 
+    def arange(self, count: int) -> Tensor:
+        return self.jt.arange(count)
+
+    def detach(self, x: Tensor) -> Tensor:
+        return x.detach()
+
+    def top_indices(self, x: Tensor, count: int) -> Tensor:
+        return self.jt.topk(x, count, dim=-1)[1]
+
+    def take_rows(self, x: Tensor, ids: Tensor) -> Tensor:
+        """Returns `x[b, ids[b, k], :]` for each b and k."""
+        return x.gather(1, ids.unsqueeze(2).expand(*ids.shape, x.shape[2]))
+
+    def group_norm(self, x: Tensor, groups: int, w: Tensor, b: Tensor) -> Tensor:
+        return self.nn.group_norm(x, groups, w, b)
+
+    def grid_sample(self, x: Tensor, grid: Tensor) -> Tensor:
+        return self.nn.grid_sample(x, grid, "bilinear", "zeros", False)
+
+    def masked_attention(self, q: Tensor, k: Tensor, v: Tensor, visible: Tensor) -> Tensor:
+        attention = importlib.import_module(self.jt.__name__ + ".attention")
+        return attention.scaled_dot_product_attention(q, k, v, attn_mask=visible)
+
+    def binary_cross_entropy(self, logits: Tensor, y: Tensor) -> Tensor:
+        return self.nn.binary_cross_entropy_with_logits(logits, y, reduction="none")
+
+    def host_function(self, fn: HostFunction, count: int) -> Callable[[Tensor], Tensor]:
+        """Returns `fn`, which gives `count` indices, as a function that a step may call on a tensor."""
+        return lambda x: self.put(fn(self.get(x)))
+
     def value_and_grad(self, loss: Loss, params: Tensors) -> tuple[Tensor, Tensors]:
         value = loss(list(params))
         return value, self.jt.grad(value, list(params))
@@ -104,6 +136,8 @@ class JittorApi:
 
 class Torch:
     """PyTorch: eager, torch.compile of the whole step, or that with CUDA graphs."""
+
+    operator_numbers = itertools.count()
 
     def __init__(self, device: str, mode: str | None) -> None:
         import torch
@@ -120,7 +154,7 @@ class Torch:
         self.erf, self.relu, self.gelu, self.sigmoid = torch.erf, F.relu, F.gelu, torch.sigmoid
         self.sin, self.cos, self.abs, self.where = torch.sin, torch.cos, torch.abs, torch.where
         self.maximum, self.minimum, self.concat, self.stack = torch.maximum, torch.minimum, torch.cat, torch.stack
-        self.roll, self.cumsum = torch.roll, torch.cumsum
+        self.roll, self.cumsum, self.clamp = torch.roll, torch.cumsum, torch.clamp
 
     def put(self, a: np.ndarray) -> Tensor:
         x = self.torch.from_numpy(a.astype(np.int64) if a.dtype == np.int32 else a).to(self.device)
@@ -192,6 +226,43 @@ class Torch:
     def segment_sum(self, x: Tensor, ids: Tensor, count: int) -> Tensor:
         return x.new_zeros(count, x.shape[1]).index_add_(0, ids, x)
 
+    def arange(self, count: int) -> Tensor:
+        return self.torch.arange(count, device=self.device)
+
+    def detach(self, x: Tensor) -> Tensor:
+        return x.detach()
+
+    def top_indices(self, x: Tensor, count: int) -> Tensor:
+        return x.topk(count).indices
+
+    def take_rows(self, x: Tensor, ids: Tensor) -> Tensor:
+        return x.gather(1, ids.unsqueeze(2).expand(*ids.shape, x.shape[2]))
+
+    def group_norm(self, x: Tensor, groups: int, w: Tensor, b: Tensor) -> Tensor:
+        return self.F.group_norm(x, groups, w, b)
+
+    def grid_sample(self, x: Tensor, grid: Tensor) -> Tensor:
+        return self.F.grid_sample(x, grid, "bilinear", "zeros", False)
+
+    def masked_attention(self, q: Tensor, k: Tensor, v: Tensor, visible: Tensor) -> Tensor:
+        return self.F.scaled_dot_product_attention(q, k, v, attn_mask=visible)
+
+    def binary_cross_entropy(self, logits: Tensor, y: Tensor) -> Tensor:
+        return self.F.binary_cross_entropy_with_logits(logits, y, reduction="none")
+
+    def host_function(self, fn: HostFunction, count: int) -> Callable[[Tensor], Tensor]:
+        """An operator of its own, so that the step stays one graph."""
+        torch = self.torch
+        operator = torch.library.custom_op(
+            f"race::host_{next(self.operator_numbers)}",
+            lambda x: torch.from_numpy(fn(self.get(x))).to(self.device, torch.int64),
+            mutates_args=(),
+            schema="(Tensor x) -> Tensor",
+            tags=(torch.Tag.cudagraph_unsafe,),
+        )
+        operator.register_fake(lambda x: x.new_empty(count, dtype=torch.int64))
+        return operator
+
     def value_and_grad(self, loss: Loss, params: Tensors) -> tuple[Tensor, Tensors]:
         if self.mode:
             grads, value = self.torch.func.grad_and_value(loss)(list(params))
@@ -213,7 +284,7 @@ class Jax:
         self.erf, self.relu, self.sigmoid = jax.lax.erf, jax.nn.relu, jax.nn.sigmoid
         self.sin, self.cos, self.abs, self.where = jnp.sin, jnp.cos, jnp.abs, jnp.where
         self.maximum, self.minimum, self.concat, self.stack = jnp.maximum, jnp.minimum, jnp.concatenate, jnp.stack
-        self.roll, self.cumsum = jnp.roll, jnp.cumsum
+        self.roll, self.cumsum, self.clamp = jnp.roll, jnp.cumsum, jnp.clip
 
     def put(self, a: np.ndarray) -> Tensor:
         return self.jax.device_put(a, self.device)
@@ -289,6 +360,40 @@ class Jax:
 
     def cross_entropy(self, x: Tensor, y: Tensor) -> Tensor:
         return -self.jnp.take_along_axis(self.jax.nn.log_softmax(x), y[:, None], 1).mean()
+
+    def arange(self, count: int) -> Tensor:
+        return self.jnp.arange(count)
+
+    def detach(self, x: Tensor) -> Tensor:
+        return self.jax.lax.stop_gradient(x)
+
+    def top_indices(self, x: Tensor, count: int) -> Tensor:
+        return self.jax.lax.top_k(x, count)[1]
+
+    def take_rows(self, x: Tensor, ids: Tensor) -> Tensor:
+        return self.jnp.take_along_axis(x, ids[..., None], 1)
+
+    def group_norm(self, x: Tensor, groups: int, w: Tensor, b: Tensor) -> Tensor:
+        grouped = self.jax.nn.standardize(x.reshape(x.shape[0], groups, -1), epsilon=1e-5)
+        return grouped.reshape(x.shape) * w[:, None, None] + b[:, None, None]
+
+    def grid_sample(self, x: Tensor, grid: Tensor) -> Tensor:
+        def sample(plane: Tensor, grid: Tensor) -> Tensor:
+            places = [((grid[..., 1 - axis] + 1) * size - 1) / 2 for axis, size in enumerate(plane.shape)]
+            return self.jax.scipy.ndimage.map_coordinates(plane, places, order=1)
+
+        return self.jax.vmap(self.jax.vmap(sample, (0, None)))(x, grid)
+
+    def masked_attention(self, q: Tensor, k: Tensor, v: Tensor, visible: Tensor) -> Tensor:
+        q, k, v = (x.transpose(0, 2, 1, 3) for x in (q, k, v))
+        return self.jax.nn.dot_product_attention(q, k, v, mask=visible).transpose(0, 2, 1, 3)
+
+    def binary_cross_entropy(self, logits: Tensor, y: Tensor) -> Tensor:
+        return self.jax.nn.softplus(logits) - logits * y
+
+    def host_function(self, fn: HostFunction, count: int) -> Callable[[Tensor], Tensor]:
+        result = self.jax.ShapeDtypeStruct((count,), np.int32)
+        return lambda x: self.jax.pure_callback(lambda a: fn(np.asarray(a)), result, x)
 
 
 Frontend = JittorApi | Torch | Jax

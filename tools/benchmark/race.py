@@ -26,10 +26,11 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import detection  # noqa: F401 (it registers its workload)
 import formulas  # noqa: F401 (it registers its workloads)
 import networks  # noqa: F401 (it registers its workloads)
 import workloads
-from agreement import distance, sample, tolerance
+from agreement import checked_part, distance, sample, tolerance
 from frontends import FRONTENDS
 
 # Peers run as an expert would set them up: freed memory stays mapped, so no step pays for page faults.
@@ -59,7 +60,7 @@ def serve(pipe: Connection, name: str, args: argparse.Namespace) -> None:
                 first = run(0)[0]
                 for index in range(1, 5):
                     run(index)
-                pipe.send({"first": first, "answer": sample(m, run(1)[1])})
+                pipe.send({"first": first, "answer": checked_part(what, args.device, sample(m, run(1)[1]))})
             elif verb == "profile":
                 with importlib.import_module("jute").profile_scope():
                     run(0)

@@ -39,6 +39,9 @@ class Data:
     def positive(self, *shape: int) -> Tensor:
         return self.m.put(self.rng.random(shape, dtype=np.float32) + np.float32(0.5))
 
+    def uniform(self, low: float, high: float, *shape: int) -> Tensor:
+        return self.m.put(self.rng.uniform(low, high, shape).astype(np.float32))
+
     def ids(self, count: int, *shape: int) -> Tensor:
         return self.m.put(self.rng.integers(0, count, shape, dtype=np.int32))
 
