@@ -26,13 +26,17 @@ struct Wait {
   Clock::time_point end{};
 };
 
-constinit Wait earlier;
+Wait& current_wait() {
+  static Wait wait;
+  return wait;
+}
 
 void replace_line(const std::string& text) { std::fprintf(stderr, "\r%s\x1b[K", text.c_str()); }
 
 }  // namespace
 
 CompileProgress::CompileProgress(std::size_t kernels) : kernels_(kernels) {
+  Wait& earlier = current_wait();
   // The cap lets one pause of a few seconds end a wait, however long that was.
   earlier.length = std::min<Clock::duration>(earlier.length, 2 * kPatience) - (start_ - earlier.end);
   if (earlier.length <= Clock::duration::zero()) earlier = {};
@@ -44,7 +48,8 @@ CompileProgress::CompileProgress(std::size_t kernels) : kernels_(kernels) {
 }
 
 CompileProgress::~CompileProgress() {
-  display_ = {};  // Joins the thread, which reads `earlier`.
+  display_ = {};  // Joins the thread, which reads the Wait.
+  Wait& earlier = current_wait();
   const Clock::time_point now = Clock::now();
   earlier = {.length = earlier.length + (now - start_), .kernels = earlier.kernels + kernels_, .end = now};
 }
@@ -57,6 +62,7 @@ void CompileProgress::show_until(const std::stop_token& stop) const {
     return alarm.wait_for(lock, stop, time, [&] { return stop.stop_requested(); });
   };
 
+  const Wait& earlier = current_wait();
   if (is_stopped_within(kPatience - earlier.length)) return;
   do {
     replace_line(

@@ -28,6 +28,25 @@ TEST_CASE("a definition is hoisted out of the loops that it does not vary in", "
 )");
 }
 
+TEST_CASE("a block reads its own words, and no others", "[loops]") {
+  LoopBuilder builder;
+  const Code outer = builder.size(7);
+  builder.block_with_own_words("nest", [&] {
+    builder.run(code("use({0})", outer));
+    builder.run(code("use({0})", builder.size(8)));
+  });
+  builder.run(code("use({0})", builder.size(9)));
+  CHECK(to_string(std::move(builder).finish().first) == R"(  const Int n0 = arguments[0];
+  const Int n2 = arguments[2];
+  {  // nest
+    const Int n1 = arguments[1];
+    use(n0);
+    use(n1);
+  }
+  use(n2);
+)");
+}
+
 TEST_CASE("the verifier finds a variable that is out of scope or constant", "[loops]") {
   LoopBuilder builder;
   Code inner;
