@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from ._core import Var
+from ._graph.argument_clones import call_with_clones
 from ._graph.gradients import with_gradient
 from ._module import Module
 
@@ -34,8 +34,7 @@ class Function(Module):
         """Walks pass a Function by: what it keeps for its gradient are not parameters."""
 
     def __call__(self, *args: Any, **kw: Any) -> Any:
-        # `execute` gets clones, so that a later assignment to the caller's Var cannot change what it has saved.
-        result = self.execute(*[arg.clone() if isinstance(arg, Var) else arg for arg in args], **kw)
+        result = call_with_clones(self.execute, args, kw)
         several = isinstance(result, (tuple, list))
         self._calls_made += 1
         rule = partial(self._grad_of_call, dict(vars(self)))

@@ -38,6 +38,13 @@ std::vector<Var> numpy_code(const std::vector<Var>& inputs, const std::vector<Sh
   return on_host(inputs, types, run, "numpy_code");
 }
 
+std::vector<Var*> vars_of(const std::vector<Handle*>& handles) {
+  std::vector<Var*> vars;
+  vars.reserve(handles.size());
+  for (Handle* handle : handles) vars.push_back(&handle->var());
+  return vars;
+}
+
 }  // namespace
 
 void bind_custom(Api& api) {
@@ -51,12 +58,16 @@ void bind_custom(Api& api) {
       .def(nb::init<CodeSource, CodeSource, std::map<std::string, double>>(), "cpu"_a, "cuda"_a, "data"_a)
       .def_rw("options", &CodeDefinition::options);
   using Shared = std::shared_ptr<CodeDefinition>;
-  api.internal("_code", [](const Shared& definition, const std::vector<Var>& inputs, const std::vector<Shape>& shapes,
-                           const std::vector<Dtype>& dtypes) {
-    return code(definition, inputs, types_of("code", shapes, dtypes));
+  api.internal("_code", [](const Shared& definition, const std::vector<Handle*>& inputs,
+                           const std::vector<Shape>& shapes, const std::vector<Dtype>& dtypes) {
+    return code_in_place(definition, vars_of(inputs), types_of("code", shapes, dtypes));
   });
-  api.internal("_code_over", [](const Shared& definition, const std::vector<Var>& inputs,
-                                const std::vector<Var>& outputs) { return code_over(definition, inputs, outputs); });
+  api.internal("_code_over",
+               [](const Shared& definition, const std::vector<Handle*>& inputs, const std::vector<Handle*>& outputs) {
+                 return code_over_in_place(definition, vars_of(inputs), vars_of(outputs));
+               });
+  api.internal("_share_a_value", [](const Var& a, const Var& b) { return a.node() == b.node(); });
+  api.module.def("_take_value", [](Handle& self, const Var& value) { take_value(self.var(), value); });
 }
 
 }  // namespace jute::python

@@ -9,6 +9,7 @@
 #include "ops/custom/shrink.h"
 #include "runtime/opaque/user_code.h"
 #include "runtime/process/embedder.h"
+#include "runtime/process/lock.h"
 #include "runtime/record.h"
 #include "runtime/sync/sync.h"
 
@@ -17,6 +18,7 @@ namespace {
 
 using Definition = std::shared_ptr<const CodeDefinition>;
 using Vars = std::span<const Var>;
+using Handles = std::span<Var* const>;
 
 /// The gradient of one input through one output. Its kernel reads the operator's inputs, then dout, then the outputs.
 struct Derivative {
@@ -63,6 +65,53 @@ class CodeOpaque final : public UserCode {
   std::optional<Derivative> derivative_;
 };
 
+std::vector<Var> values_of(Handles handles) {
+  std::vector<Var> values;
+  for (const Var* handle : handles) values.push_back(*handle);
+  return values;
+}
+
+/// Copies of one Var get one address.
+std::vector<Var*> handles_of(std::vector<Var>& vars) {
+  std::vector<Var*> handles;
+  handles.reserve(vars.size());
+  for (const Var& var : vars) {
+    const auto is_same = [&](const Var& other) {
+      return other.node() == var.node() && other.history() == var.history();
+    };
+    handles.push_back(&*std::ranges::find_if(vars, is_same));
+  }
+  return handles;
+}
+
+/// Records `opaque`, whose outputs have `types` and start from `starts` if there are any. Other Vars may share an
+/// input's memory. So one that the code writes into becomes a further output, and its handle is repointed to that.
+std::vector<Var> record_code(const std::shared_ptr<CodeOpaque>& opaque, Handles inputs, std::vector<TensorType> types,
+                             Handles starts = {}) {
+  const GraphLock lock;
+  const std::size_t count = types.size();
+  std::vector<Var*> targets(starts.begin(), starts.end());
+  targets.resize(count);
+  for (const int input : opaque->written_inputs()) {
+    if (input >= std::ssize(inputs) || std::ranges::count(targets, inputs[input]) > 0) continue;
+    targets.push_back(inputs[input]);
+    types.push_back({inputs[input]->dtype(), inputs[input]->shape()});
+  }
+  opaque->starts_from_values = !starts.empty();
+  opaque->input_copies = targets.size() - count;
+  for (const Var* input : inputs) {
+    const std::size_t target = std::ranges::find(targets, input) - targets.begin();
+    opaque->stand_ins.push_back(target < targets.size() ? std::optional(target) : std::nullopt);
+  }
+
+  std::vector<Var> operands = values_of(inputs);
+  for (const Var* start : starts) operands.push_back(*start);
+  std::vector<Var> results = record_opaque(opaque, operands, types);
+  for (std::size_t k = count; k < results.size(); ++k) take_value(*targets[k], results[k]);
+  results.resize(count);
+  return results;
+}
+
 Var gradient_of(const Definition& definition, const std::string& site, std::size_t input, Vars inputs, Vars outputs,
                 Vars upstream) {
   Var total;
@@ -76,7 +125,10 @@ Var gradient_of(const Definition& definition, const std::string& site, std::size
     operands.insert(operands.end(), outputs.begin(), outputs.end());
     const TensorType type{inputs[input].dtype(), inputs[input].shape()};
     const auto opaque = std::make_shared<CodeOpaque>(definition, site, derivative);
-    const Var part = with_no_derivative("code", operands, record_opaque(opaque, operands, {&type, 1})[0]);
+    std::vector<Var> own = operands;
+    std::vector<Var*> handles;  // All differ, since dout may be the same Var as an input.
+    for (Var& operand : own) handles.push_back(&operand);
+    const Var part = with_no_derivative("code", operands, record_code(opaque, handles, {type})[0]);
     total = total.defined() ? total + part : part;
   }
   return total;
@@ -101,6 +153,19 @@ std::vector<Var> with_gradients(const Definition& definition, const std::string&
 }  // namespace
 
 std::vector<Var> code(const Definition& definition, const std::vector<Var>& inputs, std::vector<TensorType> outputs) {
+  std::vector<Var> own = inputs;
+  return code_in_place(definition, handles_of(own), std::move(outputs));
+}
+
+std::vector<Var> code_over(const Definition& definition, const std::vector<Var>& inputs,
+                           const std::vector<Var>& outputs) {
+  std::vector<Var> own = inputs;
+  own.insert(own.end(), outputs.begin(), outputs.end());
+  const std::vector<Var*> handles = handles_of(own);
+  return code_over_in_place(definition, Handles(handles).first(inputs.size()), Handles(handles).last(outputs.size()));
+}
+
+std::vector<Var> code_in_place(const Definition& definition, Handles inputs, std::vector<TensorType> outputs) {
   if (outputs.empty()) refuse("code", "there must be at least one output");
   const std::string site = embedder().call_site();
   const auto opaque = std::make_shared<CodeOpaque>(definition, site);
@@ -110,27 +175,27 @@ std::vector<Var> code(const Definition& definition, const std::vector<Var>& inpu
     type.shape = checked_shape("code", type.shape);
     opaque->may_shrink.push_back(is_room);
   }
-  std::vector<Var> results = record_opaque(opaque, inputs, outputs);
+  std::vector<Var> results = record_code(opaque, inputs, std::move(outputs));
   if (std::ranges::count(opaque->may_shrink, true) > 0) sync(results);
   for (std::size_t k = 0; k < results.size(); ++k) {
     if (opaque->may_shrink[k]) results[k] = shrunk(results[k], opaque->final_shapes[k]);
   }
-  return with_gradients(definition, site, inputs, std::move(results));
+  return with_gradients(definition, site, values_of(inputs), std::move(results));
 }
 
-std::vector<Var> code_over(const Definition& definition, const std::vector<Var>& inputs,
-                           const std::vector<Var>& outputs) {
+std::vector<Var> code_over_in_place(const Definition& definition, Handles inputs, Handles outputs) {
   if (outputs.empty()) refuse("code", "there must be at least one output");
   const std::string site = embedder().call_site();
   const auto opaque = std::make_shared<CodeOpaque>(definition, site);
-  opaque->starts_from_values = true;
-  std::vector<Var> operands = inputs;
   std::vector<TensorType> types;
-  for (const Var& output : outputs) {
-    operands.push_back(output);
-    types.push_back({output.dtype(), output.shape()});
-  }
-  return with_gradients(definition, site, inputs, record_opaque(opaque, operands, types));
+  for (const Var* output : outputs) types.push_back({output->dtype(), output->shape()});
+  std::vector<Var> results = record_code(opaque, inputs, std::move(types), outputs);
+  return with_gradients(definition, site, values_of(inputs), std::move(results));
+}
+
+void take_value(Var& var, const Var& value) {
+  const GraphLock lock;
+  if (var.node() != value.node()) var = Var(value.stopped().node(), var.history());
 }
 
 }  // namespace jute

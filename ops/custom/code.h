@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -30,12 +31,22 @@ struct CodeDefinition {
 };
 
 /// Records the user's operator. Its outputs start uninitialised. An output whose first size is -n gets room for n rows:
-/// the code then sets its true shape, and this call syncs.
+/// the code then sets its true shape, and this call syncs. Code that writes into an input gets a copy of it.
 std::vector<Var> code(const std::shared_ptr<const CodeDefinition>& definition, const std::vector<Var>& inputs,
                       std::vector<TensorType> outputs);
 
 /// The same, but the results start as copies of `outputs`. An input among `outputs` shares its result's memory.
 std::vector<Var> code_over(const std::shared_ptr<const CodeDefinition>& definition, const std::vector<Var>& inputs,
                            const std::vector<Var>& outputs);
+
+/// These forms also repoint each input that the code writes into, to its new value. It keeps its history. An input is
+/// among `outputs` only if it is the same object.
+std::vector<Var> code_in_place(const std::shared_ptr<const CodeDefinition>& definition, std::span<Var* const> inputs,
+                               std::vector<TensorType> outputs);
+std::vector<Var> code_over_in_place(const std::shared_ptr<const CodeDefinition>& definition,
+                                    std::span<Var* const> inputs, std::span<Var* const> outputs);
+
+/// Repoints `var` as a write into its memory would: it keeps its history. `value` has its dtype and shape.
+void take_value(Var& var, const Var& value);
 
 }  // namespace jute

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,8 +22,15 @@ class UserCode : public Opaque {
   void run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) final;
   void launch(std::span<const Tensor> inputs, std::span<const Tensor> outputs, Device& device) final;
 
-  /// Whether the node's last inputs are the initial values of its outputs, rather than inputs of the code.
+  /// Returns the numbers of the inputs that the source for either device writes into. Needs the graph's lock.
+  std::set<int> written_inputs() const;
+
+  /// Whether the node's last inputs are the initial values of the code's outputs, rather than inputs of the code.
   bool starts_from_values = false;
+  /// For each input of the code, the node's output that it works on in place of its own memory, if any.
+  std::vector<std::optional<std::size_t>> stand_ins;
+  /// How many of the node's last outputs are no outputs of the code, but copies of inputs that it writes into.
+  std::size_t input_copies = 0;
   /// For each output, whether the code may give it another shape with no more elements. Empty if none may shrink.
   std::vector<bool> may_shrink;
   /// The shape of each output, once the code has run.

@@ -178,6 +178,17 @@ def test_a_write_reaches_its_var_and_no_other(add_into):
     check(twice, [5, 0, 5])
 
 
+def test_a_write_within_a_function_reaches_the_callers_var(add_into):
+    class AddInto(jt.Function):
+        def execute(self, total, terms):
+            return add_into(total, terms)
+
+    total, terms = jt.zeros(2), jt.float32([1, 2])
+    before = total.clone()
+    AddInto.apply(total, terms)
+    assert (total.tolist(), before.tolist(), terms.tolist()) == ([3, 0], [0, 0], [1, 2])
+
+
 @pytest.mark.cpu_only("it counts the host's memory")
 def test_an_argument_that_shares_nothing_is_not_copied(add_into):
     total, terms = jt.zeros(1), jt.ones(1 << 16).sync()

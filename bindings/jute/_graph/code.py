@@ -11,6 +11,7 @@ import numpy as np
 from .. import _core
 from .._core import DType, Var
 from . import compiler_flags
+from .argument_clones import writing_through
 from .gradients import with_gradient
 
 _Callback = Callable[[ModuleType, dict[str, Any]], object]
@@ -104,12 +105,15 @@ def code(*args: Any, **keywords: Any) -> Any:
         if not _holds_vars(given):
             raise TypeError("code: `outputs` must be a list of Vars")
         definition = _definition(*rest, **keywords)
-        results = [old.assign(new) for old, new in zip(given, _core._code_over(definition, inputs, given), strict=True)]
+        with writing_through(inputs):
+            values = _core._code_over(definition, inputs, given)
+        results = [old.assign(new) for old, new in zip(given, values, strict=True)]
     else:
         several, shapes, dtypes = _output_types("code", rest, keywords)
         inputs = _as_vars(_leading("code", rest, keywords, "inputs", default=()))
         definition = _definition(*rest, **keywords)
-        results = _core._code(definition, inputs, shapes, dtypes)
+        with writing_through(inputs):
+            results = _core._code(definition, inputs, shapes, dtypes)
     for result in results:
         if id(result) not in _definitions:
             weakref.finalize(result, _definitions.pop, id(result))

@@ -4,7 +4,7 @@ import codecs
 import importlib
 import operator
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -15,6 +15,7 @@ import numpy as np
 from .. import _core
 from .._core import DType, NanoVector, Var
 from . import compiler_flags
+from .argument_clones import writing_through
 
 _Operator = Callable[..., Any]
 _SOURCES, _HEADERS = (".cc", ".cpp", ".cxx", ".cu"), (".h", ".hpp", ".cuh")
@@ -48,6 +49,14 @@ def _argument(op: str, value: Any) -> Any:
     return int(number)
 
 
+def _vars_in(arguments: Iterable[Any]) -> Iterator[Var]:
+    for argument in arguments:
+        if isinstance(argument, list):
+            yield from _vars_in(argument)
+        elif isinstance(argument, Var):
+            yield argument
+
+
 def _apply(library: ModuleType, name: str, arguments: list[Any]) -> Any:
     """Calls the operator that the `grad` of an operator in `library` has asked for."""
     found = vars(library).get(name) or _latest.get(name) or _CPP_FORMS.get(name)
@@ -75,7 +84,9 @@ def _add_operator(
 
     def call(*args: Any, **keywords: Any) -> Any:
         named = {key: _argument(name, value) for key, value in keywords.items()}
-        outputs, is_list = definition.call(_argument(name, args), named, apply)
+        positional = _argument(name, args)
+        with writing_through(_vars_in([*positional, *named.values()])):
+            outputs, is_list = definition.call(positional, named, apply)
         return tuple(outputs) if is_list else next(iter(outputs), None)
 
     call.__name__ = call.__qualname__ = name
