@@ -79,6 +79,16 @@ def test_a_constant_column_has_no_variance_and_a_bad_one_spoils_no_other():
         np.testing.assert_allclose(jt.array(a).var(0).numpy(), np.float64(a).var(0), rtol=1e-6)
 
 
+def test_an_infinity_gives_infinite_squares_about_a_finite_centre():
+    a = noise()
+    a[0, 0], a[5, 1], a[5, 2], a[:2, 3], a[0, 4], a[1:3, 5] = np.inf, np.inf, -np.inf, (np.inf, -np.inf), np.nan, 3e38
+    x = jt.array(a)
+    centre = x.clamp(-1, 1).mean(0)
+    squares = (x - centre).sqr().sum(0)
+    assert passes_over(a.nbytes, [centre, squares]) == 1
+    np.testing.assert_array_equal(squares.numpy()[:6], [np.inf] * 4 + [np.nan, np.inf])
+
+
 def test_float64_keeps_its_two_passes_and_its_digits():
     a = np.float64(noise()) + 1e9
     a[0] = 1e9 + 100

@@ -144,6 +144,14 @@ class Expander {
     return add({.operation = {.kind = Kind::scalar}, .dtype = dtype, .shape = {1}, .constant = bits});
   }
 
+  /// Returns float64 `value` where `tested` is finite, and 0 elsewhere.
+  ValueId if_finite(ValueId tested, ValueId value) {
+    const ValueId zero = constant(Dtype::float64, 0), nothing = apply(Prim::subtract, narrow_, {tested, tested});
+    const ValueId is_finite =
+        add({{.kind = Kind::elementwise, .prim = Prim::equal}, Dtype::boolean, narrow_, {nothing, zero}});
+    return add({{.kind = Kind::elementwise, .prim = Prim::select}, Dtype::float64, narrow_, {is_finite, value, zero}});
+  }
+
   ValueId total(ValueId terms) { return add({sum_.operation, result_[terms].dtype, narrow_, {terms}}); }
 
   /// Returns old value `id` at the first term of each result. Cheap values are computed again there, since a slice of
@@ -214,7 +222,7 @@ class Expander {
       return std::nullopt;
     }
     constexpr Dtype kWide = Dtype::float64;
-    const ValueId pivot = cast(at_first_term(x, kDeepestTerm), kWide);
+    const ValueId first = cast(at_first_term(x, kDeepestTerm), kWide), pivot = if_finite(first, first);
     const ValueId shifted = apply(Prim::subtract, points_, {cast(renamed_[x], kWide), pivot});
     const ValueId linear = total(shifted), squares = total(apply(Prim::multiply, points_, {shifted, shifted}));
 
@@ -224,7 +232,9 @@ class Expander {
     const ValueId offset = apply(Prim::subtract, narrow_, {cast(at_first_term(centre, kDeepestTerm), kWide), pivot});
     const ValueId offsets = apply(Prim::multiply, narrow_, {offset, count});
     const ValueId slope = apply(Prim::subtract, narrow_, {offsets, apply(Prim::add, narrow_, {linear, linear})});
-    return cast(apply(Prim::add, narrow_, {squares, apply(Prim::multiply, narrow_, {offset, slope})}), sum_.dtype);
+    // An infinite x gives an infinite sum about a finite centre, and NaN about any other.
+    const ValueId correction = apply(Prim::multiply, narrow_, {offset, if_finite(linear, slope)});
+    return cast(apply(Prim::add, narrow_, {squares, correction}), sum_.dtype);
   }
 
   const Program& program_;

@@ -15,9 +15,8 @@ namespace jute::jit {
 ///
 /// - The sum of a + k * b becomes sum(a) + k * sum(b). Batch norm's gradient has this form.
 /// - The sum of (x - m)^2 is made from the sums of x - p and (x - p)^2, where the pivot p is the first x. They are
-/// taken
-///   in float64. Since p is one of the n terms, the parts that cancel are at most about 2n times the result, however
-///   large the mean or an outlier is. That needs float32 terms, and Policy::has_fast_float64.
+///   taken in float64. Since p is one of the n terms, the parts that cancel are at most about 2n times the result,
+///   however large the mean or an outlier is. That needs float32 terms, and Policy::has_fast_float64.
 ///
 /// A reduction of rows that shares a kernel with its mean, as in layer norm, is left as it is.
 [[nodiscard]] std::optional<Simplified> expand_sums(const Simplified& simplified, const Fusion& fusion,
