@@ -128,6 +128,14 @@ def test_reparameterised_samples_have_the_means_gradient(name, arguments):
     np.testing.assert_allclose(sampled, exact, rtol=0.05, atol=0.01)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+@pytest.mark.parametrize("size", [0.001, 0.01, 0.3, 4])
+def test_beta_draws_have_the_right_moments_at_any_concentration(size, dtype):
+    first, second = jt.array([size], dtype), jt.array([3 * size], dtype)
+    draws = distributions.Beta(first, second).sample((20_000,)).float32().numpy()
+    np.testing.assert_allclose([draws.mean(), draws.var()], [1 / 4, 3 / 16 / (4 * size + 1)], rtol=0.06)
+
+
 def test_edges_of_the_distributions_like_pytorchs():
     d = distributions
     assert (d.Beta(2, 3).sample((5,)).shape, d.Poisson(2).sample().shape) == ([5], [1])

@@ -162,10 +162,15 @@ class Dirichlet(Distribution):
         return mean * (1 - mean) / (self.concentration.sum(-1, True) + 1)
 
     def rsample(self, sample_shape: Sizes = ()) -> Var:
-        gammas = _core.standard_gamma(self._spread(self.concentration, sample_shape))
+        dtype = self.concentration.dtype
+        alpha = self._spread(self.concentration if dtype == "float64" else self.concentration.float32(), sample_shape)
+        # Gamma(a) is Gamma(a + 1) * U ** (1 / a). For a small a, that underflows in every share unless it stays a log.
+        is_small = alpha < 1
+        shrink = is_small.ternary((-noise("uniform", (), alpha)).log1p() / alpha, 0)
+        shares = _core.softmax(_core.standard_gamma(is_small.ternary(alpha + 1, alpha)).log() + shrink, -1).cast(dtype)
         # A share that rounded to 0 or 1 could have an infinite density.
-        least = float(np.finfo("float16" if gammas.dtype == "float16" else "float32").tiny)
-        return (gammas / gammas.sum(-1, True)).safe_clip(least, 1 - _epsilon(gammas) / 2)
+        least = float(np.finfo("float16" if dtype == "float16" else "float32").tiny)
+        return shares.safe_clip(least, 1 - _epsilon(shares) / 2)
 
     def _log_normaliser(self) -> Var:
         return self.concentration.lgamma().sum(-1) - self.concentration.sum(-1).lgamma()
