@@ -127,6 +127,7 @@ Var gradient_of(const Definition& definition, const std::string& site, std::size
     const auto opaque = std::make_shared<CodeOpaque>(definition, site, derivative);
     std::vector<Var> own = operands;
     std::vector<Var*> handles;  // All differ, since dout may be the same Var as an input.
+    handles.reserve(own.size());
     for (Var& operand : own) handles.push_back(&operand);
     const Var part = with_no_derivative("code", operands, record_code(opaque, handles, {type})[0]);
     total = total.defined() ? total + part : part;
