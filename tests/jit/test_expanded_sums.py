@@ -81,7 +81,7 @@ def test_a_constant_column_has_no_variance_and_a_bad_one_spoils_no_other():
 
 def test_an_infinity_gives_infinite_squares_about_a_finite_centre():
     a = noise()
-    a[0, 0], a[5, 1], a[5, 2], a[:2, 3], a[0, 4], a[1:3, 5] = np.inf, np.inf, -np.inf, (np.inf, -np.inf), np.nan, 3e38
+    a[1, 0], a[-1, 1], a[5, 2], a[1:3, 3], a[0, 4], a[1:3, 5] = np.inf, np.inf, -np.inf, (np.inf, -np.inf), np.nan, 3e38
     x = jt.array(a)
     centre = x.clamp(-1, 1).mean(0)
     squares = (x - centre).sqr().sum(0)

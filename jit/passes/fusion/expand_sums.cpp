@@ -222,7 +222,7 @@ class Expander {
       return std::nullopt;
     }
     constexpr Dtype kWide = Dtype::float64;
-    const ValueId first = cast(at_first_term(x, kDeepestTerm), kWide), pivot = if_finite(first, first);
+    const ValueId pivot = cast(at_first_term(x, kDeepestTerm), kWide);
     const ValueId shifted = apply(Prim::subtract, points_, {cast(renamed_[x], kWide), pivot});
     const ValueId linear = total(shifted), squares = total(apply(Prim::multiply, points_, {shifted, shifted}));
 
@@ -232,7 +232,8 @@ class Expander {
     const ValueId offset = apply(Prim::subtract, narrow_, {cast(at_first_term(centre, kDeepestTerm), kWide), pivot});
     const ValueId offsets = apply(Prim::multiply, narrow_, {offset, count});
     const ValueId slope = apply(Prim::subtract, narrow_, {offsets, apply(Prim::add, narrow_, {linear, linear})});
-    // An infinite x gives an infinite sum about a finite centre, and NaN about any other.
+    // An infinite x gives an infinite sum about a finite centre, and NaN about any other. An infinite pivot gives
+    // NaN about both: guarding it would often take a kernel of its own.
     const ValueId correction = apply(Prim::multiply, narrow_, {offset, if_finite(linear, slope)});
     return cast(apply(Prim::add, narrow_, {squares, correction}), sum_.dtype);
   }
