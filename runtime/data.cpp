@@ -13,7 +13,7 @@ namespace {
 
 Var make_leaf_var(Dtype dtype, const Shape& shape) {
   Node* node = make_node({}, dtype, shape);
-  return {node, make_history(*node, {})};
+  return {node, make_history(*node, {}), !shape.empty()};
 }
 
 /// `var` is passed by value, since another thread may repoint the caller's handle during the wait.
@@ -66,9 +66,8 @@ std::shared_ptr<void> lend(Var& var, Place place) {
   const bool has_other_readers = !shared.is_exposed() && (shared.references > 1 || shared.storage.use_count() > 1);
   if (has_other_readers || !shared.storage->is_writable()) {
     std::shared_ptr<Storage> copy = shared.storage->copy_at(place);
-    Var own(make_node({}, var.dtype(), var.shape()), var.history());
+    Var own(make_node({}, var.dtype(), var.shape()), var.history(), var.has_axes());
     own.node()->storage = std::move(copy);
-    own.set_scalar(var.is_scalar());
     var = std::move(own);
   }
   const std::shared_ptr<Storage> storage = brought_to(place, var.node()->storage);

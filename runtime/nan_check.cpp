@@ -5,6 +5,7 @@
 #include <string>
 
 #include "runtime/data.h"
+#include "runtime/graph/node.h"
 #include "runtime/process/embedder.h"
 
 namespace jute {
@@ -13,7 +14,7 @@ namespace {
 bool holds_nan(const Var& x) {
   if (!is_float(x.dtype()) || x.numel() == 0) return false;
   const Var is_nan = record({.kind = Kind::elementwise, .prim = Prim::not_equal}, Dtype::boolean, x.shape(), {&x, &x});
-  const Operation any{.kind = Kind::reduce, .combine = Combine::bitwise_or, .axes = Axes::all(x.rank())};
+  const Operation any{.kind = Kind::reduce, .combine = Combine::bitwise_or, .axes = Axes::all(x.node()->shape.rank())};
   return *static_cast<const bool*>(read(record(any, Dtype::boolean, {1}, {&is_nan})).get());
 }
 

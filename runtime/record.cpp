@@ -42,8 +42,15 @@ void note_sources(Node& node) {
   node.depth = depth;
 }
 
+[[noreturn]] void refuse_complex(const Operation& operation, Dtype dtype) {
+  const std::string_view op =
+      info_of(operation.kind).has_combine ? name_of(operation.combine) : name_of(operation.kind);
+  throw TypeError(fmt::format("{}: expected real numbers, not {}", op, name_of(dtype)));
+}
+
 Node* make_value(const Operation& operation, Dtype dtype, const Shape& shape, const Operands& operands,
                  const Arguments& arguments) {
+  if (is_complex(dtype) && operation.kind != Kind::reshape) refuse_complex(operation, dtype);
   Node* node = make_node(operation, dtype, shape);
   if (node->source_numel == 0) {
     settle(*node, std::make_shared<Storage>(0));
@@ -76,7 +83,7 @@ bool is_exposed(const Var* var) { return var->node()->is_exposed(); }
 Var frozen(const Var& var) {
   if (!is_exposed(&var)) return var;
   flush_if_due(var.node()->bytes());
-  Var copy(make_node({}, var.dtype(), var.shape()), var.history());
+  Var copy(make_node({}, var.dtype(), var.shape()), var.history(), var.has_axes());
   copy.node()->storage = var.node()->storage->frozen_copy();
   return copy;
 }
@@ -92,10 +99,11 @@ void finish_recording(const Var& var) {
   }
 }
 
-Var record_as_given(const Operation& operation, Dtype dtype, const Shape& shape, const Operands& operands,
-                    GradientRule rule, const Arguments& arguments) {
+[[gnu::always_inline]] inline Var record_as_given(const Operation& operation, Dtype dtype, const Shape& shape,
+                                                  const Operands& operands, GradientRule rule,
+                                                  const Arguments& arguments) {
   Node* node = make_value(operation, dtype, shape, operands, arguments);
-  Var var(node, make_history(*node, operands, rule, operation, arguments));
+  Var var(node, make_history(*node, operands, rule, operation, arguments), !shape.empty());
   finish_recording(var);
   if (flags().check_nan) check_for_new_nan(operation, var, operands);
   return var;
@@ -124,9 +132,7 @@ Var with_history(const Var& var, HistoryOf history_of) {
   const GraphLock lock;
   // Writes to lent memory must reach only one Var, so the new handle gets a copy.
   const Var value = is_exposed(&var) ? record({.kind = Kind::reshape}, var.dtype(), var.shape(), {&var}) : var;
-  Var result(value.node(), history_of(*value.node()));
-  result.set_scalar(var.is_scalar());
-  return result;
+  return {value.node(), history_of(*value.node()), var.has_axes()};
 }
 
 }  // namespace
@@ -153,7 +159,7 @@ std::vector<Var> record_opaque(std::shared_ptr<Opaque> opaque, std::span<const V
     node->call = call;
     node->arguments = {std::ssize(results)};
     for (const Var& input : frozen_operands) add_operand(*node, *input.node());
-    results.emplace_back(node, nullptr);
+    results.emplace_back(node, nullptr, !shape.empty());
   }
   if (call->opaque->has_effects()) queue_effect(*results[0].node());
   finish_recording(results[0]);
@@ -167,7 +173,7 @@ std::vector<Var> record_opaque(std::shared_ptr<Opaque> opaque, std::span<const V
 
 Var record_scalar(Dtype dtype, std::int64_t bits, const Shape& shape) {
   const GraphLock lock;
-  return {make_value({.kind = Kind::scalar}, dtype, shape, {}, {bits}), nullptr};
+  return {make_value({.kind = Kind::scalar}, dtype, shape, {}, {bits}), nullptr, !shape.empty()};
 }
 
 Var record_checked_index(std::string_view op, const Var& index, std::int64_t size) {
@@ -175,7 +181,7 @@ Var record_checked_index(std::string_view op, const Var& index, std::int64_t siz
   const GraphLock lock;
   const Var given = frozen(index), limit = record_scalar(index.dtype(), size);
   const Operation operation{.kind = Kind::elementwise, .prim = Prim::checked_index};
-  Var var(make_value(operation, index.dtype(), index.shape(), {&given, &limit}, {}), nullptr);
+  Var var(make_value(operation, index.dtype(), index.shape(), {&given, &limit}, {}), nullptr, index.has_axes());
   var.node()->call_site =
       std::make_shared<const CallSite>(CallSite{site.empty() ? std::string(op) : fmt::format("{} at {}", op, site)});
   finish_recording(var);

@@ -17,18 +17,21 @@ namespace jute {
 /// Adds a node, and computes nothing unless the graph is due for a flush. The operator has checked its arguments, and
 /// keeps the contract of the Kind. A shape past kMaxRank or kMaxElements, or with a negative size, throws ValueError.
 ///
-/// A float result requires a gradient. Without a `rule`, none flows through it.
+/// A float or complex result requires a gradient. Without a `rule`, none flows through it.
+///
+/// Only a reshape may have a complex operand or result, and any other Kind throws TypeError. A reshape may also be
+/// between complex numbers and their parts, which lie along a last axis of 2.
 Var record(const Operation& operation, Dtype dtype, const Shape& shape, const Operands& operands,
            GradientRule rule = {}, const Arguments& arguments = {});
 
 /// Adds an opaque node with one or more results. They are all stopped: ops/core/opaque.h gives them a gradient.
-/// `opaque` may be destroyed on any thread.
+/// `opaque` sees the shape [1] for a tensor without axes, and may be destroyed on any thread.
 std::vector<Var> record_opaque(std::shared_ptr<Opaque> opaque, std::span<const Var> inputs,
                                std::span<const TensorType> outputs);
 
 /// Returns a stopped Var whose every element has these bits. It is the cheapest node, and takes no memory until it is
 /// read.
-Var record_scalar(Dtype dtype, std::int64_t bits, const Shape& shape = {1});
+Var record_scalar(Dtype dtype, std::int64_t bits, const Shape& shape = {});
 
 /// Records Prim::checked_index of an int32 or int64 Var. A fault raises IndexError with `op`, which must be a literal,
 /// and the user's line of this call. Only the Vars that depend on the index fail.

@@ -52,7 +52,7 @@ LAYERS = {
         "image",
         ".",
     ],
-    "bindings": ["glue", "var runtime ops", "."],
+    "bindings": ["jittor_rules", "glue", "var runtime ops", "."],
 }
 
 # The same for the modules and packages inside the Python package.

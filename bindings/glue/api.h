@@ -1,6 +1,7 @@
 /// Defines an operator once, for all the forms in which Python calls it.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -35,17 +36,24 @@ struct FamilyMember {
 namespace detail {
 
 /// Whether `result` has the same node as an argument.
-inline bool shares(const Var& result, const Var& operand) { return result.node() == operand.node(); }
-inline bool shares(const Var& result, const Operand& operand) {
-  return !operand.is_number() && shares(result, operand.var());
-}
-inline bool shares(const Var& result, const std::vector<Var>& operands) {
-  for (const Var& operand : operands) {
-    if (shares(result, operand)) return true;
+template <class Argument>
+bool shares(const Var& result, const Argument& argument) {
+  if constexpr (std::is_base_of_v<Var, Argument>) {
+    return result.node() == argument.node();
+  } else if constexpr (std::is_base_of_v<Operand, Argument>) {
+    return !argument.is_number() && shares(result, argument.var());
+  } else if constexpr (std::is_same_v<Argument, std::vector<Var>>) {
+    return std::ranges::any_of(argument, [&](const Var& operand) { return shares(result, operand); });
+  } else {
+    return false;
   }
-  return false;
 }
-bool shares(const Var& /*result*/, const auto& /*other_argument*/) { return false; }
+
+/// Whether `result` is an argument that is a scalar.
+inline bool is_scalar(const Var& result, const TaggedVar& argument) {
+  return argument.is_scalar && shares(result, argument);
+}
+bool is_scalar(const Var& /*result*/, const auto& /*other_argument*/) { return false; }
 
 /// nanobind takes a docstring only as a C string, which it copies.
 inline const char* for_nanobind(const std::string& doc) { return doc.c_str(); }
@@ -66,15 +74,20 @@ auto without_example(const Detail& detail) {
 }
 
 /// Calls an operator for Python. The lock keeps other threads from repointing an operand meanwhile. An operator with
-/// nothing to do returns its operand. That result is aliased, because each Python Var needs its own gradient flag.
+/// nothing to do returns its operand. That result is aliased, because each Python Var needs its own gradient flag,
+/// and it keeps the operand's tag.
 template <class Op, class... Arguments>
 auto call(const Op& op, const Arguments&... arguments) {
   const GraphLock lock;
-  auto result = op(arguments...);
-  if constexpr (std::is_same_v<decltype(result), Var>) {
-    if ((shares(result, arguments) || ...)) result = result.alias();
+  if constexpr (std::is_base_of_v<Var, decltype(op(arguments...))>) {
+    TaggedVar result = op(arguments...);
+    if ((shares(result, arguments) || ...)) {
+      result = {result.alias(), result.is_scalar || (is_scalar(result, arguments) || ...)};
+    }
+    return result;
+  } else {
+    return op(arguments...);
   }
-  return result;
 }
 
 /// The type under which nanobind sees a parameter. A dtype stays unchecked until the call, so that the error for a bad
@@ -103,13 +116,13 @@ struct Forms<Result (Lambda::*)(Arguments...) const> : Forms<Result (*)(Argument
 template <class Result, class First, class... Rest>
 struct Forms<Result (*)(First, Rest...)> {
   static auto pure(std::string name, auto op) {
-    return [name = std::move(name), op = std::move(op)](First first, Given<Rest>... rest) {
+    return [name = std::move(name), op = std::move(op)](jittor::Tagged<First> first, Given<Rest>... rest) {
       return call(op, first, checked(name, rest)...);
     };
   }
   static auto in_place(auto op) {
     return [op](Updated self, Rest... rest) {
-      self.handle->update([&](const Var& x) { return call(op, x, rest...); });
+      self.handle->update([&](const TaggedVar& x) { return call(op, x, rest...); });
       return nb::borrow<nb::typed<nb::object, Var>>(self.object);
     };
   }

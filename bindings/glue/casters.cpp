@@ -3,10 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <complex>
 #include <utility>
 
-#include "bindings/glue/mixed_precision.h"
 #include "bindings/glue/ndarrays.h"
+#include "bindings/jittor_rules/elementwise.h"
 #include "ops/core/elementwise.h"
 #include "runtime/data.h"
 
@@ -60,13 +61,14 @@ bool is_data(nb::handle object) noexcept {
   PyObject* raw = object.ptr();
   if (PyObject_TypeCheck(raw, globals().var_type)) return nb::inst_ready(object);
   if (PyFloat_Check(raw) || PyLong_Check(raw) || is_list_or_tuple(object)) return true;
+  if (PyComplex_Check(raw)) return true;
   return Py_IS_TYPE(raw, globals().vector_type) || PyRange_Check(raw) || nb::hasattr(object.type(), "__array__");
 }
 
 Width width_of(nb::handle object, int depth) noexcept {
   if (!is_list_or_tuple(object)) {
     const Handle* handle = handle_of(object);
-    return handle != nullptr && size_of(handle->var().dtype()) == 8 ? Width::wide : Width::narrow;
+    return handle != nullptr && size_of(real_type(handle->var().dtype())) == 8 ? Width::wide : Width::narrow;
   }
   // A list may hold itself.
   const std::span items(PySequence_Fast_ITEMS(object.ptr()),
@@ -88,11 +90,13 @@ std::optional<Scalar> number_of(nb::handle object) noexcept {
     if (overflow == 0) return value;
     return attempt([&] { return std::optional<Scalar>(nb::cast<std::uint64_t>(object)); });
   }
+  if (PyComplex_Check(raw)) return std::complex(PyComplex_RealAsDouble(raw), PyComplex_ImagAsDouble(raw));
   return attempt([&]() -> std::optional<Scalar> {
     static const nb::handle numpy_scalar = imported("numpy", "generic");
     if (!nb::isinstance(object, numpy_scalar)) return std::nullopt;
     const nb::object plain = object.attr("item")();
-    return PyFloat_Check(plain.ptr()) || PyLong_Check(plain.ptr()) ? number_of(plain) : std::nullopt;
+    const bool is_number = PyFloat_Check(plain.ptr()) || PyLong_Check(plain.ptr()) || PyComplex_Check(plain.ptr());
+    return is_number ? number_of(plain) : std::nullopt;
   });
 }
 
@@ -117,8 +121,9 @@ std::optional<Dtype> dtype_of(nb::handle object) noexcept {
 Dtype checked_dtype(std::string_view op, nb::handle given) {
   if (const auto dtype = dtype_of(given)) return *dtype;
   throw TypeError(fmt::format(
-      "{}: {} is not a dtype; expected bool, int8 to int64, uint8 to uint64, float16, bfloat16, float32 or float64", op,
-      nb::repr(given).c_str()));
+      "{}: {} is not a dtype; expected bool, int8 to int64, uint8 to uint64, float16, bfloat16, float32, float64, "
+      "complex64 or complex128",
+      op, nb::repr(given).c_str()));
 }
 
 bool read_dims(nb::handle object, Dims& dims) noexcept {
@@ -151,8 +156,11 @@ Shape sizes_of(std::string_view op, nb::handle arguments) {
   return sizes;
 }
 
-Var to_var(std::string_view op, nb::handle data, std::optional<Dtype> dtype, Width width) {
-  if (const Handle* handle = handle_of(data)) return (dtype ? cast(handle->var(), *dtype) : handle->var()).alias();
+TaggedVar to_var(std::string_view op, nb::handle data, std::optional<Dtype> dtype, Width width) {
+  if (const Handle* handle = handle_of(data)) {
+    const TaggedVar& given = handle->var();
+    return {jute::cast(given, dtype.value_or(given.dtype())).alias(), given.is_scalar};
+  }
 
   // NumPy has no bfloat16.
   const bool via_float32 = dtype == Dtype::bfloat16;
@@ -160,9 +168,8 @@ Var to_var(std::string_view op, nb::handle data, std::optional<Dtype> dtype, Wid
       nb::cast<Dense>(dense_array(op, data, via_float32 ? Dtype::float32 : dtype, !dtype && narrows(data, width)));
   Var var = copy_in(array, dtype_in(op, array));
   if (via_float32) var = cast(var, Dtype::bfloat16).detached();
-  if (!dtype && width == Width::narrow && var.numel() > 1) var = mixed_leaf(std::move(var));
-  var.set_scalar(var.rank() == 1 && var.numel() == 1);
-  return var;
+  if (!dtype && width == Width::narrow && var.numel() > 1) var = jittor::mixed_leaf(std::move(var));
+  return jittor::scalar_if_single(std::move(var));
 }
 
 nb::object to_numpy(const Var& var) {
@@ -231,7 +238,7 @@ VarsCaster::operator const Value&() {
 handle VarsCaster::from_cpp(const Value& vars, rv_policy /*policy*/, cleanup_list* /*cleanup*/) noexcept {
   try {
     list result;
-    for (const jute::Var& var : vars) result.append(jute::python::wrap(var.defined() ? var.alias() : var));
+    for (const jute::Var& var : vars) result.append(jute::python::wrap(var.defined() ? var.alias() : jute::Var()));
     return result.release();
   } catch (...) {
     return PyErr_NoMemory();

@@ -62,9 +62,9 @@ enum class Width : bool { narrow, wide };
 Width width_of(nb::handle object, int depth = 0) noexcept;
 
 /// Does what `jt.array` does. Errors name `op`.
-Var to_var(std::string_view op, nb::handle data, std::optional<Dtype> dtype = {}, Width width = Width::narrow);
+TaggedVar to_var(std::string_view op, nb::handle data, std::optional<Dtype> dtype = {}, Width width = Width::narrow);
 /// Returns a Var as it is, and converts anything else with `to_var`.
-inline Var operand_var(std::string_view op, nb::handle data, Width width) {
+inline TaggedVar operand_var(std::string_view op, nb::handle data, Width width) {
   const Handle* handle = handle_of(data);
   return handle != nullptr ? handle->var() : to_var(op, data, {}, width);
 }
@@ -74,14 +74,14 @@ nb::object to_numpy(const Var& var);
 nb::object to_item(std::string_view op, const Var& var);
 
 /// Converts `data` to an operand. `storage` receives the Var that a list or an array becomes.
-inline Operand to_operand(nb::handle data, Var& storage, Width width = Width::narrow) {
+inline TaggedOperand to_operand(nb::handle data, TaggedVar& storage, Width width = Width::narrow) {
   if (const Handle* handle = handle_of(data)) return handle->var();
   if (const auto number = number_of(data)) return *number;
   return storage = to_var("array", data, {}, width);
 }
 
 /// `wrap` for a caster, which must not throw. A failure sets MemoryError.
-inline nb::handle wrap_or_fail(Var var) noexcept {
+inline nb::handle wrap_or_fail(TaggedVar&& var) noexcept {
   try {
     return wrap(std::move(var)).release();
   } catch (...) {
@@ -131,29 +131,29 @@ struct Updated {
 
 namespace nanobind::detail {
 
-/// None, where an argument accepts it, becomes an undefined Var.
-template <>
-struct type_caster<jute::Var> : jute::python::LateCaster<const jute::Var&> {
-  using Value = jute::Var;
+/// A Var or a TaggedVar. None, where an argument accepts it, becomes an undefined Var.
+template <std::derived_from<jute::Var> Tensor>
+struct type_caster<Tensor> : jute::python::LateCaster<const Tensor&> {
+  using Value = Tensor;
   static constexpr auto Name = io_name("jute._typing.Data", "Var");
 
   bool from_python(handle object, uint32_t flags, cleanup_list* cleanup) noexcept {
-    see(object, cleanup);
+    this->see(object, cleanup);
     given = jute::python::handle_of(object);
     if (given != nullptr) return true;
     return object.is_none() ? (flags & cast_flags::accepts_none) != 0 : jute::python::is_data(object);
   }
-  explicit operator const jute::Var&() {
+  explicit operator const Tensor&() {
     if (given != nullptr) return given->var();
-    if (!source.is_none()) storage = jute::python::to_var("array", source, {}, width());
+    if (!this->source.is_none()) storage = jute::python::to_var("array", this->source, {}, this->width());
     return storage;
   }
-  static handle from_cpp(jute::Var var, rv_policy /*policy*/, cleanup_list* /*cleanup*/) noexcept {
+  static handle from_cpp(Tensor var, rv_policy /*policy*/, cleanup_list* /*cleanup*/) noexcept {
     return jute::python::wrap_or_fail(std::move(var));
   }
 
   const jute::python::Handle* given = nullptr;
-  jute::Var storage;
+  jute::python::TaggedVar storage;
 };
 
 template <>
@@ -168,35 +168,36 @@ struct type_caster<jute::python::Updated> : jute::python::LateCaster<jute::pytho
   explicit operator Value() const { return {jute::python::handle_of(source), source}; }
 };
 
-template <>
-struct type_caster<jute::Operand> : jute::python::LateCaster<jute::Operand> {
-  using Value = jute::Operand;
+/// An Operand or a TaggedOperand.
+template <std::derived_from<jute::Operand> Operand>
+struct type_caster<Operand> : jute::python::LateCaster<Operand> {
+  using Value = Operand;
   static constexpr auto Name = const_name("jute._typing.Data");
 
   bool from_python(handle object, uint32_t /*flags*/, cleanup_list* cleanup) noexcept {
-    see(object, cleanup);
+    this->see(object, cleanup);
     return jute::python::is_data(object);
   }
-  explicit operator jute::Operand() { return jute::python::to_operand(source, storage, width()); }
+  explicit operator Operand() { return jute::python::to_operand(this->source, storage, this->width()); }
 
-  jute::Var storage;
+  jute::python::TaggedVar storage;
 };
 
-template <>
-struct type_caster<std::optional<jute::Operand>> : jute::python::LateCaster<const std::optional<jute::Operand>&> {
-  using Value = std::optional<jute::Operand>;
+template <std::derived_from<jute::Operand> Operand>
+struct type_caster<std::optional<Operand>> : jute::python::LateCaster<const std::optional<Operand>&> {
+  using Value = std::optional<Operand>;
   static constexpr auto Name = const_name("jute._typing.Data | None");
 
   bool from_python(handle object, uint32_t /*flags*/, cleanup_list* cleanup) noexcept {
-    see(object, cleanup);
+    this->see(object, cleanup);
     return object.is_none() || jute::python::is_data(object);
   }
   explicit operator const Value&() {
-    if (!source.is_none()) value = jute::python::to_operand(source, storage, width());
+    if (!this->source.is_none()) value = jute::python::to_operand(this->source, storage, this->width());
     return value;
   }
 
-  jute::Var storage;
+  jute::python::TaggedVar storage;
   Value value;
 };
 
@@ -272,7 +273,7 @@ struct type_caster<jute::python::Flag> {
 
   bool from_python(handle object, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
     const auto number = jute::python::number_of(object);
-    value.set = number && number->to_double() != 0;
+    value.set = number && (number->real().to_double() != 0 || number->imag() != 0);
     return number || object.is_none();
   }
 };

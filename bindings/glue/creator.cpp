@@ -15,8 +15,8 @@ Var make_from(const char* name, Maker make, const nb::args& arguments, Dtype dty
   return make(sizes_of(name, arguments), dtype);
 }
 
-nb::object detail::with_options(const std::string& name, const Var& result, const nb::kwargs& options) {
-  const nb::object made = wrap(result);
+nb::object detail::with_options(const std::string& name, TaggedVar&& result, const nb::kwargs& options) {
+  const nb::object made = wrap(std::move(result));
   nb::object out;
   for (const auto [key, value] : options) {
     const auto option = nb::cast<std::string_view>(key);

@@ -19,10 +19,10 @@ Var make_from(const char* name, Maker make, const nb::args& arguments, Dtype dty
 namespace detail {
 
 /// Applies the keyword options to the `result` of the function `name`.
-nb::object with_options(const std::string& name, const Var& result, const nb::kwargs& options);
+nb::object with_options(const std::string& name, TaggedVar&& result, const nb::kwargs& options);
 
-template <class... Arguments>
-auto taking_options(std::string name, const auto& make, std::function<Var(Arguments...)>* /*signature*/) {
+template <class Result, class... Arguments>
+auto taking_options(std::string name, const auto& make, std::function<Result(Arguments...)>* /*signature*/) {
   return [name = std::move(name), make](Arguments... arguments, const nb::kwargs& options) {
     return nb::borrow<nb::typed<nb::object, Var>>(with_options(name, make(arguments...), options));
   };

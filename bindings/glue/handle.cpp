@@ -52,7 +52,7 @@ Handle::~Handle() {
   if (link_) link_->handle = nullptr;
 }
 
-void Handle::repoint(Var value) {
+void Handle::repoint(TaggedVar value) {
   // Another thread may be in the middle of an operator on this Var.
   const GraphLock lock;
   if (link_) {
@@ -74,12 +74,14 @@ Var Handle::with_own_flags(Var value) const {
   return value;
 }
 
-void Handle::assign(Var value) { repoint(with_own_flags(std::move(value))); }
+void Handle::assign(TaggedVar value) {
+  const bool is_scalar = value.is_scalar;
+  repoint({with_own_flags(std::move(value)), is_scalar});
+}
 
 void Handle::overwrite(const Var& value) {
   Var leaf = value.stopped();
   if (var_.requires_grad()) leaf.start_grad();
-  leaf.set_scalar(false);
   repoint(var_.is_paused() ? with_own_flags(std::move(leaf)) : std::move(leaf));
 }
 
@@ -110,7 +112,7 @@ void Handle::set_items(std::span<const Subscript> subscripts, const Operand& val
   }
 }
 
-nb::object wrap(Var var) {
+nb::object wrap(TaggedVar&& var) {
   if (!var.defined()) return nb::none();
   nb::object object = nb::inst_alloc(reinterpret_cast<PyObject*>(globals().var_type));
   new (nb::inst_ptr<Handle>(object)) Handle(std::move(var));

@@ -9,29 +9,32 @@
 #include <string>
 #include <vector>
 
+#include "bindings/jittor_rules/tagged.h"
 #include "ops/index/subscript.h"
 #include "runtime/process/lock.h"
 
 namespace jute::python {
 
 namespace nb = nanobind;
+namespace jittor = jittor_rules;
+using jittor::TaggedOperand, jittor::TaggedVar;
 
 /// Python's Var. Values are immutable, so an in-place operator points the Handle at a new value, which every Python
 /// reference to the Handle then sees.
 class Handle {
  public:
-  explicit Handle(Var var) : var_(std::move(var)) {}
+  explicit Handle(TaggedVar&& var) : var_(std::move(var)) {}
   Handle(const Handle&) = delete;
   Handle& operator=(const Handle&) = delete;
   ~Handle();
 
-  const Var& var() const { return var_; }
+  const TaggedVar& var() const { return var_; }
   /// For changes that leave the value as it is: gradient flags, and lending the memory out.
-  Var& var() { return var_; }
+  TaggedVar& var() { return var_; }
 
   /// Repoints the handle to `value`, history included. A stopped Var stays stopped. A Var that is marked as a gradient
   /// target stays marked, and under `no_grad` becomes a new leaf. No other handle may share `value`'s gradient flag.
-  void assign(Var value);
+  void assign(TaggedVar value);
   /// Repoints the handle to `value` as a new leaf, which is stopped if this Var was, whatever `no_grad` says.
   void overwrite(const Var& value);
 
@@ -39,8 +42,8 @@ class Handle {
   /// which elsewhere yields to the other operand in type promotion, counts as a tensor here.
   void update(const auto& change) {
     const GraphLock lock;
-    var_.set_scalar(false);
-    assign(change(Var(var_)));
+    var_.is_scalar = false;
+    assign(change(TaggedVar(var_)));
   }
 
   /// Makes this Var the view `base[subscripts]`, until it is assigned to as a whole.
@@ -52,11 +55,11 @@ class Handle {
 
  private:
   struct ViewLink;
-  void repoint(Var value);
+  void repoint(TaggedVar value);
   /// Returns `value`, stopped, paused or marked as this Var is.
   Var with_own_flags(Var value) const;
 
-  Var var_;
+  TaggedVar var_;
   std::shared_ptr<ViewLink> link_;
 };
 
@@ -92,7 +95,7 @@ inline Handle* handle_of(nb::handle object) {
 }
 
 /// Returns a new Python Var, or None for an undefined `var`.
-nb::object wrap(Var var);
+nb::object wrap(TaggedVar&& var);
 
 /// Imports an attribute of a Python module. The reference is never released, so that a static may hold it.
 nb::handle imported(const char* module, const char* name);

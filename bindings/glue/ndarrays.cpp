@@ -13,6 +13,7 @@ nb::dlpack::dtype dlpack_type(Dtype dtype) {
   auto code = is_float(dtype) ? Float : is_signed(dtype) ? Int : UInt;
   if (dtype == Dtype::boolean) code = Bool;
   if (dtype == Dtype::bfloat16) code = Bfloat;
+  if (is_complex(dtype)) code = Complex;
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 

@@ -256,7 +256,7 @@ class Module:
                 continue
             named.add(id(var))
             loaded = state_values.loaded(value, var.dtype)
-            if not loaded.dtype.is_float() and var not in marks.buffers and (var.requires_grad or var._paused):
+            if loaded.dtype.is_int() and var not in marks.buffers and (var.requires_grad or var._paused):
                 loaded = _core.array(value, var.dtype)  # An integer parameter could not be trained.
             if loaded.shape == var.shape:
                 updates.append((var, loaded))

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from ._core import DType, Var
 
 # An operand. What is not a Var or a number passes through `jt.array`.
-Data: TypeAlias = "Var | float | np.generic | np.ndarray | Sequence[Any]"
+Data: TypeAlias = "Var | complex | np.generic | np.ndarray | Sequence[Any]"
 DTypeLike: TypeAlias = "DType | str | type | np.dtype"
 # Sizes or axes.
 Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]

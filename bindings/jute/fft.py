@@ -1,14 +1,10 @@
 """Discrete Fourier transforms of any length, with gradients. An inverse divides by the length."""
 
 from . import _core
-from ._complex import ComplexNumber, view_as_complex
+from ._complex import ComplexNumber, covered, float_parts, joined
 from ._core import Var
 
 __all__ = ["fft", "fft2", "ifft", "ifft2", "irfft", "rfft"]
-
-
-def _packed(x: Var | ComplexNumber) -> Var:
-    return (x if isinstance(x, ComplexNumber) else ComplexNumber(x)).value
 
 
 def fft(x: Var | ComplexNumber, *, dim: int = -1) -> ComplexNumber:
@@ -17,7 +13,7 @@ def fft(x: Var | ComplexNumber, *, dim: int = -1) -> ComplexNumber:
     >>> jt.fft.fft(jt.array([1.0, 2.0])).real.tolist()
     [3.0, -1.0]
     """
-    return view_as_complex(_core._fft(_packed(x), dim))
+    return covered(_core._fft(joined(x), dim), float_parts(x))
 
 
 def ifft(x: Var | ComplexNumber, *, dim: int = -1) -> ComplexNumber:
@@ -26,7 +22,7 @@ def ifft(x: Var | ComplexNumber, *, dim: int = -1) -> ComplexNumber:
     >>> jt.fft.ifft(jt.array([3.0, -1.0])).real.tolist()
     [1.0, 2.0]
     """
-    return view_as_complex(_core._ifft(_packed(x), dim))
+    return covered(_core._ifft(joined(x), dim), float_parts(x))
 
 
 def fft2(x: Var | ComplexNumber) -> ComplexNumber:
@@ -53,7 +49,7 @@ def rfft(x: Var, *, dim: int = -1) -> ComplexNumber:
     >>> jt.fft.rfft(jt.array([1.0, 0.0, 1.0, 0.0])).real.tolist()
     [2.0, 0.0, 2.0]
     """
-    return view_as_complex(_core._rfft(x, dim))
+    return covered(_core._rfft(x, dim), float_parts(x))
 
 
 def irfft(x: Var | ComplexNumber, n: int | None = None, dim: int = -1) -> Var:
@@ -62,4 +58,4 @@ def irfft(x: Var | ComplexNumber, n: int | None = None, dim: int = -1) -> Var:
     >>> jt.fft.irfft(jt.array([2.0, 0.0, 2.0])).tolist()
     [1.0, 0.0, 1.0, 0.0]
     """
-    return _core._irfft(_packed(x), n, dim)
+    return _core._irfft(joined(x), n, dim).cast(float_parts(x))

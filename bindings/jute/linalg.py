@@ -4,10 +4,10 @@ A matrix that has no answer, such as a singular one in `inv`, raises ValueError 
 """
 
 from collections.abc import Sequence
-from typing import SupportsIndex, TypeVar
+from typing import Any, SupportsIndex, TypeVar
 
 from . import _core
-from ._complex import ComplexNumber
+from ._complex import ComplexNumber, covered, float_parts, joined
 from ._core import Var
 from ._core import einsum as einsum
 from ._typing import Ints
@@ -21,13 +21,18 @@ __all__ = [
 _Matrix = TypeVar("_Matrix", Var, ComplexNumber)
 
 
+def _like(x: Var | ComplexNumber, result: Var) -> Any:
+    """Returns a result as a ComplexNumber if the matrix x is one."""
+    return covered(result, float_parts(x)) if isinstance(x, ComplexNumber) else result
+
+
 def inv(x: _Matrix) -> _Matrix:
     """The inverse.
 
     >>> jt.linalg.inv(jt.array([[2.0, 0.0], [0.0, 4.0]])).tolist()
     [[0.5, 0.0], [0.0, 0.25]]
     """
-    return _core._inv(x)
+    return _like(x, _core._inv(joined(x)))
 
 
 def pinv(x: Var) -> Var:
@@ -81,7 +86,8 @@ def qr(x: _Matrix) -> tuple[_Matrix, _Matrix]:
     >>> jt.linalg.qr(jt.array([[3.0], [4.0]]))[1].item()
     -5.0
     """
-    return _core._qr(x)
+    q, r = _core._qr(joined(x))
+    return _like(x, q), _like(x, r)
 
 
 def svd(x: _Matrix) -> tuple[_Matrix, _Matrix, _Matrix]:
@@ -90,10 +96,8 @@ def svd(x: _Matrix) -> tuple[_Matrix, _Matrix, _Matrix]:
     >>> jt.linalg.svd(jt.array([[0.0, 2.0], [3.0, 0.0]]))[1].tolist()
     [3.0, 2.0]
     """
-    u, s, vh = _core._svd(x)
-    if isinstance(x, ComplexNumber):
-        return u, ComplexNumber(s), vh
-    return u, s, vh
+    u, s, vh = _core._svd(joined(x))
+    return _like(x, u), _like(x, s), _like(x, vh)
 
 
 def eig(x: Var | ComplexNumber) -> tuple[ComplexNumber, ComplexNumber]:
@@ -102,7 +106,8 @@ def eig(x: Var | ComplexNumber) -> tuple[ComplexNumber, ComplexNumber]:
     >>> jt.linalg.eig(jt.array([[0.0, -1.0], [1.0, 0.0]]))[0].imag.abs().round().tolist()
     [1.0, 1.0]
     """
-    return _core._eig(x if isinstance(x, ComplexNumber) else ComplexNumber(x))
+    values, vectors = _core._eig(joined(x))
+    return covered(values, float_parts(x)), covered(vectors, float_parts(x))
 
 
 def eigh(x: Var) -> tuple[Var, Var]:

@@ -147,8 +147,8 @@ jt.Var([[0 1 2]
       "index", [](const Handle& a, Dtype dtype) { return all_indices(a.var().shape(), dtype); }, "a",
       "dtype"_a = "int32", kAll);
   api.function(
-      "index", [](const Shape& shape, int dim, Dtype dtype) { return index(shape, dim, dtype); }, "shape"_a, "dim"_a,
-      "dtype"_a = "int32", kOne);
+      "index", [](const Shape& shape, int dim, Dtype dtype) { return index(jittor::with_an_axis(shape), dim, dtype); },
+      "shape"_a, "dim"_a, "dtype"_a = "int32", kOne);
   api.function("index", all_indices, "shape"_a, "dtype"_a = "int32", kAll);
 }
 

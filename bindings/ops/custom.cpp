@@ -22,7 +22,7 @@ std::vector<TensorType> types_of(std::string_view op, const std::vector<Shape>& 
   std::vector<TensorType> types;
   types.reserve(shapes.size());
   for (std::size_t k = 0; k < shapes.size(); ++k) {
-    types.push_back({dtypes[k], shapes[k].empty() ? Shape{1} : shapes[k]});
+    types.push_back({dtypes[k], jittor::with_an_axis(shapes[k])});
   }
   return types;
 }

@@ -1,5 +1,6 @@
 /// The collectives of ops/distributed/, and the Communicator that carries them over the package's MPI transport.
 #include "bindings/glue/api.h"
+#include "bindings/jittor_rules/operators.h"
 #include "ops/distributed/collective.h"
 #include "runtime/device/communicator.h"
 #include "runtime/devices.h"
@@ -50,6 +51,11 @@ class PythonCommunicator final : public Communicator {
   nb::handle transport_;
 };
 
+/// Sums are widened as they are exchanged. The other operators give the dtypes of Jittor's reductions.
+Var combined_by(const Var& x, std::string_view op) {
+  return op == "add" || op == "sum" ? x : jittor::for_reduction(x, op);
+}
+
 void bind_transport(Api& api) {
   nb::enum_<Pattern>(api.module, "_Pattern")
       .value("all_reduce", Pattern::all_reduce)
@@ -81,21 +87,23 @@ void bind_transport(Api& api) {
 void bind_distributed(Api& api) {
   bind_transport(api);
   api.method(
-      "mpi_all_reduce", [](const Var& x, std::string_view op) { return all_reduce(x, op); }, "x", "op"_a = "add",
+      "mpi_all_reduce", [](const Var& x, std::string_view op) { return all_reduce(combined_by(x, op), op); }, "x",
+      "op"_a = "add",
       R"(Combines all ranks' x by add, mean, maximum, minimum or multiply.
 
 >>> jt.array([1.0, 2.0]).mpi_all_reduce("mean")
 jt.Var([1. 2.], dtype=float32))");
   api.method(
-      "mpi_reduce", [](const Var& x, std::string_view op, int root) { return reduce_to_rank(x, op, root); }, "x",
+      "mpi_reduce",
+      [](const Var& x, std::string_view op, int root) { return reduce_to_rank(combined_by(x, op), op, root); }, "x",
       "op"_a = "add", "root"_a = 0,
       R"(`mpi_all_reduce` on `root`, and zeros on the other ranks.
 
 >>> jt.array([1, 2]).mpi_reduce(root=0)
 jt.Var([1 2], dtype=int32))");
   api.method(
-      "mpi_reduce_scatter", [](const Var& x, std::string_view op) { return reduce_scatter(x, op); }, "x",
-      "op"_a = "add",
+      "mpi_reduce_scatter", [](const Var& x, std::string_view op) { return reduce_scatter(combined_by(x, op), op); },
+      "x", "op"_a = "add",
       R"(Rank r gets part r of `mpi_all_reduce`, cut along axis 0.
 
 >>> jt.ones(2 * jt.world_size).mpi_reduce_scatter().shape

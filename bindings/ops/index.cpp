@@ -35,17 +35,17 @@ Subscript subscript_of(std::string_view op, nb::handle key) {
   }
   if (key.is_none()) return NewAxis{};
   if (key.ptr() == Py_Ellipsis) return Ellipsis{};
-  if (const Handle* handle = handle_of(key)) return handle->var();
+  if (const Handle* handle = handle_of(key)) return Var(handle->var());
   if (const auto integer = integer_key(key)) return *integer;
-  if (is_data(key) && !number_of(key)) return to_var(op, key);
+  if (is_data(key) && !number_of(key)) return Var(to_var(op, key));
   throw TypeError(fmt::format("{}: a subscript must be an integer, a slice, None, ... or an array, but one is {}", op,
                               nb::repr(key).c_str()));
 }
 
 std::vector<Subscript> subscripts_of(std::string_view op, nb::handle key) {
   std::vector<Subscript> subscripts;
+  subscripts.reserve(1 + (PyTuple_Check(key.ptr()) ? PyTuple_GET_SIZE(key.ptr()) : 1));  // `get_from` may add one.
   if (PyTuple_Check(key.ptr())) {
-    subscripts.reserve(PyTuple_GET_SIZE(key.ptr()));
     for (const nb::handle item : nb::borrow<nb::tuple>(key)) subscripts.push_back(subscript_of(op, item));
   } else {
     subscripts.push_back(subscript_of(op, key));
@@ -57,26 +57,28 @@ Var get(const Var& x, nb::handle key) { return getitem(x, subscripts_of("getitem
 
 /// Converts the right side of an assignment. A list or an array goes straight to `dtype`, so that it loses nothing by
 /// narrowing.
-Operand value_for(Dtype dtype, nb::handle value, Var& storage) {
+Operand value_for(Dtype dtype, nb::handle value, TaggedVar& storage) {
   if (handle_of(value) != nullptr || number_of(value)) return to_operand(value, storage);
   return storage = to_var("setitem", value, dtype);
 }
 
 Var set(const Var& x, nb::handle key, nb::handle value, std::string_view op) {
-  Var storage;
+  TaggedVar storage;
   return setitem(x, subscripts_of("setitem", key), value_for(x.dtype(), value, storage), op);
 }
 
 nb::typed<nb::object, Var> get_from(Handle& self, nb::handle key) {
   std::vector<Subscript> subscripts = subscripts_of("getitem", key);
   const GraphLock lock;
-  nb::object result = wrap(detail::call(getitem, self.var(), subscripts));
+  Var chosen = getitem(self.var(), subscripts);
+  if (!chosen.has_axes()) subscripts.emplace_back(NewAxis{});  // The view has the shape [1].
+  nb::object result = wrap(std::move(chosen));
   if (is_basic(subscripts)) handle_of(result)->make_view_of(self, std::move(subscripts));
   return result;
 }
 
 void set_in(Handle& self, nb::handle key, nb::handle value) {
-  Var storage;
+  TaggedVar storage;
   self.set_items(subscripts_of("setitem", key), value_for(self.var().dtype(), value, storage));
 }
 
@@ -213,7 +215,9 @@ jt.Var([0 2 4], dtype=int32))");
   api.method(
       "reindex",
       [](const Var& x, const Shape& shape, const Strings& indexes, Scalar overflow_value, const Strings& conditions,
-         const std::vector<Var>& extras) { return reindex(x, shape, indexes, overflow_value, conditions, extras); },
+         const std::vector<Var>& extras) {
+        return reindex(x, jittor::with_an_axis(shape), indexes, overflow_value, conditions, extras);
+      },
       "x", "shape"_a, "indexes"_a, "overflow_value"_a = 0, "overflow_conditions"_a = nb::tuple(),
       "extras"_a = nb::tuple(),
       "result[i0, i1, ...] = x[indexes...], with a C expression for each axis of x. Where that is out of range or a "
@@ -240,7 +244,9 @@ jt.Var([ 3 -1], dtype=int32))"},
   api.method(
       "reindex_reduce",
       [](const Var& y, std::string_view op, const Shape& shape, const Strings& indexes, const Strings& conditions,
-         const std::vector<Var>& extras) { return reindex_reduce(y, op, shape, indexes, conditions, extras); },
+         const std::vector<Var>& extras) {
+        return reindex_reduce(y, op, jittor::with_an_axis(shape), indexes, conditions, extras);
+      },
       "y", "op"_a, "shape"_a, "indexes"_a, "overflow_conditions"_a = nb::tuple(), "extras"_a = nb::tuple(),
       "Combines y[i0, i1, ...] into result[indexes...] by `op`, with a C expression for each axis of the result. An "
       "element that is out of range, or for which a condition holds, is dropped."

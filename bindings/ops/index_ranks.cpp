@@ -1,6 +1,7 @@
 /// Operators of ops/index/ that choose elements by their rank: sorts and searches.
 #include "bindings/glue/api.h"
 #include "bindings/glue/conventions.h"
+#include "bindings/jittor_rules/operators.h"
 #include "ops/core/elementwise.h"
 #include "ops/index/ranks.h"
 #include "ops/index/sort.h"
@@ -108,7 +109,7 @@ jt.Var([1 2], dtype=int32))");
 
 >>> jt.isin([1, 2, 3], [3, 1])
 jt.Var([ True False  True], dtype=bool))");
-  api.method("in_top_k", in_top_k, "x", "targets"_a, "k"_a,
+  api.method("in_top_k", jittor::in_top_k, "x", "targets"_a, "k"_a,
              R"(Whether fewer than k of each row exceed the element that its target names.
 
 >>> jt.in_top_k([[1, 5, 3], [1, 5, 3]], [2, 0], 2)

@@ -23,14 +23,15 @@ using Pair = std::array<double, 2>;
 Var in_unit_range(const Var& x, const std::optional<Pair>& range, const Dims& dims) {
   const Var real = cast(x, float_type(x.dtype()));
   if (range) return (real - (*range)[0]) / ((*range)[1] - (*range)[0]);
-  const Var low = min(real, dims, KeepDims::yes), span = max(real, dims, KeepDims::yes) - low;
+  const Var wide = cast(real, working_type(real.dtype()));
+  const Var low = min(wide, dims, KeepDims::yes), span = max(wide, dims, KeepDims::yes) - low;
   return cast((real - low) / where(span > 0, span, 1), real.dtype());
 }
 
 Var grid_of(nb::handle given, std::int64_t per_row, std::int64_t padding, Flag normalize,
             const std::optional<Pair>& range, Flag scale_each, Scalar pad_value) {
   const bool listed = PyList_Check(given.ptr()) || PyTuple_Check(given.ptr());
-  Var images = listed ? stack(nb::cast<std::vector<Var>>(given)) : to_var("make_grid", given);
+  Var images = listed ? stack(nb::cast<std::vector<Var>>(given)) : Var(to_var("make_grid", given));
   // As in Jittor, a single image comes back as it is, with its batch axis if it has one.
   const bool several = images.rank() > 4 || (images.rank() == 4 && images.shape()[0] > 1);
   if (normalize) images = in_unit_range(images, range, scale_each && several ? Dims{1, 2, 3} : Dims{});

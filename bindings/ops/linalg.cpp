@@ -4,55 +4,23 @@
 
 #include "bindings/glue/api.h"
 #include "bindings/glue/conventions.h"
-#include "bindings/glue/errors.h"
-#include "bindings/glue/mixed_precision.h"
+#include "bindings/jittor_rules/mixed_precision.h"
+#include "bindings/jittor_rules/operators.h"
 #include "ops/base/checks.h"
+#include "ops/core/complex.h"
 #include "ops/linalg/einsum.h"
 #include "ops/linalg/factorize.h"
 #include "ops/linalg/fft.h"
-#include "ops/linalg/matmul.h"
 #include "ops/linalg/norms.h"
 #include "ops/linalg/products.h"
-
-namespace nanobind::detail {
-
-/// A ComplexNumber, or data for a real tensor.
-template <>
-struct type_caster<jute::Complex> : jute::python::LateCaster<jute::Complex> {
-  using Value = jute::Complex;
-  static constexpr auto Name = io_name("jute._complex.ComplexNumber | jute._typing.Data", "typing.Any");
-
-  static handle python_class() {
-    static const handle type = jute::python::imported("jute._complex", "ComplexNumber");
-    return type;
-  }
-  bool from_python(handle object, uint32_t /*flags*/, cleanup_list* cleanup) noexcept {
-    see(object, cleanup);
-    return true;
-  }
-  explicit operator jute::Complex() const {
-    if (isinstance(source, python_class())) {
-      return view_as_complex(cast<jute::python::Handle&>(source.attr("value")).var());
-    }
-    return {jute::python::operand_var("array", source, width())};
-  }
-  static handle from_cpp(const jute::Complex& z, rv_policy /*policy*/, cleanup_list* /*cleanup*/) noexcept {
-    try {
-      return (z.is_complex() ? python_class()(view_as_real(z), none(), true) : cast(z.real)).release();
-    } catch (...) {
-      jute::python::raise_in_python();
-      return {};
-    }
-  }
-};
-
-}  // namespace nanobind::detail
 
 namespace jute::python {
 namespace {
 
+using jittor::mixed;
+
 void bind_factorisations(Api& api) {
-  api.module.def("_inv", [](const Complex& x) { return linalg::inv(x); })
+  api.module.def("_inv", linalg::inv)
       .def("_solve", linalg::solve)
       .def("_pinv", linalg::pinv)
       .def("_det", linalg::det)
@@ -63,47 +31,42 @@ void bind_factorisations(Api& api) {
              return std::pair(sign, log_abs);
            })
       .def("_qr",
-           [](const Complex& x) {
+           [](const Var& x) {
              const auto [q, r] = linalg::qr(x);
              return std::pair(q, r);
            })
       .def("_svd",
-           [](const Complex& x) {
+           [](const Var& x) {
              const auto [u, s, vh] = linalg::svd(x);
              return std::tuple(u, s, vh);
            })
       .def("_eig",
-           [](const Complex& x) {
+           [](const Var& x) {
              const auto [values, vectors] = linalg::eig(x);
              return std::pair(values, vectors);
            })
       .def("_eigh", [](const Var& x) {
         const auto [values, vectors] = linalg::eigh(x);
-        return std::pair(values.real, vectors.real);
+        return std::pair(values, vectors);
       });
   api.internal("_svdvals", linalg::svdvals);
   api.internal("_eigvalsh", linalg::eigvalsh);
   api.internal("_matrix_power", linalg::matrix_power);
   api.internal("_matrix_norm", [](const Var& x, linalg::NormOrder order, const Dims& dims, Flag keep) {
-    return linalg::matrix_norm(x, order, dims, keep);
+    return jittor::scalar_if_reduced(linalg::matrix_norm(x, order, dims, keep));
   });
   api.internal("_cond", linalg::cond);
   api.internal("_matrix_rank", linalg::matrix_rank, "x"_a, "atol"_a, "rtol"_a.none(), "hermitian"_a);
 }
 
 void bind_complex(Api& api) {
-  api.module.def("_complex_add", [](const Complex& a, const Complex& b) { return a + b; })
-      .def("_complex_subtract", [](const Complex& a, const Complex& b) { return a - b; })
-      .def("_complex_multiply", [](const Complex& a, const Complex& b) { return a * b; })
-      .def("_complex_divide", [](const Complex& a, const Complex& b) { return a / b; })
-      .def("_complex_matmul", [](const Complex& a, const Complex& b) { return matmul(a, b); })
-      .def("_complex_exp", [](const Complex& z) { return exp(z); })
-      .def("_complex_abs", [](const Complex& z) { return abs(z); })
-      .def("_polar", polar);
+  api.internal("_view_as_complex", view_as_complex);
+  api.internal("_view_as_real", view_as_real);
+  api.internal("_polar", polar);
   api.internal("_fft", fft);
   api.internal("_ifft", ifft);
   api.internal("_rfft", rfft);
-  api.internal("_irfft", irfft, "packed"_a, "length"_a.none(), "dim"_a);
+  api.internal("_irfft", irfft, "x"_a, "length"_a.none(), "dim"_a);
   api.internal(
       "_stft",
       [](const Var& x, std::int64_t n_fft, std::optional<std::int64_t> hop_length,
@@ -112,14 +75,14 @@ void bind_complex(Api& api) {
       "x"_a, "n_fft"_a, "hop_length"_a.none(), "win_length"_a.none(), "window"_a.none(), "center"_a, "onesided"_a);
 }
 
-Var einsum_of(std::string_view equation, const nb::args& operands) {
+TaggedVar einsum_of(std::string_view equation, const nb::args& operands) {
   const bool is_listed = operands.size() == 1 && lists_vars(operands[0]);
   std::vector<Var> vars;
   const Width width = width_of(operands);
   for (const nb::handle operand : is_listed ? nb::handle(operands[0]) : nb::handle(operands)) {
     vars.push_back(operand_var("einsum", operand, width));
   }
-  return einsum(equation, vars).alias();
+  return jittor::scalar_if_reduced(einsum(equation, vars).alias());
 }
 
 /// `dims` is how many of a's last axes meet b's first, or a pair that lists the axes of each.
@@ -133,15 +96,15 @@ Var contracted_over(const Var& a, const Var& b, nb::handle dims) {
   } else if (!nb::try_cast(dims, axes)) {
     refuse("tensordot", "dims is {}; expected a count of axes, or a pair of lists of them", nb::repr(dims).c_str());
   }
-  return tensordot(a, b, axes.first, axes.second);
+  return jittor::tensordot(a, b, axes.first, axes.second);
 }
 
 void bind_products(Api& api) {
-  api.method("matmul", mixed(matmul), "a", "b"_a, R"(The matrix product. Leading axes broadcast, as in NumPy.
+  api.method("matmul", mixed(jittor::matmul), "a", "b"_a, R"(The matrix product. Leading axes broadcast, as in NumPy.
 
 >>> jt.matmul([[1, 2], [3, 4]], [1, 10])
 jt.Var([21 43], dtype=int32))");
-  api.method("bmm", mixed(bmm), "a", "b"_a, R"(`matmul` of batches of matrices.
+  api.method("bmm", mixed(jittor::bmm), "a", "b"_a, R"(`matmul` of batches of matrices.
 
 >>> jt.bmm([[[1, 2]]], [[[1], [10]]])
 jt.Var([[[21]]], dtype=int32))");
@@ -152,19 +115,20 @@ jt.Var([[21]], dtype=int32))"},
 jt.Var([[[21]]], dtype=int32))"},
   };
   for (const auto& [name, example] : transposed) {
-    api.internal(name, mixed(matmul_transpose), "a"_a, "b"_a,
+    api.internal(name, mixed(jittor::matmul_transpose), "a"_a, "b"_a,
                  docstring("`matmul` with the last two axes of b swapped.", example));
   }
-  api.method("addmm", mixed(addmm), "c", "a"_a, "b"_a, "beta"_a = 1, "alpha"_a = 1, R"(beta * c + alpha * (a @ b).
+  api.method("addmm", jittor::addmm, "c", "a"_a, "b"_a, "beta"_a = 1, "alpha"_a = 1, R"(beta * c + alpha * (a @ b).
 
 >>> jt.addmm([100], [[1, 2]], [[1], [10]])
 jt.Var([[121]], dtype=int32))");
-  api.method("baddbmm", mixed(addmm), "input", "batch1"_a, "batch2"_a, "beta"_a = 1, "alpha"_a = 1,
+  api.method("baddbmm", jittor::addmm, "input", "batch1"_a, "batch2"_a, "beta"_a = 1, "alpha"_a = 1,
              R"(`addmm` of batches of matrices.
 
 >>> jt.baddbmm([100], [[[1, 2]]], [[[1], [10]]])
 jt.Var([[[121]]], dtype=int32))");
-  api.method("outer", outer, "x", "y"_a, R"(Each element of x times each of y, with the axes of x and then those of y.
+  api.method("outer", jittor::outer, "x", "y"_a,
+             R"(Each element of x times each of y, with the axes of x and then those of y.
 
 >>> jt.outer([1, 2], [1, 10])
 jt.Var([[ 1 10]
@@ -183,16 +147,27 @@ jt.Var([ 1 10  2 20], dtype=int32))");
 
 >>> jt.tensordot([[1, 2], [3, 4]], [[1, 0], [0, 1]])
 jt.Var([5], dtype=int32))");
-  api.internal("bilinear", bilinear, "in1"_a, "in2"_a, "weight"_a, "bias"_a = nb::none(),
+  api.internal("bilinear", jittor::bilinear, "in1"_a, "in2"_a, "weight"_a, "bias"_a = nb::none(),
                R"(in1 @ weight[k] @ in2 + bias[k] for each k, with vectors along the last axes.
 
 >>> jt.nn.bilinear([1, 2], [3], [[[1], [10]]])
 jt.Var([63], dtype=int32))");
-  api.internal("linear", mixed(linear), "x"_a, "weight"_a, "bias"_a = nb::none(),
+  api.internal("linear", jittor::linear, "x"_a, "weight"_a, "bias"_a = nb::none(),
                R"(x [..., in] times `weight` [out, in], plus `bias`.
 
 >>> jt.nn.linear([1, 2], [[1, 10]], [100])
 jt.Var([121], dtype=int32))");
+}
+
+/// Gives the product `name` a last overload, which takes a ComplexNumber on either side.
+void take_complex_numbers(Api& api, const char* name) {
+  const auto product = [name](nb::handle a, nb::handle b, const nb::args& rest, const nb::kwargs& options) {
+    static const nb::handle type = imported("jute._complex", "ComplexNumber");
+    static const nb::handle lifted = imported("jute._complex", "product");
+    if (!nb::isinstance(a, type) && !nb::isinstance(b, type)) throw nb::next_overload();
+    return nb::borrow<nb::any>(lifted(name, a, b, *rest, **options));
+  };
+  api.module.def(name, product, "a"_a, "b"_a, "args"_a, "kwargs"_a, "The same, with a `ComplexNumber` on either side.");
 }
 
 }  // namespace
@@ -201,6 +176,7 @@ void bind_linalg(Api& api) {
   bind_factorisations(api);
   bind_complex(api);
   bind_products(api);
+  for (const char* name : {"matmul", "tensordot", "kron"}) take_complex_numbers(api, name);
   api.function(
       "einsum", einsum_of, "equation"_a, "operands"_a,
       "Sums of products in Einstein's notation, as NumPy's. Operands are contracted in pairs, the cheapest first."

@@ -4,7 +4,8 @@
 #include <algorithm>
 
 #include "bindings/glue/api.h"
-#include "bindings/glue/mixed_precision.h"
+#include "bindings/jittor_rules/mixed_precision.h"
+#include "bindings/jittor_rules/operators.h"
 #include "ops/base/checks.h"
 #include "ops/base/promotion.h"
 #include "ops/core/creation.h"
@@ -22,10 +23,11 @@ namespace {
 
 using MaybeOperand = std::optional<Operand>;
 using Name = std::string_view;
+using jittor::call_loss, jittor::class_loss, jittor::loss, jittor::yielding;
 
 /// Applies dropout. Returns a Var, or with `return_mask` the pair (result, mask). An empty `mask_shape` means x's own.
-nb::any dropped(const Var& x, double p, bool is_train, bool return_mask, const Shape& mask_shape) {
-  if (!is_train && !return_mask) return nb::borrow<nb::any>(wrap(x.alias()));
+nb::any dropped(const TaggedVar& x, double p, bool is_train, bool return_mask, const Shape& mask_shape) {
+  if (!is_train && !return_mask) return nb::borrow<nb::any>(wrap({x.alias(), x.is_scalar}));
   const auto [result, mask] = dropout_with_mask(x, is_train ? p : 0, mask_shape.empty() ? x.shape() : mask_shape);
   return nb::borrow<nb::any>(return_mask ? nb::object(nb::make_tuple(result, mask)) : nb::object(wrap(result)));
 }
@@ -76,7 +78,8 @@ jt.Var([-0.3333  0.      7.    ], dtype=float32))"},
 jt.Var([-0.5    0.     0.875], dtype=float32))"},
   };
   for (const auto& [name, op, doc] : plain) api.internal(name, op, "x"_a, doc);
-  api.internal("leaky_relu", leaky_relu, "x"_a, "scale"_a = 0.01, R"(x where it is positive, and scale * x elsewhere.
+  api.internal("leaky_relu", yielding(leaky_relu), "x"_a, "scale"_a = 0.01,
+               R"(x where it is positive, and scale * x elsewhere.
 
 >>> jt.nn.leaky_relu([-1.0, 0.0, 7.0])
 jt.Var([-0.01  0.    7.  ], dtype=float32))");
@@ -108,7 +111,7 @@ jt.Var([-0.2689  0.      6.9936], dtype=float32))");
 
 >>> jt.nn.hardsigmoid([-1.0, 0.0, 7.0])
 jt.Var([0.3333 0.5    1.    ], dtype=float32))");
-  api.internal("prelu", prelu, "x"_a, "weight"_a,
+  api.internal("prelu", yielding(prelu), "x"_a, "weight"_a,
                R"(`leaky_relu` with one weight, one for each index of axis 1, or weights of higher rank that broadcast.
 
 >>> jt.nn.prelu([[-1.0, -1.0]], [0.5, 0.25])
@@ -156,7 +159,7 @@ jt.Var([-1.3133 -0.3133], dtype=float32))");
 void bind_dropout(Api& api) {
   api.internal(
       "dropout",
-      [](const Var& x, double p, Flag is_train, Flag return_mask, const Shape& noise_shape) {
+      [](const TaggedVar& x, double p, Flag is_train, Flag return_mask, const Shape& noise_shape) {
         return dropped(x, p, is_train, return_mask, noise_shape);
       },
       "x"_a, "p"_a = 0.5, "is_train"_a = false, "return_mask"_a = false, "noise_shape"_a = nb::none(),
@@ -175,7 +178,7 @@ jt.Var([0.], dtype=float32))"},
   for (const auto& [axes, example] : by_axes) {
     api.internal(
         fmt::format("dropout{}d", axes).c_str(),
-        [axes](const Var& x, double p, Flag is_train, Flag return_mask) {
+        [axes](const TaggedVar& x, double p, Flag is_train, Flag return_mask) {
           return dropped(x, p, is_train, return_mask, slices_of(x, x.rank() - axes));
         },
         "x"_a, "p"_a = 0.5, "is_train"_a = false, "return_mask"_a = false,
@@ -194,7 +197,8 @@ void bind_attention(Api& api) {
       "scaled_dot_product_attention",
       [](const Var& query, const Var& key, const Var& value, const Var& mask, double dropout_p, Flag is_causal,
          std::optional<double> scale) {
-        return mixed_product(scaled_dot_product_attention, query, key, value, mask, dropout_p, is_causal, scale);
+        return jittor::mixed_product(scaled_dot_product_attention, query, key, value, mask, dropout_p, is_causal,
+                                     scale);
       },
       "query"_a, "key"_a, "value"_a, "attn_mask"_a = nb::none(), "dropout_p"_a = 0.0, "is_causal"_a = false,
       "scale"_a = nb::none(),
@@ -224,7 +228,7 @@ Var batch_normed(const Var& x, Handle* mean, Handle* variance, const MaybeOperan
   }
   const bool tracks = mean != nullptr;
   const Shape channels = channels_of(x);
-  const Var old_mean = tracks ? mean->var() : Var(), old_variance = tracks ? variance->var() : Var();
+  const Var old_mean = tracks ? mean->var() : TaggedVar(), old_variance = tracks ? variance->var() : TaggedVar();
   const Var scale = affine(weight, 1, channels, x), shift = affine(bias, 0, channels, x);
   BatchNormed result = training && sync_weight
                            ? batch_norm_over_ranks(x, old_mean, old_variance, scale, shift, momentum, eps, *sync_weight)
@@ -330,36 +334,36 @@ void bind_bags(Api& api) {
 }
 
 void bind_losses(Api& api) {
-  api.internal("cross_entropy_loss", cross_entropy_loss, "output"_a, "target"_a, "weight"_a = nb::none(),
+  api.internal("cross_entropy_loss", class_loss(cross_entropy_loss), "output"_a, "target"_a, "weight"_a = nb::none(),
                "ignore_index"_a = nb::none(), "reduction"_a = "mean",
                R"(The loss of scores [N, C, ...] against class numbers. A class that is out of range counts for nothing.
 
 >>> jt.nn.cross_entropy_loss([[-1.0, -2.0]], [1])
 jt.Var([1.3133], dtype=float32))");
-  api.internal("nll_loss", nll_loss, "output"_a, "target"_a, "weight"_a = nb::none(), "ignore_index"_a = -100,
-               "reduction"_a = "mean", R"(`cross_entropy_loss` for log-probabilities.
+  api.internal("nll_loss", class_loss(nll_loss), "output"_a, "target"_a, "weight"_a = nb::none(),
+               "ignore_index"_a = -100, "reduction"_a = "mean", R"(`cross_entropy_loss` for log-probabilities.
 
 >>> jt.nn.nll_loss([[-1.0, -2.0]], [1])
 jt.Var([2.], dtype=float32))");
-  api.internal("mse_loss", mse_loss, "output"_a, "target"_a, "reduction"_a = "mean", R"(The squared difference.
+  api.internal("mse_loss", loss(mse_loss), "output"_a, "target"_a, "reduction"_a = "mean", R"(The squared difference.
 
 >>> jt.nn.mse_loss([1.0, 2.0], [1.0, 6.0])
 jt.Var([8.], dtype=float32))");
-  api.internal("l1_loss", l1_loss, "output"_a, "target"_a, "reduction"_a = "mean", R"(The absolute difference.
+  api.internal("l1_loss", loss(l1_loss), "output"_a, "target"_a, "reduction"_a = "mean", R"(The absolute difference.
 
 >>> jt.nn.l1_loss([1.0, 2.0], [1.0, 6.0])
 jt.Var([2.], dtype=float32))");
-  api.internal("smooth_l1_loss", smooth_l1_loss, "y_true"_a, "y_pred"_a, "reduction"_a = "mean", "beta"_a = 1.0,
+  api.internal("smooth_l1_loss", loss(smooth_l1_loss), "y_true"_a, "y_pred"_a, "reduction"_a = "mean", "beta"_a = 1.0,
                R"(Quadratic in a difference under `beta`, and linear beyond.
 
 >>> jt.nn.smooth_l1_loss([1.0, 2.0], [1.0, 6.0])
 jt.Var([1.75], dtype=float32))");
-  api.internal("huber_loss", huber_loss, "input"_a, "target"_a, "reduction"_a = "mean", "delta"_a = 1.0,
+  api.internal("huber_loss", loss(huber_loss), "input"_a, "target"_a, "reduction"_a = "mean", "delta"_a = 1.0,
                R"(Half the squared difference up to `delta`, and linear beyond.
 
 >>> jt.nn.huber_loss([1.0, 2.0], [1.0, 6.0], delta=2)
 jt.Var([3.], dtype=float32))");
-  api.internal("binary_cross_entropy", binary_cross_entropy, "input"_a, "target"_a, "weight"_a = nb::none(),
+  api.internal("binary_cross_entropy", loss(binary_cross_entropy), "input"_a, "target"_a, "weight"_a = nb::none(),
                nb::kw_only(), "reduction"_a = "mean",
                R"(PyTorch's form of `bce_loss`: the shapes are the same, and each logarithm is at least -100.
 
@@ -367,8 +371,10 @@ jt.Var([3.], dtype=float32))");
 jt.Var([  0.6931 100.    ], dtype=float32))");
   api.internal(
       "kl_div",
-      [](const Var& output, const Var& target, Name reduction, Flag log_target) {
-        return kl_div(output, target, reduction, log_target);
+      [](const TaggedVar& output, const TaggedVar& target, Name reduction, Flag log_target) {
+        TaggedVar divergence = call_loss(kl_div, output, target, reduction, log_target);
+        divergence.is_scalar &= reduction != "batchmean";  // That is a quotient, and no reduction.
+        return divergence;
       },
       "input"_a, "target"_a, "reduction"_a = "mean", "log_target"_a = false,
       R"(The divergence of `target` from log-probabilities. `reduction` may also be "batchmean".
@@ -377,8 +383,9 @@ jt.Var([  0.6931 100.    ], dtype=float32))");
 jt.Var([0.6931], dtype=float32))");
   api.internal(
       "bce_loss",
-      [](const Var& output, const Var& target, const Var& weight, Flag size_average, std::optional<Name> reduction) {
-        return bce_loss(output, target, weight, reduction.value_or(size_average ? "mean" : "sum"));
+      [](const TaggedVar& output, const TaggedVar& target, const Var& weight, Flag size_average,
+         std::optional<Name> reduction) {
+        return call_loss(bce_loss, output, target, weight, reduction.value_or(size_average ? "mean" : "sum"));
       },
       "output"_a, "target"_a, "weight"_a = nb::none(), "size_average"_a = true, "reduction"_a = nb::none(),
       R"(Binary cross entropy of probabilities: the mean, or else the sum, unless a `reduction` is named.
@@ -387,10 +394,10 @@ jt.Var([0.6931], dtype=float32))");
 jt.Var([0.6931], dtype=float32))");
   api.internal(
       "binary_cross_entropy_with_logits",
-      [](const Var& output, const Var& target, const Var& weight, const Var& pos_weight, Flag size_average,
+      [](const TaggedVar& output, const TaggedVar& target, const Var& weight, const Var& pos_weight, Flag size_average,
          std::optional<Name> reduction) {
-        return binary_cross_entropy_with_logits(output, target, weight, pos_weight,
-                                                reduction.value_or(size_average ? "mean" : "sum"));
+        return call_loss(binary_cross_entropy_with_logits, output, target, weight, pos_weight,
+                         reduction.value_or(size_average ? "mean" : "sum"));
       },
       "output"_a, "target"_a, "weight"_a = nb::none(), "pos_weight"_a = nb::none(), "size_average"_a = true,
       "reduction"_a = nb::none(), R"(`bce_loss` of sigmoid(output), without overflow.
@@ -401,8 +408,8 @@ jt.Var([0.4741], dtype=float32))");
       "ctc_loss",
       [](const Var& log_probs, const Var& targets, const Var& input_lengths, const Var& target_lengths,
          std::int64_t blank, Name reduction, Flag zero_infinity, Flag merge_repeated) {
-        return ctc_loss(log_probs, targets, input_lengths, target_lengths, {blank, zero_infinity, merge_repeated},
-                        reduction);
+        return jittor::scalar_if_reduced(ctc_loss(log_probs, targets, input_lengths, target_lengths,
+                                                  {blank, zero_infinity, merge_repeated}, reduction));
       },
       "log_probs"_a, "targets"_a, "input_lengths"_a, "target_lengths"_a, "blank"_a = 0, "reduction"_a = "mean",
       "zero_infinity"_a = false, "merge_repeated"_a = true,

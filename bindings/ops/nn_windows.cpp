@@ -5,8 +5,8 @@
 
 #include "bindings/glue/api.h"
 #include "bindings/glue/conventions.h"
-#include "bindings/glue/mixed_precision.h"
 #include "bindings/glue/padding.h"
+#include "bindings/jittor_rules/mixed_precision.h"
 #include "ops/base/checks.h"
 #include "ops/nn/convolution.h"
 #include "ops/nn/patches.h"
@@ -30,7 +30,7 @@ void bind_conv(Api& api, int axes, const char* example) {
       [axes](const Var& x, const Var& weight, const Var& bias, const Dims& stride, const Padding& padding,
              const Dims& dilation, std::int64_t groups) {
         check_weight("conv", weight, axes);
-        return mixed_product(conv, x, weight, bias, {stride, padding, dilation, groups});
+        return jittor::mixed_product(conv, x, weight, bias, {stride, padding, dilation, groups});
       },
       "x"_a, "weight"_a, "bias"_a = nb::none(), "stride"_a = 1, "padding"_a = 0, "dilation"_a = 1, "groups"_a = 1,
       docstring("Convolves x [N, C, ...] with `weight` [O, C / groups, ...]. `padding` may be a pair for each axis, "
@@ -44,7 +44,8 @@ void bind_conv_transpose(Api& api, int axes, const char* example) {
       [axes](const Var& x, const Var& weight, const Var& bias, const Dims& stride, const Padding& padding,
              const Dims& output_padding, std::int64_t groups, const Dims& dilation) {
         check_weight("conv_transpose", weight, axes);
-        return mixed_product(conv_transpose, x, weight, bias, {stride, padding, dilation, groups}, output_padding);
+        return jittor::mixed_product(conv_transpose, x, weight, bias, {stride, padding, dilation, groups},
+                                     output_padding);
       },
       "input"_a, "weight"_a, "bias"_a = nb::none(), "stride"_a = 1, "padding"_a = 0, "output_padding"_a = 0,
       "groups"_a = 1, "dilation"_a = 1,

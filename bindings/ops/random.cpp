@@ -5,14 +5,14 @@
 
 #include "bindings/glue/api.h"
 #include "bindings/glue/creator.h"
-#include "bindings/glue/mixed_precision.h"
+#include "bindings/jittor_rules/mixed_precision.h"
 
 namespace jute::python {
 namespace {
 
 Var random(const Shape& shape, Dtype dtype, std::string_view type) {
-  if (type == "uniform") return mixed_leaf(rand(shape, dtype));
-  if (type == "normal") return mixed_leaf(randn(shape, dtype));
+  if (type == "uniform") return jittor::mixed_leaf(rand(shape, dtype));
+  if (type == "normal") return jittor::mixed_leaf(randn(shape, dtype));
   throw ValueError(fmt::format(R"(random: type is "{}"; expected "uniform" or "normal")", type));
 }
 
@@ -45,14 +45,14 @@ void bind_random(Api& api) {
     creator(
         api, name,
         [name, make](const nb::args& size, MaybeDtype dtype, Flag requires_grad) {
-          const Var values = mixed_leaf(make_from(name, make, size, dtype.value_or(Dtype::float32)));
+          const Var values = jittor::mixed_leaf(make_from(name, make, size, dtype.value_or(Dtype::float32)));
           return requires_grad ? values : values.stopped();
         },
         doc, "size"_a, "dtype"_a.none() = "float32", "requires_grad"_a = true);
     creator(
         api, fmt::format("{}_like", name),
         [make](const Var& x, MaybeDtype dtype) {
-          return mixed_leaf(make(x.shape(), dtype.value_or(is_float(x.dtype()) ? x.dtype() : Dtype::float32)));
+          return jittor::mixed_leaf(make(x.shape(), dtype.value_or(is_float(x.dtype()) ? x.dtype() : Dtype::float32)));
         },
         docstring(fmt::format("`{}` with the shape of x.", name), like_example), "x"_a, "dtype"_a = nb::none());
   }

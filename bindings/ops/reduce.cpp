@@ -7,7 +7,8 @@
 
 #include "bindings/glue/api.h"
 #include "bindings/glue/conventions.h"
-#include "bindings/glue/mixed_precision.h"
+#include "bindings/jittor_rules/mixed_precision.h"
+#include "bindings/jittor_rules/operators.h"
 #include "ops/reduce/scan.h"
 #include "ops/shape/movement.h"
 
@@ -15,6 +16,7 @@ namespace jute::python {
 namespace {
 
 using MaybeDim = std::optional<int>;
+using jittor::mixed_result, jittor::scalar_if_single, jittor::Work;
 
 /// Jittor takes `dim` under two names.
 Dims either_dim(std::string_view op, const Dims& dim, const Dims& dims) {
@@ -30,31 +32,21 @@ Dims axes_in(std::uint32_t mask) {
   return axes;
 }
 
-template <Var (*Extreme)(const Var&, const Dims&, KeepDims)>
-Var in_own_dtype(const Var& x, const Dims& dims, KeepDims keep) {
-  return cast(Extreme(x, dims, keep), x.dtype());
-}
-
-/// In Jittor, every reduction of bools by an operator's name gives int32.
-Var reduce_by_name(const Var& x, std::string_view op, const Dims& dims, KeepDims keep) {
-  const Var result = reduce(x, op, dims, keep);
-  return result.dtype() == Dtype::boolean ? cast(result, Dtype::int32) : result;
-}
-
 template <class Reduce>
 void bind_reduction(Api& api, const char* name, Reduce op, const std::string& doc) {
   api.method(
       name,
-      [name, op](const Var& x, const Dims& dim, Flag keepdims, const Dims& dims, Flag keepdim) {
-        return mixed_result(Work::reduction, op(x, either_dim(name, dim, dims), either(keepdims, keepdim)), x);
+      [name, op](const TaggedVar& x, const Dims& dim, Flag keepdims, const Dims& dims, Flag keepdim) {
+        return mixed_result(Work::reduction,
+                            scalar_if_single(op(x, either_dim(name, dim, dims), either(keepdims, keepdim))), x);
       },
       "x", "dim"_a = nb::none(), "keepdims"_a = false, nb::kw_only(), "dims"_a = nb::none(), "keepdim"_a = false, doc);
   api.method(
       name,
-      [op](const Var& x, std::uint32_t dims_mask, std::uint32_t keepdims_mask) {
-        const Var kept = dims_mask == 0 ? x : op(x, axes_in(dims_mask), KeepDims::yes);
+      [op](const TaggedVar& x, std::uint32_t dims_mask, std::uint32_t keepdims_mask) {
+        const TaggedVar kept = dims_mask == 0 ? x : scalar_if_single(op(x, axes_in(dims_mask), KeepDims::yes));
         const Dims dropped = axes_in(dims_mask & ~keepdims_mask);
-        return mixed_result(Work::reduction, dropped.empty() ? kept : squeeze(kept, dropped), x);
+        return mixed_result(Work::reduction, {dropped.empty() ? Var(kept) : squeeze(kept, dropped), kept.is_scalar}, x);
       },
       "x", nb::kw_only(), "dims_mask"_a, "keepdims_mask"_a, "The same, with a bit for each axis.");
 }
@@ -65,11 +57,11 @@ void bind_reductions(Api& api) {
     Var (*op)(const Var&, const Dims&, KeepDims);
     const char* doc;
   } reductions[] = {
-      {"sum", sum, R"(The sum over `dim`, or over everything. Bools and narrow integers give int32.
+      {"sum", jittor::sum, R"(The sum over `dim`, or over everything. Bools and narrow integers give int32.
 
 >>> jt.sum([[1, 3], [2, 6]], 1)
 jt.Var([4 8], dtype=int32))"},
-      {"prod", prod, R"(The product over `dim`, or over everything.
+      {"prod", jittor::prod, R"(The product over `dim`, or over everything.
 
 >>> jt.prod([[1, 3], [2, 6]], 1)
 jt.Var([ 3 12], dtype=int32))"},
@@ -77,19 +69,19 @@ jt.Var([ 3 12], dtype=int32))"},
 
 >>> jt.mean([[1, 3], [2, 6]], 1)
 jt.Var([2. 4.], dtype=float32))"},
-      {"max", max, R"(The largest values, without their indices. NaN wins, and ties share the gradient.
+      {"max", jittor::max, R"(The largest values, without their indices. NaN wins, and ties share the gradient.
 
 >>> jt.max([[1, 3], [2, 6]], 1)
 jt.Var([3 6], dtype=int32))"},
-      {"min", min, R"(The smallest values, without their indices. NaN wins, and ties share the gradient.
+      {"min", jittor::min, R"(The smallest values, without their indices. NaN wins, and ties share the gradient.
 
 >>> jt.min([[1, 3], [2, 6]], 1)
 jt.Var([1 2], dtype=int32))"},
-      {"amax", in_own_dtype<max>, R"(`max`, in the dtype of x.
+      {"amax", max, R"(`max`, in the dtype of x.
 
 >>> jt.amax([[1, 3], [2, 6]], 1)
 jt.Var([3 6], dtype=int32))"},
-      {"amin", in_own_dtype<min>, R"(`min`, in the dtype of x.
+      {"amin", min, R"(`min`, in the dtype of x.
 
 >>> jt.amin([[1, 3], [2, 6]], 1)
 jt.Var([1 2], dtype=int32))"},
@@ -141,14 +133,14 @@ jt.Var([10], dtype=int32))"},
   for (const auto& [name, example] : by_name) {
     const char* op = name + std::string_view("reduce_").size();
     bind_reduction(
-        api, name, [op](const Var& x, const Dims& dims, KeepDims keep) { return reduce_by_name(x, op, dims, keep); },
+        api, name, [op](const Var& x, const Dims& dims, KeepDims keep) { return jittor::reduce(x, op, dims, keep); },
         docstring("`reduce` with the operator in this name. Bools give int32.", example));
   }
   api.method(
       "reduce",
-      [](const Var& x, std::string_view op, const Dims& dim, Flag keepdims, const Dims& dims, Flag keepdim) {
-        return mixed_result(Work::reduction,
-                            reduce_by_name(x, op, either_dim("reduce", dim, dims), either(keepdims, keepdim)), x);
+      [](const TaggedVar& x, std::string_view op, const Dims& dim, Flag keepdims, const Dims& dims, Flag keepdim) {
+        Var result = jittor::reduce(x, op, either_dim("reduce", dim, dims), either(keepdims, keepdim));
+        return mixed_result(Work::reduction, scalar_if_single(std::move(result)), x);
       },
       "x", "op"_a, "dim"_a = nb::none(), "keepdims"_a = false, nb::kw_only(), "dims"_a = nb::none(),
       "keepdim"_a = false, R"(Reduces by add, multiply, maximum, minimum, mean, or a logical_ or bitwise_ and, or, xor.
@@ -160,7 +152,7 @@ jt.Var([23], dtype=int32))");
   api.method(
       "var",
       [](const Var& x, const Dims& dim, const Dims& dims, Flag unbiased, Flag keepdims, Flag keepdim) {
-        return var(x, either_dim("var", dim, dims), unbiased, either(keepdims, keepdim));
+        return scalar_if_single(var(x, either_dim("var", dim, dims), unbiased, either(keepdims, keepdim)));
       },
       "x", "dim"_a = nb::none(), "dims"_a = nb::none(), "unbiased"_a = false, "keepdims"_a = false, "keepdim"_a = false,
       R"(The variance, which is biased by default.
@@ -170,7 +162,7 @@ jt.Var([1. 4.], dtype=float32))");
   api.method(
       "norm",
       [](const Var& x, double p, const Dims& dim, Flag keepdims, double eps, Flag keepdim) {
-        return norm(x, p, dim, either(keepdims, keepdim), eps);
+        return scalar_if_single(norm(x, p, dim, either(keepdims, keepdim), eps));
       },
       "x", "p"_a = 2, "dim"_a.none() = -1, "keepdims"_a = false, "eps"_a = 0.0, "keepdim"_a = false,
       "The p-norm, along the last axis by default. The gradient at 0 is 0. The sum under the root is raised to at "
@@ -201,7 +193,7 @@ jt.Var([12  4  1], dtype=int32))"},
     api.method(
         name,
         [op, neutral](const Var& x, MaybeDim dim, Flag exclusive, Flag reverse) {
-          return scan_with(op, neutral, x, dim.value_or(-1), exclusive, reverse);
+          return scan_with(op, neutral, jittor::for_scan(x), dim.value_or(-1), exclusive, reverse);
         },
         "x", "dim"_a = nb::none(), "exclusive"_a = false, "reverse"_a = false,
         docstring("The running result along `dim`, by default the last axis. It may leave out each element itself, and "

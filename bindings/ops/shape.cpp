@@ -3,6 +3,7 @@
 #include <climits>
 
 #include "bindings/glue/api.h"
+#include "bindings/jittor_rules/operators.h"
 #include "ops/base/checks.h"
 #include "ops/core/arithmetic.h"
 #include "ops/core/creation.h"
@@ -31,14 +32,14 @@ Var reshaped(const Var& x, Shape shape) {
   return reshape(x, shape);
 }
 
-Var broadcast_to_sizes(const Var& x, const Shape& shape, const Dims& dims) {
+TaggedVar broadcast_to_sizes(const TaggedVar& x, const Shape& shape, const Dims& dims) {
   if (std::ranges::count(shape, -1) > 0) {
     refuse("broadcast", "shape {} has a size of -1; use expand to keep a size", to_string(shape));
   }
-  return broadcast(x, shape, dims);
+  return jittor::broadcast(x, shape, dims);
 }
 
-Var expanded(const Var& x, const nb::args& sizes) {
+TaggedVar expanded(const TaggedVar& x, const nb::args& sizes) {
   const Shape shape = sizes_of("expand", sizes);
   for (int axis = 0; axis < shape.rank() - x.rank(); ++axis) {
     if (shape[axis] == -1) {
@@ -46,7 +47,7 @@ Var expanded(const Var& x, const nb::args& sizes) {
              to_string(x.shape()));
     }
   }
-  return broadcast(x, shape);
+  return jittor::broadcast(x, shape, {});
 }
 
 void bind_shapes(Api& api) {
@@ -91,7 +92,8 @@ jt.Var([1 2 3 4], dtype=int32))");
 [1,2,1,])");
 
   api.method(
-      "broadcast", [](const Var& x, const Handle& y, const Dims& dims) { return broadcast(x, y.var().shape(), dims); },
+      "broadcast",
+      [](const TaggedVar& x, const Handle& y, const Dims& dims) { return jittor::broadcast(x, y.var().shape(), dims); },
       "x", "y"_a, "dims"_a = nb::tuple(), R"(Broadcasts to the shape of y.
 
 >>> jt.broadcast([1, 2], (2, 3), [1])
@@ -122,11 +124,13 @@ jt.Var([[1 3]
 }
 
 void bind_reordering(Api& api) {
-  api.method("flip", flip, "x", "dim"_a = 0, R"(Reverses the order along `dim`.
+  api.method("flip", static_cast<Var (*)(const Var&, const Dims&)>(flip), "x", "dim"_a = 0,
+             R"(Reverses the order along `dim`.
 
 >>> jt.flip([1, 2, 3])
 jt.Var([3 2 1], dtype=int32))");
-  api.method("roll", roll, "x", "shifts"_a, "dims"_a = nb::none(), R"(Rotates along `dims`, by default the first axes.
+  api.method("roll", jittor::roll, "x", "shifts"_a, "dims"_a = nb::none(),
+             R"(Rotates along `dims`, by default the first axes.
 
 >>> jt.roll([1, 2, 3], 1)
 jt.Var([3 1 2], dtype=int32))");

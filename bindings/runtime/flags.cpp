@@ -5,7 +5,7 @@
 
 #include "bindings/glue/api.h"
 #include "bindings/glue/cuda.h"
-#include "ops/base/promotion.h"
+#include "bindings/jittor_rules/mixed_precision.h"
 #include "runtime/devices.h"
 #include "runtime/graph/gradient.h"
 
@@ -74,10 +74,10 @@ void bind_flags(Api& api) {
       type, "use_tensorcore", []() -> bool& { return flags().use_tensorcore; },
       "float32 matmuls, convolutions and attention on a GPU may round their operands to TF32.");
   type.def_prop_rw(
-      "amp_reg", [](const FlagsObject& /*self*/) { return mixed_precision(); },
+      "amp_reg", [](const FlagsObject& /*self*/) { return jittor::mixed_precision(); },
       [](FlagsObject& /*self*/, int bits) {
         if (bits < 0 || bits > 63) throw ValueError(fmt::format("amp_reg is {}; expected 0 to 63", bits));
-        mixed_precision() = bits;
+        jittor::mixed_precision() = bits;
       },
       "Mixed precision, as bits. 1: float results are float32. 2: they have 16 bits. 4: reductions obey too. 8: so do "
       "`exp` and `**`. 16: so do `array` and random Vars.");

@@ -26,7 +26,7 @@ class PythonGradient final : public CustomGradient {
     const nb::gil_scoped_acquire gil;
     std::vector<Var> results;
     for (const nb::handle item : rule_(std::vector(upstream.begin(), upstream.end()))) {
-      results.push_back(item.is_none() ? Var() : nb::cast<const Handle&>(item).var());
+      results.push_back(item.is_none() ? TaggedVar() : nb::cast<const Handle&>(item).var());
     }
     return results;
   }
@@ -54,8 +54,13 @@ void bind_gradients(Api& api) {
       "loss"_a, "targets"_a, "retain_graph"_a = true, "The same for several targets.");
   api.internal(
       "_with_custom_gradient",
-      [](const std::vector<Var>& inputs, const std::vector<Var>& outputs, const nb::callable& rule) {
-        return with_custom_gradient(inputs, outputs, std::make_shared<PythonGradient>(rule));
+      [](const std::vector<Var>& inputs, const std::vector<TaggedVar>& outputs, const nb::callable& rule) {
+        const std::vector<Var> values(outputs.begin(), outputs.end());
+        std::vector<TaggedVar> results;
+        for (const Var& result : with_custom_gradient(inputs, values, std::make_shared<PythonGradient>(rule))) {
+          results.emplace_back(result.alias(), outputs[results.size()].is_scalar);
+        }
+        return results;
       },
       "inputs"_a, "outputs"_a, "rule"_a);
 }

@@ -32,11 +32,11 @@ bool is_dense(const auto& array) {
   return true;
 }
 
-/// Copies an array of any strides and alignment. NumPy does the copy, on unsigned words, since it has no bfloat16.
+/// Copies an array of any strides and alignment. NumPy does the copy, and sees bfloat16 as uint16.
 Var gather_in(const OnHost& array, Dtype dtype) {
   static const nb::handle contiguous = imported("numpy", "ascontiguousarray");
   const std::vector<std::size_t> sizes(array.shape_ptr(), array.shape_ptr() + array.ndim());
-  const nb::dlpack::dtype word{static_cast<std::uint8_t>(nb::dlpack::dtype_code::UInt), array.dtype().bits, 1};
+  const nb::dlpack::dtype word = dlpack_type(dtype == Dtype::bfloat16 ? Dtype::uint16 : dtype);
   const nb::ndarray<nb::numpy, nb::ro> words(array.data(), sizes.size(), sizes.data(), {}, array.stride_ptr(), word);
   return copy_in(nb::cast<Dense>(contiguous(nb::cast(words, nb::rv_policy::reference))), dtype);
 }
@@ -44,7 +44,7 @@ Var gather_in(const OnHost& array, Dtype dtype) {
 Var borrow_from(std::string_view op, const OnHost& array, Borrowing terms) {
   const Dtype dtype = dtype_in(op, array);
   if (array.size() == 0) return make_buffer(dtype, shape_in(array)).var;
-  const bool is_aligned = reinterpret_cast<std::uintptr_t>(array.data()) % size_of(dtype) == 0;
+  const bool is_aligned = reinterpret_cast<std::uintptr_t>(array.data()) % size_of(real_type(dtype)) == 0;
   if (!is_aligned || !is_dense(array)) return gather_in(array, dtype);
   return borrow(dtype, shape_in(array), {std::make_shared<OnHost>(array), const_cast<void*>(array.data())}, kHost,
                 terms);
@@ -156,7 +156,7 @@ nb::object to_dlpack(Handle& self, const nb::kwargs& options) {
       throw nb::buffer_error("__dlpack__: the memory is shared on another device, so only a copy can go");
     duplicate = self.var().stopped();  // Lending a value that two Vars share copies it, straight to `place`.
   }
-  Var& lent = duplicate.defined() ? duplicate : self.var();
+  Var& lent = duplicate.defined() ? duplicate : static_cast<Var&>(self.var());
   auto memory = lend(lent, place);
   if (place != kHost) hand_over(place, stream);
   return view_of<nb::array_api>(std::move(memory), lent.dtype(), lent.shape(), place).attr("__dlpack__")(**options);
@@ -199,7 +199,7 @@ void bind_reading(Api& api) {
       .def("__float__", [](const Var& x) { return nb::float_(nb::handle(to_item("float", x))); })
       .def("__index__",
            [](const Var& x) {
-             if (is_float(x.dtype()) || x.numel() != 1) {
+             if (is_inexact(x.dtype()) || x.numel() != 1) {
                throw TypeError(fmt::format("only a Var of one integer can stand for an integer, but this one is {} {}",
                                            name_of(x.dtype()), to_string(x.shape())));
              }
@@ -238,7 +238,14 @@ void bind_sharing(Api& api) {
   api.function("from_dlpack", from_dlpack, "tensor"_a, nb::kw_only(), "copy"_a = nb::none(),
                "The same as `from_numpy`, for any tensor on the CPU or a GPU that has `__dlpack__`.");
 
-  api.internal("_as_operands", [](const std::vector<Var>& operands) { return operands; }, "operands"_a);
+  api.internal(
+      "_as_operands",
+      [](const nb::sequence& operands) {
+        std::vector<TaggedVar> vars;
+        for (const nb::handle operand : operands) vars.push_back(to_var("array", operand, {}, width_of(operands)));
+        return vars;
+      },
+      "operands"_a);
   api.internal(
       "_from_bits",
       [](nb::handle bits, Dtype dtype) {

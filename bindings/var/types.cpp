@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include "bindings/glue/api.h"
-#include "ops/core/elementwise.h"
+#include "bindings/jittor_rules/elementwise.h"
 
 namespace jute::python {
 namespace {
@@ -107,10 +107,9 @@ void bind_dtype(Api& api) {
           "NumPy's dtype, which lets NumPy take this one as an argument.")
       .def("is_float", [](const DtypeObject& self) { return is_float(self.dtype); })
       .def("is_unsigned", [](const DtypeObject& self) { return is_unsigned(self.dtype); })
+      .def("is_complex", [](const DtypeObject& self) { return is_complex(self.dtype); })
       .def(
-          "is_complex", [](const DtypeObject& /*self*/) { return false; }, "Never: see `nn.ComplexNumber`.")
-      .def(
-          "is_int", [](const DtypeObject& self) { return !is_float(self.dtype); }, "True for bool too.")
+          "is_int", [](const DtypeObject& self) { return !is_inexact(self.dtype); }, "True for bool too.")
       .def("is_bool", [](const DtypeObject& self) { return self.dtype == Dtype::boolean; })
       .def("dsize", [](const DtypeObject& self) { return size_of(self.dtype); }, "Bytes of one element.");
   api.publish("DType");
@@ -122,7 +121,8 @@ void bind_dtype(Api& api) {
     api.module.attr(dtype_name.c_str()) = globals().dtypes[dtype];
     api.publish(dtype_name.c_str());
     api.var.def(
-        dtype_name.c_str(), [dtype](const Var& x) { return detail::call(cast, x, dtype); }, "Casts to this dtype.");
+        dtype_name.c_str(), [dtype](const TaggedVar& x) { return detail::call(jittor::cast, x, dtype); },
+        "Casts to this dtype.");
   }
 }
 

@@ -3,9 +3,10 @@
 
 #include "bindings/glue/api.h"
 #include "bindings/glue/errors.h"
-#include "bindings/glue/mixed_precision.h"
+#include "bindings/jittor_rules/elementwise.h"
+#include "bindings/jittor_rules/operators.h"
+#include "ops/core/complex.h"
 #include "ops/core/elementwise.h"
-#include "ops/linalg/matmul.h"
 #include "runtime/graph/hints.h"
 #include "runtime/process/lock.h"
 #include "runtime/sync/sync.h"
@@ -15,7 +16,9 @@ namespace {
 
 using Self = nb::pointer_and_handle<Handle>;
 using Same = nb::typed<nb::object, Var>;
-using Binary = Var (*)(const Operand&, const Operand&);
+using Binary = TaggedVar (*)(const TaggedOperand&, const TaggedOperand&);
+using Standard = Var (*)(const Operand&, const Operand&);
+using jittor::Work;
 
 // Arithmetic operators are bound as the type's slots, which Python calls with no lookup and no parsing of arguments.
 
@@ -30,9 +33,9 @@ PyObject* guarded(Body body) noexcept {
   }
 }
 
-Var apply(Binary op, nb::handle left, nb::handle right) {
-  Var left_storage;
-  Var right_storage;
+TaggedVar apply(Binary op, nb::handle left, nb::handle right) {
+  TaggedVar left_storage;
+  TaggedVar right_storage;
   return detail::call(op, to_operand(left, left_storage, width_of(right)),
                       to_operand(right, right_storage, width_of(left)));
 }
@@ -54,9 +57,9 @@ template <Binary op>
 PyObject* in_place_slot(PyObject* self, PyObject* other) {
   if (handle_of(self) == nullptr || !is_data(other)) Py_RETURN_NOTIMPLEMENTED;
   return guarded([&] {
-    Var storage;
-    const Operand operand = to_operand(other, storage, width_of(self));
-    handle_of(self)->update([&](const Var& x) { return detail::call(op, x, operand); });
+    TaggedVar storage;
+    const TaggedOperand operand = to_operand(other, storage, width_of(self));
+    handle_of(self)->update([&](const TaggedVar& x) { return detail::call(op, x, operand); });
     return nb::borrow(self);
   });
 }
@@ -67,20 +70,41 @@ PyObject* power_slot(PyObject* base, PyObject* exponent, PyObject* modulus) {
   return slot(base, exponent);
 }
 
+template <Standard op>
+TaggedVar plain(const TaggedOperand& a, const TaggedOperand& b) {
+  return op(a, b);
+}
+
+template <Standard op>
+TaggedVar bitwise(const TaggedOperand& a, const TaggedOperand& b) {
+  return jittor::call_yielding(op, a, b);
+}
+
+template <Standard op>
+TaggedVar arithmetic(const TaggedOperand& a, const TaggedOperand& b) {
+  return jittor::mixed_result(Work::arithmetic, jittor::call_yielding(op, a, b), a, b);
+}
+
+TaggedVar power(const TaggedOperand& a, const TaggedOperand& b) {
+  return jittor::mixed_result(Work::exponential, jittor::pow(a, b), a, b);
+}
+
+TaggedVar matrix_product(const TaggedOperand& a, const TaggedOperand& b) {
+  if (a.is_number() || b.is_number()) throw TypeError("matmul: an operand is a number; use * to scale");
+  return jittor::mixed_product(jittor::matmul, a.var(), b.var());
+}
+
 PyObject* compare_slot(PyObject* self, PyObject* other, int comparison) {
   static_assert(Py_LT == 0 && Py_LE == 1 && Py_EQ == 2 && Py_NE == 3 && Py_GT == 4 && Py_GE == 5);
-  constexpr Binary kComparisons[] = {less, less_equal, equal, not_equal, greater, greater_equal};
+  constexpr Binary kComparisons[] = {plain<less>,      plain<less_equal>, plain<equal>,
+                                     plain<not_equal>, plain<greater>,    plain<greater_equal>};
   return binary(kComparisons[comparison], self, other);
 }
 
-template <Binary op, Work work = Work::arithmetic>
-Var arithmetic(const Operand& a, const Operand& b) {
-  return mixed_result(work, op(a, b), a, b);
-}
-
-Var matrix_product(const Operand& a, const Operand& b) {
-  if (a.is_number() || b.is_number()) throw TypeError("matmul: an operand is a number; use * to scale");
-  return mixed_product(matmul, a.var(), b.var());
+/// Binds an operator of one operand, whose result is a scalar if the operand is.
+template <Var (*op)(const Var&)>
+TaggedVar of_one(const TaggedVar& x) {
+  return detail::call([](const TaggedVar& y) { return TaggedVar(op(y), y.is_scalar); }, x);
 }
 
 PyType_Slot slot(int id, auto* function) { return {id, reinterpret_cast<void*>(function)}; }
@@ -92,21 +116,20 @@ void add_slots(std::vector<PyType_Slot>& slots, int pure, int in_place) {
 }
 
 std::vector<PyType_Slot> var_slots() {
-  constexpr Binary kPower = arithmetic<pow, Work::exponential>;
   std::vector<PyType_Slot> slots{slot(Py_tp_richcompare, compare_slot), slot(Py_tp_hash, PyBaseObject_Type.tp_hash),
-                                 slot(Py_nb_power, power_slot<binary_slot<kPower>>),
-                                 slot(Py_nb_inplace_power, power_slot<in_place_slot<kPower>>)};
+                                 slot(Py_nb_power, power_slot<binary_slot<power>>),
+                                 slot(Py_nb_inplace_power, power_slot<in_place_slot<power>>)};
   add_slots<arithmetic<add>>(slots, Py_nb_add, Py_nb_inplace_add);
   add_slots<arithmetic<subtract>>(slots, Py_nb_subtract, Py_nb_inplace_subtract);
   add_slots<arithmetic<multiply>>(slots, Py_nb_multiply, Py_nb_inplace_multiply);
   add_slots<arithmetic<divide>>(slots, Py_nb_true_divide, Py_nb_inplace_true_divide);
-  add_slots<floor_divide>(slots, Py_nb_floor_divide, Py_nb_inplace_floor_divide);
+  add_slots<jittor::floor_divide>(slots, Py_nb_floor_divide, Py_nb_inplace_floor_divide);
   add_slots<arithmetic<mod>>(slots, Py_nb_remainder, Py_nb_inplace_remainder);
-  add_slots<bitwise_and>(slots, Py_nb_and, Py_nb_inplace_and);
-  add_slots<bitwise_or>(slots, Py_nb_or, Py_nb_inplace_or);
-  add_slots<bitwise_xor>(slots, Py_nb_xor, Py_nb_inplace_xor);
-  add_slots<left_shift>(slots, Py_nb_lshift, Py_nb_inplace_lshift);
-  add_slots<right_shift>(slots, Py_nb_rshift, Py_nb_inplace_rshift);
+  add_slots<bitwise<bitwise_and>>(slots, Py_nb_and, Py_nb_inplace_and);
+  add_slots<bitwise<bitwise_or>>(slots, Py_nb_or, Py_nb_inplace_or);
+  add_slots<bitwise<bitwise_xor>>(slots, Py_nb_xor, Py_nb_inplace_xor);
+  add_slots<bitwise<left_shift>>(slots, Py_nb_lshift, Py_nb_inplace_lshift);
+  add_slots<bitwise<right_shift>>(slots, Py_nb_rshift, Py_nb_inplace_rshift);
   add_slots<matrix_product>(slots, Py_nb_matrix_multiply, Py_nb_inplace_matrix_multiply);
   slots.push_back({0, nullptr});
   return slots;
@@ -126,8 +149,8 @@ void stop_grad(Handle& self) { self.var().stop_grad(); }
 
 void swap_values(Handle& self, Handle& other) {
   const GraphLock lock;
-  Var mine = self.var();
-  Var theirs = other.var();
+  TaggedVar mine = self.var();
+  TaggedVar theirs = other.var();
   // `assign` detaches each Var from the base that it was a view of, but keeps its gradient flag. The moves after it
   // exchange the flags too.
   self.assign(theirs);
@@ -137,7 +160,7 @@ void swap_values(Handle& self, Handle& other) {
 }
 
 Same copy_of(Self self, const nb::object& attributes) {
-  Same copy = wrap(self.p->var().detached());
+  Same copy = wrap({self.p->var().detached(), self.p->var().is_scalar});
   handle_of(copy)->name = self.p->name;
   copy.attr("__dict__").attr("update")(attributes);
   return copy;
@@ -178,7 +201,8 @@ void bind_attributes(Api& api) {
 
 void bind_handle(Api& api) {
   api.var
-      .def("assign", chained(+[](Handle& self, const Var& value) { self.assign(value.alias()); }), "v"_a,
+      .def("assign",
+           chained(+[](Handle& self, const TaggedVar& value) { self.assign({value.alias(), value.is_scalar}); }), "v"_a,
            "Repoints this Var to `v`, with its shape, dtype and history. It keeps its name, and stays stopped if it "
            "was.")
       .def("_overwrite", chained(+[](Handle& self, const Var& value) { self.overwrite(value); }), "v"_a,
@@ -203,7 +227,7 @@ void bind_handle(Api& api) {
           [](Handle& self, Flag wanted) { wanted ? start_grad(self) : stop_grad(self); },
           "True of every float Var that was neither stopped nor made under `no_grad`.")
       .def("sync", chained(+[](Handle& self, Flag device_sync, Flag /*weak_sync*/) {
-             sync(std::vector{self.var()}, device_sync);
+             sync(std::vector<Var>{self.var()}, device_sync);
            }),
            "device_sync"_a = false, "weak_sync"_a = true, "Computes this Var, as `jt.sync([self])` does.")
       .def("__copy__", [](Self self) { return copy_of(self, self.h.attr("__dict__")); })
@@ -217,10 +241,15 @@ void bind_handle(Api& api) {
              return nb::make_tuple(self.h.type(), nb::make_tuple(to_numpy(x), name_of(x.dtype())),
                                    self.h.attr("__dict__"));
            })
-      .def("__pos__", [](const Var& x) { return x.alias(); })
-      .def("__neg__", [](const Var& x) { return detail::call(negative, x); })
-      .def("__abs__", [](const Var& x) { return detail::call([](const Var& y) { return abs(y); }, x); })
-      .def("__invert__", [](const Var& x) { return detail::call(bitwise_not, x); });
+      .def("__pos__", [](const TaggedVar& x) { return TaggedVar(x.alias(), x.is_scalar); })
+      .def("__neg__", of_one<negative>)
+      .def("__abs__", of_one<abs>)
+      .def("__invert__", of_one<bitwise_not>)
+      .def_prop_ro("real", of_one<real>, "The real part.")
+      .def_prop_ro("imag", of_one<imag>, "The imaginary part, which is 0 unless the dtype is complex.")
+      .def("conj", of_one<conj>, "The complex conjugate.")
+      .def("angle", of_one<angle>, "The angle of each complex number, from -pi to pi.");
+
   api.method(
       "detach", [](const Var& x) { return x.detached(); }, "x",
       "The same value as a new leaf, which still requires a gradient. It copies nothing.");

@@ -116,6 +116,7 @@ bool has_fitting_operands(const Program& program, const Value& value) {
 }  // namespace
 
 bool keeps_its_contract(const Program& program, const Value& value) {
+  if (is_complex(value.dtype)) return false;
   if (value.kind() == Kind::opaque) return true;
   if (value.operands.empty()) {
     if (value.kind() != Kind::coordinate) return info_of(value.kind()).is_leaf;

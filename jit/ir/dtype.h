@@ -24,9 +24,11 @@ enum class Dtype : std::uint8_t {
   bfloat16,
   float32,
   float64,
+  complex64,
+  complex128,
 };
 
-enum class DtypeCategory : std::uint8_t { boolean, signed_integer, unsigned_integer, floating };
+enum class DtypeCategory : std::uint8_t { boolean, signed_integer, unsigned_integer, floating, complex };
 
 struct DtypeInfo {
   Dtype id;
@@ -34,7 +36,8 @@ struct DtypeInfo {
   std::string_view name;
   int bytes;
   DtypeCategory category;
-  /// The type of an element in memory, as every target's codegen_templates/ names it.
+  /// The type of an element in memory, as every target's codegen_templates/ names it. Complex dtypes have none: a
+  /// Program holds their parts, along one more axis.
   std::string_view element;
   /// The dtype that kernels compute in. They round each result back to this row's dtype.
   Dtype computed_in;
@@ -56,6 +59,8 @@ inline constexpr DtypeInfo kDtypes[] = {
     {Dtype::bfloat16, "bfloat16", 2, DtypeCategory::floating, "bf16", Dtype::float32, 7},
     {Dtype::float32, "float32", 4, DtypeCategory::floating, "f32", Dtype::float32, 23},
     {Dtype::float64, "float64", 8, DtypeCategory::floating, "f64", Dtype::float64, 52},
+    {Dtype::complex64, "complex64", 8, DtypeCategory::complex, {}, Dtype::float32},
+    {Dtype::complex128, "complex128", 16, DtypeCategory::complex, {}, Dtype::float64},
 };
 static_assert(has_a_row_for_each_enumerator<kDtypes>(), "kDtypes needs one row for each Dtype, in the enum's order");
 
@@ -63,9 +68,15 @@ constexpr const DtypeInfo& info_of(Dtype dtype) { return row_in(kDtypes, dtype);
 
 /// The bytes of one element.
 constexpr int size_of(Dtype dtype) { return info_of(dtype).bytes; }
+/// False for complex dtypes.
 constexpr bool is_float(Dtype dtype) { return info_of(dtype).category == DtypeCategory::floating; }
 constexpr bool is_half(Dtype dtype) { return is_float(dtype) && size_of(dtype) == 2; }
-/// These three are false for floats and for bool.
+constexpr bool is_complex(Dtype dtype) { return info_of(dtype).category == DtypeCategory::complex; }
+/// Whether it is a float or complex. Only these dtypes have gradients.
+constexpr bool is_inexact(Dtype dtype) { return is_float(dtype) || is_complex(dtype); }
+/// The dtype of a complex number's parts. Any other dtype stays.
+constexpr Dtype real_type(Dtype dtype) { return is_complex(dtype) ? info_of(dtype).computed_in : dtype; }
+/// These three are false for bool.
 constexpr bool is_signed(Dtype dtype) { return info_of(dtype).category == DtypeCategory::signed_integer; }
 constexpr bool is_unsigned(Dtype dtype) { return info_of(dtype).category == DtypeCategory::unsigned_integer; }
 constexpr bool is_integer(Dtype dtype) { return is_signed(dtype) || is_unsigned(dtype); }

@@ -11,7 +11,7 @@ namespace jute {
 inline constexpr int kMaxRank = 24;
 inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 56;
 
-/// Sizes, outermost first. A value has at least one axis: a scalar's shape is [1].
+/// Sizes, outermost first. A Var may have no axes. Its node, and its value in a Program, then have the shape [1].
 class Shape : public SmallVector<std::int64_t, 5> {
  public:
   using SmallVector::SmallVector;

@@ -8,6 +8,7 @@ namespace jute {
 std::string to_string(const Dims& dims) { return to_string(Shape(std::span<const std::int64_t>(dims))); }
 
 std::string to_string(const Scalar& number) {
+  if (is_complex(number.dtype())) return fmt::format("({}{:+}j)", number.real().to_double(), number.imag());
   if (number.dtype() == Dtype::float64) return fmt::format("{}", number.to_double());
   const std::int64_t bits = number.bits_as(Dtype::int64);
   return number.dtype() == Dtype::uint64 ? std::to_string(static_cast<std::uint64_t>(bits)) : std::to_string(bits);
@@ -16,6 +17,7 @@ std::string to_string(const Scalar& number) {
 int checked_axis(std::string_view op, std::int64_t dim, const Shape& shape, int extra) {
   const int rank = shape.rank() + extra;
   if (dim < -rank || dim >= rank) {
+    if (rank == 0) refuse<IndexError>(op, "dim {} is out of range for shape [], which has no axes", dim);
     refuse<IndexError>(op, "dim {} is out of range for shape {}; expected {} to {}", dim, to_string(shape), -rank,
                        rank - 1);
   }
@@ -30,7 +32,6 @@ Axes checked_axes(std::string_view op, const Dims& dims, const Shape& shape) {
 }
 
 Shape checked_shape(std::string_view op, const Shape& shape) {
-  if (shape.empty()) return {1};
   if (shape.rank() > kMaxRank) refuse(op, "{} axes are too many; the most is {}", shape.rank(), kMaxRank);
   std::int64_t room = kMaxElements;
   for (const std::int64_t size : shape) {
@@ -72,12 +73,20 @@ Shape checked_broadcast(std::string_view op, const Shape& a, const Shape& b) {
   return *shape;
 }
 
+void require_axes(std::string_view op, std::string_view name, const Var& x) {
+  if (!x.has_axes()) refuse(op, "{} has shape []; expected at least one axis", name);
+}
+
 void require_probability(std::string_view op, std::string_view name, double value) {
   if (std::isnan(value) || value < 0 || value > 1) refuse(op, "{} is {}; expected 0 to 1", name, value);
 }
 
 void require_float(std::string_view op, Dtype dtype) {
   if (!is_float(dtype)) refuse<TypeError>(op, "expected a float dtype, not {}", name_of(dtype));
+}
+
+void require_real(std::string_view op, Dtype dtype) {
+  if (is_complex(dtype)) refuse<TypeError>(op, "expected real numbers, not {}", name_of(dtype));
 }
 
 void require_integer(std::string_view op, Dtype dtype) {

@@ -26,7 +26,7 @@ int checked_axis(std::string_view op, std::int64_t dim, const Shape& shape, int 
 /// The same for several axes. Empty `dims` means all axes.
 Axes checked_axes(std::string_view op, const Dims& dims, const Shape& shape);
 
-/// Refuses a shape that no Var can have. A shape with no axes becomes [1].
+/// Refuses a shape that no Var can have.
 Shape checked_shape(std::string_view op, const Shape& shape);
 
 /// Returns `values`, or its single entry repeated, for `count` axes. Each must be from `least` to INT32_MAX.
@@ -37,8 +37,11 @@ std::optional<Shape> common_shape(const Shape& a, const Shape& b);
 Shape checked_broadcast(std::string_view op, const Shape& a, const Shape& b);
 inline bool broadcasts_to(const Shape& from, const Shape& to) { return common_shape(from, to) == to; }
 
+/// Refuses a tensor without axes, which `name` names in the error.
+void require_axes(std::string_view op, std::string_view name, const Var& x);
 void require_probability(std::string_view op, std::string_view name, double value);
 void require_float(std::string_view op, Dtype dtype);
+void require_real(std::string_view op, Dtype dtype);
 void require_integer(std::string_view op, Dtype dtype);
 
 /// Throws OverflowError for an integer that fits neither `dtype` nor int32. One that fits int32 may wrap into a

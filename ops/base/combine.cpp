@@ -40,7 +40,7 @@ NamedCombine checked_combine(std::string_view op, std::string_view name, Dtype d
            "cannot combine by '{}'; expected add, multiply, maximum, minimum, or a logical_ or bitwise_ and, or, xor",
            name);
   }
-  if (name.starts_with("bitwise") && is_float(dtype)) {
+  if (name.starts_with("bitwise") && is_inexact(dtype)) {
     refuse<TypeError>(op, "{} takes integers or bools, not {}", name, name_of(dtype));
   }
   return *named;

@@ -38,6 +38,8 @@ std::int64_t saturated(double value, Dtype integer) {
 
 }  // namespace
 
+void Scalar::refuse_complex() { throw TypeError("expected a real number, not a complex one"); }
+
 bool Scalar::fits(Dtype dtype) const {
   if (!is_integer(dtype)) return true;
   if (dtype_ == Dtype::uint64) return dtype == Dtype::uint64;
@@ -57,6 +59,7 @@ std::int64_t Scalar::bits_as(Dtype dtype) const {
     case Dtype::boolean: return to_double() != 0 ? 1 : 0;
     default: break;
   }
+  if (dtype_ == Dtype::complex128) refuse_complex();
   const std::int64_t value = dtype_ == Dtype::float64 ? saturated(real_, dtype) : integer_;
   return value & static_cast<std::int64_t>(UINT64_MAX >> (64 - 8 * size_of(dtype)));
 }

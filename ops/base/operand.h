@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <utility>
 
 #include "runtime/graph/var.h"
 
@@ -10,6 +11,10 @@ namespace jute {
 
 /// Axes, or sizes for each axis, as the user gave them: negative axes count from the end.
 using Dims = SmallVector<std::int64_t, 5>;
+
+/// A type such as std::complex, whose header is slow to compile.
+template <class T>
+concept ComplexType = std::floating_point<decltype(std::declval<T>().imag())>;
 
 /// A C++ or Python number, held without loss. In an operator it takes its dtype from the Var beside it.
 class Scalar {
@@ -23,12 +28,17 @@ class Scalar {
     if (integer_ < 0) dtype_ = Dtype::uint64;
   }
   Scalar(std::floating_point auto value) : dtype_(Dtype::float64), real_(value) {}
+  Scalar(ComplexType auto value) : dtype_(Dtype::complex128), real_(value.real()), imag_(value.imag()) {}
   // NOLINTEND(google-explicit-constructor)
 
-  /// bool, int64 or float64, or uint64 for an integer above int64's range.
+  /// bool, int64, float64 or complex128, or uint64 for an integer above int64's range.
   Dtype dtype() const { return dtype_; }
+  Scalar real() const { return dtype_ == Dtype::complex128 ? Scalar(real_) : *this; }
+  double imag() const { return imag_; }
+  /// Throws TypeError for a complex number, as `bits_as` does.
   double to_double() const {
     if (dtype_ == Dtype::float64) return real_;
+    if (dtype_ == Dtype::complex128) refuse_complex();
     if (dtype_ == Dtype::uint64) return static_cast<double>(static_cast<std::uint64_t>(integer_));
     return static_cast<double>(integer_);
   }
@@ -39,9 +49,11 @@ class Scalar {
   std::int64_t bits_as(Dtype dtype) const;
 
  private:
+  [[noreturn]] static void refuse_complex();
+
   Dtype dtype_;
   std::int64_t integer_ = 0;
-  double real_ = 0;
+  double real_ = 0, imag_ = 0;
 };
 
 /// A Var or a number. Like a string_view it does not own its Var, so use it only as a parameter.
@@ -51,7 +63,7 @@ class Operand {
   Operand(const Var& var) : var_(&var) {}
   Operand(Scalar number) : number_(number) {}
   template <class T>
-    requires std::integral<T> || std::floating_point<T>
+    requires std::integral<T> || std::floating_point<T> || ComplexType<T>
   Operand(T number) : number_(number) {}
   // NOLINTEND(google-explicit-constructor)
 

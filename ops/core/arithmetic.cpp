@@ -29,7 +29,7 @@ Var per_channel(std::string_view op, std::string_view name, const Operand& given
                 std::optional<int> dim) {
   const Var values = as_var(op, given, dtype);
   Shape shape{dim ? x.shape()[checked_axis(op, *dim, x.shape())] : 1};
-  if (values.numel() == 1) return node::reshape(values, {1});
+  if (values.numel() == 1) return node::reshape(values, {});
   if (values.numel() != shape[0]) {
     refuse(op, "{} has shape {}; expected one number, or one for each index along dim of shape {}", name,
            to_string(values.shape()), to_string(x.shape()));
@@ -70,21 +70,15 @@ Var regroup_bytes(const Var& x, Dtype dtype) {
 
 }  // namespace
 
-Var rint(const Var& x) {
-  if (!is_float(x.dtype())) return x.alias();
-  const Var away = round(x);
-  return where(equal(abs(x - away), 0.5), round(x * 0.5) * 2, away);
-}
-
 Var fmod(const Operand& a, const Operand& b) {
-  if (is_float(promote(a, b))) return of_floats("fmod", Prim::fmod, a, b);
+  if (is_inexact(promote(a, b))) return of_floats("fmod", Prim::fmod, a, b);
   const Var rest = a % b;
   return where(rounds_away(a, b), rest - b, rest);
 }
 
 Var rounded_divide(const Operand& a, const Operand& b, std::string_view mode) {
   if (mode != "trunc" && mode != "floor") refuse("divide", "rounding_mode is '{}'; expected trunc or floor", mode);
-  if (is_float(promote(a, b))) return mode == "trunc" ? trunc(a / b) : of_floats("divide", Prim::floor_divide, a, b);
+  if (is_inexact(promote(a, b))) return mode == "trunc" ? trunc(a / b) : floor_divide(a, b);
   Var quotient = floor_divide(a, b);
   return mode == "floor" ? quotient : quotient + cast(rounds_away(a, b), quotient.dtype());
 }
@@ -123,6 +117,11 @@ Var bitwise_count(const Var& x) {
 
 Var bitcast(const Var& x, Dtype dtype) {
   if (dtype == x.dtype()) return x;
+  for (const Dtype either : {x.dtype(), dtype}) require_real("view", either);
+  if (!x.has_axes() && size_of(dtype) == size_of(x.dtype())) {
+    return node::reshape(bitcast(node::reshape(x, {1}), dtype), {});
+  }
+  require_axes("view", "x", x);
   if (dtype == Dtype::boolean) return cast(bitcast(x, Dtype::uint8), dtype);
   if (size_of(dtype) == size_of(x.dtype()) && !is_float(dtype) && !is_float(x.dtype())) return cast(x, dtype);
   Shape shape = x.shape();
@@ -145,7 +144,7 @@ Var quantize(const Var& x, const Operand& scale, const Operand& zero_point, Dtyp
     refuse(kOp, "scale is {}; expected more than 0", to_string(scale.number()));
   }
   const Dtype working = working_type(x.dtype());
-  const Var steps = rint(cast(x, working) / per_channel(kOp, "scale", scale, x, working, dim)) +
+  const Var steps = round(cast(x, working) / per_channel(kOp, "scale", scale, x, working, dim)) +
                     per_channel(kOp, "zero_point", zero_point, x, working, dim);
   if (size_of(dtype) >= 4) return cast(steps, dtype);  // These casts saturate by themselves.
   const int count = 1 << (8 * size_of(dtype)), lowest = is_signed(dtype) ? -count / 2 : 0;

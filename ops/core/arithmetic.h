@@ -8,8 +8,6 @@
 
 namespace jute {
 
-/// Rounds halves to even, and keeps the dtype.
-Var rint(const Var& x);
 /// The remainder with the dividend's sign, as in C.
 Var fmod(const Operand& a, const Operand& b);
 /// a / b, rounded as `mode` says: "trunc" or "floor". Integers give integers, and floats give floats.
@@ -31,7 +29,8 @@ Var bitwise_count(const Var& x);
 /// The same bytes as elements of `dtype`. The last axis grows or shrinks by the ratio of the sizes. No gradient passes.
 Var bitcast(const Var& x, Dtype dtype);
 
-/// rint(x / scale) + zero_point, saturated to the integer `dtype`. With `dim`, both may have an entry for each channel.
+/// round(x / scale) + zero_point, saturated to the integer `dtype`. With `dim`, both may have an entry for each
+/// channel.
 Var quantize(const Var& x, const Operand& scale, const Operand& zero_point = 0, Dtype dtype = Dtype::int8,
              std::optional<int> dim = {});
 /// (q - zero_point) * scale, in float32.

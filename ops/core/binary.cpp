@@ -5,6 +5,7 @@
 #include "ops/base/checks.h"
 #include "ops/base/promotion.h"
 #include "ops/core/arithmetic.h"
+#include "ops/core/complex_parts.h"
 #include "ops/core/elementwise.h"
 #include "ops/core/elementwise_table.h"
 #include "ops/core/nodes.h"
@@ -37,6 +38,7 @@ class Converted {
 /// Casts both operands to `computed`, applies `prim`, and casts to `result`.
 Var apply(std::string_view op, Prim prim, const Operand& a, const Operand& b, Dtype computed, Dtype result) {
   const GraphLock lock;
+  if (is_complex(computed)) return complex_binary(op, prim, a, b, computed);
   const Converted left(a, computed), right(b, computed);
   const bool compares = primitive(prim).typing == Typing::comparison;
   Var value = elementwise(op, prim, compares ? Dtype::boolean : computed, {left.get(), right.get()});
@@ -51,13 +53,10 @@ void require_fit(std::string_view op, const Operand& a, const Operand& b, Dtype 
   if (b.is_number()) require_fit(op, b.number(), dtype);
 }
 
-/// Returns the dtype in which to compute a result of `dtype`. It is wider where casting a number or a weak Var to
-/// `dtype` first would change its value, as in uint8 % 256 or float16 / 1e9.
+/// Returns the dtype in which to compute a result of `dtype`. It is wider where casting a number to `dtype` first would
+/// change its value, as in uint8 % 256 or float16 / 1e9.
 Dtype computing_type(std::string_view op, const Operand& a, const Operand& b, Dtype dtype) {
   if (dtype == Dtype::float32 || dtype == Dtype::float64) return dtype;
-  if (!a.is_number() && !b.is_number() && dtype != Dtype::boolean && dtype != Dtype::uint64) {
-    return promote(dtype, promote(a.var().dtype(), b.var().dtype()));
-  }
   if (dtype == Dtype::boolean) return Dtype::int32;
   if (is_half(dtype)) return a.is_number() || b.is_number() ? Dtype::float32 : dtype;
   if (fits(a, dtype) && fits(b, dtype)) return dtype;
@@ -79,7 +78,6 @@ Var compare_across_signs(std::string_view op, Prim prim, const Var& a, const Var
 Var compare(std::string_view op, Prim prim, const Operand& a, const Operand& b) {
   Dtype dtype = promote(a, b);
   if (!a.is_number() && !b.is_number()) {
-    dtype = promote(a.var().dtype(), b.var().dtype());  // Even a weak Var must not wrap or round in a comparison.
     const bool has_uint64 = a.var().dtype() == Dtype::uint64 || b.var().dtype() == Dtype::uint64;
     if (has_uint64 && is_integer(dtype) && is_signed(dtype)) return compare_across_signs(op, prim, a.var(), b.var());
   }
@@ -90,7 +88,7 @@ Var compare(std::string_view op, Prim prim, const Operand& a, const Operand& b) 
 
 Dtype bits_type(std::string_view op, const Operand& a, const Operand& b) {
   const Dtype dtype = promote(a, b);
-  if (is_float(dtype)) refuse<TypeError>(op, "expected integers or bools, not {}", name_of(dtype));
+  if (is_inexact(dtype)) refuse<TypeError>(op, "expected integers or bools, not {}", name_of(dtype));
   return dtype;
 }
 
@@ -108,7 +106,7 @@ Var logical(std::string_view op, Prim prim, const Operand& a, const Operand& b) 
 Var small_power(const Var& x, double exponent) {
   if (exponent == 3) return sqr(x) * x;
   if (exponent == 4) return sqr(sqr(x));
-  if (!is_float(x.dtype())) return {};
+  if (!is_inexact(x.dtype())) return {};
   if (exponent == 0.5) return sqrt(x);
   if (exponent == -0.5) return rsqrt(x);
   if (exponent == -1) return reciprocal(x);
@@ -147,16 +145,15 @@ Var atan2(const Operand& a, const Operand& b) {
 }
 
 Var floor_divide(const Operand& a, const Operand& b) {
-  const Dtype dtype = promote(a, b);
-  return apply("floor_divide", Prim::floor_divide, a, b, computing_type("floor_divide", a, b, dtype),
-               is_float(dtype) ? signed_type(size_of(dtype)) : dtype);
+  return arithmetic("floor_divide", Prim::floor_divide, a, b, promote(a, b));
 }
 
 Var pow(const Operand& a, const Operand& b) {
-  const Dtype promoted = promote(a, b), dtype = is_float(promoted) ? working_type(promoted) : promoted;
-  if (b.is_number() && !a.is_number()) {
-    if (b.number().to_double() == 2) return sqr(cast(a.var(), promoted));
-    if (Var power = small_power(cast(a.var(), dtype), b.number().to_double()); power.defined()) return power;
+  const Dtype dtype = promote(a, b);
+  if (b.is_number() && !a.is_number() && !is_complex(b.number().dtype())) {
+    if (b.number().to_double() == 2) return sqr(cast(a.var(), dtype));
+    const Var power = small_power(cast(a.var(), is_half(dtype) ? Dtype::float32 : dtype), b.number().to_double());
+    if (power.defined()) return cast(power, dtype);
   }
   return arithmetic("pow", Prim::pow, a, b, dtype);
 }
@@ -233,8 +230,8 @@ Var binary_gradient(const Backward& backward, int position) {
     case Prim::subtract: return first ? g : -summed_to(g, backward.operand_shape(1));
     case Prim::multiply: return g * (first ? b() : a());
     case Prim::divide: return first ? g / b() : divisor_gradient(g, a(), b());
-    case Prim::mod: return first ? g : -g * round((a() - a() % b()) / b());
-    case Prim::fmod: return first ? g : -g * round((a() - fmod(a(), b())) / b());
+    case Prim::mod: return first ? g : -g * round_half_away((a() - a() % b()) / b());
+    case Prim::fmod: return first ? g : -g * round_half_away((a() - fmod(a(), b())) / b());
     case Prim::hypot: return g * div_no_nan(first ? a() : b(), backward.result());
     case Prim::pow:
       // At a ** 0 and 0 ** b the plain formulas give 0 times infinity.
@@ -254,18 +251,18 @@ Var binary_gradient(const Backward& backward, int position) {
 
 std::span<const BinaryOperator> binary_operators() {
   static constexpr BinaryOperator kOperators[] = {
-      {"multiply", multiply, "x * y.", "[-7, 1, 7], 2", "[-14   2  14], dtype=int32", Work::arithmetic, "mul"},
-      {"floor_divide", floor_divide, "x // y, an integer even for floats. An integer divided by 0 gives 0.",
-       "[-7, 1, 7], 2", "[-4  0  3], dtype=int32"},
+      {"multiply", multiply, "x * y.", "[-7, 1, 7], 2", "[-14   2  14], dtype=int32", "mul"},
+      {"floor_divide", floor_divide, "x // y, which rounds down. An integer divided by 0 gives 0.", "[-7, 1, 7], 2",
+       "[-4  0  3], dtype=int32"},
       {"mod", mod, "x % y, which has the sign of y.", "[-7, 1, 7], 2", "[1 1 1], dtype=int32"},
       {"fmod", fmod, "The remainder that has the sign of x, as in C.", "[-7, 1, 7], 2", "[-1  1  1], dtype=int32"},
       {"div_no_nan", div_no_nan, "x / y, but 0 where y is 0, in the gradient too.", "[1, 1], [2, 0]",
        "[0.5 0. ], dtype=float32"},
-      {"pow", pow, "x ** y.", "[-7, 1, 7], 2", "[49  1 49], dtype=int32", Work::exponential},
+      {"pow", pow, "x ** y.", "[-7, 1, 7], 2", "[49  1 49], dtype=int32"},
       {"maximum", maximum, "The larger of each pair. NaN wins, and a tie's gradient goes to y.", "[-7, 1, 7], 2",
-       "[2 2 7], dtype=int32", Work::arithmetic, "max"},
+       "[2 2 7], dtype=int32", "max"},
       {"minimum", minimum, "The smaller of each pair. NaN wins, and a tie's gradient goes to y.", "[-7, 1, 7], 2",
-       "[-7  1  2], dtype=int32", Work::arithmetic, "min"},
+       "[-7  1  2], dtype=int32", "min"},
       {"bitwise_and", bitwise_and, "x & y.", "[12, 10], 6", "[4 2], dtype=int32"},
       {"bitwise_or", bitwise_or, "x | y.", "[12, 10], 6", "[14 14], dtype=int32"},
       {"bitwise_xor", bitwise_xor, "x ^ y.", "[12, 10], 6", "[10 12], dtype=int32"},
@@ -277,13 +274,12 @@ std::span<const BinaryOperator> binary_operators() {
        "[False  True  True], dtype=bool"},
       {"logical_xor", logical_xor, "True where exactly one is not 0.", "[0, 0, 2], [0, 1, 1]",
        "[False  True False], dtype=bool"},
-      {"equal", equal, "x == y.", "[1, 2, 3], 2", "[False  True False], dtype=bool", Work::arithmetic, "eq"},
-      {"not_equal", not_equal, "x != y.", "[1, 2, 3], 2", "[ True False  True], dtype=bool", Work::arithmetic, "ne"},
-      {"less", less, "x < y.", "[1, 2, 3], 2", "[ True False False], dtype=bool", Work::arithmetic, "lt"},
-      {"less_equal", less_equal, "x <= y.", "[1, 2, 3], 2", "[ True  True False], dtype=bool", Work::arithmetic, "le"},
-      {"greater", greater, "x > y.", "[1, 2, 3], 2", "[False False  True], dtype=bool", Work::arithmetic, "gt"},
-      {"greater_equal", greater_equal, "x >= y.", "[1, 2, 3], 2", "[False  True  True], dtype=bool", Work::arithmetic,
-       "ge"},
+      {"equal", equal, "x == y.", "[1, 2, 3], 2", "[False  True False], dtype=bool", "eq"},
+      {"not_equal", not_equal, "x != y.", "[1, 2, 3], 2", "[ True False  True], dtype=bool", "ne"},
+      {"less", less, "x < y.", "[1, 2, 3], 2", "[ True False False], dtype=bool", "lt"},
+      {"less_equal", less_equal, "x <= y.", "[1, 2, 3], 2", "[ True  True False], dtype=bool", "le"},
+      {"greater", greater, "x > y.", "[1, 2, 3], 2", "[False False  True], dtype=bool", "gt"},
+      {"greater_equal", greater_equal, "x >= y.", "[1, 2, 3], 2", "[False  True  True], dtype=bool", "ge"},
       // In Python these have more arguments or other argument names, so they are bound by hand.
       {.name = "add", .function = add},
       {.name = "subtract", .function = subtract, .alias = "sub"},

@@ -10,7 +10,7 @@
 
 namespace jute {
 
-/// An empty shape means [1].
+/// An empty shape makes a tensor without axes.
 Var full(const Shape& shape, Scalar value, Dtype dtype = Dtype::float32);
 Var zeros(const Shape& shape, Dtype dtype = Dtype::float32);
 Var ones(const Shape& shape, Dtype dtype = Dtype::float32);
@@ -34,6 +34,8 @@ constexpr Dtype dtype_of() {
   constexpr int kLogSize = sizeof(T) == 8 ? 3 : sizeof(T) / 2;
   if constexpr (std::is_same_v<T, bool>) {
     return boolean;
+  } else if constexpr (ComplexType<T>) {
+    return sizeof(T) == 8 ? complex64 : complex128;
   } else if constexpr (std::is_floating_point_v<T>) {
     return sizeof(T) == 4 ? float32 : float64;
   } else {
@@ -45,7 +47,7 @@ constexpr Dtype dtype_of() {
 /// Copies `count` elements, which must fill `shape`.
 Var array(Dtype dtype, const void* data, std::int64_t count, const Shape& shape);
 
-/// Copies `values`. With no shape the result is a vector.
+/// Copies `values`. With no shape the result is a vector: `reshape` takes the axis off one of a single value.
 template <class T>
 Var array(const std::vector<T>& values, const Shape& shape = {}) {
   const auto count = static_cast<std::int64_t>(values.size());

@@ -8,7 +8,8 @@
 
 namespace jute {
 
-/// Floats are truncated towards zero. A cast to x's own dtype returns x itself; call `alias` for a separate handle.
+/// Floats are truncated towards zero. Complex numbers become only complex numbers or bools: use `real` or `abs`.
+/// A cast to x's own dtype returns x itself; call `alias` for a separate handle.
 Var cast(const Var& x, Dtype dtype);
 
 Var negative(const Var& x);
@@ -18,17 +19,14 @@ Var sqr(const Var& x);
 Var bitwise_not(const Var& x);
 Var logical_not(const Var& x);
 
-/// These keep the dtype. `round` rounds halves away from zero.
+/// These keep the dtype. `round` rounds halves to even, and `round_half_away` away from zero, as C does.
 Var floor(const Var& x);
 Var ceil(const Var& x);
 Var round(const Var& x);
+Var round_half_away(const Var& x);
 Var trunc(const Var& x);
-/// These give an integer of the same width.
-Var floor_int(const Var& x);
-Var ceil_int(const Var& x);
-Var round_int(const Var& x);
 
-/// These give floats. `exp` gives at least float32.
+/// These give x's `float_type`. All but `sigmoid`, `erf` and `erfinv` take complex numbers.
 Var reciprocal(const Var& x);
 Var sqrt(const Var& x);
 Var rsqrt(const Var& x);
@@ -65,7 +63,7 @@ Var add(const Operand& a, const Operand& b);
 Var subtract(const Operand& a, const Operand& b);
 Var multiply(const Operand& a, const Operand& b);
 Var divide(const Operand& a, const Operand& b);
-/// Rounds down, and gives an integer even for floats. An integer divided by 0 gives 0.
+/// Rounds down, and floats stay floats. An integer divided by 0 gives 0.
 Var floor_divide(const Operand& a, const Operand& b);
 /// The remainder has the divisor's sign, as in Python.
 Var mod(const Operand& a, const Operand& b);

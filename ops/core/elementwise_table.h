@@ -1,12 +1,10 @@
-/// The table of elementwise operators. `unary` and `binary` look names up in it, and the bindings make a function, a
-/// method and their in-place forms of each row.
+/// The table of elementwise operators. `unary` and `binary` look names up in it, and a front end binds its rows.
 #pragma once
 
 #include <span>
 #include <string_view>
 
 #include "ops/base/operand.h"
-#include "ops/base/promotion.h"
 
 namespace jute {
 
@@ -18,8 +16,6 @@ struct ElementwiseOperator {
   std::string_view doc = {};
   /// The docstring's example: its arguments, and how their result prints with four digits. A test runs it.
   std::string_view example_arguments = {}, example_result = {};
-  /// Decides how mixed precision treats the result.
-  Work work = Work::arithmetic;
   /// A second name for `unary` or `binary`.
   std::string_view alias = {};
 

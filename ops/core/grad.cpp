@@ -32,7 +32,7 @@ std::vector<Var> grad(const Var& loss, std::span<const Var> targets, bool retain
   if (!is_float(loss.dtype())) refuse<TypeError>("grad", "the loss is {}; expected a float", name_of(loss.dtype()));
   for (std::size_t position = 0; position < targets.size(); ++position) {
     const Dtype dtype = targets[position].dtype();
-    if (!is_float(dtype)) refuse<TypeError>("grad", "target {} is {}; expected a float", position, name_of(dtype));
+    if (!is_inexact(dtype)) refuse<TypeError>("grad", "target {} is {}; expected a float", position, name_of(dtype));
   }
 
   const Var seed = constant(1, loss.dtype(), loss.shape());
@@ -47,7 +47,6 @@ std::vector<Var> grad(const Var& loss, std::span<const Var> targets, bool retain
     }
     // Several targets may share one gradient Var, and each needs flags of its own.
     gradient = gradient.requires_grad() ? gradient.alias() : gradient.detached();
-    gradient.set_scalar(false);
   }
   return gradients;
 }

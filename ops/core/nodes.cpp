@@ -3,6 +3,7 @@
 
 #include "ops/base/checks.h"
 #include "ops/base/promotion.h"
+#include "ops/core/complex_parts.h"
 #include "ops/core/elementwise.h"
 
 namespace jute {
@@ -78,10 +79,40 @@ GradientRule reduce_rule(Combine combine, Ties ties) {
   }
 }
 
+/// Returns an operand's shape if a quick test shows that the others broadcast to it, and else null.
+const Shape* covering_shape(const Operands& operands) {
+  const Shape* shape = &operands[0]->shape();
+  for (int position = 1; position < operands.size(); ++position) {
+    const Shape& other = operands[position]->shape();
+    if (shape->empty()) shape = &other;
+    const bool is_covered =
+        other.rank() == 1 ? other[0] == 1 || other[0] == shape->back() : other.empty() || other == *shape;
+    if (!is_covered) return nullptr;
+  }
+  return shape;
+}
+
+[[gnu::noinline]] Shape broadcast_shape(std::string_view op, const Operands& operands) {
+  Shape shape;
+  for (const Var* operand : operands) shape = checked_broadcast(op, shape, operand->shape());
+  return shape;
+}
+
 /// Returns `shape` with size 1 on every axis but `axes`.
 Shape only_axes(const Shape& shape, Axes axes) { return reduced_shape(shape, Axes{~axes.bits}, KeepDims::yes); }
 
 }  // namespace
+
+Var constant(const Scalar& value, Dtype dtype, const Shape& shape) {
+  if (!is_complex(dtype)) return record_scalar(dtype, value.bits_as(dtype), shape);
+  return joined({constant(value.real(), real_type(dtype), shape), constant(value.imag(), real_type(dtype), shape)})
+      .stopped();
+}
+
+Var identity(Combine combine, Dtype dtype) {
+  const Dtype parts = real_type(dtype);
+  return cast(record_scalar(parts, identity_of(combine, parts)), dtype);
+}
 
 Var as_var(std::string_view op, const Operand& operand, Dtype dtype) {
   if (!operand.is_number()) return cast(operand.var(), dtype);
@@ -107,20 +138,16 @@ Var elementwise(std::string_view op, Prim prim, Dtype dtype, const Operands& ope
 }
 
 Var elementwise(std::string_view op, Prim prim, Dtype dtype, const Operands& operands, GradientRule rule) {
-  const Shape* shape = &operands[0]->shape();
-  Shape common;
-  for (int position = 1; position < operands.size(); ++position) {
-    const Shape& other = operands[position]->shape();
-    if ((other.rank() == 1 && other[0] == 1) || other == *shape) continue;
-    common = checked_broadcast(op, *shape, other);
-    shape = &common;
-  }
-  return record({.kind = Kind::elementwise, .prim = prim}, dtype, *shape, operands,
-                is_float(dtype) ? rule : GradientRule{});
+  if (is_complex(dtype) || is_complex(operands.back()->dtype())) return complex_elementwise(op, prim, dtype, operands);
+  const Operation operation{.kind = Kind::elementwise, .prim = prim};
+  const Shape* shape = covering_shape(operands);
+  if (shape == nullptr) return record(operation, dtype, broadcast_shape(op, operands), operands, rule);
+  return record(operation, dtype, *shape, operands, rule);
 }
 
 Var node::reshape(const Var& x, const Shape& shape) {
   if (x.shape() == shape) return x;
+  if (x.rank() + shape.rank() == 1) return {x.node(), x.history(), !shape.empty()};
   return record({.kind = Kind::reshape}, x.dtype(), shape, {&x}, {reshape_gradient, Reads::nothing});
 }
 
@@ -141,6 +168,7 @@ Var summed_to(const Var& x, const Shape& shape) {
     if (x.shape()[axis] != (axis < lead ? 1 : shape[axis - lead])) axes.add(axis);
   }
   if (axes.empty()) return node::reshape(x, shape);
+  if (is_complex(x.dtype())) return of_each_part(x, [&](const Var& part) { return summed_to(part, shape); });
   const Var wide = cast(x, accumulator_type(x.dtype()));
   const Var total = record({.kind = Kind::reduce, .combine = Combine::add, .axes = axes}, wide.dtype(), shape, {&wide},
                            reduce_rule(Combine::add, Ties::share));
@@ -154,11 +182,14 @@ Shape reduced_shape(const Shape& shape, Axes axes, KeepDims keep) {
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (!axes.has(axis) || keep == KeepDims::yes) reduced.push_back(axes.has(axis) ? 1 : shape[axis]);
   }
-  if (reduced.empty()) reduced.push_back(1);
   return reduced;
 }
 
 Var node::reduce(const Var& x, Combine combine, Axes axes, KeepDims keep, Ties ties) {
+  if (is_complex(x.dtype()) && combine == Combine::add) {
+    return of_each_part(x, [&](const Var& part) { return node::reduce(part, combine, axes, keep); });
+  }
+  if (!x.has_axes()) return node::reduce(node::reshape(x, {1}), combine, Axes::only(0), KeepDims::no, ties);
   return record({.kind = Kind::reduce, .combine = combine, .axes = axes}, x.dtype(),
                 reduced_shape(x.shape(), axes, keep), {&x}, reduce_rule(combine, ties));
 }

@@ -1,5 +1,5 @@
 /// The graph's basic node kinds as functions, each with its gradient rule. Operators call these after their own checks:
-/// nothing here promotes a dtype or takes a negative axis.
+/// nothing here promotes a dtype or takes a negative axis. Complex operands are taken apart into real ones.
 #pragma once
 
 #include <cstdint>
@@ -12,12 +12,10 @@
 namespace jute {
 
 /// Returns a stopped Var whose every element is `value`.
-inline Var constant(const Scalar& value, Dtype dtype, const Shape& shape = {1}) {
-  return record_scalar(dtype, value.bits_as(dtype), shape);
-}
+Var constant(const Scalar& value, Dtype dtype, const Shape& shape = {});
 
 /// Returns the identity element of `combine`, such as 0 for a sum and -infinity for a float maximum.
-inline Var identity(Combine combine, Dtype dtype) { return record_scalar(dtype, identity_of(combine, dtype)); }
+Var identity(Combine combine, Dtype dtype);
 
 /// Casts a Var to `dtype`, or makes a constant of a number.
 Var as_var(std::string_view op, const Operand& operand, Dtype dtype);

@@ -3,7 +3,10 @@
 #include <memory>
 #include <utility>
 
+#include "ops/base/checks.h"
 #include "ops/base/promotion.h"
+#include "ops/core/complex.h"
+#include "ops/core/complex_parts.h"
 #include "ops/core/elementwise.h"
 #include "ops/core/nodes.h"
 
@@ -21,7 +24,27 @@ Access access_of(const Backward& backward) {
 }
 
 Var record_indexed(Kind kind, Combine combine, const Var& source, const Var& base, const Shape& shape, Access access,
+                   GradientRule rule);
+
+/// A gather moves the two parts apart, which fuses best. A scatter moves them as pairs, so that it can write in place.
+Var record_complex(Kind kind, Combine combine, const Var& source, const Var& base, Shape shape, Access access,
                    GradientRule rule) {
+  if (kind == Kind::reindex) {
+    return joined({record_indexed(kind, combine, real(source), real(base), shape, access, rule),
+                   record_indexed(kind, combine, imag(source), imag(base), shape, access, rule)});
+  }
+  if (combine != Combine::add && combine != Combine::assign) require_real(name_of(combine), source.dtype());
+  access.map.point.push_back(Index::coordinate(source.rank(), 2));
+  for (Var& values : access.data) values = with_last_axis(values);
+  shape.push_back(2);
+  return view_as_complex(
+      record_indexed(kind, combine, view_as_real(source), view_as_real(base), shape, std::move(access), rule));
+}
+
+Var record_indexed(Kind kind, Combine combine, const Var& source, const Var& base, const Shape& shape, Access access,
+                   GradientRule rule) {
+  if (is_complex(source.dtype())) return record_complex(kind, combine, source, base, shape, std::move(access), rule);
+  if (access.map.point.empty()) access.map.point.emplace_back(0);  // The node of a tensor without axes has one.
   if (source.numel() == 0 || shape.numel() == 0) {
     // Nothing moves, and the ranges of the map's atoms may be empty.
     access = {{Point(access.map.point.size(), Index(-1))}};

@@ -84,7 +84,7 @@ Var digamma(const Var& x) {
   using std::numbers::pi;
   const Var wide = cast(x, working_type(x.dtype())), negative = wide < 0;
   // ψ(x) = ψ(1 - x) - π / tan πx. The branch that is not taken must stay finite, or its gradient of 0 becomes NaN.
-  const Var fraction = where(negative, wide - round(wide), 0.25);
+  const Var fraction = where(negative, wide - round_half_away(wide), 0.25);
   const Var reflection = where(equal(fraction, 0), std::numeric_limits<double>::quiet_NaN(), pi / tan(fraction * pi));
   return cast(digamma_of_positive(where(negative, 1 - wide, wide)) - where(negative, reflection, 0),
               float_type(x.dtype()));

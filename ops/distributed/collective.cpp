@@ -5,6 +5,7 @@
 
 #include "ops/base/checks.h"
 #include "ops/base/promotion.h"
+#include "ops/core/complex.h"
 #include "ops/core/elementwise.h"
 #include "ops/core/nodes.h"
 #include "ops/reduce/reduce.h"
@@ -41,6 +42,7 @@ int checked_peer(std::string_view op, std::string_view name, int rank, const Job
 }
 
 void require_parts(std::string_view op, const Var& x, const Job& job) {
+  require_axes(op, "x", x);
   if (x.shape()[0] % ranks_of(job) == 0) return;
   refuse(op, "axis 0 of shape {} does not make {} equal parts", to_string(x.shape()), ranks_of(job));
 }
@@ -78,6 +80,10 @@ class Adjoint final : public CustomGradient {
 
 Var exchanged(const Job& job, const Exchange& exchange, const Var& x) {
   if (!job) return x;
+  if (is_complex(x.dtype())) {
+    const Var parts = exchanged(job, exchange, view_as_real(x));
+    return exchange.pattern == Pattern::send ? parts : view_as_complex(parts);
+  }
   Var result = record_collective(job, exchange, x);
   if (!is_float(x.dtype())) return result;
   return with_custom_gradient({&x, 1}, {&result, 1}, std::make_shared<Adjoint>(job, exchange, x))[0];
@@ -98,7 +104,8 @@ Var reduced(std::string_view name, const Job& job, const Exchange& exchange, con
   const bool scatters = exchange.pattern == Pattern::reduce_scatter;
   Shape shape = x.shape();
   if (scatters) shape[0] /= ranks_of(job);
-  const Var all = exchanged(job, {scatters ? Pattern::all_to_all : Pattern::all_gather}, x);
+  const Var all = exchanged(job, {scatters ? Pattern::all_to_all : Pattern::all_gather},
+                            node::reshape(x, x.has_axes() ? x.shape() : Shape{1}));
   Var result = node::reshape(reduce(node::reshape(all, {ranks_of(job), shape.numel()}), op, {0}), shape);
   if (exchange.pattern != Pattern::reduce) return result;
   return where(constant(rank_in(job) == exchange.peer, Dtype::boolean), result, 0);
@@ -165,7 +172,10 @@ Var broadcast_from_rank(const Var& x, int root) {
   return exchanged(job, {Pattern::broadcast, checked_rank("mpi_broadcast", "root", root, job)}, x);
 }
 
-Var all_gather(const Var& x) { return exchanged(current_job(), {Pattern::all_gather}, x); }
+Var all_gather(const Var& x) {
+  require_axes("mpi_all_gather", "x", x);
+  return exchanged(current_job(), {Pattern::all_gather}, x);
+}
 
 Var all_to_all(const Var& x) {
   const Job job = current_job();

@@ -18,7 +18,8 @@ namespace {
 
 /// The four numbers of each box as floats, each [..., 1]. Entries k and k + 2 are the ends along one axis.
 std::vector<Var> columns(std::string_view op, const Var& boxes) {
-  if (boxes.shape().back() != 4) refuse(op, "boxes have shape {}; expected [..., 4]", to_string(boxes.shape()));
+  if (!boxes.has_axes() || boxes.shape().back() != 4)
+    refuse(op, "boxes have shape {}; expected [..., 4]", to_string(boxes.shape()));
   return split(cast(boxes, working_type(boxes.dtype())), 1, -1);
 }
 

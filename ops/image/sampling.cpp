@@ -161,7 +161,7 @@ Var grid_sample(const Var& x, const Var& grid, std::string_view mode, std::strin
       axes.push_back(cubic_taps(position));
       for (Tap& tap : axes.back()) tap.position = inside(tap.position);
     } else {
-      axes.push_back(mode == "nearest" ? Taps{{rint(inside(position)), {}}} : linear_taps(inside(position)));
+      axes.push_back(mode == "nearest" ? Taps{{round(inside(position)), {}}} : linear_taps(inside(position)));
     }
   }
   shape[1] = x.shape()[1];
@@ -211,7 +211,7 @@ Var crop_and_resize(const Var& x, const Var& boxes, const Var& box_index, const 
     const Var fraction = column(corners, axis, 4) * (1 - t) + column(corners, axis + 2, 4) * t;
     const Var position = fraction * (x.shape()[2 + axis] - 1);
     outside = outside | (fraction < 0) | (fraction > 1);
-    axes.push_back(mode == "nearest" ? Taps{{round(position), {}}} : linear_taps(position));
+    axes.push_back(mode == "nearest" ? Taps{{round_half_away(position), {}}} : linear_taps(position));
   }
   const Var crops = sampled(cast(x, working), shape, planes_of(kOp, x, box_index, shape), axes);
   return cast(masked_fill(crops, outside, fill), float_type(x.dtype()));
@@ -257,7 +257,7 @@ Var roi_pool(const Var& x, const Var& boxes, const Dims& size, double spatial_sc
   constexpr std::string_view kOp = "roi_pool";
   require_images(kOp, x);
   require_boxes(kOp, boxes, 5);
-  const Var corners = cast(round(cast(boxes, working_type(boxes.dtype())) * spatial_scale), Dtype::int64);
+  const Var corners = cast(round_half_away(cast(boxes, working_type(boxes.dtype())) * spatial_scale), Dtype::int64);
   Shape shape = cells_of(kOp, x, boxes, size);
   shape.append(Dims{1, 1});
   Access access = planes_of(kOp, x, column(boxes, 0, 1), shape);

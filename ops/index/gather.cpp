@@ -82,6 +82,7 @@ Combine checked_reduction(std::string_view op, std::string_view reduce) {
 
 /// Selects as `gather_nd` does.
 Selection slices_at_points(std::string_view op, const Var& x, const Var& indices) {
+  require_axes(op, "indices", indices);
   const std::int64_t depth = indices.shape().back();
   if (depth > x.rank()) {
     refuse(op, "indices of shape {} hold {} coordinates each, but shape {} has fewer axes", to_string(indices.shape()),
@@ -89,15 +90,13 @@ Selection slices_at_points(std::string_view op, const Var& x, const Var& indices
   }
   Selection selection{indices.shape(), {}};
   selection.shape.pop_back();
-  const Shape points = checked_shape(op, selection.shape);
+  const Shape points = selection.shape;
   const int trailing = x.rank() - static_cast<int>(depth);
   for (int axis = 0; axis < x.rank(); ++axis) {
     const std::int64_t size = x.shape()[axis];
     if (axis < depth) {
       const Var coordinates = node::reshape(narrow(indices, -1, axis, 1), points);
-      // A single point has no axis of its own in the result.
-      const int ones = indices.rank() == 1 ? 0 : trailing;
-      selection.access.map.point.push_back(selection.add_indices(op, coordinates, size, ones));
+      selection.access.map.point.push_back(selection.add_indices(op, coordinates, size, trailing));
     } else {
       selection.access.map.point.push_back(Index::coordinate(selection.shape.rank(), size));
       selection.shape.push_back(size);
@@ -120,7 +119,7 @@ Var segmented(std::string_view op, const Var& x, const Var& ids, std::int64_t co
     shape.push_back(x.shape()[axis]);
     access.map.point.push_back(Index::coordinate(axis, shape.back()));
   }
-  const bool widens = combine == Combine::add ? !is_float(x.dtype()) : x.dtype() == Dtype::boolean;
+  const bool widens = combine == Combine::add ? !is_inexact(x.dtype()) : x.dtype() == Dtype::boolean;
   const Var source = widens ? cast(x, accumulator_type(x.dtype())) : x;
   return node::reindex_reduce(source, identity(combine, source.dtype()), checked_shape(op, shape), std::move(access),
                               combine);

@@ -187,7 +187,8 @@ std::optional<IndexValue> IndexArithmetic::call(std::string_view function, std::
     return computed_by(maximum, index, opposite, hull(index.range(), opposite.range()));
   }
   if (!is_one_of(function, {"abs", "floor", "ceil", "round", "trunc", "sqrt"})) return std::nullopt;
-  return unary(real(a, dtype.value_or(Dtype::float64)), function);
+  const Var x = real(a, dtype.value_or(Dtype::float64));
+  return function == "round" ? round_half_away(x) : unary(x, function);
 }
 
 IndexValue IndexArithmetic::conditional(const IndexValue& condition, const IndexValue& yes, const IndexValue& no) {

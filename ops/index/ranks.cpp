@@ -98,6 +98,7 @@ Var median(const Var& x, std::optional<int> dim, KeepDims keep) {
 }
 
 Var searchsorted(const Var& sorted, const Var& values, bool right) {
+  require_axes("searchsorted", "sorted", sorted);
   const int lead = sorted.rank() - 1;
   if (lead > 0 && (values.rank() != sorted.rank() ||
                    !std::equal(sorted.shape().begin(), sorted.shape().end() - 1, values.shape().begin()))) {
@@ -129,6 +130,7 @@ Var isin(const Var& x, const Var& candidates) {
 }
 
 Var in_top_k(const Var& scores, const Var& targets, std::int64_t k) {
+  require_axes("in_top_k", "scores", scores);
   const Axes last = Axes::only(scores.rank() - 1);
   if (targets.shape() != reduced_shape(scores.shape(), last, KeepDims::no)) {
     refuse("in_top_k", "targets of shape {} should name an index in each row of shape {}", to_string(targets.shape()),
@@ -152,6 +154,7 @@ Found knn(const Var& queries, const Var& points, std::int64_t k) {
   const std::int64_t count = points.shape()[points.rank() - 2];
   if (k < 0 || k > count) refuse("knn", "k is {}; expected 0 to {}, the number of points", k, count);
   const Dtype dtype = float_type(promote(queries.dtype(), points.dtype()));
+  require_real("knn", dtype);
   const Var gaps = unsqueeze(cast(queries, dtype), -2) - unsqueeze(cast(points, dtype), -3);
   return topk(sum(sqr(gaps), {-1}), k, -1, false);
 }

@@ -91,7 +91,8 @@ Var diagonal(const Var& x, std::int64_t offset, int dim1, int dim2) {
 }
 
 Var diag(const Var& x, std::int64_t offset) {
-  if (x.rank() > 2) refuse("diag", "the shape is {}; expected a vector or a matrix", to_string(x.shape()));
+  if (x.rank() < 1 || x.rank() > 2)
+    refuse("diag", "the shape is {}; expected a vector or a matrix", to_string(x.shape()));
   if (x.rank() == 2) return diagonal(x, offset);
   const std::int64_t size = x.numel() + std::abs(std::clamp(offset, -kMaxElements, kMaxElements));
   const Shape shape = checked_shape("diag", {size, size});
@@ -156,7 +157,7 @@ Var one_hot(const Var& x, std::optional<std::int64_t> classes, int dim, Scalar o
   Shape shape = x.shape();
   shape.insert(axis, classes ? *classes : to_vector<std::int64_t>(max(x))[0] + 1);
   Dtype dtype = x.dtype() == Dtype::boolean ? Dtype::int32 : x.dtype();
-  if (!is_float(dtype) && (is_float(on.dtype()) || is_float(off.dtype()))) dtype = Dtype::float32;
+  if (!is_inexact(dtype) && (is_float(on.dtype()) || is_float(off.dtype()))) dtype = Dtype::float32;
   const Var position = coordinate(checked_shape(kOp, shape), axis);
   const Var label = unsqueeze(is_float(x.dtype()) ? cast(x, position.dtype()) : x, axis);
   return where(equal(label, position), as_var(kOp, on, dtype), as_var(kOp, off, dtype));

@@ -167,7 +167,7 @@ Var reindexed(std::string_view op, const Var& x, const Shape& shape, const std::
 
 /// Returns the value of a cell that no element is scattered to.
 Var untouched(Combine combine, Dtype dtype) {
-  if (combine == Combine::assign) return constant(0, dtype);
+  if (combine == Combine::assign || is_complex(dtype)) return constant(0, dtype);
   if (combine != Combine::maximum && combine != Combine::minimum) return identity(combine, dtype);
   if (dtype == Dtype::boolean) return constant(combine == Combine::minimum, dtype);
   // Subtracting 1 from an infinity's bits gives the finite float next to it.
@@ -199,8 +199,9 @@ Var reindex_var(const Var& x, std::span<const Var> indexes, Scalar overflow_valu
     refuse("reindex_var", "there are {} index Vars; expected one for each axis of shape {}", indexes.size(),
            to_string(x.shape()));
   }
-  Shape shape;
-  for (const Var& index : indexes) shape = checked_broadcast("reindex_var", shape, index.shape());
+  Shape common;
+  for (const Var& index : indexes) common = checked_broadcast("reindex_var", common, index.shape());
+  const Shape shape = common.empty() ? Shape{1} : common;
   std::string coordinates = "i0";
   for (int axis = 1; axis < shape.rank(); ++axis) coordinates += fmt::format(",i{}", axis);
   std::vector<Var> extras;
@@ -209,7 +210,8 @@ Var reindex_var(const Var& x, std::span<const Var> indexes, Scalar overflow_valu
     strings.push_back(fmt::format("@e{}({})", extras.size(), coordinates));
     extras.push_back(node::broadcast(index, shape));
   }
-  return reindexed("reindex_var", x, shape, strings, overflow_value, overflow_conditions, extras);
+  return node::reshape(reindexed("reindex_var", x, shape, strings, overflow_value, overflow_conditions, extras),
+                       common);
 }
 
 Var reindex_reduce(const Var& y, std::string_view op, const Shape& shape, const std::vector<std::string>& indexes,
@@ -236,6 +238,7 @@ Var reindex_reduce(const Var& y, std::string_view op, const Shape& shape, const 
 }
 
 Var candidate(const Var& x, const std::string& fail_condition, Dtype dtype) {
+  require_axes("candidate", "x", x);
   // The pairs are tested for a block of indices at a time, which bounds the memory.
   constexpr std::int64_t kPairs = 1 << 22;
   const std::int64_t count = x.shape()[0], block = kPairs / std::max<std::int64_t>(count, 1) + 1;

@@ -21,6 +21,7 @@ constexpr std::int64_t kLongestRow = INT32_MAX;
 /// Returns, for each row along `axis`, the int32 indices of its first `count` elements in sorted order. The sort is
 /// stable, NaN is the largest value, and a small `count` costs little more than reading the row.
 Var sorted_indices(const Var& x, int axis, std::int64_t count, bool descending) {
+  require_real("sort", x.dtype());
   const std::int64_t length = x.shape()[axis];
   if (length > kLongestRow) refuse("sort", "an axis of size {} is too long; expected at most {}", length, kLongestRow);
   Shape shape = x.shape();
@@ -75,6 +76,7 @@ Var nonzero_positions(const Var& x) {
 
 std::vector<Var> where(const Var& condition, Dtype dtype) {
   require_integer("nonzero", dtype);
+  require_axes("nonzero", "x", condition);
   std::vector<Var> indices(condition.rank());
   Var rest = nonzero_positions(condition);
   for (int axis = condition.rank() - 1; axis > 0; --axis) {

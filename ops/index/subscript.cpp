@@ -8,6 +8,7 @@
 #include "jit/ir/size_classes.h"
 #include "ops/base/checks.h"
 #include "ops/base/combine.h"
+#include "ops/core/creation.h"
 #include "ops/core/elementwise.h"
 #include "ops/index/selection.h"
 #include "ops/index/sort.h"
@@ -59,6 +60,8 @@ class Selector {
         selection_.shape.push_back(1);
       } else if (std::holds_alternative<Ellipsis>(subscript)) {
         for (int count = 0; count < unnamed_; ++count) add_slice({});
+      } else if (const Var* mask = mask_in(subscript); mask != nullptr && !mask->has_axes()) {
+        selection_.shape.push_back(to_vector<std::int64_t>(*mask)[0]);
       } else {
         for (Var& indices : *next_arrays++) add_array(std::move(indices));
       }
@@ -91,6 +94,7 @@ class Selector {
         }
         continue;
       }
+      if (mask_in(subscript) != nullptr && !var->has_axes()) continue;
       if (mask_in(subscript) != nullptr) require_mask_fits(op_, *var, source_, axis);
       arrays.push_back(mask_in(subscript) != nullptr ? where(*var) : std::vector{*var});
       axis += static_cast<int>(arrays.back().size());
@@ -186,7 +190,7 @@ Var lone_mask(const Shape& shape, std::span<const Subscript> subscripts) {
 /// Returns x after `x[subscripts] = value`, if that assigns one value under one mask, which needs no sync. Else no Var.
 Var filled_under_mask(const Var& x, std::span<const Subscript> subscripts, const Operand& value) {
   const Var mask = value.is_number() || value.var().numel() == 1 ? lone_mask(x.shape(), subscripts) : Var{};
-  return mask.defined() ? masked_fill(x, mask, node::reshape(as_var("setitem", value, x.dtype()), {1})) : Var{};
+  return mask.defined() ? masked_fill(x, mask, node::reshape(as_var("setitem", value, x.dtype()), {})) : Var{};
 }
 
 /// Composes `subscripts` with `view`, which has no index arrays, into one selection of the viewed Var.

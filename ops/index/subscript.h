@@ -21,6 +21,7 @@ struct Ellipsis {};
 
 /// An integer Var is an index array. A bool Var is a mask, which stands for its `where` vectors and makes the call
 /// sync. Index arrays broadcast together, and in the result their axes stand where the first array stood.
+/// A mask without axes adds an axis, of size 1 if it is true and 0 if not.
 using Subscript = std::variant<std::int64_t, Slice, NewAxis, Ellipsis, Var>;
 
 /// An integer out of range raises IndexError at the call. An index array's element does so when the host next waits.

@@ -95,7 +95,10 @@ Equation parse(std::string_view equation, std::span<const Var> operands) {
   return parsed;
 }
 
-/// An operand or a partial result. With no labels, its shape is [1].
+/// Sums of bools and narrow integers are taken in int32.
+Var widened(const Var& x) { return is_inexact(x.dtype()) ? x : cast(x, accumulator_type(x.dtype())); }
+
+/// An operand or a partial result.
 struct Factor {
   Var value;
   Labels labels;
@@ -144,7 +147,7 @@ class Einsum {
   Shape shape_of(const Labels& labels) const {
     Shape shape;
     for (const char label : labels) shape.push_back(sizes_[label]);
-    return labels.empty() ? Shape{1} : shape;
+    return shape;
   }
 
   /// The number of elements that `labels` span. It is a double, since it may overflow for a pair that is never chosen.
@@ -203,7 +206,8 @@ class Einsum {
       if (!has(needed, factor.labels[axis])) axes.push_back(axis);
     }
     if (axes.empty()) return factor;
-    return {sum(factor.value, axes), distinct_if(factor.labels, [&](char label) { return has(needed, label); })};
+    return {sum(widened(factor.value), axes),
+            distinct_if(factor.labels, [&](char label) { return has(needed, label); })};
   }
 
   Factor contract_pair(const Factor& a, const Factor& b, const Labels& needed) const {
@@ -218,9 +222,9 @@ class Einsum {
       return {is_float(dtype_) ? cast(sum.value, dtype_) : sum.value, sum.labels};
     }
     const auto as_matrices = [&](const Factor& factor, const Labels& down, const Labels& across) {
-      Shape shape = batch.empty() ? Shape{} : shape_of(batch);
+      Shape shape = shape_of(batch);
       shape.append(Shape{shape_of(down).numel(), shape_of(across).numel()});
-      return node::reshape(arranged(factor, batch + down + across), shape);
+      return widened(node::reshape(arranged(factor, batch + down + across), shape));
     };
     const Labels labels = batch + rows + columns;
     return {node::reshape(matmul(as_matrices(a, rows, depth), as_matrices(b, depth, columns)), shape_of(labels)),

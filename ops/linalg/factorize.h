@@ -1,13 +1,13 @@
 /// Factorisations of matrices [batch..., rows, columns], with PyTorch's meanings and gradients. They are computed on
-/// the host. A result with no axis left has shape [1]. A matrix that has no answer raises ValueError at the next wait.
+/// the host. A matrix that has no answer raises ValueError at the next wait. `det`, `slogdet`, `cholesky` and `eigh`
+/// take only real matrices.
 #pragma once
 
-#include "ops/linalg/complex.h"
+#include "ops/base/operand.h"
 
 namespace jute::linalg {
 
 Var inv(const Var& a);
-Complex inv(const Complex& a);
 /// Returns x such that a x = b. `b` holds vectors if it has one axis or a's shape without the last, and else matrices.
 Var solve(const Var& a, const Var& b);
 /// The Moore-Penrose inverse. Singular values that are only rounding errors count as 0.
@@ -26,23 +26,21 @@ Var cholesky(const Var& a, bool upper = false);
 // factors, except in `eig`. The signs and phases of the vectors are LAPACK's.
 
 struct Qr {
-  Complex q, r;
+  Var q, r;
 };
-Qr qr(const Complex& a);
+Qr qr(const Var& a);
 
 /// a = u diag(s) vh, with s in descending order.
 struct Svd {
-  Complex u;
-  Var s;
-  Complex vh;
+  Var u, s, vh;
 };
-Svd svd(const Complex& a);
+Svd svd(const Var& a);
 
 /// The vectors are columns of length 1.
 struct Eigensystem {
-  Complex values, vectors;
+  Var values, vectors;
 };
-Eigensystem eig(const Complex& a);
+Eigensystem eig(const Var& a);
 /// The eigensystem of the symmetric matrix that has a's lower triangle. The values are in ascending order.
 Eigensystem eigh(const Var& a);
 

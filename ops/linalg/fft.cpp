@@ -4,6 +4,7 @@
 
 #include "ops/base/checks.h"
 #include "ops/base/promotion.h"
+#include "ops/core/complex.h"
 #include "ops/core/elementwise.h"
 #include "ops/core/nodes.h"
 #include "ops/core/opaque.h"
@@ -15,6 +16,9 @@ namespace jute {
 namespace {
 
 using namespace fourier;
+
+/// Returns x as [..., 2], which the routines take.
+Var packed_parts(const Var& x) { return view_as_real(cast(x, complex_type(x.dtype()))); }
 
 /// The unscaled transform of [..., length, 2]. It is linear, and its gradient is the transform in the other direction.
 Var transformed(const Var& packed, Direction direction) {
@@ -37,7 +41,7 @@ Var real_synthesis(const Var& bins, std::int64_t length) {
 Var transformed_real(const Var& signal) {
   const std::int64_t length = signal.shape().back(), count = (length / 2) + 1;
   if (length % 2 != 0 || signal.numel() == 0) {
-    return narrow(transformed(view_as_real({signal}), Direction::forward), -2, 0, count);
+    return narrow(transformed(packed_parts(signal), Direction::forward), -2, 0, count);
   }
   Shape shape = signal.shape();
   shape.back() = count;
@@ -49,51 +53,41 @@ Var transformed_real(const Var& signal) {
                        })[0];
 }
 
-/// The axis of a complex tensor that `dim` names.
-int checked_complex_axis(std::string_view op, const Var& packed, int dim) {
-  Shape shape = packed.shape();
-  if (shape.rank() < 2 || shape.back() != 2) {
-    refuse(op, "shape {} should end in 2, for the real and the imaginary part", to_string(shape));
-  }
-  shape.pop_back();
-  return checked_axis(op, dim, shape);
-}
-
 Var widened(const Var& x) { return cast(x, working_type(x.dtype())); }
 
-Var complex_fft(std::string_view op, const Var& packed, int dim, Direction direction) {
-  const int axis = checked_complex_axis(op, packed, dim);
-  Var bins = transpose(transformed(transpose(widened(packed), axis, -2), direction), axis, -2);
-  if (direction == Direction::backward) bins = bins / packed.shape()[axis];
-  return cast(bins, float_type(packed.dtype()));
+Var complex_fft(std::string_view op, const Var& x, int dim, Direction direction) {
+  const int axis = checked_axis(op, dim, x.shape());
+  const Var bins = transpose(transformed(transpose(packed_parts(x), axis, -2), direction), axis, -2);
+  return view_as_complex(direction == Direction::backward ? bins / x.shape()[axis] : bins);
 }
 
 }  // namespace
 
-Var fft(const Var& packed, int dim) { return complex_fft("fft", packed, dim, Direction::forward); }
+Var fft(const Var& x, int dim) { return complex_fft("fft", x, dim, Direction::forward); }
 
-Var ifft(const Var& packed, int dim) { return complex_fft("ifft", packed, dim, Direction::backward); }
+Var ifft(const Var& x, int dim) { return complex_fft("ifft", x, dim, Direction::backward); }
 
 Var rfft(const Var& signal, int dim) {
   const int axis = checked_axis("rfft", dim, signal.shape());
   if (signal.shape()[axis] == 0) refuse("rfft", "dim {} of shape {} is empty", dim, to_string(signal.shape()));
   const Var bins = transformed_real(transpose(widened(signal), axis, -1));
-  return cast(transpose(bins, axis, -2), float_type(signal.dtype()));
+  return view_as_complex(transpose(bins, axis, -2));
 }
 
-Var irfft(const Var& packed, std::optional<std::int64_t> length, int dim) {
-  const int axis = checked_complex_axis("irfft", packed, dim);
-  const std::int64_t size = length.value_or(2 * (packed.shape()[axis] - 1));
+Var irfft(const Var& x, std::optional<std::int64_t> length, int dim) {
+  const int axis = checked_axis("irfft", dim, x.shape());
+  const std::int64_t size = length.value_or(2 * (x.shape()[axis] - 1));
   if (size < 1) refuse("irfft", "the signal would have length {}; expected at least 1", size);
-  const std::int64_t count = std::min((size / 2) + 1, packed.shape()[axis]);
-  const Var bins = narrow(transpose(widened(packed), axis, -2), -2, 0, count);
+  const std::int64_t count = std::min((size / 2) + 1, x.shape()[axis]);
+  const Var bins = narrow(transpose(packed_parts(x), axis, -2), -2, 0, count);
   // Each bin also stands for its conjugate, so it counts twice. Bin 0 and bin size / 2 are their own conjugates.
   const Var bin = coordinate({count, 1}, 0);
   const Var weighted = where(logical_or(equal(bin, 0), equal(2 * bin, size)), bins, 2 * bins) / size;
-  return cast(transpose(real_synthesis(weighted, size), axis, -1), float_type(packed.dtype()));
+  return transpose(real_synthesis(weighted, size), axis, -1);
 }
 
 Var stft(const Var& signal, const StftOptions& options) {
+  require_axes("stft", "the signal", signal);
   const std::int64_t size = options.n_fft, length = signal.shape().back();
   const std::int64_t hop = options.hop_length.value_or(size / 4), width = options.win_length.value_or(size);
   if (size < 1 || hop < 1 || width < 1 || width > size) {
@@ -121,8 +115,7 @@ Var stft(const Var& signal, const StftOptions& options) {
   const std::int64_t before = (size - width) / 2;
   const Var frames = node::reindex(padded, shape, {{std::move(point)}}) * pad(window, {before, size - width - before});
 
-  const Var bins = options.onesided ? rfft(frames) : fft(view_as_real({frames}));
-  return cast(transpose(bins, -2, -3), float_type(signal.dtype()));
+  return transpose(options.onesided ? rfft(frames) : fft(frames), -1, -2);
 }
 
 }  // namespace jute

@@ -3,17 +3,17 @@
 
 #include <optional>
 
-#include "ops/linalg/complex.h"
+#include "ops/base/operand.h"
 
 namespace jute {
 
-// These take and give complex tensors as `view_as_real` does, and `dim` does not count that last axis of 2.
-Var fft(const Var& packed, int dim = -1);
-Var ifft(const Var& packed, int dim = -1);
+// A spectrum has the `complex_type` of its signal, which may be real.
+Var fft(const Var& x, int dim = -1);
+Var ifft(const Var& x, int dim = -1);
 /// The first length / 2 + 1 bins of a real signal's transform. The others are their conjugates.
 Var rfft(const Var& signal, int dim = -1);
 /// The inverse of `rfft`, for a signal of `length`. The default length is 2 * (bins - 1).
-Var irfft(const Var& packed, std::optional<std::int64_t> length = {}, int dim = -1);
+Var irfft(const Var& x, std::optional<std::int64_t> length = {}, int dim = -1);
 
 struct StftOptions {
   std::int64_t n_fft;
@@ -28,7 +28,7 @@ struct StftOptions {
   bool onesided = true;
 };
 
-/// The short-time Fourier transform. A real signal [batch..., time] gives [batch..., bins, frames, 2].
+/// The short-time Fourier transform. A real signal [batch..., time] gives [batch..., bins, frames].
 Var stft(const Var& signal, const StftOptions& options);
 
 }  // namespace jute

@@ -3,6 +3,7 @@
 #include "jit/ir/size_classes.h"
 #include "ops/base/checks.h"
 #include "ops/base/promotion.h"
+#include "ops/core/complex_parts.h"
 #include "ops/core/elementwise.h"
 #include "ops/core/nodes.h"
 #include "ops/heavy/product_nodes.h"
@@ -16,9 +17,19 @@ namespace {
 /// Whether the right operand is [K, N] or [N, K].
 enum class Right : std::uint8_t { plain, swapped };
 
-/// Multiplies operands of one dtype and batch. Integers and tiny matrices become a broadcast product and a
-/// sum.
+Var product(const Var& a, const Var& b, Right right);
+
+template <Right kRight>
+Var real_product(const Var& a, const Var& b) {
+  return product(a, b, kRight);
+}
+
+/// Multiplies operands of one batch. They have one dtype, or one is complex and the other has the dtype of its parts.
+/// Integers and tiny matrices become a broadcast product and a sum.
 Var product(const Var& a, const Var& b, Right right) {
+  if (is_complex(a.dtype()) || is_complex(b.dtype())) {
+    return complex_product(a, b, right == Right::plain ? real_product<Right::plain> : real_product<Right::swapped>);
+  }
   // A tiny right operand, such as a rotation of points, would not fill a matmul's tile, and fuses as elementwise work.
   const bool is_tiny = std::max(rows_of(b), b.shape().back()) <= kTinyExtent && !is_half(a.dtype());
   if (is_float(a.dtype()) && !is_tiny) {
@@ -28,13 +39,17 @@ Var product(const Var& a, const Var& b, Right right) {
   }
   const Dtype wide = accumulator_type(a.dtype());
   const Var terms = unsqueeze(cast(a, wide), -1) * unsqueeze(cast(right == Right::swapped ? swapped(b) : b, wide), -3);
-  return node::reduce(terms, Combine::add, Axes::only(terms.rank() - 2), KeepDims::no);
+  return cast(node::reduce(terms, Combine::add, Axes::only(terms.rank() - 2), KeepDims::no), a.dtype());
 }
 
 Var multiplied(std::string_view op, const Var& left, const Var& other, Right right, const Var& bias = {}) {
   const GraphLock lock;
   const Dtype dtype = promote(left.dtype(), other.dtype());
-  Var a = cast(left, dtype), b = cast(other, dtype);
+  const auto converted = [&](const Var& x) {
+    require_axes(op, "an operand", x);
+    return cast(x, is_complex(x.dtype()) ? dtype : real_type(dtype));
+  };
+  Var a = converted(left), b = converted(other);
   if (a.rank() == 1) a = unsqueeze(a, 0);
   if (b.rank() == 1) b = unsqueeze(b, right == Right::plain ? 1 : 0);
   const std::int64_t depth = right == Right::plain ? rows_of(b) : b.shape().back();

@@ -6,6 +6,7 @@
 namespace jute {
 
 /// As in NumPy: leading axes broadcast, and a vector is a row on the left or a column on the right.
+/// The result has the dtype that the operands promote to, so cast narrow integers first if their sums need more bits.
 Var matmul(const Var& a, const Var& b);
 /// The same, with the last two axes of `b` swapped.
 Var matmul_transpose(const Var& a, const Var& b);

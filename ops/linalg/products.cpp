@@ -15,7 +15,9 @@
 namespace jute {
 namespace {
 
-Var times(const Var& x, const Scalar& factor) { return factor.to_double() == 1 ? x : x * factor; }
+Var times(const Var& x, const Scalar& factor) {
+  return factor.imag() == 0 && factor.real().to_double() == 1 ? x : x * factor;
+}
 
 /// Makes x a matrix whose columns run over `dims`, in their order. The sizes of its other axes are appended to `kept`.
 Var with_columns(const Var& x, const Dims& dims, Shape& kept) {
@@ -71,13 +73,13 @@ Var addmm(const Var& c, const Var& a, const Var& b, Scalar beta, Scalar alpha) {
     refuse("addmm", "shape {} does not broadcast to the product's, {}", to_string(c.shape()),
            to_string(product.shape()));
   }
-  return beta.to_double() == 0 ? product : product + times(c, beta);
+  return beta.imag() == 0 && beta.real().to_double() == 0 ? product : product + times(c, beta);
 }
 
 Var bilinear(const Var& a, const Var& b, const Var& weight, const Var& bias) {
   const Shape& sizes = weight.shape();
-  if (weight.rank() != 3 || a.shape().back() != sizes[1] || b.shape().back() != sizes[2] ||
-      (bias.defined() && bias.numel() != sizes[0])) {
+  if (weight.rank() != 3 || !a.has_axes() || !b.has_axes() || a.shape().back() != sizes[1] ||
+      b.shape().back() != sizes[2] || (bias.defined() && bias.numel() != sizes[0])) {
     refuse("bilinear",
            "shapes {} and {} do not suit a weight of shape {}; expected [..., A], [..., B] and [K, A, B], "
            "and K biases",

@@ -31,6 +31,7 @@ enum class Scores : std::uint8_t { logits, log_probabilities };
 
 Var class_loss(std::string_view op, Scores kind, const Var& output, const Var& target, const Var& weight,
                std::optional<std::int64_t> ignore_index, std::string_view reduction) {
+  require_axes(op, "output", output);
   const int axis = output.rank() == 1 ? 0 : 1;
   const Axes row = Axes::only(axis);
   const std::int64_t classes = output.shape()[axis];
@@ -69,9 +70,8 @@ Var class_loss(std::string_view op, Scores kind, const Var& output, const Var& t
     shares = shares * node::reindex(node::reshape(cast(weight, working), {classes}), rows, std::move(by_label));
     losses = losses * shares;
   }
-  Var loss = reduction == "mean" ? sum(losses) / sum(shares)
-                                 : reduced_loss(op, node::reshape(losses, target.shape()), reduction);
-  loss.set_scalar(reduction != "none");
+  const Var loss = reduction == "mean" ? sum(losses) / sum(shares)
+                                       : reduced_loss(op, node::reshape(losses, target.shape()), reduction);
   return cast(loss, float_type(output.dtype()));
 }
 
@@ -165,6 +165,7 @@ Var kl_div(const Var& output, const Var& target, std::string_view reduction, boo
   // 0 log 0 is 0.
   const Var losses =
       log_target ? exp(given) * (given - log_q) : given * (log(where(equal(given, 0), 1, given)) - log_q);
+  if (reduction == "batchmean") require_axes("kl_div", "output", losses);
   return cast(reduction == "batchmean" ? sum(losses) / losses.shape()[0] : reduced_loss("kl_div", losses, reduction),
               dtype);
 }

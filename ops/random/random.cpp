@@ -137,6 +137,7 @@ Var bernoulli(const Var& probabilities) {
 }
 
 Var multinomial(const Var& weights, std::int64_t count, bool replacement) {
+  require_axes("multinomial", "weights", weights);
   const std::int64_t size = weights.shape().back();
   if (size == 0 || count < 0 || (!replacement && count > size)) {
     refuse("multinomial", "cannot draw {} samples from {} weights{}", count, size,

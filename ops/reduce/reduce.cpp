@@ -1,6 +1,7 @@
 #include "ops/reduce/reduce.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "ops/base/checks.h"
@@ -9,15 +10,10 @@
 #include "ops/core/elementwise.h"
 #include "ops/core/nodes.h"
 #include "ops/heavy/recognize_contraction.h"
+#include "ops/shape/join.h"
 
 namespace jute {
 namespace {
-
-/// Makes a result of shape [1] weak in type promotion, as a number is (see `promote`).
-Var weak_if_scalar(Var result) {
-  result.set_scalar(result.rank() == 1 && result.numel() == 1);
-  return result;
-}
 
 /// Widens bools and 16-bit floats, of which a reduce node takes no maximum or minimum.
 Var comparable(const Var& x) { return is_integer(x.dtype()) ? x : cast(x, accumulator_type(x.dtype())); }
@@ -37,11 +33,12 @@ Var extreme(std::string_view op, const Var& x, Combine combine, Axes axes, KeepD
     refuse(op, "shape {} has no elements along the reduced axes, so none is the {}", to_string(x.shape()),
            name_of(combine));
   }
-  return weak_if_scalar(node::reduce(comparable(x), combine, axes, keep, ties));
+  require_real(op, x.dtype());
+  return cast(node::reduce(comparable(x), combine, axes, keep, ties), x.dtype());
 }
 
 Var logical(std::string_view op, const Var& x, Combine combine, const Dims& dims, KeepDims keep) {
-  return weak_if_scalar(node::reduce(cast(x, Dtype::boolean), combine, checked_axes(op, dims, x.shape()), keep));
+  return node::reduce(cast(x, Dtype::boolean), combine, checked_axes(op, dims, x.shape()), keep);
 }
 
 Var variance(std::string_view op, const Var& x, const Dims& dims, bool unbiased, KeepDims keep) {
@@ -71,33 +68,49 @@ Var root_of_powers(const Var& x, double p, Axes axes) {
   return power_flat_at_zero(node::reduce(powers, Combine::add, axes, KeepDims::yes), 1 / p) * scale;
 }
 
+/// No reduce node multiplies complex numbers, so each axis is halved until one factor is left.
+Var complex_prod(const Var& x, Axes axes, KeepDims keep) {
+  const Shape shape = reduced_shape(x.shape(), axes, keep);
+  if (x.numel() == 0) return constant(1, x.dtype(), shape).detached();
+  Var factors = x;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    for (std::int64_t size = x.shape()[axis]; axes.has(axis) && size > 1; size -= size / 2) {
+      const std::int64_t half = size / 2;
+      const Var pairs = narrow(factors, axis, 0, half) * narrow(factors, axis, half, half);
+      factors = size % 2 == 0 ? pairs : concat(std::array{pairs, narrow(factors, axis, -1, 1)}, axis);
+    }
+  }
+  return node::reshape(factors, shape);
+}
+
 Found arg_extreme(std::string_view op, const Var& x, Combine combine, std::optional<int> dim, KeepDims keep) {
   const Axes axes = dim ? Axes::only(checked_axis(op, *dim, x.shape())) : Axes::all(x.rank());
   const Var source = comparable(x), values = extreme(op, source, combine, axes, KeepDims::yes, Ties::first);
-  Found found{cast(node::reshape(values, reduced_shape(x.shape(), axes, keep)), x.dtype()),
-              first_position_of(source, values, axes, keep)};
-  found.values.set_scalar(false);
-  return found;
+  return {cast(node::reshape(values, reduced_shape(x.shape(), axes, keep)), x.dtype()),
+          first_position_of(source, values, axes, keep)};
 }
 
 }  // namespace
 
 Var sum(const Var& x, const Dims& dims, KeepDims keep) {
   const Axes axes = checked_axes("sum", dims, x.shape());
-  const Var result = total(cast(x, accumulator_type(x.dtype())), axes, keep);
-  return weak_if_scalar(is_half(x.dtype()) ? cast(result, x.dtype()) : result);
+  const Dtype dtype = sum_type(x.dtype());
+  if (size_of(x.dtype()) >= 4) return total(x, axes, keep);
+  return cast(total(cast(x, accumulator_type(dtype)), axes, keep), dtype);
 }
 
 Var prod(const Var& x, const Dims& dims, KeepDims keep) {
   const Axes axes = checked_axes("prod", dims, x.shape());
+  if (is_complex(x.dtype())) return complex_prod(x, axes, keep);
   // Vector lanes multiply the factors in another order, in which float32 could overflow on the way to a modest result.
-  const Dtype dtype = accumulator_type(x.dtype()), working = is_float(dtype) ? Dtype::float64 : dtype;
-  return weak_if_scalar(cast(node::reduce(cast(x, working), Combine::multiply, axes, keep), dtype));
+  const Dtype dtype = sum_type(x.dtype()), working = is_float(dtype) ? Dtype::float64 : dtype;
+  return cast(node::reduce(cast(x, working), Combine::multiply, axes, keep), dtype);
 }
 
 Var mean(const Var& x, const Dims& dims, KeepDims keep) {
   const Axes axes = checked_axes("mean", dims, x.shape());
-  return weak_if_scalar(cast(average(cast(x, working_type(x.dtype())), axes, keep), float_type(x.dtype())));
+  const Dtype dtype = float_type(x.dtype());
+  return cast(average(cast(x, accumulator_type(dtype)), axes, keep), dtype);
 }
 
 Var max(const Var& x, const Dims& dims, KeepDims keep) {
@@ -123,7 +136,7 @@ Var logsumexp(const Var& x, const Dims& dims, KeepDims keep) {
   const Var top = node::reduce(wide.stopped(), Combine::maximum, axes, KeepDims::yes);
   const Var shift = where(isinf(top), 0, top).stopped();
   const Var result = log(total(exp(wide - shift), axes, KeepDims::yes)) + shift;
-  return weak_if_scalar(cast(node::reshape(result, reduced_shape(x.shape(), axes, keep)), float_type(x.dtype())));
+  return cast(node::reshape(result, reduced_shape(x.shape(), axes, keep)), float_type(x.dtype()));
 }
 
 Var reduce(const Var& x, std::string_view op, const Dims& dims, KeepDims keep) {
@@ -137,19 +150,20 @@ Var reduce(const Var& x, std::string_view op, const Dims& dims, KeepDims keep) {
     case Combine::minimum: return min(x, dims, keep);
     case Combine::assign: refuse("reduce", "'{}' assigns, and combines nothing", op);
     default:
-      return weak_if_scalar(node::reduce(comparable(x), named.combine, checked_axes("reduce", dims, x.shape()), keep));
+      return cast(node::reduce(comparable(x), named.combine, checked_axes("reduce", dims, x.shape()), keep), x.dtype());
   }
 }
 
 Var var(const Var& x, const Dims& dims, bool unbiased, KeepDims keep) {
-  return weak_if_scalar(cast(variance("var", x, dims, unbiased, keep), float_type(x.dtype())));
+  return cast(variance("var", x, dims, unbiased, keep), float_type(x.dtype()));
 }
 
 Var stddev(const Var& x, const Dims& dims, KeepDims keep) {
-  return weak_if_scalar(cast(power_flat_at_zero(variance("std", x, dims, true, keep), 0.5), float_type(x.dtype())));
+  return cast(power_flat_at_zero(variance("std", x, dims, true, keep), 0.5), float_type(x.dtype()));
 }
 
 Var norm(const Var& x, double p, const Dims& dims, KeepDims keep, double eps) {
+  if (is_complex(x.dtype())) return norm(abs(x), p, dims, keep, eps);
   const Axes axes = checked_axes("norm", dims, x.shape());
   const Var wide = cast(x, working_type(x.dtype()));
   Var result;
@@ -163,7 +177,7 @@ Var norm(const Var& x, double p, const Dims& dims, KeepDims keep, double eps) {
     result = node::reshape(root_of_powers(wide, p, axes), reduced_shape(x.shape(), axes, keep));
     if (eps > 0) result = (p > 0 ? maximum : minimum)(result, std::pow(eps, 1 / p));
   }
-  return weak_if_scalar(cast(result, float_type(x.dtype())));
+  return cast(result, float_type(x.dtype()));
 }
 
 Found argmax(const Var& x, std::optional<int> dim, KeepDims keep) {

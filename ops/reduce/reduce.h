@@ -1,4 +1,4 @@
-/// Reductions. Empty `dims` means all axes, and a result with no axis left has shape [1].
+/// Reductions. Empty `dims` means all axes.
 #pragma once
 
 #include <optional>
@@ -8,12 +8,11 @@
 
 namespace jute {
 
-/// Bools and narrow integers give int32. 16-bit floats are reduced in float32; `sum` and `mean` cast the result back,
-/// and `prod`, `max` and `min` do not.
+/// `sum` and `prod` give x's `sum_type`, and `mean` its `float_type`. 16-bit floats are reduced in float32.
 Var sum(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
 Var prod(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
 Var mean(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
-/// NaN wins, and ties share the gradient. Bools give int32. A reduced axis may not be empty.
+/// NaN wins, and ties share the gradient. A reduced axis may not be empty.
 Var max(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
 Var min(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);
 Var any(const Var& x, const Dims& dims = {}, KeepDims keep = KeepDims::no);

@@ -4,6 +4,7 @@
 
 #include "ops/base/checks.h"
 #include "ops/base/promotion.h"
+#include "ops/core/complex_parts.h"
 #include "ops/core/elementwise.h"
 #include "ops/core/nodes.h"
 #include "ops/shape/movement.h"
@@ -97,21 +98,33 @@ GradientRule scan_rule(Combine combine) {
   }
 }
 
+/// No scan node multiplies complex numbers, so products take rounds that each double the distance covered.
+Var complex_scan(Var rows, Combine combine) {
+  if (combine == Combine::add) {
+    return of_each_part(rows, [](const Var& part) { return scan_along(part, kMiddle, Combine::add); });
+  }
+  for (std::int64_t reach = 1; reach < rows.shape()[kMiddle]; reach *= 2) rows = rows * shifted(rows, -reach, 1);
+  return rows;
+}
+
 Var scan_along(const Var& x, int axis, Combine combine) {
   const Shape& shape = x.shape();
   if (x.numel() == 0 || shape[axis] == 1) return x.alias();
   const Dtype wide = is_half(x.dtype()) ? Dtype::float32 : x.dtype();
   const Var rows = node::reshape(cast(x, wide), {shape.product(0, axis), shape[axis], shape.stride(axis)});
-  const Var running = record({.kind = Kind::scan, .combine = combine}, wide, rows.shape(), {&rows}, scan_rule(combine));
+  const Var running = is_complex(wide) ? complex_scan(rows, combine)
+                                       : record({.kind = Kind::scan, .combine = combine}, wide, rows.shape(), {&rows},
+                                                scan_rule(combine));
   return cast(node::reshape(running, shape), x.dtype());
 }
 
 Var accumulated(std::string_view op, const Var& x, int dim, Combine combine) {
   const int axis = checked_axis(op, dim, x.shape());
-  return scan_along(is_float(x.dtype()) ? x : cast(x, accumulator_type(x.dtype())), axis, combine);
+  return scan_along(cast(x, sum_type(x.dtype())), axis, combine);
 }
 
 Found running_extremes(const Var& x, int axis, Combine combine, Combine for_bools) {
+  require_real(name_of(combine), x.dtype());
   const Var extremes = scan_along(x, axis, x.dtype() == Dtype::boolean ? for_bools : combine);
   return {extremes, indices_of_extremes(x, extremes, axis)};
 }

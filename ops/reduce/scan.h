@@ -5,7 +5,7 @@
 
 namespace jute {
 
-/// Bools and narrow integers give int32.
+/// These give x's `sum_type`.
 Var cumsum(const Var& x, int dim = -1);
 Var cumprod(const Var& x, int dim = -1);
 

@@ -103,10 +103,7 @@ Var broadcast(const Var& x, const Shape& shape, const Dims& dims) {
   const Var aligned = dims.empty() ? x : node::reshape(x, with_new_axes(x, shape, dims));
   Shape target = shape;
   std::replace(target.begin(), target.end(), std::int64_t{-1}, std::int64_t{1});
-  Var result =
-      node::broadcast(aligned, checked_broadcast("broadcast", aligned.shape(), checked_shape("broadcast", target)));
-  result.set_scalar(x.is_scalar() && result.numel() == 1);
-  return result;
+  return node::broadcast(aligned, checked_broadcast("broadcast", aligned.shape(), checked_shape("broadcast", target)));
 }
 
 Var reshape(const Var& x, const Shape& shape) {
@@ -130,7 +127,7 @@ Var reshape(const Var& x, const Shape& shape) {
 }
 
 Var flatten(const Var& x, int start_dim, int end_dim) {
-  Shape shape = x.shape();
+  Shape shape = x.has_axes() ? x.shape() : Shape{1};
   const int first = checked_axis("flatten", start_dim, shape), last = checked_axis("flatten", end_dim, shape);
   if (first > last) refuse("flatten", "start_dim {} comes after end_dim {}", start_dim, end_dim);
   shape[first] = shape.product(first, last + 1);
@@ -196,6 +193,8 @@ Var transpose(const Var& x, int first, int second) {
   return permute(x, order);
 }
 
+Var flip(const Var& x) { return node::reshape(flip(flatten(x), {0}), x.shape()); }
+
 Var flip(const Var& x, const Dims& dims) {
   const Axes axes = dims.empty() ? Axes{} : checked_axes("flip", dims, x.shape());
   Point point = coordinates_of(x.shape());
@@ -206,12 +205,13 @@ Var flip(const Var& x, const Dims& dims) {
 }
 
 Var roll(const Var& x, const Dims& shifts, const Dims& dims) {
-  if (!dims.empty() && dims.size() != shifts.size()) {
+  if (dims.empty() && shifts.size() == 1) return node::reshape(rolled(flatten(x), 0, shifts[0]), x.shape());
+  if (dims.size() != shifts.size()) {
     refuse("roll", "shifts {} and dims {} differ in length", to_string(shifts), to_string(dims));
   }
   Var result = x;
   for (int k = 0; k < shifts.size(); ++k) {
-    result = rolled(result, checked_axis("roll", dims.empty() ? k : dims[k], x.shape()), shifts[k]);
+    result = rolled(result, checked_axis("roll", dims[k], x.shape()), shifts[k]);
   }
   return result;
 }

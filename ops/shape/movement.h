@@ -30,8 +30,10 @@ Var permute(const Var& x, const Dims& order = {});
 /// Swaps two axes.
 Var transpose(const Var& x, int first, int second);
 
-Var flip(const Var& x, const Dims& dims = {0});
-/// With no `dims`, shift k is along axis k.
+/// Reverses the order along `dims`, or along every axis.
+Var flip(const Var& x, const Dims& dims);
+Var flip(const Var& x);
+/// With no `dims`, there is one shift, and the elements roll in row-major order.
 Var roll(const Var& x, const Dims& shifts, const Dims& dims = {});
 /// Tiles x. Counts and axes are aligned at the right.
 Var repeat(const Var& x, const Dims& counts);

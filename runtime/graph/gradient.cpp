@@ -111,6 +111,9 @@ void step_back(Path& path, Path::Step& step, Var (*add)(const Var&, const Var&))
 
   std::vector<Var> custom;
   if (const std::shared_ptr<CustomGradient> rule = history.custom) {
+    for (int output = 0; output < history.output_count; ++output) {
+      step.upstream[output].set_has_axes(history.arguments[output] != 0);
+    }
     const GraphUnlock unlock;
     custom = rule->gradients(step.upstream);
     ensure(std::ssize(custom) == step.parents.size(), "a custom rule gives one gradient for each input");
@@ -124,6 +127,7 @@ void step_back(Path& path, Path::Step& step, Var (*add)(const Var&, const Var&))
     backward.set_sum_so_far(total);
     Var gradient = custom.empty() ? history.rule.gradient(backward, position) : custom[position];
     if (!gradient.defined()) continue;
+    gradient.set_has_axes(true);
     ensure(parent.history->custom ||
                (gradient.shape() == parent.history->shape && gradient.dtype() == parent.history->dtype),
            "a gradient has its operand's shape and dtype");
@@ -184,6 +188,7 @@ std::vector<Var> with_custom_gradient(std::span<const Var> inputs, std::span<con
 
   std::vector<Var> results;
   for (const Var& output : outputs) {
+    hub->arguments.push_back(output.has_axes() ? 1 : 0);
     History* history = results.emplace_back(output.detached()).history();
     if (history == nullptr || hub->parents == 0) continue;
     connect(*history, {&hub, 1});
@@ -213,6 +218,7 @@ std::vector<Var> propagate_gradients(const Var& loss, const Var& seed, std::span
 
   const RecordingGradient recording;
   path.steps.back().upstream[0] = seed;
+  path.steps.back().upstream[0].set_has_axes(true);
   for (auto step = path.steps.rbegin(); step != path.steps.rend(); ++step) {
     step_back(path, *step, add);
     if (!step->is_target) step->upstream.assign(step->upstream.size(), Var());
@@ -222,6 +228,7 @@ std::vector<Var> propagate_gradients(const Var& loss, const Var& seed, std::span
     if (position == Path::kOffPath || !path.steps[position].upstream[0].defined()) continue;
     // Two targets may share one gradient, and each must be a handle of its own.
     gradients[target] = path.steps[position].upstream[0].alias();
+    gradients[target].set_has_axes(targets[target].has_axes());
   }
   if (retain_history) return gradients;
   std::vector<History*> intermediates;

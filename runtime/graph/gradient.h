@@ -17,7 +17,7 @@ struct GradientError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// A recorded node, as its gradient rule sees it.
+/// A recorded node, as its gradient rule sees it. The shapes are those of nodes, so a tensor without axes has [1].
 class Backward {
  public:
   Backward(History& history, const Var& upstream) : history_(history), upstream_(upstream) {}

@@ -156,7 +156,7 @@ History* make_leaf(Dtype dtype, const Shape& shape) {
 
 History* make_history(Node& result, const Operands& operands, GradientRule rule, const Operation& operation,
                       const Arguments& arguments) {
-  if (!is_float(result.dtype) || no_grad()) return nullptr;
+  if (!is_inexact(result.dtype) || no_grad()) return nullptr;
   History* history = make_leaf(result.dtype, result.shape);
   if (rule.gradient == nullptr) return history;
 
@@ -168,10 +168,11 @@ History* make_history(Node& result, const Operands& operands, GradientRule rule,
   history->rule = rule;
   history->operation = operation;
   history->arguments = arguments;
-  if (operation.kind == Kind::reindex_reduce) history->source_shape = operands[0]->shape();
+  if (operation.kind == Kind::reindex_reduce) history->source_shape = operands[0]->node()->shape;
   for (int position = 0; position < operands.size(); ++position) {
     Node& operand = *operands[position]->node();
-    if (!is_float(operand.dtype) || reads_operand(*history, position)) history->edges[position].saved = saved(operand);
+    const bool is_exact = parents[position] == nullptr && !is_inexact(operand.dtype);
+    if (is_exact || reads_operand(*history, position)) history->edges[position].saved = saved(operand);
   }
   if (rule.reads == Reads::result || rule.reads == Reads::everything) history->saved_result = saved(result);
   return history;

@@ -81,6 +81,7 @@ struct History {
   Shape source_shape;
 
   /// A custom gradient is a History of its own, with no value. Each of its outputs has it as the only parent.
+  /// Its arguments say which outputs have axes.
   std::shared_ptr<CustomGradient> custom;
   int output_count = 0;
   int output = 0;

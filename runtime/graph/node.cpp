@@ -31,19 +31,24 @@ void delist(Node& node) {
   if (node.previous != nullptr) node.previous->next = node.next;
 }
 
-void check_limits(const Shape& shape) {
+std::int64_t checked_numel(const Shape& shape) {
   if (shape.rank() > kMaxRank) {
     throw ValueError(
         fmt::format("a Var has at most {} axes, but shape {} has {}", kMaxRank, to_string(shape), shape.rank()));
   }
-  ensure(shape.rank() > 0, "a value has at least one axis");
   std::int64_t count = 1;
+  bool is_empty = false;
   for (const std::int64_t size : shape) {
-    if (size < 0) throw ValueError(fmt::format("shape {} has a negative size", to_string(shape)));
-    if (__builtin_mul_overflow(count, std::max<std::int64_t>(size, 1), &count) || count > kMaxElements) {
+    if (size <= 0) {
+      if (size < 0) throw ValueError(fmt::format("shape {} has a negative size", to_string(shape)));
+      is_empty = true;
+      continue;
+    }
+    if (__builtin_mul_overflow(count, size, &count) || count > kMaxElements) {
       throw ValueError(fmt::format("shape {} is too large; a Var has at most 2^56 elements", to_string(shape)));
     }
   }
+  return is_empty ? 0 : count;
 }
 
 }  // namespace
@@ -54,13 +59,14 @@ bool Node::is_costly() const {
 }
 
 Node* make_node(const Operation& operation, Dtype dtype, const Shape& shape) {
-  check_limits(shape);
+  const std::int64_t numel = checked_numel(shape);
   Node* node = pool.make();
   node->operation = operation;
   node->dtype = dtype;
   node->shape = shape;
+  if (shape.empty()) node->shape.push_back(1);
   node->sequence = ++next_sequence;
-  node->source_numel = shape.numel();
+  node->source_numel = numel;
   ++stats().live_nodes;
   return node;
 }

@@ -79,7 +79,8 @@ inline std::int64_t new_walk() {
   return ++walks;
 }
 
-/// Returns a node with no references yet. Throws ValueError for a shape past the limits.
+/// Returns a node with no references yet. A shape without axes becomes [1]. Throws ValueError for a shape past the
+/// limits.
 Node* make_node(const Operation& operation, Dtype dtype, const Shape& shape);
 void add_operand(Node& node, Node& operand);
 

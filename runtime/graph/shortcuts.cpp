@@ -35,12 +35,12 @@ Var with_shortcut(const Var& written, const Var& fast, std::span<const Var> skip
     var.history()->route = Route::skipped;
     fork->arguments.push_back(var.history()->sequence);
   }
-  return {fast.node(), fork};
+  return {fast.node(), fork, fast.has_axes()};
 }
 
 Var with_gradient_rule(const Var& value, const Operands& operands, GradientRule rule) {
   const GraphLock lock;
-  return {value.node(), make_history(*value.node(), operands, rule)};
+  return {value.node(), make_history(*value.node(), operands, rule), value.has_axes()};
 }
 
 }  // namespace jute

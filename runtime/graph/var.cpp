@@ -6,8 +6,13 @@
 #include "runtime/process/lock.h"
 
 namespace jute {
+namespace {
 
-Var::Var(Node* node, History* history) : node_(node), history_(history) {
+const Shape kNoAxes;
+
+}  // namespace
+
+Var::Var(Node* node, History* history, bool has_axes) : node_(node), history_(history), has_axes_(has_axes) {
   if (node_ == nullptr) return;
   const GraphLock lock;
   dtype_ = node_->dtype;
@@ -19,8 +24,12 @@ Var::Var(const Var& other) {
   if (other.node_ == nullptr) return;
   // Another thread may repoint `other` until the lock is ours.
   const GraphLock lock;
-  *this = Var(other.node_, other.history_);
-  is_scalar_ = other.is_scalar_;
+  node_ = other.node_;
+  history_ = other.history_;
+  dtype_ = other.dtype_;
+  has_axes_ = other.has_axes_;
+  hold(*node_);
+  if (history_ != nullptr) hold(*history_);
 }
 
 void Var::release() {
@@ -29,7 +38,7 @@ void Var::release() {
   let_go(*node_);
 }
 
-const Shape& Var::shape() const { return node_->shape; }
+const Shape& Var::shape() const { return has_axes_ ? node_->shape : kNoAxes; }
 
 bool Var::requires_grad() const {
   const GraphLock lock;
@@ -44,9 +53,9 @@ void Var::stop_grad() {
 }
 
 void Var::start_grad() {
-  if (!is_float(dtype())) return;
+  if (!is_inexact(dtype())) return;
   const GraphLock lock;
-  Var leaf(node_, make_leaf(dtype(), shape()));
+  Var leaf(node_, make_leaf(dtype(), node_->shape));
   std::swap(history_, leaf.history_);
   mark_as_target();
 }

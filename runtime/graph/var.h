@@ -36,16 +36,16 @@ class Var {
   int rank() const { return shape().rank(); }
   std::int64_t numel() const { return shape().numel(); }
 
-  /// Whether the Var takes the other operand's dtype in type promotion, as a number does. Operators set this; the
-  /// runtime only carries it along.
-  bool is_scalar() const { return is_scalar_; }
-  void set_scalar(bool is_scalar) { is_scalar_ = is_scalar; }
+  /// The shapes [] and [1] have the same node, so the compiler never meets a tensor without axes, and a reshape between
+  /// the two records nothing. `set_has_axes` is that reshape, and takes only a Var of one of those shapes.
+  bool has_axes() const { return has_axes_; }
+  void set_has_axes(bool has_axes) { has_axes_ = has_axes; }
 
-  /// True of every float Var that was neither stopped nor made under no_grad.
+  /// True of every float or complex Var that was neither stopped nor made under no_grad.
   bool requires_grad() const;
   /// Makes the Var "stopped": no gradient flows through it, even in graphs that were built through it already.
   void stop_grad();
-  /// Makes a float Var a new leaf, and marks it as a target. Earlier results keep the history that they had.
+  /// Makes a float or complex Var a new leaf, and marks it as a target. Earlier results keep the history that they had.
   void start_grad();
   /// Says that a gradient for this Var will be asked for, so history that leads to it is never freed for its size.
   void mark_as_target();
@@ -63,7 +63,7 @@ class Var {
   Var alias() const;
 
   // For the runtime alone.
-  Var(Node* node, History* history);
+  Var(Node* node, History* history, bool has_axes = true);
   Node* node() const { return node_; }
   History* history() const { return history_; }
 
@@ -73,14 +73,14 @@ class Var {
     std::swap(node_, other.node_);
     std::swap(history_, other.history_);
     std::swap(dtype_, other.dtype_);
-    std::swap(is_scalar_, other.is_scalar_);
+    std::swap(has_axes_, other.has_axes_);
   }
 
   Node* node_ = nullptr;
   History* history_ = nullptr;
   /// A copy of the node's dtype, which every operator asks for several times.
   Dtype dtype_ = Dtype::float32;
-  bool is_scalar_ = false;
+  bool has_axes_ = true;
 };
 
 /// The operands of a node that is being recorded.

@@ -92,6 +92,9 @@ void execute(OpaqueCall& call, const Node& node) {
 
 OpaqueCall::OpaqueCall(std::shared_ptr<Opaque> opaque, std::span<const TensorType> types)
     : opaque(std::move(opaque)), types(types.begin(), types.end()), recorded_on(thread_serial()) {
+  for (TensorType& type : this->types) {
+    if (type.shape.empty()) type.shape = {1};
+  }
   ++live_calls;
 }
 

@@ -126,7 +126,8 @@ Program Snapshot::program() const {
   program.values.reserve(nodes_.size());
   int arguments = 0;
   for (const Node* node : nodes_) {
-    Value value{node->operation, node->dtype, node->shape, {}, arguments, is_kept(node->value_id)};
+    Value value{node->operation, real_type(node->dtype), node->shape, {}, arguments, is_kept(node->value_id)};
+    if (is_complex(node->dtype)) value.shape.push_back(2);
     for (const Node* operand : node->operands) value.operands.push_back(operand->value_id);
     program.values.push_back(std::move(value));
     arguments += node->arguments.size();

@@ -35,6 +35,7 @@ class Snapshot {
 
   /// Returns words that are equal only for equal Programs. They are enough to find a Plan, and cheaper than `program`.
   std::vector<std::int64_t> key() const;
+  /// A complex node becomes a real value with one more axis, of size 2.
   Program program() const;
   /// Returns the scalars and offsets that the Program leaves out.
   std::vector<std::int64_t> arguments() const;

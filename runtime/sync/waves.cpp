@@ -25,7 +25,8 @@ Wave::Wave(const jit::Wave& planned, std::span<Node* const> nodes) {
     Node& value = *nodes[id];
     // A Snapshot keeps a costly value that later waves can reach, so a transposed copy would store it twice.
     const bool is_stored_anyway = value.is_costly() && !value.in_gradient;
-    if (!inner_axis || is_stored_anyway) {
+    // A complex node has fewer axes than its value in the Program, so `inner_axis` does not apply to it.
+    if (!inner_axis || is_stored_anyway || is_complex(value.dtype)) {
       results_.add(value);
       continue;
     }

@@ -116,7 +116,6 @@ def test_a_big_endian_file_that_was_zipped_again_loads(tmp_path):
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        ("torch.ones(2, dtype=torch.complex64)", "type complex64, which jute does not have"),
         ("torch.ones(2).to(torch.float8_e4m3fn)", "type float8_e4m3fn, which jute does not have"),
         ("torch.quantize_per_tensor(torch.ones(2), 0.5, 0, torch.qint8)", "a quantised tensor"),
         ("torch.eye(2).to_sparse()", "a sparse tensor"),

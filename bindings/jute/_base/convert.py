@@ -22,6 +22,8 @@ def dense_array(op: str, data: Any, dtype: str | None, narrow: bool) -> np.ndarr
         array = as_ndarray(data)
     except ValueError as error:
         raise ValueError(f"{op}: {error}") from None
+    if array.dtype.kind == "c" and array.itemsize <= 16:
+        return _complex_array(op, data, array, dtype, narrow)
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
         if array.dtype == object and array.size and all(isinstance(item, int) for item in array.flat):
             raise OverflowError(f"{op}: {max(array.flat, key=abs)} does not fit in 64 bits")
@@ -37,6 +39,15 @@ def dense_array(op: str, data: Any, dtype: str | None, narrow: bool) -> np.ndarr
         if dtype == "uint64" and array.dtype.kind == "f":
             array = np.array(data, dtype)  # NumPy guesses floats for integers on both sides of 2**63.
         _check_range(op, array, dtype, "")
+    return np.ascontiguousarray(array, dtype)
+
+
+def _complex_array(op: str, data: Any, array: np.ndarray, dtype: str | None, narrow: bool) -> np.ndarray:
+    # Jittor refuses complex numbers, so Python's own become a Var only on request.
+    if dtype is None and hasattr(data, "dtype"):
+        dtype = "complex64" if narrow else array.dtype.name
+    if dtype is None or not dtype.startswith("complex"):
+        raise TypeError(f'{op}: complex numbers need dtype="complex64" or "complex128"')
     return np.ascontiguousarray(array, dtype)
 
 

@@ -20,14 +20,15 @@ def is_npz(archive: zipfile.ZipFile) -> bool:
 
 
 def read_npy(file: IO[bytes]) -> Var | np.ndarray:
-    """Returns a Var. What no Var can hold, such as text or complex numbers, stays an ndarray."""
+    """Returns a Var. What no Var can hold, such as text, stays an ndarray."""
     try:
         array = np.lib.format.read_array(file, allow_pickle=False)
     except ValueError as error:
         if "allow_pickle" in str(error):
             raise Refusal("it holds a NumPy array of objects; if you trust the file, use numpy.load") from None
         raise
-    return _core.array(array, array.dtype.name) if array.dtype.kind in "biuf" and array.itemsize <= 8 else array
+    fits = array.dtype.kind in "biufc" and array.itemsize <= (16 if array.dtype.kind == "c" else 8)
+    return _core.array(array, array.dtype.name) if fits else array
 
 
 def read_npz(archive: zipfile.ZipFile) -> dict[str, Var | np.ndarray]:

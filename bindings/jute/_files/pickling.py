@@ -61,8 +61,6 @@ def lacking_dtype(name: str) -> Refusal:
 
 
 def _var(data: Any, dtype: str | None = None) -> _core.Var:
-    if data.dtype.kind == "c":
-        raise lacking_dtype(data.dtype.name)
     return _core.array(data, dtype or data.dtype)
 
 

@@ -12,6 +12,7 @@ from .tensor_dicts import flat_tensors
 _DTYPES = {
     "BOOL": "bool",
     "BF16": "bfloat16",
+    "C64": "complex64",
     **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
     **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
     **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
@@ -49,6 +50,8 @@ def write(content: Any, file: IO[bytes]) -> None:
         if name == "__metadata__":
             raise ValueError("save: no tensor in a .safetensors file can be named '__metadata__'")
         var = _core.array(tensor, tensor.dtype)
+        if var.dtype == "complex128":
+            raise TypeError(f"save: a .safetensors file cannot hold {name!r}, which is complex128; use .pkl")
         data = _core._bytes_of(var)
         kept_alive.append(data)
         specs[name] = library.TensorSpec(

@@ -20,6 +20,8 @@ def loaded(value: Any, wanted: DType) -> Var:
         has_fractions = np.asarray(value).dtype.kind == "f"
         return _core.array(value, "float32" if has_fractions and not wanted.is_float() else wanted)
     own = DType(getattr(value.dtype, "name", None) or str(value.dtype).removeprefix("torch."))
+    if own.is_complex():
+        return _core.array(value, wanted if wanted.is_complex() else own)
     if own.dsize() == 8 and wanted.dsize() < 8 and _core.flags.auto_convert_64_to_32:
         return _core.array(value, "float32") if own.is_float() else _core.array(value)
     return _core.array(value, own)

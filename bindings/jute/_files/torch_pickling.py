@@ -27,6 +27,8 @@ _CLASS_WORDS = {
     "bfloat16": "BFloat16",
     "float32": "Float",
     "float64": "Double",
+    "complex64": "ComplexFloat",
+    "complex128": "ComplexDouble",
 }
 # These have no storage class: their tensors name the dtype, over plain bytes.
 _NEWER_DTYPES = ("uint16", "uint32", "uint64")
@@ -36,9 +38,7 @@ _STORAGE_DTYPES = {
     "torch.storage.UntypedStorage": _core.uint8,
 }
 _LACKING_STORAGES = {
-    "torch.ComplexFloatStorage": "complex64",
-    "torch.ComplexDoubleStorage": "complex128",
-    **{f"torch.{word}Storage": word.lower() for word in ("QInt8", "QInt32", "QUInt8", "QUInt4x2", "QUInt2x4")},
+    f"torch.{word}Storage": word.lower() for word in ("QInt8", "QInt32", "QUInt8", "QUInt4x2", "QUInt2x4")
 }
 _LACKING_TENSORS = {
     "torch._utils._rebuild_qtensor": "a quantised tensor, which jute does not have; save its dequantize()",
@@ -48,7 +48,7 @@ _LACKING_TENSORS = {
     "torch._utils._rebuild_meta_tensor_no_storage": "a tensor of the meta device, which has no values",
 }
 # Dtypes that jute lacks, and schemes of quantisation. As plain values they load as their names.
-_CONSTANTS = re.compile(r"b?complex\d+|float[468]_\w+|qu?int\d\w*|bits\d\w*|u?int[1-7]|per_(tensor|channel)_\w+")
+_CONSTANTS = re.compile(r"b?complex32|float[468]_\w+|qu?int\d\w*|bits\d\w*|u?int[1-7]|per_(tensor|channel)_\w+")
 
 
 def _refuse_if_lacking(name: str) -> None:
@@ -65,9 +65,9 @@ def _view(storage: Storage | Var, dtype: Any, offset: int, size: Any, stride: An
     if isinstance(dtype, str):
         raise lacking_dtype(dtype)
     pending = {name for name, is_set in dict(metadata or {}).items() if is_set}
-    if unknown := pending - {"neg", "conj"}:  # A real number is its own conjugate.
+    if unknown := pending - {"neg", "conj"}:
         raise Refusal(f"it holds a tensor with the metadata {unknown.pop()!r}, which jute does not know")
-    return storage.view(storage.dtype if dtype is None else dtype, offset, size, stride, "neg" in pending)
+    return storage.view(storage.dtype if dtype is None else dtype, offset, size, stride, frozenset(pending))
 
 
 def _tensor_v2(storage: Storage | Var, offset: int, size: Any, stride: Any, *rest: Any) -> Var:

@@ -49,24 +49,38 @@ class Storage:
     def elements(self) -> Var:
         return self.view(self.dtype, 0, [self.nbytes // self.dtype.dsize()], [1])
 
-    def view(self, dtype: DType, offset: int, size: Sequence[int], stride: Sequence[int], negated: bool = False) -> Var:
-        """Reads a tensor. Equal views give one Var, so weights that were tied stay tied."""
+    def view(
+        self,
+        dtype: DType,
+        offset: int,
+        size: Sequence[int],
+        stride: Sequence[int],
+        pending: frozenset[str] = frozenset(),
+    ) -> Var:
+        """Reads a tensor, and applies the `pending` ones of "neg" and "conj".
+
+        Equal views give one Var, so weights that were tied stay tied.
+        """
         offset, size, stride = index(offset), tuple(map(index, size)), tuple(map(index, stride))
         if not math.prod(size):
             return _core.zeros(size, dtype=dtype)
-        key = str(dtype), offset, size, stride, negated
+        key = str(dtype), offset, size, stride, pending
         if key not in self._views:
-            bits = self._bits(dtype.dsize(), offset, size, stride)
-            if negated:
+            bits = self._bits(dtype, offset, size, stride)
+            if "conj" in pending and dtype.is_complex():
+                bits = bits.conj()
+            if "neg" in pending:
                 bits = bits ^ bits.dtype.type(1 << 8 * bits.itemsize - 1) if dtype.is_float() else -bits
             self._views[key] = _core._from_bits(bits, dtype)
         return self._views[key]
 
-    def _bits(self, width: int, offset: int, size: Sequence[int], stride: Sequence[int]) -> np.ndarray:
+    def _bits(self, dtype: DType, offset: int, size: Sequence[int], stride: Sequence[int]) -> np.ndarray:
+        width = dtype.dsize()
+        word = f"{'c' if dtype.is_complex() else 'u'}{width}"  # Each part of a complex number has its own byte order.
         last = offset + sum((count - 1) * step for count, step in zip(size, stride, strict=True))
         # NumPy's own check overflows, and lets any view of an empty buffer pass.
         if min((offset, *size, *stride)) < 0 or (last + 1) * width > self.nbytes:
             raise ValueError("a tensor reaches outside its storage")
         data = self.read(offset * width, (last + 1) * width)
-        bits: np.ndarray = np.ndarray(size, f"{self.byte_order}u{width}", data, 0, [step * width for step in stride])
-        return np.ascontiguousarray(bits, f"=u{width}")
+        bits: np.ndarray = np.ndarray(size, self.byte_order + word, data, 0, [step * width for step in stride])
+        return np.ascontiguousarray(bits, "=" + word)

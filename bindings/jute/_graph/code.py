@@ -176,7 +176,7 @@ def numpy_code(*args: Any, **keywords: Any) -> Any:
 
     def gradient(rule: _Callback, x: Var, douts: Sequence[Var | None]) -> Var | None:
         parts = [gradient_through(rule, x, number, dout) for number, dout in enumerate(douts) if dout is not None]
-        return reduce(_core.add, parts) if parts and x.dtype.is_float() else None
+        return reduce(_core.add, parts) if parts and not x.dtype.is_int() else None
 
     def gradients(*douts: Var | None) -> list[Var | None]:
         return [gradient(rule, x, douts) for rule, x in zip(rules, kept, strict=False)]

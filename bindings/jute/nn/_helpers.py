@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from .. import _core
+from .._complex import view_as_complex
 from .._core import Var
 from ._pooling import pool_proportionally
 
@@ -26,8 +27,8 @@ def _fft2(x: Var, inverse: bool = False) -> Var:
     """`fft.fft2` or its inverse, of x [N, H, W, 2], which holds the real and the imaginary parts."""
     if x.ndim != 4 or x.shape[3] != 2:
         raise ValueError(f"_fft2: the shape is {x.shape}; expected [N, H, W, 2]")
-    transform = _core._ifft if inverse else _core._fft
-    return transform(transform(x, -1), -2)
+    z = view_as_complex(x)
+    return (z.ifft2() if inverse else z.fft2()).value
 
 
 def adaptive_avg_pool2d(input: Var, output_size: int | Sequence[int | None]) -> Var:

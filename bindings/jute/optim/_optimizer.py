@@ -71,6 +71,8 @@ class Optimizer:
         for param in params:
             if not isinstance(param, Var):
                 raise TypeError(f"{type(self).__name__}: params must hold Vars, but one is a {type(param).__name__}")
+            if param.dtype.is_complex():
+                raise TypeError(f"{type(self).__name__}: a parameter is complex; keep its `nn.view_as_real` instead")
         owned = {id(param) for other in self.param_groups for param in other["params"]}
         if shared := [param for param in params if id(param) in owned]:
             which = f"{shared[0].name()!r} of shape {shared[0].shape}"
