@@ -73,7 +73,10 @@ void run_calls(const jit::HeavySchedule& schedule, const jit::CpuTarget& target)
     std::vector<abi::Word> words;
     for (const jit::Argument& argument : call.arguments) {
       words.push_back(argument.constant);
-      if (argument.base == jit::Argument::Base::workspace) words.back() += std::bit_cast<Int>(workspace->begin());
+      // Nothing keeps a packed weight here, so it lies in the workspace.
+      const bool is_packed = argument.base == jit::Argument::Base::packed;
+      if (argument.base == jit::Argument::Base::workspace || is_packed)
+        words.back() += std::bit_cast<Int>(workspace->begin());
       if (argument.base == jit::Argument::Base::kernel) words.back() += std::bit_cast<Int>(&move_to_copy);
     }
     const abi::Kernel kernel = load_kernels(std::array{jit::KernelSource{call.source}}, target).front();
