@@ -67,8 +67,8 @@ set_source_files_properties(jit/cpu/compiler.cpp PROPERTIES COMPILE_DEFINITIONS 
 add_subdirectory(tools/cache)
 
 if(JUTE_PYTHON)
-  find_package(Python 3.10 COMPONENTS Interpreter Development.Module)
-  require(Python_FOUND "Python 3.10 or newer, with its headers" python3-dev)
+  find_package(Python 3.10 COMPONENTS Interpreter Development.Module NumPy)
+  require(Python_FOUND "Python 3.10 or newer, with its headers and NumPy" python3-dev)
   execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
   find_package(nanobind CONFIG REQUIRED)

@@ -33,6 +33,9 @@ void bind_distributed(Api& api);
 void bind_custom(Api& api);
 void bind_custom_classes(Api& api);
 
+// Defined in ndarray/module.cpp.
+void bind_numpy(Api& api);
+
 namespace {
 
 /// Where two files bind one name, Python tries the overloads in this order.
@@ -40,7 +43,8 @@ constexpr void (*kBinders[])(Api&) = {
     bind_types,     bind_var,        bind_arrays,    bind_embedder,    bind_flags,           bind_sync,
     bind_gradients, bind_deploying,  bind_profiling, bind_creation,    bind_random,          bind_elementwise,
     bind_shape,     bind_reduce,     bind_index,     bind_index_ranks, bind_index_rearrange, bind_linalg,
-    bind_nn,        bind_nn_windows, bind_image,     bind_distributed, bind_custom,          bind_custom_classes};
+    bind_nn,        bind_nn_windows, bind_image,     bind_distributed, bind_custom,          bind_custom_classes,
+    bind_numpy};
 
 }  // namespace
 

@@ -20,6 +20,7 @@
 #include "ops/index/rearrange.h"
 #include "ops/index/reindex.h"
 #include "ops/index/sort.h"
+#include "ops/index/strided.h"
 #include "ops/index/subscript.h"
 #include "ops/linalg/einsum.h"
 #include "ops/linalg/factorize.h"

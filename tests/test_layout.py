@@ -52,7 +52,7 @@ LAYERS = {
         "image",
         ".",
     ],
-    "bindings": ["jittor_rules", "glue", "var runtime ops", "."],
+    "bindings": ["jittor_rules", "glue", "var runtime ops ndarray", "."],
 }
 
 # The same for the modules and packages inside the Python package.
@@ -66,7 +66,7 @@ PACKAGE_LAYERS = [
     "_function",
     # The public modules that do work.
     "einops fft gradfunctional image init linalg loss3d optim profiler sparse transform weightnorm",
-    "dataset distributions lr_scheduler nn",
+    "dataset distributions lr_scheduler nn numpy",
     "attention models",
     "_jittor",
     "__init__",

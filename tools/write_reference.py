@@ -166,7 +166,8 @@ def page(module: ModuleType, described: dict[int, str]) -> str:
 
 def pages() -> dict[str, str]:
     """The reference's files by name."""
-    names = [name for name in dir(jt) if name[0] != "_" and name not in REPEATING | {"has_cuda"}]
+    # jute.numpy's reference is NumPy's own.
+    names = [name for name in dir(jt) if name[0] != "_" and name not in REPEATING | {"has_cuda", "numpy"}]
     submodules = [f"jute.{name}" for name in names if isinstance(getattr(jt, name), ModuleType)]
     submodules += ["jute.nn.functional", "jute.nn.utils", "jute.nn.utils.rnn"]
     # The optimizers are described in their own module, although `nn` has them too.

@@ -162,6 +162,11 @@ TaggedVar to_var(std::string_view op, nb::handle data, std::optional<Dtype> dtyp
     return {jute::cast(given, dtype.value_or(given.dtype())).alias(), given.is_scalar};
   }
 
+  if (const Var foreign = globals().foreign_var != nullptr ? globals().foreign_var(data) : Var(); foreign.defined()) {
+    const Var value = jute::cast(foreign, dtype.value_or(foreign.dtype()));
+    return jittor::scalar_if_reduced(value.requires_grad() ? value.alias() : value.detached());
+  }
+
   // NumPy has no bfloat16.
   const bool via_float32 = dtype == Dtype::bfloat16;
   const auto array =

@@ -81,6 +81,8 @@ struct Globals {
   /// `flags.auto_convert_64_to_32`.
   bool narrow_arrays = true;
   bool log_silent = false;
+  /// Returns the value of another front end's tensor, and no Var for any other object. Null until one is imported.
+  Var (*foreign_var)(nb::handle object) = nullptr;
 };
 
 inline Globals& globals() {

@@ -77,6 +77,7 @@ _SUBMODULES: list[str] = [
     "math_util",
     "misc",
     "models",
+    "numpy",
     "ops",
     "pool",
     "sparse",
@@ -102,6 +103,7 @@ if _python_typing.TYPE_CHECKING:
     from . import math_util as math_util
     from . import misc as misc
     from . import models as models
+    from . import numpy as numpy
     from . import ops as ops
     from . import pool as pool
     from . import sparse as sparse

@@ -1,6 +1,7 @@
 """Where time goes, by kernel and by the user's line."""
 
 import os
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -37,7 +38,7 @@ def _row(runs: list[Event]) -> list[str]:
     seconds = max(sum(times), 1) / 1e9
     read, written = sum(run.bytes_read for run in runs), sum(run.bytes_written for run in runs)
     rates = [amount / seconds for amount in (read, written, read + written, sum(run.operations for run in runs))]
-    name = f"{first.name}: {first.result}" + (f" ({first.mark})" if first.mark else "")
+    name = first.name + (f": {first.result}" if first.result else "") + (f" ({first.mark})" if first.mark else "")
     numbers = [len(runs), sum(times), sum(times) / len(runs), min(times), max(times), *rates]
     return [name, first.site, *[str(round(number)) for number in numbers]]
 
@@ -64,9 +65,9 @@ class Report(list[list[str]]):
         sites = [printable(os.path.basename(row[1])) or "-" for row in self[1:]]
         width = max(map(len, ["line", *sites]))
         lines = [f"{'ms':>10} {'share':>6} {'runs':>6} {'GB/s':>7} {'GFLOP/s':>8}  {'line':<{width}}  kernel"]
-        for (name, _, count, time, *_, moved, computed), site in zip(self[1:], sites, strict=True):
+        for (name, _, count, spent, *_, moved, computed), site in zip(self[1:], sites, strict=True):
             lines.append(
-                f"{int(time) / 1e6:10.3f} {int(time) / total:6.1%} {count:>6} {int(moved) / 1e9:7.1f} "
+                f"{int(spent) / 1e6:10.3f} {int(spent) / total:6.1%} {count:>6} {int(moved) / 1e9:7.1f} "
                 f"{int(computed) / 1e9:8.1f}  {site:<{width}}  {printable(name)}"
             )
         lines.append(f"{total / 1e6:10.3f} {'':6} {len(self.events):>6}  in all")
@@ -103,16 +104,40 @@ class Report(list[list[str]]):
 
 
 _last = Report()
+# The calls that `jute.numpy` has passed to NumPy, while a profile is being taken.
+_host_calls: list[Event] | None = None
+
+
+class _host_call:
+    """Adds the time of a `with` block to the profile, if one is being taken, as a kernel of that name."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __enter__(self) -> None:
+        if _host_calls is not None:
+            sync_all()  # The kernels that the call waits for are not part of its time.
+        self._start_ns = time.monotonic_ns()
+
+    def __exit__(self, *error: Any) -> None:
+        if _host_calls is not None:
+            duration_ns = time.monotonic_ns() - self._start_ns
+            _host_calls.append(Event(self._name, "", _core._call_site(), "", self._start_ns, duration_ns, 0, 0, 0))
 
 
 def start(warmup: int = 0, rerun: int = 0) -> None:
     """Starts to time each kernel. A kernel is never run twice, so the arguments have no effect."""
+    global _host_calls
     _core._start_profile()
+    _host_calls = []
 
 
 def stop() -> None:
     """Stops timing. Work that is still pending is left out."""
-    _last._fill(Event(*fields) for fields in _core._stop_profile())
+    global _host_calls
+    events = [Event(*fields) for fields in _core._stop_profile()] + (_host_calls or [])
+    _host_calls = None
+    _last._fill(sorted(events, key=lambda event: event.start_ns))
 
 
 def report() -> Report:

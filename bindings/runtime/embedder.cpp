@@ -75,7 +75,8 @@ void park_other_threads() {
 
 }  // namespace
 
-void bind_embedder(Api& /*api*/) {
+void bind_embedder(Api& api) {
+  api.module.def("_call_site", call_site);
   embedder() = {.call_site = call_site,
                 .warn = warn,
                 .begin_wait = begin_wait,

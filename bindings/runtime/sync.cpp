@@ -14,21 +14,15 @@ namespace {
 nb::typed<nb::dict, nb::str, int> counters() {
   const GraphLock lock;
   const Stats& now = stats();
-  const std::pair<const char*, std::int64_t> rows[] = {{"ops_recorded", now.ops_recorded},
-                                                       {"kernels_launched", now.kernels_launched},
-                                                       {"graphs_launched", now.graphs_launched},
-                                                       {"weights_packed", now.weights_packed},
-                                                       {"library_calls", now.library_calls},
-                                                       {"library_refusals", now.library_refusals},
-                                                       {"kernels_compiled", now.kernels_compiled},
-                                                       {"cache_hits", now.cache_hits},
-                                                       {"plans_built", now.plans_built},
-                                                       {"plans_reused", now.plans_reused},
-                                                       {"live_bytes", now.live_bytes},
-                                                       {"peak_bytes", now.peak_bytes},
-                                                       {"live_nodes", now.live_nodes},
-                                                       {"held_nodes", now.held_nodes},
-                                                       {"history_length", now.history_length}};
+  const std::pair<const char*, std::int64_t> rows[] = {
+      {"ops_recorded", now.ops_recorded},       {"kernels_launched", now.kernels_launched},
+      {"graphs_launched", now.graphs_launched}, {"weights_packed", now.weights_packed},
+      {"library_calls", now.library_calls},     {"library_refusals", now.library_refusals},
+      {"numpy_fallbacks", now.numpy_fallbacks}, {"kernels_compiled", now.kernels_compiled},
+      {"cache_hits", now.cache_hits},           {"plans_built", now.plans_built},
+      {"plans_reused", now.plans_reused},       {"live_bytes", now.live_bytes},
+      {"peak_bytes", now.peak_bytes},           {"live_nodes", now.live_nodes},
+      {"held_nodes", now.held_nodes},           {"history_length", now.history_length}};
   nb::dict result;
   for (const auto& [name, count] : rows) result[name] = count;
   return result;

@@ -22,17 +22,6 @@ using jittor::Work;
 
 // Arithmetic operators are bound as the type's slots, which Python calls with no lookup and no parsing of arguments.
 
-/// Runs a slot's body, and turns a C++ exception into Python's error.
-template <class Body>
-PyObject* guarded(Body body) noexcept {
-  try {
-    return body().release().ptr();
-  } catch (...) {
-    raise_in_python();
-    return nullptr;
-  }
-}
-
 TaggedVar apply(Binary op, nb::handle left, nb::handle right) {
   TaggedVar left_storage;
   TaggedVar right_storage;

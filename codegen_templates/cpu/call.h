@@ -25,6 +25,16 @@ JUTE_INLINE Vector<T> call(BinaryRoutine<T>* routine, Vector<T> x, Vector<T> y) 
   return result;
 }
 
+/// Returns `result` in the `usual` lanes, and the library's answer in the others. It calls the library only if there
+/// are any.
+template <class V, class Routine, class... Operands>
+JUTE_INLINE V or_library(Bool usual, V result, Routine* routine, Operands... operands) {
+  if (any(~usual)) [[unlikely]] {
+    result = select(usual, result, call(routine, operands...));
+  }
+  return result;
+}
+
 }  // namespace jute::kernel
 
 /// These define the function `name` for one or for two vectors of `type`.

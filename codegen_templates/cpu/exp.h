@@ -1,7 +1,6 @@
-/// The exponential: inline for float32, and a library call for float64.
+/// The exponential.
 #pragma once
 
-#include "codegen_templates/cpu/call.h"
 #include "codegen_templates/cpu/polynomial.h"
 
 namespace jute::kernel {
@@ -30,6 +29,16 @@ JUTE_INLINE F32 exp(F32 x) {
   return e.mantissa * power_of_two(half) * power_of_two(e.biased - half);
 }
 
-JUTE_UNARY_ROUTINE(exp, f64)
+JUTE_INLINE F64 exp(F64 x) {
+  x = x > 710.0 ? F64(710.0) : x;
+  x = x < -1400.0 ? F64(-1400.0) : x;
+  const F64 shifted = fma(x, F64(1 / kWideLn2), F64(kWideRounder + (2 * 1023)));
+  const F64 n = shifted - (kWideRounder + (2 * 1023));
+  const F64 high = fma(n, F64(-kLn2High), x), low = n * -kLn2Low, r = high + low;
+  const F64 curve = polynomial(r, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040, 1.0 / 40320,
+                               1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600, 1.0 / 6227020800);
+  const U64 biased = bit_cast<U64>(shifted), half = biased >> 1;
+  return (1.0 + (high + fma(r * r, curve, low))) * bit_cast<F64>(half << 52) * bit_cast<F64>((biased - half) << 52);
+}
 
 }  // namespace jute::kernel

@@ -22,6 +22,5 @@ JUTE_UNARY_ROUTINES(erfc)
 JUTE_UNARY_ROUTINES(cbrt)
 JUTE_UNARY_ROUTINES(lgamma)
 JUTE_BINARY_ROUTINES(atan2)
-JUTE_BINARY_ROUTINES(hypot)
 
 }  // namespace jute::kernel

@@ -1,4 +1,4 @@
-/// The natural logarithm: inline for float32, and a library call for float64.
+/// The natural logarithm.
 #pragma once
 
 #include "codegen_templates/cpu/call.h"
@@ -23,6 +23,19 @@ JUTE_INLINE F32 log(F32 x) {
   return usual ? finite : (x == 0.0F ? F32(-__builtin_inff()) : infinity_or_nan);
 }
 
-JUTE_UNARY_ROUTINE(log, f64)
+extern "C" UnaryRoutine<f64> jute_log_f64;
+
+JUTE_INLINE F64 log(F64 x) {
+  constexpr u64 kRootHalf = 0x3FE6A09E667F3BCD, kOne = 0x3FF0000000000000, kFraction = 0x000FFFFFFFFFFFFF;
+  const U64 offset = bit_cast<U64>(x) + (kOne - kRootHalf);
+  const F64 n = bit_cast<F64>((offset >> 52) | 0x4330000000000000) - (0x1p52 + 1023);
+  const F64 f = bit_cast<F64>((offset & kFraction) + kRootHalf) - 1.0;
+  // log(1 + f) is 2 atanh(s). It is written as f less small terms, so that their errors are small too.
+  const F64 s = f / (f + 2.0), z = s * s, half_square = 0.5 * f * f;
+  const F64 series =
+      z * polynomial(z, 2.0 / 3, 2.0 / 5, 2.0 / 7, 2.0 / 9, 2.0 / 11, 2.0 / 13, 2.0 / 15, 2.0 / 17, 2.0 / 19, 2.0 / 21);
+  const F64 result = fma(n, F64(kLn2High), f - (half_square - fma(s, half_square + series, n * kLn2Low)));
+  return or_library(__builtin_convertvector(x >= 0x1p-1022 && x < 0x1p1023, Bool), result, jute_log_f64, x);
+}
 
 }  // namespace jute::kernel

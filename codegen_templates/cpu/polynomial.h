@@ -1,5 +1,6 @@
-/// The building blocks of the inline float32 functions. Their coefficients are minimax fits, rounded one at a time with
-/// the rest fitted again. tests/codegen_templates/math_test.cpp checks their error bounds.
+/// The building blocks of the inline functions. The float32 coefficients are minimax fits, rounded one at a time with
+/// the rest fitted again, and the float64 ones are Taylor's. tests/codegen_templates/math_test.cpp checks their error
+/// bounds.
 #pragma once
 
 #include "codegen_templates/cpu/vector.h"
@@ -27,5 +28,10 @@ JUTE_INLINE F32 power_of_two(U32 biased) { return bit_cast<F32>(biased << 23); }
 constexpr f32 kRounder = 0x1.8p23F;
 constexpr f32 kLog2E = 1.44269502F;
 constexpr f32 kLn2 = 0.693147182F;
+
+constexpr f64 kWideRounder = 0x1.8p52;
+constexpr f64 kWideLn2 = 0.6931471805599453;
+/// ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
+constexpr f64 kLn2High = 0x1.62e42feep-1, kLn2Low = 1.9082149292705877e-10;
 
 }  // namespace jute::kernel

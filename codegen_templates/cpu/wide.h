@@ -9,10 +9,6 @@ namespace jute::kernel {
 JUTE_INLINE F64 widen(F32 x) { return __builtin_convertvector(x, F64); }
 JUTE_INLINE F32 narrow(F64 x) { return __builtin_convertvector(x, F32); }
 
-/// Adding this rounds a small number to an integer, which then lies in the sum's low bits.
-constexpr f64 kWideRounder = 0x1.8p52;
-constexpr f64 kWideLn2 = 0.6931471805599453;
-
 /// Returns e^x - `less`, accurate enough for a float32 result.
 JUTE_INLINE F64 wide_exp(F64 x, f64 less) {
   x = x > 110.0 ? F64(110.0) : x;
@@ -35,38 +31,7 @@ JUTE_INLINE F64 wide_log(F32 x, f32 more) {
   return fma(__builtin_convertvector(n, F64), F64(kWideLn2), s * ratio);
 }
 
-/// Returns sin(x + kQuarters * pi/2), for |x| below 2^20.
-template <int kQuarters>
-JUTE_INLINE F64 wide_sine(F64 x) {
-  constexpr f64 kInversePi = 0.3183098861837907;
-  const F64 shifted = fma(x, F64(kInversePi), F64(0.5 * kQuarters)) + kWideRounder;
-  const F64 half_turns = shifted - kWideRounder - (0.5 * kQuarters);
-  // pi is split in two parts. The first has so few bits that its product is exact.
-  const F64 r = fma(half_turns, F64(-1.2154201013012384e-10), fma(half_turns, F64(-0x1.921fb544p1), x));
-  const F64 ratio =
-      polynomial(r * r, 1.0, -0.1666665954449415, 8.33306608046549e-3, -1.9809589923057728e-4, 2.6057502737555915e-6);
-  return bit_cast<F64>(bit_cast<U64>(r * ratio) ^ (bit_cast<U64>(shifted) << 63));
-}
-
-/// Returns `result` in the `usual` lanes, and the library's answer in the others. It calls the library only if there
-/// are any.
-template <class Routine, class... Operands>
-JUTE_INLINE F32 or_library(Bool usual, F32 result, Routine* routine, Operands... operands) {
-  if (any(~usual)) [[unlikely]] {
-    result = select(usual, result, call(routine, operands...));
-  }
-  return result;
-}
-
-extern "C" UnaryRoutine<f32> jute_sin_f32, jute_cos_f32, jute_log1p_f32, jute_log2_f32, jute_log10_f32;
-
-JUTE_INLINE F32 sin(F32 x) {
-  return or_library(__builtin_elementwise_abs(x) < 0x1p20F, narrow(wide_sine<0>(widen(x))), jute_sin_f32, x);
-}
-
-JUTE_INLINE F32 cos(F32 x) {
-  return or_library(__builtin_elementwise_abs(x) < 0x1p20F, narrow(wide_sine<1>(widen(x))), jute_cos_f32, x);
-}
+extern "C" UnaryRoutine<f32> jute_log1p_f32, jute_log2_f32, jute_log10_f32;
 
 JUTE_INLINE F32 expm1(F32 x) { return __builtin_elementwise_copysign(narrow(wide_exp(widen(x), 1)), x); }
 
@@ -84,8 +49,6 @@ JUTE_INLINE F32 log10(F32 x) {
   return or_library(x >= 0x1p-126F && x < 0x1p126F, narrow(wide_log(x, 0) * (1 / kLn10)), jute_log10_f32, x);
 }
 
-JUTE_UNARY_ROUTINE(sin, f64)
-JUTE_UNARY_ROUTINE(cos, f64)
 JUTE_UNARY_ROUTINE(expm1, f64)
 JUTE_UNARY_ROUTINE(log1p, f64)
 JUTE_UNARY_ROUTINE(log2, f64)

@@ -1,5 +1,6 @@
 /// The primitives of complex numbers, as formulas on their parts. The branch cuts are C's, and the sign of a zero
 /// imaginary part chooses the side.
+#include <limits>
 #include <numbers>
 
 #include "ops/base/checks.h"
@@ -12,6 +13,9 @@
 
 namespace jute {
 namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kHalfPi = std::numbers::pi / 2;
 
 /// Returns an operand's parts, as floats of the dtype `parts`.
 Parts parts_of(const Operand& operand, Dtype parts) {
@@ -69,16 +73,31 @@ Parts chosen(const Var& condition, const Parts& yes, const Parts& no) {
   return {where(condition, yes.real, no.real), where(condition, with_imag(yes).imag, with_imag(no).imag)};
 }
 
-/// size * factor, but 0 and not NaN where the factor is 0 and the size has overflowed.
-Var scaled(const Var& size, const Var& factor) { return where(isinf(size) & equal(factor, 0), factor, size * factor); }
+// Where a part is infinite or NaN, the functions below give what C's do.
 
-Parts exp(const Parts& z) {
-  const Var size = exp(z.real);
-  return {size * cos(z.imag), scaled(size, sin(z.imag))};
+/// size * factor, but 0 and not NaN where the factor is 0 and the size is not finite.
+Var scaled(const Var& size, const Var& factor) {
+  return where(equal(factor, 0) & ~isfinite(size), factor, size * factor);
 }
 
+/// -1 or 1, by the sign bit.
+Var side_of(const Var& x) { return cast(where(bitcast(x, signed_type(size_of(x.dtype()))) < 0, -1, 1), x.dtype()); }
+
+Var is_infinite(const Parts& z) { return isinf(z.real) | isinf(z.imag); }
+
+/// Whether the real part is infinite, so that it decides a result's size even though the angle is not known.
+Var outweighs_angle(const Parts& z) { return isinf(z.real) & ~isfinite(z.imag); }
+
+Var imag_of_exp(const Parts& z) {
+  return where(outweighs_angle(z) & (z.real < 0), 0, scaled(exp(z.real), sin(z.imag)));
+}
+
+Parts exp(const Parts& z) { return {exp(z.real) * where(outweighs_angle(z), 1, cos(z.imag)), imag_of_exp(z)}; }
+
 Parts expm1(const Parts& z) {
-  return {expm1(z.real) * cos(z.imag) - 2 * sqr(sin(z.imag * 0.5)), scaled(exp(z.real), sin(z.imag))};
+  const Var angle = where(outweighs_angle(z), 0, z.imag);
+  const Var real = expm1(z.real) * cos(angle) - 2 * sqr(sin(angle * 0.5));
+  return {where(isneginf(z.real), -1, real), imag_of_exp(z)};
 }
 
 Parts log(const Parts& z) { return {log(hypot(z.real, z.imag)), atan2(z.imag, z.real)}; }
@@ -92,8 +111,7 @@ Parts log1p(const Parts& z) {
 }
 
 Parts sqrt(const Parts& z) {
-  const Dtype dtype = z.real.dtype();
-  const Var side = cast(where(bitcast(z.imag, signed_type(size_of(dtype))) < 0, -1, 1), dtype);
+  const Var side = side_of(z.imag);
   // The larger part of the root comes from a sum, and the smaller from it, so nothing cancels.
   const Var larger = sqrt(hypot(z.real, z.imag) * 0.5 + abs(z.real) * 0.5), smaller = div_no_nan(z.imag * 0.5, larger);
   return chosen(z.real < 0, {smaller * side, larger * side}, {larger, smaller});
@@ -107,33 +125,54 @@ Parts pow(const Parts& a, const Parts& b) {
   return chosen(is_known, {cast(is_zero(exponent), a.real.dtype())}, power);
 }
 
-Parts sinh(const Parts& z) { return {sinh(z.real) * cos(z.imag), scaled(cosh(z.real), sin(z.imag))}; }
-Parts cosh(const Parts& z) { return {cosh(z.real) * cos(z.imag), scaled(sinh(z.real), sin(z.imag))}; }
+Parts sinh(const Parts& z) {
+  const Var keeps_real = outweighs_angle(z) | (equal(z.real, 0) & ~isfinite(z.imag));
+  return {sinh(z.real) * where(keeps_real, 1, cos(z.imag)), scaled(cosh(z.real), sin(z.imag))};
+}
+
+Parts cosh(const Parts& z) {
+  return {cosh(z.real) * where(outweighs_angle(z), 1, cos(z.imag)),
+          where(equal(z.real, 0) & ~isfinite(z.imag), 0, scaled(sinh(z.real), sin(z.imag)))};
+}
 
 /// The addition formula, none of whose terms overflows.
 Parts tanh(const Parts& z) {
   const Var along = tanh(z.real), across = tan(z.imag);
-  return Parts{along, across} / Parts{number(1, z).real, along * across};
+  const Parts usual = Parts{along, across} / Parts{number(1, z).real, along * across};
+  return {where(isinf(z.real) | (equal(z.real, 0) & ~isfinite(z.imag)), along, usual.real),
+          where(isinf(z.real) | (equal(z.imag, 0) & isnan(z.real)), side_of(z.imag) * 0, usual.imag)};
 }
 
 // The inverse functions follow Kahan, "Branch cuts for complex elementary functions" (1987).
 
+Var is_zero_and_nan(const Parts& z) { return equal(z.real, 0) & isnan(z.imag); }
+
 Parts asin(const Parts& z) {
   const Parts a = sqrt(number(1, z) - z), b = sqrt(number(1, z) + z);
-  return {atan2(z.real, a.real * b.real - a.imag * b.imag), asinh(a.real * b.imag - a.imag * b.real)};
+  const Parts usual{where(is_zero_and_nan(z), z.real, atan2(z.real, a.real * b.real - a.imag * b.imag)),
+                    asinh(a.real * b.imag - a.imag * b.real)};
+  return chosen(is_infinite(z), {atan2(z.real, abs(z.imag)), side_of(z.imag) * kInfinity}, usual);
 }
 
 Parts acos(const Parts& z) {
   const Parts a = sqrt(number(1, z) - z), b = sqrt(number(1, z) + z);
-  return {2 * atan2(a.real, b.real), asinh(b.real * a.imag - b.imag * a.real)};
+  const Parts usual{where(is_zero_and_nan(z), kHalfPi, 2 * atan2(a.real, b.real)),
+                    asinh(b.real * a.imag - b.imag * a.real)};
+  return chosen(is_infinite(z), {atan2(abs(z.imag), z.real), side_of(z.imag) * -kInfinity}, usual);
 }
 
 Parts acosh(const Parts& z) {
   const Parts a = sqrt(z - number(1, z)), b = sqrt(z + number(1, z));
-  return {asinh(a.real * b.real + a.imag * b.imag), 2 * atan2(a.imag, b.real)};
+  const Parts usual{asinh(a.real * b.real + a.imag * b.imag),
+                    where(is_zero_and_nan(z), kHalfPi, 2 * atan2(a.imag, b.real))};
+  return chosen(is_infinite(z), {number(kInfinity, z).real, atan2(z.imag, z.real)}, usual);
 }
 
-Parts atanh(const Parts& z) { return (log1p(z) - log1p(-z)) * number(0.5, z); }
+Parts atanh(const Parts& z) {
+  const Parts usual = (log1p(z) - log1p(-z)) * number(0.5, z);
+  return {where(is_infinite(z) | is_zero_and_nan(z), side_of(z.real) * 0, usual.real),
+          where(is_infinite(z) & ~isnan(z.imag), side_of(z.imag) * kHalfPi, usual.imag)};
+}
 
 [[noreturn]] void refuse_complex(std::string_view op, Prim prim, Dtype dtype) {
   refuse<TypeError>(op.empty() ? primitive(prim).name : op, "expected real numbers, not {}", name_of(dtype));

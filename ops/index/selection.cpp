@@ -23,18 +23,22 @@ Index Selection::add_indices(std::string_view op, const Var& indices, std::int64
   return access.add_data(node::reshape(checked, aligned), {0, std::max<std::int64_t>(size - 1, 1)});
 }
 
+Var value_for(std::string_view op, const Shape& shape, const Operand& value, Dtype dtype) {
+  const Var source = as_var(op, value, dtype);
+  Shape given = source.shape();
+  while (given.rank() > shape.rank() && given[0] == 1) given.erase(0);
+  if (!broadcasts_to(given, shape)) {
+    refuse(op, "a value of shape {} does not broadcast to the chosen elements, of shape {}", to_string(source.shape()),
+           to_string(shape));
+  }
+  return node::broadcast(node::reshape(source, given), shape);
+}
+
 Var write_selection(std::string_view op, const Var& x, Selection selection, const Operand& value,
                     std::string_view combine_name) {
   const NamedCombine named = checked_combine(op, combine_name, x.dtype());
   const Dtype dtype = named.logical ? Dtype::boolean : x.dtype();
-  Var source = as_var(op, value, dtype);
-  Shape shape = source.shape();
-  while (shape.rank() > selection.shape.rank() && shape[0] == 1) shape.erase(0);
-  if (!broadcasts_to(shape, selection.shape)) {
-    refuse(op, "a value of shape {} does not broadcast to the chosen elements, of shape {}", to_string(source.shape()),
-           to_string(selection.shape));
-  }
-  source = node::broadcast(node::reshape(source, shape), selection.shape);
+  Var source = value_for(op, selection.shape, value, dtype);
   const Cells cells = selection.access.data.empty() ? Cells::distinct : Cells::shared;
   if (named.logical && x.dtype() != Dtype::boolean) {
     // The other elements keep their values, which a detour through bool would lose.

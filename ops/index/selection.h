@@ -17,6 +17,9 @@ struct Selection {
   Index add_indices(std::string_view op, const Var& indices, std::int64_t size, int trailing);
 };
 
+/// Returns `value` as it is written to selected elements of `shape`: cast to `dtype`, and broadcast.
+Var value_for(std::string_view op, const Shape& shape, const Operand& value, Dtype dtype);
+
 /// Returns x with `value` combined into the selected elements, as `combine_name` says. `value` must broadcast to them.
 Var write_selection(std::string_view op, const Var& x, Selection selection, const Operand& value,
                     std::string_view combine_name);

@@ -62,13 +62,13 @@ static KernelSymbol sleef_symbol(const char* name) {
 #define JUTE_SLEEF_BOTH(name, accuracy, f, d) \
   sleef_symbol<Sleef_##name##f##accuracy, ::name, float>("jute_" #name "_f32"), JUTE_SLEEF_F64(name, accuracy, d)
 
-#define JUTE_SLEEF_SYMBOLS(f, d)                                                                                 \
-  JUTE_SLEEF_F64(exp, _u10, d), JUTE_SLEEF_F64(log, _u10, d), JUTE_SLEEF_F64(tanh, _u10, d),                     \
-      JUTE_SLEEF_F64(erf, _u10, d), JUTE_SLEEF_BOTH(expm1, _u10, f, d), JUTE_SLEEF_BOTH(log1p, _u10, f, d),      \
-      JUTE_SLEEF_BOTH(log2, _u10, f, d), JUTE_SLEEF_BOTH(log10, _u10, f, d), JUTE_SLEEF_BOTH(sin, _u10, f, d),   \
-      JUTE_SLEEF_BOTH(cos, _u10, f, d), JUTE_SLEEF_BOTH(tan, _u10, f, d), JUTE_SLEEF_BOTH(asin, _u10, f, d),     \
-      JUTE_SLEEF_BOTH(acos, _u10, f, d), JUTE_SLEEF_BOTH(atan, _u10, f, d), JUTE_SLEEF_BOTH(sinh, _u10, f, d),   \
-      JUTE_SLEEF_BOTH(cosh, _u10, f, d), JUTE_SLEEF_BOTH(asinh, _u10, f, d), JUTE_SLEEF_BOTH(acosh, _u10, f, d), \
-      JUTE_SLEEF_BOTH(atanh, _u10, f, d), JUTE_SLEEF_BOTH(atan2, _u10, f, d), JUTE_SLEEF_BOTH(pow, _u10, f, d),  \
-      JUTE_SLEEF_BOTH(fmod, , f, d), JUTE_SLEEF_BOTH(erfc, _u15, f, d), JUTE_SLEEF_BOTH(cbrt, _u10, f, d),       \
-      JUTE_SLEEF_BOTH(lgamma, _u10, f, d), JUTE_SLEEF_BOTH(hypot, _u05, f, d)
+#define JUTE_SLEEF_SYMBOLS(f, d)                                                                                  \
+  JUTE_SLEEF_F64(log, _u10, d), JUTE_SLEEF_F64(tanh, _u10, d), JUTE_SLEEF_F64(erf, _u10, d),                      \
+      JUTE_SLEEF_BOTH(expm1, _u10, f, d), JUTE_SLEEF_BOTH(log1p, _u10, f, d), JUTE_SLEEF_BOTH(log2, _u10, f, d),  \
+      JUTE_SLEEF_BOTH(log10, _u10, f, d), JUTE_SLEEF_BOTH(sin, _u10, f, d), JUTE_SLEEF_BOTH(cos, _u10, f, d),     \
+      JUTE_SLEEF_BOTH(tan, _u10, f, d), JUTE_SLEEF_BOTH(asin, _u10, f, d), JUTE_SLEEF_BOTH(acos, _u10, f, d),     \
+      JUTE_SLEEF_BOTH(atan, _u10, f, d), JUTE_SLEEF_BOTH(sinh, _u10, f, d), JUTE_SLEEF_BOTH(cosh, _u10, f, d),    \
+      JUTE_SLEEF_BOTH(asinh, _u10, f, d), JUTE_SLEEF_BOTH(acosh, _u10, f, d), JUTE_SLEEF_BOTH(atanh, _u10, f, d), \
+      JUTE_SLEEF_BOTH(atan2, _u10, f, d), JUTE_SLEEF_BOTH(pow, _u10, f, d), JUTE_SLEEF_BOTH(fmod, , f, d),        \
+      JUTE_SLEEF_BOTH(erfc, _u15, f, d), JUTE_SLEEF_BOTH(cbrt, _u10, f, d), JUTE_SLEEF_BOTH(lgamma, _u10, f, d),  \
+      JUTE_SLEEF_BOTH(hypot, _u05, f, d)

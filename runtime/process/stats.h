@@ -27,6 +27,8 @@ struct Stats {
   /// Operators whose history is being kept for a gradient.
   std::int64_t history_length = 0;
 
+  /// The calls that `jute.numpy` passed to NumPy because it lacks the function.
+  std::atomic<std::int64_t> numpy_fallbacks = 0;
   std::atomic<std::int64_t> kernels_compiled = 0;
   /// Kernels that were loaded from the disk cache.
   std::atomic<std::int64_t> cache_hits = 0;

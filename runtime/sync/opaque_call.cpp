@@ -50,6 +50,7 @@ void execute(OpaqueCall& call, const Node& node) {
       call.failure = operand->failure;
       return;
     }
+    operand->storage->packed_forms.reset();  // Nothing stops the user's code from writing to an input.
     // An operand on the Programs' device is copied rather than moved, or the next Program would have to fetch it back.
     const bool stays = operand->storage->place() == usual && place != usual;
     held.push_back(pin(stays ? operand->storage->copy_at(place) : brought_to(place, operand->storage)));

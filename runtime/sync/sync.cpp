@@ -270,6 +270,13 @@ bool is_computed(const Var& var) {
   return !var.node()->is_pending();
 }
 
+const void* computed_data(const Var& var) {
+  const GraphLock lock;
+  const Storage* storage = var.node()->storage.get();
+  const bool is_ready = storage != nullptr && storage->place() == kHost && !storage->pending_check.result;
+  return is_ready && !var.node()->has_failed() ? storage->data() : nullptr;
+}
+
 Program program_of(std::span<const Var> vars) {
   const GraphLock lock;
   return Snapshot(nodes_of(vars)).program();

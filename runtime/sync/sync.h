@@ -48,6 +48,10 @@ void run_effects();
 /// Whether reading `var` would run nothing.
 bool is_computed(const Var& var);
 
+/// Returns the address of the elements, if they lie computed and checked on the host, and else null. It syncs nothing.
+/// The address is valid while the caller holds the graph's lock.
+const void* computed_data(const Var& var);
+
 /// Returns the Program that would compute `vars`.
 Program program_of(std::span<const Var> vars);
 

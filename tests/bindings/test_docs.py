@@ -9,6 +9,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 PAGES = [
     "guide",
+    "numpy",
     "training",
     "data",
     "files",

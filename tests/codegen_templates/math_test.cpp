@@ -47,8 +47,9 @@ void check_errors(const std::vector<Function>& functions, const std::vector<T>& 
   std::vector<std::string> expressions;
   expressions.reserve(functions.size());
   for (const Function& function : functions) expressions.push_back(function.expression);
-  const auto results = evaluate<T>({"exp", "log", "tanh", "erf", "sigmoid", "wide", "library", "pow", "rounding"},
-                                   expressions, x, y, target);
+  const auto results =
+      evaluate<T>({"exp", "log", "tanh", "erf", "sigmoid", "wide", "sine", "hypot", "library", "pow", "rounding"},
+                  expressions, x, y, target);
   for (std::size_t f = 0; f < functions.size(); ++f) {
     double worst = 0;
     std::size_t place = 0;
@@ -89,15 +90,24 @@ TEST_CASE("the functions that are worked in float64 are within 1 ULP", "[prelude
   const Function of_zero{"pow(F32{}, x)", [](long double x, long double) { return std::pow(0.0L, x); }, 1};
   for (const jit::CpuTarget& target : runnable_targets()) {
     check_errors({UNARY(sin, 1), UNARY(cos, 1), UNARY(expm1, 1), UNARY(log1p, 1), UNARY(log2, 1), UNARY(log10, 1),
-                  power, root, of_zero},
+                  BINARY(hypot, 1), power, root, of_zero},
                  samples<float>(10000), target);
   }
 }
 
-TEST_CASE("sine and cosine keep their digits next to their zeros", "[prelude]") {
-  std::vector<float> x;
+TEST_CASE("the inline float64 functions are within 1 ULP", "[prelude]") {
+  std::vector<double> x = samples<double>(10000);
+  x.insert(x.end(), {709.78, 709.79, -708.5, -745.1, -745.2, 1e-310, 1e-160, 1e160, 1.7e308, 1048575.9, 1048576.1});
+  for (int i = 0; i < 10000; ++i) x.insert(x.end(), {1 + ((i - 5000) * 1.1e-4), (i - 5000) * 0.1493});
+  for (const jit::CpuTarget& target : runnable_targets()) {
+    check_errors({UNARY(exp, 1), UNARY(log, 1), UNARY(sin, 1), UNARY(cos, 1), BINARY(hypot, 1)}, x, target);
+  }
+}
+
+TEMPLATE_TEST_CASE("sine and cosine keep their digits next to their zeros", "[prelude]", float, double) {
+  std::vector<TestType> x;
   for (int quarters = 1; quarters < 1'000'000; quarters += 1 + (quarters / 300)) {
-    x.push_back(static_cast<float>(quarters * std::numbers::pi / 2));
+    x.push_back(static_cast<TestType>(quarters * std::numbers::pi / 2));
   }
   for (const jit::CpuTarget& target : runnable_targets()) check_errors({UNARY(sin, 1), UNARY(cos, 1)}, x, target);
 }

@@ -59,6 +59,12 @@ class TestPackedWeights:
             lent[2] = value
             packings(weight)
 
+    def test_a_write_by_custom_code_is_seen(self, weight):
+        source = "in0_p[0] = 5;"
+        kernel = f"__global__ void change(float* in0_p) {{ {source} }} change<<<1, 1>>>(in0_p);"
+        jt.code([1], "float32", [weight], cpu_src=source, cuda_src=kernel).sync()
+        assert weight.numpy().flat[0] == 5 and packings(weight) == 1
+
     def test_parts_of_one_weight_are_packed_apart(self):
         both = jt.array(noise(48, 16, 3, 3))
         for start in [0, 24] * 4:

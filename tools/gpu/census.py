@@ -56,7 +56,7 @@ def census_of(name: str) -> dict[str, float]:
     census: dict[str, float] = {name: count - before[name] for name, count in counts().items()}
     with jt.profile_scope(log_silent=1) as report:
         frontend.wait(step(*second))
-    fused = [event for event in report.events if not event.name.startswith(HEAVY)]
+    fused = [event for event in report.events if not any(word in event.name for word in HEAVY)]
     return census | {"fused_gigabytes": round(sum(event.bytes_read + event.bytes_written for event in fused) / 1e9, 2)}
 
 

@@ -117,6 +117,7 @@ SUITE = (
     "scipy",
     "jax",
     "numba",
+    "matplotlib",
     "cv2",
     "einops",
     "mpi4py",

@@ -1,6 +1,7 @@
 #include "jit/passes/fusion/choose_roots.h"
 
 #include <algorithm>
+#include <limits>
 #include <optional>
 #include <utility>
 
@@ -26,6 +27,7 @@ constexpr int kLargestStage = 256;
 constexpr int kLongestViewChain = 16;
 /// Each division inside another multiplies the size of an index expression.
 constexpr int kMostNestedDivisions = 4;
+constexpr ValueId kNever = std::numeric_limits<ValueId>::max();
 
 int long_axes(const Shape& shape) {
   return static_cast<int>(std::ranges::count_if(shape, [](std::int64_t size) { return size != 1; }));
@@ -89,8 +91,10 @@ struct Use {
   bool is_reread = false;
   /// Whether some user has more axes than the value, and whether some user has no more elements.
   bool is_broadcast = false, has_small_user = false;
-  /// Whether the value is the base of a scatter.
-  bool is_overwritten = false;
+  /// The first scatter whose base the value is.
+  ValueId overwritten_by = kNever;
+  /// Whether some user has more elements than the value.
+  bool is_expanded = false;
   /// Whether the last user adds the value to another term, after a heavy node or a sum over the batch has come between.
   bool is_added_to_later = false;
   /// Set if a user needs the value in memory.
@@ -182,13 +186,14 @@ std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool 
       const bool follows_batch_sum =
           last_batch_sum > operand && program[last_batch_sum].shape.numel() == value.shape.numel();
       use.is_added_to_later = is_full_size_sum(program, value) && (last_heavy > operand || follows_batch_sum);
+      use.is_expanded |= value.shape.numel() > program[operand].shape.numel() && value.kind() != Kind::reindex_reduce;
       use.is_reread |= reading_of(program, layouts, id, position) == Reading::repeatedly;
       use.is_summed_over_batch |= last_batch_sum == id;
       use.is_broadcast |= long_axes(value.shape) > long_axes(program[operand].shape);
       use.has_small_user |= value.shape.numel() <= program[operand].shape.numel() && value.kind() != Kind::reshape;
       if (value.kind() == Kind::reindex_reduce && position == 1) {
         use.demand = Reason::scatter_base;
-        use.is_overwritten = true;
+        use.overwritten_by = std::min(use.overwritten_by, id);
       }
     }
   }
@@ -202,6 +207,16 @@ Reason reason_by_kind(const Program& program, const Value& value) {
   if (is_heavy(value.kind())) return Reason::heavy;
   if (value.kind() == Kind::reindex_reduce) return Reason::scatter;
   return is_reduction(program, value) ? Reason::reduction : Reason::inlined;
+}
+
+/// Returns, for each value, the last value that it might be inlined into.
+std::vector<ValueId> find_last_readers(const Program& program) {
+  std::vector<ValueId> last_readers(program.size(), -1);
+  for (ValueId id = program.size() - 1; id >= 0; --id) {
+    const ValueId reader = reason_by_kind(program, program[id]) == Reason::inlined ? last_readers[id] : id;
+    for (const ValueId operand : program[id].operands) last_readers[operand] = std::max(last_readers[operand], reader);
+  }
+  return last_readers;
 }
 
 /// Whether value `id` is one addition in a sum whose terms come from kernels of their own, as in a loop. If the
@@ -225,6 +240,8 @@ struct Weight {
   /// The elements of the roots that the value reads, apart from those that stay in memory anyway or are broadcast.
   std::int64_t pinned = 0;
   int nested_divisions = 0;
+  /// The first scatter that overwrites a root of which the value reads a part.
+  ValueId deadline = kNever;
 };
 
 /// Whether finding an element's source takes a division.
@@ -266,6 +283,15 @@ int cheap_to_repeat(const Value& value, const Use& use, const Weight& weight) {
   return is_used_later || use.is_summed_over_batch ? kCheapToRepeatFromSource : kCheapToRepeat;
 }
 
+ValueId deadline_of(const Program& program, const std::vector<Use>& uses, ValueId id,
+                    const std::vector<Weight>& weights) {
+  const Value& value = program[id];
+  const bool is_part = value.kind() == Kind::reindex && value.shape.numel() < program[value.operands[0]].shape.numel();
+  ValueId deadline = is_part ? uses[value.operands[0]].overwritten_by : kNever;
+  for (const ValueId operand : value.operands) deadline = std::min(deadline, weights[operand].deadline);
+  return deadline;
+}
+
 }  // namespace
 
 std::string_view explain(Reason reason) {
@@ -278,7 +304,7 @@ std::string_view explain(Reason reason) {
     case Reason::opaque: return "an opaque operator writes it";
     case Reason::opaque_operand: return "an opaque operator reads it";
     case Reason::scatter_base: return "a scatter writes into it";
-    case Reason::read_before_scatter: return "it is read from memory that a scatter then overwrites";
+    case Reason::read_before_scatter: return "it is computed from memory that a scatter then overwrites";
     case Reason::shared: return "it has several users, and is more expensive to repeat than to store";
     case Reason::reread: return "each element is read many times, and is more expensive to repeat than to store";
     case Reason::running_sum: return "it is a running sum";
@@ -291,21 +317,24 @@ std::string_view explain(Reason reason) {
 Roots choose_roots(const Program& program, const Layouts& layouts, bool fuse, const std::vector<bool>& recomputed) {
   Roots roots;
   const std::vector<Use> uses = find_uses(program, layouts, fuse, roots);
+  const std::vector<ValueId> last_readers = find_last_readers(program);
   std::vector<Weight> weights;
   for (ValueId id = 0; id < program.size(); ++id) {
     const Value& value = program[id];
     const Use& use = uses[id];
     Reason reason = reason_by_kind(program, value);
     if (reason == Reason::inlined) reason = use.demand;
-    const Weight weight = reason == Reason::inlined ? weigh(program, layouts, id, weights) : Weight{};
+    Weight weight = reason == Reason::inlined ? weigh(program, layouts, id, weights) : Weight{};
+    weight.deadline = deadline_of(program, uses, id, weights);
     if (reason == Reason::inlined && value.kind() != Kind::scalar && use.users > 0) {
       const int repeated = std::max(weight.work, (weight.work - kAccessCost) * (use.shifted_users - 1));
       const bool is_expensive = repeated > cheap_to_repeat(value, use, weight) && !recomputed[id];
-      const bool is_part =
-          value.kind() == Kind::reindex && value.shape.numel() < program[value.operands[0]].shape.numel();
+      // A scatter can work in place only if no later kernel reads its base. So what is computed from a part of that
+      // base is stored in time: as late as possible, but before it grows.
+      const bool is_due = weight.deadline <= (use.is_expanded ? last_readers[id] : use.last_user);
       if (!fuse) {
         reason = Reason::no_fuse;
-      } else if (is_part && uses[value.operands[0]].is_overwritten) {
+      } else if (is_due) {
         reason = Reason::read_before_scatter;
       } else if (is_running_sum(program, uses, id)) {
         reason = Reason::running_sum;

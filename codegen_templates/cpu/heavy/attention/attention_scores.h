@@ -15,9 +15,11 @@ using abi::kKeyBlock;
 
 /// exp for float64 accumulators, whose vectors have half the usual lanes.
 JUTE_INLINE Accumulators<f64> exp(Accumulators<f64> x) {
-  Accumulators<f64> result;
-  jute_exp_f64(reinterpret_cast<f64*>(&result), reinterpret_cast<const f64*>(&x), kWidth<f64>);
-  return result;
+  F64 whole{};
+  __builtin_memcpy(&whole, &x, sizeof x);
+  whole = exp(whole);
+  __builtin_memcpy(&x, &whole, sizeof x);
+  return x;
 }
 
 template <class Acc>

@@ -1,0 +1,84 @@
+#include "bindings/ndarray/buffer.h"
+
+#include <nanobind/ndarray.h>
+
+#include <cstring>
+#include <memory>
+
+#include "runtime/data.h"
+#include "runtime/sync/sync.h"
+
+namespace jute::numpy {
+namespace {
+
+constexpr int kAccessesBeforeEager = 16;
+/// Recording this many elements of a Buffer, if they are most of it, shows that the program works on whole arrays.
+constexpr std::int64_t kBulkSize = 1024;
+
+Var var_of(const nb::object& ndarray, char* data, Dtype dtype, const Shape& shape) {
+  const bool is_shared = Py_REFCNT(ndarray.ptr()) > 1;
+  if (shape.numel() > 0 && (is_shared || shape.numel() > kSmallSize)) {
+    // nanobind's ndarray may be dropped on any thread.
+    auto owner = std::make_shared<nb::ndarray<>>(nb::cast<nb::ndarray<>>(ndarray));
+    return borrow(dtype, shape, {std::move(owner), data}, kHost, is_shared ? Borrowing::shared : Borrowing::unchanging);
+  }
+  FreshVar fresh = make_buffer(dtype, shape);
+  if (shape.numel() > 0) std::memcpy(fresh.data, data, shape.numel() * size_of(dtype));
+  return std::move(fresh.var);
+}
+
+}  // namespace
+
+Buffer::Buffer(Var var) : var_(std::move(var)), dtype_(var_.dtype()), shape_(var_.shape()) {}
+
+Buffer::Buffer(nb::object ndarray, Dtype dtype, const Shape& shape, bool is_eager)
+    : dtype_(dtype), is_eager_(is_eager), shape_(shape) {
+  loan_.data = PyArray_BYTES(as_ndarray(ndarray));
+  loan_.owner = std::move(ndarray);
+}
+
+const Var& Buffer::var() {
+  if (var_.defined()) Recording::note_operand(var_);
+  if (!loan_.owner.is_valid()) return var_;
+  is_eager_ = false;
+  small_accesses_ = 0;
+  if (!var_.defined()) var_ = var_of(loan_.owner, loan_.data, dtype_, shape_);
+  loan_ = {};
+  return var_;
+}
+
+Buffer::Loan Buffer::lend() {
+  if (loan_.owner.is_valid()) return loan_;
+  const Recording recording;
+  using Memory = std::shared_ptr<void>;
+  auto* const memory = new Memory(jute::lend(var_));
+  return {nb::capsule(memory, [](void* held) noexcept { delete static_cast<Memory*>(held); }),
+          static_cast<char*>(memory->get())};
+}
+
+void Buffer::make_eager() {
+  if (is_eager_) return;
+  const Recording recording;
+  loan_ = lend();
+  is_eager_ = true;
+}
+
+bool Buffer::is_shared() {
+  const Recording recording;
+  return place_of_loan(var()).has_value();
+}
+
+const char* Buffer::computed_data() const {
+  return loan_.owner.is_valid() ? loan_.data : static_cast<const char*>(jute::computed_data(var_));
+}
+
+void Buffer::note_subscript(std::int64_t elements) {
+  if (is_eager_ || elements > kSmallSize || 4 * elements > shape_.numel() + 3) return;
+  if (++small_accesses_ >= kAccessesBeforeEager && gradient_depth() == 0) make_eager();
+}
+
+void Buffer::note_recorded(std::int64_t elements) {
+  if (elements > kSmallSize || (elements >= kBulkSize && 2 * elements >= shape_.numel())) small_accesses_ = 0;
+}
+
+}  // namespace jute::numpy
