@@ -32,7 +32,7 @@ from numpy import (
     uint64,
 )
 
-from . import _host, fft, linalg, random
+from . import _host, _submodules, fft, linalg, random
 from ._creation import (
     arange,
     array,
