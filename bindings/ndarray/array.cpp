@@ -33,6 +33,7 @@ Array array_over(std::shared_ptr<Buffer> buffer) {
 nb::object new_array(const auto& make) {
   nb::object object = checked(reinterpret_cast<PyObject*>(PyObject_New(ArrayObject, array_type)));
   new (&reinterpret_cast<ArrayObject*>(object.ptr())->array) Array(make());
+  reinterpret_cast<ArrayObject*>(object.ptr())->weak_references = nullptr;
   return object;
 }
 
@@ -46,13 +47,20 @@ Buffer& Array::own_buffer() {
   return *buffer;
 }
 
-Var Array::value() {
+Var Array::factor() {
+  // Nothing fuses with a product, so a small one must not keep a loop lazy. A loop over parts of a matrix also pays for
+  // a plan at each new shape.
+  const bool is_part = buffer && size() < buffer->shape().numel();
+  return value_counted_as(size() <= (is_part ? kSmallProductSize : kSmallProductSize / 16) ? 0 : size());
+}
+
+Var Array::value_counted_as(std::int64_t elements) {
   if (!buffer) return full({}, python::number_of(numpy_scalar).value_or(0), dtype);
   // A few elements are copied, so that the Buffer stays eager.
   if (buffer->is_eager() && size() <= kSmallSize && gradient_depth() == 0) {
     return Buffer(checked(PyArray_NewCopy(as_ndarray(shared()), NPY_CORDER)), dtype, view.shape, false).var();
   }
-  buffer->note_recorded(size());
+  buffer->note_recorded(elements);
   const Var& all = buffer->var();
   Var result = dtype == all.dtype() ? as_strided(all, view) : as_strided(reinterpreted(all, dtype), view);
   // Memory that NumPy can write must not become another Buffer's.

@@ -30,8 +30,9 @@ struct Array {
   bool is_eager() const { return !buffer || buffer->is_eager(); }
   Buffer& own_buffer();
 
-  /// Use these two within a Recording.
-  Var value();
+  /// Use these three within a Recording. A factor is an operand of a matrix product.
+  Var value() { return value_counted_as(size()); }
+  Var factor();
   void write(const Var& value);
 
   /// Computes the elements, and returns an ndarray over their memory.
@@ -44,10 +45,13 @@ struct Array {
   nb::object over(const Buffer::Loan& memory) const;
   /// Whether `owner`, which has the Buffer's memory, is such an ndarray already.
   bool is_all_of(nb::handle owner) const;
+  /// The Buffer counts this as a read of so many elements.
+  Var value_counted_as(std::int64_t elements);
 };
 
 struct ArrayObject {
   PyObject header;
+  PyObject* weak_references;
   Array array;
 };
 

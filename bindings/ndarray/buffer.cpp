@@ -2,6 +2,7 @@
 
 #include <nanobind/ndarray.h>
 
+#include <algorithm>
 #include <cstring>
 #include <memory>
 
@@ -14,6 +15,10 @@ namespace {
 constexpr int kAccessesBeforeEager = 16;
 /// Recording this many elements of a Buffer, if they are most of it, shows that the program works on whole arrays.
 constexpr std::int64_t kBulkSize = 1024;
+/// So many operations in a chain, each on arrays of at most this size, show a loop that costs more to record than to
+/// run.
+constexpr int kChainBeforeEager = 64;
+constexpr std::int64_t kChainedSize = 4096;
 
 Var var_of(const nb::object& ndarray, char* data, Dtype dtype, const Shape& shape) {
   const bool is_shared = Py_REFCNT(ndarray.ptr()) > 1;
@@ -29,7 +34,7 @@ Var var_of(const nb::object& ndarray, char* data, Dtype dtype, const Shape& shap
 
 }  // namespace
 
-Buffer::Buffer(Var var) : var_(std::move(var)), dtype_(var_.dtype()), shape_(var_.shape()) {}
+Buffer::Buffer(Var var) : dtype_(var.dtype()), shape_(var.shape()) { assign(std::move(var)); }
 
 Buffer::Buffer(nb::object ndarray, Dtype dtype, const Shape& shape, bool is_eager)
     : dtype_(dtype), is_eager_(is_eager), shape_(shape) {
@@ -37,11 +42,18 @@ Buffer::Buffer(nb::object ndarray, Dtype dtype, const Shape& shape, bool is_eage
   loan_.owner = std::move(ndarray);
 }
 
+bool Buffer::prefers_eager() const { return is_eager_ || chain_length_ >= kChainBeforeEager; }
+
+void Buffer::assign(Var value) {
+  var_ = std::move(value);
+  chain_length_ = std::min(Recording::chain().length_of_result(), kChainBeforeEager);
+}
+
 const Var& Buffer::var() {
   if (var_.defined()) Recording::note_operand(var_);
   if (!loan_.owner.is_valid()) return var_;
   is_eager_ = false;
-  small_accesses_ = 0;
+  small_accesses_ = chain_length_ = 0;
   if (!var_.defined()) var_ = var_of(loan_.owner, loan_.data, dtype_, shape_);
   loan_ = {};
   return var_;
@@ -79,6 +91,9 @@ void Buffer::note_subscript(std::int64_t elements) {
 
 void Buffer::note_recorded(std::int64_t elements) {
   if (elements > kSmallSize || (elements >= kBulkSize && 2 * elements >= shape_.numel())) small_accesses_ = 0;
+  Recording::Chain& chain = Recording::chain();
+  chain.length = std::max(chain.length, chain_length_);
+  chain.has_large_operand |= elements > kChainedSize;
 }
 
 }  // namespace jute::numpy

@@ -25,8 +25,23 @@ inline int& gradient_depth() {
 /// has some.
 class Recording {
  public:
-  Recording() : had_no_grad_(std::exchange(no_grad(), true)) {}
-  ~Recording() { no_grad() = had_no_grad_; }
+  /// How many operations on small arrays alone lead to the operands that have been read.
+  struct Chain {
+    int length = 0;
+    bool has_large_operand = false;
+
+    int length_of_result() const { return has_large_operand ? 0 : length + 1; }
+  };
+  static Chain& chain() {
+    static constinit thread_local Chain chain{0, false};
+    return chain;
+  }
+
+  Recording() : had_no_grad_(std::exchange(no_grad(), true)), outer_chain_(std::exchange(chain(), {0, false})) {}
+  ~Recording() {
+    no_grad() = had_no_grad_;
+    chain() = outer_chain_;
+  }
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;
 
@@ -37,13 +52,15 @@ class Recording {
  private:
   GraphLock lock_;
   bool had_no_grad_;
+  Chain outer_chain_;
 };
 
 /// A Var that is repointed by each write, so that every view sees the write, and no value that was read before does.
 ///
 /// A loop over single elements or short rows cannot be fused to any gain. So a Buffer that is accessed in small parts
 /// many times in a row becomes "eager": its memory is lent to NumPy, which runs small operations on it at once. The
-/// next large operation takes the memory back. Neither step copies it.
+/// next large operation takes the memory back. Neither step copies it. The same holds for a Buffer at the end of a long
+/// chain of operations on small arrays.
 class Buffer {
  public:
   explicit Buffer(Var var);
@@ -53,10 +70,12 @@ class Buffer {
   Dtype dtype() const { return dtype_; }
   const Shape& shape() const { return shape_; }
   bool is_eager() const { return is_eager_; }
+  /// Whether it is eager, or should become so at the next small operation.
+  bool prefers_eager() const;
 
   /// Ends the eager state. Use these two within a Recording.
   const Var& var();
-  void assign(Var value) { var_ = std::move(value); }
+  void assign(Var value);
 
   /// Memory on the host, and the object that keeps it alive. While that object lives, writes go to this memory.
   struct Loan {
@@ -74,6 +93,15 @@ class Buffer {
   /// These two count the small accesses in a row. The first may make the Buffer eager.
   void note_subscript(std::int64_t elements);
   void note_recorded(std::int64_t elements);
+  /// Calls `record`, which gathers or scatters so many elements. Its operand is all of the Buffer, which must not
+  /// count.
+  void note_advanced_subscript(std::int64_t elements, const auto& record) {
+    const int before = small_accesses_;
+    record();
+    if (elements > kSmallSize) return;
+    small_accesses_ = before;
+    note_subscript(elements);
+  }
 
   /// Whether a gradient may pass through the elements.
   bool has_history() const { return var_.defined() && var_.requires_grad(); }
@@ -85,6 +113,7 @@ class Buffer {
   Dtype dtype_;
   bool is_eager_ = false;
   int small_accesses_ = 0;
+  int chain_length_ = 0;
   Shape shape_;
 };
 

@@ -129,7 +129,7 @@ void bind_calls(nb::module_& module) {
            })
       .def("apply", [](Elementwise& self, const nb::tuple& operands, bool may_be_eager) -> nb::object {
         if (!std::ranges::all_of(items_of(operands), is_operand)) return nb::none();
-        if (may_be_eager && runs_eagerly(items_of(operands))) return call_eagerly(self.ufunc(), items_of(operands));
+        if (may_be_eager && applies_eagerly(items_of(operands))) return call_eagerly(self.ufunc(), items_of(operands));
         nb::object result = self.record(items_of(operands));
         return result.is_valid() ? result : nb::none();
       });

@@ -37,6 +37,20 @@ bool is_computed(const Array& array) {
   return array.buffer->computed_data() != nullptr;
 }
 
+/// Whether `object` is an argument such as a mode or a dtype.
+bool is_option(PyObject* object) {
+  return object == Py_None || PyUnicode_Check(object) || PyType_Check(object) || PyArray_DescrCheck(object);
+}
+
+/// Returns the size that two shapes broadcast to, if they do.
+std::int64_t broadcast_size(const Shape& a, const Shape& b) {
+  const auto from_end = [](const Shape& shape, int k) { return k <= shape.rank() ? shape[shape.rank() - k] : 1; };
+  std::int64_t size = 1;
+  for (int k = 1; k <= std::max(a.rank(), b.rank()); ++k)
+    size *= std::max<std::int64_t>(from_end(a, k), from_end(b, k));
+  return size;
+}
+
 /// What `runs_eagerly` learns of the operands.
 struct Survey {
   bool is_small = true, has_axes = false, has_eager_array = false, has_eager_scalar = false;
@@ -55,7 +69,9 @@ struct Survey {
         has_axes = true;
         is_small &= PySequence_Fast_GET_SIZE(operand) <= most;
         if (is_small && depth < kDeepestNest) add(items_of(operand), most, depth + 1);
-      } else if (!PyArray_IsScalar(operand, Generic) && !PyComplex_Check(operand)) {
+        // A list of eager scalars is as good as an eager array.
+        has_eager_array |= has_eager_scalar;
+      } else if (!PyArray_IsScalar(operand, Generic) && !PyComplex_Check(operand) && !is_option(operand)) {
         has_axes = true;
         is_small &= python::handle_of(operand) == nullptr;
       }
@@ -66,7 +82,7 @@ struct Survey {
     if (array.rank() > 0) {
       has_axes = true;
       is_small &= array.size() <= most && !array.mask.defined();
-      has_eager_array |= array.is_eager();
+      has_eager_array |= array.buffer->prefers_eager();
     } else if (array.is_eager()) {
       has_eager_scalar = true;
     } else {
@@ -187,6 +203,14 @@ bool runs_eagerly(std::span<PyObject* const> operands, std::int64_t most) {
   survey.add(operands, most);
   if (survey.has_axes) return survey.is_small && survey.has_eager_array;
   return survey.has_eager_scalar || !survey.has_pending_scalar;
+}
+
+bool applies_eagerly(std::span<PyObject* const> operands) {
+  if (!runs_eagerly(operands)) return false;
+  const Array* first = maybe_masked_array_of(operands.front());
+  const Array* last = maybe_masked_array_of(operands.back());
+  if (first == nullptr || last == nullptr || first->rank() == 0 || last->rank() == 0) return true;
+  return first->size() == 0 || last->size() == 0 || broadcast_size(first->view.shape, last->view.shape) <= kSmallSize;
 }
 
 nb::object eager_operand(nb::handle operand) {

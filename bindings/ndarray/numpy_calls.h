@@ -12,6 +12,9 @@ namespace jute::numpy {
 /// one with axes is eager. It also should if none has axes, and waiting would only fuse a few scalars.
 bool runs_eagerly(std::span<PyObject* const> operands, std::int64_t most = kSmallSize);
 
+/// The same for an elementwise function, whose operands may broadcast to a large result.
+bool applies_eagerly(std::span<PyObject* const> operands);
+
 /// Returns an operand of an eager operation as NumPy takes it. An array with axes becomes eager.
 nb::object eager_operand(nb::handle operand);
 

@@ -63,6 +63,11 @@ void bind_making(Binder& bind) {
     return checked_array(x).is_scalar ? wrap_result(result) : wrap_array(result);
   });
   bind("result", [](Given x) { return wrap_result(value(x)); });
+  bind("unmasked", [](Given x) -> nb::object {
+    Array* array = maybe_masked_array_of(x);
+    if (array == nullptr || !array->mask.defined()) return nb::none();
+    return wrap_arrays({array->value(), array->mask});
+  });
   bind("where", [](Given mask, Given yes, Given no) { return wrap_array(where(value(mask), value(yes), value(no))); });
   bind("complex", [](Given real, Given imag) { return wrap_result(make_complex(value(real), value(imag))); });
 }
@@ -108,7 +113,8 @@ void bind_reducing(Binder& bind) {
 }
 
 void bind_algebra(Binder& bind) {
-  bind("matmul", [](Given a, Given b) { return wrap_result(matmul(value(a), value(b))); });
+  bind("matmul",
+       [](Given a, Given b) { return wrap_result(matmul(checked_array(a).factor(), checked_array(b).factor())); });
   bind("einsum", [](std::string_view equation, const nb::sequence& operands) {
     return wrap_result(einsum(equation, values(operands)));
   });

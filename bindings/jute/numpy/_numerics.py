@@ -25,7 +25,7 @@ def _neighbours(x: ndarray, axis: int) -> tuple[ndarray, ndarray]:
     return x[(*leading, slice(-1))], x[(*leading, slice(1, None))]
 
 
-@implements()
+@implements(eager=SMALL)
 def diff(a: ArrayLike, n: int = 1, axis: int = -1, prepend: ArrayLike = None, append: ArrayLike = None) -> ndarray:
     x = operand(a)
     if n < 0 or x.ndim == 0:
@@ -41,7 +41,7 @@ def diff(a: ArrayLike, n: int = 1, axis: int = -1, prepend: ArrayLike = None, ap
     return x
 
 
-@implements()
+@implements(eager=SMALL)
 def trapezoid(y: ArrayLike, x: ArrayLike = None, dx: ArrayLike = 1.0, axis: int = -1) -> ndarray:
     heights = operand(y)
     if x is not None and operand(x).ndim == 1:

@@ -28,6 +28,8 @@ def sum(
     initial: ArrayLike = None,
     where: ArrayLike = True,
 ) -> ndarray:
+    if axis is None and not keepdims and where is True and (masked := native.unmasked(a)):
+        a, where = masked  # The sum of `x[mask]` does not need its size.
     return each.add.reduce(operand(a), axis, dtype, keepdims=keepdims, **_given(initial, where))
 
 
@@ -72,7 +74,7 @@ def amin(a: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> ndarray:
     return min(a, axis, keepdims=keepdims)
 
 
-@implements()
+@implements(eager=SMALL)
 def ptp(a: ArrayLike, axis: Axes = None, *, keepdims: bool = False) -> ndarray:
     x = operand(a)
     return max(x, axis, keepdims=keepdims) - min(x, axis, keepdims=keepdims)
@@ -107,6 +109,9 @@ def _averaged(x: ndarray, dtype: DTypeLike) -> tuple[ndarray, numpy.dtype[Any]]:
 
 @implements(eager=SMALL)
 def mean(a: ArrayLike, axis: Axes = None, dtype: DTypeLike = None, *, keepdims: bool = False) -> ndarray:
+    if axis is None and not keepdims and (masked := native.unmasked(a)):
+        (x, result), mask = _averaged(masked[0], dtype), masked[1]
+        return as_dtype(sum(x, where=mask) / count_nonzero(mask), result)
     x, result = _averaged(operand(a), dtype)
     return as_dtype(sum(x, axis, keepdims=keepdims) / _count(x, axis), result)
 
@@ -147,7 +152,7 @@ def std(
     return each.sqrt(var(operand(a), axis, dtype, keepdims=keepdims, **freedom))
 
 
-@implements()
+@implements(eager=SMALL)
 def average(a: ArrayLike, axis: int | None = None, weights: ArrayLike = None, *, keepdims: bool = False) -> ndarray:
     x = operand(a)
     if weights is None:
@@ -164,13 +169,13 @@ def average(a: ArrayLike, axis: int | None = None, weights: ArrayLike = None, *,
     return sum(as_dtype(x, dtype) * w, axis, keepdims=keepdims) / total
 
 
-@implements()
+@implements(eager=SMALL)
 def nansum(a: ArrayLike, axis: Axes = None, dtype: DTypeLike = None, *, keepdims: bool = False) -> ndarray:
     x = operand(a)
     return sum(x, axis, dtype, keepdims=keepdims, where=~each.isnan(x))
 
 
-@implements()
+@implements(eager=SMALL)
 def nanmean(a: ArrayLike, axis: Axes = None, dtype: DTypeLike = None, *, keepdims: bool = False) -> ndarray:
     x, result = _averaged(operand(a), dtype)
     return as_dtype(nansum(x, axis, keepdims=keepdims) / count_nonzero(~each.isnan(x), axis, keepdims=keepdims), result)
