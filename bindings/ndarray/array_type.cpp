@@ -1,5 +1,8 @@
 #include "bindings/ndarray/array_type.h"
 
+#include <structmember.h>
+
+#include <algorithm>
 #include <array>
 #include <string_view>
 #include <utility>
@@ -51,7 +54,8 @@ constexpr BinaryOperator kBinary[] = {
     {"left_shift", PyNumber_Lshift, PyNumber_InPlaceLshift, Py_nb_lshift, Py_nb_inplace_lshift},
     {"right_shift", PyNumber_Rshift, PyNumber_InPlaceRshift, Py_nb_rshift, Py_nb_inplace_rshift},
 };
-constexpr std::size_t kPower = 6;
+constexpr std::size_t kPower = 6, kMultiply = 9;
+static_assert(kBinary[kPower].ufunc == "power" && kBinary[kMultiply].ufunc == "multiply");
 
 struct UnaryOperator {
   std::string_view ufunc;
@@ -73,12 +77,19 @@ nb::object fall_back(const Elementwise& function, const nb::tuple& operands) {
   return in_numpy(function.ufunc(), operands, nb::dict());
 }
 
+/// Whether `count * items` repeats a list or a tuple, as it does with NumPy's scalars.
+bool repeats(PyObject* count, PyObject* items) {
+  const Array* array = maybe_masked_array_of(count);
+  return array != nullptr && array->is_scalar && (PyList_Check(items) || PyTuple_Check(items));
+}
+
 PyObject* binary(std::size_t row, PyObject* left, PyObject* right) {
+  if (row == kMultiply && (repeats(left, right) || repeats(right, left))) Py_RETURN_NOTIMPLEMENTED;
   const bool tests_equality = row == Py_EQ || row == Py_NE;
   if (!(is_operand(left) && is_operand(right)) && !(tests_equality && right == Py_None)) Py_RETURN_NOTIMPLEMENTED;
   return guarded([&] {
     const std::array operands{left, right};
-    if (runs_eagerly(operands)) {
+    if (applies_eagerly(operands)) {
       return adopt(checked(kBinary[row].eager(eager_operand(left).ptr(), eager_operand(right).ptr())), true);
     }
     nb::object result = binary_functions[row]->record(operands);
@@ -122,6 +133,20 @@ PyObject* power_slot(PyObject* base, PyObject* exponent, PyObject* modulus) {
 }
 
 PyObject* compare_slot(PyObject* self, PyObject* other, int comparison) { return binary(comparison, self, other); }
+
+/// `__array_ufunc__(ufunc, method, *inputs, **options)`. NumPy's scalars call it for their operators, as in
+/// `alpha * x[i]`, so that case takes the operator's own short way.
+PyObject* array_ufunc_method(PyObject* self, PyObject* const* arguments, Py_ssize_t count, PyObject* names) {
+  if (count == 4 && names == nullptr && arguments[3] == self && dtype_of_scalar(arguments[2]) &&
+      PyUnicode_Check(arguments[1]) && PyUnicode_CompareWithASCIIString(arguments[1], "__call__") == 0) {
+    const auto is_called = [&](const Elementwise* function) { return function->ufunc().is(arguments[0]); };
+    const auto row =
+        static_cast<std::size_t>(std::ranges::find_if(binary_functions, is_called) - binary_functions.begin());
+    if (row < binary_functions.size()) return binary(row, arguments[2], self);
+  }
+  return guarded(
+      [&] { return checked(PyObject_Vectorcall(nb::getattr(self, "_apply_ufunc").ptr(), arguments, count, names)); });
+}
 
 PyObject* matmul_slot(PyObject* left, PyObject* right) {
   if (!is_operand(left) || !is_operand(right)) Py_RETURN_NOTIMPLEMENTED;
@@ -190,15 +215,17 @@ int set_slot(PyObject* self, PyObject* key, PyObject* value) {
   });
 }
 
-/// `ndarray(shape)` is `empty(shape)`.
 PyObject* new_slot(PyTypeObject* /*type*/, PyObject* arguments, PyObject* keywords) {
-  return guarded(
-      [&] { return checked(PyObject_Call(python::imported("jute.numpy", "empty").ptr(), arguments, keywords)); });
+  return guarded([&] {
+    return checked(PyObject_Call(python::imported("jute.numpy._creation", "new_array").ptr(), arguments, keywords));
+  });
 }
 
 void deallocate_slot(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
-  reinterpret_cast<ArrayObject*>(self)->array.~Array();
+  auto* const object = reinterpret_cast<ArrayObject*>(self);
+  if (object->weak_references != nullptr) PyObject_ClearWeakRefs(self);
+  object->array.~Array();
   type->tp_free(self);
   Py_DECREF(type);
 }
@@ -215,7 +242,14 @@ void add_arithmetic(std::vector<PyType_Slot>& slots, std::index_sequence<kRows..
 }  // namespace
 
 nb::object make_array_type() {
+  static PyMethodDef methods[] = {
+      {"__array_ufunc__", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(array_ufunc_method)),
+       METH_FASTCALL | METH_KEYWORDS, nullptr},
+      {}};
+  static PyMemberDef members[] = {{"__weaklistoffset__", T_PYSSIZET, sizeof(PyObject), READONLY, nullptr}, {}};
   std::vector<PyType_Slot> slots{slot(Py_tp_new, new_slot),
+                                 slot(Py_tp_methods, +methods),
+                                 slot(Py_tp_members, +members),
                                  slot(Py_tp_dealloc, deallocate_slot),
                                  slot(Py_nb_matrix_multiply, matmul_slot),
                                  slot(Py_tp_richcompare, compare_slot),

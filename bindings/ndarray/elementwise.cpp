@@ -11,6 +11,7 @@
 #include "bindings/glue/casters.h"
 #include "ops/core/creation.h"
 #include "ops/core/elementwise_table.h"
+#include "runtime/graph/node.h"
 
 namespace jute::numpy {
 namespace {
@@ -33,6 +34,23 @@ auto function_named(std::span<const Row> table, std::string_view name) {
   return found != table.end() ? found->function : nullptr;
 }
 
+/// Compares two expressions to the given depth.
+bool is_same_value(const Node& a, const Node& b, int depth) {
+  if (&a == &b) return true;
+  if (depth == 0 || !a.is_pending() || a.operation.kind == Kind::opaque) return false;
+  std::vector<std::int64_t> words_of_a, words_of_b;
+  a.operation.encode(words_of_a);
+  b.operation.encode(words_of_b);
+  return words_of_a == words_of_b && a.dtype == b.dtype && a.shape == b.shape && a.arguments == b.arguments &&
+         std::ranges::equal(a.operands, b.operands, [&](Node* x, Node* y) { return is_same_value(*x, *y, depth - 1); });
+}
+
+/// Whether NumPy's `ufunc` orders its operands. It orders complex numbers too, which jute's operators refuse.
+bool orders(const nb::object& ufunc) {
+  constexpr std::string_view kNames[] = {"less", "less_equal", "greater", "greater_equal", "maximum", "minimum"};
+  return std::ranges::count(kNames, std::string_view(nb::str(ufunc.attr("__name__")).c_str())) > 0;
+}
+
 /// Returns the mask that every operand with axes is under, if there is one.
 Var common_mask(std::span<PyObject* const> operands) {
   Var mask;
@@ -40,7 +58,7 @@ Var common_mask(std::span<PyObject* const> operands) {
     const Array* array = maybe_masked_array_of(operand);
     if (array == nullptr ? !python::number_of(operand) : !array->mask.defined() && array->rank() > 0) return {};
     if (array == nullptr || !array->mask.defined()) continue;
-    if (mask.defined() && mask.node() != array->mask.node()) return {};
+    if (mask.defined() && !is_same_mask(mask, array->mask)) return {};
     mask = array->mask;
   }
   return mask;
@@ -123,6 +141,7 @@ const Elementwise::Loop& Elementwise::loop_for(std::span<const Input> inputs) {
     resolved.is_supported &= dtype.has_value();
     (k < inputs.size() ? resolved.operands[k] : resolved.result) = dtype.value_or(Dtype::boolean);
   }
+  resolved.is_supported &= !(is_complex(resolved.operands[0]) && orders(ufunc_));
   return loop = resolved;
 }
 
@@ -190,6 +209,11 @@ bool Elementwise::record_in_place(nb::handle target, nb::handle operand) {
   }
   array.write(value);
   return true;
+}
+
+bool is_same_mask(const Var& a, const Var& b) {
+  constexpr int kDepth = 8;
+  return is_same_value(*a.node(), *b.node(), kDepth);
 }
 
 nb::object wrap_masked(Var value, Var mask) {

@@ -41,6 +41,9 @@ class Elementwise {
   std::vector<Loop> loops_;
 };
 
+/// Whether two masks are one Var, or are yet to be computed in the same way, as in `x[x > 0] = f(x[x > 0])`.
+bool is_same_mask(const Var& a, const Var& b);
+
 /// Returns `value` as the array `value[mask]`, without finding its size.
 nb::object wrap_masked(Var value, Var mask);
 

@@ -27,6 +27,12 @@ bool is_position(PyObject* item) {
   return PyArray_IsScalar(item, Integer);
 }
 
+/// An array without axes picks as an integer does, but NumPy then gives a copy.
+bool asks_for_copy(PyObject* item) {
+  const Array* array = maybe_masked_array_of(item);
+  return array != nullptr && !array->is_scalar;
+}
+
 struct Chosen {
   Strided view;
   /// Whether there was an integer for every axis, which gives a scalar and no view.
@@ -102,13 +108,40 @@ Array* whole_mask(const Array& array, nb::handle key) {
   return is_whole && array.rank() > 0 ? mask : nullptr;
 }
 
-/// Whether NumPy should run an advanced subscript. A few eager indices are reason enough, if each picks one element.
+/// Returns how many positions along one axis `item` names, unless it is of another kind.
+std::optional<std::int64_t> count_of_indices(PyObject* item) {
+  if (is_position(item)) return 1;
+  if (PyList_Check(item)) return PyList_GET_SIZE(item);
+  if (PyArray_Check(item)) return PyArray_SIZE(as_ndarray(item));
+  const Array* array = array_of(item);
+  return array != nullptr ? std::optional(array->size()) : std::nullopt;
+}
+
+/// Estimates how many elements an advanced subscript picks.
+std::int64_t picked_size(const Array& array, std::span<PyObject* const> items) {
+  if (std::ssize(items) > array.rank()) return array.size();
+  std::int64_t indices = 1, whole = 1;
+  for (int axis = 0; axis < array.rank(); ++axis) {
+    if (axis >= std::ssize(items) || PySlice_Check(items[axis])) {
+      whole *= array.view.shape[axis];
+    } else if (const std::optional<std::int64_t> count = count_of_indices(items[axis]); count && *count <= kSmallSize) {
+      indices = std::max(indices, *count);
+    } else {
+      return array.size();
+    }
+  }
+  return indices * whole;
+}
+
+/// Whether NumPy should run an advanced subscript. Picking a small part of a large array counts as a small operation.
 bool indexes_eagerly(nb::handle self, std::span<PyObject* const> items) {
   const Array& array = checked_array(self);
-  const bool picks_elements = std::ssize(items) == array.rank() &&
-                              std::ranges::none_of(items, [](PyObject* item) { return PySlice_Check(item); });
   const bool has_array = std::ranges::any_of(items, [](PyObject* item) { return array_of(item) != nullptr; });
-  if (picks_elements && has_array && array.size() > kSmallSize) return runs_eagerly(items);
+  if (array.size() > kSmallSize) {
+    const std::int64_t picked = picked_size(array, items);
+    if (picked > kSmallSize || gradient_depth() > 0) return false;
+    return array.is_eager() || (has_array && runs_eagerly(items));
+  }
   std::vector<PyObject*> operands(items.begin(), items.end());
   operands.push_back(self.ptr());
   return runs_eagerly(operands);
@@ -139,13 +172,15 @@ void set_advanced(nb::handle self, nb::handle key, nb::handle value) {
   Array* source = maybe_masked_array_of(value);
   if (Array* mask = source != nullptr && source->mask.defined() ? whole_mask(array, key) : nullptr) {
     const Recording recording;
-    if (mask->value().node() == source->mask.node()) {
+    if (is_same_mask(mask->value(), source->mask)) {
       return array.write(where(source->mask, converted(source->value(), array.dtype), array.value()));
     }
   }
   static const nb::handle assign = python::imported("jute.numpy._indexing", "set_advanced");
-  const Recording recording;
-  assign(self, key, wrap_array(converted(value_to_write(value, array.dtype), array.dtype)));
+  array.own_buffer().note_advanced_subscript(picked_size(array, items_of(raw_key)), [&] {
+    const Recording recording;
+    assign(self, key, wrap_array(converted(value_to_write(value, array.dtype), array.dtype)));
+  });
 }
 
 }  // namespace
@@ -172,10 +207,16 @@ nb::object get_item(nb::handle self, nb::handle key) {
       return wrap_masked(array.value(), mask->value());
     }
     static const nb::handle select = python::imported("jute.numpy._indexing", "get_advanced");
-    return select(self, key);
+    nb::object picked;
+    array.own_buffer().note_advanced_subscript(picked_size(array, items_of(raw_key)),
+                                               [&] { picked = select(self, key); });
+    return picked;
   }
   array.own_buffer().note_subscript(chosen->view.shape.numel());
-  if (!chosen->is_element) return wrap_view(self, std::move(chosen->view), array.dtype);
+  if (!chosen->is_element) {
+    nb::object view = wrap_view(self, std::move(chosen->view), array.dtype);
+    return std::ranges::any_of(items_of(raw_key), asks_for_copy) ? view.attr("copy")() : view;
+  }
   if (nb::object element = gradient_depth() == 0 ? array.computed_element(chosen->view.offset) : nb::object();
       element.is_valid()) {
     return wrap_scalar(std::move(element), array.dtype);

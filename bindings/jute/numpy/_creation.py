@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import operator
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy
 
 from .. import _core
-from ._dispatch import SMALL, Unsupported, as_dtype, fall_back, implements, operand, supported, view_by
+from ._dispatch import SMALL, Unsupported, as_dtype, fall_back, implements, known, operand, supported, view_by
 from ._native import DTYPES, ArrayLike, DTypeLike, ShapeLike, native
 
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 DEVICE = "cpu"
 _INT64, _FLOAT64 = numpy.dtype("int64"), numpy.dtype("float64")
+# A longer list is not searched for arrays.
+_MOST_ITEMS = 256
 
 
 def check_device(device: object) -> None:
@@ -37,7 +40,7 @@ def _holds_pending_arrays(data: object, depth: int = 0) -> bool:
     """Whether nested lists hold an array that NumPy would have to compute, or whose gradient it would lose."""
     if isinstance(data, native.Array):
         return not native.is_computed(data) or native.gradient_depth() > 0
-    if not isinstance(data, list | tuple) or not 0 < len(data) <= 256 or depth > 4:
+    if not isinstance(data, list | tuple) or not 0 < len(data) <= _MOST_ITEMS or depth > 4:
         return False
     return any(_holds_pending_arrays(item, depth + 1) for item in data if type(item) not in (int, float))
 
@@ -50,6 +53,17 @@ def _stacked(data: ArrayLike) -> ndarray:
         raise ValueError("setting an array element with a sequence. The requested array has an inhomogeneous shape")
     dtype = numpy.result_type(*(part.dtype for part in parts))
     return native.concat([as_dtype(part, dtype)[None] for part in parts], 0)
+
+
+def _from_items(items: ArrayLike, dtype: DTypeLike) -> ndarray:
+    eager = native.call_if_eager(numpy.array, (items, dtype), {}, _MOST_ITEMS)
+    if eager is not NotImplemented:
+        return eager
+    if _holds_pending_arrays(items):
+        with contextlib.suppress(Unsupported):
+            x = _stacked(items)
+            return x if dtype is None else as_dtype(x, dtype)
+    return native.to_array(items if dtype is None else numpy.asarray(items, dtype))
 
 
 def _shared_with(data: ArrayLike, dtype: DTypeLike) -> Any:
@@ -73,8 +87,8 @@ def asarray(
         x = native.to_array(obj)
     elif copy is False:
         return _shared_with(obj, dtype)
-    elif _holds_pending_arrays(obj):
-        x, copy = _stacked(obj), None
+    elif isinstance(obj, list | tuple):
+        return _from_items(obj, dtype)
     else:
         return native.to_array(obj if dtype is None else numpy.asarray(obj, dtype))
     if dtype is not None and x.dtype != dtype and copy is False:
@@ -94,13 +108,21 @@ def array(
     order: Any = "K",
     subok: bool = False,
     ndmin: int = 0,
+    like: ArrayLike = None,
 ) -> ndarray:
-    """As `numpy.array`, but `order` and `subok` are ignored."""
+    """As `numpy.array`, but `order` and `like` are ignored."""
+    if subok and isinstance(object, numpy.ndarray) and type(object) is not numpy.ndarray:
+        return numpy.array(object, dtype, copy=copy, subok=True, ndmin=ndmin)  # type: ignore[return-value]
     x = asarray(object, dtype, copy=copy)
     return x if x.ndim >= ndmin else x[(None,) * (ndmin - x.ndim)]
 
 
-asanyarray = asfortranarray = asarray
+asfortranarray = asarray
+
+
+def asanyarray(a: ArrayLike, dtype: DTypeLike = None, order: Any = None, *, copy: bool | None = None) -> ndarray:
+    """As `asarray`, but a subclass of NumPy's, such as a masked array, stays what it is."""
+    return array(a, dtype, copy=copy, subok=True)
 
 
 def ascontiguousarray(a: ArrayLike, dtype: DTypeLike = None) -> ndarray:
@@ -164,6 +186,11 @@ def empty(shape: ShapeLike, dtype: DTypeLike = None, *, device: object = None) -
     return native.full(_shape(shape), 0, supported(dtype))
 
 
+def new_array(shape: ShapeLike, dtype: DTypeLike = None, *layout: Any, **options: Any) -> Any:
+    """`ndarray(...)`. With a buffer or strides it gives NumPy's own array, which shares that memory."""
+    return numpy.ndarray(known(shape), dtype, *layout, **options) if layout or options else empty(shape, dtype)
+
+
 @implements()
 def full_like(
     a: ArrayLike, fill_value: ArrayLike, dtype: DTypeLike = None, *, shape: ShapeLike = None, device: object = None
@@ -190,10 +217,6 @@ def empty_like(
     return zeros_like(prototype, dtype, shape=shape, device=device)
 
 
-def _number(value: ArrayLike) -> Any:
-    return native.computed(value) if isinstance(value, native.Array) else value
-
-
 @implements()
 def arange(
     start: ArrayLike = None,
@@ -206,7 +229,7 @@ def arange(
     check_device(device)
     if start is None or stop is None:
         start, stop = 0, start if stop is None else stop
-    bounds = first, end, stride = _number(start), _number(stop), 1 if step is None else _number(step)
+    bounds = first, end, stride = known((start, stop, 1 if step is None else step))
     found = supported(numpy.result_type(_INT64, *(numpy.asarray(bound).dtype for bound in bounds)))
     wanted = found if dtype is None else supported(dtype)
     if (
@@ -342,8 +365,10 @@ def indices(dimensions: ShapeLike, dtype: DTypeLike = int, sparse: bool = False)
     return grids if sparse else native.concat([grid[None] for grid in grids], 0)
 
 
-def fromfunction(function: Callable[..., Any], shape: ShapeLike, *, dtype: DTypeLike = float, **kwargs: Any) -> Any:
-    """As `numpy.fromfunction`."""
+def fromfunction(
+    function: Callable[..., Any], shape: ShapeLike, *, dtype: DTypeLike = float, like: ArrayLike = None, **kwargs: Any
+) -> Any:
+    """As `numpy.fromfunction`, but `like` is ignored."""
     sizes = _shape(shape)
     return function(*(as_dtype(native.index(sizes, axis, _INT64), dtype) for axis in range(len(sizes))), **kwargs)
 
@@ -364,11 +389,11 @@ class _Grid:
 
     @staticmethod
     def _line(item: slice) -> ndarray:
-        start, step = item.start or 0, 1 if item.step is None else item.step
-        if isinstance(step, complex):
+        start, stop, step = known((item.start or 0, item.stop, 1 if item.step is None else item.step))
+        if numpy.iscomplexobj(step):
             count = int(abs(step))
-            return arange(count, dtype=_FLOAT64) * ((item.stop - start) / max(count - 1, 1)) + start
-        return arange(start, item.stop, step)
+            return arange(count, dtype=_FLOAT64) * ((stop - start) / max(count - 1, 1)) + start
+        return arange(start, stop, step)
 
 
 mgrid, ogrid = _Grid(sparse=False), _Grid(sparse=True)

@@ -48,6 +48,13 @@ def supported(dtype: DTypeLike) -> numpy.dtype[Any]:
     return resolved
 
 
+def known(argument: Any) -> Any:
+    """Returns an argument such as a shape or a count with NumPy's own values in place of jute's arrays."""
+    if isinstance(argument, list | tuple):
+        return tuple(map(known, argument))
+    return native.computed(argument) if isinstance(argument, native.Array) else argument
+
+
 def as_dtype(array: ndarray, dtype: DTypeLike) -> ndarray:
     return array if array.dtype == dtype else native.astype(array, supported(dtype))
 
@@ -57,10 +64,13 @@ def promoted(*operands: ArrayLike) -> list[ndarray]:
     is_weak = [type(item) in (int, float, complex) for item in operands]
     given = [item if weak else operand(item) for item, weak in zip(operands, is_weak, strict=True)]
     dtype = supported(numpy.result_type(*(x if weak else x.dtype for x, weak in zip(given, is_weak, strict=True))))
-    return [
-        native.full((), numpy.array(x, dtype)[()], dtype) if weak else as_dtype(x, dtype)
-        for x, weak in zip(given, is_weak, strict=True)
-    ]
+    try:
+        return [
+            native.full((), numpy.array(x, dtype)[()], dtype) if weak else as_dtype(x, dtype)
+            for x, weak in zip(given, is_weak, strict=True)
+        ]
+    except OverflowError:  # Some of NumPy's functions wrap such an integer around.
+        raise Unsupported from None
 
 
 def in_numpy(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], calling: Any) -> Any:
@@ -80,6 +90,11 @@ def fallback_for(function: Callable[..., Any]) -> Callable[..., Any]:
         return fall_back(function, args, kwargs)
 
     return call
+
+
+def fits(out: ArrayLike, result: ndarray) -> bool:
+    """Whether `out` just receives a result. Another dtype may change how NumPy computes, as it does for a sum."""
+    return (getattr(out, "shape", None), getattr(out, "dtype", None)) == (result.shape, result.dtype)
 
 
 def write_to(out: ArrayLike, result: ndarray, casting: Any = "same_kind") -> Any:
@@ -121,10 +136,10 @@ def implements(namespace: Any = numpy, *, eager: int = 0) -> Callable[[Function]
                 if not keywords.issuperset(others):
                     raise Unsupported
                 result = function(*args, **others)
+                if out is not None and not fits(out, result):
+                    raise Unsupported
             except Unsupported:
                 return fall_back(theirs, args, kwargs)
-            if out is not None and out.shape != result.shape:
-                raise ValueError(f"`out` has the shape {out.shape}, and the result {result.shape}")
             return result if out is None else write_to(out, result)
 
         call.__doc__ = function.__doc__ or f"As `{namespace.__name__}.{function.__name__}`."

@@ -12,7 +12,18 @@ import numpy
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ._creation import arange, asarray
-from ._dispatch import IMPLEMENTATIONS, SMALL, Unsupported, as_dtype, fall_back, implements, operand, view_by
+from ._dispatch import (
+    IMPLEMENTATIONS,
+    SMALL,
+    Unsupported,
+    as_dtype,
+    fall_back,
+    implements,
+    in_numpy,
+    known,
+    operand,
+    view_by,
+)
 from ._native import ArrayLike, Axes, DTypeLike, ShapeLike, native
 
 if TYPE_CHECKING:
@@ -24,24 +35,20 @@ def _view_function(theirs: Callable[..., Any], arrays: int | None = 1) -> Callab
 
     @functools.wraps(theirs, updated=())
     def call(*args: Any, **kwargs: Any) -> Any:
+        if args and all(type(x) is numpy.ndarray for x in args[:arrays]):  # A view of a copy would lose writes.
+            return theirs(*args[:arrays], *known(args[arrays or len(args) :]), **kwargs)
         try:
             viewed = [operand(x) for x in args[:arrays]]
         except Unsupported:
             return fall_back(theirs, args, kwargs)
         # The other arguments are read, and NumPy would turn a view without axes into a scalar by reading it.
-        rest = [_computed(x) for x in args[len(viewed) :]]
+        rest = [known(x) for x in args[len(viewed) :]]
         if not viewed or (theirs is numpy.flip and viewed[0].ndim == 0):
             return native.call_numpy(theirs, args, kwargs, native.Calling.on_loan)
-        return view_by(theirs, *viewed, *rest, **{name: _computed(x) for name, x in kwargs.items()})
+        return view_by(theirs, *viewed, *rest, **{name: known(x) for name, x in kwargs.items()})
 
     IMPLEMENTATIONS[theirs] = call
     return call
-
-
-def _computed(argument: Any) -> Any:
-    if isinstance(argument, list | tuple):
-        return tuple(map(_computed, argument))
-    return native.computed(argument) if isinstance(argument, native.Array) else argument
 
 
 transpose = permute_dims = _view_function(numpy.transpose)
@@ -51,7 +58,7 @@ moveaxis = _view_function(numpy.moveaxis)
 rollaxis = _view_function(numpy.rollaxis)
 squeeze = _view_function(numpy.squeeze)
 expand_dims = _view_function(numpy.expand_dims)
-flip = _view_function(numpy.flip)
+_flip = _view_function(numpy.flip)
 fliplr = _view_function(numpy.fliplr)
 flipud = _view_function(numpy.flipud)
 rot90 = _view_function(numpy.rot90)
@@ -69,6 +76,12 @@ _view_function(numpy.lib.stride_tricks.sliding_window_view)
 
 
 @implements()
+def flip(m: ArrayLike, axis: Axes = None) -> ndarray:
+    # Loops reverse vectors often, and a subscript is the quickest view.
+    return m[::-1] if axis is None and isinstance(m, native.Array) and m.ndim == 1 else _flip(m, axis)
+
+
+@implements()
 def broadcast_arrays(*args: ArrayLike) -> tuple[ndarray, ...]:
     arrays = [operand(x) for x in args]
     shape = numpy.broadcast_shapes(*(x.shape for x in arrays))
@@ -77,13 +90,16 @@ def broadcast_arrays(*args: ArrayLike) -> tuple[ndarray, ...]:
 
 @implements()
 def reshape(a: ArrayLike, /, shape: ShapeLike, order: str = "C", *, copy: bool | None = None) -> ndarray:
-    x, sizes = operand(a), _computed(shape)
+    if type(a) is numpy.ndarray:  # A view of a copy would lose writes.
+        return a.reshape(known(shape), order=order, copy=copy)  # type: ignore[call-overload]
+    x, sizes = operand(a), known(shape)
     if order == "F":
         return transpose(reshape(transpose(x), sizes[::-1] if isinstance(sizes, tuple) else sizes, copy=copy))
     if order != "C":
         raise Unsupported
     if not copy:
-        if type(sizes) is tuple and (view := native.reshaped(x, sizes)) is not None:
+        wanted = sizes if type(sizes) is tuple else (sizes,)
+        if (view := native.reshaped(x, (x.size,) if wanted == (-1,) else wanted)) is not None:
             return view
         try:
             return view_by(numpy.ndarray.reshape, x, sizes, copy=False)
@@ -95,6 +111,10 @@ def reshape(a: ArrayLike, /, shape: ShapeLike, order: str = "C", *, copy: bool |
 
 @implements()
 def ravel(a: ArrayLike, order: str = "C") -> ndarray:
+    if type(a) is numpy.ndarray:
+        return a.ravel(order)  # type: ignore[arg-type, return-value]
+    if order not in ("C", "F"):
+        raise Unsupported
     x = operand(a)
     return reshape(x, (x.size,), order, copy=None if native.is_dense(x) else True)
 
@@ -146,7 +166,7 @@ def dstack(tup: Sequence[ArrayLike]) -> ndarray:
     return concatenate([atleast_3d(x) for x in tup], 2)
 
 
-@implements()
+@implements(eager=SMALL)
 def column_stack(tup: Sequence[ArrayLike]) -> ndarray:
     return concatenate([x if x.ndim > 1 else x.reshape(-1, 1) for x in map(operand, tup)], 1)
 
@@ -162,15 +182,15 @@ def roll(a: ArrayLike, shift: ShapeLike, axis: Axes = None) -> ndarray:
     if axis is None:
         return roll(ravel(x), shift, 0).reshape(x.shape)
     totals = [0] * x.ndim
-    for step, along in numpy.broadcast(_computed(shift), normalize_axis_tuple(axis, x.ndim, allow_duplicate=True)):
+    for step, along in numpy.broadcast(known(shift), normalize_axis_tuple(axis, x.ndim, allow_duplicate=True)):
         totals[along] += operator.index(step)
     axes = [along for along in range(x.ndim) if totals[along] and x.size]
     return native.roll(x, [totals[along] % x.shape[along] for along in axes], axes) if axes else asarray(x, copy=True)
 
 
-@implements()
+@implements(eager=int(SMALL**0.5))
 def tile(A: ArrayLike, reps: ShapeLike) -> ndarray:
-    x, counts = operand(A), tuple(numpy.atleast_1d(_computed(reps)).tolist())
+    x, counts = operand(A), tuple(numpy.atleast_1d(known(reps)).tolist())
     rank = max(x.ndim, len(counts))
     sizes, counts = (1,) * (rank - x.ndim) + x.shape, (1,) * (rank - len(counts)) + counts
     pairs = list(zip(counts, sizes, strict=True))
@@ -181,11 +201,13 @@ def tile(A: ArrayLike, reps: ShapeLike) -> ndarray:
 
 @implements(eager=SMALL)
 def repeat(a: ArrayLike, repeats: ArrayLike, axis: int | None = None) -> ndarray:
-    x = ravel(a) if axis is None or operand(a).ndim == 0 else operand(a)
+    x = ravel(operand(a)) if axis is None or operand(a).ndim == 0 else operand(a)
     along, counts = normalize_axis_index(axis or 0, x.ndim), operand(repeats)
     if counts.dtype.kind not in "iu" or counts.ndim > 1 or x.size == 0:
         raise Unsupported
     if counts.size != 1:
+        if native.gradient_depth() == 0:  # The size takes a sync, so little could fuse, and NumPy's loop is quicker.
+            return in_numpy(numpy.repeat, (x, counts, along), {}, native.Calling.read_only)
         return native.repeat(x, as_dtype(counts, "int64"), along)
     before, after, count = x.shape[: along + 1], x.shape[along + 1 :], counts.item()
     spread = broadcast_to(x.reshape((*before, 1, *after)), (*before, count, *after))
@@ -201,9 +223,9 @@ _PAD_MODES = {
 }
 
 
-@implements()
+@implements(eager=SMALL)
 def pad(array: ArrayLike, pad_width: Any, mode: Any = "constant", *, constant_values: Any = 0) -> ndarray:
-    x, given = operand(array), numpy.asarray(_computed(pad_width))
+    x, given = operand(array), numpy.asarray(known(pad_width))
     if mode not in _PAD_MODES or given.dtype.kind != "i" or x.ndim == 0 or x.size == 0 or numpy.ndim(constant_values):
         raise Unsupported
     widths = numpy.broadcast_to(given, (x.ndim, 2))
@@ -215,16 +237,16 @@ def pad(array: ArrayLike, pad_width: Any, mode: Any = "constant", *, constant_va
 
 @implements(eager=SMALL)
 def take(a: ArrayLike, indices: ArrayLike, axis: int | None = None) -> ndarray:
-    x, index = ravel(a) if axis is None else operand(a), operand(indices)
+    x, index = ravel(operand(a)) if axis is None else operand(a), operand(indices)
     if index.dtype.kind not in "iu":
         raise Unsupported
     picked = x[(slice(None),) * normalize_axis_index(axis or 0, x.ndim) + (index,)]
     return native.result(picked)
 
 
-@implements()
+@implements(eager=SMALL)
 def take_along_axis(arr: ArrayLike, indices: ArrayLike, axis: int | None = -1) -> ndarray:
-    x, index = ravel(arr) if axis is None else operand(arr), operand(indices)
+    x, index = ravel(operand(arr)) if axis is None else operand(arr), operand(indices)
     if index.dtype.kind not in "iu" or index.ndim != x.ndim:
         raise Unsupported
     along = normalize_axis_index(axis or 0, x.ndim)

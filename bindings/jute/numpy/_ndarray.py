@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import builtins
+import math
 import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -10,7 +12,7 @@ import numpy
 
 from . import _creation, _elementwise, _manipulation, _products, _reductions, _sorting
 from ._dispatch import IMPLEMENTATIONS, SMALL, fall_back, view_by
-from ._native import ArrayLike, DTypeLike, ShapeLike, native
+from ._native import DTYPES, ArrayLike, DTypeLike, ShapeLike, native
 
 API_VERSIONS = "2021.12", "2022.12", "2023.12", "2024.12", "2025.12"
 # NumPy's other methods, which run in NumPy.
@@ -55,12 +57,25 @@ class _Flat:
 
     def __init__(self, array: ndarray) -> None:
         self._array = array
+        self.index = 0
+
+    def __next__(self) -> ndarray:
+        if self.index >= len(self):
+            raise StopIteration
+        self.index += 1
+        return self._array[numpy.unravel_index(self.index - 1, self._array.shape)]
+
+    def __eq__(self, other: ArrayLike) -> ndarray:  # type: ignore[override]
+        return self._array.ravel() == other
+
+    def __ne__(self, other: ArrayLike) -> ndarray:  # type: ignore[override]
+        return self._array.ravel() != other
 
     def __len__(self) -> int:
         return self._array.size
 
     def __iter__(self) -> Iterator[ndarray]:
-        return iter(self._array.ravel())
+        return iter(self._array.ravel()[self.index :])
 
     def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> Any:
         return numpy.array(self._array, dtype).ravel()
@@ -231,15 +246,22 @@ class ndarray:
         return _manipulation.transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
     def flatten(self, order: str = "C") -> ndarray:
-        return _manipulation.reshape(self, (self.size,), order, copy=True)
+        return _creation.copy(self.ravel(order))
 
-    def view(self, dtype: DTypeLike = None) -> ndarray:
-        return self[...] if dtype in (None, ndarray) else view_by(numpy.ndarray.view, self, dtype)
+    def view(self, dtype: DTypeLike = None, type: Any = None) -> ndarray:
+        if isinstance(dtype, builtins.type) and issubclass(dtype, ndarray | numpy.ndarray):
+            dtype, type = None, dtype
+        dtype = self.dtype if dtype is None else numpy.dtype(dtype)
+        if type in (None, ndarray) and dtype in DTYPES:
+            return view_by(numpy.ndarray.view, self, dtype)
+        return numpy.asarray(self).view(dtype, numpy.ndarray if type in (None, ndarray) else type)  # type: ignore[return-value]
 
     def copy(self, order: str = "C") -> ndarray:
         return self if native.is_scalar(self) else _creation.copy(self)
 
-    def astype(self, dtype: DTypeLike, order: str = "K", casting: Any = "unsafe", *, copy: bool = True) -> ndarray:
+    def astype(
+        self, dtype: DTypeLike, order: str = "K", casting: Any = "unsafe", subok: bool = True, copy: bool = True
+    ) -> ndarray:
         if not numpy.can_cast(self.dtype, dtype, casting):
             raise TypeError(f"Cannot cast array data from {self.dtype!r} to {numpy.dtype(dtype)!r} by rule {casting!r}")
         eager = native.call_if_eager(numpy.astype, (self, dtype), {"copy": copy}, SMALL)
@@ -292,6 +314,18 @@ class ndarray:
     def __complex__(self) -> complex:
         return complex(native.computed(self))
 
+    def __trunc__(self) -> int:
+        return math.trunc(self.item())
+
+    def is_integer(self) -> bool:
+        return native.computed(self).is_integer()
+
+    def as_integer_ratio(self) -> tuple[int, int]:
+        return native.computed(self).as_integer_ratio()
+
+    def bit_count(self) -> int:
+        return native.computed(self).bit_count()
+
     def __round__(self, digits: int | None = None) -> Any:
         return round(native.computed(self)) if digits is None else self.round(digits)
 
@@ -338,7 +372,8 @@ class ndarray:
         ours = IMPLEMENTATIONS.get(function)
         return fall_back(function, args, kwargs) if ours is None else ours(*args, **kwargs)
 
-    def __array_ufunc__(self, function: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+    def _apply_ufunc(self, function: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        """The general case of `__array_ufunc__`, which is compiled."""
         ours = IMPLEMENTATIONS.get(function)
         if ours is None or not _has_only_plain_arrays(inputs):
             return fall_back(function if method == "__call__" else getattr(function, method), inputs, kwargs)

@@ -49,7 +49,7 @@ def inner(a: ArrayLike, b: ArrayLike, /) -> ndarray:
 
 @implements(eager=SMALL_PRODUCT)
 def vdot(a: ArrayLike, b: ArrayLike, /) -> ndarray:
-    x = ravel(a)
+    x = ravel(operand(a))
     return matmul(each.conjugate(x) if x.dtype.kind == "c" else x, ravel(b))
 
 
@@ -63,13 +63,13 @@ def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> ndarray:
 
 @implements(eager=int(SMALL**0.5))
 def outer(a: ArrayLike, b: ArrayLike) -> ndarray:
-    return ravel(a)[:, None] * ravel(b)
+    return ravel(operand(a))[:, None] * ravel(operand(b))
 
 
 @implements()
 def tensordot(a: ArrayLike, b: ArrayLike, axes: Any = 2) -> ndarray:
     x, y = operand(a), operand(b)
-    given = (range(-axes, 0), range(axes)) if isinstance(axes, int) else axes
+    given = axes if numpy.iterable(axes) else (range(-int(axes), 0), range(axes))
     left, right = (normalize_axis_tuple(side, z.ndim) for side, z in zip(given, (x, y), strict=True))
     if [x.shape[k] for k in left] != [y.shape[k] for k in right]:
         raise ValueError("shape-mismatch for sum")
@@ -89,6 +89,10 @@ def einsum(*operands: ArrayLike, optimize: Any = False) -> ndarray:
     equation = operands[0]
     if not isinstance(equation, str):
         raise Unsupported
+    if len(operands) > 2:  # The work is at most the product of the operands' sizes.
+        eager = native.call_if_eager(numpy.einsum, operands, {}, int(SMALL_PRODUCT ** (1 / (len(operands) - 1))))
+        if eager is not NotImplemented:
+            return eager
     arrays, dtype = _factors(*operands[1:])
     inputs, arrow, output = equation.replace(" ", "").partition("->")
     if len(arrays) == 1 and arrow and set(inputs) == set(output) and arrays[0].ndim > 0:
@@ -103,7 +107,7 @@ def kron(a: ArrayLike, b: ArrayLike) -> ndarray:
     outer_sizes, inner_sizes = ((1,) * (rank - z.ndim) + z.shape for z in (x, y))
     blocks = x.reshape([n for size in outer_sizes for n in (size, 1)])
     blocks = blocks * y.reshape([n for size in inner_sizes for n in (1, size)])
-    return blocks.reshape([m * n for m, n in zip(outer_sizes, inner_sizes, strict=True)])
+    return blocks.reshape([m * n for m, n in zip(outer_sizes, inner_sizes, strict=True)]) if rank else blocks
 
 
 @implements(eager=SMALL)

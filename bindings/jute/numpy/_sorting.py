@@ -21,10 +21,14 @@ if TYPE_CHECKING:
 
 
 def _ordered(how: Any, theirs: Any, a: ArrayLike, axis: int | None, descending: bool) -> ndarray:
-    x = ravel(a) if axis is None else operand(a)
+    x = ravel(operand(a)) if axis is None else operand(a)
     if x.dtype.kind == "c" or x.ndim == 0:
         raise Unsupported
     along = normalize_axis_index(-1 if axis is None else axis, x.ndim)
+    # Equal values differ only in their places.
+    options = {"stable": theirs is numpy.argsort}
+    if not descending and (eager := native.call_if_eager(theirs, (x, along), options, SMALL)) is not NotImplemented:
+        return eager
     return how(x, along, bool(descending)) if x.size else fall_back(theirs, (x, along), {})
 
 
@@ -64,7 +68,7 @@ def flatnonzero(a: ArrayLike) -> ndarray:
     return nonzero(ravel(a))[0]
 
 
-@implements()
+@implements(eager=SMALL)
 def argwhere(a: ArrayLike) -> ndarray:
     if operand(a).ndim == 0:
         raise Unsupported
@@ -80,7 +84,7 @@ def searchsorted(a: ArrayLike, v: ArrayLike, side: str = "left", sorter: ArrayLi
     return native.result(native.searchsorted(known, ravel(values), side == "right").reshape(values.shape))
 
 
-@implements()
+@implements(eager=SMALL)
 def bincount(x: ArrayLike, /, weights: ArrayLike = None, minlength: int = 0) -> ndarray:
     bins = operand(x)
     terms = operand(1) if weights is None else operand(weights)
@@ -105,7 +109,7 @@ def _bins_of(x: ndarray, edges: ndarray, are_even: bool) -> ndarray:
     return each.clip(bins, 0, last)
 
 
-@implements()
+@implements(eager=SMALL)
 def histogram(
     a: ArrayLike, bins: ArrayLike = 10, range: Any = None, density: bool | None = None, weights: ArrayLike = None
 ) -> tuple[ndarray, ndarray]:
@@ -118,6 +122,8 @@ def histogram(
     ends = [reductions.min(x), reductions.max(x)] if are_even and range is None else [0]
     sample = numpy.array([native.computed(operand(end)) for end in ends], x.dtype)
     edges = operand(numpy.histogram_bin_edges(sample, numpy.asarray(bins)[()], range))
+    if len(edges) < 2:
+        raise Unsupported
     x = as_dtype(ravel(x), numpy.result_type(x.dtype, edges.dtype))
     is_inside = (x >= edges[0]) & (x <= edges[-1])
     terms = each.where(is_inside, terms if weights is None else ravel(terms), 0)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ._dispatch import IMPLEMENTATIONS, Unsupported, as_dtype, fall_back, operand, supported, write_to
+from ._dispatch import IMPLEMENTATIONS, SMALL, Unsupported, as_dtype, fall_back, fits, operand, supported, write_to
 from ._indexing import combine_at
 from ._native import ArrayLike, Axes, DTypeLike, native
 
@@ -25,14 +25,20 @@ def _or_numpy(method: Callable[..., Any]) -> Any:
     keywords = {"out", *method.__code__.co_varnames[: method.__code__.co_argcount + method.__code__.co_kwonlyargcount]}
 
     def call(self: ufunc, *args: Any, **kwargs: Any) -> Any:
+        theirs = getattr(self._theirs, method.__name__)
+        if (eager := native.call_if_eager(theirs, args, kwargs, SMALL)) is not NotImplemented:
+            return eager
+        out = kwargs.get("out")
+        out = out[0] if isinstance(out, tuple) else out
         try:
             if self._elementwise is None or len(args) >= method.__code__.co_argcount or kwargs.keys() - keywords:
                 raise Unsupported
             result = method(self, *args, **{name: value for name, value in kwargs.items() if name != "out"})
+            if out is not None and not fits(out, result):
+                raise Unsupported
         except Unsupported:
-            return fall_back(getattr(self._theirs, method.__name__), args, kwargs)
-        out = kwargs.get("out")
-        return result if out is None else write_to(out[0] if isinstance(out, tuple) else out, result)
+            return fall_back(theirs, args, kwargs)
+        return result if out is None else write_to(out, result)
 
     call.__name__, call.__doc__ = method.__name__, method.__doc__
     return call
@@ -65,9 +71,9 @@ class ufunc:
 
     def __call__(self, x1: ArrayLike, x2: ArrayLike = _NOT_GIVEN, /, *outputs: ArrayLike, **kwargs: Any) -> Any:
         args = (x1,) if x2 is _NOT_GIVEN else (x1, x2, *outputs)
-        if not kwargs and len(args) == self._plain_operands and (result := self._apply(args, True)) is not None:
-            return result
         try:
+            if not kwargs and len(args) == self._plain_operands and (result := self._apply(args, True)) is not None:
+                return result
             if self._elementwise is None or not self.nin <= len(args) <= self.nin + 1:
                 raise Unsupported
             if kwargs or len(args) > self.nin:
@@ -76,9 +82,13 @@ class ufunc:
         except Unsupported:
             return fall_back(self._theirs, args, kwargs)
 
+    def _may_be_eager(self, x: ArrayLike) -> bool:
+        if self.__name__ not in _OWN_FOR_COMPLEX:
+            return True
+        return x.dtype.kind != "c" if isinstance(x, native.Array) else not numpy.iscomplexobj(x)
+
     def _applied(self, operands: tuple[ArrayLike, ...]) -> Any:
-        may_be_eager = self.__name__ not in _OWN_FOR_COMPLEX or not numpy.iscomplexobj(operands[0])
-        result = self._apply(operands, may_be_eager)
+        result = self._apply(operands, self._may_be_eager(operands[0]))
         if result is None:
             raise Unsupported
         return result
@@ -94,8 +104,18 @@ class ufunc:
         **others: Any,
     ) -> Any:
         out = out[0] if isinstance(out, tuple) else out
-        if others or not (out is None or isinstance(out, native.Array)):
+        if others or casting not in ("same_kind", "unsafe") or not (out is None or isinstance(out, native.Array)):
             raise Unsupported
+        if (
+            out is not None
+            and where is True
+            and dtype is None
+            and self._may_be_eager(operands[0])
+            and out.size <= SMALL
+        ):
+            eager = native.call_if_eager(self._theirs, operands, {"out": out, "casting": casting}, SMALL)
+            if eager is not NotImplemented:
+                return eager
         if dtype is not None:
             given = [x if type(x) in (int, float, complex) else operand(x) for x in operands]
             types = tuple(getattr(x, "dtype", type(x)) for x in given)
@@ -103,6 +123,8 @@ class ufunc:
             loop = self._theirs.resolve_dtypes((*types, None), signature=signature, casting=casting)
             operands = tuple(as_dtype(operand(x), wanted) for x, wanted in zip(given, loop, strict=False))
         result = operand(self._applied(operands))
+        if out is not None and result.ndim > out.ndim:
+            raise Unsupported
         if where is not True:
             # Without `out`, NumPy leaves the other elements unspecified.
             rest = native.full((), 0, result.dtype) if out is None else out
@@ -135,8 +157,9 @@ class ufunc:
         if self.__name__ not in _COMBINED or x.size == 0 or (is_extreme and total.kind == "c"):
             raise Unsupported
         x = as_dtype(x, total)
+        initial = numpy.array(initial, total) if type(initial) is int else initial
         if where is not True:
-            if is_extreme and initial is None:
+            if (is_extreme and initial is None) or numpy.broadcast_shapes(operand(where).shape, x.shape) != x.shape:
                 raise Unsupported
             neutral = as_dtype(operand(initial if is_extreme else self.identity), total)
             x = native.where(as_dtype(operand(where), bool), x, neutral)

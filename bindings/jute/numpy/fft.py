@@ -10,7 +10,7 @@ import numpy
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ._creation import asarray, check_device
-from ._dispatch import Unsupported, implements, operand
+from ._dispatch import Unsupported, implements, known, operand
 from ._host import on_host
 from ._manipulation import roll
 from ._native import ArrayLike, Axes, DTypeLike, native
@@ -58,13 +58,13 @@ hfft, ihfft = on_host(numpy.fft.hfft), on_host(numpy.fft.ihfft)
 @implements(numpy.fft)
 def fftfreq(n: int, d: float = 1.0, device: object = None, *, dtype: DTypeLike = None) -> ndarray:
     check_device(device)
-    return asarray(numpy.fft.fftfreq(n, float(d)), dtype)
+    return asarray(numpy.fft.fftfreq(known(n), float(d)), dtype)
 
 
 @implements(numpy.fft)
 def rfftfreq(n: int, d: float = 1.0, device: object = None, *, dtype: DTypeLike = None) -> ndarray:
     check_device(device)
-    return asarray(numpy.fft.rfftfreq(n, float(d)), dtype)
+    return asarray(numpy.fft.rfftfreq(known(n), float(d)), dtype)
 
 
 def _shifted(x: ndarray, axes: Axes, direction: int) -> ndarray:

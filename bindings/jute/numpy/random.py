@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy
 
-from ._dispatch import in_numpy
+from ._dispatch import in_numpy, known
 from ._native import native
 
 
@@ -54,12 +54,12 @@ class RandomState(_Source):
     """As `numpy.random.RandomState`."""
 
     def __init__(self, seed: Any = None) -> None:
-        super().__init__(numpy.random.RandomState(seed))
+        super().__init__(numpy.random.RandomState(known(seed)))
 
 
 def default_rng(seed: Any = None) -> Generator:
     """As `numpy.random.default_rng`."""
-    return seed if isinstance(seed, Generator) else Generator(numpy.random.default_rng(seed).bit_generator)
+    return seed if isinstance(seed, Generator) else Generator(numpy.random.default_rng(known(seed)).bit_generator)
 
 
 __all__ = list(numpy.random.__all__)

@@ -72,6 +72,11 @@ np.diff(m, 2), np.diff(v, prepend=0), np.trapezoid(m, v), np.interp(m, np.sort(v
 np.polyval(v, m), np.cov(m), np.cov(m, rowvar=False, bias=True), np.cov(v, f), np.corrcoef(m)
 np.linalg.solve(s, v), np.linalg.eigh(s + s.T).eigenvalues, np.linalg.det(s), np.fft.fftshift(np.fft.fft2(m)), np.fft.fftfreq(5)
 np.random.default_rng(1).normal(v, 2), np.random.RandomState(2).rand(3), np.shape(m), np.result_type(u, f), np.isscalar(v.sum())
+[0] * i.max(), i.max() * (1, 2), numpy.int8(2) * u[0], numpy.float32(2) - v[1], numpy.float64(0) < v, np.kron(2, 3)
+i.view(v.dtype), m.view(), np.tensordot(m, s, i.max() // 4), np.mgrid[-1 : 1 : i.max() * 1j], np.fft.fftfreq(i.max()), np.flip(v)
+m[np.array(1)], m.flat == m[0, 1], next(m.flat), np.random.default_rng(i.max()).random(2), np.array([v[0], 2 * v[1]], "float32")
+m[b].sum(), m[b].mean(), np.mean(i[i > 0]), b[m > 0].sum(), m[m > 9].sum(), m[m > 9].mean(), m[m > 0] + m[m > 0]
+np.sort(v), np.argsort(i, stable=True), np.diff(i), np.einsum("i,i", v, f), np.add(v, 1, out=f), np.ptp(v), np.tanh(v[0])
 numpy.sum(m, 0), numpy.exp(m), numpy.concatenate([v, v]), numpy.add.reduce(m), numpy.where(b, m, 0), numpy.linalg.norm(v)
 """.strip().splitlines()
 
@@ -80,6 +85,8 @@ FALLBACKS = """
 np.median(m, 0), np.percentile(v, [10, 90]), np.isin(i, [1, 2]), np.convolve(v, f), np.gradient(m)
 np.frexp(v), np.gcd(i, 6), np.subtract.reduce(m), np.sort(z), m.compress([True, False], 0), np.r_[v, 1:3], np.sum(m, 0, None, None)
 np.zeros((2, 3), order="F") + 1, np.pad(v, 2, "mean"), np.sum(np.zeros((0, 2)), 0), m + 2**70, np.trim_zeros(v), numpy.median(v)
+np.reciprocal(i + 1), np.fmax(z, 1), z < z[::-1], np.maximum(z, 1), np.where(b, u, -1), m.T.ravel("K"), m.T.flatten("A")
+np.sum(m, 0, out=i), np.add.reduce(u, out=np.array(0.0)), np.histogram(v, [0]), np.median(v)
 """.strip().splitlines()
 
 WRITES = """
@@ -90,6 +97,10 @@ np.add.at(v, i, 1); np.maximum.at(m, (i, i), f); np.subtract.at(s[1:], i, 2); np
 z.real = 1; z.imag[2:] *= 3; m.flat[3] = 9; t.T.flat[:4] = [1, 2]; v.fill(3); f.sort(); i.shape = 2, 3; s @= s
 np.fill_diagonal(m, 0); np.copyto(t, v, where=b); np.einsum("ii->i", s)[:] = 1; np.put(v, [0], 5); np.dot(s, s[0], out=v)
 np.random.default_rng(0).shuffle(m); numpy.asarray(v)[0] = 3; np.split(t, 3)[1][...] = 0; np.trim_zeros(f)[1] = 4
+m[m > 0] = m[m > 0] * 2; v[v > 0] = v[v > 0] - 1; s[s > 0] = s[s > 0][::-1]; t[t > 1] = t[t > 1] + t[t > 1]; np.add(f, v, f)
+v.view(numpy.ma.MaskedArray)[0] = 5; m.view([("x", "f8"), ("y", "f8")])["y"] = 2; s.view(type=numpy.matrix)[1] *= 2
+np.ravel(numpy.asarray(m))[0] = 1; np.flip(numpy.asarray(v))[0] = 2; np.reshape(numpy.asarray(s), -1)[1] = 3
+np.ndarray(2, float, numpy.asarray(v))[1] = 4; row = m[np.array(1)]; row += 1
 """.strip().splitlines()
 
 ERRORS = (
@@ -99,6 +110,7 @@ m @ m; np.concatenate([m, v]); np.stack([m, v]); np.zeros(-1); np.zeros((0,)).ma
 u + 300; i ** -1; m << 1; np.linalg.inv(np.zeros((2, 2))); np.array([v, i[:2]]); np.ones(2, "nonsense"); iter(v[0]); hash(v)
 i.__iadd__(0.5); v.__iadd__(m); m.__setitem__(0, i[:2]); u.__setitem__(0, 300); np.broadcast_to(v, (2, 6)).fill(0); np.add(m)
 i.__setitem__(0, np.nan); m.T.reshape(-1, copy=False); np.asarray([1], copy=False); np.split(v, 4); np.linspace(0, 1, -1)
+[1] * v[0]; np.add(m[:1], 1, out=v); np.add(f, v, casting="no"); np.add.reduce(m, out=m); np.sum(v, where=b); u.max(initial=-1)
 """.strip()
     .replace("\n", "; ")
     .split("; ")

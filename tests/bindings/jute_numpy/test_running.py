@@ -1,7 +1,10 @@
 """What runs when: fusion, eager loops, fallbacks, and arrays that cross to other libraries."""
 
 import copy
+import importlib
+import math
 import pickle
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy
@@ -57,6 +60,75 @@ def test_a_masked_update_does_not_sync(counting):
     assert counted["kernels_launched"] == 0
     start = noise(300)
     numpy.testing.assert_allclose(x, numpy.where(start > 0.5, numpy.log(abs(start - 0.5)) + 2 * start, start + 1))
+
+
+def test_equal_masks_count_as_one_and_a_masked_mean_does_not_sync(counting):
+    x = np.array(noise(300))
+    with counting() as counted:
+        x[x > 0.5] = x[x > 0.5] ** 2
+        mean = x[x > 0.4].mean()
+    assert counted["kernels_launched"] == 0
+    expected = numpy.where(noise(300) > 0.5, noise(300) ** 2, noise(300))
+    assert float(mean) == pytest.approx(expected[expected > 0.4].mean())
+
+
+def test_masks_that_only_look_alike_stay_apart():
+    x = np.array([1.0, 2.0, 3.0, 4.0])
+    x[x > 2.5] = x[x < 2.5] + x[x > 2.5]
+    with pytest.raises(ValueError):
+        x[x > 0] = x[x > 1]
+    assert x.tolist() == [1, 2, 4, 6]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda np, x, matrix: x * 0.5 + np.cos(x),
+        lambda np, x, matrix: matrix @ x / np.linalg.norm(x),
+        lambda np, x, matrix: np.array([x[k - 1] * 0.99 for k in range(100)]),
+    ],
+)
+def test_a_long_loop_over_small_arrays_stops_recording(counting, step):
+    def iterate(np):
+        x, matrix = np.array(noise(100)), np.array(noise(100, 100))
+        for _ in range(300):
+            x = step(np, x, matrix)
+        return x
+
+    with counting() as counted:
+        numpy.testing.assert_allclose(iterate(np), iterate(numpy))
+    assert counted["ops_recorded"] < 200
+
+
+def test_products_of_ever_smaller_parts_of_a_matrix_stop_recording(counting):
+    x = np.array(noise(200, 150))
+    with counting() as counted:
+        totals = [float((x[:, k] @ x[:, k:])[0]) for k in range(150)]
+    assert counted["ops_recorded"] < 100
+    numpy.testing.assert_allclose(totals, (noise(200, 150) ** 2).sum(0))
+
+
+def test_swapping_two_rows_keeps_a_large_array_eager(counting):
+    def shuffle(x):
+        for k in range(199):
+            p = k + x[k:, k].argmax()
+            x[[k, p]] = x[[p, k]]
+            x[k, k:] /= x[k, k]
+        return x
+
+    with counting() as counted:
+        numpy.testing.assert_allclose(shuffle(np.array(noise(200, 200))), shuffle(noise(200, 200)))
+    assert counted["ops_recorded"] < 100
+
+
+def test_small_eager_arrays_that_broadcast_to_a_large_one_fuse(counting):
+    x = np.array(noise(500))
+    for k in range(20):
+        x[k] = x[k]
+    with counting() as counted:
+        total = float(abs(x[:, None] - x).sum())
+    assert counted["ops_recorded"] >= 3
+    assert total == pytest.approx(abs(noise(500)[:, None] - noise(500)).sum())
 
 
 def test_a_loop_over_elements_stops_recording_and_whole_arrays_fuse_again(counting):
@@ -121,6 +193,8 @@ def test_dlpack_shares_both_ways():
 def test_other_kinds_of_arrays_keep_their_meaning():
     x, hidden = np.array([1.0, 2.0]), numpy.ma.array([1.0, 2.0], mask=[False, True])
     assert np.sum(hidden) == 1 and (x + hidden).tolist() == np.add(x, hidden).tolist() == [2.0, None]
+    assert np.asanyarray(hidden).sum() == np.array(hidden, subok=True).sum() == 1
+    assert np.array([x.sum(), None]).tolist() == [3, None]
     assert (x @ sparse.eye_array(2)).tolist() == [1, 2]
     assert np.array(["a", "b"]).tolist() == ["a", "b"] and x.astype(str).tolist() == ["1.0", "2.0"]
 
@@ -129,6 +203,20 @@ def test_scalars_act_as_numbers():
     half, three = np.array([0.25, 0.25]).sum(), np.arange(3).sum()
     assert (f"{half:.2f}", str(three), round(half + 0.1), "abcd"[three], {0.5: "x"}[half]) == ("0.50", "3", 1, "d", "x")
     assert list(range(three)) == [0, 1, 2] and repr(np.ones(2)) == "array([1., 1.])"
+    assert (math.trunc(half), half.is_integer(), half.as_integer_ratio(), three.bit_count()) == (0, False, (1, 2), 2)
+
+
+def test_an_array_can_be_weakly_referenced():
+    x = np.ones(2)
+    reference = weakref.ref(x)
+    assert reference() is x
+    del x
+    assert reference() is None
+
+
+@pytest.mark.parametrize("name", ["lib.stride_tricks", "testing", "ma", "polynomial.legendre", "typing"])
+def test_numpys_other_modules_can_be_imported(name):
+    assert importlib.import_module(f"jute.numpy.{name}") is importlib.import_module(f"numpy.{name}")
 
 
 def test_arrays_are_copied_and_pickled():
