@@ -54,7 +54,7 @@ std::int64_t broadcast_size(const Shape& a, const Shape& b) {
 /// What `runs_eagerly` learns of the operands.
 struct Survey {
   bool is_small = true, has_axes = false, has_eager_array = false, has_eager_scalar = false;
-  bool has_pending_scalar = false;
+  bool has_pending_scalar = false, has_own_array = false, has_ndarray = false;
 
   void add(std::span<PyObject* const> operands, std::int64_t most, int depth = 0) {
     for (PyObject* operand : operands) {
@@ -64,7 +64,8 @@ struct Survey {
         continue;
       } else if (PyArray_Check(operand)) {
         is_small &= PyArray_SIZE(as_ndarray(operand)) <= most;
-        has_axes |= PyArray_NDIM(as_ndarray(operand)) > 0;
+        has_ndarray |= PyArray_NDIM(as_ndarray(operand)) > 0;
+        has_axes |= has_ndarray;
       } else if (is_nest(operand)) {
         has_axes = true;
         is_small &= PySequence_Fast_GET_SIZE(operand) <= most;
@@ -80,7 +81,7 @@ struct Survey {
 
   void add(const Array& array, std::int64_t most) {
     if (array.rank() > 0) {
-      has_axes = true;
+      has_axes = has_own_array = true;
       is_small &= array.size() <= most && !array.mask.defined();
       has_eager_array |= array.buffer->prefers_eager();
     } else if (array.is_eager()) {
@@ -201,7 +202,8 @@ bool runs_eagerly(std::span<PyObject* const> operands, std::int64_t most) {
   if (gradient_depth() > 0) return false;
   Survey survey;
   survey.add(operands, most);
-  if (survey.has_axes) return survey.is_small && survey.has_eager_array;
+  if (survey.has_axes)
+    return survey.is_small && (survey.has_eager_array || (survey.has_ndarray && !survey.has_own_array));
   return survey.has_eager_scalar || !survey.has_pending_scalar;
 }
 

@@ -9,7 +9,8 @@
 namespace jute::numpy {
 
 /// Whether an operation on `operands` should run in NumPy at once. It should if none has more than `most` elements and
-/// one with axes is eager. It also should if none has axes, and waiting would only fuse a few scalars.
+/// one with axes is eager, or all with axes are NumPy's own. It also should if none has axes, and waiting would only
+/// fuse a few scalars.
 bool runs_eagerly(std::span<PyObject* const> operands, std::int64_t most = kSmallSize);
 
 /// The same for an elementwise function, whose operands may broadcast to a large result.

@@ -121,6 +121,14 @@ def test_swapping_two_rows_keeps_a_large_array_eager(counting):
     assert counted["ops_recorded"] < 100
 
 
+def test_a_loop_over_rows_of_numpys_own_array_records_nothing(counting):
+    x = noise(30, 40)
+    with counting() as counted:
+        lengths = [float(np.sqrt(np.dot(row, np.abs(row)))) for row in x]
+    assert counted["ops_recorded"] == 0
+    numpy.testing.assert_allclose(lengths, numpy.linalg.norm(x, axis=1))
+
+
 def test_small_eager_arrays_that_broadcast_to_a_large_one_fuse(counting):
     x = np.array(noise(500))
     for k in range(20):
