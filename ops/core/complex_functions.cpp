@@ -96,7 +96,8 @@ Parts exp(const Parts& z) { return {exp(z.real) * where(outweighs_angle(z), 1, c
 
 Parts expm1(const Parts& z) {
   const Var angle = where(outweighs_angle(z), 0, z.imag);
-  const Var real = expm1(z.real) * cos(angle) - 2 * sqr(sin(angle * 0.5));
+  // Adding 0 turns -0 into the +0 that the Array API standard asks for.
+  const Var real = expm1(z.real) * cos(angle) - 2 * sqr(sin(angle * 0.5)) + 0;
   return {where(isneginf(z.real), -1, real), imag_of_exp(z)};
 }
 

@@ -177,6 +177,10 @@ def test_complex_infinities_and_nans_give_what_c_gives(name):
         numpy.testing.assert_allclose(ours, theirs, atol=1e-15)
 
 
+def test_complex_expm1_of_negative_zero_is_positive_as_the_standard_says():
+    assert not numpy.signbit(complex(jute.numpy.expm1(jute.numpy.array(complex(-0.0, 0.0)))).real)
+
+
 @pytest.mark.parametrize("is_eager", [False, True])
 @pytest.mark.parametrize("line", WRITES)
 def test_writes_leave_what_they_leave_in_numpy(line, is_eager):
