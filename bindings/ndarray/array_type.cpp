@@ -85,8 +85,8 @@ bool repeats(PyObject* count, PyObject* items) {
 
 PyObject* binary(std::size_t row, PyObject* left, PyObject* right) {
   if (row == kMultiply && (repeats(left, right) || repeats(right, left))) Py_RETURN_NOTIMPLEMENTED;
-  const bool tests_equality = row == Py_EQ || row == Py_NE;
-  if (!(is_operand(left) && is_operand(right)) && !(tests_equality && right == Py_None)) Py_RETURN_NOTIMPLEMENTED;
+  const bool compares_with_none = (row == Py_EQ || row == Py_NE) && right == Py_None;
+  if (!compares_with_none && (!is_operand(left) || !is_operand(right))) Py_RETURN_NOTIMPLEMENTED;
   return guarded([&] {
     const std::array operands{left, right};
     if (applies_eagerly(operands)) {
