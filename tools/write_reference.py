@@ -122,7 +122,8 @@ def class_entry(name: str, kind: type) -> str:
     members = {name: member for name, member in sorted(vars(kind).items()) if name[0] != "_"}
     if kind is jt.Var:
         # A function's entry says that it is a method too.
-        members = {name: member for name, member in members.items() if not hasattr(jt, name) or name == "dtype"}
+        functions = {name for name in members if callable(getattr(jt, name, None))} - {"dtype"}
+        members = {name: member for name, member in members.items() if name not in functions}
     documented = {
         name: getattr(kind, name)
         for name, member in members.items()

@@ -15,7 +15,8 @@ std::array<std::optional<Dtype>, NPY_HALF + 1> dtypes;
 void load_numpy() {
   if (_import_array() < 0) throw nb::python_error();
   for (int number = static_cast<int>(dtypes.size()) - 1; number >= 0; --number) {
-    if (!PyTypeNum_ISNUMBER(number)) continue;
+    const bool is_number = PyTypeNum_ISNUMBER(number);
+    if (!is_number) continue;
     PyArray_Descr* descr = PyArray_DescrFromType(number);
     const nb::str name(as_object(descr).attr("name"));
     if (const std::optional<Dtype> dtype = dtypes[number] = dtype_named(name.c_str())) descrs[*dtype] = descr;

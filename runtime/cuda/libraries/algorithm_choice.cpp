@@ -24,7 +24,7 @@ constexpr float kWinningRatio = 0.97F;
 
 /// What is left of the time that a process may spend on timing. Without a bound, a program whose shapes keep changing
 /// would do little else.
-constinit std::chrono::nanoseconds timing_budget = std::chrono::seconds(15);
+constinit double seconds_left = 15;
 
 bool is_worth_timing(const jit::LibraryProblem& problem) {
   const char* setting = std::getenv("JUTE_CUDA_TUNE");
@@ -54,11 +54,11 @@ AlgorithmChoice::AlgorithmChoice(Device& device, std::unique_ptr<LibraryRoutine>
 }
 
 bool AlgorithmChoice::launch(std::span<const std::int64_t> words, std::span<char> workspace) {
-  if (const std::optional<cache::Key> key = std::exchange(untimed_, std::nullopt); key && timing_budget.count() > 0) {
+  if (const std::optional<cache::Key> key = std::exchange(untimed_, std::nullopt); key && seconds_left > 0) {
     device_.wait();
     const auto start = std::chrono::steady_clock::now();
     choose_fastest(*key, words, workspace);
-    timing_budget -= std::chrono::steady_clock::now() - start;
+    seconds_left -= std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
   try {
     queue(rank_, words, workspace);
