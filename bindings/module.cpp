@@ -32,6 +32,9 @@ void bind_image(Api& api);
 void bind_distributed(Api& api);
 void bind_custom(Api& api);
 void bind_custom_classes(Api& api);
+void bind_tracing(Api& api);
+void bind_script(Api& api);
+void bind_functions(Api& api);
 
 // Defined in ndarray/module.cpp.
 void bind_numpy(Api& api);
@@ -44,7 +47,7 @@ constexpr void (*kBinders[])(Api&) = {
     bind_gradients, bind_deploying,  bind_profiling, bind_creation,    bind_random,          bind_elementwise,
     bind_shape,     bind_reduce,     bind_index,     bind_index_ranks, bind_index_rearrange, bind_linalg,
     bind_nn,        bind_nn_windows, bind_image,     bind_distributed, bind_custom,          bind_custom_classes,
-    bind_numpy};
+    bind_tracing,   bind_script,     bind_functions, bind_numpy};
 
 }  // namespace
 

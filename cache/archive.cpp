@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <bit>
-#include <cerrno>
 #include <stdexcept>
 
 #include "cache/files.h"
@@ -39,10 +38,7 @@ bool take(std::string_view& bytes, T& value) {
 }  // namespace
 
 void write_archive(const std::filesystem::path& path, const BlobStore& store, std::span<const Entry> entries) {
-  // Publishing would replace a device or a pipe with a regular file.
-  std::error_code ignored;
-  if (std::filesystem::is_other(path, ignored)) throw FileError("replace", path, ENOTSUP);
-  Draft draft(std::filesystem::weakly_canonical(path), 0666);
+  Draft draft = draft_to_ship(path);
   draft.write(kSignature);
   write_value(draft, std::uint64_t{entries.size()});
   std::string blob;

@@ -95,6 +95,13 @@ void Draft::publish_if_absent() {
   std::ignore = link(name_.c_str(), path_.c_str());
 }
 
+Draft draft_to_ship(const std::filesystem::path& path) {
+  // Publishing would replace a device or a pipe with a regular file.
+  std::error_code ignored;
+  if (std::filesystem::is_other(path, ignored)) throw FileError("replace", path, ENOTSUP);
+  return {std::filesystem::weakly_canonical(path), 0666};
+}
+
 std::string read_file(const fs::path& path, std::uint64_t max_bytes) {
   const File file = adopt(open(path.c_str(), O_RDONLY | O_CLOEXEC), "rb");
   if (!file) throw FileError("read", path, errno);

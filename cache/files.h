@@ -57,6 +57,9 @@ class Draft {
   File file_;
 };
 
+/// Starts a file that the user has named, and that others may read. A link is followed.
+Draft draft_to_ship(const std::filesystem::path& path);
+
 std::string read_file(const std::filesystem::path& path, std::uint64_t max_bytes);
 
 /// Lets `edit` change the text of a file, which is created with `initial` if need be. `edit` returns whether it changed

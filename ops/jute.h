@@ -1,4 +1,5 @@
-/// jute's C++ API, installed as <jute/jute.h>: Var, the operators, grad, sync, and tensors over the caller's memory.
+/// jute's C++ API, installed as <jute/jute.h>: Var, the operators, grad, sync, tensors over the caller's memory, and
+/// exported functions.
 ///
 /// Operators check their arguments at the call, and throw the exceptions of jit/ir/error.h. They compute nothing until
 /// `sync` or a read. Any thread may call any function.
@@ -8,6 +9,7 @@
 #pragma GCC visibility push(default)
 
 #include "ops/ops.h"
+#include "runtime/capture/function.h"
 #include "runtime/data.h"
 #include "runtime/nan_check.h"
 #include "runtime/process/flags.h"

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/graph/history.h"
+#include "runtime/graph/tape.h"
 #include "runtime/process/lock.h"
 #include "runtime/sync/sync.h"
 
@@ -16,10 +17,11 @@ Var make_leaf_var(Dtype dtype, const Shape& shape) {
   return {node, make_history(*node, {}), !shape.empty()};
 }
 
-/// `var` is passed by value, since another thread may repoint the caller's handle during the wait.
-std::shared_ptr<Storage> synced_storage(const Var var) {  // NOLINT(performance-unnecessary-value-param)
+/// Returns a handle of its own, since another thread may repoint the caller's during the wait.
+Var synced(Var var) {
+  Tape::require_constant(var, "the value of a tensor is read");
   sync_for_host(var);
-  return var.node()->storage;
+  return var;
 }
 
 std::string name_of_place(Place place) { return place == kHost ? "the host" : fmt::format("GPU {}", place.ordinal); }
@@ -43,17 +45,21 @@ Var borrow(Dtype dtype, const Shape& shape, std::shared_ptr<void> data, Place pl
 }
 
 std::shared_ptr<const void> read(const Var& var) {
+  const Var value = synced(var);
   const GraphLock lock;
-  std::shared_ptr<Storage> storage = synced_storage(var);
+  std::shared_ptr<Storage> storage = value.node()->storage;
   return pin(storage->place() == kHost ? std::move(storage) : storage->copy_at(kHost));
 }
 
 void read_into(const Var& var, void* target, Place place) {
+  const Var value = synced(var);
   const GraphLock lock;
-  synced_storage(var)->copy_to(target, place);
+  value.node()->storage->copy_to(target, place);
 }
 
 std::shared_ptr<void> lend(Var& var, Place place) {
+  Tape::require_constant(var, "the memory of a tensor is shared");
+  if (place == kHost && !is_computed(var)) synced(var);  // Other threads can work until the lock is taken.
   const GraphLock lock;
   sync({&var, 1});
   // Lent memory cannot be failed later, so its bounds checks must be in first.
@@ -71,6 +77,7 @@ std::shared_ptr<void> lend(Var& var, Place place) {
     var = std::move(own);
   }
   const std::shared_ptr<Storage> storage = brought_to(place, var.node()->storage);
+  if (Tape* tape = Tape::current()) tape->note_loan(*var.node());
   storage->begin_loan();
   return {storage->data(), [storage](void*) { storage->end_loan(); }};
 }

@@ -10,6 +10,7 @@
 #include "jit/cuda/libraries.h"
 #include "runtime/cpu/device.h"
 #include "runtime/cuda/device.h"
+#include "runtime/graph/tape.h"
 #include "runtime/process/embedder.h"
 #include "runtime/process/flags.h"
 #include "runtime/process/lock.h"
@@ -84,6 +85,7 @@ std::vector<int> device_architectures() {
 }
 
 void set_use_cuda(bool use_cuda) {
+  if (use_cuda != flags().use_cuda) Tape::spoil("changes the device");
   if (use_cuda && rank_on_machine > 0 && device_count() > 0) set_device_id(rank_on_machine % device_count());
   try {
     if (use_cuda && !flags().use_cuda) open_device(flags().device_id);

@@ -8,9 +8,11 @@
 #include "runtime/device/step_timer.h"
 #include "runtime/graph/history.h"
 #include "runtime/graph/node.h"
+#include "runtime/graph/tape.h"
 #include "runtime/nan_check.h"
 #include "runtime/process/embedder.h"
 #include "runtime/process/flags.h"
+#include "runtime/process/generator.h"
 #include "runtime/process/lock.h"
 #include "runtime/process/stats.h"
 #include "runtime/sync/faults.h"
@@ -62,6 +64,7 @@ Node* make_value(const Operation& operation, Dtype dtype, const Shape& shape, co
     for (const Var* operand : operands) add_operand(*node, *operand->node());
     note_sources(*node);
   }
+  if (Tape* tape = Tape::current()) tape->note_node(*node, operation, operands, arguments);
   return node;
 }
 
@@ -78,14 +81,10 @@ void warn_of_long_history() {
 
 bool is_exposed(const Var* var) { return var->node()->is_exposed(); }
 
-/// Returns `var`, or a copy if its memory is exposed. The owner of exposed memory may change it before a pending
-/// operator runs.
-Var frozen(const Var& var) {
-  if (!is_exposed(&var)) return var;
-  flush_if_due(var.node()->bytes());
-  Var copy(make_node({}, var.dtype(), var.shape()), var.history(), var.has_axes());
-  copy.node()->storage = var.node()->storage->frozen_copy();
-  return copy;
+Var as_varying(Var scalar, const Varying& varying) {
+  Tape* tape = Tape::current();
+  if (tape != nullptr && scalar.numel() > 0) tape->value_of(*scalar.node())->varying = varying;
+  return scalar;
 }
 
 void finish_recording(const Var& var) {
@@ -113,8 +112,8 @@ void finish_recording(const Var& var) {
 /// a row of a huge mapped file costs a row.
 Var record_on_exposed(const Operation& operation, Dtype dtype, const Shape& shape, const Operands& operands,
                       GradientRule rule, const Arguments& arguments) {
-  const bool runs_now =
-      operation.kind == Kind::reindex && is_exposed(operands[0]) && 2 * shape.numel() <= operands[0]->numel();
+  const bool runs_now = operation.kind == Kind::reindex && is_exposed(operands[0]) &&
+                        2 * shape.numel() <= operands[0]->numel() && Tape::current() == nullptr;
   std::vector<Var> frozen_operands;
   for (const Var* operand : operands) {
     frozen_operands.push_back(runs_now && frozen_operands.empty() ? *operand : frozen(*operand));
@@ -122,7 +121,7 @@ Var record_on_exposed(const Operation& operation, Dtype dtype, const Shape& shap
   Operands fixed;
   for (const Var& copy : frozen_operands) fixed.push_back(&copy);
   Var var = record_as_given(operation, dtype, shape, fixed, rule, arguments);
-  if (runs_now) flush(*var.node());
+  if (runs_now) flush({var.node()});
   return var;
 }
 
@@ -136,6 +135,20 @@ Var with_history(const Var& var, HistoryOf history_of) {
 }
 
 }  // namespace
+
+Var frozen(const Var& var) {
+  if (!is_exposed(&var)) return var;
+  flush_if_due(var.node()->bytes());
+  Var copy(make_node({}, var.dtype(), var.shape()), var.history(), var.has_axes());
+  copy.node()->storage = var.node()->storage->frozen_copy();
+  if (Tape* tape = Tape::current()) tape->note_copy(*var.node(), *copy.node());
+  return copy;
+}
+
+Node* add_node(const Operation& operation, Dtype dtype, const Shape& shape, const Operands& operands,
+               const Arguments& arguments) {
+  return make_value(operation, dtype, shape, operands, arguments);
+}
 
 Var record(const Operation& operation, Dtype dtype, const Shape& shape, const Operands& operands, GradientRule rule,
            const Arguments& arguments) {
@@ -161,6 +174,7 @@ std::vector<Var> record_opaque(std::shared_ptr<Opaque> opaque, std::span<const V
     for (const Var& input : frozen_operands) add_operand(*node, *input.node());
     results.emplace_back(node, nullptr, !shape.empty());
   }
+  if (Tape* tape = Tape::current()) tape->note_opaque(call->opaque, frozen_operands, results);
   if (call->opaque->has_effects()) queue_effect(*results[0].node());
   finish_recording(results[0]);
   if (flags().check_nan) {
@@ -176,6 +190,22 @@ Var record_scalar(Dtype dtype, std::int64_t bits, const Shape& shape) {
   return {make_value({.kind = Kind::scalar}, dtype, shape, {}, {bits}), nullptr, !shape.empty()};
 }
 
+Var record_number(Dtype dtype, double number, const Shape& shape, const Varying& varying) {
+  const GraphLock lock;
+  return as_varying(record_scalar(dtype, varying.bits_of(number, dtype), shape), varying);
+}
+
+Draw record_draw() {
+  const GraphLock lock;
+  const auto word = [](std::uint64_t bits) { return record_scalar(Dtype::uint64, static_cast<std::int64_t>(bits)); };
+  Draw draw{word(generator().draws++), word(generator().seed)};
+  if (Tape* tape = Tape::current()) {
+    as_varying(draw.number, tape->note_draw());
+    as_varying(draw.seed, {Varying::Kind::seed});
+  }
+  return draw;
+}
+
 Var record_checked_index(std::string_view op, const Var& index, std::int64_t size) {
   const std::string site = embedder().call_site();
   const GraphLock lock;
@@ -184,6 +214,9 @@ Var record_checked_index(std::string_view op, const Var& index, std::int64_t siz
   Var var(make_value(operation, index.dtype(), index.shape(), {&given, &limit}, {}), nullptr, index.has_axes());
   var.node()->call_site =
       std::make_shared<const CallSite>(CallSite{site.empty() ? std::string(op) : fmt::format("{} at {}", op, site)});
+  if (Tape* tape = Tape::current(); tape != nullptr && var.numel() > 0) {
+    tape->value_of(*var.node())->call_site = var.node()->call_site->text;
+  }
   finish_recording(var);
   return var;
 }

@@ -14,6 +14,8 @@
 
 namespace jute {
 
+struct Varying;
+
 /// Adds a node, and computes nothing unless the graph is due for a flush. The operator has checked its arguments, and
 /// keeps the contract of the Kind. A shape past kMaxRank or kMaxElements, or with a negative size, throws ValueError.
 ///
@@ -33,8 +35,27 @@ std::vector<Var> record_opaque(std::shared_ptr<Opaque> opaque, std::span<const V
 /// read.
 Var record_scalar(Dtype dtype, std::int64_t bits, const Shape& shape = {});
 
+/// Like `record_scalar`, for one of the numbers that a traced function is given anew at each call.
+Var record_number(Dtype dtype, double number, const Shape& shape, const Varying& varying);
+
+/// Two uint64 scalars from which random values are made.
+struct Draw {
+  Var number, seed;
+};
+/// Takes the next draw of the process's generator.
+Draw record_draw();
+
 /// Records Prim::checked_index of an int32 or int64 Var. A fault raises IndexError with `op`, which must be a literal,
 /// and the user's line of this call. Only the Vars that depend on the index fail.
 Var record_checked_index(std::string_view op, const Var& index, std::int64_t size);
+
+// For the runtime alone, under the graph's lock.
+
+/// Returns `var`, or a copy if its memory is exposed. The owner of exposed memory may change it before a pending
+/// operator runs.
+Var frozen(const Var& var);
+/// The bare node of `record`, with no references yet. The operands must be `frozen`.
+Node* add_node(const Operation& operation, Dtype dtype, const Shape& shape, const Operands& operands,
+               const Arguments& arguments);
 
 }  // namespace jute

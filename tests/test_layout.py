@@ -39,7 +39,7 @@ LAYERS = {
         "custom",
         "manifest",
     ],
-    "runtime": ["process/*", "device", "cpu cuda/*", "graph", "sync", ".", "opaque"],
+    "runtime": ["process/*", "device", "cpu cuda/*", "graph", "sync", ".", "opaque capture"],
     "ops": [
         "base",
         "core",
@@ -52,7 +52,7 @@ LAYERS = {
         "image",
         ".",
     ],
-    "bindings": ["jittor_rules", "glue", "var runtime ops ndarray", "."],
+    "bindings": ["jittor_rules", "glue", "var runtime ops ndarray capture", "."],
 }
 
 # The same for the modules and packages inside the Python package.
@@ -63,7 +63,7 @@ PACKAGE_LAYERS = [
     "_files _distributed",
     "_graph",
     "_complex _module",
-    "_function",
+    "_function _capture",
     # The public modules that do work.
     "einops fft gradfunctional image init linalg loss3d optim profiler sparse transform weightnorm",
     "dataset distributions lr_scheduler nn numpy",

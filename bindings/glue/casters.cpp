@@ -8,8 +8,10 @@
 
 #include "bindings/glue/ndarrays.h"
 #include "bindings/jittor_rules/elementwise.h"
+#include "ops/core/creation.h"
 #include "ops/core/elementwise.h"
 #include "runtime/data.h"
+#include "runtime/graph/tape.h"
 
 namespace jute::python {
 namespace {
@@ -91,6 +93,13 @@ std::optional<Scalar> number_of(nb::handle object) noexcept {
     return attempt([&] { return std::optional<Scalar>(nb::cast<std::uint64_t>(object)); });
   }
   if (PyComplex_Check(raw)) return std::complex(PyComplex_RealAsDouble(raw), PyComplex_ImagAsDouble(raw));
+  if (const TracedNumber* traced = traced_number_of(object)) {
+    if (!traced->is_traced()) return number_of(traced->value);
+    if (PyFloat_Check(traced->value.ptr()))
+      return Scalar::varying(PyFloat_AS_DOUBLE(traced->value.ptr()), traced->index);
+    Tape::pin_number(traced->index);
+    return number_of(traced->value);
+  }
   return attempt([&]() -> std::optional<Scalar> {
     static const nb::handle numpy_scalar = imported("numpy", "generic");
     if (!nb::isinstance(object, numpy_scalar)) return std::nullopt;
@@ -165,6 +174,11 @@ TaggedVar to_var(std::string_view op, nb::handle data, std::optional<Dtype> dtyp
   if (const Var foreign = globals().foreign_var != nullptr ? globals().foreign_var(data) : Var(); foreign.defined()) {
     const Var value = jute::cast(foreign, dtype.value_or(foreign.dtype()));
     return jittor::scalar_if_reduced(value.requires_grad() ? value.alias() : value.detached());
+  }
+
+  if (const TracedNumber* traced = traced_number_of(data)) {
+    const TaggedVar like = to_var(op, traced->value, dtype, width);
+    return jittor::scalar_if_single(full({1}, number_of(data).value_or(0), like.dtype()).detached());
   }
 
   // NumPy has no bfloat16.

@@ -94,6 +94,11 @@ void Handle::make_view_of(Handle& base, std::vector<Subscript> subscripts) {
   link_->subscripts = std::move(subscripts);
 }
 
+bool Handle::is_view() const {
+  if (link_) link_->skip_dead_bases();
+  return link_ && link_->base;
+}
+
 void Handle::set_items(std::span<const Subscript> subscripts, const Operand& value) {
   const GraphLock lock;
   // `value` may be one of the handles that are about to change.

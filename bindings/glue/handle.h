@@ -32,6 +32,8 @@ class Handle {
   /// For changes that leave the value as it is: gradient flags, and lending the memory out.
   TaggedVar& var() { return var_; }
 
+  /// Repoints the handle to `value`, gradient flags and all.
+  void repoint(TaggedVar value);
   /// Repoints the handle to `value`, history included. A stopped Var stays stopped. A Var that is marked as a gradient
   /// target stays marked, and under `no_grad` becomes a new leaf. No other handle may share `value`'s gradient flag.
   void assign(TaggedVar value);
@@ -48,6 +50,8 @@ class Handle {
 
   /// Makes this Var the view `base[subscripts]`, until it is assigned to as a whole.
   void make_view_of(Handle& base, std::vector<Subscript> subscripts);
+  /// Whether it is a view of a Var that is still there.
+  bool is_view() const;
   /// Does `self[subscripts] = value`, and the same write in each Var that this is a view of.
   void set_items(std::span<const Subscript> subscripts, const Operand& value);
 
@@ -55,7 +59,6 @@ class Handle {
 
  private:
   struct ViewLink;
-  void repoint(TaggedVar value);
   /// Returns `value`, stopped, paused or marked as this Var is.
   Var with_own_flags(Var value) const;
 
@@ -73,10 +76,21 @@ struct DtypeObject {
   Dtype dtype;
 };
 
+/// Stands for a number while a function is traced. jute/_capture/numbers.py gives it its arithmetic.
+struct TracedNumber {
+  nb::object value;
+  /// Its position among the numbers of the Tape that `thread` has open. It is negative once that has closed.
+  int index;
+  std::int64_t thread = thread_serial();
+
+  bool is_traced() const { return index >= 0 && thread == thread_serial(); }
+};
+
 /// What the module keeps for the life of the process.
 struct Globals {
   PyTypeObject* var_type = nullptr;
   PyTypeObject* vector_type = nullptr;
+  PyTypeObject* traced_number_type = nullptr;
   PerDtype<nb::handle> dtypes;
   /// `flags.auto_convert_64_to_32`.
   bool narrow_arrays = true;
@@ -94,6 +108,12 @@ inline Globals& globals() {
 inline Handle* handle_of(nb::handle object) {
   const bool is_var = PyObject_TypeCheck(object.ptr(), globals().var_type) != 0 && nb::inst_ready(object);
   return is_var ? nb::inst_ptr<Handle>(object) : nullptr;
+}
+
+/// Returns null if `object` is not a TracedNumber.
+inline const TracedNumber* traced_number_of(nb::handle object) {
+  const bool is_one = PyObject_TypeCheck(object.ptr(), globals().traced_number_type) != 0 && nb::inst_ready(object);
+  return is_one ? nb::inst_ptr<TracedNumber>(object) : nullptr;
 }
 
 /// Returns a new Python Var, or None for an undefined `var`.

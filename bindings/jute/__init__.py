@@ -24,6 +24,9 @@ from ._base import released_paths as _released_paths
 from ._base.flags import enable_grad as enable_grad
 from ._base.flags import flag_scope as flag_scope
 from ._base.flags import no_grad as no_grad
+from ._capture import capture as capture
+from ._capture import export as export
+from ._capture import load_function as load_function
 from ._complex import stft as stft
 from ._core import *  # noqa: F403
 from ._distributed import mpi as mpi

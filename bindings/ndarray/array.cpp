@@ -57,7 +57,7 @@ Var Array::factor() {
 Var Array::value_counted_as(std::int64_t elements) {
   if (!buffer) return full({}, python::number_of(numpy_scalar).value_or(0), dtype);
   // A few elements are copied, so that the Buffer stays eager.
-  if (buffer->is_eager() && size() <= kSmallSize && gradient_depth() == 0) {
+  if (buffer->is_eager() && size() <= kSmallSize && !must_record()) {
     return Buffer(checked(PyArray_NewCopy(as_ndarray(shared()), NPY_CORDER)), dtype, view.shape, false).var();
   }
   buffer->note_recorded(elements);
@@ -114,10 +114,10 @@ nb::object Array::computed() {
     const Buffer::Loan loan = buffer->lend();
     return !base.is_valid() && is_all_of(loan.owner) ? loan.owner : over(loan);
   }
-  // Reading all of the Buffer needs no kernel for the view, and pinning it needs no copy.
-  const Recording recording;
+  // Reading all of the Buffer needs no kernel for the view, and pinning it needs no copy. Other threads work meanwhile.
+  const Var all = (Recording(), buffer->var());
   using Memory = std::shared_ptr<const void>;
-  auto* const memory = new Memory(read(buffer->var()));
+  auto* const memory = new Memory(read(all));
   nb::object ndarray = over({nb::capsule(memory, [](void* held) noexcept { delete static_cast<Memory*>(held); }),
                              static_cast<char*>(const_cast<void*>(memory->get()))});
   PyArray_CLEARFLAGS(as_ndarray(ndarray), NPY_ARRAY_WRITEABLE);
@@ -209,7 +209,8 @@ nb::object to_array(nb::handle data, std::optional<Dtype> dtype) {
 bool is_operand(PyObject* object) {
   return maybe_masked_array_of(object) != nullptr || PyFloat_Check(object) || PyLong_Check(object) ||
          PyComplex_Check(object) || PyArray_CheckExact(object) || PyArray_IsScalar(object, Generic) ||
-         PyList_Check(object) || PyTuple_Check(object) || PyRange_Check(object) || python::handle_of(object) != nullptr;
+         PyList_Check(object) || PyTuple_Check(object) || PyRange_Check(object) ||
+         python::handle_of(object) != nullptr || python::traced_number_of(object) != nullptr;
 }
 
 Var converted(const Var& value, Dtype dtype) {

@@ -49,7 +49,7 @@ void Buffer::assign(Var value) {
   chain_length_ = std::min(Recording::chain().length_of_result(), kChainBeforeEager);
 }
 
-const Var& Buffer::var() {
+Var& Buffer::var() {
   if (var_.defined()) Recording::note_operand(var_);
   if (!loan_.owner.is_valid()) return var_;
   is_eager_ = false;
@@ -86,7 +86,7 @@ const char* Buffer::computed_data() const {
 
 void Buffer::note_subscript(std::int64_t elements) {
   if (is_eager_ || elements > kSmallSize || 4 * elements > shape_.numel() + 3) return;
-  if (++small_accesses_ >= kAccessesBeforeEager && gradient_depth() == 0) make_eager();
+  if (++small_accesses_ >= kAccessesBeforeEager && !must_record()) make_eager();
 }
 
 void Buffer::note_recorded(std::int64_t elements) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "bindings/ndarray/numpy_api.h"
+#include "runtime/graph/tape.h"
 #include "runtime/process/flags.h"
 #include "runtime/process/lock.h"
 
@@ -20,6 +21,9 @@ inline int& gradient_depth() {
   static constinit thread_local int depth = 0;
   return depth;
 }
+
+/// Whether a gradient or a trace needs every operation in the graph, so that none may run in NumPy.
+inline bool must_record() { return gradient_depth() > 0 || Tape::current() != nullptr; }
 
 /// Holds the graph's lock while operators are recorded. They keep no history until `note_operand` is given a Var that
 /// has some.
@@ -74,7 +78,7 @@ class Buffer {
   bool prefers_eager() const;
 
   /// Ends the eager state. Use these two within a Recording.
-  const Var& var();
+  Var& var();
   void assign(Var value);
 
   /// Memory on the host, and the object that keeps it alive. While that object lives, writes go to this memory.

@@ -103,6 +103,7 @@ class Elementwise::Input {
  private:
   static int type_of_number(nb::handle number) {
     if (PyFloat_CheckExact(number.ptr())) return kWeakFloat;
+    if (const python::TracedNumber* traced = python::traced_number_of(number)) return type_of_number(traced->value);
     if (PyBool_Check(number.ptr())) return static_cast<int>(Dtype::boolean);
     if (PyLong_Check(number.ptr())) return kWeakInt;
     if (const std::optional<Dtype> dtype = dtype_of_scalar(number)) return static_cast<int>(*dtype);

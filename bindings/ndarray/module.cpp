@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "bindings/glue/api.h"
+#include "bindings/ndarray/array_kind.h"
 #include "bindings/ndarray/array_type.h"
 #include "bindings/ndarray/numpy_calls.h"
 #include "bindings/ndarray/operators.h"
@@ -114,10 +115,11 @@ void bind_calls(nb::module_& module) {
       .def("call_if_eager",
            [](nb::handle function, const nb::tuple& arguments, const nb::dict& keywords, std::int64_t most) {
              if (!runs_eagerly(items_of(arguments), most)) return nb::borrow(Py_NotImplemented);
-             return keywords.size() == 0 ? call_eagerly(function, items_of(arguments))
-                                         : call_numpy(function, arguments, keywords, Calling::eagerly);
+             return keywords.empty() ? call_eagerly(function, items_of(arguments))
+                                     : call_numpy(function, arguments, keywords, Calling::eagerly);
            })
       .def("count_fallback", [] { ++stats().numpy_fallbacks; })
+      .def("must_record", must_record)
       .def("gradient_depth", [] { return gradient_depth(); })
       .def("set_gradient_depth", [](int depth) { gradient_depth() = depth; });
 
@@ -140,6 +142,7 @@ nb::object make_module() {
   auto module = nb::steal<nb::module_>(checked(PyModule_New("jute.numpy._native")).release());
   module.attr("Array") = make_array_type();
   python::globals().foreign_var = var_for_jute;
+  python::tensor_kinds().push_back(&array_kind());
   for (const auto bind : {bind_attributes, bind_views, bind_conversions, bind_calls, bind_operators}) bind(module);
   return module;
 }

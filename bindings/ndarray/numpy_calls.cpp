@@ -199,7 +199,7 @@ class Call {
 }  // namespace
 
 bool runs_eagerly(std::span<PyObject* const> operands, std::int64_t most) {
-  if (gradient_depth() > 0) return false;
+  if (must_record()) return false;
   Survey survey;
   survey.add(operands, most);
   if (survey.has_axes)

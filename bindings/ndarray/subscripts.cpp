@@ -139,7 +139,7 @@ bool indexes_eagerly(nb::handle self, std::span<PyObject* const> items) {
   const bool has_array = std::ranges::any_of(items, [](PyObject* item) { return array_of(item) != nullptr; });
   if (array.size() > kSmallSize) {
     const std::int64_t picked = picked_size(array, items);
-    if (picked > kSmallSize || gradient_depth() > 0) return false;
+    if (picked > kSmallSize || must_record()) return false;
     return array.is_eager() || (has_array && runs_eagerly(items));
   }
   std::vector<PyObject*> operands(items.begin(), items.end());
@@ -149,7 +149,8 @@ bool indexes_eagerly(nb::handle self, std::span<PyObject* const> items) {
 
 /// Converts a value that is to be written to `dtype`. NumPy converts what is not jute's, and so raises its errors.
 Var value_to_write(nb::handle value, Dtype dtype) {
-  if (PyFloat_Check(value.ptr()) && is_inexact(dtype)) return full({}, PyFloat_AS_DOUBLE(value.ptr()), dtype);
+  const bool is_float = PyFloat_Check(value.ptr()) || python::traced_number_of(value) != nullptr;
+  if (is_float && is_inexact(dtype)) return full({}, python::number_of(value).value_or(0), dtype);
   const nb::object array = to_array(value, dtype);
   Array& source = checked_array(array);
   const bool is_number = source.rank() == 0 && !array.is(value) && python::handle_of(value) == nullptr;
@@ -217,7 +218,7 @@ nb::object get_item(nb::handle self, nb::handle key) {
     nb::object view = wrap_view(self, std::move(chosen->view), array.dtype);
     return std::ranges::any_of(items_of(raw_key), asks_for_copy) ? view.attr("copy")() : view;
   }
-  if (nb::object element = gradient_depth() == 0 ? array.computed_element(chosen->view.offset) : nb::object();
+  if (nb::object element = !must_record() ? array.computed_element(chosen->view.offset) : nb::object();
       element.is_valid()) {
     return wrap_scalar(std::move(element), array.dtype);
   }
@@ -240,7 +241,7 @@ void set_item(nb::handle self, nb::handle key, nb::handle value) {
     return;
   }
   buffer.note_subscript(target.size());
-  const bool is_eager = gradient_depth() == 0 && target.size() <= kSmallSize &&
+  const bool is_eager = !must_record() && target.size() <= kSmallSize &&
                         (buffer.is_eager() || (source != nullptr && source->rank() > 0 && source->is_eager()));
   if (!is_eager && !must_write_in_memory(target)) {
     const Recording recording;

@@ -2,6 +2,7 @@
 #include "runtime/process/embedder.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstddef>
@@ -53,24 +54,34 @@ void warn(const std::string& message) {
 
 void* begin_wait() { return PyGILState_Check() != 0 ? PyEval_SaveThread() : nullptr; }
 
+/// Python ends a daemon thread that asks for the GIL during shutdown, by an unwinding that jute's destructors cannot
+/// survive. Such a thread stops here for good instead.
 void end_wait(void* token) {
+  struct Parking {
+    bool is_unwinding = true;
+    ~Parking() {
+      while (is_unwinding) pause();
+    }
+  } parking;
   if (token != nullptr) PyEval_RestoreThread(static_cast<PyThreadState*>(token));
+  parking.is_unwinding = false;
 }
 
 /// Whether Ctrl-C was pressed, and Python's default handler is in place. A program's own handler might not want to
 /// stop, and cannot run in the middle of a Plan, so it runs once the Plan is done.
 bool is_interrupted() {
+  if (gettid() != getpid()) return false;  // Only the main thread handles signals.
   const nb::gil_scoped_acquire gil;
   const nb::module_ signal = nb::module_::import_("_signal");
   return signal.attr("getsignal")(SIGINT).is(signal.attr("default_int_handler")) && PyOS_InterruptOccurred() != 0;
 }
 
-/// Takes the graph's lock at exit and never releases it, so that other threads block on it. Otherwise a daemon thread
-/// could ask for the GIL during shutdown, and Python would end it by an unwinding that jute's destructors cannot
-/// survive.
+/// Takes the graph's lock at exit and never releases it, so that other threads block on it. It also waits for a
+/// compile to end, since exiting destroys what the compiler uses.
 void park_other_threads() {
   alignas(GraphLock) static std::byte room[sizeof(GraphLock)];
   new (room) GraphLock;
+  const CompilerLock idle;
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-/// The JSON of a manifest's parts. Only this folder includes it, since the library is slow to compile.
+/// The JSON of a manifest's parts, and of an exported function's. Only this folder includes it, since the library is
+/// slow to compile.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "jit/ir/program.h"
 
@@ -52,8 +54,12 @@ class Field {
   int position_ = 0;
 };
 
+/// Throws ValueError, which names the line.
+Json parse_json(std::string_view text);
+
 Json json_of(const Program& program);
-/// Reads and checks a Program from a manifest of format `version`.
-Program program_in(const Field& values, std::int64_t version);
+/// Reads and checks a Program from a manifest of format `version`. `argument_counts` gets how many arguments each of
+/// the listed values takes.
+Program program_in(const Field& values, std::int64_t version, std::vector<int>* argument_counts = nullptr);
 
 }  // namespace jute::jit

@@ -38,21 +38,6 @@ void check_nesting(std::string_view text) {
   }
 }
 
-Json parse(std::string_view text) {
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    throw ValueError("line 1: the file is UTF-16; save it as UTF-8");
-  }
-  check_nesting(text);
-  try {
-    return Json::parse(text);
-  } catch (const Json::exception& error) {
-    // The library begins with its own name for the error, and ends with the token, which can be most of the file.
-    const std::string_view message = error.what();
-    const std::size_t start = message.find("] ") + 2;
-    throw ValueError(std::string(message.substr(start, message.find("; last read") - start)));
-  }
-}
-
 /// The names of CustomKernel::Form, in its order.
 constexpr std::string_view kForms[] = {"statements", "operator_class", "operator_run"};
 
@@ -131,7 +116,7 @@ ManifestEntry entry_in(const Field& entry, std::int64_t version) {
 
 std::vector<ManifestEntry> entries_in(std::string_view text, const std::filesystem::path& path) {
   try {
-    const Json json = parse(text);
+    const Json json = parse_json(text);
     const Field document(json);
     if (!json.is_object() || !document.has("format") || document["format"].text() != kFormat) {
       document.refuse(
@@ -167,6 +152,21 @@ std::string empty_manifest() { return fmt::format("{}{}", kHead, kTail); }
 
 }  // namespace
 
+Json parse_json(std::string_view text) {
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+    throw ValueError("line 1: the file is UTF-16; save it as UTF-8");
+  }
+  check_nesting(text);
+  try {
+    return Json::parse(text);
+  } catch (const Json::exception& error) {
+    // The library begins with its own name for the error, and ends with the token, which can be most of the file.
+    const std::string_view message = error.what();
+    const std::size_t start = message.find("] ") + 2;
+    throw ValueError(std::string(message.substr(start, message.find("; last read") - start)));
+  }
+}
+
 std::vector<ManifestEntry> read_manifest(const std::filesystem::path& path) {
   return entries_in(cache::read_file(path, kMaxBytes), path);
 }
@@ -192,7 +192,7 @@ std::string to_json(const ManifestEntry& entry) {
 
 void add_to_manifest(const std::filesystem::path& path, std::string_view entry) {
   try {
-    entry_in(Field(parse(entry)), kVersion);
+    entry_in(Field(parse_json(entry)), kVersion);
   } catch (const ValueError& error) {
     throw InternalError(fmt::format("an entry would make its manifest unreadable: {}", error.what()));
   }

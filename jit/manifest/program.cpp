@@ -262,12 +262,13 @@ Json json_of(const Program& program) {
   return values;
 }
 
-Program program_in(const Field& values, std::int64_t version) {
+Program program_in(const Field& values, std::int64_t version, std::vector<int>* argument_counts) {
   Program program;
   int arguments = 0;
   std::vector<ValueId> ids;
   for (int position = 0; position < values.size(); ++position) {
     Value value = value_in(values[position], program, ids, arguments);
+    if (argument_counts != nullptr) argument_counts->push_back(arguments - value.first_argument);
     if (version == 1 && info_of(value.kind()).detail == DetailType::attention)
       migrate_attention_from_version_1(value, program);
     const ValueId id = ids.emplace_back(program.size());

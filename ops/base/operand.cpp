@@ -4,6 +4,9 @@
 #include <bit>
 #include <cmath>
 
+#include "runtime/graph/tape.h"
+#include "runtime/record.h"
+
 namespace jute {
 namespace {
 
@@ -40,8 +43,16 @@ std::int64_t saturated(double value, Dtype integer) {
 
 void Scalar::refuse_complex() { throw TypeError("expected a real number, not a complex one"); }
 
+void Scalar::pin() const { Tape::pin_number(varying_index_); }
+
+Var Scalar::as_varying(Dtype dtype, const Shape& shape) const {
+  const auto bits_of = [](double number, Dtype type) { return Scalar(number).bits_as(type); };
+  return record_number(dtype, real_, shape, {Varying::Kind::number, varying_index_, bits_of});
+}
+
 bool Scalar::fits(Dtype dtype) const {
   if (!is_integer(dtype)) return true;
+  if (varying_index_ >= 0) pin();
   if (dtype_ == Dtype::uint64) return dtype == Dtype::uint64;
   if (dtype_ == Dtype::float64) {
     return std::trunc(real_) >= static_cast<double>(lowest_of(dtype)) &&
@@ -60,7 +71,7 @@ std::int64_t Scalar::bits_as(Dtype dtype) const {
     default: break;
   }
   if (dtype_ == Dtype::complex128) refuse_complex();
-  const std::int64_t value = dtype_ == Dtype::float64 ? saturated(real_, dtype) : integer_;
+  const std::int64_t value = dtype_ == Dtype::float64 ? saturated(to_double(), dtype) : integer_;
   return value & static_cast<std::int64_t>(UINT64_MAX >> (64 - 8 * size_of(dtype)));
 }
 

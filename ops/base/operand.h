@@ -31,12 +31,24 @@ class Scalar {
   Scalar(ComplexType auto value) : dtype_(Dtype::complex128), real_(value.real()), imag_(value.imag()) {}
   // NOLINTEND(google-explicit-constructor)
 
+  /// A float that a traced function is given anew at each call, as its number `index` (runtime/graph/tape.h). An
+  /// operator may pass it on to `constant`. One that looks at it ties the trace to this value.
+  static Scalar varying(double value, int index) {
+    Scalar number = value;
+    number.varying_index_ = index;
+    return number;
+  }
+  bool is_varying() const { return varying_index_ >= 0; }
+  /// Records a varying number in a float dtype.
+  Var as_varying(Dtype dtype, const Shape& shape) const;
+
   /// bool, int64, float64 or complex128, or uint64 for an integer above int64's range.
   Dtype dtype() const { return dtype_; }
   Scalar real() const { return dtype_ == Dtype::complex128 ? Scalar(real_) : *this; }
   double imag() const { return imag_; }
   /// Throws TypeError for a complex number, as `bits_as` does.
   double to_double() const {
+    if (varying_index_ >= 0) pin();
     if (dtype_ == Dtype::float64) return real_;
     if (dtype_ == Dtype::complex128) refuse_complex();
     if (dtype_ == Dtype::uint64) return static_cast<double>(static_cast<std::uint64_t>(integer_));
@@ -50,8 +62,10 @@ class Scalar {
 
  private:
   [[noreturn]] static void refuse_complex();
+  void pin() const;
 
   Dtype dtype_;
+  int varying_index_ = -1;
   std::int64_t integer_ = 0;
   double real_ = 0, imag_ = 0;
 };

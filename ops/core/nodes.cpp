@@ -104,6 +104,7 @@ Shape only_axes(const Shape& shape, Axes axes) { return reduced_shape(shape, Axe
 }  // namespace
 
 Var constant(const Scalar& value, Dtype dtype, const Shape& shape) {
+  if (value.is_varying() && is_float(dtype)) return value.as_varying(dtype, shape);
   if (!is_complex(dtype)) return record_scalar(dtype, value.bits_as(dtype), shape);
   return joined({constant(value.real(), real_type(dtype), shape), constant(value.imag(), real_type(dtype), shape)})
       .stopped();

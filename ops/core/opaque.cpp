@@ -33,6 +33,16 @@ class PullbackRule final : public CustomGradient, public std::enable_shared_from
   std::vector<Var> outputs() { return with_custom_gradient(inputs_, outputs_, shared_from_this()); }
   std::vector<Var> gradients(std::span<const Var> upstream) override { return pullback_(inputs_, outputs(), upstream); }
 
+  Maker maker(std::vector<Var>& vars) const override {
+    vars = inputs_;
+    vars.insert(vars.end(), outputs_.begin(), outputs_.end());
+    return [pullback = pullback_, count = std::ssize(inputs_)](std::span<const Var> like) {
+      const auto middle = like.begin() + count;
+      return std::make_shared<PullbackRule>(std::vector(like.begin(), middle), std::vector(middle, like.end()),
+                                            pullback);
+    };
+  }
+
  private:
   std::vector<Var> inputs_, outputs_;
   Pullback pullback_;
@@ -45,6 +55,9 @@ class RefusingRule final : public CustomGradient {
   std::vector<Var> gradients(std::span<const Var> /*upstream*/) override {
     throw GradientError(std::string(op_) +
                         ": its gradient has no gradient. Detach the first gradient, or wrap both in a Function");
+  }
+  Maker maker(std::vector<Var>& /*vars*/) const override {
+    return [copy = std::make_shared<RefusingRule>(*this)](auto /*vars*/) { return copy; };
   }
 
  private:

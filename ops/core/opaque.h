@@ -21,7 +21,8 @@ std::vector<Var> on_host(const std::vector<Var>& inputs, const std::vector<Tenso
 /// number of operations per item, and small jobs stay on one thread. If ranges throw, the first one's error wins.
 void in_parallel(std::int64_t count, std::int64_t cost, const std::function<void(std::int64_t, std::int64_t)>& body);
 
-/// Returns the gradient of each input, given that of each output in `upstream`. In both, no Var stands for zero.
+/// Returns the gradient of each input, given that of each output in `upstream`. In both, no Var stands for zero. It
+/// must capture no Var, since a replay calls it for other tensors.
 using Pullback = std::function<std::vector<Var>(std::span<const Var> inputs, std::span<const Var> outputs,
                                                 std::span<const Var> upstream)>;
 

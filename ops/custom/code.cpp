@@ -7,6 +7,7 @@
 #include "ops/core/elementwise.h"
 #include "ops/core/opaque.h"
 #include "ops/custom/shrink.h"
+#include "runtime/graph/tape.h"
 #include "runtime/opaque/user_code.h"
 #include "runtime/process/embedder.h"
 #include "runtime/process/lock.h"
@@ -179,7 +180,9 @@ std::vector<Var> code_in_place(const Definition& definition, Handles inputs, std
   std::vector<Var> results = record_code(opaque, inputs, std::move(outputs));
   if (std::ranges::count(opaque->may_shrink, true) > 0) sync(results);
   for (std::size_t k = 0; k < results.size(); ++k) {
-    if (opaque->may_shrink[k]) results[k] = shrunk(results[k], opaque->final_shapes[k]);
+    if (!opaque->may_shrink[k]) continue;
+    Tape::require_constant(results[k], "`code` gives a shape that depends on the data");
+    results[k] = shrunk(results[k], opaque->final_shapes[k]);
   }
   return with_gradients(definition, site, values_of(inputs), std::move(results));
 }

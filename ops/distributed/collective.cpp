@@ -70,6 +70,9 @@ class Adjoint final : public CustomGradient {
       default: return {by(exchange_.pattern, upstream[0])};
     }
   }
+  Maker maker(std::vector<Var>& /*vars*/) const override {
+    return [copy = std::make_shared<Adjoint>(*this)](auto /*vars*/) { return copy; };
+  }
 
  private:
   Job job_;

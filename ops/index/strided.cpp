@@ -79,6 +79,7 @@ Var as_update(const Var& x, Selection& selection, const Var& value) {
   const Node& node = *value.node();
   const Prim prim = node.operation.prim;
   if (node.operation.kind != Kind::elementwise || value.requires_grad() || is_half(x.dtype())) return {};
+  if (node.flight != nullptr) return {};
   if (prim != Prim::add && prim != Prim::subtract && prim != Prim::multiply) return {};
   const bool is_first = reads(*node.operands[0], x, selection);
   if (!is_first && (prim == Prim::subtract || !reads(*node.operands[1], x, selection))) return {};

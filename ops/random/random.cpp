@@ -15,28 +15,19 @@
 #include "ops/index/sort.h"
 #include "ops/reduce/scan.h"
 #include "ops/shape/join.h"
+#include "runtime/graph/tape.h"
+#include "runtime/process/generator.h"
 #include "runtime/process/lock.h"
 
 namespace jute {
 namespace {
-
-/// Guarded by the graph's lock.
-struct Generator {
-  std::uint64_t seed;
-  std::uint64_t calls = 0;
-};
-
-Generator& generator() {
-  static Generator current{std::random_device{}() >> 1};  // 31 bits, which every other library takes as a seed.
-  return current;
-}
 
 /// 64 fresh bits for each element of `shape`.
 Var random_bits(std::string_view op, const Shape& shape) {
   const GraphLock lock;
   const Shape checked = checked_shape(op, shape);
   const Var position = cast(flat_position(checked, Axes::all(checked.rank())), Dtype::uint64);
-  const Var stream = constant(generator().calls++, Dtype::uint64), seed = constant(generator().seed, Dtype::uint64);
+  const auto [stream, seed] = record_draw();
   return elementwise(op, Prim::philox, Dtype::uint64, {&position, &stream, &seed});
 }
 
@@ -82,6 +73,7 @@ void draw_poisson(std::span<const Tensor> in, std::span<const Tensor> out) {
 
 void set_seed(std::uint64_t seed) {
   const GraphLock lock;
+  Tape::spoil("sets the random seed");
   generator() = {seed};
 }
 

@@ -40,6 +40,12 @@ class Device final : public jute::Device {
 
   jit::Target target() const override { return jit::target_for(cpu_isa()); }
 
+  std::vector<jit::Target> runnable_targets() const override {
+    std::vector<jit::Target> targets;
+    for (const jit::Isa isa : levels_that_run_here()) targets.emplace_back(jit::target_for(isa));
+    return targets;
+  }
+
   jit::PlanOptions plan_options() const override {
     return {.target = current_target(), .threads = thread_count(), .fuse = !flags().no_fuse};
   }

@@ -97,6 +97,7 @@ Executable::Executable(jit::Plan plan, const jit::CpuTarget& target, const Devic
       batch.is_interruptible = steps_.size() <= interruptible;
       // Whole pages apart, so that one thread's prefetcher never takes another's cache lines.
       scratch_bytes_ = std::max(scratch_bytes_, round_up(call.scratch_bytes, 4096));
+      is_large_ |= batch.work >= kLeastSharedWork;
       if (tiles > 1 && batch.work >= kLeastSharedWork) threads_ = thread_count();
     }
     if (packing) step.batches[0].packing = packing;
@@ -106,29 +107,71 @@ Executable::Executable(jit::Plan plan, const jit::CpuTarget& target, const Devic
   }
 }
 
-RunResult Executable::run(std::span<std::shared_ptr<Storage>> memory, std::span<const std::int64_t> arguments) {
-  give_memory(outputs_, memory, kHost);
-  const Storage arena(arena_bytes_);
-  const Storage scratch(scratch_bytes_ * threads_);
-  const PackedWeights packed(words_.weights_to_pack(), memory, arena.data());
-  std::vector<abi::Fault> reports(words_.checked_indices().size());
-  const std::vector<abi::Word> words = words_.fill(memory, arguments, arena.data(), packed, reports);
-
-  if (step_timer::is_on) step_timer::start_work(device_);
-  InterruptWatch watch;
-  for (const Step& step : steps_) {
-    if (step.copy) copy_bytes(address(words[*step.copy + 1]), address(words[*step.copy]), words[*step.copy + 2]);
-    if (step.zeroing) std::memset(address(words[*step.zeroing]), 0, words[*step.zeroing + 1]);
-    for (const Batch& batch : step.batches) {
-      if (!batch.packing || packed.needs_packing(*batch.packing)) run(batch, words.data(), scratch.data(), watch);
-    }
-    for (const auto& [reduction, word] : step.reductions)
-      combine_partials(reduction, address(words[word]), address(words[word + 1]));
-    if (step_timer::is_on) step_timer::end_work(device_);
+class Executable::Run final : public jute::Run {
+ public:
+  Run(const Executable& plan, std::span<const std::shared_ptr<Storage>> memory, std::span<const std::int64_t> arguments)
+      : plan_(plan),
+        memory_(memory),
+        arena_(plan.arena_bytes_),
+        scratch_(plan.scratch_bytes_ * plan.threads_),
+        packed_(plan.words_.weights_to_pack(), memory, arena_.data()),
+        reports_(plan.words_.checked_indices().size()),
+        words_(plan.words_.fill(memory, arguments, arena_.data(), packed_, reports_)) {
+    each_storage(&Storage::begin_pin);
   }
-  packed.commit();
-  stats().kernels_launched += std::ssize(steps_);
-  return {.faults = faults_in(reports, words_.checked_indices())};
+  ~Run() override { each_storage(&Storage::end_pin); }
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+
+  void execute() override {
+    const std::optional<CoreInUse> core = plan_.is_large_ ? std::make_optional<CoreInUse>() : std::nullopt;
+    if (step_timer::is_on) step_timer::start_work(plan_.device_);
+    InterruptWatch watch;
+    for (const Step& step : plan_.steps_) {
+      if (step.copy) copy_bytes(address(words_[*step.copy + 1]), address(words_[*step.copy]), words_[*step.copy + 2]);
+      if (step.zeroing) std::memset(address(words_[*step.zeroing]), 0, words_[*step.zeroing + 1]);
+      for (const Batch& batch : step.batches) {
+        if (batch.packing && !packed_.needs_packing(*batch.packing)) continue;
+        plan_.run(batch, words_.data(), scratch_.data(), watch);
+      }
+      for (const auto& [reduction, word] : step.reductions) {
+        combine_partials(reduction, address(words_[word]), address(words_[word + 1]));
+      }
+      if (step_timer::is_on) step_timer::end_work(plan_.device_);
+    }
+  }
+
+  RunResult finish() override {
+    packed_.commit();
+    stats().kernels_launched += std::ssize(plan_.steps_);
+    return {.faults = faults_in(reports_, plan_.words_.checked_indices())};
+  }
+
+ private:
+  void each_storage(void (Storage::*change)()) const {
+    for (const std::shared_ptr<Storage>& storage : memory_) {
+      if (storage) (*storage.*change)();
+    }
+  }
+
+  const Executable& plan_;
+  std::span<const std::shared_ptr<Storage>> memory_;
+  const Storage arena_, scratch_;
+  const PackedWeights packed_;
+  std::vector<abi::Fault> reports_;
+  const std::vector<abi::Word> words_;
+};
+
+std::unique_ptr<jute::Run> Executable::prepare(std::span<std::shared_ptr<Storage>> memory,
+                                               std::span<const std::int64_t> arguments) {
+  give_memory(outputs_, memory, kHost);
+  return std::make_unique<Run>(*this, memory, arguments);
+}
+
+RunResult Executable::run(std::span<std::shared_ptr<Storage>> memory, std::span<const std::int64_t> arguments) {
+  const std::unique_ptr<jute::Run> prepared = prepare(memory, arguments);
+  prepared->execute();
+  return prepared->finish();
 }
 
 void Executable::run(const Batch& batch, const abi::Word* words, char* scratch, InterruptWatch& watch) const {

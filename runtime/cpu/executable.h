@@ -21,6 +21,8 @@ class Executable final : public jute::Executable {
   Executable(jit::Plan plan, const jit::CpuTarget& target, const Device& device);
 
   RunResult run(std::span<std::shared_ptr<Storage>> memory, std::span<const std::int64_t> arguments) override;
+  std::unique_ptr<jute::Run> prepare(std::span<std::shared_ptr<Storage>> memory,
+                                     std::span<const std::int64_t> arguments) override;
 
  private:
   struct Call {
@@ -49,6 +51,7 @@ class Executable final : public jute::Executable {
   };
 
   class InterruptWatch;
+  class Run;
 
   void run(const Batch& batch, const abi::Word* words, char* scratch, InterruptWatch& watch) const;
 
@@ -59,6 +62,8 @@ class Executable final : public jute::Executable {
   std::int64_t arena_bytes_;
   std::int64_t scratch_bytes_ = 0;
   int threads_ = 1;
+  /// Whether any Batch is worth a core of its own.
+  bool is_large_ = false;
 };
 
 }  // namespace jute::cpu

@@ -23,7 +23,8 @@ void* resolve(std::string_view name) {
 
 void* link_kernel(std::string_view object) { return jit::link(object, "kernel", resolve); }
 
-/// Best first.
+}  // namespace
+
 std::vector<jit::Isa> levels_that_run_here() {
   using enum jit::Isa;
   switch (jit::host_isa()) {
@@ -32,8 +33,6 @@ std::vector<jit::Isa> levels_that_run_here() {
     default: return {jit::host_isa()};
   }
 }
-
-}  // namespace
 
 jit::Isa cpu_isa() {
   static const jit::Isa chosen = [] {

@@ -10,12 +10,15 @@
 
 namespace jute {
 
+/// Best first.
+std::vector<jit::Isa> levels_that_run_here();
+
 /// Returns the instruction set that kernels are made for: the best that this machine runs and the cache was prewarmed
 /// for, or else the machine's own. It is fixed at first use, so that a value has the same bits wherever the process
 /// computes it.
 jit::Isa cpu_isa();
 
-/// Returns the function `kernel` of each source, as KernelLoader finds or compiles it. Call it under the graph's lock.
+/// Returns the function `kernel` of each source, as KernelLoader finds or compiles it. Call it under the CompilerLock.
 std::vector<abi::Kernel> load_kernels(std::span<const jit::KernelSource> sources, const jit::CpuTarget& target);
 
 }  // namespace jute

@@ -10,8 +10,8 @@
 namespace jute {
 
 /// Lives while a batch of kernels compiles. If stderr is a terminal and the wait has grown long, it shows one line
-/// there, and erases it at the end. Batches that follow each other closely count as one wait. Use it under the graph's
-/// lock.
+/// there, and erases it at the end. Batches that follow each other closely count as one wait. Use it under the
+/// CompilerLock.
 class CompileProgress {
  public:
   explicit CompileProgress(std::size_t kernels);

@@ -6,6 +6,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "jit/custom/compiler.h"
 #include "jit/planner.h"
@@ -54,10 +55,13 @@ class Device {
   /// What this device and the flags ask of the planner. Needs the graph's lock.
   virtual jit::PlanOptions plan_options() const = 0;
   /// Loads a Plan for the `target` that `plan_options` gave, and compiles the kernels that are in no cache. Needs the
-  /// graph's lock.
+  /// CompilerLock, and on any device but the host the graph's lock too.
   virtual std::unique_ptr<Executable> load(jit::Plan plan, const jit::Target& target) = 0;
 
   // The rest have defaults, which suit a device that runs on the calling thread.
+
+  /// The targets whose kernels run here, best first. Needs the graph's lock.
+  virtual std::vector<jit::Target> runnable_targets() const { return {target()}; }
 
   /// Calls `work` with whatever state the device's libraries expect of a thread, such as a CUDA context.
   virtual void with_context(const std::function<void()>& work) const { work(); }

@@ -37,6 +37,17 @@ struct RunResult {
   std::unique_ptr<FaultReports> later;
 };
 
+/// One run of a Plan on the host, with all its memory allocated. Make, finish and destroy it under the graph's lock.
+class Run {
+ public:
+  virtual ~Run() = default;
+
+  /// Runs the kernels. This needs no lock and takes none, so a thread that holds the graph's may wait for it.
+  virtual void execute() = 0;
+  /// Call this once `execute` has returned.
+  virtual RunResult finish() = 0;
+};
+
 /// A Plan with its kernels loaded, so that a replay only fills in addresses and scalars. Use it under the graph's lock.
 class Executable {
  public:
@@ -48,6 +59,13 @@ class Executable {
   /// All memory is allocated before the first kernel runs. So no buffer has been overwritten if this throws
   /// MemoryError, and neither has one if it throws Interrupted.
   virtual RunResult run(std::span<std::shared_ptr<Storage>> memory, std::span<const std::int64_t> arguments) = 0;
+
+  /// The first part of `run`, on a device whose kernels keep the calling thread busy. Any other returns null, and does
+  /// nothing. `memory` and this Executable must outlive the Run.
+  virtual std::unique_ptr<Run> prepare(std::span<std::shared_ptr<Storage>> /*memory*/,
+                                       std::span<const std::int64_t> /*arguments*/) {
+    return nullptr;
+  }
 };
 
 /// Fills the entries of `memory` for the `outputs`, each with new memory in `place` or with its donor's.

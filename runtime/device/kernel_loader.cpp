@@ -21,8 +21,11 @@ namespace {
 
 constexpr std::size_t kBytesToLink = std::size_t{8} << 20, kBytesToCompile = std::size_t{32} << 20;
 
+constinit thread_local const ShippedKernels::Binaries* shipped = nullptr;
+
 /// Returns null on a miss.
 void* load_from(const cache::BlobStore& store, const cache::Key& key, const KernelLoader::Link& link) {
+  if (shipped != nullptr && shipped->contains(key)) return link(shipped->at(key));
   const std::string blob = store.get(key).value_or("");
   const std::optional<jit::CachedKernel> kernel = jit::decode_kernel(blob);
   try {
@@ -126,6 +129,10 @@ void KernelLoader::compile_all(const Sources& sources, const jit::Compiler& comp
     if (job.failure) std::rethrow_exception(job.failure);
   }
 }
+
+ShippedKernels::ShippedKernels(const Binaries& binaries) : outer_(std::exchange(shipped, &binaries)) {}
+
+ShippedKernels::~ShippedKernels() { shipped = outer_; }
 
 std::size_t best_prewarmed(std::span<const jit::Compiler> best_first) {
   const cache::BlobStore store(cache::default_folder());

@@ -14,7 +14,7 @@
 
 namespace jute {
 
-/// One device's kernels, which stay loaded for the life of the process. Use it under the graph's lock.
+/// One device's kernels, which stay loaded for the life of the process. Use it under the CompilerLock.
 class KernelLoader {
  public:
   /// Makes a binary ready to run, or throws: CompileError if the binary is at fault, which makes a cached one a
@@ -32,6 +32,20 @@ class KernelLoader {
                    const cache::BlobStore& store);
 
   std::map<cache::Key, void*> loaded_;
+};
+
+/// While one lives, a KernelLoader on its thread looks among these binaries before it looks in the disk cache.
+class ShippedKernels {
+ public:
+  using Binaries = std::map<cache::Key, std::string_view>;
+
+  explicit ShippedKernels(const Binaries& binaries);
+  ~ShippedKernels();
+  ShippedKernels(const ShippedKernels&) = delete;
+  ShippedKernels& operator=(const ShippedKernels&) = delete;
+
+ private:
+  const Binaries* outer_;
 };
 
 /// Returns the position of the first compiler that has prewarmed the disk cache, or 0 if none has.

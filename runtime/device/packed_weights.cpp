@@ -50,9 +50,11 @@ bool has_room_for(std::int64_t bytes) {
 
 /// Counts a use of `weight`, and returns the memory for its copy if that is to be kept.
 std::shared_ptr<PackedForm> kept_form(Storage& storage, const WeightToPack& weight) {
-  if (storage.is_exposed() || storage.is_borrowed()) return nullptr;
+  if (storage.is_exposed() || (storage.is_borrowed() && !storage.is_constant())) return nullptr;
   if (!storage.packed_forms) storage.packed_forms = std::make_shared<PackedForms>();
   PackedForms::Layout& layout = storage.packed_forms->layouts[weight.layout];
+  const bool is_being_filled = layout.form.use_count() > 1 && !layout.form->is_filled;
+  if (is_being_filled) return nullptr;
   if (layout.form || layout.uses++ < kUsesBeforeKeeping) return layout.form;
   layout.uses = 0;
   if (!has_room_for(weight.bytes)) return nullptr;

@@ -26,10 +26,11 @@ struct WeightToPack {
   std::int64_t arena_offset, bytes;
 };
 
-/// Where one run of a Plan has its packed weights. Use it under the graph's lock.
+/// Where one run of a Plan has its packed weights. Only `addresses` and `needs_packing` need no
+/// lock.
 ///
 /// A copy is kept from the third time that it is made, so the weights of a training step, which are packed twice and
-/// then change, cost no memory. Memory that jute does not own is always packed anew.
+/// then change, cost no memory. Memory that someone else may write is always packed anew.
 class PackedWeights {
  public:
   PackedWeights(std::span<const WeightToPack> weights, std::span<const std::shared_ptr<Storage>> memory, char* arena);

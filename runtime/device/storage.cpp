@@ -30,8 +30,8 @@ Storage::Storage(std::shared_ptr<void> borrowed, std::size_t bytes, Place place,
       data_(borrowed.get()),
       bytes_(bytes),
       owner_(std::move(borrowed)),
-      is_writable_(terms == Borrowing::shared),
-      loans_(terms == Borrowing::unchanging ? 0 : 1) {}
+      terms_(terms),
+      loans_(terms == Borrowing::shared || terms == Borrowing::read_only ? 1 : 0) {}
 
 Storage::~Storage() {
   if (!is_borrowed()) device_->deallocate(data_, bytes_);
@@ -76,9 +76,9 @@ std::shared_ptr<Storage> brought_to(Place place, const std::shared_ptr<Storage>&
 }
 
 std::shared_ptr<const void> pin(std::shared_ptr<Storage> storage) {
-  ++storage->pins_;
-  const void* data = storage->data_;
-  return {data, [storage = std::move(storage)](const void*) { --storage->pins_; }};
+  storage->begin_pin();
+  const void* data = storage->data();
+  return {data, [storage = std::move(storage)](const void*) { storage->end_pin(); }};
 }
 
 }  // namespace jute

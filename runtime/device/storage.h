@@ -30,6 +30,8 @@ enum class Borrowing : std::uint8_t {
   read_only,
   /// The owner has promised not to change the memory, so operators need no copy of it.
   unchanging,
+  /// The memory cannot change, as that of a mapped file, so a weight's packed copy can be kept too.
+  constant,
 };
 
 /// The memory of a computed value. It lies in one place at a time, and moves to where a Program needs it.
@@ -48,12 +50,16 @@ class Storage {
   /// Whether someone outside jute may write to the memory. Such memory is neither shared between values nor reused.
   bool is_exposed() const { return loans_ > 0; }
   bool is_borrowed() const { return owner_.use_count() > 0; }
-  bool is_writable() const { return is_writable_; }
+  bool is_writable() const { return terms_ == Borrowing::shared; }
+  bool is_constant() const { return terms_ == Borrowing::constant; }
   void begin_loan() {
     packed_forms.reset();
     ++loans_;
   }
   void end_loan() { --loans_; }
+  /// Between these two, the memory stays in its place.
+  void begin_pin() { ++pins_; }
+  void end_pin() { --pins_; }
 
   /// Copies the bytes to `target` in `place`. On a device, the copy comes after the work that is queued.
   void copy_to(void* target, Place place) const;
@@ -68,13 +74,12 @@ class Storage {
 
  private:
   friend std::shared_ptr<Storage> brought_to(Place place, const std::shared_ptr<Storage>& storage);
-  friend std::shared_ptr<const void> pin(std::shared_ptr<Storage> storage);
 
   Device* device_;
   void* data_;
   std::size_t bytes_;
   std::shared_ptr<void> owner_;
-  bool is_writable_ = true;
+  Borrowing terms_ = Borrowing::shared;
   std::weak_ptr<Storage> last_frozen_copy_;
   std::atomic<int> loans_ = 0, pins_ = 0;
 };

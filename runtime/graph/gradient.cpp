@@ -8,6 +8,7 @@
 
 #include "runtime/graph/history.h"
 #include "runtime/graph/history_bound.h"
+#include "runtime/graph/tape.h"
 #include "runtime/process/flags.h"
 #include "runtime/process/lock.h"
 
@@ -207,6 +208,7 @@ std::vector<Var> propagate_gradients(const Var& loss, const Var& seed, std::span
   require_whole_history(*loss.history(), targets);
   const HistoryInUse in_use;
   Path path(*loss.history(), targets);
+  if (Tape* tape = Tape::current()) tape->note_gradient(*loss.history());
   if (path.steps.empty()) {
     if (loss.history()->reads_replaced_target && !targets.empty() && std::ranges::all_of(targets, is_live_and_marked)) {
       throw GradientError(
@@ -216,6 +218,9 @@ std::vector<Var> propagate_gradients(const Var& loss, const Var& seed, std::span
     return gradients;
   }
 
+  if (Tape* tape = Tape::current()) {
+    for (const Path::Step& step : path.steps) tape->note_gradient(*step.history);
+  }
   const RecordingGradient recording;
   path.steps.back().upstream[0] = seed;
   path.steps.back().upstream[0].set_has_axes(true);

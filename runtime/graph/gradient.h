@@ -1,6 +1,7 @@
 /// The interfaces that gradient rules implement, and the walk over history that calls them.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <stdexcept>
@@ -71,6 +72,11 @@ class CustomGradient {
   /// Returns the gradient of each input, with its shape and dtype, given that of each output. An undefined Var is zero.
   /// The graph's lock is not held.
   virtual std::vector<Var> gradients(std::span<const Var> upstream) = 0;
+
+  /// Lets a replay make such a rule for other tensors. Adds the Vars that the rule holds to `vars`, and returns what
+  /// makes a rule from their like. It holds no Var itself, and is null if there is no way.
+  using Maker = std::function<std::shared_ptr<CustomGradient>(std::span<const Var> vars)>;
+  virtual Maker maker(std::vector<Var>& /*vars*/) const { return nullptr; }
 };
 
 /// New handles on the values of `outputs`, whose gradients reach `inputs` through `rule` alone. The rule is destroyed

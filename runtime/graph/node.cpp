@@ -8,6 +8,7 @@
 
 #include "jit/ir/error.h"
 #include "runtime/graph/pool.h"
+#include "runtime/process/lock.h"
 #include "runtime/process/stats.h"
 
 namespace jute {
@@ -66,6 +67,7 @@ Node* make_node(const Operation& operation, Dtype dtype, const Shape& shape) {
   node->shape = shape;
   if (shape.empty()) node->shape.push_back(1);
   node->sequence = ++next_sequence;
+  node->thread = thread_serial();
   node->source_numel = numel;
   ++stats().live_nodes;
   return node;
@@ -76,6 +78,8 @@ void add_operand(Node& node, Node& operand) {
   retain(operand);
   mark_consumed(operand);
 }
+
+std::int64_t last_node_sequence() { return next_sequence; }
 
 void release(Node& node) {
   if (--node.references > 0) return;
@@ -128,7 +132,10 @@ void settle_as_failed(Node& node, std::exception_ptr failure) {
 
 std::vector<Node*> unconsumed_nodes() {
   std::vector<Node*> nodes;
-  for (Node* node = newest_unconsumed; node != nullptr; node = node->previous) nodes.push_back(node);
+  const std::int64_t thread = thread_serial();
+  for (Node* node = newest_unconsumed; node != nullptr; node = node->previous) {
+    if (node->thread == thread && node->flight == nullptr) nodes.push_back(node);
+  }
   std::ranges::reverse(nodes);
   return nodes;
 }

@@ -12,6 +12,7 @@
 
 namespace jute {
 
+class Flight;
 struct OpaqueCall;
 struct CallSite;
 
@@ -30,6 +31,9 @@ struct Node {
   std::shared_ptr<const CallSite> call_site;
   /// Set for a pending opaque node.
   std::shared_ptr<OpaqueCall> call;
+  /// Set while kernels compute the value without the graph's lock. They may be overwriting what it is made from, so
+  /// nobody may use its operands meanwhile.
+  Flight* flight = nullptr;
 
   /// How many Vars, other nodes and histories refer to this node.
   int references = 0;
@@ -37,6 +41,8 @@ struct Node {
   int handles = 0;
   /// The node's number in the order of recording.
   std::int64_t sequence = 0;
+  /// The serial of the thread that recorded it.
+  std::int64_t thread = 0;
   /// How many elements the stored or costly values have, from which cheap operators derive this one. It is at most the
   /// node's own count.
   std::int64_t source_numel = 0;
@@ -83,6 +89,8 @@ inline std::int64_t new_walk() {
 /// limits.
 Node* make_node(const Operation& operation, Dtype dtype, const Shape& shape);
 void add_operand(Node& node, Node& operand);
+/// The sequence number of the newest node.
+std::int64_t last_node_sequence();
 
 inline void retain(Node& node) { ++node.references; }
 /// Drops a reference, and frees every node that nothing refers to any more, without recursion.
@@ -116,7 +124,8 @@ void let_go(Node& node);
 void settle(Node& node, std::shared_ptr<Storage> storage);
 void settle_as_failed(Node& node, std::exception_ptr failure);
 
-/// Returns the held pending nodes that no operator has consumed, oldest first.
+/// Returns the held pending nodes that this thread has recorded and no operator has consumed, oldest first. It leaves
+/// out those that another thread is computing.
 std::vector<Node*> unconsumed_nodes();
 void mark_consumed(Node& node);
 

@@ -11,8 +11,8 @@ namespace jute {
 
 class Device;
 
-/// The work of an opaque node. It runs at most once, and its caller holds neither the graph's lock nor the GIL, so it
-/// may use jute and the thread pool. It reads its inputs and fills its outputs, which start uninitialised. If it
+/// The work of an opaque node. It runs once for each node, and its caller holds neither the graph's lock nor the GIL,
+/// so it may use jute and the thread pool. It reads its inputs and fills its outputs, which start uninitialised. If it
 /// throws, its outputs fail, and the exception is thrown again whenever one of them is asked for.
 class Opaque {
  public:
@@ -33,6 +33,8 @@ class Opaque {
   /// Whether the work has an effect beyond its outputs, as a collective has. Such nodes run at the next sync even if
   /// their outputs are dropped, and in the order of their recording.
   virtual bool has_effects() const { return false; }
+  /// Whether a replay may give the same object to further nodes, which may run on several threads at once.
+  virtual bool can_repeat() const { return true; }
 };
 
 }  // namespace jute

@@ -1,6 +1,7 @@
 #include "runtime/graph/shortcuts.h"
 
 #include "runtime/graph/history.h"
+#include "runtime/graph/tape.h"
 #include "runtime/process/lock.h"
 
 namespace jute {
@@ -8,7 +9,7 @@ namespace jute {
 std::optional<Definition> definition_of(const Var& var) {
   const GraphLock lock;
   const Node& node = *var.node();
-  if (!node.is_pending() || node.operation.kind == Kind::opaque) return std::nullopt;
+  if (!node.is_pending() || node.operation.kind == Kind::opaque || node.flight != nullptr) return std::nullopt;
   const History* history = var.history();
   const bool has_parents = history != nullptr && history->parents > 0;
   // The history of an alias or of a custom rule's output has no operation, and a Wave may have redefined the node.
@@ -16,6 +17,14 @@ std::optional<Definition> definition_of(const Var& var) {
     return own.kind != node.operation.kind || own.detail != node.operation.detail;
   };
   if (has_parents && differs(history->operation)) return std::nullopt;
+
+  if (Tape* tape = Tape::current()) {
+    const Trace::Value* value = tape->value_of(node);
+    if (value != nullptr && value->varying) {
+      if (value->varying->kind != Varying::Kind::number) return std::nullopt;
+      Tape::pin_number(value->varying->index);
+    }
+  }
 
   Definition definition{node.operation, node.arguments, {}};
   for (int position = 0; position < node.operands.size(); ++position) {

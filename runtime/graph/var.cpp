@@ -3,12 +3,13 @@
 #include "runtime/graph/hints.h"
 #include "runtime/graph/history.h"
 #include "runtime/graph/node.h"
+#include "runtime/graph/tape.h"
 #include "runtime/process/lock.h"
 
 namespace jute {
 namespace {
 
-const Shape kNoAxes;
+const Shape kNoAxes;  // NOLINT(bugprone-throwing-static-initialization): an empty one allocates nothing.
 
 }  // namespace
 
@@ -83,6 +84,8 @@ bool Var::is_paused() const {
 void stop_fuse(const Var& var) {
   const GraphLock lock;
   var.node()->stops_fusion = true;
+  Tape* tape = Tape::current();
+  if (Trace::Value* value = tape != nullptr ? tape->value_of(*var.node()) : nullptr) value->stops_fusion = true;
 }
 
 bool is_stop_fuse(const Var& var) {

@@ -46,7 +46,8 @@ std::map<void*, std::size_t>& lasting_blocks() {
 }  // namespace
 
 const LoadedCode& load_code(const jit::CustomKernel& code, const Device& device, code_abi::Entry companion) {
-  const GraphLock lock;
+  const jit::Target target = (GraphLock(), device.target());
+  const CompilerLock lock;
   static auto& stores = *new std::map<const Device*, CodeStore>;  // Other threads may outlive main.
   CodeStore& store = stores[&device];
   const LoadedCode*& loaded = store.by_text[key_of(code)];
@@ -58,7 +59,7 @@ const LoadedCode& load_code(const jit::CustomKernel& code, const Device& device,
       return &store.linked.emplace_back(
           LoadedCode{jit::link_code(parts.object, companion), device.load_user_kernels(parts)});
     };
-    const jit::Compiler compiler = jit::code_compiler(device.target());
+    const jit::Compiler compiler = jit::code_compiler(target);
     loaded = static_cast<const LoadedCode*>(store.loader.load({&source, 1}, compiler, link)[0]);
   }
   return *loaded;

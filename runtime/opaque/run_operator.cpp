@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/data.h"
+#include "runtime/graph/tape.h"
 #include "runtime/process/lock.h"
 #include "runtime/record.h"
 #include "runtime/sync/sync.h"
@@ -18,6 +19,7 @@ class OperatorOpaque final : public Opaque {
   OperatorOpaque(std::shared_ptr<OperatorInstance> op, Loans loans) : op_(std::move(op)), loans_(std::move(loans)) {}
 
   std::string_view name() const override { return op_->name(); }
+  bool can_repeat() const override { return false; }
   bool runs_on(Place place) const override { return place == op_->place(); }
   void run(std::span<const Tensor> /*inputs*/, std::span<const Tensor> outputs) override { run_at(kHost, outputs); }
   void launch(std::span<const Tensor> /*inputs*/, std::span<const Tensor> outputs, Device& device) override {
@@ -43,6 +45,7 @@ std::vector<Var> run_operator(const std::shared_ptr<OperatorInstance>& op) {
   {
     std::vector<Var> together;  // Computed by one Program, in which they may fuse.
     for (const Var* var : op->given()) together.push_back(*var);
+    for (const Var& var : together) Tape::require_constant(var, "an operator class takes the memory of a tensor");
     if (!together.empty()) sync(together);
   }
   // Memory that is shared with an array on another device cannot move. The operator gets a copy, which is copied back.

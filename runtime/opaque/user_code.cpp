@@ -78,7 +78,8 @@ void UserCode::execute(Device& device, std::span<const Tensor> inputs, std::span
       loaded, {.tensors = tensors.data(), .data = numbers.data(), .data_count = static_cast<int>(numbers.size())});
   for (std::size_t k = 0; k < outputs.size(); ++k) {
     const bool has_room = !may_shrink.empty() && may_shrink[k];
-    final_shapes.push_back(final_shape(tensors[inputs.size() + k], outputs[k].shape, has_room));
+    const Shape shape = final_shape(tensors[inputs.size() + k], outputs[k].shape, has_room);
+    if (has_room) final_shapes[k] = shape;
   }
 } catch (...) {
   rethrow_at("code", site_);

@@ -33,8 +33,8 @@ class UserCode : public Opaque {
   std::size_t input_copies = 0;
   /// For each output, whether the code may give it another shape with no more elements. Empty if none may shrink.
   std::vector<bool> may_shrink;
-  /// The shape of each output, once the code has run.
-  std::vector<Shape> final_shapes;
+  /// The shape of each such output, once the code has run.
+  std::map<std::size_t, Shape> final_shapes;
 
  private:
   /// Returns the source and options, without what depends on the tensors.

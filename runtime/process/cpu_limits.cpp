@@ -123,6 +123,11 @@ void share_cpus(int on_these_cpus, int on_this_machine) {
   ranks_under_quota = on_this_machine;
 }
 
+int allowed_cpus() {
+  return std::max(1,
+                  std::min(usable_cpu_count() / ranks_on_mask, cpu_quota().value_or(kMaxThreads) / ranks_under_quota));
+}
+
 int wanted_threads() {
   if (const std::string_view ours = environment("JUTE_NUM_THREADS"); !ours.empty()) {
     if (const std::optional<int> count = parse_thread_count(ours)) return *count;
@@ -132,8 +137,7 @@ int wanted_threads() {
   // OpenMP's variable lists a count for each level of nesting. It is set for other libraries, so a bad one is no error.
   const std::string_view levels = environment("OMP_NUM_THREADS");
   if (const std::optional<int> count = parse_thread_count(levels.substr(0, levels.find(',')))) return *count;
-  return std::max(1,
-                  std::min(usable_cpu_count() / ranks_on_mask, cpu_quota().value_or(kMaxThreads) / ranks_under_quota));
+  return allowed_cpus();
 }
 
 }  // namespace jute

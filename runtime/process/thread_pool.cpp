@@ -8,10 +8,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
+#include <bit>
 #include <chrono>
 #include <climits>
 #include <csignal>
+#include <memory>
 #include <optional>
 #include <system_error>
 #include <thread>
@@ -24,12 +28,14 @@ namespace jute {
 namespace {
 
 using detail::TaskFunction;
+using Clock = std::chrono::steady_clock;
 
 /// Two cache lines, since neighbouring ones are fetched together.
 constexpr std::size_t kApart = 128;
 
 /// Long enough to span the recording of a typical step, so that a training loop never pays for a wake-up.
 constexpr std::chrono::microseconds kSpinTime{2000};
+constexpr std::chrono::milliseconds kCrowdMemory{20};
 
 /// Polls `ready` for a few microseconds. If that was in vain, offers the CPU to whoever else wants it.
 template <class Ready>
@@ -69,94 +75,187 @@ class alignas(kApart) Share {
   std::atomic<Range> range_{Range{0, 0}};
 };
 
-/// Never destroyed: its threads end with the process.
-class Pool {
+/// Counts the threads that run kernels at once.
+class Crowd {
  public:
-  explicit Pool(int threads) : shares_(threads) {
-    // Workers inherit a mask that leaves signals to the program's own threads, except those of their own faults.
-    sigset_t blocked, original;
-    sigfillset(&blocked);
-    for (const int kept : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGPROF}) sigdelset(&blocked, kept);
-    pthread_sigmask(SIG_BLOCK, &blocked, &original);
-    try {
-      for (int thread = 1; thread < threads; ++thread) std::thread([this, thread] { serve(thread); }).detach();
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): a missing worker's share is stolen.
+  void enter() {
+    int count = running_;
+    while (count >= cores() || !running_.compare_exchange_weak(count, count + 1)) {
+      if (count >= cores()) running_.wait(count);
+      count = running_;
     }
-    pthread_sigmask(SIG_SETMASK, &original, nullptr);
+    if (count == 0) return;
+    size_ = count + 1;
+    last_seen_ = Clock::now();
   }
 
-  void run(std::uint32_t tasks, TaskFunction function, const void* body) {
+  void leave() {
+    --running_;
+    running_.notify_all();
+  }
+
+  /// How many workers have a core to run on. A thread that serves requests needs its core between its syncs too, so a
+  /// crowd counts until it has been gone for a while.
+  int room_for_workers() {
+    if (size_ > 1 && running_ <= 1 && Clock::now() - last_seen_.load() > kCrowdMemory) size_ = 1;
+    return std::min(thread_count() - 1, cores() - size_);
+  }
+
+  void forget() {
+    running_ = 0;
+    size_ = 1;
+  }
+
+ private:
+  static int cores() {
+    static const int count = std::max(thread_count(), allowed_cpus());
+    return count;
+  }
+
+  std::atomic<int> running_ = 0;
+  alignas(kApart) std::atomic<int> size_ = 1;
+  std::atomic<Clock::time_point> last_seen_;
+};
+
+constinit Crowd crowd;  // NOLINT(bugprone-throwing-static-initialization): constinit runs no code.
+
+/// One caller's tasks.
+class Loop {
+ public:
+  Loop() : shares_(thread_count()) {}
+
+  void open(std::uint32_t tasks, std::uint64_t threads, TaskFunction function, const void* body) {
     function_ = function;
     body_ = body;
     unfinished_.store(tasks, std::memory_order_relaxed);
     // Rounding up gives the first task to the caller, the one thread that is surely awake.
-    const std::uint64_t threads = shares_.size();
     const auto start_of = [&](std::uint64_t thread) { return ceil_div(thread * tasks, threads); };
     for (std::uint64_t thread = 0; thread < threads; ++thread) {
       shares_[thread].assign(start_of(thread), start_of(thread + 1));
     }
-    ++loops_begun_;
-    if (sleepers_ > 0) syscall(SYS_futex, &loops_begun_, FUTEX_WAKE_PRIVATE, INT_MAX);
-
-    work(0);
-    while (!spin_briefly([this] { return unfinished_.load(std::memory_order_acquire) == 0; })) {
-    }
   }
 
- private:
+  /// Returns when no task is left to claim, or when a worker must give its core up.
   void work(int thread) {
     for (std::size_t step = 0; step < shares_.size(); ++step) {
       Share& share = shares_[(thread + step) % shares_.size()];
       std::uint32_t finished = 0;
-      for (; const std::optional<std::uint32_t> task = share.claim(step == 0); ++finished) {
+      for (; thread == 0 || thread <= crowd.room_for_workers(); ++finished) {
+        const std::optional<std::uint32_t> task = share.claim(step == 0);
+        if (!task) break;
         function_(body_, *task, thread);
       }
       if (finished > 0) unfinished_.fetch_sub(finished, std::memory_order_release);
     }
   }
 
+  bool is_done() const { return unfinished_.load(std::memory_order_acquire) == 0; }
+
+ private:
+  std::vector<Share> shares_;
+  alignas(kApart) TaskFunction function_ = nullptr;
+  const void* body_ = nullptr;
+  alignas(kApart) std::atomic<std::uint32_t> unfinished_ = 0;
+};
+
+/// Never destroyed: its threads end with the process.
+class Pool {
+ public:
+  void start_workers() {
+    // Workers inherit a mask that leaves signals to the program's own threads, except those of their own faults.
+    sigset_t blocked, original;
+    sigfillset(&blocked);
+    for (const int kept : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGPROF}) sigdelset(&blocked, kept);
+    pthread_sigmask(SIG_BLOCK, &blocked, &original);
+    try {
+      for (int thread = 1; thread < thread_count(); ++thread) std::thread([this, thread] { serve(thread); }).detach();
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): a missing worker's share is stolen.
+    }
+    pthread_sigmask(SIG_SETMASK, &original, nullptr);
+  }
+
+  /// Returns false, with nothing run, if every Loop is taken.
+  bool run(std::uint32_t tasks, int threads, TaskFunction function, const void* body) {
+    int number = 0;
+    while (number < kMostLoops && (taken_.fetch_or(1U << number) >> number & 1) != 0) ++number;
+    if (number == kMostLoops) return false;
+    Loop& loop = loops_[number];
+    loop.open(tasks, threads, function, body);
+    ++loops_begun_;
+    if (sleepers_ > 0) syscall(SYS_futex, &loops_begun_, FUTEX_WAKE_PRIVATE, INT_MAX);
+
+    loop.work(0);
+    while (!spin_briefly([&] { return loop.is_done(); })) {
+    }
+    taken_ &= ~(1U << number);
+    return true;
+  }
+
+ private:
+  static constexpr int kMostLoops = 16;
+
   [[noreturn]] void serve(int thread) {
     pthread_setname_np(pthread_self(), "jute worker");
     sched_setaffinity(0, sizeof cpus_, cpus_.data());
     while (true) {
       const std::uint32_t seen = loops_begun_;
-      work(thread);
-      wait_for_loop_after(seen);
+      const std::uint32_t taken = taken_;
+      // Workers start at different Loops, which spreads them over the callers.
+      const int span = std::bit_width(taken);
+      for (int step = 0; step < span; ++step) {
+        const int number = (thread + step) % span;
+        if ((taken >> number & 1) != 0) loops_[number].work(thread);
+      }
+      if (thread <= crowd.room_for_workers()) {
+        wait_for_loop_after(seen);
+      } else {
+        std::this_thread::sleep_for(kCrowdMemory / 4);
+      }
     }
   }
 
   void wait_for_loop_after(std::uint32_t seen) {
-    const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+    const auto deadline = Clock::now() + kSpinTime;
     while (!spin_briefly([&] { return loops_begun_.load(std::memory_order_relaxed) != seen; })) {
-      if (std::chrono::steady_clock::now() < deadline) continue;
+      if (Clock::now() < deadline) continue;
       ++sleepers_;
       syscall(SYS_futex, &loops_begun_, FUTEX_WAIT_PRIVATE, seen, nullptr);
       --sleepers_;
     }
   }
 
-  std::vector<Share> shares_;
+  std::array<Loop, kMostLoops> loops_;
   const CpuMask cpus_ = usable_cpus();
   alignas(kApart) std::atomic<std::uint32_t> loops_begun_ = 0;
+  /// A bit for each Loop that has a caller.
+  std::atomic<std::uint32_t> taken_ = 0;
   std::atomic<int> sleepers_ = 0;
-  alignas(kApart) TaskFunction function_ = nullptr;
-  const void* body_ = nullptr;
-  alignas(kApart) std::atomic<std::uint32_t> unfinished_ = 0;
 };
 
-/// Whoever sets `pool_is_taken` owns `pool`.
-constinit std::atomic<bool> pool_is_taken = false;
-constinit Pool* pool = nullptr;
+constinit std::atomic<Pool*> started_pool = nullptr;
 
-/// A forked child has none of the workers, so it starts a pool of its own.
+Pool& pool() {
+  Pool* current = started_pool;
+  if (current != nullptr) return *current;
+  auto made = std::make_unique<Pool>();
+  if (!started_pool.compare_exchange_strong(current, made.get())) return *current;
+  made->start_workers();
+  return *made.release();
+}
+
+/// A forked child has none of the other threads, so it starts a pool of its own.
 [[gnu::constructor]] void forget_pool_in_children() {
   pthread_atfork(nullptr, nullptr, [] {
-    pool = nullptr;
-    pool_is_taken = false;
+    started_pool = nullptr;
+    crowd.forget();
   });
 }
 
 }  // namespace
+
+CoreInUse::CoreInUse() { crowd.enter(); }
+
+CoreInUse::~CoreInUse() { crowd.leave(); }
 
 int thread_count() {
   static const int count = wanted_threads();
@@ -164,14 +263,9 @@ int thread_count() {
 }
 
 void detail::run_tasks(std::int64_t tasks, TaskFunction function, const void* body) {
-  const bool can_share = tasks > 1 && tasks <= UINT32_MAX && thread_count() > 1;
-  if (!can_share || pool_is_taken.exchange(true, std::memory_order_acquire)) {
-    for (std::int64_t task = 0; task < tasks; ++task) function(body, task, 0);
-    return;
-  }
-  if (pool == nullptr) pool = new Pool(thread_count());
-  pool->run(static_cast<std::uint32_t>(tasks), function, body);
-  pool_is_taken.store(false, std::memory_order_release);
+  const int workers = tasks > 1 && tasks <= UINT32_MAX ? crowd.room_for_workers() : 0;
+  if (workers > 0 && pool().run(static_cast<std::uint32_t>(tasks), workers + 1, function, body)) return;
+  for (std::int64_t task = 0; task < tasks; ++task) function(body, task, 0);
 }
 
 }  // namespace jute

@@ -9,6 +9,16 @@ namespace jute {
 /// affinity mask and the cgroup's quota allow. Fixed at first use.
 int thread_count();
 
+/// Lives while its thread runs large kernels. The pool's workers take only the cores that such threads leave, and if
+/// those threads have all the cores, one more waits here for its turn.
+class CoreInUse {
+ public:
+  CoreInUse();
+  ~CoreInUse();
+  CoreInUse(const CoreInUse&) = delete;
+  CoreInUse& operator=(const CoreInUse&) = delete;
+};
+
 namespace detail {
 using TaskFunction = void (*)(const void* body, std::int64_t task, int thread);
 void run_tasks(std::int64_t tasks, TaskFunction function, const void* body);
@@ -18,8 +28,8 @@ void run_tasks(std::int64_t tasks, TaskFunction function, const void* body);
 /// throw. `thread` is below thread_count(), and is 0 for the caller.
 ///
 /// Each thread starts on its own contiguous share, in order, so successive loops find their data in the same core's
-/// cache. Then it steals tasks from others, so a worker that is late or asleep delays nothing. While one loop has the
-/// pool, any other loop runs on its caller alone.
+/// cache. Then it steals tasks from others, so a worker that is late or asleep delays nothing. Loops that run at once
+/// share the workers.
 template <class Body>
 void parallel_for(std::int64_t tasks, const Body& body) {
   if (tasks == 1) {

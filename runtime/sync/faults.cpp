@@ -104,12 +104,6 @@ UncheckedRun& add_unchecked_run(int value_count) {
 
 }  // namespace
 
-std::int64_t thread_serial() {
-  static constinit std::atomic<std::int64_t> threads = 0;
-  thread_local const std::int64_t serial = ++threads;
-  return serial;
-}
-
 Error note_index_fault(const CallSite& site, const IndexFault& fault) {
   const Error error = std::make_exception_ptr(IndexError(
       fmt::format("{}: index {} is out of range for an axis of size {}", site.text, fault.index, fault.size)));

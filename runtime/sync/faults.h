@@ -13,12 +13,10 @@
 #include <string>
 
 #include "runtime/device/executable.h"
+#include "runtime/process/lock.h"
 #include "runtime/sync/snapshot.h"
 
 namespace jute {
-
-/// A number for the calling thread. Unlike a thread's id, it is never given to another thread.
-std::int64_t thread_serial();
 
 /// Where the user recorded a checked index.
 struct CallSite {
@@ -30,7 +28,7 @@ struct CallSite {
 /// Makes the IndexError for `fault`, and notes it for the thread that recorded the index.
 std::exception_ptr note_index_fault(const CallSite& site, const IndexFault& fault);
 
-/// Keeps `fault` for the next sync of `thread` to raise, unless that thread has one waiting already. A sync also runs
+/// Keeps `fault` for the next sync of `thread` to raise, unless that thread has one waiting already. A sync may need
 /// what other threads have recorded, and must not fail for their mistakes. Null is no fault.
 void note_fault(const std::exception_ptr& fault, std::int64_t thread);
 /// Look at, and remove, the fault that waits for the calling thread.

@@ -8,6 +8,7 @@
 #include "jit/ir/error.h"
 #include "runtime/device/device.h"
 #include "runtime/device/step_timer.h"
+#include "runtime/graph/tape.h"
 #include "runtime/process/embedder.h"
 #include "runtime/process/lock.h"
 #include "runtime/sync/faults.h"
@@ -69,6 +70,7 @@ void execute(OpaqueCall& call, const Node& node) {
   call.running_in = getpid();
   ++calls_on_this_thread;
   try {
+    const Tape::Pause pause;
     const GraphUnlock unlock;
     const Waiting waiting;
     Device& device = device_at(place);

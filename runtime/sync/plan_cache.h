@@ -12,8 +12,12 @@
 
 namespace jute {
 
-/// Returns the loaded Plan of a snapshot with no opaque node. It plans and compiles only on a miss.
+/// Returns the loaded Plan of a snapshot with no opaque node. It plans and compiles only on a miss, and for that it may
+/// release the lock (GraphLock::is_outermost).
 std::shared_ptr<Executable> executable_for(const Snapshot& snapshot, Device& device);
+/// The same for a Program that lasts, and that `serial` stands for in the cache.
+std::shared_ptr<Executable> executable_for(const Program& program, std::int64_t serial, Device& device,
+                                           const jit::PlanOptions& options);
 
 /// Returns the waves of a snapshot. One with no opaque node has a single wave.
 std::shared_ptr<const std::vector<jit::Wave>> waves_for(const Snapshot& snapshot, const Device& device);

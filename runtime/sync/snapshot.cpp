@@ -23,6 +23,10 @@ Snapshot::~Snapshot() {
   for (Node* node : nodes_) release(*node);
 }
 
+void Snapshot::renumber() const {
+  for (std::size_t id = 0; id < nodes_.size(); ++id) nodes_[id]->value_id = static_cast<int>(id);
+}
+
 void Snapshot::collect(std::span<Node* const> wanted, std::int64_t walk) {
   const auto is_new = [walk](Node& node) { return std::exchange(node.visited_in, walk) != walk; };
 
@@ -49,6 +53,7 @@ void Snapshot::collect(std::span<Node* const> wanted, std::int64_t walk) {
       facts_[operand->value_id].last_user = node;
     }
     append(node);
+    if (node->flight != nullptr) awaited_ = node->flight;
   }
 }
 
@@ -83,7 +88,7 @@ void Snapshot::keep_reachable_values() {
       facts.kept = facts.alive || node.storage.use_count() != 1 || node.is_exposed() || node.storage->is_borrowed();
     } else if (facts.alive && !facts.kept) {
       if (node.is_costly() && !node.in_gradient) {
-        facts_[end_of_epilogue(node).value_id].kept = true;
+        facts_[end_of_epilogue(node)].kept = true;
       } else {
         for (const Node* operand : node.operands) facts_[operand->value_id].alive = true;
       }
@@ -94,18 +99,18 @@ void Snapshot::keep_reachable_values() {
 /// Follows a matmul or convolution through the elementwise nodes that alone use it, such as a bias and a ReLU, to one
 /// that a handle or a history reads. Keeping that one also spares the product a second run, and its kernel then stores
 /// one result in place of two. Returns `costly` if there is no such node.
-const Node& Snapshot::end_of_epilogue(const Node& costly) const {
-  if (!info_of(costly.operation.kind).takes_epilogue) return costly;
+ValueId Snapshot::end_of_epilogue(const Node& costly) const {
+  if (!info_of(costly.operation.kind).takes_epilogue) return costly.value_id;
   const Node* end = &costly;
   while (end->references == facts_[end->value_id].uses) {
     const Node* user = facts_[end->value_id].last_user;
     if (end->references != 1 || user->operation.kind != Kind::elementwise || user->dtype != costly.dtype ||
         user->shape != costly.shape) {
-      return costly;
+      return costly.value_id;
     }
     end = user;
   }
-  return *end;
+  return end->value_id;
 }
 
 std::vector<std::int64_t> Snapshot::key() const {

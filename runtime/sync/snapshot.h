@@ -32,6 +32,10 @@ class Snapshot {
   /// A node's position here is its ValueId.
   std::span<Node* const> nodes() const { return nodes_; }
   bool is_kept(ValueId id) const { return facts_[id].kept; }
+  /// A Flight that is computing one of the nodes, or null. If there is one, this snapshot must not run.
+  Flight* awaited() const { return awaited_; }
+  /// Sets each node's `value_id` again, after other snapshots may have changed it.
+  void renumber() const;
 
   /// Returns words that are equal only for equal Programs. They are enough to find a Plan, and cheaper than `program`.
   std::vector<std::int64_t> key() const;
@@ -57,10 +61,11 @@ class Snapshot {
   void collect(std::span<Node* const> wanted, std::int64_t walk);
   void keep_held_values();
   void keep_reachable_values();
-  const Node& end_of_epilogue(const Node& costly) const;
+  ValueId end_of_epilogue(const Node& costly) const;
 
   std::vector<Node*> nodes_;
   std::vector<Facts> facts_;
+  Flight* awaited_ = nullptr;
 };
 
 }  // namespace jute

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/graph/node.h"
+#include "runtime/graph/tape.h"
 #include "runtime/process/lock.h"
 #include "runtime/sync/faults.h"
 
@@ -48,6 +49,7 @@ void forget_if(const auto& is_over) {
 void note_state_update(const Var& previous, const Var& updated) {
   const GraphLock lock;
   if (!updated.node()->is_pending() || updated.node() == previous.node()) return;
+  if (Tape* tape = Tape::current()) tape->note_state_update(*previous.node(), *updated.node());
   retain(*updated.node());
   // Several updates with no sync between them all fall back to the value before the first.
   if (const auto earlier = updates().extract(previous.node())) {

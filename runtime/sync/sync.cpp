@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <iterator>
+#include <unordered_set>
 #include <utility>
 
 #include "runtime/device/device.h"
 #include "runtime/device/packed_weights.h"
-#include "runtime/device/step_timer.h"
 #include "runtime/graph/history_bound.h"
+#include "runtime/graph/tape.h"
 #include "runtime/process/embedder.h"
 #include "runtime/process/flags.h"
 #include "runtime/process/lock.h"
@@ -15,7 +16,7 @@
 #include "runtime/sync/faults.h"
 #include "runtime/sync/opaque_call.h"
 #include "runtime/sync/plan_cache.h"
-#include "runtime/sync/profiler.h"
+#include "runtime/sync/running.h"
 #include "runtime/sync/snapshot.h"
 #include "runtime/sync/state_updates.h"
 #include "runtime/sync/waves.h"
@@ -28,7 +29,7 @@ using Error = std::exception_ptr;
 constexpr std::int64_t kMostPendingNodes = 1 << 14;
 constexpr std::size_t kMostNewBytes = std::size_t{256} << 20;
 
-/// What has been recorded since the graph last ran.
+/// What a thread has recorded since its last sync.
 struct Backlog {
   std::int64_t nodes = 0;
   std::size_t bytes = 0;
@@ -36,70 +37,14 @@ struct Backlog {
   std::int64_t flush_point = 0;
 };
 
-constinit Backlog backlog;
-
-/// Fails each node that has an entry in `errors`, and every node that depends on one.
-void fail_dependants(const Snapshot& snapshot, std::vector<Error> errors) {
-  for (Node* node : snapshot.nodes()) {
-    Error& error = errors[node->value_id];
-    for (const Node* operand : node->operands) {
-      if (!error) error = errors[operand->value_id];
-    }
-    if (error) settle_as_failed(*node, error);
-  }
-}
-
-/// Fails the nodes that depend on a value which failed in an earlier run. Returns whether there were any.
-bool inherit_failures(const Snapshot& snapshot, Place place) {
-  collect_fault_reports(snapshot.nodes(), place);
-  if (std::ranges::none_of(snapshot.nodes(), &Node::has_failed)) return false;
-  std::vector<Error> errors;
-  for (const Node* node : snapshot.nodes()) errors.push_back(node->failure);
-  fail_dependants(snapshot, std::move(errors));
-  return true;
-}
-
-/// Fails each checked index in `faults`, and every node that depends on one.
-void fail_dependants(const Snapshot& snapshot, std::span<const IndexFault> faults) {
-  std::vector<Error> errors(snapshot.nodes().size());
-  for (const IndexFault& fault : faults) {
-    errors[fault.value] = note_index_fault(*snapshot.nodes()[fault.value]->call_site, fault);
-  }
-  fail_dependants(snapshot, std::move(errors));
-}
-
-/// Runs the snapshot's Program and settles the nodes that it keeps. If this throws, the graph is as it was.
-void run(const Snapshot& snapshot, Place place) {
-  const std::span<Node* const> nodes = snapshot.nodes();
-  std::vector<std::shared_ptr<Storage>> memory(nodes.size());
-  for (const Node* node : nodes) {
-    if (node->storage) memory[node->value_id] = brought_to(place, node->storage);
-  }
-  RunResult result;
-  {
-    const Waiting waiting;
-    result = executable_for(snapshot, device_at(place))->run(memory, snapshot.arguments());
-  }
-  mark_unchecked(snapshot, memory, std::move(result.later));
-  if (step_timer::is_on) profiler::note_program(snapshot, device_at(place), memory);
-  if (!result.faults.empty()) fail_dependants(snapshot, result.faults);
-  for (Node* node : nodes) {
-    if (!node->is_pending()) continue;
-    if (snapshot.is_kept(node->value_id)) {
-      settle(*node, std::move(memory[node->value_id]));
-    } else {
-      node->ran_before = true;
-    }
-  }
-}
+constinit thread_local Backlog backlog;
 
 /// Computes `wanted` in one Program. None of their ancestors may be a pending opaque node.
 void run_program(std::vector<Node*> wanted) {
-  for (;;) {
-    if (std::ranges::none_of(wanted, &Node::is_pending)) return;
-    const Snapshot snapshot(wanted);
-    const Place place = current_place();
-    if (!inherit_failures(snapshot, place)) return run(snapshot, place);
+  while (std::ranges::any_of(wanted, &Node::is_pending)) {
+    std::unique_ptr<Snapshot> snapshot = take_snapshot(wanted);
+    if (snapshot->nodes().empty()) return;
+    if (!inherit_failures(*snapshot) && run(std::move(snapshot))) return;
   }
 }
 
@@ -111,16 +56,21 @@ void release_all(std::vector<Node*>& nodes) {
 /// new values. So this runs the index checks first, and does nothing more if anything has failed.
 void try_to_replace(std::vector<Node*> wanted, std::vector<Node*>& replaced) {
   if (std::ranges::any_of(wanted, &Node::has_failed)) return;
-  for (std::vector<Node*> checks;; run_program(std::exchange(checks, {}))) {
-    const Snapshot snapshot(wanted, replaced);
-    collect_fault_reports(snapshot.nodes(), kHost);
-    if (snapshot.nodes().empty() || has_unreported_fault()) return;
-    if (std::ranges::any_of(snapshot.nodes(), &Node::has_failed)) return;
-    std::ranges::copy_if(snapshot.nodes(), std::back_inserter(checks),
+  for (;;) {
+    std::unique_ptr<Snapshot> snapshot = take_snapshot(wanted, replaced);
+    const std::span<Node* const> nodes = snapshot->nodes();
+    collect_fault_reports(nodes, kHost);
+    if (nodes.empty() || has_unreported_fault() || std::ranges::any_of(nodes, &Node::has_failed)) return;
+    std::vector<Node*> checks;
+    std::ranges::copy_if(nodes, std::back_inserter(checks),
                          [](const Node* node) { return node->operation.prim == Prim::checked_index; });
-    if (!checks.empty()) continue;
-    run(snapshot, current_place());
-    return release_all(replaced);
+    if (checks.empty()) {
+      if (run(std::move(snapshot))) return release_all(replaced);
+      continue;
+    }
+    const RetainedNodes retained(checks);
+    snapshot.reset();
+    run_program(std::move(checks));
   }
 }
 
@@ -150,27 +100,26 @@ void compute_all(std::vector<Node*> wanted, std::vector<Node*>* replaced) {
   run_programs(std::move(wanted));
 }
 
-/// Computes the nodes that were asked for and the unconsumed ones. If memory runs out it skips the latter, or one huge
-/// Var would fail every sync.
+/// Computes the nodes that were asked for and the unconsumed ones. If that cannot be done, it tries again without the
+/// latter, and no later sync takes any of them along. Otherwise one huge Var, or one whose kernel may not be compiled,
+/// would fail every sync for as long as it is held.
 void compute(const std::vector<Node*>& asked, const std::vector<Node*>& unconsumed,
              std::vector<Node*>* replaced = nullptr) {
   backlog.nodes = 0;
   backlog.bytes = 0;
   std::vector<Node*> wanted = unconsumed;
   wanted.insert(wanted.end(), asked.begin(), asked.end());
-  // An opaque node releases the lock, and another thread may then drop a handle.
+  // While the lock is released, another thread may drop a handle.
   const RetainedNodes retained(wanted);
-  const auto retry_without_unconsumed = [&] {
-    for (Node* node : unconsumed) mark_consumed(*node);
-    if (asked.empty() || unconsumed.empty()) throw;
-    compute_all(asked, replaced);
-  };
   try {
     compute_all(std::move(wanted), replaced);
-  } catch (const MemoryError&) {
-    retry_without_unconsumed();
-  } catch (const ValueError&) {
-    retry_without_unconsumed();
+  } catch (const Interrupted&) {
+    throw;
+  } catch (const std::exception&) {
+    for (Node* node : unconsumed) mark_consumed(*node);
+    const std::unordered_set<Node*> own(asked.begin(), asked.end());
+    if (asked.empty() || std::ranges::all_of(unconsumed, [&](Node* node) { return own.contains(node); })) throw;
+    compute_all(asked, replaced);
   }
 }
 
@@ -273,6 +222,7 @@ bool is_computed(const Var& var) {
 const void* computed_data(const Var& var) {
   const GraphLock lock;
   const Storage* storage = var.node()->storage.get();
+  if (Tape::current() != nullptr) return nullptr;  // Only `read` checks that a traced function may look.
   const bool is_ready = storage != nullptr && storage->place() == kHost && !storage->pending_check.result;
   return is_ready && !var.node()->has_failed() ? storage->data() : nullptr;
 }
@@ -304,10 +254,10 @@ void flush() {
   compute({}, nodes);
 }
 
-void flush(Node& node) {
+void flush(std::vector<Node*> nodes) {
   // The rest of the graph stays pending, and must still count towards the next flush.
-  const RetainedNodes retained(std::vector{&node});
-  compute_all({&node}, nullptr);
+  const RetainedNodes retained(nodes);
+  compute_all(std::move(nodes), nullptr);
 }
 
 void flush_if_due(const Node& node) {

@@ -12,8 +12,9 @@ namespace jute {
 
 struct Program;
 
-/// Computes `vars`, and every held pending Var that no operator has consumed, so that nothing pins activations.
-/// With no `vars` it is `sync_all`.
+/// Computes `vars`, and every held pending Var of this thread's making that no operator has consumed, so that nothing
+/// pins activations. With no `vars` it is `sync_all`. Other threads can record and sync meanwhile, unless the caller
+/// holds the graph's lock.
 ///
 /// A GPU may still be at work when it returns, unless `device_sync` is set.
 ///
@@ -70,8 +71,8 @@ void flush_if_due(const Node& node);
 void flush_if_due(std::size_t new_bytes);
 /// Computes the unconsumed nodes, and leaves any fault for the next sync to raise.
 void flush();
-/// Computes `node` alone, and leaves any fault for the next sync to raise.
-void flush(Node& node);
+/// Computes `nodes` alone, and leaves any fault for the next sync to raise.
+void flush(std::vector<Node*> nodes);
 /// A sync that the user did not ask for, and that so does not count towards history's age (history_bound.h).
 void sync_eagerly(const Var& var);
 

@@ -2,7 +2,7 @@
 
 #include "runtime/sync/opaque_call.h"
 #include "runtime/sync/plan_cache.h"
-#include "runtime/sync/snapshot.h"
+#include "runtime/sync/running.h"
 
 namespace jute {
 namespace {
@@ -51,11 +51,11 @@ void Wave::finish() const {
 }
 
 std::vector<Wave> waves_before(std::span<Node* const> wanted) {
-  const Snapshot snapshot(wanted);
-  const auto planned = waves_for(snapshot, device_at(current_place()));
+  const std::unique_ptr<Snapshot> snapshot = take_snapshot(wanted);
+  const auto planned = waves_for(*snapshot, device_at(current_place()));
   std::vector<Wave> waves;
   for (const jit::Wave& wave : std::span(*planned).first(planned->size() - 1)) {
-    waves.emplace_back(wave, snapshot.nodes());
+    waves.emplace_back(wave, snapshot->nodes());
   }
   return waves;
 }

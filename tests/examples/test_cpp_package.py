@@ -1,8 +1,16 @@
 """A CMake project of its own builds and runs against the installed C++ package."""
 
 import re
+import shutil
 import subprocess
+import sys
 from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import jute as jt
 
 ROOT = Path(__file__).parents[2]
 
@@ -13,17 +21,47 @@ def run(*command):
     return done.stdout
 
 
-def test_the_example_trains_against_a_moved_install(tmp_path):
-    run("cmake", "--install", ROOT / "build", "--prefix", tmp_path / "first")
-    prefix = (tmp_path / "first").rename(tmp_path / "moved here")
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Holds an install in "moved here", and the examples in "build"."""
+    folder = tmp_path_factory.mktemp("cpp")
+    run("cmake", "--install", ROOT / "build", "--prefix", folder / "first")
+    prefix = (folder / "first").rename(folder / "moved here")
+    options = f"-DCMAKE_PREFIX_PATH={prefix}", "-DCMAKE_CXX_VISIBILITY_PRESET=hidden"
+    run("cmake", "-S", ROOT / "examples/cpp", "-B", folder / "build", "-G", "Ninja", *options)
+    run("cmake", "--build", folder / "build")
+    return folder
 
+
+def test_the_example_trains_against_a_moved_install(folder):
     included = {
-        name for path in prefix.rglob("*.h") for name in re.findall(r"#include [<\"](.*)[>\"]", path.read_text())
+        name
+        for path in (folder / "moved here").rglob("*.h")
+        for name in re.findall(r"#include [<\"](.*)[>\"]", path.read_text())
     }
     assert {name for name in included if not name.startswith("jute/") and not re.fullmatch(r"\w+", name)} == set()
 
-    options = f"-DCMAKE_PREFIX_PATH={prefix}", "-DCMAKE_CXX_VISIBILITY_PRESET=hidden"
-    run("cmake", "-S", ROOT / "examples/cpp", "-B", tmp_path / "build", "-G", "Ninja", *options)
-    run("cmake", "--build", tmp_path / "build")
-    right = re.search(r"(\d+) of 300 points right", run(tmp_path / "build/train_spirals"))
+    right = re.search(r"(\d+) of 300 points right", run(folder / "build/train_spirals"))
     assert int(right[1]) >= 290
+
+
+@pytest.mark.cpu_only("the example exports for the CPU")
+def test_an_exported_model_classifies_with_no_llvm_and_no_cache(folder, tmp_path, monkeypatch):
+    model = jt.models.resnet18().eval()
+    model.save(tmp_path / "weights.pkl")
+    options = "--weights", tmp_path / "weights.pkl", "--target", "native"
+    run(sys.executable, ROOT / "examples/cpp/export_resnet.py", tmp_path / "resnet.jute", *options)
+    colour = np.array([200, 90, 30])
+    Image.new("RGB", (300, 260), tuple(colour)).save(tmp_path / "photo.png")
+    pixel = (colour / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    scores = model(jt.array(np.broadcast_to(pixel[:, None, None], (1, 3, 224, 224)))).numpy()[0]
+
+    libraries = tmp_path / "libraries"
+    libraries.mkdir()
+    for pattern in "libjute.so.*", "libjute_linker.so":
+        shutil.copy(next((folder / "moved here").rglob(pattern)), libraries)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(libraries))
+    monkeypatch.setenv("JUTE_CACHE_DIR", str(tmp_path / "cache"))
+    answer = run(folder / "build/classify_photo", tmp_path / "resnet.jute", tmp_path / "photo.png")
+    assert answer.startswith(f"class {scores.argmax()}: ")
+    assert not (tmp_path / "cache").exists()

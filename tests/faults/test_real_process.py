@@ -60,7 +60,7 @@ def test_a_forked_child_does_not_wait_for_an_operator_that_another_thread_was_ru
 def test_a_fault_is_raised_in_the_thread_that_made_it_or_that_reads_it(mistake, error):
     with ThreadPoolExecutor(1) as other:
         failed = other.submit(mistake).result()
-        assert (jt.array([1, 2]) * 3).tolist() == [3, 6]  # This runs the other thread's work too.
+        assert (jt.array([1, 2]) * 3).tolist() == [3, 6]
         with pytest.raises(error):
             other.submit(jt.sync_all, True).result()
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ops/jute.h"
+#include "runtime/process/cpu_limits.h"
 #include "runtime/process/thread_pool.h"
 #include "tests/catch.h"
 
@@ -53,6 +54,40 @@ TEST_CASE("threads run kernels that are large enough for the pool, while another
     return is_right;
   });
   CHECK(successes == kThreads);
+}
+
+TEST_CASE("threads share pending values whose inputs are overwritten, and packed weights", "[user_threads]") {
+  const NoGrad no_history;
+  const Var weight = array(std::vector<float>(8 * 8 * 9, 1), Shape{8, 8, 3, 3});
+  for (int round = 0; round < 20; ++round) {
+    const Var shared = cumsum(array(std::vector<float>(8 * 32 * 32, 1), Shape{1, 8, 32, 32}) + round, 0);
+    const int successes = threads_that_succeed([&](int thread) {
+      const NoGrad none;
+      const Var sums = conv(shared * (thread + 1), weight);
+      return to_vector<float>(sums)[0] == static_cast<float>(72 * (round + 1) * (thread + 1));
+    });
+    CHECK(successes == kThreads);
+  }
+}
+
+TEST_CASE("no more threads run kernels at once than there are cores", "[user_threads]") {
+  const int cores = std::max(thread_count(), allowed_cpus());
+  std::atomic<int> running = 0;
+  std::atomic<bool> was_crowded = false;
+  {
+    std::vector<std::jthread> threads(cores + 2);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        for (int round = 0; round < 50; ++round) {
+          const CoreInUse core;
+          if (++running > cores) was_crowded = true;
+          std::this_thread::yield();
+          --running;
+        }
+      });
+    }
+  }
+  CHECK_FALSE(was_crowded);
 }
 
 TEST_CASE("a Var may be made, read and dropped on three threads", "[user_threads]") {

@@ -134,6 +134,16 @@ class JittorApi:
         return value, self.jt.grad(value, list(params))
 
 
+class Captured(JittorApi):
+    """jute, with each step under `jt.capture`."""
+
+    def __init__(self, device: str) -> None:
+        super().__init__(device, "jute")
+
+    def prepare(self, fn: Step) -> Step:
+        return self.jt.capture(fn)
+
+
 class Torch:
     """PyTorch: eager, torch.compile of the whole step, or that with CUDA graphs."""
 
@@ -400,6 +410,7 @@ Frontend = JittorApi | Torch | Jax
 
 FRONTENDS: dict[str, Callable[[str], Frontend]] = {
     "jute": lambda device: JittorApi(device, "jute"),
+    "captured": Captured,
     "torch": lambda device: Torch(device, None),
     "inductor": lambda device: Torch(device, "default"),
     "cudagraphs": lambda device: Torch(device, "reduce-overhead"),

@@ -161,7 +161,7 @@ def started(frontends: list[str], args: argparse.Namespace) -> Iterator[dict[str
         for frontend in frontends:
             pipes[frontend], theirs = context.Pipe()
             process = context.Process(target=serve, args=(theirs, frontend, args))
-            with mock.patch.dict(os.environ, {} if frontend == "jute" else PEER_SETTINGS):
+            with mock.patch.dict(os.environ, {} if frontend in ("jute", "captured") else PEER_SETTINGS):
                 process.start()
             cleanup.callback(process.terminate)
             theirs.close()

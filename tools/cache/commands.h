@@ -29,6 +29,11 @@ void prune(const cache::BlobStore& store, std::uint64_t max_bytes);
 void export_archive(const cache::BlobStore& store, const std::filesystem::path& archive);
 void import_archive(const cache::BlobStore& store, const std::filesystem::path& archive);
 
+/// Prints what a file from `jt.export` holds.
+void inspect(const std::filesystem::path& function, Style style);
+
+/// "1.5 MiB".
+std::string readable(std::uint64_t bytes);
 /// "1 kernel", "2 kernels".
 std::string counted(std::size_t count, std::string_view noun);
 

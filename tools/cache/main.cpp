@@ -11,6 +11,7 @@
 
 #include "cache/files.h"
 #include "jit/cuda/libraries.h"
+#include "runtime/capture/exporting.h"
 #include "runtime/process/thread_pool.h"
 #include "tools/cache/commands.h"
 
@@ -31,6 +32,9 @@ constexpr const char* kExamples = R"(Examples:
   jute-cache list --json
   jute-cache prune --max-size 2G
   jute-cache export kernels.jute --cache-dir kernels
+
+  jute-cache inspect model.jute
+  jute-cache add-target model.jute --target aarch64
 
 Exit status: 0 for success, 1 for a failure or a bad entry, 2 for a wrong command line.)";
 
@@ -62,6 +66,7 @@ class CommandLine {
     add_prewarm();
     add_queries();
     add_upkeep();
+    add_functions();
     app_.footer(kExamples);
   }
 
@@ -87,6 +92,13 @@ class CommandLine {
         ->type_name("FOLDER");
   }
 
+  void add_target_option(CLI::App& app) {
+    app.add_option("--target", target_names_, fmt::format("{}. By default native", kTargets))
+        ->allow_extra_args(false)
+        ->delimiter(',')
+        ->type_name("TARGET");
+  }
+
   CLI::App& command(const char* name, const char* description, std::function<void()> action) {
     CLI::App& added = *app_.add_subcommand(name, description)->callback(std::move(action));
     add_folder_option(added);
@@ -105,10 +117,7 @@ class CommandLine {
       succeeded_ = prewarm(store(), manifests, targets, jobs_ > 0 ? jobs_ : thread_count());
     });
     added.add_option("MANIFEST", manifests_, "Written by JUTE_RECORD or jt.record")->required()->type_name("");
-    added.add_option("--target", target_names_, fmt::format("{}. By default native", kTargets))
-        ->allow_extra_args(false)
-        ->delimiter(',')
-        ->type_name("TARGET");
+    add_target_option(added);
     added.add_option("-j,--jobs", jobs_, "Kernels to compile at once. By default, one a core")
         ->check(CLI::Range(1, 1024));
     added.footer("Example:\n  jute-cache prewarm model.json --target x86-64-v3 --target sm_90 --cache-dir kernels");
@@ -140,6 +149,21 @@ class CommandLine {
         .add_option("FILE", operand_, "The archive. It holds machine code, so it must come from someone you trust")
         ->required()
         ->type_name("");
+  }
+
+  void add_functions() {
+    CLI::App& inspecting = *app_.add_subcommand("inspect", "Show what a file from jt.export holds");
+    inspecting.callback([this] { inspect(operand_, style()); })->add_flag("--json", json_, "Print JSON");
+    CLI::App& adding = *app_.add_subcommand("add-target", "Compile such a file's kernels for more targets");
+    adding.callback([this] {
+      for (const std::string& name : target_names_) target_named(name);
+      add_targets(operand_, target_names_);
+      inspect(operand_, Style::text);
+    });
+    add_target_option(adding);
+    for (CLI::App* each : {&inspecting, &adding}) {
+      each->add_option("FILE", operand_, "The exported function")->required()->type_name("");
+    }
   }
 
   /// A folder that the user names is for shipping, and so for other users too. The default one stays private.

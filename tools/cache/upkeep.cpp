@@ -47,14 +47,6 @@ std::size_t kernels_among(std::span<const Item> items) {
   return std::ranges::count(items, false, &Item::marks_prewarmed);
 }
 
-std::string readable(std::uint64_t bytes) {
-  if (bytes < 1024) return fmt::format("{} B", bytes);
-  auto size = static_cast<double>(bytes) / 1024;
-  const char* unit = "KMGT";
-  for (; size >= 1024 && unit[1] != '\0'; ++unit) size /= 1024;
-  return fmt::format("{:.1f} {}iB", size, *unit);
-}
-
 std::uint64_t bytes_of(std::span<const cache::Entry> entries) {
   return std::accumulate(entries.begin(), entries.end(), std::uint64_t{0},
                          [](std::uint64_t sum, const cache::Entry& entry) { return sum + entry.bytes; });
@@ -74,6 +66,14 @@ void require_folder(const cache::BlobStore& store) {
 }
 
 }  // namespace
+
+std::string readable(std::uint64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  auto size = static_cast<double>(bytes) / 1024;
+  const char* unit = "KMGT";
+  for (; size >= 1024 && unit[1] != '\0'; ++unit) size /= 1024;
+  return fmt::format("{:.1f} {}iB", size, *unit);
+}
 
 std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");

@@ -36,5 +36,6 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/include/jute TYPE INCLUDE)
 install(EXPORT jute NAMESPACE jute:: FILE juteConfig.cmake DESTINATION ${package_folder})
 install(FILES ${PROJECT_BINARY_DIR}/juteConfigVersion.cmake DESTINATION ${package_folder})
 
-add_executable(train_spirals EXCLUDE_FROM_ALL examples/cpp/train_spirals.cpp)
-target_link_libraries(train_spirals PRIVATE jute::jute)
+# These give the lint its commands. examples/cpp builds the programs.
+add_library(jute_examples OBJECT EXCLUDE_FROM_ALL examples/cpp/train_spirals.cpp examples/cpp/classify_photo.cpp)
+target_link_libraries(jute_examples PRIVATE jute::jute)

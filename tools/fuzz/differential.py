@@ -2,8 +2,8 @@
 
     tools/fuzz/differential.py 0 20000     # the long mode
 
-Each program runs fused in three variants, and unfused. Seeds take turns at the vector widths, the thread
-counts and the guard pages.
+Each program runs fused in three variants, unfused, captured, and exported unless it has an opaque node. Seeds take
+turns at the vector widths, the thread counts and the guard pages.
 """
 
 import argparse
@@ -14,7 +14,7 @@ import random
 import sys
 import traceback
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +34,8 @@ from steps import (
 import jute as jt
 
 Program = Sequence[tuple[Step, int]]
-# A variant of the program, and the flags to run it under.
-Run = tuple[int, dict[str, Any]]
+# A variant of the program, the flags to run it under, and whether it is "plain", "captured" or "exported".
+Run = tuple[int, dict[str, Any], str]
 
 SEEDS_PER_PROCESS = 50
 SECONDS_PER_PROCESS = 900
@@ -61,7 +61,9 @@ def program_of(seed: int) -> Program:
 
 def runs_of(seed: int, cuda: bool) -> list[Run]:
     flags: dict[str, Any] = {"use_cuda": 1} if cuda else {"vector_lanes": [8, 16, 4][seed % 3]}
-    return [(0, flags), (1, flags), (2, flags), (0, flags | {"no_fuse": 1})]
+    runs = [(0, flags), (1, flags), (2, flags), (0, flags | {"no_fuse": 1})]
+    can_export = not cuda and all(step is not opaque for step, _ in program_of(seed))
+    return [*((*run, "plain") for run in runs), (0, flags, "captured"), *[(0, flags, "exported")] * can_export]
 
 
 def environment_of(seed: int) -> dict[str, str]:
@@ -73,13 +75,15 @@ def environment_of(seed: int) -> dict[str, str]:
 def script_of(seed: int, program: Program, runs: Sequence[Run]) -> str:
     """The runs, one after the other."""
     script = Script(0)
-    for variant, flags in runs:
+    for variant, flags, form in runs:
         part = Script(variant)
         part.begin_step(seed)
         first_value(part)
         for step, step_seed in program:
             part.begin_step(step_seed)
             step(part, part.pick(part.held[-2:]))
+        if form != "plain":
+            part.make_function(form)
         for value in reversed(part.held):
             part.check(value)
         script.lines.append(f"with jt.flag_scope(log_silent=1, {', '.join(f'{k}={v}' for k, v in flags.items())}):")
@@ -91,6 +95,20 @@ def run_seeds(seeds: Sequence[int], cuda: bool) -> None:
     """Raises if a seed's program goes wrong."""
     for seed in seeds:
         exec(script_of(seed, program_of(seed), runs_of(seed, cuda)), {})
+
+
+def run_together(seeds: Sequence[int], threads: int) -> None:
+    """Like `run_seeds`, from several threads. Flags belong to the process, so all keep their defaults."""
+    jt.flags.log_silent = 1
+
+    def run(seed: int) -> None:
+        runs: list[Run] = [
+            (variant, {}, form) for variant, flags, form in runs_of(seed, False) if "no_fuse" not in flags
+        ]
+        exec(script_of(seed, program_of(seed), runs), {})
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(run, seeds))
 
 
 def survives(seed: int, action: Callable[[], object], quiet: bool = True) -> bool:
@@ -133,9 +151,9 @@ def shrunk(seed: int, cuda: bool) -> str:
     return script_of(seed, fewest(program_of(seed), lambda program: fails(program, runs)), runs)
 
 
-def search(seeds: range, cuda: bool, folder: Path) -> int:
+def search(seeds: range, cuda: bool, threads: int, folder: Path) -> int:
     """The number of the seeds that fail."""
-    if survives(seeds[0], lambda: run_seeds(seeds, cuda), quiet=False):
+    if survives(seeds[0], lambda: run_together(seeds, threads) if threads > 1 else run_seeds(seeds, cuda), quiet=False):
         return 0
     failures = 0
     for seed in seeds:
@@ -155,6 +173,7 @@ def main() -> None:
     parser.add_argument("end", type=int, help="one past the last")
     parser.add_argument("--cuda", action="store_true", help="run under use_cuda, on a GPU or the tests' shim")
     parser.add_argument("-j", "--jobs", type=int, default=os.cpu_count(), help="processes at a time")
+    parser.add_argument("--threads", type=int, default=1, help="programs at a time in each process, on the CPU")
     parser.add_argument("--output", type=Path, default=Path(), help="the folder for failing scripts")
     options = parser.parse_args()
 
@@ -162,7 +181,11 @@ def main() -> None:
     batches = [range(max(start, options.first), min(start + SEEDS_PER_PROCESS, options.end)) for start in starts]
     # Not threads: a child that one forks would wait for ever on a lock that another held, such as an import's.
     with ProcessPoolExecutor(options.jobs, FORK) as pool:
-        failures = sum(pool.map(functools.partial(search, cuda=options.cuda, folder=options.output), batches))
+        failures = sum(
+            pool.map(
+                functools.partial(search, cuda=options.cuda, threads=options.threads, folder=options.output), batches
+            )
+        )
     print(f"{sum(map(len, batches))} programs with jute {jt.__version__}: {failures} failed")
     sys.exit(failures > 0)
 

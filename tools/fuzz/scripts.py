@@ -6,6 +6,7 @@ results are compared exactly.
 """
 
 import random
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -24,6 +25,8 @@ MOST_ELEMENTS = 150_000
 LARGEST = 15
 
 PRELUDE = '''\
+import tempfile
+
 import numpy as np
 import jute as jt
 from rewrites import check_rewrite  # It lies beside the fuzzer.
@@ -76,6 +79,19 @@ def reindex(a, shape, strings, fill):
 def reindex_add(a, shape, strings):
     indices, inside = mapped(a.shape, shape, strings)
     return put(np.zeros(shape, a.dtype), indices, a[inside], np.add)
+
+
+def captured(function, decoys, leaves):
+    """The results of a replay, after a trace on other data."""
+    function = jt.capture(function)
+    jt.sync(function(*decoys()))
+    return function(*leaves)
+
+
+def exported(function, decoys, leaves):
+    with tempfile.NamedTemporaryFile() as file:
+        jt.export(function, file.name, [tuple(decoys())], "native")
+        return jt.load_function(file.name)(*leaves)
 
 
 def check(v, a):
@@ -196,6 +212,22 @@ class Script:
         prefix = f"t{leaf.number} = "
         self.lines = [
             f"{prefix}np.zeros(a{leaf.number}.shape)" if line.startswith(prefix) else line for line in self.lines
+        ]
+
+    def make_function(self, form: str) -> None:
+        """Moves jute's lines into a function of the leaves, which is called as `form`, a function of the prelude."""
+        outside = [line for line in self.lines if re.match(r"[at]\d+ = |v\d+ = jt.array\(data", line)]
+        body = [line for line in self.lines if line not in outside and not line.startswith("check")]
+        leaves = dict(line.split(" = ", 1) for line in outside if line[0] == "v")
+        held = "".join(f"v{value.number}, " for value in self.held)
+        last_gradient = [line for line in self.lines[-1:] if line.startswith("check_slope") and form == "captured"]
+        self.lines = [
+            *outside,
+            f"def function({', '.join(leaves)}):",
+            *(f"    {line}" for line in (*body, f"return [{held}]")),
+            f"decoys = lambda: [{', '.join(leaf.replace('data(', 'data(1 + ') for leaf in leaves.values())}]",
+            f"[{held}] = {form}(function, decoys, [{', '.join(leaves)}])",
+            *last_gradient,
         ]
 
     def check(self, value: Value) -> None:

@@ -14,12 +14,15 @@ class Mark:
 
     def __init__(self) -> None:
         self._references: dict[int, weakref.ref[Var]] = {}
+        #: Counts the changes, so that a captured function can tell that there was one.
+        self.version = 0
 
     def __contains__(self, var: Var) -> bool:
         return id(var) in self._references
 
     def set(self, var: Var, is_marked: bool) -> None:
         key, references = id(var), self._references
+        self.version += is_marked != (key in references)
         if not is_marked:
             references.pop(key, None)
         elif key not in references:

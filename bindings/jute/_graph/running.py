@@ -17,7 +17,7 @@ _fetches: deque[tuple[Callable[..., object], list[Any]]] = deque()
 
 
 def sync(vh: Iterable[Var] | Var = (), device_sync: bool = False, weak_sync: bool = True) -> None:
-    """Computes the given Vars, and every held Var that no operator has consumed.
+    """Computes the given Vars, and every held Var of this thread's making that no operator has consumed.
 
     The CPU has finished when this returns, and a GPU has if `device_sync` is set. `weak_sync` changes nothing.
     """
@@ -27,7 +27,7 @@ def sync(vh: Iterable[Var] | Var = (), device_sync: bool = False, weak_sync: boo
 
 
 def sync_all(device_sync: bool = False) -> None:
-    """Computes every held Var that no operator has consumed, and delivers every `fetch`. See `sync`."""
+    """Does what `sync` does with no Vars, and delivers every `fetch`."""
     _core._sync([], device_sync)
     deliver_fetches(leave=0)
 
@@ -47,13 +47,14 @@ def fetch(*args: Any) -> None:
     """
     if not args or not callable(args[-1]):
         raise TypeError("fetch: the last argument must be the callback")
+    _core._spoil_trace("calls `fetch`")
     _fetches.append((args[-1], [arg.detach().stop_grad() if isinstance(arg, Var) else arg for arg in args[:-1]]))
     deliver_fetches()
 
 
 def deliver_fetches(leave: int = _MOST_WAITING_FETCHES) -> None:
     """Runs the callbacks that are ready, and forces more until at most `leave` are waiting."""
-    while _fetches:
+    while _fetches and not _core._is_tracing():
         wanted = [arg for arg in _fetches[0][1] if isinstance(arg, Var)]
         if len(_fetches) <= leave and not all(map(_core._is_computed, wanted)):
             return

@@ -39,7 +39,7 @@ def _shape(shape: ShapeLike) -> tuple[int, ...]:
 def _holds_pending_arrays(data: object, depth: int = 0) -> bool:
     """Whether nested lists hold an array that NumPy would have to compute, or whose gradient it would lose."""
     if isinstance(data, native.Array):
-        return not native.is_computed(data) or native.gradient_depth() > 0
+        return not native.is_computed(data) or native.must_record()
     if not isinstance(data, list | tuple) or not 0 < len(data) <= _MOST_ITEMS or depth > 4:
         return False
     return any(_holds_pending_arrays(item, depth + 1) for item in data if type(item) not in (int, float))

@@ -15,11 +15,11 @@ from ._ufunc import ufunc
 
 
 def on_host(theirs: Callable[..., Any], differentiable: Callable[..., Any] | None = None) -> Callable[..., Any]:
-    """Makes a function that NumPy runs at the call. Inside `grad`, `differentiable` runs in its place."""
+    """Makes a function that NumPy runs at the call. Under `grad` or capture, `differentiable` runs instead."""
 
     @functools.wraps(theirs, updated=())
     def call(*args: Any, **kwargs: Any) -> Any:
-        if differentiable is not None and native.gradient_depth() > 0:
+        if differentiable is not None and native.must_record():
             try:
                 return differentiable(*args, **kwargs)
             except Unsupported:

@@ -1,7 +1,5 @@
 """Optimizers whose state is a running average of the gradients, or of their squares."""
 
-import math
-
 from .._core import Var
 from ._groups import Group, Row
 from ._optimizer import Optimizer, Parameters
@@ -106,7 +104,7 @@ class Adam(Optimizer):
         names = "lr", "eps", "betas", "weight_decay"
         rate, eps, (beta1, beta2), decay = (self._setting(group, name) for name in names)
         for count, param, gradient, square, mean in rows:
-            correction = math.sqrt(1 - beta2**count) if corrected else 1
+            correction = (1 - beta2**count) ** 0.5 if corrected else 1
             size = rate * correction / (1 - beta1**count) if corrected else rate
             floor = eps * correction if decoupled else eps
             slope = gradient + decay * param if decay and not decoupled else gradient

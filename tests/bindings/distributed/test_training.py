@@ -51,6 +51,30 @@ def test_ranks_reach_the_parameters_of_one_process(mpirun, tmp_path, ranks):
             np.testing.assert_array_equal(value, first[name], err_msg=name)
 
 
+def test_a_captured_step_repeats_its_collectives(mpirun):
+    mpirun(
+        2,
+        """
+        import numpy as np
+        import jute as jt
+
+        def train(wrap):
+            jt.set_global_seed(0)
+            model = jt.nn.Sequential(jt.nn.Linear(4, 6), jt.nn.BatchNorm1d(6), jt.nn.Linear(6, 1))
+            optimizer, calls = jt.nn.SGD(model.parameters(), 0.1), []
+            step = wrap(lambda x: (calls.append(1), optimizer.step(model(x).sqr().mean())))
+            for _ in range(6):
+                step(jt.randn(5, 4))
+            return [value.numpy() for value in model.state_dict().values()], len(calls)
+
+        (expected, _), (actual, calls) = train(lambda step: step), train(jt.capture)
+        assert calls == 2
+        for ours, theirs in zip(actual, expected):
+            np.testing.assert_allclose(ours, theirs, atol=1e-5)
+        """,
+    )
+
+
 def test_ranks_share_out_samples_parameters_and_cores(mpirun):
     mpirun(
         2,

@@ -20,7 +20,14 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[2]
 TREE = ROOT / "build-address-undefined"
 # With the most bytes of an input.
-TARGETS = {"index_strings": 200, "macros": 1000, "manifests": 4000, "cache_files": 8000, "checkpoints": 4000}
+TARGETS = {
+    "index_strings": 200,
+    "macros": 1000,
+    "manifests": 4000,
+    "functions": 8000,
+    "cache_files": 8000,
+    "checkpoints": 4000,
+}
 
 
 def program_of(target: str) -> list[str]:

@@ -74,6 +74,13 @@ def manifests() -> Iterator[bytes]:
                 yield json.dumps(manifest | {"entries": [entry]}, separators=(",", ":")).encode()
 
 
+def functions() -> Iterator[bytes]:
+    for path in TESTS.glob("tools/exported/version_*.jute"):
+        whole = path.read_bytes()
+        start = whole.index(b'{"version"')
+        yield from (whole, whole[start : whole.index(b"]}]}\0", start) + 4])
+
+
 def cache_files() -> Iterator[bytes]:
     manifest = min((text for text in manifests() if b'"program"' in text), key=len)
     with tempfile.TemporaryDirectory() as folder:
