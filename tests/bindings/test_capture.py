@@ -558,3 +558,24 @@ def test_a_training_step_replays_on_a_gpu(matches_cpu):
         return model.parameters()
 
     matches_cpu(program, rtol=1e-3, atol=1e-4)
+
+
+def test_a_finalizer_is_not_taken_for_a_part_of_the_call():
+    class Garbage:
+        def __del__(self):
+            time.time()  # In the traced code, this would spoil the trace.
+
+    @jt.capture
+    def doubled(x):
+        [[] for _ in range(5000)]  # enough to start a collection
+        return x * 2
+
+    x = jt.ones(2).sync()
+    gc.collect()
+    garbage = Garbage()
+    garbage.cycle = garbage
+    del garbage
+    doubled(x)
+    recorded = jt.stats()["ops_recorded"]
+    doubled(x)
+    assert jt.stats()["ops_recorded"] == recorded

@@ -61,7 +61,7 @@ class Trace:
             args = state.add_root(args, ARGS, "args", is_argument=True)
             state.add_root(kwargs, KWARGS, "kwargs", is_argument=True)
             state.add_root(function, FUNCTION, getattr(function, "__name__", "function"))
-            with _profiled_by(self._see):
+            with _no_garbage_collection(), _profiled_by(self._see):
                 result = function(*args, **kwargs)
             state.check_invariants()
             return result
@@ -107,6 +107,18 @@ class Trace:
         elif isinstance(old, list | tuple) and type(new) is type(old):
             for position, pair in enumerate(zip(old, new, strict=False)):
                 self._note_varying(*pair, f"{path}[{position}]")
+
+
+@contextlib.contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """A collection runs the finalizers of unrelated objects, whose variables would be taken for the call's state."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @contextlib.contextmanager
