@@ -60,7 +60,7 @@ PACKAGE = "bindings/jute"
 PACKAGE_LAYERS = [
     "_core _typing",
     "_base",
-    "_files _distributed",
+    "_files _distributed _aten",
     "_graph",
     "_complex _module",
     "_function _capture",
@@ -68,7 +68,7 @@ PACKAGE_LAYERS = [
     "einops fft gradfunctional image init linalg loss3d optim profiler sparse transform weightnorm",
     "dataset distributions lr_scheduler nn numpy",
     "attention models",
-    "_jittor",
+    "_jittor _torch",
     "__init__",
     # The public modules that only rename, and load at first use.
     "__main__ compiler contrib cudnn depthwise_conv math_util misc ops pool utils",

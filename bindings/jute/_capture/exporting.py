@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -32,6 +33,10 @@ def export(
         raise ValueError(f"export: {'targets' if examples else 'examples'} is empty")
     if _core._is_tracing():
         raise RuntimeError("export: it cannot be called inside a captured or exported function")
+    if (torch_export := sys.modules.get("torch.export")) and isinstance(function, torch_export.ExportedProgram):
+        from .._aten.programs import ProgramFunction, as_var
+
+        function, examples = ProgramFunction(function), [tuple(map(as_var, example)) for example in examples]
     # By cell, each tensor that some example reaches.
     stored: dict[int, Any] = {}
     with tracing.turn, flag_scope(lazy_execution=1, check_nan=0):

@@ -5,6 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 from .. import _core
+from .._base.counters import python_counters
 from .._base.text import in_units, printable
 
 __all__ = [
@@ -14,7 +15,13 @@ __all__ = [
     "number_of_hold_vars",
     "number_of_lived_ops",
     "number_of_lived_vars",
+    "stats",
 ]
+
+
+def stats() -> dict[str, int]:
+    """The running counters of the process: operators, kernels, plans and bytes."""
+    return _core.stats() | python_counters
 
 
 def number_of_hold_vars() -> int:

@@ -1,0 +1,169 @@
+"""Decides which nodes of a graph run in jute and which in PyTorch, and in what order.
+
+A view is made on whichever side reads it, and its base crosses. So views cost nothing, and results alias as they do in
+PyTorch.
+"""
+
+import logging
+import operator
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.fx import Graph, GraphModule, Node
+from torch.utils._pytree import tree_leaves
+
+from .. import _core
+from .._aten.sizes import Sizes, Symbols, example_of, is_number
+from .._aten.table import Call, translation_of
+from .._aten.tensors import Layout, is_supported
+from .._base.counters import python_counters
+from .segment import Segment, engine_flags
+
+log = logging.getLogger("jute.torch")
+
+
+@dataclass
+class TorchStep:
+    """A node that runs in PyTorch."""
+
+    module: GraphModule
+    node: Node
+    is_fallback: bool
+
+    def __post_init__(self) -> None:
+        self.operands, self.results = self.node.all_input_nodes, [self.node]
+
+    def run(self, values: dict[Node, Any], sizes: Sizes) -> None:
+        node = self.node
+        if node.op == "get_attr":
+            values[node] = operator.attrgetter(node.target)(self.module)
+        else:
+            python_counters["torch_fallbacks"] += self.is_fallback
+            args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), values.__getitem__)
+            values[node] = node.target(*args, **kwargs)
+
+
+class SizeStep:
+    """A number that follows from the sizes of the graph's inputs."""
+
+    def __init__(self, node: Node) -> None:
+        self.operands: list[Node] = []
+        self.results = [node]
+
+    def run(self, values: dict[Node, Any], sizes: Sizes) -> None:
+        values[self.results[0]] = sizes.of(self.results[0])
+
+
+Step = Segment | TorchStep | SizeStep
+
+
+def _is_free(node: Node) -> bool:
+    """Whether the node computes no element, so that either side may repeat it."""
+    if node.target is operator.getitem:
+        return _is_free(node.args[0])
+    return getattr(node.target, "is_view", False) or node.target is torch.ops.aten.empty.memory_format
+
+
+def _obstacle(node: Node, symbols: Symbols, sizes: Sizes) -> str | None:
+    """Says why jute cannot run an operator. Recording computes nothing, so it tries that."""
+    if not translation_of(node.target):
+        return "jute has no translation for it"
+    if not all(map(symbols.determine, [node, *node.all_input_nodes])):
+        return "a size or a number depends on data"
+    tensors = [example_of(x) for x in node.all_input_nodes if not is_number(x)]
+    if not all(map(is_supported, tensors + [x for x in tree_leaves(example_of(node)) if x is not None])):
+        return "jute takes only dense tensors of real numbers on the CPU"
+    layouts = sizes.of(node) if isinstance(sizes.of(node), list) else [sizes.of(node)]
+    if not _is_free(node) and not all(layout.is_dense() for layout in layouts if layout):
+        return "its result has gaps or overlaps"
+
+    def stand_in(operand: Node) -> Any:
+        value = sizes.of(operand)
+        return _core.zeros(value.var_shape, dtype=value.var_dtype) if isinstance(value, Layout) else value
+
+    try:
+        with engine_flags():
+            result = Call(node, sizes).record({x: stand_in(x) for x in node.all_input_nodes})
+            for user in node.users:
+                if user.target is operator.getitem:
+                    Call(user, sizes).record({node: result})
+    except (ArithmeticError, AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
+        return str(error)
+    return None
+
+
+def _translated_nodes(graph: Graph, symbols: Symbols, sizes: Sizes) -> tuple[set[Node], set[Node]]:
+    """Returns the nodes that jute can run, and the operators that fall back to PyTorch."""
+    translated, fallbacks = set(), set()
+    for node in graph.nodes:
+        if node.target is operator.getitem:
+            if node.args[0] in translated:
+                translated.add(node)
+        elif node.op == "call_function" and not is_number(node):
+            if not (obstacle := _obstacle(node, symbols, sizes)):
+                translated.add(node)
+            elif not _is_free(node) and example_of(node) is not None:
+                log.info("%s runs in PyTorch: %s", node.target, obstacle)
+                fallbacks.add(node)
+    return translated, fallbacks
+
+
+def _with_operands(roots: Iterable[Node], is_included: Callable[[Node], bool]) -> set[Node]:
+    """Returns `roots`, and all that they lead to through included nodes."""
+    found = set(roots)
+    pending = list(found)
+    while pending:
+        new = [x for x in pending.pop().all_input_nodes if x not in found and is_included(x)]
+        found.update(new)
+        pending += new
+    return found
+
+
+def schedule(module: GraphModule, symbols: Symbols, sizes: Sizes) -> list[Step]:
+    graph = module.graph
+    translated, fallbacks = _translated_nodes(graph, symbols, sizes)
+    shared = {node for node in translated if _is_free(node)}
+    computed = translated - shared
+    known = {node for node in graph.nodes if node.op == "call_function" and is_number(node) and symbols.determine(node)}
+    in_torch = _with_operands(set(graph.nodes) - translated - known, shared.__contains__)
+
+    # A segment grows until a node in PyTorch needs one of its results. Other nodes in PyTorch go before it.
+    stages: list[tuple[list[Node], set[Node]]] = [([], set())]
+    waiting: set[Node] = set()
+    postponed: list[Node] = []  # views of the current segment's results
+    for node in graph.nodes:
+        if node in computed:
+            # Only tensors cross, so an operator with several results is taken apart in its own segment.
+            parts = [user for user in node.users if user.target is operator.getitem]
+            if node.target is not operator.getitem:
+                stages[-1][1].update([node, *parts])
+                waiting.update([node, *parts])
+        elif node in known:
+            stages[-1][0].append(node)
+        elif node.op != "placeholder":
+            needs_segment = not waiting.isdisjoint(node.all_input_nodes)
+            if needs_segment and node in shared:
+                waiting.add(node)
+                postponed.append(node)
+                continue
+            if needs_segment:
+                stages.append((postponed, set()))
+                waiting, postponed = set(), []
+            stages[-1][0].append(node)
+
+    steps: list[Step] = []
+    members = [_with_operands(nodes, shared.__contains__) for _, nodes in stages]
+    read_in_torch = {operand for node in in_torch for operand in node.all_input_nodes}
+    crossing = read_in_torch | {
+        x for nodes in members for node in nodes for x in node.all_input_nodes if x not in nodes
+    }
+    for (before, _), nodes in zip(stages, members, strict=True):
+        steps += [SizeStep(node) for node in before if node in known and node in read_in_torch]
+        steps += [
+            TorchStep(module, node, node in fallbacks) for node in before if node in in_torch and node.op != "output"
+        ]
+        if results := sorted(nodes & computed & crossing):
+            steps.append(Segment(sorted(nodes), results))
+    return steps
