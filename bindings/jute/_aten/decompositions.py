@@ -15,12 +15,13 @@ aten = torch.ops.aten
 
 # Core ATen keeps these whole, but their parts fuse into as few kernels.
 _ALSO_DECOMPOSED = """
-    _adaptive_avg_pool2d _batch_norm_no_update _batch_norm_with_update_functional _log_softmax_backward_data
+    _batch_norm_no_update _batch_norm_with_update_functional _log_softmax_backward_data
     _native_batch_norm_legit _native_batch_norm_legit_functional _native_batch_norm_legit_no_training
     _softmax_backward_data addmv batch_norm_backward dot elu grid_sampler_2d hardtanh leaky_relu mv native_batch_norm
     native_batch_norm_backward native_group_norm native_group_norm_backward native_layer_norm
     native_layer_norm_backward reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d replication_pad2d
     replication_pad3d upsample_bicubic2d upsample_bilinear2d upsample_nearest1d upsample_nearest2d upsample_nearest3d
+    narrow_copy unbind_copy
 """
 
 

@@ -96,6 +96,14 @@ def _enter_pooling(rank: int) -> None:
     def avg_pool_backward(out: Layout, upstream: Var, x: Var, *settings: Any) -> Var:
         return _gradients(lambda x: avg_pool(out, x, *settings), [x], upstream)[0]
 
+    @translates(f"_adaptive_avg_pool{rank}d")
+    def adaptive_avg_pool(out: Layout, x: Var, size: Sequence[int]) -> Var:
+        return _core._adaptive_pool(batched(x), "mean", tuple(size), False, True)
+
+    @translates(f"_adaptive_avg_pool{rank}d_backward")
+    def adaptive_avg_pool_backward(out: Layout, upstream: Var, x: Var) -> Var:
+        return _gradients(lambda x: adaptive_avg_pool(out, x, tuple(upstream.shape)[-rank:]), [x], upstream)[0]
+
 
 _enter_pooling(2)
 _enter_pooling(3)

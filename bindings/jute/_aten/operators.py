@@ -14,8 +14,9 @@ from .tensors import DTYPES, Layout, permuted, unpermuted
 # Elementwise. PyTorch's result dtype says what to compute in, so Jittor's promotion never applies.
 
 _SAME_NAME = """
-    abs acos acosh asin asinh atan atan2 atanh bitwise_and bitwise_not bitwise_or bitwise_xor cos cosh erf erfc erfinv
-    exp expm1 hypot lgamma log log10 log1p log2 maximum minimum reciprocal relu rsqrt sigmoid sin sinh sqrt tan tanh
+    abs acos acosh asin asinh atan atan2 atanh bitwise_and bitwise_not bitwise_or bitwise_xor cos cosh digamma erf erfc
+    erfinv exp expm1 hypot lgamma log log10 log1p log2 maximum minimum reciprocal relu rsqrt sigmoid sin sinh sqrt tan
+    tanh
 """
 _ARITHMETIC: dict[str, Callable[..., Var]] = {name: getattr(_core, name) for name in _SAME_NAME.split()} | {
     "neg": _core.negative,
