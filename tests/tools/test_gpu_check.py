@@ -96,7 +96,7 @@ def test_a_library_that_fails_a_call_fails_the_smoke_test_and_stops_the_run(chec
     assert "REHEARSAL" in summary and re.search(r"GPU 0: .+, sm_\d+", summary) and "Driver: for CUDA 13" in summary
     failed = re.findall(r"FAILED (\w+): the values are right, but library_refusals", summary)
     assert sorted(failed) == ["matmul", "matmul_batched", "matmul_bfloat16", "matmul_tf32_bias_relu", "matmul_timed"]
-    assert " 5 failed, 0 skipped" in summary
+    assert "FAILED graph_of_libraries" in summary and " 6 failed, 0 skipped" in summary
     assert "cublasLtMatmul" in (tmp_path / "logs/smoke.log").read_text()
 
 
