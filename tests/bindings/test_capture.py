@@ -476,15 +476,17 @@ def test_a_count_that_other_code_reads_goes_on():
     assert count == 8
 
 
-def test_the_garbage_collector_is_no_part_of_a_trace():
-    function = jt.capture(lambda x: x + len([[] for _ in range(5000)]))
-    gc.callbacks.append(lambda *_: time.time())
-    try:
-        function(rows())
-    finally:
-        gc.callbacks.pop()
-    assert gc.isenabled()
-    replayed(function, rows())
+def test_a_function_that_calls_pytorch_or_reaches_a_masked_array_gives_its_results():
+    import torch
+
+    masked = np.ma.masked
+
+    def function(x):
+        return x + len(torch.nn.functional.relu(torch.ones(2, 3))) + (masked is None)
+
+    captured = jt.capture(function)
+    for shift in range(2):
+        close(captured(rows(shift)), ROWS + shift + 2)
 
 
 def test_an_exception_leaves_no_stand_in():

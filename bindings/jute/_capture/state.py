@@ -23,7 +23,7 @@ from .numbers import Numbers, is_number, is_traced
 from .script import ScriptWriter
 
 # A replay checks every item and every byte, and past these sizes it would gain nothing.
-_MOST_ITEMS = 100_000
+_MOST_ITEMS = 50_000
 _MOST_ARRAY_BYTES = 16 << 20
 
 MISSING = object()
@@ -72,7 +72,7 @@ def put_attribute(owner: Any, name: str, value: Any) -> None:
 
 
 def _contents(array: np.ndarray) -> tuple[Any, ...]:
-    return array.shape, array.dtype, array.tobytes()
+    return array.shape, array.dtype, np.asarray(array).tobytes()
 
 
 def _random_state(generator: Any) -> Any:
@@ -165,7 +165,7 @@ class State:
     def _follow_names(self) -> None:
         """Visits the attributes that have been named by now, and hands the new tensors to the Tape."""
         followed = -1
-        while followed < len(self._names):
+        while followed < len(self._names) and not self._tracing.obstacle:
             followed = len(self._names)
             for entry in self._objects:  # The list grows meanwhile.
                 self._visit_named(*entry)
@@ -174,6 +174,8 @@ class State:
             self._inputs_added = len(self.inputs)
 
     def _visit_place(self, place: Place, is_argument: bool = False, may_lend: bool = True) -> None:
+        if len(self.places) >= _MOST_ITEMS:
+            return _core._spoil_trace(f"reaches more than {_MOST_ITEMS} variables, attributes and items")
         fetch: Any = getattr if place.is_attribute else dict.get if isinstance(place.owner, dict) else operator.getitem
         slot = self._script.call(fetch, place.owner_slot, self._script.constant(place.key))
         place.found = place.lent = place.get()
@@ -264,8 +266,8 @@ class State:
             self._visit_object(value, slot, path)
 
     def _visit_items(self, value: list[Any] | dict[Any, Any], slot: int, path: str, is_argument: bool) -> None:
-        if len(value) > _MOST_ITEMS:
-            return _core._spoil_trace(f"uses `{path}`, which has more than {_MOST_ITEMS} items")
+        if len(value) > _MOST_ITEMS - len(self.places):
+            return _core._spoil_trace(f"uses `{path}`, which has too many items to check at each call")
         self.guard_measure(len if isinstance(value, list) else tuple, f"adds to or takes from `{path}`", (value, slot))
         for key in range(len(value)) if isinstance(value, list) else list(value):
             label = repr(key) if is_plain(key) else f"{type(key).__name__} at {id(key):#x}"

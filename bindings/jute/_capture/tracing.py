@@ -76,7 +76,7 @@ class Trace:
             key = id(frame.f_code), id(frame.f_globals)
             if key not in self._seen_code and _core._is_tracing():
                 self._seen_code[key] = frame.f_code, frame.f_globals
-                if frame.f_globals.get("__package__") != __package__:
+                if frame.f_globals.get("__package__") != __package__ and not self.native.obstacle:
                     self.state.add_code(frame.f_code, frame.f_globals)
         elif event == "c_call":
             asks_system = callee is open or callee is input or getattr(callee, "__module__", None) == "time"
@@ -111,7 +111,7 @@ class Trace:
 
 @contextlib.contextmanager
 def _no_garbage_collection() -> Iterator[None]:
-    """A collection runs the finalizers of unrelated objects, whose variables would be taken for the call's state."""
+    """A collection runs callbacks, and the finalizers of unrelated objects, which would seem to be part of the call."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -123,8 +123,7 @@ def _no_garbage_collection() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _profiled_by(hook: Callable[[FrameType, str, Any], None]) -> Iterator[None]:
-    outer, collects = sys.getprofile(), gc.isenabled()
-    gc.disable()  # The callbacks and finalizers of a collection would seem to be part of the function.
+    outer = sys.getprofile()
     sys.setprofile(hook)
     try:
         yield
@@ -132,7 +131,5 @@ def _profiled_by(hook: Callable[[FrameType, str, Any], None]) -> Iterator[None]:
             _core._spoil_trace("starts a profiler")
     finally:
         sys.setprofile(outer if callable(outer) else None)
-        if collects:
-            gc.enable()
         if outer is not None and not callable(outer):
             outer.enable()  # Up to Python 3.11, cProfile installs an object that only it can call.
