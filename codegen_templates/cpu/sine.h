@@ -36,8 +36,9 @@ JUTE_INLINE F64 sine(F64 x, UnaryRoutine<f64>* routine) {
   // pi/2 is split in three parts. x less n quarter turns is r + low, and the first difference is exact.
   constexpr f64 kHalfPi[] = {1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33};
   const F64 shifted = fma(x, F64(1 / kHalfPi[0]), F64(kWideRounder)), n = shifted - kWideRounder;
-  const F64 rough = fma(n, F64(-kHalfPi[0]), x), r = fma(n, F64(-kHalfPi[1]), rough);
-  const F64 low = fma(n, F64(-kHalfPi[2]), fma(n, F64(-kHalfPi[1]), rough - r));
+  const F64 rough = fma(n, F64(-kHalfPi[0]), x), middle = n * kHalfPi[1], r = rough - middle;
+  // `low` has the rounding errors of r and of `middle`, which matter where x is nearly a multiple of pi/2.
+  const F64 low = fma(n, F64(-kHalfPi[2]), ((rough - r) - middle) - fma(n, F64(kHalfPi[1]), -middle));
   const F64 z = r * r, near_one = fma(z, F64(-0.5), F64(1.0));
   const F64 odd = polynomial(z, -1.0 / 6, 1.0 / 120, -1.0 / 5040, 1.0 / 362880, -1.0 / 39916800, 1.0 / 6227020800,
                              -1.0 / 1307674368000, 1.0 / 355687428096000);
