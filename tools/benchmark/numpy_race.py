@@ -33,7 +33,7 @@ def compiled_by_numba(function: Callable[..., Any], inputs: tuple[Any, ...]) -> 
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             compiled(*(x.copy() for x in inputs))
-    except numba.core.errors.NumbaError:
+    except Exception:  # Some of its refusals are failed assertions.
         return None
     return compiled
 
