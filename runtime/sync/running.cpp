@@ -126,7 +126,7 @@ class Flight : public std::enable_shared_from_this<Flight> {
     const std::unique_ptr<Snapshot> snapshot = std::move(snapshot_);
     if (!snapshot) return;
     Memory memory = std::move(memory_);
-    snapshot->renumber();
+    if (GraphLock::handovers() != handovers_) snapshot->renumber();
     for (Node* node : snapshot->nodes()) {
       if (node->flight == this) node->flight = nullptr;
     }
@@ -140,6 +140,7 @@ class Flight : public std::enable_shared_from_this<Flight> {
   std::shared_ptr<Executable> executable_;
   Memory memory_;
   std::unique_ptr<Run> run_;
+  const std::int64_t handovers_ = GraphLock::handovers();
   std::atomic<int> is_running_ = 1;
   Error failure_;
 };
