@@ -287,6 +287,11 @@ def _along(x: Var, dim: int, subscript: Any) -> tuple[Any, ...]:
     return (slice(None),) * (dim % x.ndim) + (subscript,)
 
 
+def _from_start(index: Var, size: int) -> Var:
+    """Moves a negative index out of range, where PyTorch refuses one and jute would count from the end."""
+    return _core.ternary(index < 0, index - size, index)
+
+
 @translates("slice")
 def take_slice(out: Layout, x: Var, dim: int = 0, start: Any = None, end: Any = None, step: int = 1) -> Var:
     return _core.getitem(x, _along(x, dim, slice(*slice(start, end, step).indices(x.shape[dim]))))
@@ -299,9 +304,19 @@ def put_slice(out: Layout, x: Var, src: Var, dim: int = 0, start: Any = None, en
 
 translates("select")(lambda out, x, dim, index: _core.getitem(x, _along(x, dim, index)))
 translates("select_scatter")(lambda out, x, src, dim, index: _put(x, _along(x, dim, index), src))
-translates("index_select")(lambda out, x, dim, index: _core.getitem(x, _along(x, dim, index)))
-translates("embedding")(lambda out, weight, indices, *gradient_options: _core.embedding(indices, weight))
-translates("gather")(lambda out, x, dim, index, sparse_grad=False: _core.gather(x, dim, index))
+translates("index_select")(
+    lambda out, x, dim, index: _core.getitem(x, _along(x, dim, _from_start(index, x.shape[dim])))
+)
+
+
+@translates("embedding")
+def embedding(out: Layout, weight: Var, indices: Var, *gradient_options: Any) -> Var:
+    return _core.embedding(_from_start(indices, weight.shape[0]), weight)
+
+
+@translates("gather")
+def gather(out: Layout, x: Var, dim: int, index: Var, sparse_grad: bool = False) -> Var:
+    return _core.gather(x, dim, _from_start(index, x.shape[dim]))
 
 
 def _subscripts(x: Var, indices: Sequence[Var | None]) -> tuple[list[int], tuple[Any, ...]]:
@@ -340,7 +355,7 @@ def _scatter(op: str) -> Callable[..., Var]:
             src = _core.getitem(src, tuple(slice(size) for size in index.shape))
         else:
             src = _core.full(index.shape, src, out.var_dtype)
-        return _core.scatter(_core.clone(x), dim, index, src, op)
+        return _core.scatter(_core.clone(x), dim, _from_start(index, x.shape[dim]), src, op)
 
     return scatter
 

@@ -160,9 +160,21 @@ def test_autocast_gives_bfloat16():
     torch.testing.assert_close(*gradients, rtol=0.05, atol=0.05)
 
 
-def test_an_index_out_of_range_raises():
-    with pytest.raises(IndexError):
-        compiled(F.embedding)(torch.tensor([0, 9]), torch.randn(4, 2))
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, ids: F.embedding(ids, x),
+        lambda x, ids: x.index_select(0, ids),
+        lambda x, ids: x.gather(0, ids[None]),
+        lambda x, ids: x.scatter(0, ids[None], 1.0),
+    ],
+)
+def test_an_index_out_of_range_or_negative_raises(function):
+    x, ours = torch.randn(4, 2), compiled(function)
+    torch.testing.assert_close(ours(x, torch.tensor([3, 0])), function(x, torch.tensor([3, 0])))
+    for wrong in 9, -1:
+        with pytest.raises(IndexError):
+            ours(x, torch.tensor([0, wrong]))
 
 
 def test_an_exported_program_loads_as_a_function(tmp_path):
