@@ -36,7 +36,8 @@ TEST_CASE("a block reads its own words, and no others", "[loops]") {
     builder.run(code("use({0})", builder.size(8)));
   });
   builder.run(code("use({0})", builder.size(9)));
-  CHECK(to_string(std::move(builder).finish().first) == R"(  const Int n0 = arguments[0];
+  const std::string source = to_string(std::move(builder).finish().first);
+  CHECK(source == R"(  const Int n0 = arguments[0];
   const Int n2 = arguments[2];
   {  // nest
     const Int n1 = arguments[1];

@@ -36,7 +36,7 @@ TEST_CASE("a result with no axis left has no axes", "[ops]") {
   };
   for (const auto& [result, value] : cases) {
     CAPTURE(value);
-    CHECK(result.shape() == Shape{});
+    CHECK(result.shape().empty());
     CHECK(to_vector<float>(result) == Floats{value});
   }
   CHECK((one + ones({1})).shape() == Shape{1});
@@ -49,7 +49,7 @@ TEST_CASE("a result with no axis left has no axes", "[ops]") {
 TEST_CASE("a reshape between [] and [1] records nothing", "[ops]") {
   const Var total = sum(ones({5}));
   const auto recorded = stats().ops_recorded;
-  CHECK(reshape(reshape(total, {1}), {}).shape() == Shape{});
+  CHECK(reshape(reshape(total, {1}), {}).shape().empty());
   CHECK(stats().ops_recorded == recorded);
 }
 
@@ -57,11 +57,11 @@ TEST_CASE("a tensor without axes has a gradient without axes", "[ops]") {
   const Var t = full({}, 3), v = array<float>({1, 2});
   const std::vector<Subscript> first{std::int64_t{0}};
   const auto doubled = [](Vars /*in*/, Vars /*out*/, Vars upstream) {
-    CHECK(upstream[0].shape() == Shape{});
+    CHECK(upstream[0].shape().empty());
     return std::vector{upstream[0] * 2};
   };
   const Var slope = grad(sum(setitem(v, first, t * t) * t) + with_pullback({t}, {t * 2}, doubled)[0], t);
-  CHECK(slope.shape() == Shape{});
+  CHECK(slope.shape().empty());
   CHECK(to_vector<float>(slope) == Floats{27 + 2 + 2});
   CHECK(to_vector<float>(grad(slope, t)) == Floats{18});
   CHECK(to_vector<float>(grad(getitem(v, first) * t, v)) == Floats{3, 0});
@@ -134,7 +134,7 @@ TEST_CASE("complex numbers go in and out as std::complex", "[ops]") {
   const Var z = array<Complex64>({{1, 2}, {3, -4}});
   CHECK(to_vector<Complex64>(z * conj(z) + Complex64(0, 1)) == std::vector<Complex64>{{5, 1}, {25, 1}});
   const Var total = sum(z), power = real(total * conj(total));
-  CHECK(total.shape() == Shape{});
+  CHECK(total.shape().empty());
   CHECK(to_vector<Complex64>(grad(power, total)) == std::vector<Complex64>{{8, -4}});
   CHECK(to_vector<Complex64>(setitem(total, std::vector<Subscript>{Ellipsis{}}, 7)) == std::vector<Complex64>{7});
   CHECK_THROWS_AS(to_vector<float>(z), TypeError);

@@ -206,6 +206,7 @@ std::function<void()> work_of(const KernelLaunch& asked) {
 /// A graph that was captured has one piece of work in each node, in order.
 std::vector<std::function<void()>> work_of(const CUgraph_st& captured) {
   std::vector<std::function<void()>> work;
+  work.reserve(captured.nodes.size());
   for (const CUgraphNode_st& node : captured.nodes) work.push_back(node.work.at(0));
   return work;
 }
