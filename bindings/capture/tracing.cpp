@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "bindings/capture/tensors.h"
 #include "bindings/glue/api.h"
@@ -68,9 +69,16 @@ class Tracing {
     const GraphLock lock;
     std::vector<Var> outputs;
     std::vector<Description> forms;
+    std::set<const Var*> cells;
+    for (const Input& input : inputs_) cells.insert(FrontEndTensor(input.object).cell);
     for (const nb::handle result : results) {
-      outputs.push_back(*FrontEndTensor(result).cell);
-      forms.push_back(FrontEndTensor(result).form());
+      const FrontEndTensor tensor(result);
+      // A replay gives each result a cell of its own, so a later write to a view would not reach its base.
+      if (!cells.insert(tensor.cell).second || tensor.kind().writes_through(result)) {
+        Tape::spoil("gives a view of a tensor that outlives the call; give a copy of it");
+      }
+      outputs.push_back(*tensor.cell);
+      forms.push_back(tensor.form());
     }
     std::vector<TracedCall::Write> new_values;
     bool has_synced = false;

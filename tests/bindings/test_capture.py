@@ -42,12 +42,10 @@ def close(actual, expected):
 
 
 @pytest.mark.parametrize("is_stopped", [False, True])
-def test_the_second_call_runs_no_python(is_stopped):
-    calls = []
-
+def test_the_second_call_runs_no_python(is_stopped, capsys):
     @jt.capture
     def function(x):
-        calls.append(x.shape)
+        print("traced")
         return jt.tanh(x * 2 + jt.array([1.0] * 6)).sum(1)
 
     for shift in range(4):
@@ -55,7 +53,7 @@ def test_the_second_call_runs_no_python(is_stopped):
         result = replayed(function, x) if shift else function(x)
         close(result, np.tanh((ROWS + shift) * 2 + 1).sum(1))
         assert result.requires_grad
-    assert len(calls) == 1
+    assert capsys.readouterr().out == "traced\n"
 
 
 def test_nests_keep_their_form():
@@ -458,6 +456,35 @@ def test_a_list_of_results_loses_none():
         for shift in range(5):
             function(rows(shift))
     close([loss.item() for loss in losses], [(ROWS + shift).sum() for shift in range(5)])
+
+
+@pytest.mark.filterwarnings("ignore:capture")
+def test_counts_and_logs_that_the_function_never_reads_lose_nothing():
+    count, totals, log = 0, {"calls": 0}, []
+
+    @jt.capture
+    def counting(x):
+        nonlocal count
+        count += 1
+        totals["calls"] += 2
+        return x + 1
+
+    logging = jt.capture(lambda x: log.append("step"))
+    for _ in range(5):
+        counting(rows())
+        logging(rows())
+    replayed(counting, rows())
+    assert (count, totals, log) == (6, {"calls": 12}, ["step"] * 5)
+
+
+@pytest.mark.filterwarnings("ignore:capture")
+@pytest.mark.parametrize("make", [jt.array, lambda rows: jt.numpy.array(rows)])
+def test_a_write_to_a_returned_view_reaches_its_base(make):
+    row_of = jt.capture(lambda x: x[1])
+    for _ in range(3):
+        base = make(ROWS)
+        row_of(base)[0] = 9
+        assert base[1, 0].item() == 9
 
 
 def test_a_count_that_other_code_reads_goes_on():

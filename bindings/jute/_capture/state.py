@@ -18,8 +18,8 @@ import numpy as np
 from .. import _core
 from .._module import Module
 from . import names
-from .nests import is_plain, is_tensor, leaves
-from .numbers import Numbers, is_number, is_traced
+from .nests import is_plain, is_tensor
+from .numbers import Numbers, is_number
 from .script import ScriptWriter
 
 # A replay checks every item and every byte, and past these sizes it would gain nothing.
@@ -36,8 +36,6 @@ class Experience:
     #: By path, each number's last value, and the numbers that have changed.
     numbers: dict[str, Any] = field(default_factory=dict)
     varying: set[str] = field(default_factory=set)
-    #: The variables that seemed to be tallies, but that other code reads.
-    read_tallies: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -103,8 +101,6 @@ class State:
         self._globals: set[tuple[int, str]] = set()
         # What must be the same after the call: how to measure it, what that gave, and what a change means.
         self._invariants: list[tuple[Callable[[], Any], Any, str]] = []
-        # Each has its name, the ids that would be known if something read it, its value and its length.
-        self._tallies: list[tuple[str, Any, Any, int]] = []
         self.watch(random.getstate, "draws from `random`")
         self.watch(functools.partial(_random_state, np.random), "draws from `numpy.random`")
 
@@ -131,10 +127,9 @@ class State:
         self._names |= names.attribute_names(code)
         if is_users:
             self.watch(lambda: [name in global_variables for name in code.co_names], "makes a global variable")
-        for name, is_tally in names.variables(code).items() if is_users else ():
+        for name in names.global_names(code) if is_users else ():
             identity = id(global_variables), name
-            is_new = name in global_variables and name in code.co_names and identity not in self._globals
-            if is_new and not (is_tally and self._take_as_tally(name, identity, global_variables[name])):
+            if name in global_variables and identity not in self._globals:
                 self._globals.add(identity)
                 slot = self._script.constant(global_variables)
                 self._visit_place(Place(global_variables, slot, name, False, f"{module}.{name}"))
@@ -145,22 +140,6 @@ class State:
         for measure, expected, change in self._invariants:
             if measure() != expected:
                 _core._spoil_trace(change)
-        for name, identity, value, length in self._tallies:
-            if identity in self._globals or identity in self.known or id(value) in self.known:
-                self._experience.read_tallies.add(name)
-                _core._spoil_trace(f"adds to `{name}` and reads it")
-            added = value[length:] if isinstance(value, list) else []
-            if any(is_tensor(leaf) or is_traced(leaf) for leaf in leaves(added)):
-                _core._spoil_trace(f"appends its values to `{name}`")
-
-    def _take_as_tally(self, name: str, identity: Any, value: Any) -> bool:
-        items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
-        if name in self._experience.read_tallies or not isinstance(value, int | float | list | dict):
-            return False
-        if any(map(is_tensor, items)):
-            return False
-        self._tallies.append((name, identity, value, len(value) if isinstance(value, list) else 0))
-        return True
 
     def _follow_names(self) -> None:
         """Visits the attributes that have been named by now, and hands the new tensors to the Tape."""
@@ -283,11 +262,9 @@ class State:
                 self._visit_place(Place(function, slot, name, True, f"{path}.{name}"), may_lend=False)
         closure = script.call(getattr, slot, script.constant("__closure__")) if code.co_freevars else -1
         for position, (name, cell) in enumerate(zip(code.co_freevars, function.__closure__ or (), strict=True)):
-            value = _contents_of(cell)
-            is_tally = names.variables(code).get(name, False)
-            if value is MISSING:
+            if _is_empty(cell):
                 self.watch(functools.partial(_is_empty, cell), f"gives `{name}` its first value")
-            elif not (is_tally and self._take_as_tally(name, id(cell), value)):
+            else:
                 self._visit(cell, script.call(operator.getitem, closure, script.constant(position)), f"{path}.{name}")
         if vars(function) or not names.is_library(function.__module__):
             self._visit_object(function, slot, path)
@@ -324,15 +301,12 @@ class State:
                     self._visit_place(place, may_lend=name in own or isinstance(inherited, MemberDescriptorType))
 
 
-def _contents_of(cell: CellType) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return MISSING
-
-
 def _is_empty(cell: CellType) -> bool:
-    return _contents_of(cell) is MISSING
+    try:
+        _ = cell.cell_contents
+    except ValueError:
+        return True
+    return False
 
 
 def _parts_of(value: Any) -> tuple[str, ...]:

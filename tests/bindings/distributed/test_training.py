@@ -55,17 +55,19 @@ def test_a_captured_step_repeats_its_collectives(mpirun):
     mpirun(
         2,
         """
+        import contextlib, io
         import numpy as np
         import jute as jt
 
         def train(wrap):
             jt.set_global_seed(0)
             model = jt.nn.Sequential(jt.nn.Linear(4, 6), jt.nn.BatchNorm1d(6), jt.nn.Linear(6, 1))
-            optimizer, calls = jt.nn.SGD(model.parameters(), 0.1), []
-            step = wrap(lambda x: (calls.append(1), optimizer.step(model(x).sqr().mean())))
-            for _ in range(6):
-                step(jt.randn(5, 4))
-            return [value.numpy() for value in model.state_dict().values()], len(calls)
+            optimizer = jt.nn.SGD(model.parameters(), 0.1)
+            step = wrap(lambda x: (print(), optimizer.step(model(x).sqr().mean())))
+            with contextlib.redirect_stdout(io.StringIO()) as printed:
+                for _ in range(6):
+                    step(jt.randn(5, 4))
+            return [value.numpy() for value in model.state_dict().values()], len(printed.getvalue())
 
         (expected, _), (actual, calls) = train(lambda step: step), train(jt.capture)
         assert calls == 2
