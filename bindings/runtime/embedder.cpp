@@ -2,6 +2,7 @@
 #include "runtime/process/embedder.h"
 
 #include <fmt/core.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -70,7 +71,7 @@ void end_wait(void* token) {
 /// Whether Ctrl-C was pressed, and Python's default handler is in place. A program's own handler might not want to
 /// stop, and cannot run in the middle of a Plan, so it runs once the Plan is done.
 bool is_interrupted() {
-  if (gettid() != getpid()) return false;  // Only the main thread handles signals.
+  if (syscall(SYS_gettid) != getpid()) return false;  // Only the main thread handles signals.
   const nb::gil_scoped_acquire gil;
   const nb::module_ signal = nb::module_::import_("_signal");
   return signal.attr("getsignal")(SIGINT).is(signal.attr("default_int_handler")) && PyOS_InterruptOccurred() != 0;
