@@ -18,12 +18,12 @@ def image_model(name: str, batch: int, size: int | None = None) -> Example:
     return model, {"x": torch.randn(batch, 3, size, size)}
 
 
-def text_model(name: str, batch: int, length: int, width: int = 64, layers: int = 2) -> Example:
+def text_model(name: str, batch: int, length: int, width: int = 64, layers: int = 2, **settings: int) -> Example:
     import transformers
 
     model_class = getattr(transformers, name)
     config = model_class.config_class()
-    heads = max(width // 64, 2)
+    heads = settings.get("num_attention_heads", max(width // 64, 2))
     sizes = {
         "vocab_size": 4000,
         "hidden_size": width,
@@ -33,6 +33,7 @@ def text_model(name: str, batch: int, length: int, width: int = 64, layers: int 
         **dict.fromkeys(("intermediate_size", "hidden_dim", "d_ff"), 4 * width),
         **dict.fromkeys(("num_hidden_layers", "num_decoder_layers"), layers),
         **dict.fromkeys(("num_attention_heads", "num_key_value_heads"), heads),
+        **settings,
     }
     no_dropout = {key: 0.0 for key, value in config.to_dict().items() if "drop" in key and isinstance(value, float)}
     config = model_class.config_class(**{key: size for key, size in sizes.items() if hasattr(config, key)} | no_dropout)
