@@ -35,6 +35,7 @@ void bind_custom_classes(Api& api);
 void bind_tracing(Api& api);
 void bind_script(Api& api);
 void bind_functions(Api& api);
+void bind_external_function(Api& api);
 
 // Defined in ndarray/module.cpp.
 void bind_numpy(Api& api);
@@ -42,12 +43,35 @@ void bind_numpy(Api& api);
 namespace {
 
 /// Where two files bind one name, Python tries the overloads in this order.
-constexpr void (*kBinders[])(Api&) = {
-    bind_types,     bind_var,        bind_arrays,    bind_embedder,    bind_flags,           bind_sync,
-    bind_gradients, bind_deploying,  bind_profiling, bind_creation,    bind_random,          bind_elementwise,
-    bind_shape,     bind_reduce,     bind_index,     bind_index_ranks, bind_index_rearrange, bind_linalg,
-    bind_nn,        bind_nn_windows, bind_image,     bind_distributed, bind_custom,          bind_custom_classes,
-    bind_tracing,   bind_script,     bind_functions, bind_numpy};
+constexpr void (*kBinders[])(Api&) = {bind_types,
+                                      bind_var,
+                                      bind_arrays,
+                                      bind_embedder,
+                                      bind_flags,
+                                      bind_sync,
+                                      bind_gradients,
+                                      bind_deploying,
+                                      bind_profiling,
+                                      bind_creation,
+                                      bind_random,
+                                      bind_elementwise,
+                                      bind_shape,
+                                      bind_reduce,
+                                      bind_index,
+                                      bind_index_ranks,
+                                      bind_index_rearrange,
+                                      bind_linalg,
+                                      bind_nn,
+                                      bind_nn_windows,
+                                      bind_image,
+                                      bind_distributed,
+                                      bind_custom,
+                                      bind_custom_classes,
+                                      bind_tracing,
+                                      bind_script,
+                                      bind_functions,
+                                      bind_external_function,
+                                      bind_numpy};
 
 }  // namespace
 

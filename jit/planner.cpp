@@ -31,7 +31,8 @@ bool has_opaque_nodes(const Program& program) {
 
 /// The compiler's passes, in order. Each has its contract in the header of its name.
 Lowering lower(const Program& recorded, const PlanOptions& options, KernelMemo& memo) {
-  const std::unique_ptr<Backend> backend = backend_for(options.target, {options.threads, options.use_tensorcore});
+  const std::unique_ptr<Backend> backend =
+      backend_for(options.target, {options.threads, options.use_tensorcore, options.convolutions_use_tensorcore});
   Policy policy = backend->policy();
   policy.fuse = options.fuse;
   verify(recorded);

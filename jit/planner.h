@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,8 @@ struct PlanOptions {
   bool fuse = true;
   /// Whether float32 heavy nodes may round their operands to TF32, on a target that has it.
   bool use_tensorcore = false;
+  /// The same for convolutions, if it differs.
+  std::optional<bool> convolutions_use_tensorcore = std::nullopt;
 };
 
 /// Plans a `program` with no opaque node, in time near linear in its size. The Plan depends only on `program` and

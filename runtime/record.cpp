@@ -89,6 +89,7 @@ Var as_varying(Var scalar, const Varying& varying) {
 
 void finish_recording(const Var& var) {
   ++stats().ops_recorded;
+  if (Tape::is_dry()) return;
   if (step_timer::is_on) profiler::note_recorded(*var.node());
   warn_of_long_history();
   if (flags().lazy_execution) {
@@ -104,7 +105,7 @@ void finish_recording(const Var& var) {
   Node* node = make_value(operation, dtype, shape, operands, arguments);
   Var var(node, make_history(*node, operands, rule, operation, arguments), !shape.empty());
   finish_recording(var);
-  if (flags().check_nan) check_for_new_nan(operation, var, operands);
+  if (flags().check_nan && !Tape::is_dry()) check_for_new_nan(operation, var, operands);
   return var;
 }
 
@@ -177,7 +178,7 @@ std::vector<Var> record_opaque(std::shared_ptr<Opaque> opaque, std::span<const V
   if (Tape* tape = Tape::current()) tape->note_opaque(call->opaque, frozen_operands, results);
   if (call->opaque->has_effects()) queue_effect(*results[0].node());
   finish_recording(results[0]);
-  if (flags().check_nan) {
+  if (flags().check_nan && !Tape::is_dry()) {
     Operands operands;
     for (const Var& input : inputs) operands.push_back(&input);
     for (const Var& result : results) check_for_new_nan({.kind = Kind::opaque}, result, operands);

@@ -32,6 +32,20 @@ void hand_over(Place device, nb::handle stream) {
   if (number > kDefaultStream) cuda::device(device.ordinal).hand_over_to(reinterpret_cast<cuda::Stream>(number));
 }
 
+void as_if_on_stream(Place device, std::uintptr_t stream, const std::function<void()>& queue) {
+  if (stream == 0) return queue();  // jute's stream is ordered with the default one.
+  const cuda::Device& gpu = cuda::device(device.ordinal);
+  const auto other = reinterpret_cast<cuda::Stream>(stream);
+  gpu.take_over_from(other);
+  try {
+    queue();
+  } catch (...) {
+    gpu.hand_over_to(other);  // The caller may now free memory that part of the work uses.
+    throw;
+  }
+  gpu.hand_over_to(other);
+}
+
 std::shared_ptr<void> held_until_idle(std::shared_ptr<void> memory, Place device) {
   void* data = memory.get();
   return {data, [memory = std::move(memory), &owner = device_at(device)](void*) mutable {

@@ -20,6 +20,8 @@ struct BackendOptions {
   int threads = 1;
   /// Whether float32 heavy nodes may round their operands to TF32.
   bool use_tensorcore = false;
+  /// The same for convolutions, if it differs.
+  std::optional<bool> convolutions_use_tensorcore = std::nullopt;
 };
 
 /// Turns fused kernels and heavy nodes into Steps for one target. Every function is pure.

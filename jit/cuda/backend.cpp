@@ -21,8 +21,8 @@ bool has_fast_float64(const CudaTarget& target) {
 
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(const CudaTarget& target, bool use_tensorcore)
-      : target_(target), use_tensorcore_(use_tensorcore), name_(name_of(target)) {}
+  CudaBackend(const CudaTarget& target, const BackendOptions& options)
+      : target_(target), options_(options), name_(name_of(target)) {}
 
   std::string name() const override { return name_; }
   const std::string& memo_key() const override { return name_; }
@@ -51,7 +51,9 @@ class CudaBackend final : public Backend {
   /// The epilogue is a launch of its own, unless a library takes it over.
   Step emit_heavy(const Program& program, const FusedKernel& kernel, HeavyNode node,
                   std::optional<Step> epilogue) const override {
-    Step step = schedule_heavy_on_cuda(node, target_, use_tensorcore_);
+    const bool convolves = info_of(node.operation.kind).detail == DetailType::convolution;
+    const std::optional<bool> own_setting = convolves ? options_.convolutions_use_tensorcore : std::nullopt;
+    Step step = schedule_heavy_on_cuda(node, target_, own_setting.value_or(options_.use_tensorcore));
     if (!epilogue) return step;
     ensure(epilogue->workspace_bytes == 0, "an epilogue has no workspace");
     std::ranges::move(epilogue->calls, std::back_inserter(step.calls));
@@ -65,14 +67,14 @@ class CudaBackend final : public Backend {
 
  private:
   const CudaTarget target_;
-  const bool use_tensorcore_;
+  const BackendOptions options_;
   const std::string name_;
 };
 
 }  // namespace
 
 std::unique_ptr<Backend> make_backend(const CudaTarget& target, const BackendOptions& options) {
-  return std::make_unique<CudaBackend>(target, options.use_tensorcore);
+  return std::make_unique<CudaBackend>(target, options);
 }
 
 }  // namespace jute::jit

@@ -30,6 +30,9 @@ struct Routine {
 /// Returns the part of `routine` that checks its indices. It has the same inputs, and overwrites none.
 Routine checks_of(const Routine& routine);
 
+/// Adds a last output of one bool, which says whether every checked index is in range.
+void add_verdict(Routine& routine);
+
 /// Whether a bad index could spoil an input that the Routine overwrites, so that its checks must run beforehand.
 bool needs_checks_first(const Routine& routine);
 

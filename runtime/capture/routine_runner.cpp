@@ -12,8 +12,7 @@ namespace {
 
 constinit std::atomic<std::int64_t> routines = 0;
 
-RunResult run_to_the_end(Executable& executable, Storages& memory, std::span<const std::int64_t> arguments,
-                         const Device& device) {
+RunResult run_or_queue(Executable& executable, Storages& memory, std::span<const std::int64_t> arguments) {
   if (const std::unique_ptr<Run> run = executable.prepare(memory, arguments)) {
     {
       std::optional<GraphUnlock> unlock;
@@ -24,8 +23,14 @@ RunResult run_to_the_end(Executable& executable, Storages& memory, std::span<con
     return run->finish();
   }
   const Waiting waiting;
-  RunResult result = executable.run(memory, arguments);
+  return executable.run(memory, arguments);
+}
+
+RunResult run_to_the_end(Executable& executable, Storages& memory, std::span<const std::int64_t> arguments,
+                         const Device& device) {
+  RunResult result = run_or_queue(executable, memory, arguments);
   if (!result.later) return result;
+  const Waiting waiting;
   device.wait();
   return {.faults = result.later->faults()};
 }
@@ -66,16 +71,9 @@ RoutineRunner::RoutineRunner(jit::Routine routine) : routine_(std::move(routine)
 RoutineRunner::Outcome RoutineRunner::run(std::span<const std::shared_ptr<Storage>> inputs,
                                           std::vector<std::int64_t> arguments, const Generator& first, Device& device,
                                           const jit::PlanOptions& options) const {
-  for (const int position : routine_.seeds) arguments[position] = static_cast<std::int64_t>(first.seed);
-  for (const int position : routine_.draw_numbers) {
-    arguments[position] = static_cast<std::int64_t>(first.draws + static_cast<std::uint64_t>(arguments[position]));
-  }
+  set_draws(arguments, first);
   const std::shared_ptr<Executable> executable = executable_for(routine_.program, serial_, device, options);
-  Storages memory(routine_.program.size());
-  for (std::size_t input = 0; input < inputs.size(); ++input) {
-    const ValueId id = routine_.inputs[input];
-    if (id != jit::Routine::kUnused) memory[id] = brought_to(device.place(), inputs[input]);
-  }
+  Storages memory = memory_with(inputs, device.place());
   const RunResult result = run_to_the_end(*executable, memory, arguments, device);
 
   Outcome outcome;
@@ -85,6 +83,42 @@ RoutineRunner::Outcome RoutineRunner::run(std::span<const std::shared_ptr<Storag
     outcome.outputs.push_back(storage->is_exposed() ? storage->frozen_copy() : storage);
   }
   return outcome;
+}
+
+std::optional<IndexFault> RoutineRunner::run_into(std::span<const std::shared_ptr<Storage>> outputs,
+                                                  std::span<const std::shared_ptr<Storage>> inputs, Device& device,
+                                                  const jit::PlanOptions& options) const {
+  std::vector<std::int64_t> arguments = routine_.arguments;
+  set_draws(arguments, take_draws(routine_.draws));
+  const std::shared_ptr<Executable> executable = executable_for(routine_.program, serial_, device, options);
+  Storages memory = memory_with(inputs, device.place());
+  for (std::size_t k = 0; k < outputs.size(); ++k) {
+    if (!memory[routine_.outputs[k]]) memory[routine_.outputs[k]] = outputs[k];
+  }
+  const RunResult result = run_or_queue(*executable, memory, arguments);
+  if (!result.faults.empty()) return result.faults.front();
+  // An output may have the same elements as an input or another output, and then shares its memory in the Plan.
+  for (std::size_t k = 0; k < outputs.size(); ++k) {
+    const std::shared_ptr<Storage>& computed = memory[routine_.outputs[k]];
+    if (computed != outputs[k]) computed->copy_to(outputs[k]->data(), device.place());
+  }
+  return std::nullopt;
+}
+
+void RoutineRunner::set_draws(std::span<std::int64_t> arguments, const Generator& first) const {
+  for (const int position : routine_.seeds) arguments[position] = static_cast<std::int64_t>(first.seed);
+  for (const int position : routine_.draw_numbers) {
+    arguments[position] = static_cast<std::int64_t>(first.draws + static_cast<std::uint64_t>(arguments[position]));
+  }
+}
+
+Storages RoutineRunner::memory_with(std::span<const std::shared_ptr<Storage>> inputs, Place place) const {
+  Storages memory(routine_.program.size());
+  for (std::size_t input = 0; input < inputs.size(); ++input) {
+    const ValueId id = routine_.inputs[input];
+    if (id != jit::Routine::kUnused) memory[id] = brought_to(place, inputs[input]);
+  }
+  return memory;
 }
 
 Generator take_draws(int draws) {

@@ -37,7 +37,17 @@ class RoutineRunner {
   Outcome run(std::span<const std::shared_ptr<Storage>> inputs, std::vector<std::int64_t> arguments,
               const Generator& first, Device& device, const jit::PlanOptions& options) const;
 
+  /// The same, but it writes to the caller's `outputs`, and does not wait for a device that only queues the work. Such
+  /// a device reports no fault: see jit::add_verdict.
+  std::optional<IndexFault> run_into(std::span<const std::shared_ptr<Storage>> outputs,
+                                     std::span<const std::shared_ptr<Storage>> inputs, Device& device,
+                                     const jit::PlanOptions& options) const;
+
  private:
+  void set_draws(std::span<std::int64_t> arguments, const Generator& first) const;
+  /// Returns an entry for each value, of which those of the inputs are filled.
+  Storages memory_with(std::span<const std::shared_ptr<Storage>> inputs, Place place) const;
+
   jit::Routine routine_;
   /// Stands for the Routine in the cache of Plans.
   std::int64_t serial_;

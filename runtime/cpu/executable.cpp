@@ -125,6 +125,17 @@ class Executable::Run final : public jute::Run {
 
   void execute() override {
     const std::optional<CoreInUse> core = plan_.is_large_ ? std::make_optional<CoreInUse>() : std::nullopt;
+    plan_.threads_ > 1 ? with_threads_ready([this] { run_steps(); }) : run_steps();
+  }
+
+  RunResult finish() override {
+    packed_.commit();
+    stats().kernels_launched += std::ssize(plan_.steps_);
+    return {.faults = faults_in(reports_, plan_.words_.checked_indices())};
+  }
+
+ private:
+  void run_steps() {
     if (step_timer::is_on) step_timer::start_work(plan_.device_);
     InterruptWatch watch;
     for (const Step& step : plan_.steps_) {
@@ -141,13 +152,6 @@ class Executable::Run final : public jute::Run {
     }
   }
 
-  RunResult finish() override {
-    packed_.commit();
-    stats().kernels_launched += std::ssize(plan_.steps_);
-    return {.faults = faults_in(reports_, plan_.words_.checked_indices())};
-  }
-
- private:
   void each_storage(void (Storage::*change)()) const {
     for (const std::shared_ptr<Storage>& storage : memory_) {
       if (storage) (*storage.*change)();

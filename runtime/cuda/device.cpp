@@ -197,6 +197,11 @@ void Device::hand_over_to(Stream other) const {
   driver().order_after(other, recorded_event(stream_, kUntimedEvent).get(), 0);
 }
 
+void Device::take_over_from(Stream other) const {
+  const DeviceScope scope(*this);
+  driver().order_after(stream_, recorded_event(other, kUntimedEvent).get(), 0);
+}
+
 float Device::milliseconds_of(const std::function<void()>& queue) const {
   const DeviceScope scope(*this);
   const auto start = recorded_event(stream_, kTimedEvent);

@@ -65,6 +65,8 @@ class Device final : public jute::Device {
 
   /// Makes later work on the `other` stream wait for all that is queued on this device's.
   void hand_over_to(Stream other) const;
+  /// The reverse.
+  void take_over_from(Stream other) const;
 
   /// Returns how long the GPU takes over the work that `queue` queues.
   float milliseconds_of(const std::function<void()>& queue) const;

@@ -68,7 +68,8 @@ class Executable {
   }
 };
 
-/// Fills the entries of `memory` for the `outputs`, each with new memory in `place` or with its donor's.
+/// Fills the entries of `memory` for the `outputs`, each with its donor's memory. One that has no donor keeps
+/// what the caller has put there, or else gets new memory in `place`.
 void give_memory(std::span<const jit::Output> outputs, std::span<std::shared_ptr<Storage>> memory, Place place);
 
 }  // namespace jute

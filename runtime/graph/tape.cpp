@@ -35,7 +35,8 @@ void each_use(Trace& trace, const auto& visit) {
 
 constinit std::atomic<int> Tape::open_tapes_ = 0;
 
-Tape::Tape() : last_older_node_(last_node_sequence()), last_older_history_(last_history_sequence()) {
+Tape::Tape(bool is_dry)
+    : is_dry_(is_dry), last_older_node_(last_node_sequence()), last_older_history_(last_history_sequence()) {
   ensure(of_this_thread() == nullptr, "a thread has one Tape at a time");
   of_this_thread() = this;
   ++open_tapes_;

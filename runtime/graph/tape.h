@@ -23,14 +23,16 @@ struct CaptureError : std::runtime_error {
 
 class Tape {
  public:
-  /// Becomes the calling thread's `current` Tape until it is destroyed.
-  Tape();
+  /// Becomes the calling thread's `current` Tape until it is destroyed. Under a dry one, recording runs nothing.
+  explicit Tape(bool is_dry = false);
   ~Tape();
   Tape(const Tape&) = delete;
   Tape& operator=(const Tape&) = delete;
 
   /// Null unless this thread is being traced.
   static Tape* current() { return open_tapes_.load(std::memory_order_relaxed) == 0 ? nullptr : of_this_thread(); }
+
+  static bool is_dry() { return current() != nullptr && current()->is_dry_; }
 
   /// Hides the thread's Tape while the code of an opaque node runs, since a replay runs that code too.
   class Pause {
@@ -94,6 +96,7 @@ class Tape {
 
   static std::atomic<int> open_tapes_;
 
+  bool is_dry_;
   Trace trace_;
   /// These two are by sequence number, so that the Tape keeps nothing alive and the call runs just as it would without.
   std::unordered_map<std::int64_t, int> ids_, history_ids_;

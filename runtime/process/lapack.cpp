@@ -12,7 +12,6 @@ constinit std::mutex mutex;
 
 const Api& load() {
   const Api& api = *static_cast<const Api*>(jit::companion_symbol("libjute_lapack.so", kApiSymbol));
-  api.set_thread_count(thread_count());
   // The handler that was registered last runs first, so the lock is taken before OpenBLAS stops its threads.
   const auto unlock = [] { mutex.unlock(); };
   pthread_atfork([] { mutex.lock(); }, unlock, unlock);
@@ -26,6 +25,6 @@ const Api& loaded_api() {
 
 }  // namespace
 
-Session::Session() : api_(loaded_api()), lock_(mutex) {}
+Session::Session() : api_(loaded_api()), lock_(mutex) { api_.set_thread_count(thread_count()); }
 
 }  // namespace jute::lapack

@@ -15,10 +15,12 @@
 #include <chrono>
 #include <climits>
 #include <csignal>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "jit/ir/sizes.h"
@@ -36,6 +38,11 @@ constexpr std::size_t kApart = 128;
 /// Long enough to span the recording of a typical step, so that a training loop never pays for a wake-up.
 constexpr std::chrono::microseconds kSpinTime{2000};
 constexpr std::chrono::milliseconds kCrowdMemory{20};
+
+int pool_size() {
+  static const int count = wanted_threads();
+  return count;
+}
 
 /// Polls `ready` for a few microseconds. If that was in vain, offers the CPU to whoever else wants it.
 template <class Ready>
@@ -98,7 +105,7 @@ class Crowd {
   /// crowd counts until it has been gone for a while.
   int room_for_workers() {
     if (size_ > 1 && running_ <= 1 && Clock::now() - last_seen_.load() > kCrowdMemory) size_ = 1;
-    return std::min(thread_count() - 1, cores() - size_);
+    return std::min(pool_size() - 1, cores() - size_);
   }
 
   void forget() {
@@ -108,7 +115,7 @@ class Crowd {
 
  private:
   static int cores() {
-    static const int count = std::max(thread_count(), allowed_cpus());
+    static const int count = std::max(pool_size(), allowed_cpus());
     return count;
   }
 
@@ -122,7 +129,8 @@ constinit Crowd crowd;  // NOLINT(bugprone-throwing-static-initialization): cons
 /// One caller's tasks.
 class Loop {
  public:
-  Loop() : shares_(thread_count()) {}
+  Loop() : Loop(pool_size()) {}
+  explicit Loop(int threads) : shares_(threads) {}
 
   void open(std::uint32_t tasks, std::uint64_t threads, TaskFunction function, const void* body) {
     function_ = function;
@@ -135,12 +143,12 @@ class Loop {
     }
   }
 
-  /// Returns when no task is left to claim, or when a worker must give its core up.
-  void work(int thread) {
+  /// Returns when no task is left to claim, or when a worker of the pool must give its core up.
+  void work(int thread, bool is_of_pool = false) {
     for (std::size_t step = 0; step < shares_.size(); ++step) {
       Share& share = shares_[(thread + step) % shares_.size()];
       std::uint32_t finished = 0;
-      for (; thread == 0 || thread <= crowd.room_for_workers(); ++finished) {
+      for (; !is_of_pool || thread <= crowd.room_for_workers(); ++finished) {
         const std::optional<std::uint32_t> task = share.claim(step == 0);
         if (!task) break;
         function_(body_, *task, thread);
@@ -149,7 +157,12 @@ class Loop {
     }
   }
 
-  bool is_done() const { return unfinished_.load(std::memory_order_acquire) == 0; }
+  /// The caller's part: returns when every task has ended.
+  void finish() {
+    work(0);
+    while (!spin_briefly([&] { return unfinished_.load(std::memory_order_acquire) == 0; })) {
+    }
+  }
 
  private:
   std::vector<Share> shares_;
@@ -168,7 +181,7 @@ class Pool {
     for (const int kept : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGPROF}) sigdelset(&blocked, kept);
     pthread_sigmask(SIG_BLOCK, &blocked, &original);
     try {
-      for (int thread = 1; thread < thread_count(); ++thread) std::thread([this, thread] { serve(thread); }).detach();
+      for (int thread = 1; thread < pool_size(); ++thread) std::thread([this, thread] { serve(thread); }).detach();
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): a missing worker's share is stolen.
     }
     pthread_sigmask(SIG_SETMASK, &original, nullptr);
@@ -184,9 +197,7 @@ class Pool {
     ++loops_begun_;
     if (sleepers_ > 0) syscall(SYS_futex, &loops_begun_, FUTEX_WAKE_PRIVATE, INT_MAX);
 
-    loop.work(0);
-    while (!spin_briefly([&] { return loop.is_done(); })) {
-    }
+    loop.finish();
     taken_ &= ~(1U << number);
     return true;
   }
@@ -204,7 +215,7 @@ class Pool {
       const int span = std::bit_width(taken);
       for (int step = 0; step < span; ++step) {
         const int number = (thread + step) % span;
-        if ((taken >> number & 1) != 0) loops_[number].work(thread);
+        if ((taken >> number & 1) != 0) loops_[number].work(thread, true);
       }
       if (thread <= crowd.room_for_workers()) {
         wait_for_loop_after(seen);
@@ -251,20 +262,99 @@ Pool& pool() {
   });
 }
 
+/// A parallel region of OpenMP. The thread that opens it does some work, and the others serve that work's loops.
+class Region {
+ public:
+  explicit Region(const OpenMpTeam& team) : team_(team), loop_(team.threads) {}
+
+  void open_for(const std::function<void()>& work) {
+    work_ = &work;
+    team_.parallel([](void* region) { static_cast<Region*>(region)->join(); }, this, team_.threads, 0);
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+  /// Returns false, with nothing run, if it is called from a task.
+  bool run(std::uint32_t tasks, TaskFunction function, const void* body) {
+    if (std::exchange(is_running_, true)) return false;
+    loop_.open(tasks, team_.threads, function, body);
+    ++signals_;
+    loop_.finish();
+    is_running_ = false;
+    return true;
+  }
+
+  /// The Region that this thread has opened.
+  static constinit thread_local Region* current;
+
+ private:
+  void join() {
+    if (std::this_thread::get_id() != opener_) return serve(++workers_);
+    current = this;
+    try {
+      (*work_)();
+    } catch (...) {
+      failure_ = std::current_exception();  // An exception must not leave a region.
+    }
+    current = nullptr;
+    has_ended_ = true;
+    ++signals_;
+  }
+
+  void serve(int thread) {
+    for (std::uint32_t seen = signals_; !has_ended_; seen = signals_) {
+      loop_.work(thread);
+      while (!spin_briefly([&] { return signals_.load(std::memory_order_relaxed) != seen; })) {
+      }
+    }
+  }
+
+  const OpenMpTeam& team_;
+  const std::thread::id opener_ = std::this_thread::get_id();
+  const std::function<void()>* work_ = nullptr;
+  std::exception_ptr failure_;
+  bool is_running_ = false;
+  Loop loop_;
+  /// Counts the loops, and the end.
+  alignas(kApart) std::atomic<std::uint32_t> signals_ = 0;
+  std::atomic<bool> has_ended_ = false;
+  std::atomic<int> workers_ = 0;
+};
+
+constinit thread_local Region* Region::current = nullptr;
+constinit thread_local const OpenMpTeam* current_team = nullptr;
+
+/// Returns false, with nothing run, if no other thread can help.
+bool share_out(std::uint32_t tasks, TaskFunction function, const void* body) {
+  if (current_team == nullptr) {
+    const int workers = crowd.room_for_workers();
+    return workers > 0 && pool().run(tasks, workers + 1, function, body);
+  }
+  bool has_run = false;
+  const auto run = [&] { has_run = Region::current != nullptr && Region::current->run(tasks, function, body); };
+  with_threads_ready(std::ref(run));
+  return has_run;
+}
+
 }  // namespace
+
+OpenMpTeam::OpenMpTeam(Parallel parallel, int threads)
+    : parallel(parallel), threads(threads), outer_(std::exchange(current_team, this)) {}
+
+OpenMpTeam::~OpenMpTeam() { current_team = outer_; }
+
+void with_threads_ready(const std::function<void()>& work) {
+  if (current_team == nullptr || current_team->threads == 1 || Region::current != nullptr) return work();
+  Region(*current_team).open_for(work);
+}
 
 CoreInUse::CoreInUse() { crowd.enter(); }
 
 CoreInUse::~CoreInUse() { crowd.leave(); }
 
-int thread_count() {
-  static const int count = wanted_threads();
-  return count;
-}
+int thread_count() { return current_team != nullptr ? current_team->threads : pool_size(); }
 
 void detail::run_tasks(std::int64_t tasks, TaskFunction function, const void* body) {
-  const int workers = tasks > 1 && tasks <= UINT32_MAX ? crowd.room_for_workers() : 0;
-  if (workers > 0 && pool().run(static_cast<std::uint32_t>(tasks), workers + 1, function, body)) return;
+  if (tasks > 1 && tasks <= UINT32_MAX && share_out(static_cast<std::uint32_t>(tasks), function, body)) return;
   for (std::int64_t task = 0; task < tasks; ++task) function(body, task, 0);
 }
 

@@ -2,12 +2,35 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 namespace jute {
 
 /// How many threads share a loop, the caller included: JUTE_NUM_THREADS, else OMP_NUM_THREADS, else as many as the
-/// affinity mask and the cgroup's quota allow. Fixed at first use.
+/// affinity mask and the cgroup's quota allow. That is fixed at first use, but an OpenMpTeam overrides it.
 int thread_count();
+
+/// While it lives, the calling thread's loops run on the threads of another library's OpenMP runtime, and the pool
+/// sleeps. Idle threads spin, so two sets of them that take turns would keep each other off the cores.
+class OpenMpTeam {
+ public:
+  /// `GOMP_parallel`, which the runtimes of GCC, LLVM and Intel all export.
+  using Parallel = void (*)(void (*body)(void*), void* data, unsigned threads, unsigned flags);
+
+  OpenMpTeam(Parallel parallel, int threads);
+  ~OpenMpTeam();
+  OpenMpTeam(const OpenMpTeam&) = delete;
+  OpenMpTeam& operator=(const OpenMpTeam&) = delete;
+
+  const Parallel parallel;
+  const int threads;
+
+ private:
+  const OpenMpTeam* outer_;
+};
+
+/// Calls `work`, which runs many loops. With an OpenMpTeam they share one parallel region, so none waits at a barrier.
+void with_threads_ready(const std::function<void()>& work);
 
 /// Lives while its thread runs large kernels. The pool's workers take only the cores that such threads leave, and if
 /// those threads have all the cores, one more waits here for its turn.

@@ -82,7 +82,8 @@ PlanCache& plan_cache() {
 Key with_options(Key key, const Device& device, const jit::PlanOptions& options) {
   const Place place = device.place();
   key.insert(key.end(), {static_cast<int>(place.kind), place.ordinal, flags().vector_lanes, options.threads,
-                         options.fuse ? 1 : 0, options.use_tensorcore ? 1 : 0});
+                         options.fuse ? 1 : 0, options.use_tensorcore ? 1 : 0,
+                         options.convolutions_use_tensorcore.value_or(options.use_tensorcore) ? 1 : 0});
   return key;
 }
 

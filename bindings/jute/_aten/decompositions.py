@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch._decomp import _core_aten_decompositions_post_autograd, get_decompositions
 
-from . import layers, operators
+from . import attention, layers, operators
 from .table import translation_of
 
 __all__ = ["decompositions", "layers", "operators"]  # Importing the last two fills the table.
@@ -33,19 +33,11 @@ def _dropout(x: Any, p: float, train: bool | None) -> Any:
     return x * mask * (1 / (1 - p)), mask
 
 
-def _attention_backward(
-    gradient: Any, query: Any, key: Any, value: Any, out: Any, logsumexp: Any, dropout_p: float, is_causal: bool,
-    attn_mask: Any = None, scale: float | None = None,
-) -> Any:  # fmt: skip
-    """jute's gradient does not read `logsumexp`. Leaving it out here spares the forward graph from computing it."""
-    return torch.ops.jute.attention_backward(gradient, query, key, value, is_causal, attn_mask, scale)
-
-
 @functools.cache
 def decompositions() -> dict[Any, Any]:
     offered = _core_aten_decompositions_post_autograd()
     offered |= get_decompositions([getattr(aten, name) for name in _ALSO_DECOMPOSED.split()])
     return {operator: rule for operator, rule in offered.items() if not translation_of(operator)} | {
         aten.native_dropout.default: _dropout,
-        aten._scaled_dot_product_flash_attention_for_cpu_backward.default: _attention_backward,
+        **attention.DECOMPOSITIONS,
     }

@@ -1,10 +1,8 @@
-"""Translations of what jute has kernels of its own for: matmul, convolution, pooling and attention, with gradients."""
+"""Translations of what jute has kernels of its own for: matmul, convolution and pooling, with gradients."""
 
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
-
-import torch
 
 from .. import _core
 from .._base.flags import flag_scope
@@ -12,10 +10,8 @@ from .._core import Var
 from .table import require, translates, widened
 from .tensors import Layout
 
-aten = torch.ops.aten
 
-
-def _gradients(function: Callable[..., Var], operands: Sequence[Var], upstream: Var) -> list[Var]:
+def gradients_of(function: Callable[..., Var], operands: Sequence[Var], upstream: Var) -> list[Var]:
     """Records jute's own gradients of `function`. Its result is computed only if they read it."""
     with flag_scope(no_grad=0):
         targets = [_core.detach(x) for x in operands]
@@ -31,6 +27,8 @@ translates("mm.default bmm.default")(lambda out, a, b: _core.matmul(a, b))
 
 @translates("addmm.default")
 def addmm(out: Layout, bias: Var, a: Var, b: Var, beta: float = 1, alpha: float = 1) -> Var:
+    if alpha == beta == 1:
+        return _core.matmul(a, b) + bias
     product = widened(_core.matmul(a, b), out)
     product = product if alpha == 1 else product * widened(alpha, out)
     if beta == 0:  # A NaN in the bias is ignored too.
@@ -58,7 +56,7 @@ def convolution(
 @translates("convolution_backward")
 def convolution_backward(outs: Any, upstream: Var, x: Var, weight: Var, bias_sizes: Any, *settings: Any) -> Any:
     *geometry, _wanted = settings
-    gradients = _gradients(lambda x, weight: convolution(None, x, weight, None, *geometry), [x, weight], upstream)
+    gradients = gradients_of(lambda x, weight: convolution(None, x, weight, None, *geometry), [x, weight], upstream)
     return *gradients, lambda: _core.sum(upstream, (0, *range(2, upstream.ndim)))
 
 
@@ -94,7 +92,7 @@ def _enter_pooling(rank: int) -> None:
 
     @translates(f"avg_pool{rank}d_backward")
     def avg_pool_backward(out: Layout, upstream: Var, x: Var, *settings: Any) -> Var:
-        return _gradients(lambda x: avg_pool(out, x, *settings), [x], upstream)[0]
+        return gradients_of(lambda x: avg_pool(out, x, *settings), [x], upstream)[0]
 
     @translates(f"_adaptive_avg_pool{rank}d")
     def adaptive_avg_pool(out: Layout, x: Var, size: Sequence[int]) -> Var:
@@ -102,45 +100,8 @@ def _enter_pooling(rank: int) -> None:
 
     @translates(f"_adaptive_avg_pool{rank}d_backward")
     def adaptive_avg_pool_backward(out: Layout, upstream: Var, x: Var) -> Var:
-        return _gradients(lambda x: adaptive_avg_pool(out, x, tuple(upstream.shape)[-rank:]), [x], upstream)[0]
+        return gradients_of(lambda x: adaptive_avg_pool(out, x, tuple(upstream.shape)[-rank:]), [x], upstream)[0]
 
 
 _enter_pooling(2)
 _enter_pooling(3)
-
-
-def _attend(query: Var, key: Var, value: Var, is_causal: bool, mask: Var | None, scale: float | None) -> Var:
-    if (group := query.shape[1] // key.shape[1]) > 1:
-        key, value = (_core.repeat_interleave(x, group, 1) for x in (key, value))
-    return _core.scaled_dot_product_attention(query, key, value, mask, 0.0, is_causal, scale)
-
-
-@translates("_scaled_dot_product_flash_attention_for_cpu")
-def attention(
-    outs: Any, query: Var, key: Var, value: Var, dropout_p: float = 0.0, is_causal: bool = False,
-    attn_mask: Var | None = None, scale: float | None = None,
-) -> Any:  # fmt: skip
-    require(dropout_p == 0, "attention without dropout")
-    return _attend(query, key, value, is_causal, attn_mask, scale), lambda: require(False, "the first result")
-
-
-def _attention_backward_in_torch(
-    upstream: Any, query: Any, key: Any, value: Any, is_causal: bool, mask: Any, scale: float | None
-) -> Any:
-    options = {"dropout_p": 0.0, "is_causal": is_causal, "attn_mask": mask, "scale": scale}
-    results = aten._scaled_dot_product_flash_attention_for_cpu(query, key, value, **options)
-    return aten._scaled_dot_product_flash_attention_for_cpu_backward(upstream, query, key, value, *results, **options)
-
-
-torch.library.custom_op(
-    "jute::attention_backward",
-    _attention_backward_in_torch,
-    mutates_args=(),
-    schema="(Tensor upstream, Tensor query, Tensor key, Tensor value, bool is_causal, Tensor? mask, float? scale)"
-    " -> (Tensor, Tensor, Tensor)",
-).register_fake(_attention_backward_in_torch)
-
-
-@translates("jute::attention_backward")
-def attention_backward(outs: Any, upstream: Var, query: Var, key: Var, value: Var, *settings: Any) -> Any:
-    return _gradients(lambda *operands: _attend(*operands, *settings), [query, key, value], upstream)

@@ -66,7 +66,8 @@ class Sizes:
 
     def _concrete(self, value: Any) -> Any:
         if isinstance(value, torch.Tensor):
-            return Layout(tuple(self._concrete(value.shape)), tuple(self._concrete(value.stride())), value.dtype)
+            shape, strides = self._concrete(value.shape), self._concrete(value.stride())
+            return Layout(tuple(shape), tuple(strides), value.dtype, value.device)
         if isinstance(value, list | tuple):
             return [self._concrete(item) for item in value]
         if not isinstance(value, _SYMBOLIC):

@@ -1,19 +1,15 @@
-"""Passes tensors between PyTorch and jute with no copy. A tensor without axes is a Var of shape [1]."""
+"""How PyTorch's tensors lie in memory, and how Vars stand for them. A tensor without axes is a Var of shape [1]."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
-from torch.utils.dlpack import to_dlpack
 
 from .. import _core
 from .._core import Var
 
 _NAMES = ("bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64")
 DTYPES = {getattr(torch, name): name for name in _NAMES}
-
-#: The axes of a tensor from the outermost in memory to the innermost, or None if it is row-major.
-Order = tuple[int, ...] | None
 
 
 class Layout(NamedTuple):
@@ -22,6 +18,7 @@ class Layout(NamedTuple):
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     dtype: Any
+    device: Any = torch.device("cpu")
 
     @property
     def var_shape(self) -> tuple[int, ...]:
@@ -30,6 +27,14 @@ class Layout(NamedTuple):
     @property
     def var_dtype(self) -> str:
         return DTYPES[self.dtype]
+
+    @property
+    def gpu(self) -> int | None:
+        return self.device.index if self.device.type == "cuda" else None
+
+    def without_broadcasts(self) -> "Layout":
+        sizes = zip(self.shape, self.strides, strict=True)
+        return self._replace(shape=tuple(size if stride else min(size, 1) for size, stride in sizes))
 
     def is_dense(self) -> bool:
         """Whether the elements fill a block of memory, in any order of the axes."""
@@ -42,11 +47,13 @@ class Layout(NamedTuple):
 
 
 def is_supported(tensor: Any) -> bool:
-    is_plain = isinstance(tensor, torch.Tensor) and tensor.layout == torch.strided
-    return is_plain and tensor.device.type == "cpu" and tensor.dtype in DTYPES
+    is_plain = isinstance(tensor, torch.Tensor) and tensor.layout == torch.strided and not tensor.is_neg()
+    # PyTorch calls AMD's GPUs "cuda" too.
+    return is_plain and tensor.dtype in DTYPES and (tensor.is_cpu or (tensor.is_cuda and not torch.version.hip))
 
 
 def memory_order(strides: Sequence[int]) -> tuple[int, ...]:
+    """Returns the axes from the outermost in memory to the innermost."""
     return tuple(sorted(range(len(strides)), key=lambda axis: -strides[axis]))
 
 
@@ -58,31 +65,25 @@ def unpermuted(x: Var, axes: Sequence[int]) -> Var:
     return permuted(x, [axes.index(axis) for axis in range(len(axes))])
 
 
-def borrow(tensor: Any) -> tuple[Var, Order]:
-    """Returns a Var over the tensor's memory, with its axes in memory order. Only a tensor with gaps is copied."""
-    order = None
-    if not tensor.numel():
-        return _core.zeros(tuple(tensor.shape), dtype=DTYPES[tensor.dtype]), None
-    if not tensor.is_contiguous():
-        order = memory_order(tensor.stride())
-        for axis, stride in enumerate(tensor.stride()):
-            if stride == 0:
-                tensor = tensor.narrow(axis, 0, 1)
-        tensor = tensor.permute(order).contiguous()
-    return _core.from_dlpack(to_dlpack(tensor.resolve_neg()), copy=False), order
+def in_memory_order(x: Var, layout: Layout) -> Var:
+    """Returns the elements of a dense tensor as they lie in its memory."""
+    return permuted(x, memory_order(layout.strides))
 
 
-def from_memory_order(x: Var, order: Order, layout: Layout) -> Var:
-    """Gives a borrowed Var its tensor's shape."""
-    return x if order is None else _core.broadcast(unpermuted(x, order), layout.var_shape)
+def memory_shape(layout: Layout) -> tuple[int, ...]:
+    """Returns the shape under which `from_memory` expects a tensor's memory."""
+    stored = layout.without_broadcasts()
+    if not stored.is_dense():
+        return (1 + sum((size - 1) * stride for size, stride in zip(stored.shape, stored.strides, strict=True)),)
+    return tuple(stored.shape[axis] for axis in memory_order(stored.strides)) or (1,)
 
 
-def lend(x: Var, layout: Layout, taken: set[int]) -> Any:
-    """Returns a tensor over a Var whose axes are in memory order, at an address that it adds to `taken`."""
-    if 0 in layout.shape:
-        return torch.empty_strided(layout.shape, layout.strides, dtype=layout.dtype, device="cpu")
-    tensor = torch.from_dlpack(x.__dlpack__())
-    if tensor.data_ptr() in taken:  # jute's values are immutable, so it makes no copy for a `clone`.
-        tensor = tensor.clone()
-    taken.add(tensor.data_ptr())
-    return tensor.as_strided_(layout.shape, layout.strides)
+def from_memory(x: Var, layout: Layout) -> Var:
+    """Reads a tensor with any strides where it lies."""
+    stored = layout.without_broadcasts()
+    if not stored.is_dense():
+        index = " + ".join(f"i{axis} * {stride}" for axis, stride in enumerate(stored.strides))
+        x = _core.reindex(x, stored.shape, [index])
+    elif layout.shape:
+        x = unpermuted(x, memory_order(stored.strides))
+    return x if stored.shape == layout.shape else _core.broadcast(x, layout.shape)

@@ -6,20 +6,19 @@ PyTorch.
 
 import logging
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch.fx import Graph, GraphModule, Node
-from torch.utils._pytree import tree_leaves
 
-from .. import _core
 from .._aten.sizes import Sizes, Symbols, example_of, is_number
 from .._aten.table import Call, translation_of
 from .._aten.tensors import Layout, is_supported
 from .._base.counters import python_counters
-from .segment import Segment, engine_flags
+from .._core import Var
+from .segment import Segment, recorded
 
 log = logging.getLogger("jute.torch")
 
@@ -66,29 +65,40 @@ def _is_free(node: Node) -> bool:
     return getattr(node.target, "is_view", False) or node.target is torch.ops.aten.empty.memory_format
 
 
+def _results_of(node: Node) -> list[Node]:
+    """Returns the node itself, or for an operator with several results the nodes that pick those in use."""
+    if isinstance(example_of(node), torch.Tensor):
+        return [node]
+    return [user for user in node.users if user.target is operator.getitem and example_of(user) is not None]
+
+
+def _can_read(device: Any, operand: Layout) -> bool:
+    """As in PyTorch, a GPU's operator may take a CPU's tensor without axes."""
+    return operand.device == device or (operand.gpu is None and not operand.shape)
+
+
 def _obstacle(node: Node, symbols: Symbols, sizes: Sizes) -> str | None:
     """Says why jute cannot run an operator. Recording computes nothing, so it tries that."""
     if not translation_of(node.target):
         return "jute has no translation for it"
     if not all(map(symbols.determine, [node, *node.all_input_nodes])):
         return "a size or a number depends on data"
-    tensors = [example_of(x) for x in node.all_input_nodes if not is_number(x)]
-    if not all(map(is_supported, tensors + [x for x in tree_leaves(example_of(node)) if x is not None])):
-        return "jute takes only dense tensors of real numbers on the CPU"
-    layouts = sizes.of(node) if isinstance(sizes.of(node), list) else [sizes.of(node)]
-    if not _is_free(node) and not all(layout.is_dense() for layout in layouts if layout):
+    operands = [x for x in node.all_input_nodes if not is_number(x)]
+    results = _results_of(node)
+    if not results or not all(is_supported(example_of(x)) for x in operands + results):
+        return "jute takes only dense tensors of real numbers, on the CPU or a CUDA device"
+    inputs, layouts = [sizes.of(x) for x in operands], [sizes.of(x) for x in results]
+    if not _is_free(node) and not all(layout.is_dense() for layout in layouts):
         return "its result has gaps or overlaps"
+    if node.kwargs.get("pin_memory") or not all(_can_read(layouts[0].device, x) for x in inputs):
+        return "it moves data between devices, or pins it"
 
-    def stand_in(operand: Node) -> Any:
-        value = sizes.of(operand)
-        return _core.zeros(value.var_shape, dtype=value.var_dtype) if isinstance(value, Layout) else value
+    def record(stand_ins: Sequence[Var]) -> list[Var]:
+        result = Call(node, sizes).record(dict(zip(operands, stand_ins, strict=True)))
+        return [result if x is node else Call(x, sizes).record({node: result}) for x in results]
 
     try:
-        with engine_flags():
-            result = Call(node, sizes).record({x: stand_in(x) for x in node.all_input_nodes})
-            for user in node.users:
-                if user.target is operator.getitem:
-                    Call(user, sizes).record({node: result})
+        recorded(record, inputs, layouts[0].gpu)
     except (ArithmeticError, AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
         return str(error)
     return None
@@ -129,15 +139,21 @@ def schedule(module: GraphModule, symbols: Symbols, sizes: Sizes) -> list[Step]:
     known = {node for node in graph.nodes if node.op == "call_function" and is_number(node) and symbols.determine(node)}
     in_torch = _with_operands(set(graph.nodes) - translated - known, shared.__contains__)
 
-    # A segment grows until a node in PyTorch needs one of its results. Other nodes in PyTorch go before it.
+    # A segment grows until a node in PyTorch needs one of its results, or the device changes. Other nodes in
+    # PyTorch go before it.
     stages: list[tuple[list[Node], set[Node]]] = [([], set())]
     waiting: set[Node] = set()
     postponed: list[Node] = []  # views of the current segment's results
+    device = None
     for node in graph.nodes:
         if node in computed:
             # Only tensors cross, so an operator with several results is taken apart in its own segment.
             parts = [user for user in node.users if user.target is operator.getitem]
             if node.target is not operator.getitem:
+                last_device, device = device, example_of(_results_of(node)[0]).device
+                if waiting and device != last_device:
+                    stages.append((postponed, set()))
+                    waiting, postponed = set(), []
                 stages[-1][1].update([node, *parts])
                 waiting.update([node, *parts])
         elif node in known:

@@ -4,69 +4,69 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import torch
 from torch.fx import Node
 
 from .. import _core
-from .._aten.sizes import Sizes, is_number
+from .._aten.sizes import Sizes, example_of, is_number
 from .._aten.table import Call
-from .._aten.tensors import Order, borrow, from_memory_order, lend, memory_order, permuted
+from .._aten.tensors import Layout, from_memory, in_memory_order, memory_shape
 from .._base.flags import flag_scope
-from .._capture import capture
 from .._core import Var
+from .devices import launcher_for
 
-#: How many sets of sizes are remembered, each with its captured function.
-REMEMBERED_SIZES = 32
+#: How many sets of sizes are remembered, each with its recorded function.
+REMEMBERED_SIZES = 64
 
 
-def engine_flags() -> Any:
-    """The user's settings for jute's own front end must not change what a PyTorch program computes."""
-    return flag_scope(no_grad=1, amp_reg=0, use_cuda=0)
+def recorded(
+    body: Callable[[list[Var]], list[Var]], inputs: Sequence[Layout], gpu: int | None
+) -> _core._ExternalFunction:
+    """Records `body` as a function of the memory of tensors with these layouts. It computes nothing."""
+
+    def of_memory(*memory: Var) -> list[Var]:
+        return body([from_memory(x, layout) for x, layout in zip(memory, inputs, strict=True)])
+
+    # The user's settings for jute's own front end must not change what a PyTorch program computes.
+    with flag_scope(no_grad=1, amp_reg=0):
+        return _core._ExternalFunction(of_memory, [(x.var_dtype, memory_shape(x), x.gpu) for x in inputs], gpu)
 
 
 class Segment:
     def __init__(self, nodes: Sequence[Node], results: Sequence[Node]) -> None:
-        self.nodes, self.results = nodes, results
+        self._nodes, self.results = nodes, results
         inside = set(nodes)
         operands = (operand for node in nodes for operand in node.all_input_nodes)
         self.operands = list(dict.fromkeys(x for x in operands if x not in inside and not is_number(x)))
-        self._recording_for = functools.lru_cache(REMEMBERED_SIZES)(functools.partial(_Recording, self))
+        self._computed_operands = [node for node in self.operands if node.op != "placeholder"]
+        self._launch = launcher_for(example_of(results[0]).device)
+        self._function_for = functools.lru_cache(REMEMBERED_SIZES)(self._record)
 
     def run(self, values: dict[Node, Any], sizes: Sizes) -> None:
+        for node in self._computed_operands:
+            _check(node, values[node], sizes.of(node))
         tensors = [values[node] for node in self.operands]
-        with engine_flags():
-            borrowed = [borrow(tensor) for tensor in tensors]
-            recording = self._recording_for(sizes, tuple(order for _, order in borrowed))
-            results = recording.function()(*(var for var, _ in borrowed))
-            _core._sync(results)
-            taken = {tensor.data_ptr() for tensor in tensors}
-            for node, result in zip(self.results, results, strict=True):
-                values[node] = lend(result, sizes.of(node), taken)
+        function, layouts = self._function_for(sizes, tuple([tensor.stride() for tensor in tensors]))
+        results = [torch.empty_strided(x.shape, x.strides, dtype=x.dtype, device=x.device) for x in layouts]
+        self._launch(function, [tensor.data_ptr() for tensor in tensors], [result.data_ptr() for result in results])
+        values.update(zip(self.results, results, strict=True))
+
+    def _record(self, sizes: Sizes, strides: Sequence[tuple[int, ...]]) -> tuple[_core._ExternalFunction, list[Layout]]:
+        """Takes the operands' real `strides`, which may differ from those that PyTorch traced with."""
+
+        def body(operands: list[Var]) -> list[Var]:
+            values = dict(zip(self.operands, operands, strict=True))
+            for node in self._nodes:
+                values[node] = Call(node, sizes).record(values)
+            return [in_memory_order(values[node], sizes.of(node)) for node in self.results]
+
+        inputs = [sizes.of(node)._replace(strides=own) for node, own in zip(self.operands, strides, strict=True)]
+        outputs = [sizes.of(node) for node in self.results]
+        return recorded(body, inputs, outputs[0].gpu), outputs
 
 
-class _Recording:
-    """Records a segment for one set of sizes and memory orders."""
-
-    # Nothing that it reads ever changes, so a replay need not check the graph.
-    _parts_to_capture = ("_orders",)
-
-    def __init__(self, segment: Segment, sizes: Sizes, orders: Sequence[Order]) -> None:
-        self._orders = orders
-        self._operands = [(node, sizes.of(node)) for node in segment.operands]
-        self._calls = [(node, Call(node, sizes)) for node in segment.nodes]
-        self._results = [(node, memory_order(sizes.of(node).strides)) for node in segment.results]
-        self._captured = capture(self.record)
-        self._may_recur = sizes.are_static
-
-    def function(self) -> Callable[..., list[Var]]:
-        """A trace costs more than a plain call, so sizes that vary are captured only when they come again."""
-        may_recur, self._may_recur = self._may_recur, True
-        return self._captured if may_recur else self.record
-
-    def record(self, *operands: Var) -> list[Var]:
-        values = {
-            node: from_memory_order(var, order, layout)
-            for (node, layout), var, order in zip(self._operands, operands, self._orders, strict=True)
-        }
-        for node, call in self._calls:
-            values[node] = call.record(values)
-        return [_core.clone(permuted(values[node], order)) for node, order in self._results]
+def _check(node: Node, tensor: Any, traced: Layout) -> None:
+    """Kernels trust the traced shape, and an operator's fake implementation may have given a wrong one."""
+    found, expected = (tensor.shape, tensor.dtype, tensor.device), (traced.shape, traced.dtype, traced.device)
+    if found != expected:
+        raise RuntimeError(f"{node.target} gave a tensor of {found}, but was traced to give {expected}")

@@ -1,49 +1,15 @@
 """`torch.compile` with jute's back end gives what eager PyTorch gives."""
 
-import copy
-import importlib.metadata
 import logging
-import re
-from pathlib import Path
 
 import pytest
 
 import jute as jt
 
+from .support import assert_trains_alike, compiled, counted
+
 torch = pytest.importorskip("torch")
 nn, F = torch.nn, torch.nn.functional
-
-
-@pytest.fixture(autouse=True)
-def fresh_compiler():
-    torch.compiler.reset()
-    torch.manual_seed(0)
-
-
-def compiled(function, **options):
-    """Loads the back end as PyTorch does, but from pyproject.toml, so that jute need not be installed."""
-    project = (Path(__file__).parents[3] / "pyproject.toml").read_text()
-    target = re.search(r'entry-points\.torch_dynamo_backends\]\njute = "(.*)"', project)[1]
-    return torch.compile(function, backend=importlib.metadata.EntryPoint("jute", target, "").load(), **options)
-
-
-def counted(name, function, *arguments):
-    before = jt.stats()[name]
-    result = function(*arguments)
-    return result, jt.stats()[name] - before
-
-
-def assert_trains_alike(model, x):
-    twin = copy.deepcopy(model)
-    fallbacks = jt.stats()["torch_fallbacks"]
-    for module, call in (model, model), (twin, compiled(twin)):
-        optimizer = torch.optim.SGD(module.parameters(), 0.1)
-        for _ in range(3):
-            optimizer.zero_grad()
-            call(x).sin().mean().backward()
-            optimizer.step()
-    torch.testing.assert_close(twin.state_dict(), model.state_dict(), rtol=1e-4, atol=1e-5)
-    assert jt.stats()["torch_fallbacks"] == fallbacks
 
 
 def test_importing_jute_does_not_import_torch(run_python):
@@ -69,6 +35,44 @@ def test_a_replay_records_nothing_and_sees_changed_weights():
     result, recorded = counted("ops_recorded", call, x)
     torch.testing.assert_close(result, model(x))
     assert recorded == 0
+
+
+def test_the_threads_are_pytorchs_and_their_number_changes_no_bit(run_python):
+    program = """
+        import glob, torch
+        from jute._torch import backend
+        call = torch.compile(lambda x: ((x @ x).softmax(1), x.sum()), backend=backend)
+        x, results, counts = torch.ones(600, 600).cumsum(0).sin(), [], []
+        for threads in 1, 3, 5:
+            torch.set_num_threads(threads)
+            results.append(call(x))
+            names = [open(path).read() for path in glob.glob("/proc/self/task/*/comm")]
+            assert "jute worker\\n" not in names
+            counts.append(len(names))
+        assert counts[2] >= counts[1] + 2, counts
+        torch.testing.assert_close(results[1:], [results[0]] * 2, rtol=0, atol=0)
+    """
+    run_python(program)
+
+
+def test_inputs_with_gaps_and_unaligned_ones_are_read_where_they_lie():
+    def function(a, b, weight):
+        return (a * b).sum(0), a @ weight
+
+    weight = torch.frombuffer(bytearray(81), dtype=torch.float32, offset=1).view(5, 4).copy_(torch.randn(5, 4))
+    arguments = torch.randn(6, 11)[::2, 1::2], torch.randn(7).unfold(0, 5, 1), weight
+    call = compiled(function)
+    call(*arguments)
+    with torch.profiler.profile() as profile:
+        results = call(*arguments)
+    torch.testing.assert_close(results, function(*arguments))
+    assert "aten::copy_" not in {event.name for event in profile.events()}
+
+
+def test_jutes_own_flags_change_nothing():
+    x = torch.randn(4, 4)
+    with jt.flag_scope(lazy_execution=0, check_nan=1, amp_reg=2):
+        torch.testing.assert_close(compiled(lambda x: (x @ x).exp())(x), (x @ x).exp())
 
 
 def test_results_have_the_strides_and_aliases_of_eager():
