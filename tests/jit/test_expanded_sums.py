@@ -1,5 +1,7 @@
 """A variance, and the sums of batch norm's gradient, take one pass over long columns and lose no accuracy by it."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -81,12 +83,36 @@ def test_a_constant_column_has_no_variance_and_a_bad_one_spoils_no_other():
 
 def test_an_infinity_gives_infinite_squares_about_a_finite_centre():
     a = noise()
-    a[1, 0], a[-1, 1], a[5, 2], a[1:3, 3], a[0, 4], a[1:3, 5] = np.inf, np.inf, -np.inf, (np.inf, -np.inf), np.nan, 3e38
+    a[0, 0], a[-1, 1], a[0, 2], a[:2, 3], a[0, 4], a[1:3, 5] = np.inf, np.inf, -np.inf, (np.inf, -np.inf), np.nan, 3e38
     x = jt.array(a)
     centre = x.clamp(-1, 1).mean(0)
     squares = (x - centre).sqr().sum(0)
     assert passes_over(a.nbytes, [centre, squares]) == 1
     np.testing.assert_array_equal(squares.numpy()[:6], [np.inf] * 4 + [np.nan, np.inf])
+
+
+def test_squares_of_any_mix_of_infinities_are_those_that_were_written():
+    first, later, shifts = np.float32(list(product([1, np.inf, -np.inf, np.nan], repeat=3))).T
+    a = noise(shape=(ROWS, len(shifts)))
+    a[0], a[9] = first, later
+    x = jt.array(a)
+    centre = x.clamp(-1, 1).mean(0) + jt.array(shifts)
+    squares = (x - centre).sqr().sum(0)
+    assert passes_over(a.nbytes, [centre, squares]) == 1
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(squares.numpy(), ((np.float64(a) - centre.numpy()) ** 2).sum(0), rtol=1e-6)
+
+
+@pytest.mark.parametrize(("dtype", "huge", "passes"), [("float32", 1e35, 2), ("float64", 1e305, 4)])
+def test_a_sum_is_finite_even_if_the_sums_of_its_parts_would_not_be(dtype, huge, passes):
+    a, b = np.array(noise() + 1, dtype), np.array(noise(1) + 4, dtype) * huge
+    x, y = jt.array(a, dtype), jt.array(b, dtype)
+    k = (x + (y > 0)).mean(0) / 2
+    small, cancelled = (x + k / 1e10 * y).sum(0), (y - k * y).sum(0)
+    assert passes_over(a.nbytes, [k, small, cancelled]) <= passes
+    k, a, b = np.float64(k.numpy()), np.float64(a), np.float64(b)
+    np.testing.assert_allclose(small.numpy(), (a + k / 1e10 * b).sum(0), rtol=1e-6)
+    np.testing.assert_allclose(cancelled.numpy(), ((1 - k) * b).sum(0), rtol=1e-5)
 
 
 def test_float64_keeps_its_two_passes_and_its_digits():

@@ -154,6 +154,13 @@ bool is_full_size_sum(const Program& program, const Value& value) {
          std::ranges::all_of(value.operands, is_full_size);
 }
 
+/// Returns the terms of `reduction`, before any cast that only lets it run in float64.
+ValueId summed_by(const Program& program, const Value& reduction) {
+  const Value& terms = program[reduction.operands[0]];
+  const bool is_cast = terms.kind() == Kind::elementwise && terms.operation.prim == Prim::cast;
+  return is_cast && terms.dtype == Dtype::float64 ? terms.operands[0] : reduction.operands[0];
+}
+
 std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool fuse, Roots& roots) {
   std::vector<Use> uses(program.size());
   int heavy_nodes = 0;
@@ -164,7 +171,10 @@ std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool 
       ++heavy_nodes;
       last_heavy = id;
     }
-    if (value.kind() == Kind::reduce && value.operation.axes.has(0)) last_batch_sum = id;
+    if (value.kind() == Kind::reduce && value.operation.axes.has(0)) {
+      last_batch_sum = id;
+      uses[summed_by(program, value)].is_summed_over_batch = true;
+    }
     for (int position = 0; position < value.operands.size(); ++position) {
       const ValueId operand = value.operands[position];
       if (is_heavy(value.kind())) {
@@ -188,7 +198,6 @@ std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool 
       use.is_added_to_later = is_full_size_sum(program, value) && (last_heavy > operand || follows_batch_sum);
       use.is_expanded |= value.shape.numel() > program[operand].shape.numel() && value.kind() != Kind::reindex_reduce;
       use.is_reread |= reading_of(program, layouts, id, position) == Reading::repeatedly;
-      use.is_summed_over_batch |= last_batch_sum == id;
       use.is_broadcast |= long_axes(value.shape) > long_axes(program[operand].shape);
       use.has_small_user |= value.shape.numel() <= program[operand].shape.numel() && value.kind() != Kind::reshape;
       if (value.kind() == Kind::reindex_reduce && position == 1) {

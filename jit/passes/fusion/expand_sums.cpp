@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 #include <map>
 #include <memory>
 #include <ranges>
@@ -16,6 +17,8 @@ namespace {
 constexpr int kNoKernel = -1;
 /// How many operators deep a sum's term is taken apart. This bounds the recursion and the work for each sum.
 constexpr int kDeepestTerm = 8;
+/// The parts of a sum may be far larger than the sum. In this dtype they neither overflow nor cancel its digits.
+constexpr Dtype kWide = Dtype::float64;
 
 bool is_float_sum(const Program& program, const Value& value) {
   return is_reduction(program, value) && value.operation.combine == Combine::add && is_float(value.dtype);
@@ -67,7 +70,7 @@ class Expander {
         awaited_(order.waits_for[term_]) {}
 
   /// Returns the new value that equals the sum, with its reduced axes kept. If there is none, it may leave dead values.
-  std::optional<ValueId> run(const FusedKernel& awaited, const Policy& policy) {
+  std::optional<ValueId> run(const FusedKernel& awaited) {
     for (const KernelRoot& root : awaited.roots) {
       const Value& other = program_[root.value];
       if (is_float_sum(program_, other) && other.operation.axes == sum_.operation.axes &&
@@ -77,11 +80,10 @@ class Expander {
     }
     if (visited_.empty()) return std::nullopt;
     const Value& term = program_[term_];
-    if (!is_elementwise(term, Prim::multiply) || term.operands[0] != term.operands[1]) {
-      return linear_sum(term_, kDeepestTerm);
-    }
-    if (!policy.has_fast_float64 || sum_.dtype != Dtype::float32) return std::nullopt;
-    return sum_of_squares(program_[term.operands[0]]);
+    const bool is_square = is_elementwise(term, Prim::multiply) && term.operands[0] == term.operands[1];
+    const std::optional<ValueId> wide =
+        is_square ? sum_of_squares(program_[term.operands[0]]) : linear_sum(term_, kDeepestTerm);
+    return wide ? std::optional(cast(*wide, sum_.dtype)) : std::nullopt;
   }
 
  private:
@@ -140,16 +142,29 @@ class Expander {
     return add({{.kind = Kind::elementwise, .prim = Prim::cast}, dtype, result_[id].shape, {id}});
   }
 
-  ValueId constant(Dtype dtype, std::int64_t bits) {
-    return add({.operation = {.kind = Kind::scalar}, .dtype = dtype, .shape = {1}, .constant = bits});
+  ValueId zero(Dtype dtype) {
+    return add({.operation = {.kind = Kind::scalar}, .dtype = dtype, .shape = {1}, .constant = 0});
   }
 
-  /// Returns float64 `value` where `tested` is finite, and 0 elsewhere.
-  ValueId if_finite(ValueId tested, ValueId value) {
-    const ValueId zero = constant(Dtype::float64, 0), nothing = apply(Prim::subtract, narrow_, {tested, tested});
+  ValueId number(double value) {
+    return add({.operation = {.kind = Kind::scalar},
+                .dtype = kWide,
+                .shape = {1},
+                .constant = std::bit_cast<std::int64_t>(value)});
+  }
+
+  /// Returns `value` where `tested` is finite, and `other` elsewhere.
+  ValueId if_finite(ValueId tested, ValueId value, ValueId other) {
+    const ValueId nothing = apply(Prim::subtract, narrow_, {tested, tested});
     const ValueId is_finite =
-        add({{.kind = Kind::elementwise, .prim = Prim::equal}, Dtype::boolean, narrow_, {nothing, zero}});
-    return add({{.kind = Kind::elementwise, .prim = Prim::select}, Dtype::float64, narrow_, {is_finite, value, zero}});
+        add({{.kind = Kind::elementwise, .prim = Prim::equal}, Dtype::boolean, narrow_, {nothing, number(0)}});
+    return add({{.kind = Kind::elementwise, .prim = Prim::select}, kWide, narrow_, {is_finite, value, other}});
+  }
+
+  /// Returns `value` in `shape`, with the nearest float32 for an infinity.
+  ValueId made_finite(ValueId value, const Shape& shape) {
+    constexpr double kLargest = std::numeric_limits<float>::max();
+    return apply(Prim::minimum, shape, {apply(Prim::maximum, shape, {value, number(-kLargest)}), number(kLargest)});
   }
 
   ValueId total(ValueId terms) { return add({sum_.operation, result_[terms].dtype, narrow_, {terms}}); }
@@ -180,7 +195,7 @@ class Expander {
       first.operands = {renamed_[value.operands[0]], at_first_term(value.operands[1], depth - 1)};
     } else if (value.kind() != Kind::scalar) {
       first.operation = {.kind = Kind::reindex, .detail = std::make_shared<const Detail>(std::move(map))};
-      first.operands = {renamed_[id], constant(value.dtype, 0)};
+      first.operands = {renamed_[id], zero(value.dtype)};
     }
     return firsts_[id] = add(std::move(first));
   }
@@ -192,7 +207,7 @@ class Expander {
     const Value& value = program_[id];
     if (depth == 0 || value.shape != points_ || is_constant(id, depth)) return std::nullopt;
     if (const auto known = sums_.find(id); known != sums_.end()) return known->second;
-    if (is_at_hand(id, depth)) return sums_[id] = total(renamed_[id]);
+    if (is_at_hand(id, depth)) return sums_[id] = total(cast(renamed_[id], kWide));
 
     const bool scales = is_elementwise(value, Prim::multiply);
     if (!scales && !is_elementwise(value, Prim::add) && !is_elementwise(value, Prim::subtract) &&
@@ -204,7 +219,7 @@ class Expander {
     for (const ValueId operand : value.operands) {
       const bool is_factor = scales && is_constant(operand, depth - 1);
       const std::optional<ValueId> part =
-          is_factor ? at_first_term(operand, depth - 1) : linear_sum(operand, depth - 1);
+          is_factor ? cast(at_first_term(operand, depth - 1), kWide) : linear_sum(operand, depth - 1);
       if (!part) return std::nullopt;
       operands.push_back(*part);
       factors += is_factor ? 1 : 0;
@@ -221,21 +236,19 @@ class Expander {
     if (program_[x].shape != points_ || !is_at_hand(x, kDeepestTerm) || !is_constant(centre, kDeepestTerm)) {
       return std::nullopt;
     }
-    constexpr Dtype kWide = Dtype::float64;
-    const ValueId pivot = cast(at_first_term(x, kDeepestTerm), kWide);
-    const ValueId shifted = apply(Prim::subtract, points_, {cast(renamed_[x], kWide), pivot});
+    // The terms get a pivot of their own shape. They would not inline a narrow one, and storing it takes a kernel.
+    const ValueId first = cast(at_first_term(x, kDeepestTerm), kWide), pivot = made_finite(first, narrow_);
+    const ValueId shifted = apply(Prim::subtract, points_, {cast(renamed_[x], kWide), made_finite(first, points_)});
     const ValueId linear = total(shifted), squares = total(apply(Prim::multiply, points_, {shifted, shifted}));
 
     // With s = x - pivot and c = centre - pivot, the sum of (s - c)^2 is sum(s^2) + c * (n * c - 2 * sum(s)).
     const std::int64_t terms = points_.numel() / narrow_.numel();
-    const ValueId count = constant(kWide, std::bit_cast<std::int64_t>(static_cast<double>(terms)));
     const ValueId offset = apply(Prim::subtract, narrow_, {cast(at_first_term(centre, kDeepestTerm), kWide), pivot});
-    const ValueId offsets = apply(Prim::multiply, narrow_, {offset, count});
+    const ValueId offsets = apply(Prim::multiply, narrow_, {offset, number(static_cast<double>(terms))});
     const ValueId slope = apply(Prim::subtract, narrow_, {offsets, apply(Prim::add, narrow_, {linear, linear})});
-    // An infinite x gives an infinite sum about a finite centre, and NaN about any other. An infinite pivot gives
-    // NaN about both: guarding it would often take a kernel of its own.
-    const ValueId correction = apply(Prim::multiply, narrow_, {offset, if_finite(linear, slope)});
-    return cast(apply(Prim::add, narrow_, {squares, correction}), sum_.dtype);
+    const ValueId expanded = apply(Prim::add, narrow_, {squares, apply(Prim::multiply, narrow_, {offset, slope})});
+    // About a finite centre, an infinite x makes the sum infinite, where the parts above may give NaN.
+    return if_finite(offset, if_finite(squares, expanded, squares), expanded);
   }
 
   const Program& program_;
@@ -256,7 +269,8 @@ class Expander {
 
 /// Whether `id` is a sum that waits for an earlier kernel, and whose own kernel would make no pass without its sums.
 bool takes_a_pass(const Program& program, const Fusion& fusion, const Order& order, ValueId id) {
-  if (!is_float_sum(program, program[id]) || order.kernel_of[id] == kNoKernel) return false;
+  if (!is_float_sum(program, program[id]) || program[id].dtype != Dtype::float32) return false;
+  if (order.kernel_of[id] == kNoKernel) return false;
   const ValueId term = program[id].operands[0];
   const auto is_needed_anyway = [&](ValueId written) {
     const Reason reason = fusion.roots.reasons[written];
@@ -270,6 +284,7 @@ bool takes_a_pass(const Program& program, const Fusion& fusion, const Order& ord
 }  // namespace
 
 std::optional<Simplified> expand_sums(const Simplified& simplified, const Fusion& fusion, const Policy& policy) {
+  if (!policy.has_fast_float64) return std::nullopt;
   const Program& program = simplified.program;
   const Order order(program, fusion);
   const auto is_candidate = [&](ValueId id) { return takes_a_pass(program, fusion, order, id); };
@@ -283,7 +298,7 @@ std::optional<Simplified> expand_sums(const Simplified& simplified, const Fusion
     for (ValueId& operand : value.operands) operand = renamed[operand];
     if (is_candidate(id)) {
       const FusedKernel& awaited = fusion.kernels[order.waits_for[program[id].operands[0]]];
-      if (const auto expanded = Expander(program, order, id, renamed, result.program).run(awaited, policy)) {
+      if (const auto expanded = Expander(program, order, id, renamed, result.program).run(awaited)) {
         value.operation = {.kind = Kind::reshape};
         value.operands = {*expanded};
         has_changed = true;
