@@ -106,6 +106,7 @@ UserObject compile_user_code(std::string_view source, const CpuTarget& target, s
                                       .pipeline = "default<O2>",
                                       .headers = headers,
                                       .user_stubs = &result.stubs,
+                                      .user_writes = &result.writes,
                                       .triple = triple_of(target)},
                                      errors);
   if (result.object.empty()) throw CompileError(errors);

@@ -28,6 +28,9 @@ struct UserObject {
   /// The mangled names of the host stubs of the source's CUDA kernels. Each stub passes its index here to
   /// `cudaLaunchKernel`.
   std::vector<std::string> stubs;
+  /// For each pointer parameter of the function `jute_run`, if there is one: false if nothing is ever written through
+  /// it.
+  std::vector<bool> writes;
 };
 
 /// As `compile`, for the user's C++17, or for the host part of the user's CUDA. The source also sees the system's

@@ -45,8 +45,8 @@ Options read_options(const std::vector<std::string>& words) {
 class Signature {
  public:
   explicit Signature(const CustomKernel& code) : may_overlap_(code.may_overlap) {
-    for (int k = 0; const CustomKernel::Operand& input : code.inputs) add(fmt::format("in{}", k++), input);
-    for (int k = 0; const CustomKernel::Operand& output : code.outputs) add(fmt::format("out{}", k++), output);
+    for (int k = 0; const CustomKernel::Operand& input : code.inputs) add(fmt::format("in{}", k++), input, true);
+    for (int k = 0; const CustomKernel::Operand& output : code.outputs) add(fmt::format("out{}", k++), output, false);
     scope.aliases.insert(code.aliases.begin(), code.aliases.end());
     scope.aliases["out"] = "out0";
     scope.values["ARGS_DEF"] = fmt::format("{}", fmt::join(parameters_, ", "));
@@ -56,14 +56,14 @@ class Signature {
   }
 
   /// Returns a function with `body`, and the entry point that calls it. Sizes and pointers are the function's
-  /// parameters, so that the optimiser knows which pointers do not alias.
+  /// parameters, so that the optimiser knows which pointers do not alias, and can tell which are written through.
   std::string around(std::string_view body) const {
     std::string objects = objects_;
     for (const auto& [alias, tensor] : scope.aliases) {
       if (!scope.ranks.contains(alias)) objects += fmt::format("Var* const {} = {}; ", alias, tensor);
     }
     return fmt::format(R"(#line 1 "generated"
-static void jute_run(jute::code_abi::Call& jute_call, {parameters}) {{
+extern "C" void jute_run(jute::code_abi::Call& jute_call, {parameters}) {{
 const jute::code_abi::Data data{{jute_call}}; {{ {objects}{strides} {{
 {body}
 }} }} }}
@@ -82,14 +82,19 @@ extern "C" void kernel(jute::code_abi::Call* call) {{
   std::string declarations;
 
  private:
-  void add(const std::string& name, const CustomKernel::Operand& operand) {
+  void add(const std::string& name, const CustomKernel::Operand& operand, bool is_input) {
     const std::size_t index = scope.ranks.size();
     scope.ranks[name] = operand.rank;
     scope.values[name + "_dim"] = std::to_string(operand.rank);
     scope.values[name + "_type"] = name_of(operand.dtype);
     declarations +=
         fmt::format("using {0}_type = {1};\n#define {0}_dim {2}\n", name, name_of(operand.dtype), operand.rank);
-    objects_ += fmt::format("Var* const {} = jute_call.tensors + {}; ", name, index);
+    // An input's Var is a copy that points to the parameter, so that a write through `in0->ptr` shows there too.
+    objects_ += is_input ? fmt::format(
+                               "Var jute_{0} = jute_call.tensors[{1}]; jute_{0}.mem_ptr = {0}_p; "
+                               "Var* const {0} = &jute_{0}; ",
+                               name, index)
+                         : fmt::format("Var* const {} = jute_call.tensors + {}; ", name, index);
 
     const auto add_parameter = [&](std::string_view type, const std::string& parameter, std::string_view member) {
       parameters_.push_back(fmt::format("{} {}", type, parameter));

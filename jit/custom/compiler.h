@@ -26,6 +26,9 @@ struct CodeBinary {
   /// Empty if the source has no CUDA kernels. `entry_name` in jit/custom/cuda_split.h gives their names.
   std::string_view cubin;
   std::size_t kernels = 0;
+  /// For a `jt.code`, a character for each input and then each output: 'r' if the compiler has proved that the code
+  /// only reads it, and otherwise 'w'. Empty if the compiler could not examine the code.
+  std::string_view accesses;
 };
 CodeBinary parts_of(std::string_view binary);
 

@@ -241,6 +241,20 @@ std::map<std::string_view, std::string> demote_kernels(Source& source, Tokens to
   return bounds;
 }
 
+void erase_launch_settings(Source& source, Tokens tokens) {
+  const auto is_triple = [&](std::size_t position, std::string_view bracket) {
+    return position + 3 <= tokens.size() && std::ranges::count(tokens.subspan(position, 3), bracket, &Token::text) == 3;
+  };
+  for (std::size_t first = 0; first < tokens.size(); ++first) {
+    if (!is_triple(first, "<")) continue;
+    std::size_t last = first;
+    while (last < tokens.size() && !is_triple(last, ">")) ++last;
+    if (last == tokens.size()) return;
+    source.erase(tokens.subspan(first, last + 3 - first));
+    first = last;
+  }
+}
+
 }  // namespace
 
 std::pair<std::string, std::string> split_leading_kernels(std::string_view body) {
@@ -310,5 +324,13 @@ std::string device_part(std::string_view text, std::span<const std::string> stub
 }
 
 std::string entry_name(std::size_t index) { return fmt::format("jute_kernel{}", index); }
+
+std::string with_launches_as_calls(std::string_view text) {
+  Source source(text);
+  drop_c_linkage(source);
+  erase_launch_settings(source, source.code);
+  for (const std::vector<Token>& directive : source.directives) erase_launch_settings(source, directive);
+  return source.text();
+}
 
 }  // namespace jute::jit

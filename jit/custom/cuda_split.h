@@ -23,4 +23,7 @@ std::string host_part(std::string_view source);
 std::string device_part(std::string_view source, std::span<const std::string> stubs);
 std::string entry_name(std::size_t index);
 
+/// Returns `source` without the `<<<...>>>` of its launches.
+std::string with_launches_as_calls(std::string_view source);
+
 }  // namespace jute::jit

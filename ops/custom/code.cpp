@@ -1,12 +1,15 @@
 #include "ops/custom/code.h"
 
 #include <algorithm>
+#include <cstring>
 #include <optional>
 
 #include "ops/base/checks.h"
 #include "ops/core/elementwise.h"
 #include "ops/core/opaque.h"
 #include "ops/custom/shrink.h"
+#include "runtime/data.h"
+#include "runtime/graph/node.h"
 #include "runtime/graph/tape.h"
 #include "runtime/opaque/user_code.h"
 #include "runtime/process/embedder.h"
@@ -85,30 +88,55 @@ std::vector<Var*> handles_of(std::vector<Var>& vars) {
   return handles;
 }
 
+std::vector<TensorType> types_of(Vars vars) {
+  std::vector<TensorType> types;
+  for (const Var& var : vars) types.push_back({var.dtype(), var.shape()});
+  return types;
+}
+
+/// Repoints `input` to its value after the code. That parts a Var from an array that shares its memory, which only a
+/// real write may do. So for such a Var this runs the code now, and compares.
+void follow_code(Var& input, const Var& after) {
+  if (input.node()->is_exposed()) {
+    Tape::spoil("passes memory that an array shares to a `code` that may write into it");
+    const Tape::Pause pause;
+    const std::shared_ptr<const void> left = read(after), given = read(input);
+    if (std::memcmp(left.get(), given.get(), input.node()->bytes()) == 0) return;
+  }
+  take_value(input, after);
+}
+
 /// Records `opaque`, whose outputs have `types` and start from `starts` if there are any. Other Vars may share an
-/// input's memory. So one that the code writes into becomes a further output, and its handle is repointed to that.
+/// input's memory. So one that the code may write into becomes a further output, and its handle is repointed to that.
 std::vector<Var> record_code(const std::shared_ptr<CodeOpaque>& opaque, Handles inputs, std::vector<TensorType> types,
                              Handles starts = {}) {
+  const auto is_repeated = [&](const Var* input) { return std::ranges::count(inputs, input) > 1; };
+  opaque->input_types = types_of(values_of(inputs));
+  opaque->output_types = types;
+  opaque->may_overlap = !starts.empty() || std::ranges::any_of(inputs, is_repeated);
+  const LoadedCode* const code = inputs.empty() ? nullptr : opaque->compiled_ahead();
+
   const GraphLock lock;
+  std::vector<Var> operands = values_of(inputs);
+  opaque->input_types = types_of(operands);  // Another thread may have repointed one during the compile.
   const std::size_t count = types.size();
   std::vector<Var*> targets(starts.begin(), starts.end());
   targets.resize(count);
-  for (const int input : opaque->written_inputs()) {
-    if (input >= std::ssize(inputs) || std::ranges::count(targets, inputs[input]) > 0) continue;
-    targets.push_back(inputs[input]);
-    types.push_back({inputs[input]->dtype(), inputs[input]->shape()});
+  for (std::size_t k = 0; k < inputs.size(); ++k) {
+    // Code that does not compile yet cannot run now, as `follow_code` would have it.
+    const bool follows = code != nullptr ? code->may_write(k) : !inputs[k]->node()->is_exposed();
+    if (!follows || std::ranges::count(targets, inputs[k]) > 0) continue;
+    targets.push_back(inputs[k]);
+    types.push_back(opaque->input_types[k]);
   }
-  opaque->starts_from_values = !starts.empty();
-  opaque->input_copies = targets.size() - count;
   for (const Var* input : inputs) {
     const std::size_t target = std::ranges::find(targets, input) - targets.begin();
     opaque->stand_ins.push_back(target < targets.size() ? std::optional(target) : std::nullopt);
   }
 
-  std::vector<Var> operands = values_of(inputs);
   for (const Var* start : starts) operands.push_back(*start);
   std::vector<Var> results = record_opaque(opaque, operands, types);
-  for (std::size_t k = count; k < results.size(); ++k) take_value(*targets[k], results[k]);
+  for (std::size_t k = count; k < results.size(); ++k) follow_code(*targets[k], results[k]);
   results.resize(count);
   return results;
 }
@@ -124,13 +152,12 @@ Var gradient_of(const Definition& definition, const std::string& site, std::size
     std::vector<Var> operands(inputs.begin(), inputs.end());
     operands.push_back(upstream[output]);
     operands.insert(operands.end(), outputs.begin(), outputs.end());
-    const TensorType type{inputs[input].dtype(), inputs[input].shape()};
     const auto opaque = std::make_shared<CodeOpaque>(definition, site, derivative);
-    std::vector<Var> own = operands;
-    std::vector<Var*> handles;  // All differ, since dout may be the same Var as an input.
-    handles.reserve(own.size());
-    for (Var& operand : own) handles.push_back(&operand);
-    const Var part = with_no_derivative("code", operands, record_code(opaque, handles, {type})[0]);
+    opaque->input_types = types_of(operands);
+    opaque->output_types = types_of(inputs.subspan(input, 1));
+    opaque->stand_ins.resize(operands.size());
+    opaque->drops_writes = true;
+    const Var part = with_no_derivative("code", operands, record_opaque(opaque, operands, opaque->output_types)[0]);
     total = total.defined() ? total + part : part;
   }
   return total;
@@ -191,9 +218,7 @@ std::vector<Var> code_over_in_place(const Definition& definition, Handles inputs
   if (outputs.empty()) refuse("code", "there must be at least one output");
   const std::string site = embedder().call_site();
   const auto opaque = std::make_shared<CodeOpaque>(definition, site);
-  std::vector<TensorType> types;
-  for (const Var* output : outputs) types.push_back({output->dtype(), output->shape()});
-  std::vector<Var> results = record_code(opaque, inputs, std::move(types), outputs);
+  std::vector<Var> results = record_code(opaque, inputs, types_of(values_of(outputs)), outputs);
   return with_gradients(definition, site, values_of(inputs), std::move(results));
 }
 

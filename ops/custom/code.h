@@ -22,7 +22,7 @@ struct CodeSource {
   std::vector<std::string> options = {};
 };
 
-/// The source is parsed and compiled only when the operator or its gradient runs, so a mistake in it raises then.
+/// A mistake in the source raises only when the operator or its gradient runs.
 struct CodeDefinition {
   CodeSource cpu, cuda = {};
   std::map<std::string, double> data = {};

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <deque>
+#include <set>
 #include <utility>
 
 #include "jit/custom/compiler.h"
@@ -24,7 +25,15 @@ struct CodeStore {
   std::deque<LoadedCode> linked;
   /// Spares a repeated call the expansion of its macros, and the reading of its headers.
   std::map<cache::Key, const LoadedCode*> by_text;
+  /// What `try_to_load_code` has failed to load.
+  std::set<cache::Key> refused;
 };
+
+/// Needs the CompilerLock.
+CodeStore& store_of(const Device& device) {
+  static auto& stores = *new std::map<const Device*, CodeStore>;  // Other threads may outlive main.
+  return stores[&device];
+}
 
 cache::Key key_of(const jit::CustomKernel& code) {
   std::string rest = fmt::format("{} {} {} {} {}", code.body_name, fmt::underlying(code.form), code.is_large,
@@ -48,21 +57,40 @@ std::map<void*, std::size_t>& lasting_blocks() {
 const LoadedCode& load_code(const jit::CustomKernel& code, const Device& device, code_abi::Entry companion) {
   const jit::Target target = (GraphLock(), device.target());
   const CompilerLock lock;
-  static auto& stores = *new std::map<const Device*, CodeStore>;  // Other threads may outlive main.
-  CodeStore& store = stores[&device];
+  CodeStore& store = store_of(device);
   const LoadedCode*& loaded = store.by_text[key_of(code)];
   if (loaded == nullptr) {
     const std::string text = jit::source_of(code);
     const jit::KernelSource source{text};
     const auto link = [&](std::string_view binary) -> void* {
       const jit::CodeBinary parts = jit::parts_of(binary);
-      return &store.linked.emplace_back(
-          LoadedCode{jit::link_code(parts.object, companion), device.load_user_kernels(parts)});
+      return &store.linked.emplace_back(LoadedCode{jit::link_code(parts.object, companion),
+                                                   device.load_user_kernels(parts), std::string(parts.accesses)});
     };
     const jit::Compiler compiler = jit::code_compiler(target);
     loaded = static_cast<const LoadedCode*>(store.loader.load({&source, 1}, compiler, link)[0]);
   }
   return *loaded;
+}
+
+const LoadedCode* try_to_load_code(const jit::CustomKernel& code, const Device& device) {
+  const LoadedCode* loaded = find_code(code, device);
+  if (loaded != nullptr || (CompilerLock(), store_of(device).refused.contains(key_of(code)))) return loaded;
+  try {
+    const Waiting waiting;
+    device.with_context([&] { loaded = &load_code(code, device); });
+  } catch (const Interrupted&) {
+    throw;
+  } catch (const std::exception&) {
+    const CompilerLock lock;
+    store_of(device).refused.insert(key_of(code));
+  }
+  return loaded;
+}
+
+const LoadedCode* find_code(const jit::CustomKernel& code, const Device& device) {
+  const CompilerLock lock;
+  return store_of(device).by_text[key_of(code)];
 }
 
 CodeSession::~CodeSession() {

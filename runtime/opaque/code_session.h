@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <string>
 #include <string_view>
 
 #include "jit/custom/abi.h"
@@ -17,11 +18,19 @@ namespace jute {
 struct LoadedCode {
   code_abi::Entry entry;
   Device::Launcher launch;
+  /// As in jit::CodeBinary.
+  std::string accesses;
+
+  bool may_write(std::size_t tensor) const { return accesses.empty() || accesses[tensor] == 'w'; }
 };
 
 /// Returns `code` ready to run, from memory, from the disk cache or from the compiler. It stays loaded. It may call the
 /// functions of `companion`, which must be the same for equal code.
 const LoadedCode& load_code(const jit::CustomKernel& code, const Device& device, code_abi::Entry companion = nullptr);
+/// The same, but gives null for code that cannot be loaded, and then does not try that code again.
+const LoadedCode* try_to_load_code(const jit::CustomKernel& code, const Device& device);
+/// Gives null unless `code` has been loaded.
+const LoadedCode* find_code(const jit::CustomKernel& code, const Device& device);
 
 /// What the user's host code may ask of a device, during one operator. Scratch memory ends with the session.
 class CodeSession final : code_abi::Device {

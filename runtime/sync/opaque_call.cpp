@@ -9,6 +9,7 @@
 #include "runtime/device/device.h"
 #include "runtime/device/step_timer.h"
 #include "runtime/graph/tape.h"
+#include "runtime/graph/updating_opaque.h"
 #include "runtime/process/embedder.h"
 #include "runtime/process/lock.h"
 #include "runtime/sync/faults.h"
@@ -37,9 +38,8 @@ void await_other_thread(const OpaqueCall& call) {
 }
 
 /// Runs `call` on the operands of `node`, and leaves its results or its failure in `call`.
-void execute(OpaqueCall& call, const Node& node) {
+void execute(OpaqueCall& call, const Node& node, Place place) {
   const Place usual = current_place();
-  const Place place = usual != kHost && call.opaque->runs_on(usual) ? usual : kHost;
   const std::vector<Node*> operands(node.operands.begin(), node.operands.end());
   collect_fault_reports(operands, place);
   // Once the lock is released, another thread could free or move the operands, so their memory is pinned.
@@ -51,7 +51,6 @@ void execute(OpaqueCall& call, const Node& node) {
       call.failure = operand->failure;
       return;
     }
-    operand->storage->packed_forms.reset();  // Nothing stops the user's code from writing to an input.
     // An operand on the Programs' device is copied rather than moved, or the next Program would have to fetch it back.
     const bool stays = operand->storage->place() == usual && place != usual;
     held.push_back(pin(stays ? operand->storage->copy_at(place) : brought_to(place, operand->storage)));
@@ -91,6 +90,19 @@ void execute(OpaqueCall& call, const Node& node) {
   if (step_timer::is_on) profiler::note_opaque(node, call, inputs);
 }
 
+/// The same, but an output that is an unchanged input shares that input's memory, and is the only kind to outlast a
+/// failure.
+void make_results(OpaqueCall& call, const Node& node) {
+  const Place place = place_of(*call.opaque);
+  std::vector<std::shared_ptr<Storage>> inputs;
+  for (const Node* operand : node.operands) inputs.push_back(operand->storage);
+  execute(call, node, place);
+  if (call.failure) call.results.assign(call.types.size(), nullptr);
+  if (const auto* updating = dynamic_cast<const UpdatingOpaque*>(call.opaque.get())) {
+    for (const auto& [input, output] : updating->unchanged_inputs(place)) call.results[output] = inputs[input];
+  }
+}
+
 }  // namespace
 
 OpaqueCall::OpaqueCall(std::shared_ptr<Opaque> opaque, std::span<const TensorType> types)
@@ -102,6 +114,11 @@ OpaqueCall::OpaqueCall(std::shared_ptr<Opaque> opaque, std::span<const TensorTyp
 }
 
 OpaqueCall::~OpaqueCall() { --live_calls; }
+
+Place place_of(const Opaque& opaque) {
+  const Place usual = current_place();
+  return usual != kHost && opaque.runs_on(usual) ? usual : kHost;
+}
 
 bool has_opaque_nodes() { return live_calls > 0; }
 
@@ -118,15 +135,15 @@ void run_opaque(Node& node) {
   if (!node.is_pending()) return;
   const std::shared_ptr<OpaqueCall> call = node.call;
   await_other_thread(*call);
-  if (call->opaque) execute(*call, node);
+  if (call->opaque) make_results(*call, node);
   const std::shared_ptr<Opaque> spent = std::move(call->opaque);
   if (!node.is_pending()) return;
-  if (call->failure) {
-    settle_as_failed(node, call->failure);
-    note_fault(call->failure, call->recorded_on);
+  if (std::shared_ptr<Storage> result = std::move(call->results[node.arguments[0]])) {
+    settle(node, std::move(result));
   } else {
-    settle(node, std::move(call->results[node.arguments[0]]));
+    settle_as_failed(node, call->failure);
   }
+  if (spent || node.has_failed()) note_fault(call->failure, call->recorded_on);
   if (std::erase(effects(), &node) > 0) release(node);
 }
 

@@ -36,6 +36,9 @@ struct OpaqueCall {
   std::exception_ptr failure;
 };
 
+/// Where `opaque` would run now.
+Place place_of(const Opaque& opaque);
+
 /// Whether any opaque node is pending. Most syncs have none, and need not look for them.
 bool has_opaque_nodes();
 

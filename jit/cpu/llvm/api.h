@@ -26,6 +26,9 @@ struct CompileJob {
   /// receives the names of the host stubs of the source's CUDA kernels, in the order of the numbers that they pass to
   /// `cudaLaunchKernel`.
   std::vector<std::string>* user_stubs = nullptr;
+  /// For the user's code. If that has a function `jute_run`, this receives whether it may write through each of its
+  /// pointer parameters. False is proved by the optimiser. True may only mean that it lost track of the pointer.
+  std::vector<bool>* user_writes = nullptr;
   /// The target whose system headers the user's code sees.
   std::string_view triple = {};
 

@@ -106,6 +106,25 @@ std::vector<std::string> number_stubs(llvm::Module& module) {
   return stubs;
 }
 
+/// Lets the optimiser infer which parameters `function` writes through, and keep that as their attributes. It draws no
+/// conclusion from the body of an inline function or a template that a linker could replace, so those become private.
+void prepare_to_examine(llvm::Function& function) {
+  function.addFnAttr(llvm::Attribute::NoInline);
+  for (llvm::Function& other : *function.getParent()) {
+    if (!other.hasLinkOnceODRLinkage()) continue;
+    other.setComdat(nullptr);
+    other.setLinkage(llvm::GlobalValue::InternalLinkage);
+  }
+}
+
+std::vector<bool> writes_of(const llvm::Function& optimised) {
+  std::vector<bool> writes;
+  for (const llvm::Argument& parameter : optimised.args()) {
+    if (parameter.getType()->isPointerTy()) writes.push_back(!parameter.onlyReadsMemory());
+  }
+  return writes;
+}
+
 llvm::Error optimise(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
@@ -148,10 +167,13 @@ std::string compile_with_clang(const CompileJob& job, std::string& errors) {
   } else {
     inline_all_but_noinline(*module);
   }
+  llvm::Function* const examined = job.is_user_code() ? module->getFunction("jute_run") : nullptr;
+  if (examined != nullptr) prepare_to_examine(*examined);
   if (llvm::Error error = optimise(*module, *machine, job.pipeline)) {
     errors += llvm::toString(std::move(error));
     return {};
   }
+  if (examined != nullptr) *job.user_writes = writes_of(*examined);
   std::string object = emit_object(*module, *machine);
   return context.getDiagHandlerPtr()->HasErrors ? std::string() : object;
 }

@@ -8,7 +8,6 @@
 #include "jit/custom/includes.h"
 #include "jit/custom/teams.h"
 #include "jit/custom/tokens.h"
-#include "jit/custom/written_inputs.h"
 #include "tools/fuzz/parsers/target.h"
 #include "tools/fuzz/parsers/word_mutator.h"
 
@@ -28,6 +27,7 @@ void try_splitting(std::string_view source) {
   ensure(lines_in(statements) == lines_in(source), "the statements keep their lines");
   ensure(lines_in(jit::host_part(source)) == lines_in(source), "the host's part keeps its lines");
   ensure(lines_in(jit::device_part(source, {})) == lines_in(source), "the device's part keeps its lines");
+  ensure(lines_in(jit::with_launches_as_calls(source)) == lines_in(source), "launches as calls keep their lines");
 }
 
 }  // namespace
@@ -36,7 +36,6 @@ void try_input(std::string_view input) {
   ensure(jit::text_of(jit::tokenize(input)) == input, "tokens join to their source");
   ensure(lines_in(jit::without_dead_branches(input, {})) == lines_in(input), "dead branches leave their lines");
   ensure(lines_in(jit::with_teams_in_turn(input)) == lines_in(input), "a region that takes turns keeps its lines");
-  ensure(jit::written_inputs(input).empty() || contains(input, "in"), "an input that is written is named");
   jit::MacroScope scope{
       .ranks = {{"in0", 1}, {"in1", 2}, {"out0", 1}},
       .aliases = {{"out", "out0"}},
