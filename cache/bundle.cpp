@@ -2,12 +2,8 @@
 // after the zeros that align it. Numbers are little-endian.
 #include "cache/bundle.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 
-#include <cerrno>
 #include <cstdint>
 #include <stdexcept>
 #include <string>
@@ -86,21 +82,6 @@ std::vector<std::string_view> blobs_of(std::string_view bytes, std::string_view 
   }
   require(offset == bytes.size(), "is damaged: it goes on after its last part");
   return blobs;
-}
-
-Mapping::Mapping(const std::filesystem::path& path) {
-  const File file = adopt(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), "rb");
-  struct stat status{};
-  if (!file || fstat(fileno(file.get()), &status) != 0) throw FileError("read", path, errno);
-  if (!S_ISREG(status.st_mode)) throw FileError("map", path, S_ISDIR(status.st_mode) ? EISDIR : ENODEV);
-  if (status.st_size == 0) return;
-  void* start = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, fileno(file.get()), 0);
-  if (start == MAP_FAILED) throw FileError("map", path, errno);
-  bytes_ = {static_cast<const char*>(start), static_cast<std::size_t>(status.st_size)};
-}
-
-Mapping::~Mapping() {
-  if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
 }
 
 }  // namespace jute::cache

@@ -16,19 +16,4 @@ void write_bundle(const std::filesystem::path& path, std::string_view signature,
 /// throws std::invalid_argument, whose message can follow the file's name.
 std::vector<std::string_view> blobs_of(std::string_view bytes, std::string_view signature);
 
-/// A whole file in memory, read-only. Processes share its pages, and replacing the file leaves them as they are.
-class Mapping {
- public:
-  /// Throws FileError.
-  explicit Mapping(const std::filesystem::path& path);
-  ~Mapping();
-  Mapping(const Mapping&) = delete;
-  Mapping& operator=(const Mapping&) = delete;
-
-  [[nodiscard]] std::string_view bytes() const { return bytes_; }
-
- private:
-  std::string_view bytes_;
-};
-
 }  // namespace jute::cache

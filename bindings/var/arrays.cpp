@@ -1,6 +1,7 @@
 /// Var's exchange of data with Python: copies in and out, and memory that is shared through NumPy or DLPack.
 #include <fmt/core.h>
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
 
 #include "bindings/glue/api.h"
 #include "bindings/glue/cuda.h"
@@ -8,6 +9,7 @@
 #include "ops/index/reindex.h"
 #include "runtime/data.h"
 #include "runtime/devices.h"
+#include "runtime/mapped_file.h"
 #include "runtime/sync/sync.h"
 
 namespace jute::python {
@@ -246,6 +248,22 @@ void bind_sharing(Api& api) {
         return vars;
       },
       "operands"_a);
+}
+
+/// What saving and loading need.
+void bind_raw_bytes(Api& api) {
+  nb::class_<MappedFile>(api.module, "_MappedFile")
+      .def(nb::init<const std::filesystem::path&, bool>(), "path"_a, "stays_unchanged"_a)
+      .def("tensor", &MappedFile::tensor, "offset"_a, "dtype"_a, "shape"_a);
+  // Gives a Var, and its bytes for the caller to fill before any operator sees it.
+  api.module.def(
+      "_unfilled",
+      [](Dtype dtype, const Shape& shape) {
+        const auto [var, data] = make_buffer(dtype, shape);
+        const Shape count{var.numel() * size_of(dtype)};
+        return std::pair(var, Ndarray(view_of<nb::numpy>(std::shared_ptr<void>(read(var), data), Dtype::uint8, count)));
+      },
+      "dtype"_a, "shape"_a);
   api.internal(
       "_from_bits",
       [](nb::handle bits, Dtype dtype) {
@@ -276,6 +294,7 @@ void bind_arrays(Api& api) {
 jt.Var([1. 2.], dtype=float32))"));
   bind_reading(api);
   bind_sharing(api);
+  bind_raw_bytes(api);
 }
 
 }  // namespace jute::python

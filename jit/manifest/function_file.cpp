@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "cache/bundle.h"
+#include "cache/mapping.h"
 #include "jit/ir/error.h"
 #include "jit/manifest/json.h"
 
@@ -215,7 +216,7 @@ FunctionFile function_in(std::span<const std::string_view> blobs) {
 }
 
 FunctionFile read_function(const std::filesystem::path& path) {
-  const auto mapping = std::make_shared<const cache::Mapping>(path);
+  const auto mapping = std::make_shared<const cache::Mapping>(path, cache::Guard::if_possible);
   if (!mapping->bytes().starts_with(kSignature.substr(0, mapping->bytes().size()))) {
     throw ValueError(fmt::format("{} is not a function from jt.export", path.native()));
   }

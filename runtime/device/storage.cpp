@@ -66,12 +66,16 @@ std::shared_ptr<Storage> Storage::frozen_copy() {
 std::shared_ptr<Storage> brought_to(Place place, const std::shared_ptr<Storage>& storage) {
   if (storage->place() == place) return storage;
   // Asked before the copy, during which a borrower may still write and then let go.
-  const bool must_stay = storage->is_exposed() || storage->is_borrowed() || storage->pins_ > 0;
+  // Constant memory may be left behind, or a GPU would fetch a mapped weight again for each Program.
+  const bool must_stay =
+      storage->is_exposed() || (storage->is_borrowed() && !storage->is_constant()) || storage->pins_ > 0;
   std::shared_ptr<Storage> copy = storage->copy_at(place);
   if (must_stay) return copy;
   storage->packed_forms.reset();
   std::swap(storage->data_, copy->data_);
   std::swap(storage->device_, copy->device_);
+  std::swap(storage->owner_, copy->owner_);
+  std::swap(storage->terms_, copy->terms_);
   return storage;
 }
 

@@ -1,4 +1,4 @@
-"""Saves, loads and downloads files: Jittor's pickles, PyTorch's files, safetensors and NumPy's files."""
+"""Saves, loads and downloads files: Jittor's pickles, PyTorch's files, safetensors, GGUF and NumPy's files."""
 
 import io
 import os
@@ -33,20 +33,23 @@ def save(params_dict: Any, path: File) -> None:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
 
 
-def load(path: File, allow: Iterable[Any] = ()) -> Any:
-    """Loads a file of Jittor, PyTorch (which need not be installed), safetensors or NumPy, or an index of shards.
+def load(path: File, allow: Iterable[Any] = (), *, copy: bool | None = None) -> Any:
+    """Loads a file of Jittor, PyTorch (which need not be installed), safetensors, GGUF or NumPy, or an index of shards.
 
     `path` may also be a binary file, or an http or https address, which is fetched once and kept.
     The format is told from the content, and tensors keep their dtypes. A file can build tensors, arrays, containers
     and jute's own layers, and can run no other code. `allow` admits more: classes and functions, or their names as
     "module.name". A damaged or foreign file raises ValueError.
+
+    Large tensors stay in the file's pages, where jute can keep them safe from later changes to the file. `copy=False`
+    promises that nobody will write into the file, and maps it anywhere. `copy=True` always reads it into memory.
     """
     from . import reading
 
     admitted = [allow] if isinstance(allow, str) else list(allow)
     if isinstance(path, (str, os.PathLike)):
-        return reading.read_location(os.fspath(path), admitted)
-    return reading.read_open_file(_binary("load", path, "read"), _name_of(path), admitted)
+        return reading.read_location(os.fspath(path), admitted, copy)
+    return reading.read_open_file(_binary("load", path, "read"), _name_of(path), admitted, copy)
 
 
 def _binary(op: str, file: Any, method: str) -> IO[bytes]:

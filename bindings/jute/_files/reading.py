@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from . import jittor_format, numpy_format, safetensors_format, torch_format
+from . import gguf_format, jittor_format, numpy_format, safetensors_format, torch_format
+from .mapping import MappableFile
 from .refusal import Damage, Refusal
 
 # Enough to reach the signature of a tar archive.
@@ -25,27 +26,27 @@ class _Index:
     shard_of: dict[str, str]
 
 
-def read_location(location: str, allow: Sequence[Any]) -> Any:
+def read_location(location: str, allow: Sequence[Any], copy: bool | None) -> Any:
     """Reads a path or a URL."""
-    return _with_shards(_read_one(location, allow), location, allow)
+    return _with_shards(_read_one(location, allow, copy), location, allow, copy)
 
 
-def read_open_file(file: IO[bytes], name: str, allow: Sequence[Any]) -> Any:
+def read_open_file(file: IO[bytes], name: str, allow: Sequence[Any], copy: bool | None) -> Any:
     """Reads from the file's position to its end."""
     if not (hasattr(file, "seekable") and file.seekable() and file.tell() == 0):
         if not (rest := file.read()):
             raise Damage(f"{name or 'load'}: nothing is left to read; after saving to a file, call its seek(0)")
         file = io.BytesIO(rest)
-    return _with_shards(_read(file, name or "load", allow), name, allow)
+    return _with_shards(_read(file, name or "load", allow), name, allow, copy)
 
 
 def _is_address(location: str) -> bool:
     return location.startswith(("http://", "https://", "jittorhub://"))
 
 
-def _read_one(location: str, allow: Sequence[Any]) -> Any:
+def _read_one(location: str, allow: Sequence[Any], copy: bool | None) -> Any:
     def read_path(path: Path | str) -> Any:
-        with open(path, "rb") as file:
+        with MappableFile(path, copy) as file:
             return _read(file, location, allow)
 
     if not _is_address(location):
@@ -73,6 +74,8 @@ def _read_any_format(file: IO[bytes], allow: Sequence[Any]) -> Any:
         raise Damage("the file is empty")
     if start.startswith(b"version https://git-lfs"):
         raise Damage("this is a Git LFS pointer, not the file itself; run `git lfs pull`")
+    if gguf_format.is_gguf(start):
+        return gguf_format.read(file)
     if safetensors_format.is_safetensors(start):
         return safetensors_format.read(file)
     if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):  # A zip archive, or an empty one.
@@ -103,13 +106,13 @@ def _read_index(file: IO[bytes]) -> _Index:
     return _Index(shard_of)
 
 
-def _with_shards(content: Any, location: str, allow: Sequence[Any]) -> Any:
+def _with_shards(content: Any, location: str, allow: Sequence[Any], copy: bool | None) -> Any:
     """Returns `content`, or for an index the tensors of all its shards, which lie beside `location`."""
     if not isinstance(content, _Index):
         return content
     if not location:
         raise Refusal("load: this is an index of shards, which lie beside it; pass its path")
-    shards = {name: _read_one(_beside(location, name), allow) for name in sorted(set(content.shard_of.values()))}
+    shards = {name: _read_one(_beside(location, name), allow, copy) for name in sorted(set(content.shard_of.values()))}
     for key, name in content.shard_of.items():
         if not isinstance(shards[name], Mapping) or key not in shards[name]:
             raise Damage(f"{location}: it lists {key!r} in {name}, which does not hold it")

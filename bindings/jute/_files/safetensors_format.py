@@ -1,13 +1,17 @@
 """The safetensors format: a flat dict of tensors."""
 
+import json
+import math
+import os
+from operator import index
 from typing import IO, Any
-
-import numpy as np
 
 from .. import _core
 from .._core import Var
+from .mapping import read_tensor
 from .refusal import Refusal
 from .tensor_dicts import flat_tensors
+from .unpickler import WholeReads
 
 _DTYPES = {
     "BOOL": "bool",
@@ -23,7 +27,7 @@ def _library() -> Any:
     try:
         import safetensors
     except ImportError as error:
-        raise ImportError("a .safetensors file needs a package: pip install 'jute-tensor[safetensors]'") from error
+        raise ImportError("writing .safetensors needs a package: pip install 'jute-tensor[safetensors]'") from error
     return safetensors
 
 
@@ -32,16 +36,24 @@ def is_safetensors(start: bytes) -> bool:
 
 
 def read(file: IO[bytes]) -> dict[str, Var]:
-    entries = dict(_library().deserialize(file.read()))
-    tensors = {}
-    for name in sorted(entries):
-        entry = entries.pop(name)  # Frees each one's bytes as its Var is made.
+    """Reads the header itself, since the package does not tell where a tensor lies."""
+    whole = WholeReads(file)
+    header = json.loads(whole.read(int.from_bytes(whole.read(8), "little")))
+    header.pop("__metadata__", None)
+    places = {}
+    start = end = file.tell()
+    for name, entry in sorted(header.items(), key=lambda item: item[1]["data_offsets"]):
         if entry["dtype"] not in _DTYPES:
             raise Refusal(f"{name!r} is of type {entry['dtype']}, which jute does not have")
-        dtype = _core.DType(_DTYPES[entry["dtype"]])
-        bits = np.frombuffer(entry["data"], f"<u{dtype.dsize()}").reshape(entry["shape"])
-        tensors[name] = _core._from_bits(bits, dtype)
-    return tensors
+        dtype, shape = _core.DType(_DTYPES[entry["dtype"]]), list(map(index, entry["shape"]))
+        places[name] = end, dtype, shape
+        first, end = end, end + math.prod(shape) * dtype.dsize()
+        if min(shape, default=0) < 0 or entry["data_offsets"] != [first - start, end - start]:
+            raise ValueError(f"the offsets of {name!r} do not fit its shape and the tensors before it")
+    if (size := file.seek(0, os.SEEK_END)) != end:
+        raise ValueError(f"it has {size} bytes, and its header lists {end}")
+    tensors = {name: read_tensor(file, *place) for name, place in places.items()}
+    return dict(sorted(tensors.items()))
 
 
 def write(content: Any, file: IO[bytes]) -> None:

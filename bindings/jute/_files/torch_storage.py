@@ -11,8 +11,11 @@ import numpy as np
 
 from .. import _core
 from .._core import DType, Var
+from .mapping import mapped_tensor
 from .refusal import Damage
 from .unpickler import WholeReads
+
+_BLOCK_BYTES = 1 << 20
 
 
 @dataclass
@@ -30,14 +33,20 @@ class Storage:
 
     def read(self, first: int, end: int) -> memoryview:
         """Returns the bytes from `first` up to `end`."""
+        self._check()
+        self.file.seek(self.start + first)
+        return memoryview(WholeReads(self.file).read(end - first))
+
+    def _check(self) -> None:
         if not self.crc:
-            self.file.seek(self.start + first)
-            return memoryview(WholeReads(self.file).read(end - first))
-        expected, self.crc = self.crc, 0
-        whole = self.read(0, self.nbytes)
-        if zlib.crc32(whole) != expected:
+            return
+        self.file.seek(self.start)
+        file, crc = WholeReads(self.file), 0
+        for first in range(0, self.nbytes, _BLOCK_BYTES):
+            crc = zlib.crc32(file.read(min(_BLOCK_BYTES, self.nbytes - first)), crc)
+        if crc != self.crc:
             raise Damage("the file is damaged: a checksum does not match")
-        return whole[first:end]
+        self.crc = 0
 
     def part(self, offset: int, count: int) -> "Storage":
         """Returns `count` elements from `offset` on."""
@@ -66,13 +75,29 @@ class Storage:
             return _core.zeros(size, dtype=dtype)
         key = str(dtype), offset, size, stride, pending
         if key not in self._views:
-            bits = self._bits(dtype, offset, size, stride)
-            if "conj" in pending and dtype.is_complex():
-                bits = bits.conj()
-            if "neg" in pending:
-                bits = bits ^ bits.dtype.type(1 << 8 * bits.itemsize - 1) if dtype.is_float() else -bits
-            self._views[key] = _core._from_bits(bits, dtype)
+            var = None if pending else self._mapped(dtype, offset, size, stride)
+            if var is None:
+                bits = self._bits(dtype, offset, size, stride)
+                if "conj" in pending and dtype.is_complex():
+                    bits = bits.conj()
+                if "neg" in pending:
+                    bits = bits ^ bits.dtype.type(1 << 8 * bits.itemsize - 1) if dtype.is_float() else -bits
+                var = _core._from_bits(bits, dtype)
+            self._views[key] = var
         return self._views[key]
+
+    def _mapped(self, dtype: DType, offset: int, size: Sequence[int], stride: Sequence[int]) -> Var | None:
+        steps = enumerate(zip(size, stride, strict=True))
+        is_dense = all(
+            count == 1 or (count > 1 and step == math.prod(size[axis + 1 :])) for axis, (count, step) in steps
+        )
+        fits = 0 <= offset <= self.nbytes // dtype.dsize() - math.prod(size)
+        if not is_dense or not fits or self.byte_order == ">":
+            return None
+        var = mapped_tensor(self.file, self.start + offset * dtype.dsize(), dtype, size)
+        if var is not None:
+            self._check()
+        return var
 
     def _bits(self, dtype: DType, offset: int, size: Sequence[int], stride: Sequence[int]) -> np.ndarray:
         width = dtype.dsize()
