@@ -91,6 +91,7 @@ jt.Var([ 5. 13.], dtype=float32))");
 
 >>> jt.igamma(1, [0, 1])
 jt.Var([0.     0.6321], dtype=float32))");
+  api.module.def("_special_function", special_function, "name"_a, "x"_a, "y"_a = nb::none());
   api.method(
       "all_equal", [](const Var& a, const Var& b) { return to_item("all_equal", all(equal(a, b))).is(Py_True); }, "a",
       "b"_a, R"(Whether all elements are equal, as a Python bool. It syncs.

@@ -13,6 +13,7 @@
 #include "ops/linalg/fft.h"
 #include "ops/linalg/norms.h"
 #include "ops/linalg/products.h"
+#include "ops/linalg/triangular.h"
 
 namespace jute::python {
 namespace {
@@ -57,6 +58,20 @@ void bind_factorisations(Api& api) {
   });
   api.internal("_cond", linalg::cond);
   api.internal("_matrix_rank", linalg::matrix_rank, "x"_a, "atol"_a, "rtol"_a.none(), "hermitian"_a);
+}
+
+void bind_triangular(Api& api) {
+  api.internal("_lu_factor", [](const Var& a) {
+    const auto [factors, pivots, status] = linalg::lu_factor(a);
+    return std::tuple(factors, pivots, status);
+  });
+  api.internal("_try_cholesky", [](const Var& a) {
+    const auto [lower, status] = linalg::try_cholesky(a);
+    return std::pair(lower, status);
+  });
+  api.internal("_row_order", linalg::row_order);
+  api.internal("_lu_solve", linalg::lu_solve);
+  api.internal("_solve_triangular", linalg::solve_triangular);
 }
 
 void bind_complex(Api& api) {
@@ -174,6 +189,7 @@ void take_complex_numbers(Api& api, const char* name) {
 
 void bind_linalg(Api& api) {
   bind_factorisations(api);
+  bind_triangular(api);
   bind_complex(api);
   bind_products(api);
   for (const char* name : {"matmul", "tensordot", "kron"}) take_complex_numbers(api, name);

@@ -112,6 +112,9 @@ jt.Var([ True  True], dtype=bool))");
 
 >>> jt.poisson([0.0, 1000.0]) > 0
 jt.Var([False  True], dtype=bool))");
+  api.internal("_rand_by_key", rand_by_key);
+  api.internal("_randn_by_key", randn_by_key);
+  api.internal("_randint_by_key", randint_by_key);
   api.module
       .def(
           "set_seed", [](std::int64_t seed) { set_seed(static_cast<std::uint64_t>(seed)); }, "seed"_a,

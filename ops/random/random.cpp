@@ -22,14 +22,28 @@
 namespace jute {
 namespace {
 
-/// 64 fresh bits for each element of `shape`.
-Var random_bits(std::string_view op, const Shape& shape) {
-  const GraphLock lock;
-  const Shape checked = checked_shape(op, shape);
-  const Var position = cast(flat_position(checked, Axes::all(checked.rank())), Dtype::uint64);
-  const auto [stream, seed] = record_draw();
-  return elementwise(op, Prim::philox, Dtype::uint64, {&position, &stream, &seed});
-}
+/// Where an operator's random bits come from: jute's generator, or else `key`.
+struct Source {
+  Var key = {};
+  std::int64_t draws = 0;
+
+  /// 64 fresh bits for each element of `shape`.
+  Var bits(std::string_view op, const Shape& shape) {
+    const GraphLock lock;
+    const Shape checked = checked_shape(op, shape);
+    const Var position = cast(flat_position(checked, Axes::all(checked.rank())), Dtype::uint64);
+    const auto [stream, seed] = key.defined() ? draw_by_key(op) : record_draw();
+    return elementwise(op, Prim::philox, Dtype::uint64, {&position, &stream, &seed});
+  }
+
+  Draw draw_by_key(std::string_view op) {
+    require_integer(op, key.dtype());
+    if (key.numel() != 1) refuse(op, "the key has shape {}; expected one element", to_string(key.shape()));
+    return {constant(draws++, Dtype::uint64), node::reshape(cast(key, Dtype::uint64), {})};
+  }
+};
+
+Var random_bits(std::string_view op, const Shape& shape) { return Source().bits(op, shape); }
 
 /// The number of bits in a float's significand. A fraction of that many bits is exact, so it cannot round up to 1.
 int precision_of(Dtype dtype) {
@@ -41,6 +55,31 @@ int precision_of(Dtype dtype) {
 Var fraction(const Var& bits, int count, Dtype dtype) {
   const Var top = cast(right_shift(bits, 64 - count), count < 32 ? Dtype::int32 : Dtype::int64);
   return cast(top, dtype) * std::ldexp(1.0, -count);
+}
+
+Var uniform_from(Source source, const Shape& shape, Dtype dtype) {
+  require_float("rand", dtype);
+  return fraction(source.bits("rand", shape), precision_of(dtype), dtype).detached();
+}
+
+Var normal_from(Source source, const Shape& shape, Dtype dtype) {
+  require_float("randn", dtype);
+  const Dtype working = working_type(dtype);
+  const bool wide = working == Dtype::float64;
+  const int count = wide ? 53 : 31;
+  const Var bits = source.bits("randn", shape), more_bits = wide ? source.bits("randn", shape) : left_shift(bits, 32);
+  // Box and Muller's transform. Half a step keeps the logarithm's argument above 0.
+  const Var radius = sqrt(-2 * log(fraction(bits, count, working) + std::ldexp(0.5, -count)));
+  return cast(radius * cos(fraction(more_bits, count, working) * (2 * std::numbers::pi)), dtype).detached();
+}
+
+Var integers_from(Source source, std::int64_t low, std::int64_t high, const Shape& shape, Dtype dtype) {
+  if (low >= high) refuse("randint", "low {} should be less than high {}", low, high);
+  if (!Scalar(low).fits(dtype) || !Scalar(high - 1).fits(dtype)) {
+    refuse<OverflowError>("randint", "{} cannot hold the values from {} to {}", name_of(dtype), low, high - 1);
+  }
+  const std::uint64_t count = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
+  return cast(cast(source.bits("randint", shape) % count, Dtype::int64) + low, dtype).detached();
 }
 
 /// Marsaglia and Tsang's rejection method, for an `alpha` of at least 1. The number of draws is fixed, so that they
@@ -82,29 +121,16 @@ std::uint64_t get_seed() {
   return generator().seed;
 }
 
-Var rand(const Shape& shape, Dtype dtype) {
-  require_float("rand", dtype);
-  return fraction(random_bits("rand", shape), precision_of(dtype), dtype).detached();
-}
-
-Var randn(const Shape& shape, Dtype dtype) {
-  require_float("randn", dtype);
-  const Dtype working = working_type(dtype);
-  const bool wide = working == Dtype::float64;
-  const int count = wide ? 53 : 31;
-  const Var bits = random_bits("randn", shape), more_bits = wide ? random_bits("randn", shape) : left_shift(bits, 32);
-  // Box and Muller's transform. Half a step keeps the logarithm's argument above 0.
-  const Var radius = sqrt(-2 * log(fraction(bits, count, working) + std::ldexp(0.5, -count)));
-  return cast(radius * cos(fraction(more_bits, count, working) * (2 * std::numbers::pi)), dtype).detached();
-}
-
+Var rand(const Shape& shape, Dtype dtype) { return uniform_from({}, shape, dtype); }
+Var randn(const Shape& shape, Dtype dtype) { return normal_from({}, shape, dtype); }
 Var randint(std::int64_t low, std::int64_t high, const Shape& shape, Dtype dtype) {
-  if (low >= high) refuse("randint", "low {} should be less than high {}", low, high);
-  if (!Scalar(low).fits(dtype) || !Scalar(high - 1).fits(dtype)) {
-    refuse<OverflowError>("randint", "{} cannot hold the values from {} to {}", name_of(dtype), low, high - 1);
-  }
-  const std::uint64_t count = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
-  return cast(cast(random_bits("randint", shape) % count, Dtype::int64) + low, dtype).detached();
+  return integers_from({}, low, high, shape, dtype);
+}
+
+Var rand_by_key(const Var& key, const Shape& shape, Dtype dtype) { return uniform_from({key}, shape, dtype); }
+Var randn_by_key(const Var& key, const Shape& shape, Dtype dtype) { return normal_from({key}, shape, dtype); }
+Var randint_by_key(const Var& key, std::int64_t low, std::int64_t high, const Shape& shape, Dtype dtype) {
+  return integers_from({key}, low, high, shape, dtype);
 }
 
 Var randperm(std::int64_t count, Dtype dtype) { return cast(sort(random_bits("randperm", {count})).indices, dtype); }

@@ -22,6 +22,12 @@ Var randint(std::int64_t low, std::int64_t high, const Shape& shape, Dtype dtype
 /// The numbers from 0 to `count` - 1, shuffled.
 Var randperm(std::int64_t count, Dtype dtype = Dtype::int32);
 
+/// The same three as pure functions of `key`, which holds one integer. They leave jute's own seed and count alone, and
+/// serve a caller that has a generator of its own.
+Var rand_by_key(const Var& key, const Shape& shape, Dtype dtype);
+Var randn_by_key(const Var& key, const Shape& shape, Dtype dtype);
+Var randint_by_key(const Var& key, std::int64_t low, std::int64_t high, const Shape& shape, Dtype dtype);
+
 /// Normal, with a gradient for `mean` and `deviation`. The default shape is their broadcast.
 Var normal(const Operand& mean, const Operand& deviation, const std::optional<Shape>& shape = {},
            Dtype dtype = Dtype::float32);

@@ -24,12 +24,30 @@ using Dsyevd = void(const char* jobz, const char* uplo, const Int* n, double* a,
 using Zgeev = void(const char* jobvl, const char* jobvr, const Int* n, Complex* a, const Int* lda, Complex* w,
                    Complex* vl, const Int* ldvl, Complex* vr, const Int* ldvr, Complex* work, const Int* lwork,
                    double* rwork, Int* info, std::size_t, std::size_t);
+template <class Real>
+using Getrf = void(const Int* m, const Int* n, Real* a, const Int* lda, Int* ipiv, Int* info);
+template <class Real>
+using Potrf = void(const char* uplo, const Int* n, Real* a, const Int* lda, Int* info, std::size_t);
+template <class Real>
+using Trsm = void(const char* side, const char* uplo, const char* transa, const char* diag, const Int* m, const Int* n,
+                  const Real* alpha, const Real* a, const Int* lda, Real* b, const Int* ldb, std::size_t, std::size_t,
+                  std::size_t, std::size_t);
+
+/// The routines that come in both precisions.
+template <class Real>
+struct Triangular {
+  Getrf<Real>* getrf;
+  Potrf<Real>* potrf;
+  Trsm<Real>* trsm;
+};
 
 struct Api {
   Dgesdd* dgesdd;
   Zgesdd* zgesdd;
   Dsyevd* dsyevd;
   Zgeev* zgeev;
+  Triangular<float> float32;
+  Triangular<double> float64;
   void (*set_thread_count)(int count);
 };
 
