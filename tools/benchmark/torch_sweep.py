@@ -2,6 +2,8 @@
 
 `operators` takes PyTorch's own table of operators in float32, with gradients. It needs expecttest, and leaves out the
 inputs that the back end aot_eager gets wrong too. `models` takes architectures of timm and transformers.
+
+Where Dynamo breaks the graph, part of the work reaches no back end. That has a verdict of its own.
 """
 
 import argparse
@@ -14,6 +16,7 @@ from functools import partial
 from typing import Any
 
 import torch
+from torch._dynamo.utils import counters
 from torch.utils._pytree import tree_leaves
 
 from jute._torch import backend
@@ -56,7 +59,7 @@ def results_and_gradients(function: Callable[..., Any], sample: Any) -> Any:
     return results, torch.autograd.grad(outputs, inputs, upstream, allow_unused=True, materialize_grads=True)
 
 
-def check_operator(operator: Any, count: int) -> bool:
+def check_operator(operator: Any, count: int, dtype: Any) -> bool:
     def call(first: Any, args: Any, kwargs: Any) -> Any:
         return operator.op(first, *args, **kwargs)
 
@@ -65,7 +68,8 @@ def check_operator(operator: Any, count: int) -> bool:
         results = results_and_gradients(torch.compile(call, backend=compiler), sample)
         torch.testing.assert_close(results, results_and_gradients(call, sample), rtol=1e-3, atol=1e-4, equal_nan=True)
 
-    samples = list(operator.sample_inputs("cpu", torch.float32, requires_grad=operator.supports_autograd))
+    has_gradient = operator.supports_autograd and dtype in operator.supported_backward_dtypes("cpu")
+    samples = list(operator.sample_inputs("cpu", dtype, requires_grad=has_gradient))
     has_compared = False
     for sample in samples[:: -max(len(samples) // count, 1)][:count]:
         try:
@@ -80,13 +84,17 @@ def check_operator(operator: Any, count: int) -> bool:
     return has_compared
 
 
-def operator_checks(count: int) -> Iterator[Check]:
-    from torch.testing._internal.common_methods_invocations import op_db
+def operator_checks(count: int, dtype: Any) -> Iterator[Check]:
+    from torch.testing._internal import common_methods_invocations as table
 
-    for operator in op_db:
+    # Dynamo does not trace into this wrapper, so no random operator would be compiled. `compare` seeds them instead.
+    table.wrapper_set_seed = lambda function, *args, **kwargs: function(*args, **kwargs)
+    # Only PyTorch's own draws can be compared value by value. They count as fallbacks.
+    torch._inductor.config.fallback_random = True
+    for operator in table.op_db:
         # The `empty` family has no values to compare.
-        if torch.float32 in operator.supported_dtypes("cpu") and "empty" not in operator.name:
-            yield operator.full_name, partial(check_operator, operator, count)
+        if dtype in operator.supported_dtypes("cpu") and "empty" not in operator.name:
+            yield operator.full_name, partial(check_operator, operator, count, dtype)
 
 
 def check_model(build: Callable[[], Any]) -> bool:
@@ -106,27 +114,39 @@ def model_checks() -> Iterator[Check]:
     yield from ((name, partial(check_model, partial(text_model, name, 2, 16))) for name in TEXT_MODELS.split())
 
 
+def verdict_on(check: Callable[[], bool], fallbacks: Fallbacks) -> tuple[str, str]:
+    fallbacks.names.clear()
+    counters.clear()
+    try:
+        if not check():
+            return "left out", ""
+    except Exception as error:
+        return "FAILS", " ".join(f"{type(error).__name__}: {error}".split())[:300]
+    if fallbacks.names:
+        return "agrees with fallbacks", " ".join(sorted(fallbacks.names))
+    return "agrees with graph breaks" if counters["graph_break"] or counters["unimplemented"] else "agrees", ""
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sweep", choices=["operators", "models"])
     parser.add_argument("only", nargs="*", metavar="NAME", help="by default all")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take every Nth")
+    parser.add_argument("--first", type=int, default=0, metavar="K", help="start at the Kth, counted from 0")
     parser.add_argument("--samples", type=int, default=5, help="inputs for each operator")
+    parser.add_argument("--dtype", default="float32", choices=["float32", "float64", "complex64", "int64"])
     options = parser.parse_intermixed_args()
     warnings.simplefilter("ignore")
     fallbacks, log = Fallbacks(), logging.getLogger("jute.torch")
     log.addHandler(fallbacks)
     log.setLevel(logging.INFO)
 
-    checks = operator_checks(options.samples) if options.sweep == "operators" else model_checks()
+    dtype = getattr(torch, options.dtype)
+    checks = operator_checks(options.samples, dtype) if options.sweep == "operators" else model_checks()
     verdicts: Counter[str] = Counter()
-    for name, check in [each for each in checks if not options.only or each[0] in options.only][:: options.every]:
-        fallbacks.names.clear()
-        try:
-            verdict = ("agrees with fallbacks" if fallbacks.names else "agrees") if check() else "left out"
-            detail = " ".join(sorted(fallbacks.names))
-        except Exception as error:
-            verdict, detail = "FAILS", " ".join(f"{type(error).__name__}: {error}".split())[:300]
+    chosen = [each for each in checks if not options.only or each[0] in options.only]
+    for name, check in chosen[options.first :: options.every]:
+        verdict, detail = verdict_on(check, fallbacks)
         verdicts[verdict] += 1
         print(f"{name:40} {verdict} {detail}", flush=True)
     print(", ".join(f"{verdict}: {count}" for verdict, count in verdicts.most_common()))
