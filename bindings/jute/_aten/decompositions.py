@@ -6,10 +6,8 @@ from typing import Any
 import torch
 from torch._decomp import _core_aten_decompositions_post_autograd, get_decompositions
 
-from . import attention, layers, operators
+from . import attention, draws, linalg
 from .table import translation_of
-
-__all__ = ["decompositions", "layers", "operators"]  # Importing the last two fills the table.
 
 aten = torch.ops.aten
 
@@ -17,20 +15,12 @@ aten = torch.ops.aten
 _ALSO_DECOMPOSED = """
     _batch_norm_no_update _batch_norm_with_update_functional _log_softmax_backward_data
     _native_batch_norm_legit _native_batch_norm_legit_functional _native_batch_norm_legit_no_training
-    _softmax_backward_data addmv batch_norm_backward dot elu grid_sampler_2d hardtanh leaky_relu mv native_batch_norm
+    _softmax_backward_data addmv batch_norm_backward dist dot elu hardtanh ldexp leaky_relu mv native_batch_norm
     native_batch_norm_backward native_group_norm native_group_norm_backward native_layer_norm
     native_layer_norm_backward reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d replication_pad2d
     replication_pad3d upsample_bicubic2d upsample_bilinear2d upsample_nearest1d upsample_nearest2d upsample_nearest3d
-    narrow_copy unbind_copy
+    narrow_copy rrelu_with_noise_backward unbind_copy
 """
-
-
-def _dropout(x: Any, p: float, train: bool | None) -> Any:
-    """PyTorch draws the mask, so that its seed decides. The draw reads no tensor, so it cuts no graph in two."""
-    if train is False or p == 1:
-        return NotImplemented
-    mask = aten.bernoulli.p(torch.empty(x.shape, dtype=x.dtype, device=x.device), 1 - p) != 0
-    return x * mask * (1 / (1 - p)), mask
 
 
 @functools.cache
@@ -38,6 +28,7 @@ def decompositions() -> dict[Any, Any]:
     offered = _core_aten_decompositions_post_autograd()
     offered |= get_decompositions([getattr(aten, name) for name in _ALSO_DECOMPOSED.split()])
     return {operator: rule for operator, rule in offered.items() if not translation_of(operator)} | {
-        aten.native_dropout.default: _dropout,
         **attention.DECOMPOSITIONS,
+        **draws.DECOMPOSITIONS,
+        **linalg.DECOMPOSITIONS,
     }

@@ -4,12 +4,17 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
+from torch._prims_common import make_contiguous_strides_for
 from torch.fx import Node
 from torch.utils._pytree import tree_leaves
 
 from .tensors import Layout, is_supported
 
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
+#: Each gives its first operand with the second written into it, and with the first one's strides.
+_WRITES = {
+    getattr(torch.ops.aten, name).default for name in ("copy", "diagonal_scatter", "select_scatter", "slice_scatter")
+}
 
 
 def example_of(node: Node) -> Any:
@@ -19,6 +24,18 @@ def example_of(node: Node) -> Any:
 
 def is_number(node: Node) -> bool:
     return isinstance(example_of(node), (int, float, *_SYMBOLIC))
+
+
+def _is_only_written(node: Node) -> bool:
+    """Whether the node's elements only go into other tensors, so that nothing can tell its strides."""
+
+    def ignores_strides(user: Node) -> bool:
+        if user.target in _WRITES:
+            return user.args[0] is not node or _is_only_written(user)
+        is_view = getattr(user.target, "is_view", False) and user.target is not torch.ops.aten.as_strided.default
+        return is_view and _is_only_written(user)
+
+    return all(map(ignores_strides, node.users))
 
 
 def _numbers_in(value: Any) -> Iterator[Any]:
@@ -61,7 +78,11 @@ class Sizes:
     def of(self, node: Node) -> Any:
         """Returns a Layout for a tensor, a number for a number, and a list for several results."""
         if node not in self._nodes:
-            self._nodes[node] = self._concrete(example_of(node))
+            value = self._concrete(example_of(node))
+            # In `x[:, 1:3] = y`, PyTorch gives the new values the gaps of the slice. jute's results have none.
+            if node.target in _WRITES and not value.is_dense() and _is_only_written(node):
+                value = value._replace(strides=make_contiguous_strides_for(value.shape))
+            self._nodes[node] = value
         return self._nodes[node]
 
     def _concrete(self, value: Any) -> Any:

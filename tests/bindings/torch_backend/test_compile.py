@@ -134,7 +134,7 @@ def test_gradients_follow_new_sizes():
 
 def test_a_missing_operator_runs_in_pytorch_and_is_named(caplog):
     def function(x):
-        y = torch.special.i0e(x + 1).t() * 2
+        y = torch.special.airy_ai(x + 1).t() * 2
         return y + 1 if y.sum() > 0 else y  # a graph break
 
     x = torch.randn(3, 4)
@@ -142,7 +142,7 @@ def test_a_missing_operator_runs_in_pytorch_and_is_named(caplog):
         result, fallbacks = counted("torch_fallbacks", compiled(function), x)
     torch.testing.assert_close(result, function(x))
     assert fallbacks == 1
-    assert "i0e" in caplog.text
+    assert "airy_ai" in caplog.text
 
 
 def test_dropout_follows_the_seed_and_its_gradient_uses_its_mask():
