@@ -608,3 +608,26 @@ def test_a_finalizer_is_not_taken_for_a_part_of_the_call():
     recorded = jt.stats()["ops_recorded"]
     doubled(x)
     assert jt.stats()["ops_recorded"] == recorded
+
+
+@pytest.mark.cpu_only("it measures the host's memory")
+def test_decoding_replays_one_trace_and_writes_its_cache_in_place(run_python):
+    source = """
+        import numpy as np
+        import jute as jt
+
+        cache = jt.zeros(1 << 15, 64).stop_grad().sync()
+
+        @jt.capture
+        def step(x, place):
+            cache[place] = x
+            return jt.attention.scaled_dot_product_attention(x * 0, cache, cache, jt.arange(len(cache)) <= place)
+
+        for place in range(40):
+            before = jt.stats()
+            mean = step(jt.array(np.full((1, 64), place, np.float32)), jt.array(place)).numpy()
+            np.testing.assert_allclose(mean, place / 2, rtol=1e-6)
+            assert place < 2 or all(jt.stats()[name] == before[name] for name in ("ops_recorded", "plans_built"))
+        assert jt.stats()["peak_bytes"] < 1.2 * cache.nbytes
+    """
+    run_python(source)

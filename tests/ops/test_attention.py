@@ -68,6 +68,21 @@ def test_hidden_keys_and_values_may_hold_anything(held, options):
         np.testing.assert_allclose(got, wanted, atol=1e-12, equal_nan=False)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("queries", [1, 70])
+@pytest.mark.parametrize("layout", ["of keys", "of pairs", "transposed"])
+def test_a_mask_may_hide_the_keys_from_any_one_on(dtype, queries, layout):
+    ends = np.array([0, 1, 15, 16, 17, 97, 283, 300])
+    q, (k, v) = noise(8, queries, 4, dtype=dtype), noise(2, 8, 300, 4, seed=1, dtype=dtype)
+    ends = ends[:, None, None] - (0 if layout == "of keys" else np.arange(queries)[:, None] * 7 % 20)
+    visible = (np.arange(300) < ends) & (np.arange(300) % 50 != 3)
+    biases = np.where(visible, 0, -INF).astype(dtype)
+    mask = var(biases.swapaxes(1, 2), dtype).transpose(1, 2) if layout == "transposed" else var(biases, dtype)
+    with np.errstate(invalid="ignore"):
+        expected = np.nan_to_num(reference(q, k, v, biases))  # A query that sees no key gives 0.
+    check(attention(var(q, dtype), var(k, dtype), var(v, dtype), mask), expected, dtype)
+
+
 def test_16_bits_are_computed_in_float32_and_rounded_once():
     def results(dtype):
         q, k, v = operands((2, 3), "float16")

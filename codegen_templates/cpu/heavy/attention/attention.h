@@ -40,6 +40,27 @@ struct Attention : AttentionOperands<Acc> {
 
   JUTE_INLINE Acc unit() const { return static_cast<Acc>(params.weight_unit); }
 
+  /// Returns one past the last key that the mask shows to any of `queries`, and at least 1. So padding and the empty
+  /// part of a key-value cache cost only a look at the mask.
+  [[gnu::noinline]] Int keys_unhidden(Int head, Range queries) const {
+    const Int seen = this->keys_seen(queries);
+    if (this->mask == nullptr || params.hides == 0) return seen;
+    const Matrix<const Acc> mask = head_of(this->mask, params.mask, head);
+    const auto hides_all = [](V biases) { return sum_lanes(biases == kMinusInfinity<Acc> ? V{} : V(Acc{1})) == 0; };
+    const Int lowest = mask.row_stride == 0 ? queries.end - 1 : queries.begin;
+    Int needed = 1;
+    for (Int query = queries.end - 1; query >= lowest; --query) {  // The last query usually sees the most.
+      Int end = seen;
+      while (mask.column_stride == 1 && end > needed && end >= kWidth<Acc> &&
+             hides_all(load_widened(mask.at(query, end - kWidth<Acc>)))) {
+        end -= kWidth<Acc>;
+      }
+      while (end > needed && *mask.at(query, end - 1) == kMinusInfinity<Acc>) --end;
+      needed = max(needed, end);
+    }
+    return needed;
+  }
+
   /// Turns the scores of one vector of queries into weights, and updates their running maxima and totals. Returns the
   /// factor by which the earlier weights must be rescaled.
   JUTE_INLINE V weigh(Matrix<Acc> scores, Int keys, Acc* largest, Acc* totals, bool is_first) const {
@@ -71,7 +92,7 @@ struct Attention : AttentionOperands<Acc> {
                              params.depth, static_cast<Acc>(params.scale));
     const Matrix<const Acc> values = head_of(this->value, params.value, head);
     const Matrix<Acc> scores = this->by_query(scratch + params.scores_offset);
-    const Int end = this->keys_seen(queries);
+    const Int end = keys_unhidden(head, queries);
     for (Int first = 0; first < end; first += kKeyBlock) {
       const Int count = min(kKeyBlock, end - first);
       this->score(scores, scaled, head, queries, first, count);
@@ -97,7 +118,7 @@ struct Attention : AttentionOperands<Acc> {
     clear_matrix(output, 1, params.value_depth);
     largest = kMinusInfinity<Acc>;
     total = 0;
-    const Int end = this->keys_seen(query);
+    const Int end = keys_unhidden(head, query);
     for (Int first = 0; first < end; first += abi::kOneQueryKeyBlock) {
       const Int count = min(abi::kOneQueryKeyBlock, end - first);
       this->score_one_query(scores.data, scratch, head, query.begin, first, count);
