@@ -84,8 +84,9 @@ std::string compile(std::string_view source, const CpuTarget& target) {
 }
 
 std::string compiler_identity(const CpuTarget& target) {
+  static const auto& templates = *new std::string(templates_hash("cpu"));  // Every new Plan asks, also during the exit.
   return fmt::format("clang {} revision {}\n{}\n{}\n{}", JUTE_LLVM_VERSION, kBackEndRevision,
-                     fmt::join(flags_for(target), " "), kPipeline, templates_hash("cpu"));
+                     fmt::join(flags_for(target), " "), kPipeline, templates);
 }
 
 UserObject compile_user_code(std::string_view source, const CpuTarget& target, std::span<const std::string> folders,

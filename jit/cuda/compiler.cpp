@@ -66,7 +66,9 @@ std::string compile(std::string_view source, const CudaTarget& target) {
 }
 
 std::string compiler_identity(const CudaTarget& target) {
-  return fmt::format("nvrtc\n{}\n{}", fmt::join(flags_for(target), " "), templates_hash("cuda"));
+  static const auto& templates =
+      *new std::string(templates_hash("cuda"));  // Every new Plan asks, also during the exit.
+  return fmt::format("nvrtc\n{}\n{}", fmt::join(flags_for(target), " "), templates);
 }
 
 }  // namespace jute::jit
