@@ -15,6 +15,8 @@
 
 namespace jute::jit {
 
+inline constexpr int kManifestVersion = 2;
+
 /// Keeps its keys in the order of writing.
 using Json = nlohmann::ordered_json;
 

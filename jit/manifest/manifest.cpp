@@ -13,7 +13,6 @@ namespace jute::jit {
 namespace {
 
 constexpr std::string_view kFormat = "jute-manifest";
-constexpr int kVersion = 2;
 constexpr std::uint64_t kMaxBytes = std::uint64_t{256} << 20;
 constexpr int kMaxNesting = 200;
 
@@ -123,8 +122,9 @@ std::vector<ManifestEntry> entries_in(std::string_view text, const std::filesyst
           fmt::format(R"(not a manifest from JUTE_RECORD or jt.record, which has "format": "{}")", kFormat));
     }
     const std::int64_t version = document["version"].integer(1);
-    if (version > kVersion) {
-      document["version"].refuse(fmt::format("{} needs a newer jute; this one reads up to {}", version, kVersion));
+    if (version > kManifestVersion) {
+      document["version"].refuse(
+          fmt::format("{} needs a newer jute; this one reads up to {}", version, kManifestVersion));
     }
     document.allow_only({"format", "version", "entries"});
     const Field listed = document["entries"];
@@ -192,7 +192,7 @@ std::string to_json(const ManifestEntry& entry) {
 
 void add_to_manifest(const std::filesystem::path& path, std::string_view entry) {
   try {
-    entry_in(Field(parse_json(entry)), kVersion);
+    entry_in(Field(parse_json(entry)), kManifestVersion);
   } catch (const ValueError& error) {
     throw InternalError(fmt::format("an entry would make its manifest unreadable: {}", error.what()));
   }

@@ -41,7 +41,7 @@ def test_a_moved_read_only_cache_serves_other_sizes_and_thread_counts(target, ma
     jute_cache("prewarm", manifest, "--target", target, "--cache-dir", tmp_path / "built")
     shipped = (tmp_path / "built").rename(tmp_path / "shipped")
     subprocess.run(["chmod", "-R", "a-w", shipped], check=True)
-    sizes = [1, 2, 3, 5, 8, 32], [5, 6, 16, 17, 100]
+    sizes = [1, 2, 3, 5, 8, 32], [1, 2, 3, 4, 5, 6, 16, 17, 100]
     one, three = (serve(*sizes, JUTE_CACHE_DIR=shipped, JUTE_FORBID_COMPILE=1, JUTE_NUM_THREADS=n) for n in (1, 3))
 
     assert one["kernels_compiled"] == 0 < one["cache_hits"]
@@ -49,6 +49,24 @@ def test_a_moved_read_only_cache_serves_other_sizes_and_thread_counts(target, ma
     for answer, expected in zip(one["answers"], serve(*sizes)["answers"], strict=True):
         np.testing.assert_allclose(answer, expected, atol=0 if target == "native" else 1e-5, rtol=0)
     assert " 0 compiled" in jute_cache("prewarm", manifest, "--target", target, "--cache-dir", shipped).stdout
+
+
+def test_two_lengths_prewarm_the_shortest_and_a_wrong_guess_does_no_harm(run_python, jute_cache, tmp_path):
+    source = """
+        import numpy as np
+        import jute as jt
+
+        for length in {}:
+            x = np.arange(length * 20, dtype=np.float32).reshape(1, length, 20)
+            pairs = (jt.array(x[..., 0]).unsqueeze(2) * jt.array(x[..., 1]).unsqueeze(1)).reshape(-1)
+            np.testing.assert_allclose(pairs.numpy(), np.outer(x[..., 0], x[..., 1]).ravel())
+            np.testing.assert_allclose(jt.array(x).sum(1).numpy(), x.sum(1))
+            if length > 8:  # No shorter text has room for this window.
+                jt.nn.conv1d(jt.array(x).transpose(1, 2), jt.array(np.ones((2, 20, 8), np.float32))).sync()
+    """
+    run_python(source.format([16, 40]), JUTE_RECORD="m.json")
+    assert "for 6 programs" in jute_cache("prewarm", tmp_path / "m.json", "--cache-dir", tmp_path / "c").stdout
+    run_python(source.format([1, 2, 3, 4, 5, 30]), JUTE_CACHE_DIR="c", JUTE_FORBID_COMPILE="1")
 
 
 def test_a_training_step_takes_the_same_kernels_at_any_batch_size():

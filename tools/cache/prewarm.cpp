@@ -15,6 +15,7 @@
 #include "jit/cpu/compiler.h"
 #include "jit/custom/compiler.h"
 #include "jit/manifest/manifest.h"
+#include "jit/manifest/short_lengths.h"
 #include "jit/planner.h"
 #include "tools/cache/commands.h"
 
@@ -84,6 +85,8 @@ struct Recorded {
   /// For messages: "model.json: entries[3]".
   std::string location;
   jit::ManifestEntry entry;
+  /// Whether jute made the entry up. If that cannot be planned, the user has lost nothing.
+  bool is_inferred = false;
 };
 
 std::vector<std::string> sources_for(const jit::ManifestEntry& entry, const jit::Target& target,
@@ -124,7 +127,8 @@ class Prewarming {
 
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
     fmt::print("{}: {} for {}: {} compiled, {} already cached{} ({:.1f} s)\n", compiler_.target,
-               counted(kernels_.size(), "kernel"), counted(recorded.size(), "program"), compiled_.load(),
+               counted(kernels_.size(), "kernel"),
+               counted(std::ranges::count(recorded, false, &Recorded::is_inferred), "program"), compiled_.load(),
                kernels_.size() - missing.size(), failed_ == 0 ? "" : fmt::format(", {} failed", failed_.load()),
                time.count());
     std::fflush(stdout);
@@ -154,9 +158,11 @@ class Prewarming {
           kernels_.try_emplace(key, Kernel{std::move(source), &recorded[task]});
         }
       } catch (const std::exception& error) {
-        ++failed_;
-        progress.complain(
-            fmt::format("{}: cannot be planned for {}: {}", recorded[task].location, compiler_.target, error.what()));
+        if (!recorded[task].is_inferred) {
+          ++failed_;
+          progress.complain(
+              fmt::format("{}: cannot be planned for {}: {}", recorded[task].location, compiler_.target, error.what()));
+        }
       }
       progress.advance();
     });
@@ -208,6 +214,12 @@ bool prewarm(const cache::BlobStore& store, std::span<const fs::path> manifests,
       fmt::print(stderr, "jute-cache: warning: {} is empty; no result was read or synced while it was recorded\n",
                  manifest.native());
     }
+  }
+  std::vector<const jit::ManifestEntry*> entries;
+  entries.reserve(recorded.size());
+  for (const Recorded& each : recorded) entries.push_back(&each.entry);
+  for (jit::RecordedProgram& program : jit::at_short_lengths(entries)) {
+    recorded.push_back({"a short length of a recorded program", std::move(program), true});
   }
   bool succeeded = true;
   for (const jit::Target& target : targets) succeeded &= Prewarming(store, target, jobs).run(recorded);
