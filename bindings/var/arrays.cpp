@@ -261,7 +261,8 @@ void bind_raw_bytes(Api& api) {
       [](Dtype dtype, const Shape& shape) {
         const auto [var, data] = make_buffer(dtype, shape);
         const Shape count{var.numel() * size_of(dtype)};
-        return std::pair(var, Ndarray(view_of<nb::numpy>(std::shared_ptr<void>(read(var), data), Dtype::uint8, count)));
+        std::shared_ptr<void> memory(std::make_shared<Var>(var), data);
+        return std::pair(var, Ndarray(view_of<nb::numpy>(std::move(memory), Dtype::uint8, count)));
       },
       "dtype"_a, "shape"_a);
   api.internal(

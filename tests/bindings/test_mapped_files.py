@@ -45,6 +45,7 @@ def test_a_module_keeps_its_weights_in_the_file(path, counting):
         model = nn.Linear(256, 256)
         model.load(path)
         jt.sync(model.parameters())
+    assert counted["kernels_launched"] == 0  # The random weights that it started with are never computed.
     assert counted["live_bytes"] < VALUES.nbytes / 10
     np.testing.assert_allclose(model(jt.ones(1, 256)).numpy()[0], VALUES.sum(1) + 1, rtol=1e-6)
 
