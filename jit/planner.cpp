@@ -19,6 +19,7 @@
 #include "jit/passes/memory/limits.h"
 #include "jit/passes/memory/repeated_products.h"
 #include "jit/passes/rewrite/join_products.h"
+#include "jit/passes/rewrite/read_narrow.h"
 #include "jit/passes/rewrite/simplify.h"
 #include "jit/passes/rewrite/widen_attention.h"
 
@@ -42,6 +43,7 @@ Lowering lower(const Program& recorded, const PlanOptions& options, KernelMemo& 
                                               .gathers_strided_windows = policy.gathers_strided_windows});
   if (has_opaque_nodes(recorded)) return {.waves = cut_into_waves(recorded, simplified, policy)};
   if (policy.fuse && policy.joins_products) simplified = join_products(std::move(simplified));
+  if (policy.fuse && policy.reads_narrow) simplified = read_narrow(std::move(simplified));
   if (!policy.attends_in_16_bits) simplified = widen_attention(std::move(simplified));
   const Program& program = simplified.program;
 

@@ -37,6 +37,7 @@
 #include "ops/nn/normalization.h"
 #include "ops/nn/patches.h"
 #include "ops/nn/pooling.h"
+#include "ops/nn/quantized_weights.h"
 #include "ops/random/random.h"
 #include "ops/reduce/reduce.h"
 #include "ops/reduce/scan.h"

@@ -14,6 +14,7 @@
 #include "ops/linalg/norms.h"
 #include "ops/linalg/products.h"
 #include "ops/linalg/triangular.h"
+#include "ops/nn/quantized_weights.h"
 
 namespace jute::python {
 namespace {
@@ -172,6 +173,31 @@ jt.Var([63], dtype=int32))");
 
 >>> jt.nn.linear([1, 2], [[1, 10]], [100])
 jt.Var([121], dtype=int32))");
+  api.internal(
+      "quantize_groups",
+      [](const Var& weight, int bits, std::int64_t group_size) {
+        const auto [codes, scales] = quantize_groups(weight, bits, group_size);
+        return std::tuple(codes, scales);
+      },
+      "weight"_a, "bits"_a = 8, "group_size"_a = 32,
+      "The codes and scales of `weight` in 8 or 4 bits. Each `group_size` neighbours on the last axis share a scale."
+      R"(
+
+>>> jt.nn.quantize_groups([-4.0, 0.5, 1.0, 3.0], group_size=4)[0]
+jt.Var([[-128   16   32   96]], dtype=int8))");
+  api.internal(
+      "dequantize_groups", dequantize_groups, "codes"_a, "scales"_a,
+      "The float32 weights that `quantize_groups` stands for. int8 codes have 8 bits, and uint8 codes two of 4."
+      R"(
+
+>>> jt.nn.dequantize_groups(*jt.nn.quantize_groups([-4.0, 0.5, 1.0, 3.2], bits=4, group_size=4))
+jt.Var([-4.   0.5  1.   3. ], dtype=float32))");
+  api.internal("quantized_linear", quantized_linear, "x"_a, "codes"_a, "scales"_a, "bias"_a = nb::none(),
+               "`linear` by the weights of `quantize_groups`, in float32. A CPU with VNNI may round x to 8 bits."
+               R"(
+
+>>> jt.nn.quantized_linear([1.0, 10.0], *jt.nn.quantize_groups([[4.0, 1.0]], group_size=2))
+jt.Var([14.], dtype=float32))");
 }
 
 /// Gives the product `name` a last overload, which takes a ComplexNumber on either side.

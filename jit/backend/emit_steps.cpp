@@ -4,16 +4,23 @@
 #include <optional>
 #include <utility>
 
+#include "jit/ir/narrow_product.h"
 #include "jit/ir/sizes.h"
 
 namespace jute::jit {
 namespace {
 
 View view_of(const Program& program, const Shape& shape, const StridedOperand& operand) {
-  View view{launch_part(operand.address, size_of(program[operand.base].dtype)), shape, {}};
+  View view{launch_part(operand.address, size_of(program[operand.base].dtype)), shape, {}, program[operand.base].dtype};
   view.address.base = Argument::Base::value;
   view.address.id = operand.base;
   for (int axis = 0; axis < shape.rank(); ++axis) view.strides.push_back(operand.address.factor_of(axis));
+  return view;
+}
+
+View word_of(const Value& scalar) {
+  View view{.address = {scalar.constant.value_or(0)}, .dtype = scalar.dtype, .is_word = true};
+  if (!scalar.constant) view.address.multiples.push_back({scalar.first_argument, 1});
   return view;
 }
 
@@ -35,8 +42,10 @@ HeavyNode heavy_node(const Program& program, const Roots& roots, ValueId id) {
                  view_of(program, value.shape, {id, flatten(coordinates_of(value.shape), value.shape)}),
                  {}};
   for (int position = 0; position < value.operands.size(); ++position) {
-    node.operands.push_back(
-        view_of(program, program[value.operands[position]].shape, roots.heavy_operands.at(id)[position]));
+    const Value& operand = program[value.operands[position]];
+    node.operands.push_back(is_passed_as_word(program, value, position)
+                                ? word_of(operand)
+                                : view_of(program, operand.shape, roots.heavy_operands.at(id)[position]));
   }
   if (value.kind() == Kind::convolution || value.kind() == Kind::convolution_image_gradient) {
     permute_weight(node.operands[1]);

@@ -24,6 +24,7 @@ class CpuBackend final : public Backend {
 
   Policy policy() const override {
     return {.joins_products = true,
+            .reads_narrow = true,
             .fusion_level = FusionLevel::inner_rows,
             .has_planes = true,
             .has_fast_float64 = true,

@@ -32,6 +32,16 @@ Isa host_isa() {
 #endif
 }
 
+CpuTarget host_target(Isa isa) {
+  CpuTarget target = target_for(isa);
+#if defined(__x86_64__)
+  __builtin_cpu_init();
+  if (isa == Isa::x86_64_v4) target.has_byte_dots = __builtin_cpu_supports("avx512vnni");
+  if (isa == Isa::x86_64_v3) target.has_byte_dots = __builtin_cpu_supports("avxvnni");
+#endif
+  return target;
+}
+
 std::string_view name_of(Isa isa) { return row_in(kIsas, isa).name; }
 
 std::optional<Isa> isa_named(std::string_view name) {

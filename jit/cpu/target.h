@@ -16,6 +16,8 @@ struct CpuTarget {
   /// The lanes of a vector of any dtype: 4, 8 or 16. It need not be the ISA's own width, so that every schedule can be
   /// tested on any machine.
   int lanes;
+  /// Whether the processor sums products of bytes in vectors (VNNI). That changes kernels' arguments, and no source.
+  bool has_byte_dots = false;
 
   bool operator==(const CpuTarget&) const = default;
 };
@@ -25,6 +27,9 @@ CpuTarget target_for(Isa isa);
 
 /// Returns the best level that this machine runs. It does not load LLVM.
 Isa host_isa();
+
+/// Returns the target for `isa`, which this machine runs, with what the machine has beyond that level.
+CpuTarget host_target(Isa isa);
 
 /// "x86-64-v3", "aarch64" and so on.
 std::string_view name_of(Isa isa);

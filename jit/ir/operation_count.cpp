@@ -1,5 +1,7 @@
 #include "jit/ir/operation_count.h"
 
+#include "jit/ir/narrow_product.h"
+
 namespace jute::jit {
 namespace {
 
@@ -8,6 +10,7 @@ double count_of(const Shape& shape) { return static_cast<double>(shape.numel());
 }  // namespace
 
 std::int64_t depth_of(const Program& program, const Value& matmul) {
+  if (is_narrow_product(program, matmul)) return program[matmul.operands[NarrowOperand::left]].shape.back();
   std::int64_t depth = 0;
   for (int position = 0; position < matmul.operands.size(); position += 2) {
     depth += program[matmul.operands[position]].shape.back();

@@ -49,6 +49,19 @@ Index mapped(const Value& value, const Index& index, const Point& point,
   });
 }
 
+std::optional<Point> look_through(const Program& program, const Value& value, const Point& point) {
+  if (value.kind() == Kind::reshape) return reshaped(point, value.shape, program[value.operands[0]].shape);
+  if (value.kind() != Kind::reindex || value.operands.size() > 2 || !value.operation.map().bounds.empty()) {
+    return std::nullopt;
+  }
+  Point source;
+  for (const Index& index : value.operation.map().point) {
+    const std::int64_t extent = program[value.operands[0]].shape[static_cast<int>(source.size())];
+    if (!source.emplace_back(mapped(value, index, point, nullptr)).range().within(extent)) return std::nullopt;
+  }
+  return source;
+}
+
 Shape without(Shape shape, Axes axes) {
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (axes.has(axis)) shape[axis] = 1;

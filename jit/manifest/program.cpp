@@ -7,6 +7,7 @@
 
 #include "jit/ir/contracts.h"
 #include "jit/ir/enum_table.h"
+#include "jit/ir/narrow_product.h"
 #include "jit/manifest/json.h"
 
 namespace jute::jit {
@@ -84,6 +85,7 @@ Json json_of(const Value& value) {
   Json json;
   json["kind"] = name_of(value.kind());
   if (value.kind() == Kind::elementwise) json["primitive"] = primitive(operation.prim).name;
+  if (may_round_left(operation)) json["rounds"] = true;
   if (info_of(value.kind()).has_combine) json["combine"] = name_of(operation.combine);
   json["dtype"] = name_of(value.dtype);
   json["shape"] = array_of(value.shape);
@@ -216,7 +218,7 @@ void migrate_attention_from_version_1(Value& value, Program& program) {
 /// each earlier value of the file.
 Value value_in(const Field& field, const Program& program, const std::vector<ValueId>& ids, int& arguments) {
   field.allow_only({"kind", "primitive", "combine", "dtype", "shape", "operands", "axes", "point", "bounds", "stride",
-                    "padding", "dilation", "groups", "scale", "causal", "masking", "kept"});
+                    "padding", "dilation", "groups", "scale", "causal", "masking", "rounds", "kept"});
   const Kind kind = named(field["kind"], "kind", kKinds);
   Value value{.operation = {.kind = kind},
               .dtype = named(field["dtype"], "dtype", kDtypes),
@@ -237,6 +239,7 @@ Value value_in(const Field& field, const Program& program, const std::vector<Val
   if (kind == Kind::elementwise) {
     operation.prim = named(field["primitive"], "primitive", kPrimitives);
   }
+  if (kind == Kind::matmul && field.flag("rounds", false)) operation = rounding_matmul();
   if (info_of(kind).has_combine) operation.combine = named(field["combine"], "combine", kCombines);
   if (kind == Kind::coordinate || kind == Kind::reduce) {
     const Field axes = field["axes"];

@@ -16,6 +16,10 @@ struct View {
   Shape shape;
   /// In elements. Any may be 0 or negative, and an axis of size 1 has stride 0.
   SmallVector<std::int64_t, 5> strides;
+  /// Set in a node's operands, but not in the views that a schedule makes of them.
+  Dtype dtype = Dtype::float32;
+  /// Whether `address` holds the bits of a scalar, in place of an address.
+  bool is_word = false;
 };
 
 /// A fused kernel that the heavy kernel itself calls, on each part of its result while that part is still in cache.
@@ -33,7 +37,8 @@ struct Epilogue {
 enum class Repetition : std::uint8_t { none, first, later };
 
 /// A heavy node with no empty operand. Its Kind says what the operands are, but a convolution's weights and their
-/// gradient are seen as [kernel..., C / groups, O], and a matmul may have several pairs (join_products.h).
+/// gradient are seen as [kernel..., C / groups, O], and a matmul may have several pairs (join_products.h) or be narrow
+/// (narrow_product.h).
 struct HeavyNode {
   Operation operation;
   /// The first operand's dtype.

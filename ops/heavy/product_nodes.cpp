@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "jit/ir/narrow_product.h"
 #include "ops/core/nodes.h"
 #include "ops/shape/movement.h"
 
@@ -20,10 +21,11 @@ Var swapped_product_gradient(const Backward& backward, int position) {
   return swapped(node::matmul(swapped(backward.upstream()), backward.operand(0)));
 }
 
-Var record_product(const Var& a, const Var& b, Var (*gradient)(const Backward&, int)) {
+Var record_product(const Var& a, const Var& b, Var (*gradient)(const Backward&, int),
+                   const Operation& operation = {.kind = Kind::matmul}) {
   Shape shape = a.shape();
   shape.back() = b.shape().back();
-  return record({.kind = Kind::matmul}, a.dtype(), shape, {&a, &b}, {gradient, Reads::other_operands});
+  return record(operation, a.dtype(), shape, {&a, &b}, {gradient, Reads::other_operands});
 }
 
 /// The three kinds are the partial derivatives of sum(convolution(image, weight) * upstream), which is linear in each
@@ -63,6 +65,10 @@ Var node::matmul(const Var& a, const Var& b) { return record_product(a, b, produ
 
 Var node::matmul_transpose(const Var& a, const Var& b) {
   return record_product(a, swapped(b), swapped_product_gradient);
+}
+
+Var node::matmul_quantized(const Var& a, const Var& b) {
+  return record_product(a, swapped(b), swapped_product_gradient, jit::rounding_matmul());
 }
 
 Var node::convolution(Kind kind, const Var& first, const Var& second, const Shape& shape, const Convolution& geometry) {

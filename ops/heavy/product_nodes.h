@@ -15,6 +15,8 @@ namespace node {
 Var matmul(const Var& a, const Var& b);
 /// a [batch..., M, K] times the transpose of b [batch..., N, K]. The gradient of b is computed in b's own layout.
 Var matmul_transpose(const Var& a, const Var& b);
+/// The same for a `b` from dequantize_groups. A target may round `a` to 8 bits.
+Var matmul_quantized(const Var& a, const Var& b);
 
 /// Records a convolution or one of its two gradients, as `kind` says, with a result of `shape`.
 Var convolution(Kind kind, const Var& first, const Var& second, const Shape& shape, const Convolution& geometry);

@@ -16,12 +16,12 @@ namespace jute::cpu {
 namespace {
 
 jit::CpuTarget current_target() {
-  static const jit::CpuTarget native = jit::target_for(cpu_isa());
+  static const jit::CpuTarget native = jit::host_target(cpu_isa());
   const int lanes = flags().vector_lanes == 0 ? native.lanes : flags().vector_lanes;
   if (lanes != 4 && lanes != 8 && lanes != 16) {
     throw ValueError(fmt::format("flags.vector_lanes is {}; expected 4, 8, 16, or 0 for this machine's own", lanes));
   }
-  return {native.isa, lanes};
+  return {native.isa, lanes, native.has_byte_dots && lanes <= native.lanes};
 }
 
 class Device final : public jute::Device {
@@ -42,7 +42,7 @@ class Device final : public jute::Device {
 
   std::vector<jit::Target> runnable_targets() const override {
     std::vector<jit::Target> targets;
-    for (const jit::Isa isa : levels_that_run_here()) targets.emplace_back(jit::target_for(isa));
+    for (const jit::Isa isa : levels_that_run_here()) targets.emplace_back(jit::host_target(isa));
     return targets;
   }
 

@@ -32,6 +32,7 @@ from .._core import conv_transpose3d as conv_transpose3d
 from .._core import cosine_similarity as cosine_similarity
 from .._core import cross_entropy_loss as cross_entropy_loss
 from .._core import ctc_loss as ctc_loss
+from .._core import dequantize_groups as dequantize_groups
 from .._core import dropout as dropout
 from .._core import dropout2d as dropout2d
 from .._core import dropout3d as dropout3d
@@ -83,6 +84,8 @@ from .._core import pool1d as pool1d
 from .._core import pool2d as pool2d
 from .._core import pool3d as pool3d
 from .._core import prelu as prelu
+from .._core import quantize_groups as quantize_groups
+from .._core import quantized_linear as quantized_linear
 from .._core import relu as relu
 from .._core import relu6 as relu6
 from .._core import resize as resize
@@ -107,6 +110,7 @@ from ._linear import *
 from ._losses import *
 from ._norms import *
 from ._pooling import *
+from ._quantized import *
 from ._recurrent import *
 from ._resizing import *
 

@@ -9,7 +9,10 @@ namespace jute::jit {
 HeavySchedule schedule_heavy(const HeavyNode& node, const CpuTarget& target, int threads) {
   const heavy::Machine machine(node.dtype, target, threads);
   switch (node.operation.kind) {
-    case Kind::matmul: return heavy::schedule_matmul(node, machine);
+    case Kind::matmul:
+      return node.dtype != Dtype::float32 || node.operands[1].dtype == Dtype::float32
+                 ? heavy::schedule_matmul(node, machine)
+                 : heavy::schedule_narrow_matmul(node, machine);
     case Kind::convolution:
     case Kind::convolution_image_gradient:
     case Kind::convolution_weight_gradient: return heavy::schedule_convolution(node, machine);

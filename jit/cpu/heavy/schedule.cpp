@@ -18,7 +18,8 @@ Machine::Machine(Dtype dtype, const CpuTarget& target, int threads)
       accumulator_bytes(size_of(info_of(dtype).computed_in)),
       width(Int{target.lanes} * 4 / accumulator_bytes),
       tile_columns(width * abi::tile_vectors(has_32_registers(target.isa), target.lanes)),
-      block_elements((has_32_registers(target.isa) ? 512 : 256) * Int{1024} / accumulator_bytes) {}
+      block_elements((has_32_registers(target.isa) ? 512 : 256) * Int{1024} / accumulator_bytes),
+      has_byte_dots(target.has_byte_dots) {}
 
 Cut cut_into(Int extent, Int parts, Int multiple) {
   const Int size = round_up(ceil_div(extent, parts), multiple);

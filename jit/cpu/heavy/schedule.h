@@ -36,6 +36,7 @@ struct Machine {
   Int tile_columns;
   /// The most that a block which is read many times may hold: about half of the L2 cache.
   Int block_elements;
+  bool has_byte_dots;
 };
 
 /// Cuts `extent` into about `parts` equal parts, each a multiple of `multiple`.
@@ -109,6 +110,7 @@ void append(Call& call, const Words& words) {
 void append_epilogue(Call& call, const std::optional<Epilogue>& epilogue);
 
 HeavySchedule schedule_matmul(const HeavyNode& node, const Machine& machine);
+HeavySchedule schedule_narrow_matmul(const HeavyNode& node, const Machine& machine);
 HeavySchedule schedule_attention(const HeavyNode& node, const Machine& machine);
 HeavySchedule schedule_scan(const HeavyNode& node, const Machine& machine);
 HeavySchedule schedule_sort(const HeavyNode& node, const Machine& machine);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "jit/ir/narrow_product.h"
 #include "jit/ir/nest.h"
 #include "jit/ir/points.h"
 #include "jit/ir/size_classes.h"
@@ -39,21 +40,6 @@ bool is_dense_enough(const Index& address, const Shape& shape, Density density) 
     if (shape[axis] != 1 && address.factor_of(axis) != shape.stride(axis)) return false;
   }
   return true;
-}
-
-/// Returns the point of the source that `value` copies at `point`, if `value` only moves elements and never reads out
-/// of range.
-std::optional<Point> look_through(const Program& program, const Value& value, const Point& point) {
-  if (value.kind() == Kind::reshape) return reshaped(point, value.shape, program[value.operands[0]].shape);
-  if (value.kind() != Kind::reindex || value.operands.size() > 2 || !value.operation.map().bounds.empty()) {
-    return std::nullopt;
-  }
-  Point source;
-  for (const Index& index : value.operation.map().point) {
-    const std::int64_t extent = program[value.operands[0]].shape[static_cast<int>(source.size())];
-    if (!source.emplace_back(mapped(value, index, point, nullptr)).range().within(extent)) return std::nullopt;
-  }
-  return source;
 }
 
 /// Follows at most `depth` reshapes and reindexes back from `operand`, to the earliest value that a heavy kernel can
@@ -180,7 +166,7 @@ std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool 
       if (is_heavy(value.kind())) {
         const StridedOperand strided =
             trace(program, layouts, operand, density_wanted(value.kind(), position), fuse ? kLongestViewChain : 0);
-        uses[strided.base].demand = Reason::heavy_operand;
+        if (!is_passed_as_word(program, value, position)) uses[strided.base].demand = Reason::heavy_operand;
         roots.heavy_operands[id].push_back(strided);
         continue;
       }

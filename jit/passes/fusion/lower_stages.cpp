@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "jit/ir/narrow_product.h"
 #include "jit/ir/points.h"
 
 namespace jute::jit {
@@ -251,7 +252,9 @@ Stage lower_stage(const Context& context, ValueId id) {
   Stage stage{.value = id, .nest = {}, .inputs = {}};
   const Value& value = context.program[id];
   if (is_heavy(value.kind())) {
-    for (const StridedOperand& operand : context.roots.heavy_operands.at(id)) stage.inputs.push_back(operand.base);
+    for (int position = 0; const StridedOperand& operand : context.roots.heavy_operands.at(id)) {
+      if (!is_passed_as_word(context.program, value, position++)) stage.inputs.push_back(operand.base);
+    }
   } else {
     stage.nest = lower_together(context, {&id, 1});
     for (const Expr& expr : stage.nest.exprs) {

@@ -36,6 +36,8 @@ struct Policy {
   bool gathers_strided_windows = false;
   /// Whether the target's matmul takes several pairs of operands, and sums their products (join_products.h).
   bool joins_products = false;
+  /// Whether the target's float32 matmul decodes bytes and 16-bit floats as it reads them (read_narrow.h).
+  bool reads_narrow = false;
   /// Whether the target's attention reads 16-bit floats. Otherwise they are cast first (widen_attention.h).
   bool attends_in_16_bits = false;
 

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <map>
 
+#include "jit/ir/narrow_product.h"
+
 namespace jute::jit {
 namespace {
 
@@ -34,7 +36,8 @@ std::vector<Repeat> repeated_products(const Program& program, const Fusion& fusi
   std::map<std::vector<std::int64_t>, std::vector<std::size_t>> alike;
   for (std::size_t number = 0; number < fusion.kernels.size(); ++number) {
     const std::optional<ValueId> id = fusion.kernels[number].heavy;
-    if (id && program[*id].kind() == Kind::matmul) alike[key_of(program, fusion.roots, *id)].push_back(number);
+    if (!id || program[*id].kind() != Kind::matmul || is_narrow_product(program, program[*id])) continue;
+    alike[key_of(program, fusion.roots, *id)].push_back(number);
   }
   for (const auto& [key, numbers] : alike) {
     if (numbers.size() < kFewestRepetitions) continue;
