@@ -1,93 +1,149 @@
-"""Continues a text with DistilGPT-2 and a key-value cache."""
+"""Streams the answer of SmolLM2, a small language model of the Llama family."""
 
 import argparse
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import SimpleNamespace
 
-from huggingface_hub import snapshot_download
-from tokenizers import Tokenizer
-from tqdm import tqdm
+import numpy as np
 
 import jute as jt
 from jute import nn
 from jute.attention import scaled_dot_product_attention
 
-WEIGHTS = "distilbert/distilgpt2"
+WEIGHTS = "HuggingFaceTB/SmolLM2-135M-Instruct"
+CHAT = "<|im_start|>user\n{}<|im_end|>\n<|im_start|>assistant\n"
+# A prompt goes in padded chunks. So there are two shapes in all, and no new length is traced, planned or compiled.
+CHUNK = 64
 
 
-class GPT2:
-    """The model as plain functions of its published weights, whose matrices are [in, out]."""
+class RMSNorm(nn.Module):
+    def __init__(self, config: SimpleNamespace) -> None:
+        self.weight, self.eps = jt.ones(config.hidden_size), config.rms_norm_eps
 
-    def __init__(self, folder: Path) -> None:
-        self.config = json.loads((folder / "config.json").read_bytes())
+    def execute(self, x: jt.Var) -> jt.Var:
+        return x * (x.sqr().mean(-1, keepdims=True) + self.eps).rsqrt() * self.weight
+
+
+class Attention(nn.Module):
+    """Groups of heads share their keys and values, which a cache keeps for `room` places."""
+
+    def __init__(self, config: SimpleNamespace, room: int) -> None:
+        size, self.groups, self.width = config.hidden_size, config.num_key_value_heads, config.head_dim
+        self.q_proj, self.o_proj = (nn.Linear(size, size, bias=False) for _ in "qo")
+        self.k_proj, self.v_proj = (nn.Linear(size, self.groups * self.width, bias=False) for _ in "kv")
+        self._keys, self._values = (jt.zeros(self.groups, 1, room, self.width).stop_grad() for _ in "kv")
+
+    def execute(self, x: jt.Var, places: jt.Var, cos: jt.Var, sin: jt.Var, visible: jt.Var) -> jt.Var:
+        query, key, value = (  # [groups, heads in a group, tokens, width]
+            layer(x).reshape(len(x), self.groups, -1, self.width).permute(1, 2, 0, 3)
+            for layer in (self.q_proj, self.k_proj, self.v_proj)
+        )
+        query, key = (part * cos + part.roll(self.width // 2, -1) * sin for part in (query, key))
+        self._keys[:, :, places] = key  # In place: it costs what it writes.
+        self._values[:, :, places] = value
+        heard = scaled_dot_product_attention(query, self._keys, self._values, visible)
+        return self.o_proj(heard.permute(2, 0, 1, 3).reshape(x.shape))
+
+
+class FeedForward(nn.Module):
+    def __init__(self, size: int, inner: int) -> None:
+        self.gate_proj, self.up_proj = (nn.Linear(size, inner, bias=False) for _ in "gu")
+        self.down_proj = nn.Linear(inner, size, bias=False)
+
+    def execute(self, x: jt.Var) -> jt.Var:
+        return self.down_proj(nn.silu(self.gate_proj(x)) * self.up_proj(x))
+
+
+class Block(nn.Module):
+    def __init__(self, config: SimpleNamespace, room: int) -> None:
+        self.input_layernorm, self.post_attention_layernorm = RMSNorm(config), RMSNorm(config)
+        self.self_attn, self.mlp = Attention(config, room), FeedForward(config.hidden_size, config.intermediate_size)
+
+    def execute(self, x: jt.Var, *context: jt.Var) -> jt.Var:
+        x = x + self.self_attn(self.input_layernorm(x), *context)
+        return x + self.mlp(self.post_attention_layernorm(x))
+
+
+class Llama(nn.Module):
+    """It holds one text of up to `room` tokens. Its layers have the names that the published weights have."""
+
+    def __init__(self, folder: Path, room: int = 1024) -> None:
+        config = SimpleNamespace(**json.loads((folder / "config.json").read_bytes()))
+        if config.model_type != "llama" or vars(config).get("rope_scaling") or not config.tie_word_embeddings:
+            raise ValueError(f"{folder}: expected a Llama with tied embeddings and no scaling of its rotations")
+        config.head_dim = config.hidden_size // config.num_attention_heads
+        self.room, self.last_token = -(-room // CHUNK) * CHUNK, config.eos_token_id
+        self.embed_tokens, self.norm = nn.Embedding(config.vocab_size, config.hidden_size), RMSNorm(config)
+        self.layers = nn.ModuleList([Block(config, self.room) for _ in range(config.num_hidden_layers)])
+        rates = config.rope_theta ** -np.linspace(0, 1, config.head_dim // 2, endpoint=False)
+        self._rates = jt.array(np.hstack([-rates, rates])).stop_grad()
         weights = jt.load(folder / "model.safetensors")
-        self.weights = {name.removeprefix("transformer."): var.stop_grad() for name, var in weights.items()}
+        self.load_state_dict({name.removeprefix("model."): weight for name, weight in weights.items()})
+        self.eval()
 
-    def dense(self, name: str, x: jt.Var) -> jt.Var:
-        return x @ self.weights[f"{name}.weight"] + self.weights[f"{name}.bias"]
+    def execute(self, tokens: jt.Var, start: jt.Var, count: jt.Var) -> jt.Var:
+        """Puts `tokens` at the places from `start` on, and scores the token that follows the first `count` of them.
 
-    def norm(self, name: str, x: jt.Var) -> jt.Var:
-        return nn.layer_norm(x, x.shape[-1], self.weights[f"{name}.weight"], self.weights[f"{name}.bias"])
-
-    def empty_cache(self, length: int) -> list[list[jt.Var]]:
-        """Each layer's keys and values, as [1, heads, length, width]."""
-        heads = self.config["n_head"]
-        shape = 1, heads, length, self.config["n_embd"] // heads
-        # Computed at once, so that a prompt of one token takes the kernels of any later token.
-        return [[jt.zeros(shape).stop_grad().sync() for _ in "kv"] for _ in range(self.config["n_layer"])]
-
-    @jt.no_grad()
-    def logits(self, tokens: list[int], start: int, cache: list[list[jt.Var]]) -> jt.Var:
-        """The scores of the token that follows `tokens`, which stand from place `start` on."""
-        count, end = len(tokens), start + len(tokens)
-        x = self.weights["wte.weight"][jt.array(tokens)] + self.weights["wpe.weight"][start:end]
-        # Attending to the whole cache under a mask keeps every shape fixed, so each token replays one plan.
-        visible = jt.arange(cache[0][0].shape[2]) <= jt.arange(start, end).unsqueeze(1)
-        for layer, (keys, values) in enumerate(cache):
-            name = f"h.{layer}"
-            mixed = self.dense(f"{name}.attn.c_attn", self.norm(f"{name}.ln_1", x))
-            query, key, value = mixed.reshape(1, count, 3, keys.shape[1], -1).permute(2, 0, 3, 1, 4).unbind()
-            keys[:, :, start:end] = key  # In place: it costs what it writes.
-            values[:, :, start:end] = value
-            heard = scaled_dot_product_attention(query, keys, values, visible)
-            x = x + self.dense(f"{name}.attn.c_proj", heard.transpose(1, 2).reshape(count, -1))
-            hidden = nn.gelu(self.dense(f"{name}.mlp.c_fc", self.norm(f"{name}.ln_2", x)), approximate="tanh")
-            x = x + self.dense(f"{name}.mlp.c_proj", hidden)
-        scores = nn.linear(self.norm("ln_f", x[-1:]), self.weights["wte.weight"])
-        jt.sync([scores, *(part for layer in cache for part in layer)])
-        return scores
-
-    def generate(self, prompt: list[int], count: int) -> Iterator[int]:
-        """The likeliest next token, `count` times."""
-        length, limit = len(prompt) + count, self.config["n_positions"]
-        if not prompt or length > limit:
-            raise ValueError(f"the prompt has {len(prompt)} tokens; expected 1 to {limit} less the {count} new ones")
-        cache, tokens, start = self.empty_cache(length), prompt, 0
-        for _ in range(count):
-            token = int(self.logits(tokens, start, cache).numpy().argmax())
-            tokens, start = [token], start + len(tokens)
-            yield token
+        The numbers come as tensors, so that one trace serves them all. The mask hides padding and earlier texts.
+        """
+        places = start + jt.arange(len(tokens))
+        angles, visible = places[:, None] * self._rates, jt.arange(self.room) <= places[:, None]
+        x, context = self.embed_tokens(tokens).float32(), (places, angles.cos(), angles.sin(), visible)
+        for layer in self.layers:
+            x = layer(x, *context)
+        return nn.linear(self.norm(x[count - 1]), self.embed_tokens.weight)[0]
 
 
-def weights_folder(source: str) -> Path:
-    """`source` is a folder, or a model's name on the Hugging Face hub."""
-    files = ["config.json", "model.safetensors", "tokenizer.json"]
-    return Path(source if Path(source).is_dir() else snapshot_download(source, allow_patterns=files))
+def generate(step: Callable[..., jt.Var], prompt: list[int], room: int) -> Iterator[int]:
+    """Yields the likeliest next token until the room is full. `step` is a Llama: plain, captured or exported."""
+    if not 0 < len(prompt) <= room:
+        raise ValueError(f"the prompt has {len(prompt)} tokens; expected 1 to {room}")
+
+    def after(tokens: list[int], start: int, size: int) -> int:
+        padded = tokens + [0] * (size - len(tokens))
+        return int(step(jt.array(padded), jt.array(start), jt.array(len(tokens))).numpy().argmax())
+
+    for start in range(0, len(prompt), CHUNK):
+        token = after(prompt[start : start + CHUNK], start, CHUNK)
+    yield token
+    for start in range(len(prompt), room):
+        yield (token := after([token], start, 1))
+
+
+def example_arguments() -> list[tuple[jt.Var, ...]]:
+    return [(jt.zeros(size, "int32"), jt.array(0), jt.array(1)) for size in (CHUNK, 1)]
 
 
 def main() -> None:
+    from huggingface_hub import snapshot_download
+    from tokenizers import Tokenizer
+
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("prompt", nargs="?", default="The best way to make a program faster is")
-    parser.add_argument("--tokens", type=int, default=32, help="how many to add")
+    parser.add_argument("question", nargs="?", default="Why is the sky blue?")
+    parser.add_argument("--bits", type=int, choices=(4, 8), help="quantise the weights")
+    parser.add_argument("--room", type=int, default=1024, help="the most tokens of the question and answer together")
     parser.add_argument("--weights", default=WEIGHTS, help="a name on the hub, or a folder with the same files")
+    parser.add_argument("--export", metavar="FILE", help="write the model for cpp/generate_tokens.cpp instead")
     options = parser.parse_args()
 
-    folder = weights_folder(options.weights)
+    files, source = ["config.json", "model.safetensors", "tokenizer.json"], options.weights
+    folder = Path(source if Path(source).is_dir() else snapshot_download(source, allow_patterns=files))
     tokenizer = Tokenizer.from_file(folder / "tokenizer.json").compile()
-    prompt = tokenizer.encode(options.prompt).ids
-    added = tqdm(GPT2(folder).generate(prompt, options.tokens), total=options.tokens, unit="token")
-    print(tokenizer.decode([*prompt, *added]))
+    model, prompt = Llama(folder, options.room), tokenizer.encode(CHAT.format(options.question)).ids
+    if options.bits:
+        nn.quantize_weights(model, options.bits)
+    if options.export:
+        jt.export(model, options.export, example_arguments(), "native")
+        print("generate_tokens", options.export, model.room, model.last_token, *prompt)
+        return
+    text = tokenizer.decode_stream(prompt)
+    for token in generate(jt.capture(model), prompt, model.room):
+        if token == model.last_token:
+            break
+        print(text.step(token) or "", end="", flush=True)
+    print()
 
 
 if __name__ == "__main__":

@@ -5,6 +5,8 @@ project(jute_examples LANGUAGES CXX)
 find_package(jute REQUIRED)
 add_executable(train_spirals train_spirals.cpp)
 target_link_libraries(train_spirals PRIVATE jute::jute)
+add_executable(generate_tokens generate_tokens.cpp)
+target_link_libraries(generate_tokens PRIVATE jute::jute)
 
 # stb reads the photo. On Debian or Ubuntu: sudo apt install libstb-dev
 find_library(stb_library stb)

@@ -65,3 +65,12 @@ def test_an_exported_model_classifies_with_no_llvm_and_no_cache(folder, tmp_path
     answer = run(folder / "build/classify_photo", tmp_path / "resnet.jute", tmp_path / "photo.png")
     assert answer.startswith(f"class {scores.argmax()}: ")
     assert not (tmp_path / "cache").exists()
+
+
+@pytest.mark.cpu_only("the example exports for the CPU")
+def test_an_exported_language_model_gives_the_tokens_that_python_gives(folder, tiny_llama, run_example, tmp_path):
+    options = "A question that fills more than one chunk?", "--weights", tiny_llama, "--room", 128, "--bits", 8
+    program, *arguments = run_example("generate_text", *options, "--export", tmp_path / "llama.jute").split()
+    tokens = run(folder / "build" / program, *arguments).split()
+    assert len(tokens) > 5
+    assert "".join(chr(int(token)) for token in tokens) + "\n" == run_example("generate_text", *options)

@@ -9,8 +9,7 @@ from sklearn.datasets import load_sample_image
 
 import jute as jt
 
-RESNET, GPT = "timm/resnet18.a1_in1k", "distilbert/distilgpt2"
-PROMPT = [464, 1266, 835, 284, 787, 257, 1430, 5443, 318]  # "The best way to make a program faster is"
+RESNET = "timm/resnet18.a1_in1k"
 
 
 def torch_weights(folder):
@@ -33,31 +32,6 @@ def torch_resnet(weights, x):
     return functional.linear(x.mean((2, 3)), weights["fc.weight"], weights["fc.bias"])
 
 
-def torch_gpt(weights, tokens):
-    """The last token's scores, from the whole text and with no cache."""
-    from torch.nn import functional
-
-    def pair(name):
-        return weights[f"transformer.{name}.weight"], weights[f"transformer.{name}.bias"]
-
-    def dense(name, x):
-        return x @ pair(name)[0] + pair(name)[1]
-
-    def norm(name, x):
-        return functional.layer_norm(x, [768], *pair(name))
-
-    x = weights["transformer.wte.weight"][tokens] + weights["transformer.wpe.weight"][: len(tokens)]
-    for name in (f"h.{layer}" for layer in range(6)):
-        parts = dense(f"{name}.attn.c_attn", norm(f"{name}.ln_1", x)).split(768, -1)
-        heard = functional.scaled_dot_product_attention(
-            *(p.view(-1, 12, 64).transpose(0, 1) for p in parts), is_causal=True
-        )
-        x = x + dense(f"{name}.attn.c_proj", heard.transpose(0, 1).flatten(1))
-        hidden = functional.gelu(dense(f"{name}.mlp.c_fc", norm(f"{name}.ln_2", x)), approximate="tanh")
-        x = x + dense(f"{name}.mlp.c_proj", hidden)
-    return norm("ln_f", x[-1:]) @ weights["transformer.wte.weight"].T
-
-
 @pytest.fixture
 def photo(tmp_path):
     Image.fromarray(load_sample_image("flower.jpg")).save(tmp_path / "flower.png")
@@ -76,28 +50,3 @@ def test_resnet_logits_agree_with_pytorch(example, published, photo, caplog):
 def test_classify_photo_sees_a_flower(run_example, published, photo):
     daisy = 985
     assert f"class {daisy}" in run_example("classify_photo", photo, "--weights", published(RESNET))
-
-
-def test_gpt_logits_and_tokens_agree_with_pytorch(example, published):
-    weights, model = torch_weights(published(GPT)), example("generate_text").GPT2(published(GPT))
-    scores = model.logits(PROMPT, 0, model.empty_cache(len(PROMPT) + 32))
-    np.testing.assert_allclose(scores.numpy(), torch_gpt(weights, PROMPT), rtol=0, atol=1e-3)
-
-    text = list(PROMPT)
-    for _ in range(32):
-        text.append(torch_gpt(weights, text).argmax().item())
-    assert [*PROMPT, *model.generate(PROMPT, 32)] == text
-
-
-def test_growing_the_text_compiles_and_plans_nothing(example, published, counting):
-    tokens = example("generate_text").GPT2(published(GPT)).generate(PROMPT, 24)
-    first = [next(tokens) for _ in range(3)]
-    with counting() as counted:
-        rest = [next(tokens) for _ in range(20)]
-    assert len(set(first + rest)) > 1
-    assert counted["kernels_compiled"] == counted["plans_built"] == counted["live_bytes"] == 0
-
-
-def test_generate_text_continues_its_prompt(run_example, published):
-    output = run_example("generate_text", "One, two, three, four,", "--tokens", 2, "--weights", published(GPT))
-    assert output == "One, two, three, four, five,\n"
