@@ -4,7 +4,8 @@
     tools/benchmark/serving.py first-answer build-example/classify_photo
 
 `threads` gives the requests a second of one and of two threads, each with one core. `first-answer` races the C++
-example against ONNX Runtime on ResNet-18, and needs `pip install onnx onnxruntime`.
+example against ONNX Runtime on ResNet-18, and needs `pip install onnx onnxruntime`. serving_race.py races published
+models once they are loaded.
 """
 
 import argparse
@@ -24,6 +25,7 @@ from PIL import Image
 
 import jute as jt
 from jute import nn
+from serving_exports import resnet_onnx
 
 ROOT = Path(__file__).resolve().parents[2]
 ROUNDS = 9
@@ -69,42 +71,11 @@ def race_threads(folder: Path) -> None:
         print(f"{name:10}{one:8.0f} requests a second on one thread, {gain:.2f} times that on two")
 
 
-def write_onnx(model: Any, path: Path) -> None:
-    import onnx
-    from onnx import helper
-
-    nodes: list[Any] = []
-    weights: list[Any] = []
-
-    def add(op: str, *inputs: str | jt.Var, **attributes: Any) -> str:
-        names = [x if isinstance(x, str) else f"weight{len(nodes)}_{k}" for k, x in enumerate(inputs)]
-        pairs = zip(inputs, names, strict=True)
-        weights.extend(onnx.numpy_helper.from_array(x.numpy(), name) for x, name in pairs if isinstance(x, jt.Var))
-        nodes.append(helper.make_node(op, names, [f"value{len(nodes)}"], **attributes))
-        return str(nodes[-1].output[0])
-
-    def conv_norm(x: str, conv: Any, norm: Any) -> str:
-        x = add("Conv", x, conv.weight, strides=conv.stride, pads=[*conv.padding] * 2)
-        return add("BatchNormalization", x, norm.weight, norm.bias, norm.running_mean, norm.running_var)
-
-    x = add("Relu", conv_norm("image", model.conv1, model.bn1))
-    x = add("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
-    for block in *model.layer1, *model.layer2, *model.layer3, *model.layer4:
-        branch = conv_norm(add("Relu", conv_norm(x, block.conv1, block.bn1)), block.conv2, block.bn2)
-        x = add("Relu", add("Add", branch, conv_norm(x, *block.downsample) if block.downsample else x))
-    x = add("Gemm", add("Flatten", add("GlobalAveragePool", x)), model.fc.weight, model.fc.bias, transB=1)
-    ends = ("image", [1, 3, 224, 224]), (add("Softmax", x), [1, 1000])
-    image, shares = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape) for name, shape in ends)
-    graph = helper.make_graph(nodes, "resnet18", [image], [shares], weights)
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path)
-
-
 def race_first_answer(example: Path, folder: Path) -> None:
-    model = jt.models.resnet18().eval()
-    model.save(folder / "weights.pkl")
-    write_onnx(model, folder / "resnet.onnx")
+    jt.models.resnet18().save(weights := folder / "model.safetensors")
+    resnet_onnx(folder, folder / "resnet.onnx")
     exporter = ROOT / "examples/cpp/export_resnet.py"
-    subprocess.run([sys.executable, exporter, "resnet.jute", "--weights", "weights.pkl"], cwd=folder, check=True)
+    subprocess.run([sys.executable, exporter, "resnet.jute", "--weights", weights], cwd=folder, check=True)
     Image.effect_mandelbrot((500, 375), (-2, -1, 1, 1), 100).convert("RGB").save(folder / "photo.jpg")
     ours, theirs = [], []
     for _ in range(ROUNDS):
