@@ -20,6 +20,9 @@ inline constexpr std::int64_t kShortestInnerPart = 16;
 inline constexpr std::int64_t kLongestLoneRow = 1 << 18;
 inline constexpr std::int64_t kLongestColumn = 1 << 14;
 
+/// A function of all pairs that has up to this many elements, and is broadcast, is stored. A larger one is recomputed.
+inline constexpr std::int64_t kLargestTable = 1 << 24;
+
 /// The longest rows that a GPU's team of threads takes, without and with a reduction in the kernel. The second takes a
 /// block about as long as the launches that fusing saves, and holds most vocabularies.
 inline constexpr std::int64_t kLongestTeamRow = 1 << 13;

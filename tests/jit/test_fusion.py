@@ -181,6 +181,14 @@ def test_distances_between_all_pairs_are_one_kernel(launches, batch, fields):
     assert launches(lambda: (x - y).abs().sum(-1), abs(a - b).sum(-1)) == 1
 
 
+def test_a_table_that_every_head_reads_is_computed_once():
+    (positions, p), (rates, r), (x, a) = noise(40, 1), noise(24), noise(6, 40, 24)
+    cosines = jt.cos(positions * rates)
+    y = ((x * cosines[None]) @ jt.ones(24, 24)) * cosines[None]
+    assert sum("cos(" in kernel for kernel in jt.explain(y).split("// Kernel")) == 1
+    np.testing.assert_allclose(y.numpy(), (a * np.cos(p * r)).sum(2, keepdims=True) * np.cos(p * r), atol=1e-4)
+
+
 def test_two_fields_that_feed_each_other_advance_in_one_kernel(launches):
     def advanced(u, v):
         for _ in range(3):

@@ -48,7 +48,8 @@ StridedOperand trace(const Program& program, const Layouts& layouts, ValueId ope
   const Shape& shape = program[operand].shape;
   Point point = coordinates_of(shape);
   StridedOperand best{operand, layouts.address(operand, point)};
-  for (ValueId id = operand; depth > 0; --depth) {
+  // A kept value is stored anyway, and reading its source instead might store the same elements twice.
+  for (ValueId id = operand; depth > 0 && !(best.base == id && program[id].kept); --depth) {
     std::optional<Point> source = look_through(program, program[id], point);
     if (!source || program[program[id].operands[0]].kind() == Kind::scalar) break;
     point = std::move(*source);
@@ -362,6 +363,18 @@ std::vector<bool> find_expanded(const Program& program) {
                          return expanded[id] ||
                                 (long_axes(shape) < long_axes(value.shape) && shape.numel() < value.shape.numel());
                        }));
+  }
+  // A table that every head or image reads whole, such as the cosines of positions, is small beside their work.
+  std::vector<bool> is_table(program.size());
+  for (ValueId id = program.size() - 1; id >= 0; --id) {
+    const Value& user = program[id];
+    if (is_table[id]) expanded[id] = false;
+    for (const ValueId operand : user.operands) {
+      const Shape& shape = program[operand].shape;
+      const bool is_shared_by_outer_axis = user.kind() == Kind::elementwise && shape.back() == user.shape.back() &&
+                                           long_axes(shape) < long_axes(user.shape) && shape.numel() <= kLargestTable;
+      if (is_shared_by_outer_axis || (user.kind() == Kind::reshape && is_table[id])) is_table[operand] = true;
+    }
   }
   return expanded;
 }

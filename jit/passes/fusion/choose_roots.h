@@ -60,7 +60,7 @@ struct Roots {
                                  const std::vector<bool>& recomputed);
 
 /// Marks the expanded values: those with more axes than every value that they are made from, such as the differences
-/// between all pairs of points.
+/// between all pairs of points. One that is broadcast along an outer axis does not count, unless it is huge.
 [[nodiscard]] std::vector<bool> find_expanded(const Program& program);
 
 /// Whether `value` is a reduce that needs loops of its own.
