@@ -28,6 +28,7 @@ void bind_index_rearrange(Api& api);
 void bind_linalg(Api& api);
 void bind_nn(Api& api);
 void bind_nn_windows(Api& api);
+void bind_attention_nodes(Api& api);
 void bind_image(Api& api);
 void bind_distributed(Api& api);
 void bind_custom(Api& api);
@@ -63,6 +64,7 @@ constexpr void (*kBinders[])(Api&) = {bind_types,
                                       bind_linalg,
                                       bind_nn,
                                       bind_nn_windows,
+                                      bind_attention_nodes,
                                       bind_image,
                                       bind_distributed,
                                       bind_custom,

@@ -2,6 +2,7 @@
 #include "ops/heavy/attention_node.h"
 
 #include <memory>
+#include <utility>
 
 #include "ops/base/promotion.h"
 #include "ops/core/elementwise.h"
@@ -83,6 +84,13 @@ Var gradient_of_attention_gradient(const Backward& backward, int position) {
   return cast(widened_second_derivative(backward, position), backward.operand(position).dtype());
 }
 
+Var packed_gradients(Operands operands, const Var& mask, std::shared_ptr<const Detail> options) {
+  if (mask.defined()) operands.push_back(&mask);
+  const std::int64_t count = operands[kQuery]->numel() + operands[kKey]->numel() + operands[kValue]->numel();
+  return record({.kind = Kind::attention_gradient, .detail = std::move(options)}, operands[kQuery]->dtype(), {count},
+                operands, {gradient_of_attention_gradient, Reads::operands});
+}
+
 Var gradient_of_attention(const Backward& backward, int position) {
   const Var q = backward.operand(kQuery), k = backward.operand(kKey), v = backward.operand(kValue);
   const Var mask = operand_if_any(backward, kMask);
@@ -100,11 +108,7 @@ Var gradient_of_attention(const Backward& backward, int position) {
     const Var output = unpacked(result, 0, output_shape).stopped();
     const Var statistics = unpacked(result, output.numel(), with_last(q.shape(), 2)).stopped();
     const Var upstream = cast(unpacked(backward.upstream(), 0, output_shape), q.dtype());
-    Operands operands{&q, &k, &v, &output, &statistics, &upstream};
-    if (mask.defined()) operands.push_back(&mask);
-    gradients =
-        record({.kind = Kind::attention_gradient, .detail = backward.operation().detail}, q.dtype(),
-               {q.numel() + k.numel() + v.numel()}, operands, {gradient_of_attention_gradient, Reads::operands});
+    gradients = packed_gradients({&q, &k, &v, &output, &statistics, &upstream}, mask, backward.operation().detail);
   }
   return unpacked_gradient(gradients, backward, position);
 }
@@ -116,19 +120,41 @@ Var in_heads(const Var& x) {
   return node::reshape(x, {shape.product(0, rows - 1), rows > 0 ? shape[rows - 1] : 1, shape[rows], shape.back()});
 }
 
+Var mask_in_heads(const Var& mask, const Var& query, const Var& key) {
+  return mask.defined() ? in_heads(node::broadcast(mask, with_last(query.shape(), rows_of(key)))) : Var{};
+}
+
+Var packed_attention(const Var& query, const Var& key, const Var& value, const Var& mask, const Attention& options) {
+  const Var q = in_heads(query), k = in_heads(key), v = in_heads(value), full_mask = mask_in_heads(mask, query, key);
+  Operands operands{&q, &k, &v};
+  if (mask.defined()) operands.push_back(&full_mask);
+  return record({.kind = Kind::attention, .detail = std::make_shared<const Detail>(options)}, working_type(q.dtype()),
+                {q.shape().product(0, 3) * (v.shape().back() + 2)}, operands,
+                {gradient_of_attention, Reads::everything});
+}
+
 }  // namespace
 
 Var node::attention(const Var& query, const Var& key, const Var& value, const Var& mask, const Attention& options) {
-  const Var q = in_heads(query), k = in_heads(key), v = in_heads(value);
-  const Var full_mask =
-      mask.defined() ? in_heads(node::broadcast(mask, with_last(query.shape(), k.shape()[2]))) : Var{};
-  Operands operands{&q, &k, &v};
-  if (mask.defined()) operands.push_back(&full_mask);
-  const Shape shape = with_last(query.shape(), v.shape().back());
-  const Var packed =
-      record({.kind = Kind::attention, .detail = std::make_shared<const Detail>(options)}, working_type(q.dtype()),
-             {shape.numel() + 2 * q.shape().product(0, 3)}, operands, {gradient_of_attention, Reads::everything});
-  return unpacked(packed, 0, shape);
+  const Var packed = packed_attention(query, key, value, mask, options);
+  return unpacked(packed, 0, with_last(query.shape(), value.shape().back()));
+}
+
+node::Attended node::attention_with_statistics(const Var& query, const Var& key, const Var& value, const Var& mask,
+                                               const Attention& options) {
+  const Var packed = packed_attention(query, key, value, mask, options);
+  const Var output = unpacked(packed, 0, with_last(query.shape(), value.shape().back()));
+  return {output, unpacked(packed, output.numel(), with_last(query.shape(), 2)).stopped()};
+}
+
+std::array<Var, 3> node::attention_gradients(const Var& query, const Var& key, const Var& value, const Var& mask,
+                                             const Attended& results, const Var& upstream, const Attention& options) {
+  const Var q = in_heads(query), k = in_heads(key), v = in_heads(value), u = in_heads(upstream);
+  const Var output = in_heads(results.output).stopped(), statistics = in_heads(results.statistics).stopped();
+  const Var packed = packed_gradients({&q, &k, &v, &output, &statistics, &u}, mask_in_heads(mask, query, key),
+                                      std::make_shared<const Detail>(options));
+  return {unpacked(packed, 0, query.shape()), unpacked(packed, q.numel(), key.shape()),
+          unpacked(packed, q.numel() + k.numel(), value.shape())};
 }
 
 Var attention_weights(const Var& query, const Var& key, const Var& mask, const Attention& options) {
