@@ -8,7 +8,7 @@
 #include "bindings/glue/api.h"
 #include "bindings/glue/cuda.h"
 #include "runtime/cuda/device.h"
-#include "runtime/process/lock.h"
+#include "runtime/device/packed_weights.h"
 #include "runtime/process/thread_pool.h"
 
 namespace jute::python {
@@ -19,13 +19,9 @@ using Gpu = std::optional<int>;
 
 Place place_of(Gpu gpu) { return gpu ? Place{DeviceKind::cuda, *gpu} : kHost; }
 
-struct Constant {
-  Constant(std::uintptr_t address, std::size_t bytes, Gpu gpu)
-      : memory(std::make_shared<Storage>(std::shared_ptr<void>(reinterpret_cast<void*>(address), [](void*) {}), bytes,
-                                         place_of(gpu), Borrowing::constant)) {}
+using Memory = ExternalFunction::Memory;
 
-  ExternalFunction::Constant memory;
-};
+void* address_in(nb::handle number) { return reinterpret_cast<void*>(nb::cast<std::uintptr_t>(number)); }
 
 void record(ExternalFunction* self, const nb::callable& body,
             const std::vector<std::tuple<Dtype, std::vector<std::int64_t>, Gpu>>& inputs, Gpu gpu) {
@@ -40,18 +36,13 @@ void record(ExternalFunction* self, const nb::callable& body,
 
 void run(const ExternalFunction& function, const nb::list& inputs, const nb::list& outputs,
          ExternalFunction::Precision precision) {
-  const auto address = [](nb::handle number) { return reinterpret_cast<void*>(nb::cast<std::uintptr_t>(number)); };
-  std::vector<std::variant<void*, ExternalFunction::Constant>> given;
+  std::vector<Memory> given;
   given.reserve(inputs.size());
   for (const nb::handle input : inputs) {
-    if (PyLong_Check(input.ptr())) {
-      given.emplace_back(address(input));
-    } else {
-      given.emplace_back(nb::cast<const Constant&>(input).memory);
-    }
+    given.push_back(PyLong_Check(input.ptr()) ? Memory{address_in(input)} : nb::cast<Memory>(input));
   }
   std::vector<void*> wanted;
-  for (const nb::handle output : outputs) wanted.push_back(address(output));
+  for (const nb::handle output : outputs) wanted.push_back(address_in(output));
   function(given, wanted, precision);
 }
 
@@ -70,14 +61,21 @@ void run_on_gpu(const ExternalFunction& self, const nb::list& inputs, const nb::
 }  // namespace
 
 void bind_external_function(Api& api) {
-  nb::class_<Constant>(api.module, "_Constant", "Memory that stays as it is while this is in use.")
-      .def(nb::init<std::uintptr_t, std::size_t, Gpu>(), "address"_a, "bytes"_a, "gpu"_a.none());
+  nb::class_<Memory>(api.module, "_FrozenWeight",
+                     "Takes the place of an address, and keeps the weight's packed copies.")
+      .def(
+          "__init__",
+          [](Memory* self, const nb::int_& address) { new (self) Memory{address_in(address), frozen_forms()}; },
+          "address"_a);
   nb::class_<ExternalFunction>(api.module, "_ExternalFunction")
       .def("__init__", record, "body"_a, "inputs"_a, "gpu"_a.none(), "Each input is a dtype, a shape and a GPU.")
       .def_prop_ro("gives_verdict", &ExternalFunction::gives_verdict)
       .def("run_on_cpu", run_on_cpu, "inputs"_a, "outputs"_a, "openmp"_a, "threads"_a,
            "`openmp` is the address of `GOMP_parallel`, or 0 for jute's own threads.")
       .def("run_on_gpu", run_on_gpu, "inputs"_a, "outputs"_a, "stream"_a, "tf32_products"_a, "tf32_convolutions"_a);
+  api.module.def(
+      "_natural_inner_axes", [](const HeldVars& vars) { return natural_inner_axes(held_vars("layout", vars)); },
+      "vars"_a);
   api.module.def(
       "_open_gpu",
       [](int gpu) {

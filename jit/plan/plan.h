@@ -100,7 +100,7 @@ struct LibraryCall {
 struct Packing {
   /// The address of the weight.
   Argument weight;
-  /// Where the copy goes if it is not kept.
+  /// Where the copy goes if it is not kept. With no base it is then not made, and the other Calls get a null address.
   Argument workspace;
   std::int64_t bytes;
 };

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "jit/passes/fusion/layout.h"
 #include "runtime/data.h"
 #include "runtime/device/step_timer.h"
 #include "runtime/graph/tape.h"
@@ -15,9 +16,12 @@ namespace {
 
 std::size_t size_in_bytes(Dtype dtype, const Shape& shape) { return shape.numel() * size_of(dtype); }
 
-std::shared_ptr<Storage> storage_at(void* address, std::size_t bytes, Place place) {
-  if (address == nullptr && bytes > 0) throw ValueError("a tensor has no memory");
-  return std::make_shared<Storage>(std::shared_ptr<void>(address, [](void*) {}), bytes, place, Borrowing::unchanging);
+std::shared_ptr<Storage> storage_of(const ExternalFunction::Memory& memory, std::size_t bytes, Place place) {
+  if (memory.address == nullptr && bytes > 0) throw ValueError("a tensor has no memory");
+  const Borrowing terms = memory.packed_forms ? Borrowing::constant : Borrowing::unchanging;
+  auto storage = std::make_shared<Storage>(std::shared_ptr<void>(memory.address, [](void*) {}), bytes, place, terms);
+  storage->packed_forms = memory.packed_forms;
+  return storage;
 }
 
 }  // namespace
@@ -63,19 +67,15 @@ Trace ExternalFunction::record(const Body& body) const {
   return trace;
 }
 
-void ExternalFunction::operator()(std::span<const std::variant<void*, Constant>> inputs, std::span<void* const> outputs,
+void ExternalFunction::operator()(std::span<const Memory> inputs, std::span<void* const> outputs,
                                   Precision precision) const {
   ensure(inputs.size() == inputs_.size() && outputs.size() == output_bytes_.size(), "each tensor is given");
   Storages given, wanted;
   given.reserve(inputs.size() + constants_.size());
   for (const auto& [type, place] : inputs_) {
-    const auto& input = inputs[given.size()];
-    const Constant* constant = std::get_if<Constant>(&input);
-    given.push_back(constant != nullptr
-                        ? *constant
-                        : storage_at(std::get<void*>(input), size_in_bytes(type.dtype, type.shape), place));
+    given.push_back(storage_of(inputs[given.size()], size_in_bytes(type.dtype, type.shape), place));
   }
-  for (void* output : outputs) wanted.push_back(storage_at(output, output_bytes_[wanted.size()], place_));
+  for (void* output : outputs) wanted.push_back(storage_of({output}, output_bytes_[wanted.size()], place_));
   if (!runner_ || (step_timer::is_on && place_ == kHost)) return run_through_graph(given, wanted);
 
   const GraphLock lock;
@@ -105,6 +105,17 @@ void ExternalFunction::run_through_graph(const Storages& inputs, const Storages&
   }
   sync(results, false);
   for (std::size_t k = 0; k < results.size(); ++k) read_into(results[k], outputs[k]->data());
+}
+
+std::vector<int> natural_inner_axes(std::span<const Var> vars) {
+  const GraphLock lock;
+  Program program = program_of(vars);
+  for (Value& value : program.values) value.kept = false;
+  const jit::Layouts layouts(program);
+  std::vector<int> axes;
+  for (const Var& var : vars)
+    axes.push_back(var.node()->is_pending() ? layouts.inner_axis(var.node()->value_id) : var.rank() - 1);
+  return axes;
 }
 
 }  // namespace jute

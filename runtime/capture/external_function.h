@@ -2,9 +2,9 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
-#include <variant>
 #include <vector>
 
 #include "runtime/capture/replay.h"
@@ -31,16 +31,18 @@ class ExternalFunction {
   /// has one more output there: a bool that says whether all are in range.
   bool gives_verdict() const { return gives_verdict_; }
 
-  /// A weight that will not change. Its packed copies are kept for as long as it lives.
-  using Constant = std::shared_ptr<Storage>;
+  struct Memory {
+    void* address;
+    /// For a frozen weight, the same `frozen_forms` at each call for as long as it is unchanged.
+    std::shared_ptr<PackedForms> packed_forms = nullptr;
+  };
   /// Which of float32's heavy nodes may round their operands to TF32.
   struct Precision {
     bool tf32_products = false, tf32_convolutions = false;
   };
   /// Runs or queues the work on dense tensors. The caller keeps them alive until that is done, and the outputs must be
   /// aligned to 64 bytes.
-  void operator()(std::span<const std::variant<void*, Constant>> inputs, std::span<void* const> outputs,
-                  Precision precision) const;
+  void operator()(std::span<const Memory> inputs, std::span<void* const> outputs, Precision precision) const;
 
  private:
   Trace record(const Body& body) const;
@@ -55,5 +57,9 @@ class ExternalFunction {
   std::vector<std::size_t> output_bytes_;
   bool gives_verdict_ = false;
 };
+
+/// Returns the axis that the planner would put innermost in each of the `vars`, if they were intermediates. A result
+/// that is laid out so needs no transposing.
+std::vector<int> natural_inner_axes(std::span<const Var> vars);
 
 }  // namespace jute

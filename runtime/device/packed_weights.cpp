@@ -24,6 +24,7 @@ struct PackedForms {
   };
 
   std::map<cache::Key, Layout> layouts;
+  bool is_frozen = false;
 };
 
 namespace {
@@ -51,6 +52,7 @@ bool has_room_for(std::int64_t bytes) {
 /// Counts a use of `weight`, and returns the memory for its copy if that is to be kept.
 std::shared_ptr<PackedForm> kept_form(Storage& storage, const WeightToPack& weight) {
   if (storage.is_exposed() || (storage.is_borrowed() && !storage.is_constant())) return nullptr;
+  if (!weight.arena_offset && !(storage.packed_forms && storage.packed_forms->is_frozen)) return nullptr;
   if (!storage.packed_forms) storage.packed_forms = std::make_shared<PackedForms>();
   PackedForms::Layout& layout = storage.packed_forms->layouts[weight.layout];
   const bool is_being_filled = layout.form.use_count() > 1 && !layout.form->is_filled;
@@ -61,7 +63,7 @@ std::shared_ptr<PackedForm> kept_form(Storage& storage, const WeightToPack& weig
   try {
     layout.form = std::make_shared<PackedForm>(weight.bytes, storage.place());
     keepers().push_back({storage.packed_forms, weight.bytes});
-  } catch (const MemoryError&) {  // NOLINT(bugprone-empty-catch): the arena has room for the copy.
+  } catch (const MemoryError&) {  // NOLINT(bugprone-empty-catch): the Plan runs without a kept copy.
   }
   return layout.form;
 }
@@ -76,21 +78,21 @@ cache::Key layout_of(const jit::Call& call) {
 }  // namespace
 
 WeightToPack::WeightToPack(const jit::Packing& packing, const jit::Call& call)
-    : weight(packing.weight.id),
-      layout(layout_of(call)),
-      arena_offset(packing.workspace.constant),
-      bytes(packing.bytes) {}
+    : weight(packing.weight.id), layout(layout_of(call)), bytes(packing.bytes) {
+  if (packing.workspace.base != jit::Argument::Base::none) arena_offset = packing.workspace.constant;
+}
 
 PackedWeights::PackedWeights(std::span<const WeightToPack> weights, std::span<const std::shared_ptr<Storage>> memory,
                              char* arena) {
   for (const WeightToPack& weight : weights) {
     const auto& form = forms_.emplace_back(kept_form(*memory[weight.weight], weight));
-    addresses_.push_back(form ? form->memory.data() : arena + weight.arena_offset);
+    char* const in_arena = weight.arena_offset ? arena + *weight.arena_offset : nullptr;
+    addresses_.push_back(form ? form->memory.data() : in_arena);
   }
 }
 
 bool PackedWeights::needs_packing(std::size_t position) const {
-  return !forms_[position] || !forms_[position]->is_filled;
+  return forms_[position] ? !forms_[position]->is_filled : addresses_[position] != nullptr;
 }
 
 bool PackedWeights::fills_a_copy() const {
@@ -98,11 +100,15 @@ bool PackedWeights::fills_a_copy() const {
 }
 
 void PackedWeights::commit() const {
-  stats().weights_packed += std::ranges::count_if(forms_, [](const auto& form) { return !form || !form->is_filled; });
+  for (std::size_t position = 0; position < forms_.size(); ++position) {
+    stats().weights_packed += needs_packing(position) ? 1 : 0;
+  }
   for (const auto& form : forms_) {
     if (form) form->is_filled = true;
   }
 }
+
+std::shared_ptr<PackedForms> frozen_forms() { return std::make_shared<PackedForms>(PackedForms{.is_frozen = true}); }
 
 bool drop_packed_weights() {
   const GraphLock lock;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -23,7 +24,9 @@ struct WeightToPack {
   ValueId weight;
   /// A hash of the Call that packs.
   cache::Key layout;
-  std::int64_t arena_offset, bytes;
+  /// None if the kernel can pack as it goes. A copy then gains little for its memory, so only a frozen weight gets one.
+  std::optional<std::int64_t> arena_offset;
+  std::int64_t bytes;
 };
 
 /// Where one run of a Plan has its packed weights. Only `addresses` and `needs_packing` need no
@@ -46,9 +49,12 @@ class PackedWeights {
 
  private:
   std::vector<char*> addresses_;
-  /// Null for a weight that is packed into the arena.
+  /// Null for a weight whose copy is not kept.
   std::vector<std::shared_ptr<PackedForm>> forms_;
 };
+
+/// Returns the `packed_forms` for a weight that is to be kept in every layout that saves time, whatever the memory.
+std::shared_ptr<PackedForms> frozen_forms();
 
 /// Frees all the kept copies, and returns whether there were any. Those of a Plan that is running go when it ends.
 bool drop_packed_weights();

@@ -74,3 +74,24 @@ def test_an_exported_language_model_gives_the_tokens_that_python_gives(folder, t
     tokens = run(folder / "build" / program, *arguments).split()
     assert len(tokens) > 5
     assert "".join(chr(int(token)) for token in tokens) + "\n" == run_example("generate_text", *options)
+
+
+@pytest.mark.cpu_only("it exports for the CPU")
+def test_a_program_of_pytorchs_is_served(folder, tmp_path):
+    torch = pytest.importorskip("torch")
+
+    class Classifier(torch.nn.Sequential):
+        def forward(self, pixels):
+            scores = super().forward(pixels.permute(2, 0, 1)[None] / 255)
+            shares, classes = scores[0].softmax(0).sort(descending=True)
+            return shares, classes.int()
+
+    torch.manual_seed(0)
+    layers = torch.nn.Conv2d(3, 4, 32, 32), torch.nn.BatchNorm2d(4), torch.nn.Flatten(), torch.nn.Linear(196, 3)
+    model, pixels = Classifier(*layers).eval(), torch.tensor([200, 90, 30], dtype=torch.uint8).repeat(224, 224, 1)
+    jt.export(torch.export.export(model, (pixels,)), tmp_path / "model.jute", [(pixels,)], "native")
+    Image.fromarray(pixels.numpy()).save(tmp_path / "photo.png")
+    answer = run(folder / "build/classify_photo", tmp_path / "model.jute", tmp_path / "photo.png")
+    shares, classes = model(pixels)
+    found = np.array(re.findall(r"class (\d): (.*)%", answer), float)
+    np.testing.assert_allclose(found, np.stack([classes, 100 * shares.detach()], 1), atol=0.01)

@@ -77,10 +77,10 @@ def _enter_pooling(rank: int) -> None:
 
     @translates(f"max_pool{rank}d_with_indices_backward")
     def max_pool_backward(out: Layout, upstream: Var, x: Var, *settings: Any) -> Var:
-        planes = math.prod(out.shape[:-rank])
-        indices, terms = (_core.reshape(v, (planes, -1)) for v in (settings[-1], upstream))
-        zeros = _core.zeros((planes, math.prod(out.shape[-rank:])), dtype=out.var_dtype)
-        return _core.reshape(_core.scatter(zeros, 1, indices, terms, "add"), out.shape)
+        planes = out.shape[:-rank]  # The channels keep an axis of their own, so that they can stay innermost.
+        indices, terms = (_core.reshape(v, (*planes, -1)) for v in (settings[-1], upstream))
+        zeros = _core.zeros((*planes, math.prod(out.shape[-rank:])), dtype=out.var_dtype)
+        return _core.reshape(_core.scatter(zeros, -1, indices, terms, "add"), out.shape)
 
     @translates(f"avg_pool{rank}d")
     def avg_pool(

@@ -1,7 +1,7 @@
 """Turns the symbolic sizes of a graph into the numbers of one call."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch._prims_common import make_contiguous_strides_for
@@ -43,57 +43,81 @@ def _numbers_in(value: Any) -> Iterator[Any]:
         yield from (*leaf.shape, *leaf.stride()) if is_supported(leaf) else (leaf,)
 
 
+class _Formula(NamedTuple):
+    expression: Any
+    type: type
+
+
+def _template(value: Any) -> Any:
+    """Returns what `Sizes.of` does, but with a _Formula for each number that varies."""
+    if isinstance(value, torch.Tensor):
+        return Layout(tuple(_template(value.shape)), tuple(_template(value.stride())), value.dtype, value.device)
+    if isinstance(value, list | tuple):
+        return [_template(item) for item in value]
+    return _Formula(value.node.expr, value.node.pytype) if isinstance(value, _SYMBOLIC) else value
+
+
 class Symbols:
     """The symbols whose values a graph's inputs give. Others depend on data, such as the length of `nonzero`."""
 
     def __init__(self, placeholders: Sequence[Node]) -> None:
         # For each symbol: an input's position, and a position among that input's sizes and strides.
         self._sources: dict[Any, tuple[int, int]] = {}
+        stride_sources: dict[Any, tuple[int, int]] = {}
         for position, node in enumerate(placeholders):
-            for place, number in enumerate(_numbers_in(example_of(node))):
+            example = example_of(node)
+            for place, number in enumerate(_numbers_in(example)):
                 if isinstance(number, torch.SymInt) and number.node.expr.is_Symbol:
-                    self._sources.setdefault(number.node.expr, (position, place))
+                    is_stride = isinstance(example, torch.Tensor) and place >= example.ndim
+                    (stride_sources if is_stride else self._sources).setdefault(number.node.expr, (position, place))
+        # A size is the surer source, since a saved tensor may have other strides than were traced.
+        self._sources = stride_sources | self._sources
+        self._templates: dict[Node, Any] = {}
 
     def determine(self, node: Node) -> bool:
         numbers = (number for number in _numbers_in(example_of(node)) if isinstance(number, _SYMBOLIC))
         return all(number.node.expr.free_symbols <= self._sources.keys() for number in numbers)
 
     def values_in(self, inputs: Sequence[Any]) -> tuple[int, ...]:
-        return tuple(list(_numbers_in(inputs[position]))[place] for position, place in self._sources.values())
+        def numbers(x: Any) -> tuple[int, ...]:
+            return (*x.shape, *x.stride()) if isinstance(x, torch.Tensor) else (x,)
+
+        return tuple([numbers(inputs[position])[place] for position, place in self._sources.values()])
 
     def bound_to(self, values: Sequence[int]) -> "Sizes":
-        return Sizes(dict(zip(self._sources, values, strict=True)))
+        return Sizes(dict(zip(self._sources, values, strict=True)), self._templates)
 
 
 class Sizes:
-    def __init__(self, values: dict[Any, int]) -> None:
-        self._symbols = values
-        self._expressions: dict[Any, Any] = dict(values)
-        self._nodes: dict[Node, Any] = {}
+    """Generating text takes new sizes for every token, so all that does not depend on them is kept in `templates`."""
 
-    @property
-    def are_static(self) -> bool:
-        return not self._symbols
+    def __init__(self, values: dict[Any, int], templates: dict[Node, Any] | None = None) -> None:
+        self._symbols = values
+        self._templates = {} if templates is None else templates
+        self._numbers: dict[_Formula, Any] = {}
+        self._nodes: dict[Node, Any] = {}
 
     def of(self, node: Node) -> Any:
         """Returns a Layout for a tensor, a number for a number, and a list for several results."""
         if node not in self._nodes:
-            value = self._concrete(example_of(node))
+            if node not in self._templates:
+                self._templates[node] = _template(example_of(node))
+            value = self._filled(self._templates[node])
             # In `x[:, 1:3] = y`, PyTorch gives the new values the gaps of the slice. jute's results have none.
             if node.target in _WRITES and not value.is_dense() and _is_only_written(node):
                 value = value._replace(strides=make_contiguous_strides_for(value.shape))
             self._nodes[node] = value
         return self._nodes[node]
 
-    def _concrete(self, value: Any) -> Any:
-        if isinstance(value, torch.Tensor):
-            shape, strides = self._concrete(value.shape), self._concrete(value.stride())
-            return Layout(tuple(shape), tuple(strides), value.dtype, value.device)
-        if isinstance(value, list | tuple):
-            return [self._concrete(item) for item in value]
-        if not isinstance(value, _SYMBOLIC):
+    def _filled(self, value: Any) -> Any:
+        if isinstance(value, Layout):
+            shape, strides = tuple(map(self._number, value.shape)), tuple(map(self._number, value.strides))
+            return Layout(shape, strides, value.dtype, value.device)
+        return [self._filled(item) for item in value] if isinstance(value, list) else self._number(value)
+
+    def _number(self, value: Any) -> Any:
+        if type(value) is not _Formula:
             return value
-        expression = value.node.expr
-        if expression not in self._expressions:
-            self._expressions[expression] = expression.subs(self._symbols)
-        return value.node.pytype(self._expressions[expression])
+        if value not in self._numbers:
+            self._numbers[value] = value.type(value.expression.xreplace(self._symbols))
+        return self._numbers[value]

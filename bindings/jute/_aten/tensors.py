@@ -36,6 +36,13 @@ class Layout(NamedTuple):
         sizes = zip(self.shape, self.strides, strict=True)
         return self._replace(shape=tuple(size if stride else min(size, 1) for size, stride in sizes))
 
+    def with_innermost(self, inner: int) -> "Layout":
+        """Returns the dense layout that is row-major, but for one axis."""
+        strides, step = list(self.strides), 1
+        for axis in inner, *(axis for axis in reversed(range(len(self.shape))) if axis != inner):
+            strides[axis], step = step, step * self.shape[axis]
+        return self._replace(strides=tuple(strides))
+
     def is_dense(self) -> bool:
         """Whether the elements fill a block of memory, in any order of the axes."""
         step = 1

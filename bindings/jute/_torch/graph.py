@@ -7,15 +7,15 @@ from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
 
 from .._aten.sizes import Sizes, Symbols
-from .schedule import Step, schedule
+from .schedule import Role, Step, schedule
 from .segment import REMEMBERED_SIZES
 
 
 class CompiledGraph:
-    def __init__(self, module: GraphModule) -> None:
+    def __init__(self, module: GraphModule, role: Role) -> None:
         # AOTAutograd then passes one list, and lets the callee empty it so that saved activations are freed early.
         self._boxed_call = True
-        self._module = module
+        self._module, self._role = module, role
         self._placeholders = module.graph.find_nodes(op="placeholder")
         self._output = module.graph.output_node()
         self._symbols = Symbols(self._placeholders)
@@ -37,7 +37,7 @@ class CompiledGraph:
 
     def _make_steps(self, sizes: Sizes) -> list[tuple[Step, list[Node]]]:
         read_later, steps = set(self._output.all_input_nodes), []
-        for step in reversed(schedule(self._module, self._symbols, sizes)):
+        for step in reversed(schedule(self._module, self._symbols, sizes, self._role)):
             steps.append((step, [node for node in (*step.operands, *step.results) if node not in read_later]))
             read_later.update(step.operands)
         return steps[::-1]

@@ -21,6 +21,20 @@ from .._core import Var
 from .segment import Segment, recorded
 
 log = logging.getLogger("jute.torch")
+aten = torch.ops.aten
+
+_VIEWS_OF_ANY_STRIDES = {aten.alias.default, aten.permute.default, aten.select.int, aten.slice.Tensor}
+
+
+@dataclass(frozen=True)
+class Role:
+    """What a graph is to AOTAutograd."""
+
+    #: Whether the user has promised that its parameters change only in ways that PyTorch counts.
+    is_frozen: bool = False
+    #: For a forward graph, how many results come before those that are only saved for the backward graph.
+    saved_from: int | None = None
+    is_backward: bool = False
 
 
 @dataclass
@@ -30,6 +44,8 @@ class TorchStep:
     module: GraphModule
     node: Node
     is_fallback: bool
+    #: Operands that the forward graph may have laid out otherwise than they were traced.
+    saved: list[Node]
 
     def __post_init__(self) -> None:
         self.operands, self.results = self.node.all_input_nodes, [self.node]
@@ -40,8 +56,16 @@ class TorchStep:
             values[node] = operator.attrgetter(node.target)(self.module)
         else:
             python_counters["torch_fallbacks"] += self.is_fallback
+            for operand in self.saved:
+                values[operand] = _with_strides(values[operand], sizes.of(operand).strides)
             args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), values.__getitem__)
             values[node] = node.target(*args, **kwargs)
+
+
+def _with_strides(tensor: Any, strides: tuple[int, ...]) -> Any:
+    if tensor.stride() == strides or 0 in strides:
+        return tensor
+    return tensor.new_empty_strided(tensor.shape, strides).copy_(tensor)
 
 
 class SizeStep:
@@ -131,7 +155,20 @@ def _with_operands(roots: Iterable[Node], is_included: Callable[[Node], bool]) -
     return found
 
 
-def schedule(module: GraphModule, symbols: Symbols, sizes: Sizes) -> list[Step]:
+def _free_to_lay_out(graph: Graph, in_torch: set[Node], role: Role) -> set[Node]:
+    """Returns the nodes whose strides only the backward graph sees. So activations can stay channels-last."""
+    if role.saved_from is None:
+        return set()
+    output = graph.output_node()
+    given_to_user, free = set(output.args[0][: role.saved_from]), set()
+    for node in reversed(graph.nodes):
+        readers = (user for user in node.users if user in in_torch and user is not output)
+        if node not in given_to_user and all(x in free and x.target in _VIEWS_OF_ANY_STRIDES for x in readers):
+            free.add(node)
+    return free
+
+
+def schedule(module: GraphModule, symbols: Symbols, sizes: Sizes, role: Role) -> list[Step]:
     graph = module.graph
     translated, fallbacks = _translated_nodes(graph, symbols, sizes)
     shared = {node for node in translated if _is_free(node)}
@@ -175,11 +212,16 @@ def schedule(module: GraphModule, symbols: Symbols, sizes: Sizes) -> list[Step]:
     crossing = read_in_torch | {
         x for nodes in members for node in nodes for x in node.all_input_nodes if x not in nodes
     }
+    free = _free_to_lay_out(graph, in_torch, role)
+
+    def torch_step(node: Node) -> TorchStep:
+        inputs = (x for x in node.all_input_nodes if role.is_backward and x.op == "placeholder")
+        saved = [x for x in inputs if is_supported(example_of(x)) and symbols.determine(x)]
+        return TorchStep(module, node, node in fallbacks, saved)
+
     for (before, _), nodes in zip(stages, members, strict=True):
         steps += [SizeStep(node) for node in before if node in known and node in read_in_torch]
-        steps += [
-            TorchStep(module, node, node in fallbacks) for node in before if node in in_torch and node.op != "output"
-        ]
+        steps += [torch_step(node) for node in before if node in in_torch and node.op != "output"]
         if results := sorted(nodes & computed & crossing):
-            steps.append(Segment(sorted(nodes), results))
+            steps.append(Segment(sorted(nodes), results, [x for x in results if x in free], role.is_frozen))
     return steps

@@ -82,6 +82,7 @@ class MatmulScheduler {
     if (params_.right_source == RightSource::workspace && node_.repetition == Repetition::first) {
       add_call(Mode::pack_right, cuts.columns.parts, 8 * depth_ * columns_);
     }
+    if (mode == Mode::tiles && may_keep_right()) offer_packed_right();
     // Reading an element costs about as much as using it a few times.
     add_call(mode, params_.batches * cuts.depth.parts * cuts.rows.parts * cuts.columns.parts,
              params_.batches * (rows_ + 4) * round_up(columns_, machine_.width) * depth_);
@@ -96,6 +97,8 @@ class MatmulScheduler {
     Argument left, right;
     abi::MatmulTerm sizes;
   };
+
+  static Template kernel() { return {"matmul/matmul", "Matmul"}; }
 
   abi::MatrixStrides& left() { return terms_[0].sizes.left; }
   abi::MatrixStrides& right() { return terms_[0].sizes.right; }
@@ -197,6 +200,30 @@ class MatmulScheduler {
     params_.right_source = keeps_right ? RightSource::workspace : RightSource::scratch;
   }
 
+  /// Whether the right operand is one float matrix that the tasks would pack. 16-bit floats are never kept widened.
+  bool may_keep_right() const {
+    const bool is_one_matrix = terms_.size() == 1 && params_.batches == 1;
+    return params_.right_source == RightSource::scratch && is_one_matrix && !is_half(machine_.dtype);
+  }
+
+  /// Adds a Call that packs the right operand for keeping. It is told nothing of the left one, so that products with
+  /// any number of rows share the copy.
+  void offer_packed_right() {
+    const abi::MatmulParams params{.mode = Mode::pack_right,
+                                   .cuts = {.rows = cut_into(1, 1),
+                                            .columns = cut_by(columns_, machine_.tile_columns, machine_.tile_columns),
+                                            .depth = cut_into(depth_, 1)},
+                                   .terms = 1};
+    packed_right_ = {.base = Argument::Base::packed};
+    Call call =
+        make_call(kernel(), {{}, {}, packed_right_}, params.cuts.columns.parts, 8 * depth_ * columns_, machine_);
+    append(call, params);
+    call.arguments.insert(call.arguments.end(), {{}, terms_[0].right});
+    append(call, abi::MatmulTerm{.right = right(), .end = depth_});
+    schedule_.calls.push_back(std::move(call));
+    schedule_.packing = {terms_[0].right, {}, strips_size(depth_, columns_, machine_) * machine_.accumulator_bytes};
+  }
+
   /// Lays out the scratch and the workspace.
   void take_memory() {
     const abi::ProductCuts& cuts = params_.cuts;
@@ -214,17 +241,15 @@ class MatmulScheduler {
     // add_row reads whole vectors.
     if (cuts.depth.parts > 1) workspace.take((node_.result.shape.numel() * cuts.depth.parts) + machine_.width);
     if (params_.right_source == RightSource::workspace) {
-      packed_right_offset_ = workspace.take(strips_size(depth_, columns_, machine_));
+      packed_right_ = workspace_at(workspace.take(strips_size(depth_, columns_, machine_)), machine_);
     }
     schedule_.workspace_bytes = workspace.bytes(machine_);
   }
 
   void add_call(Mode mode, Int tasks, Int multiply_adds) {
     params_.mode = mode;
-    Call call =
-        make_call({"matmul/matmul", "Matmul"},
-                  {node_.result.address, workspace_at(0, machine_), workspace_at(packed_right_offset_, machine_)},
-                  tasks, multiply_adds, machine_);
+    Call call = make_call(kernel(), {node_.result.address, workspace_at(0, machine_), packed_right_}, tasks,
+                          multiply_adds, machine_);
     append(call, params_);
     for (const abi::BatchAxis& axis : axes_) append(call, axis);
     for (const Term& term : terms_) {
@@ -243,7 +268,7 @@ class MatmulScheduler {
   Int rows_, columns_, depth_ = 0;
   abi::MatmulParams params_{};
   ScratchLayout scratch_;
-  Int packed_right_offset_ = 0;
+  Argument packed_right_;
   HeavySchedule schedule_;
 };
 

@@ -67,6 +67,8 @@ class WinogradScheduler {
   }
 
  private:
+  static Template kernel() { return {"convolution/winograd", "Winograd"}; }
+
   Int strip() const { return std::max(machine_.tile_columns, kWinogradGrain); }
   Int products() const { return kWinogradPoints * tiles_ * channels_ * columns_; }
   void reserve(Int elements) { schedule_.workspace_bytes = elements * machine_.accumulator_bytes; }
@@ -79,13 +81,34 @@ class WinogradScheduler {
 
   void add_call(Mode mode, Int tasks, Int multiply_adds, const ScratchLayout& scratch) {
     params_.mode = mode;
-    Call call = make_call({"convolution/winograd", "Winograd"},
-                          {problem_.source, problem_.filter, problem_.target, workspace_at(0, machine_)}, tasks,
-                          multiply_adds, machine_);
+    Call call =
+        make_call(kernel(), {problem_.source, problem_.filter, problem_.target, workspace_at(0, machine_), kept_},
+                  tasks, multiply_adds, machine_);
     append(call, params_);
     append_epilogue(call, epilogue_);
     call.scratch_bytes = scratch.bytes(machine_);
     schedule_.calls.push_back(std::move(call));
+  }
+
+  Int filter_blocks() const { return ceil_div(columns_, params_.column_block) * params_.channels.parts; }
+  Int filter_size() const { return filter_blocks() * points_size(params_.channels.size, params_.column_block); }
+
+  /// Adds a Call that transforms the filter for keeping. It is told nothing of the images, which all share the copy.
+  void offer_transformed_filter() {
+    if (is_half(machine_.dtype)) return;
+    WinogradParams params{.mode = Mode::transform_filter,
+                          .reversed = params_.reversed,
+                          .filter = params_.filter,
+                          .channels = params_.channels,
+                          .columns = cut_into(columns_, 1),
+                          .column_block = params_.column_block};
+    std::ranges::copy(params_.filter_taps, params.filter_taps);
+    kept_ = {.base = Argument::Base::packed};
+    Call call = make_call(kernel(), {{}, problem_.filter, {}, kept_, {}}, filter_blocks(),
+                          channels_ * columns_ * kTransformCost, machine_);
+    append(call, params);
+    schedule_.calls.push_back(std::move(call));
+    schedule_.packing = {problem_.filter, {}, filter_size() * machine_.accumulator_bytes};
   }
 
   void convolve(ScratchLayout scratch) {
@@ -102,9 +125,9 @@ class WinogradScheduler {
     params_.tiles = cut_evenly(tiles_, is_huge ? 2 * kTileBlock : kTileBlock, abi::kTileRows, 1);
     params_.columns =
         cut_into(columns_, std::max<Int>(machine_.threads / params_.tiles.parts, 1), params_.column_block);
-    const Int blocks = ceil_div(columns_, params_.column_block) * params_.channels.parts;
-    add_call(Mode::transform_filter, blocks, channels_ * columns_ * kTransformCost, {});
-    reserve(blocks * points_size(params_.channels.size, params_.column_block));
+    offer_transformed_filter();
+    add_call(Mode::transform_filter, filter_blocks(), channels_ * columns_ * kTransformCost, {});
+    reserve(filter_size());
 
     ScratchLayout scratch;
     scratch.take(params_.channels.parts * points_size(params_.tiles.size, params_.channels.size));
@@ -117,6 +140,7 @@ class WinogradScheduler {
     params_.column_block = strip();
     params_.columns = cut_evenly(columns_, 4 * strip(), params_.column_block, 1);
     params_.tiles = cut_by(tiles_, 8);
+    offer_transformed_filter();
     add_call(Mode::transform_source, params_.channels.parts * params_.tiles.parts, tiles_ * channels_ * kTransformCost,
              {});
     reserve(params_.channels.parts * points_size(tiles_, params_.channels.size));
@@ -153,6 +177,7 @@ class WinogradScheduler {
   const Machine& machine_;
   WinogradParams params_;
   Int tiles_, channels_, columns_;
+  Argument kept_;
   HeavySchedule schedule_;
 };
 

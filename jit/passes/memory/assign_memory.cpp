@@ -32,10 +32,11 @@ void drop_passing_packing(Step& step, const Program& program) {
   if (!step.packing) return;
   const Value& weight = program[step.packing->weight.id];
   if (weight.kind() == Kind::buffer && weight.kept && step.packing->weight.multiples.empty()) return;
-  const std::int64_t offset = step.packing->workspace.constant;
+  const Argument instead = step.packing->workspace;
   step.packing.reset();
+  if (instead.base == Argument::Base::none) step.calls.erase(step.calls.begin());
   step.each_argument([&](Argument& argument) {
-    if (argument.base == Argument::Base::packed) argument = {argument.constant + offset, Argument::Base::workspace};
+    if (argument.base == Argument::Base::packed) argument = {argument.constant + instead.constant, instead.base};
   });
 }
 

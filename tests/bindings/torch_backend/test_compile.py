@@ -12,6 +12,12 @@ torch = pytest.importorskip("torch")
 nn, F = torch.nn, torch.nn.functional
 
 
+def new_kernels(function, *arguments):
+    """Counts those that the disk's cache serves too."""
+    (result, compiles), hits = counted("cache_hits", counted, "kernels_compiled", function, *arguments)
+    return result, compiles + hits
+
+
 def test_importing_jute_does_not_import_torch(run_python):
     run_python("import sys, jute; assert 'torch' not in sys.modules")
 
@@ -23,6 +29,75 @@ def test_a_convolutional_network_trains_with_its_running_statistics():
 
 def test_a_transformer_layer_trains():
     assert_trains_alike(nn.TransformerEncoderLayer(16, 2, 32, 0.0, "gelu", batch_first=True), torch.randn(2, 5, 16))
+
+
+def test_activations_are_saved_channels_last_and_fallbacks_get_the_traced_strides():
+    def function(x, weight):
+        y = F.conv2d(x, weight).tanh()
+        return Opaque.apply(F.conv2d(y, weight))
+
+    @torch.library.custom_op("jute_tests::flat_product", mutates_args=())
+    def flat_product(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+        return (a.flatten() * b.view(-1)).view(b.shape)
+
+    flat_product.register_fake(lambda a, b: b.new_empty(b.shape))
+
+    class Opaque(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x):
+            context.save_for_backward(x)
+            return x * x / 2
+
+        @staticmethod
+        def backward(context, upstream):
+            return flat_product(upstream, *context.saved_tensors)
+
+    call, weight = compiled(function, dynamic=True), torch.randn(8, 8, 3, 3, requires_grad=True)
+    for side in 9, 11:
+        x, saved = torch.randn(2, 8, side, side), []
+        with torch.autograd.graph.saved_tensors_hooks(lambda x, saved=saved: saved.append(x) or x, lambda x: x):
+            result = call(x, weight)
+        assert result.is_contiguous() and [t.stride(1) for t in saved].count(1) == 2
+        gradients = [torch.autograd.grad(y.mean(), weight) for y in (result, function(x, weight))]
+        torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("hidden", [-torch.inf, -30.0])
+def test_attention_has_the_gradients_of_eager(hidden):
+    def function(query, key, value):
+        return F.scaled_dot_product_attention(query, key, value, mask, enable_gqa=True)
+
+    mask = torch.full((5, 7), hidden).triu()  # The first query sees no key.
+    operands = [torch.randn(2, *sizes, 8, requires_grad=True) for sizes in ((4, 5), (2, 7), (2, 7))]
+    outcomes = [f(*operands) for f in (compiled(function), function)]
+    torch.testing.assert_close(*[(y, torch.autograd.grad(y.sin().sum(), operands)) for y in outcomes])
+
+
+class Decoder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.project, self.head = nn.Embedding(50, 32), nn.Linear(32, 96), nn.Linear(32, 50)
+
+    def forward(self, tokens, cache):
+        heads = self.project(self.embed(tokens)).unflatten(2, (3, 2, 16)).permute(2, 0, 3, 1, 4)
+        cache[:] = [torch.cat([past, new], 2) for past, new in zip(cache, heads[1:], strict=True)]
+        return self.head(F.scaled_dot_product_attention(heads[0], *cache).transpose(1, 2).flatten(2))
+
+
+@torch.no_grad()
+def test_generating_with_a_growing_cache_gives_the_same_tokens_and_stops_compiling():
+    def generate(call):
+        tokens, cache, kernels = [torch.tensor([[3]])], [torch.zeros(1, 2, 6, 16) for _ in range(2)], []
+        for _ in range(40):
+            scores, count = new_kernels(call, tokens[-1], cache)
+            tokens.append(scores.argmax(2))
+            kernels.append(count)
+        return torch.cat(tokens).tolist(), kernels
+
+    model = Decoder()
+    tokens, kernels = generate(compiled(model))
+    assert tokens == generate(model)[0]
+    assert not any(kernels[2:])
 
 
 @torch.no_grad()
@@ -110,14 +185,14 @@ def test_indices_with_a_slice_between_them_go_first():
     assert fallbacks == 0
 
 
-def test_new_sizes_compile_no_kernels():
+def test_new_sizes_need_no_new_kernels():
     def function(x):
         return (x.softmax(-1) * x.shape[0]).reshape(-1)[1:]
 
     call = compiled(function, dynamic=True)
     call(torch.randn(20, 40))
     x = torch.randn(23, 50)
-    result, kernels = counted("kernels_compiled", call, x)
+    result, kernels = new_kernels(call, x)
     torch.testing.assert_close(result, function(x))
     assert kernels == 0
 

@@ -45,6 +45,7 @@ struct Winograd {
   T* filter;
   T* target;
   f32* workspace;
+  f32* kept_filter;
   abi::WinogradParams params;
   Epilogue epilogue;
 
@@ -249,13 +250,15 @@ struct Winograd {
     return block(base, index, params.column_block / kStrip * params.channels.size, kStrip);
   }
   JUTE_INLINE Points shared_filter(Int column, Range channels) const {
-    return filter_block(workspace, (column / params.column_block * params.channels.parts) + channels.part);
+    return filter_block(kept_filter != nullptr ? kept_filter : workspace,
+                        (column / params.column_block * params.channels.parts) + channels.part);
   }
   JUTE_INLINE Points shared_source(Range tiles, Range channels) const {
     return block(workspace, channels.part, params.tiles.extent, params.channels.size).from(tiles.begin, 0);
   }
 
   JUTE_INLINE void transform_shared_filter(Int task) const {
+    if (kept_filter != nullptr) return;
     const Range channels = take_part(task, params.channels);
     const Int column = task * params.column_block;
     transform_filter(shared_filter(column, channels), channels,
@@ -281,7 +284,9 @@ struct Winograd {
     const Range tiles = take_part(task, params.tiles);
     const Range all_columns = take_part(task, params.columns);
     const bool owns_source = params.shared == Mode::transform_filter;
+    const bool owns_filter = !owns_source && kept_filter == nullptr;
     const Points sums = Points::of(scratch + params.sums_offset, tiles.size(), params.column_block);
+    Lookahead lookahead;
     for (Int column = all_columns.begin; column < all_columns.end; column += params.column_block) {
       const Range columns{0, column, min(column + params.column_block, all_columns.end)};
       for (Int part = 0; part < params.channels.parts; ++part) {
@@ -289,17 +294,17 @@ struct Winograd {
         const Points left =
             owns_source ? block(scratch, part, tiles.size(), params.channels.size) : shared_source(tiles, channels);
         const Points right =
-            owns_source ? shared_filter(column, channels) : filter_block(scratch + params.right_offset, 0);
-        if (!owns_source) {
-          transform_filter(right, channels, columns);
-        } else if (column == all_columns.begin) {
-          transform_source(left, tiles, channels);
-        }
+            owns_filter ? filter_block(scratch + params.right_offset, 0) : shared_filter(column, channels);
+        if (owns_filter) transform_filter(right, channels, columns);
+        if (owns_source && column == all_columns.begin) transform_source(left, tiles, channels);
         const bool is_last = part + 1 == params.channels.parts;
         for (Int point = 0; point < kWinogradPoints; ++point) {
-          if (!owns_source) {
+          if (owns_filter) {
             prefetch_filter(point, is_last ? 0 : channels.end, channels.size(), is_last ? columns.end : column,
                             columns.size());
+          } else if (kept_filter != nullptr) {
+            // The kept matrices lie in the order of their use.
+            lookahead.queue(right[point + 1], 1, right.stride);
           }
           multiply<f32>({sums[point],
                          left[point],
@@ -307,7 +312,8 @@ struct Winograd {
                          tiles.size(),
                          columns.size(),
                          channels.size(),
-                         part > 0});
+                         part > 0,
+                         &lookahead});
         }
       }
       finish_tiles(sums, tiles, columns);

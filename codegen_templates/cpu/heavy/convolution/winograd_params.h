@@ -24,7 +24,7 @@ enum class WinogradMode : Int {
   add_partials,
 };
 
-/// The kernel's addresses are those of ConvolutionParams.
+/// The kernel's addresses are those of ConvolutionParams, and then the filter's kept transform, or null.
 struct WinogradParams {
   WinogradMode mode;
   /// Whether the taps are reversed, which makes the convolution the image's gradient.

@@ -97,7 +97,7 @@ struct Matmul {
 
   /// Returns `count` steps of the right operand from `k` on, and packs them first if their source is the scratch.
   JUTE_INLINE Strips<Acc> right_block(const Part& part, Int k, Int count, Acc* scratch) const {
-    if (params.right_source == RightSource::workspace) {
+    if (packed_right != nullptr) {
       return {shared_strips(part) + (k * kTileColumns<T>), kTileColumns<T>, shared_stride()};
     }
     if (params.right_source == RightSource::in_place) {
@@ -130,7 +130,10 @@ struct Matmul {
       k = part.depth.begin;
     }
     if (part.batch == params.batches) return;
-    lookahead.queue(right_of(*terms(), part, k), min(params.cuts.depth_block, part.depth.end - k), part.columns.size());
+    const Int count = min(params.cuts.depth_block, part.depth.end - k);
+    if (packed_right == nullptr) return lookahead.queue(right_of(*terms(), part, k), count, part.columns.size());
+    lookahead.queue(Matrix<Acc>{shared_strips(part) + (k * kTileColumns<T>), shared_stride()},
+                    round_up(part.columns.size(), kTileColumns<T>) / kTileColumns<T>, count * kTileColumns<T>);
   }
 
   /// Rounds the sums into the result, unless they were computed in place, and runs the epilogue. Rows count through all

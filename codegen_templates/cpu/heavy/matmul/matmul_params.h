@@ -28,11 +28,11 @@ enum class MatmulMode : Int {
   add_partials,
 };
 
-/// Where the tiles read the right operand.
+/// Where the tiles read the right operand. A kept copy, if there is one, takes the place of the scratch.
 enum class RightSource : Int { in_place, scratch, workspace };
 
 /// The kernel's addresses are the result, the partial sums [depth part, batch, row, column] and the packed right
-/// operand. After the params come `batch_rank` BatchAxis, innermost first, and then the terms.
+/// operand, or null. After the params come `batch_rank` BatchAxis, innermost first, and then the terms.
 ///
 /// A term is the addresses of a left and a right operand, and a MatmulTerm. Several terms lie one after the other along
 /// the depth, so their products are added. With several terms, both operands are packed.
