@@ -51,10 +51,27 @@ class _Formula(NamedTuple):
 def _template(value: Any) -> Any:
     """Returns what `Sizes.of` does, but with a _Formula for each number that varies."""
     if isinstance(value, torch.Tensor):
+        if not is_supported(value):
+            return None
         return Layout(tuple(_template(value.shape)), tuple(_template(value.stride())), value.dtype, value.device)
     if isinstance(value, list | tuple):
         return [_template(item) for item in value]
     return _Formula(value.node.expr, value.node.pytype) if isinstance(value, _SYMBOLIC) else value
+
+
+def _formulas_in(template: Any) -> Iterator[_Formula]:
+    if isinstance(template, _Formula):
+        yield template
+    elif isinstance(template, list | tuple):
+        for item in template:
+            yield from _formulas_in(item)
+
+
+class _Templates(dict[Node, Any]):
+    """Asking a fake tensor is slow, and generating text takes new sizes for every token. So each is asked once."""
+
+    def __missing__(self, node: Node) -> Any:
+        return self.setdefault(node, _template(example_of(node)))
 
 
 class Symbols:
@@ -72,11 +89,11 @@ class Symbols:
                     (stride_sources if is_stride else self._sources).setdefault(number.node.expr, (position, place))
         # A size is the surer source, since a saved tensor may have other strides than were traced.
         self._sources = stride_sources | self._sources
-        self._templates: dict[Node, Any] = {}
+        self._templates = _Templates()
 
     def determine(self, node: Node) -> bool:
-        numbers = (number for number in _numbers_in(example_of(node)) if isinstance(number, _SYMBOLIC))
-        return all(number.node.expr.free_symbols <= self._sources.keys() for number in numbers)
+        formulas = _formulas_in(self._templates[node])
+        return all(formula.expression.free_symbols <= self._sources.keys() for formula in formulas)
 
     def values_in(self, inputs: Sequence[Any]) -> tuple[int, ...]:
         def numbers(x: Any) -> tuple[int, ...]:
@@ -89,22 +106,18 @@ class Symbols:
 
 
 class Sizes:
-    """Generating text takes new sizes for every token, so all that does not depend on them is kept in `templates`."""
-
-    def __init__(self, values: dict[Any, int], templates: dict[Node, Any] | None = None) -> None:
+    def __init__(self, values: dict[Any, int], templates: _Templates | None = None) -> None:
         self._symbols = values
-        self._templates = {} if templates is None else templates
+        self._templates = _Templates() if templates is None else templates
         self._numbers: dict[_Formula, Any] = {}
         self._nodes: dict[Node, Any] = {}
 
     def of(self, node: Node) -> Any:
-        """Returns a Layout for a tensor, a number for a number, and a list for several results."""
+        """Returns a Layout for a tensor that jute takes, a number for a number, and a list for several results."""
         if node not in self._nodes:
-            if node not in self._templates:
-                self._templates[node] = _template(example_of(node))
             value = self._filled(self._templates[node])
             # In `x[:, 1:3] = y`, PyTorch gives the new values the gaps of the slice. jute's results have none.
-            if node.target in _WRITES and not value.is_dense() and _is_only_written(node):
+            if node.target in _WRITES and value and not value.is_dense() and _is_only_written(node):
                 value = value._replace(strides=make_contiguous_strides_for(value.shape))
             self._nodes[node] = value
         return self._nodes[node]

@@ -109,9 +109,9 @@ def _obstacle(node: Node, symbols: Symbols, sizes: Sizes) -> str | None:
         return "a size or a number depends on data"
     operands = [x for x in node.all_input_nodes if not is_number(x)]
     results = _results_of(node)
-    if not results or not all(is_supported(example_of(x)) for x in operands + results):
-        return "jute takes only dense tensors of real numbers, on the CPU or a CUDA device"
     inputs, layouts = [sizes.of(x) for x in operands], [sizes.of(x) for x in results]
+    if not results or not all(isinstance(x, Layout) for x in inputs + layouts):
+        return "jute takes only dense tensors of real numbers, on the CPU or a CUDA device"
     if not _is_free(node) and not all(layout.is_dense() for layout in layouts):
         return "its result has gaps or overlaps"
     if node.kwargs.get("pin_memory") or not all(_can_read(layouts[0].device, x) for x in inputs):
