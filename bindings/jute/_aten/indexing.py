@@ -95,6 +95,8 @@ def put_diagonal(out: Layout, x: Var, src: Var, offset: int = 0, dim1: int = 0, 
 
 @translates("scatter")
 def scatter(out: Layout, x: Var, dim: int, index: Var, src: Any, reduce: str = "void") -> Var:
+    if not index.numel():  # Its axes need not match those of x.
+        return x
     if isinstance(src, Var):
         src = _core.getitem(src, tuple(slice(size) for size in index.shape))
     else:

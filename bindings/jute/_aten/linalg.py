@@ -116,7 +116,7 @@ def qr(outs: Sequence[Layout], a: Var, mode: str = "reduced") -> Any:
 
 @translates("linalg_pinv.atol_rtol_tensor")
 def pinv(out: Layout, a: Var, atol: Var | None = None, rtol: Var | None = None, hermitian: bool = False) -> Var:
-    require(a.dtype in ("float32", "float64") and a.numel(), "real matrices with elements")
+    require(a.dtype in ("float32", "float64"), "real matrices")
     u, s, vh = _core._svd(_core.tril(a) + _transposed(_core.tril(a, -1)) if hermitian else a)
     least = cast(0, out.var_dtype) if atol is None else _core.unsqueeze(cast(atol, out.var_dtype), -1)
     rounding = cast(torch.finfo(out.dtype).eps * max(out.shape[-2:]), out.var_dtype)

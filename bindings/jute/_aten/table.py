@@ -71,6 +71,8 @@ class Call:
 
     def record(self, values: Mapping[Node, Any]) -> Any:
         out, args = self._out, _filled(self._args, values)
+        if isinstance(out, Layout) and 0 in out.shape:
+            return _core.zeros(out.shape, dtype=out.var_dtype)
         kwargs = {name: _filled(x, values) for name, x in self._kwargs.items()}
         result = self._translation(out, *args, **kwargs) if self._translation else operator.getitem(*args)
         if not isinstance(out, Layout):

@@ -88,6 +88,13 @@ def test_assigning_to_slices_takes_no_fallback():
     assert_translated(function, torch.randn(3, 5, requires_grad=True), torch.randn(3, 2, requires_grad=True))
 
 
+def test_empty_results_take_no_fallback():
+    def function(x, index):
+        return x.gather(0, index), linalg.pinv(x[:0]), *linalg.lu(x[None][:0])
+
+    assert_translated(function, torch.randn(3, 3, requires_grad=True), torch.zeros(0, dtype=torch.int64))
+
+
 def test_a_masked_scatter_with_too_few_values_raises():
     with pytest.raises(IndexError):
         compiled(torch.masked_scatter)(torch.zeros(4), torch.ones(4, dtype=torch.bool), torch.ones(3))
