@@ -72,7 +72,9 @@ def _put(x: Var, subscripts: tuple[Any, ...], values: Var, op: str = "void") -> 
 
 @translates("index_put _unsafe_index_put")
 def index_put(out: Layout, x: Var, indices: Sequence[Var | None], values: Var, accumulate: bool = False) -> Var:
-    has_axes = any(index is not None and index.shape != (1,) for index in indices)
+    given = [index for index in indices if index is not None]
+    # A Var of shape [1] may stand for a tensor without axes, but then the values could not have this many.
+    has_axes = any(index.shape != (1,) for index in given) or values.ndim > x.ndim - len(given)
     require(has_axes or indices[0] is not None or values.numel() == 1, "indices with axes after a slice")
     order, subscripts = _subscripts(x, indices)
     return unpermuted(_put(permuted(x, order), subscripts, values, "add" if accumulate else "void"), order)

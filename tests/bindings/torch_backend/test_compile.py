@@ -185,6 +185,17 @@ def test_indices_with_a_slice_between_them_go_first():
     assert fallbacks == 0
 
 
+def test_one_position_of_a_static_cache_is_written():
+    def function(cache, position, new):
+        return cache.index_copy_(2, position, new).sum(2)
+
+    cache, arguments = torch.randn(2, 3, 5, 4), (torch.tensor([3]), torch.randn(2, 3, 1, 4))
+    expected_cache = cache.clone()
+    result, fallbacks = counted("torch_fallbacks", compiled(function), cache, *arguments)
+    torch.testing.assert_close((result, cache), (function(expected_cache, *arguments), expected_cache))
+    assert fallbacks == 0
+
+
 def test_new_sizes_need_no_new_kernels():
     def function(x):
         return (x.softmax(-1) * x.shape[0]).reshape(-1)[1:]
