@@ -69,14 +69,17 @@ std::unique_ptr<Fenced<char>> poisoned_memory(Int bytes) {
 
 void run_calls(const jit::HeavySchedule& schedule, const jit::CpuTarget& target) {
   const auto workspace = poisoned_memory(schedule.workspace_bytes);
-  for (const jit::Call& call : schedule.calls) {
+  // Half of the runs have a kept copy of the weight.
+  const auto kept = schedule.packing && generator()() % 2 == 0 ? poisoned_memory(schedule.packing->bytes) : nullptr;
+  const bool packs_as_it_goes =
+      !kept && schedule.packing && schedule.packing->workspace.base == jit::Argument::Base::none;
+  char* const packed = packs_as_it_goes ? nullptr : (kept ? kept : workspace)->begin();
+  for (const jit::Call& call : std::span(schedule.calls).subspan(packs_as_it_goes ? 1 : 0)) {
     std::vector<abi::Word> words;
     for (const jit::Argument& argument : call.arguments) {
       words.push_back(argument.constant);
-      // Nothing keeps a packed weight here, so it lies in the workspace.
-      const bool is_packed = argument.base == jit::Argument::Base::packed;
-      if (argument.base == jit::Argument::Base::workspace || is_packed)
-        words.back() += std::bit_cast<Int>(workspace->begin());
+      if (argument.base == jit::Argument::Base::packed) words.back() += std::bit_cast<Int>(packed);
+      if (argument.base == jit::Argument::Base::workspace) words.back() += std::bit_cast<Int>(workspace->begin());
       if (argument.base == jit::Argument::Base::kernel) words.back() += std::bit_cast<Int>(&move_to_copy);
     }
     const abi::Kernel kernel = load_kernels(std::array{jit::KernelSource{call.source}}, target).front();

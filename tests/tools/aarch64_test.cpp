@@ -137,7 +137,8 @@ class Emulation {
     std::string text;
     for (const jit::Step& step : plan_.steps) {
       REQUIRE((!step.copy && step.partial_reductions.empty()));
-      for (const jit::Call& call : step.calls) {
+      const bool packs_as_it_goes = step.packing && step.packing->workspace.base == jit::Argument::Base::none;
+      for (const jit::Call& call : std::span(step.calls).subspan(packs_as_it_goes ? 1 : 0)) {
         text += "{ const Word words[] = {";
         for (const jit::Argument& argument : call.arguments) text += word(argument, step) + ", ";
         text += fmt::format("}}; run({}, words, {}, {}, {}, {}); }}\n", names_.at(call.source), call.grid.rows,

@@ -49,7 +49,7 @@ StridedOperand trace(const Program& program, const Layouts& layouts, ValueId ope
   Point point = coordinates_of(shape);
   StridedOperand best{operand, layouts.address(operand, point)};
   // A kept value is stored anyway, and reading its source instead might store the same elements twice.
-  for (ValueId id = operand; depth > 0 && !(best.base == id && program[id].kept); --depth) {
+  for (ValueId id = operand; depth > 0 && (best.base != id || !program[id].kept); --depth) {
     std::optional<Point> source = look_through(program, program[id], point);
     if (!source || program[program[id].operands[0]].kind() == Kind::scalar) break;
     point = std::move(*source);
