@@ -40,7 +40,7 @@ def _check(program: Any, calls: list[Node]) -> None:
         raise ValueError("export: the program writes to a buffer or an input; is the model in eval mode?")
     ends = [*program.graph.find_nodes(op="placeholder"), *program.graph.output_node().args[0]]
     if not all(isinstance(node, Node) and is_supported(example_of(node)) for node in ends):
-        raise ValueError("export: the program's inputs and results must be dense tensors of real numbers")
+        raise ValueError("export: the program's inputs and results must be dense tensors of jute's dtypes")
     if missing := {str(x.target) for x in calls if x.target is not operator.getitem and not translation_of(x.target)}:
         raise ValueError(f"export: jute has no translation for {', '.join(sorted(missing))}")
 

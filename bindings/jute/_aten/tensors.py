@@ -8,8 +8,8 @@ import torch
 from .. import _core
 from .._core import Var
 
-_NAMES = ("bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64")
-DTYPES = {getattr(torch, name): name for name in _NAMES}
+_NAMES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex64 complex128"
+DTYPES = {getattr(torch, name): name for name in _NAMES.split()}
 
 
 class Layout(NamedTuple):

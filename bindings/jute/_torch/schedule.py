@@ -89,6 +89,13 @@ def _is_free(node: Node) -> bool:
     return getattr(node.target, "is_view", False) or node.target is torch.ops.aten.empty.memory_format
 
 
+def _is_bookkeeping(node: Node) -> bool:
+    """Whether the node only checks something, or draws a key for jute's random values. Those belong in PyTorch."""
+    own = torch.ops.jute.draw_key.default, torch.ops.aten._linalg_check_errors.default
+    # PyTorch may wrap the operator in another, which orders it or restores the generator.
+    return example_of(node) is None or any(x in own for x in (node.target, *node.args[:2]))
+
+
 def _results_of(node: Node) -> list[Node]:
     """Returns the node itself, or for an operator with several results the nodes that pick those in use."""
     if isinstance(example_of(node), torch.Tensor):
@@ -111,7 +118,7 @@ def _obstacle(node: Node, symbols: Symbols, sizes: Sizes) -> str | None:
     results = _results_of(node)
     inputs, layouts = [sizes.of(x) for x in operands], [sizes.of(x) for x in results]
     if not results or not all(isinstance(x, Layout) for x in inputs + layouts):
-        return "jute takes only dense tensors of real numbers, on the CPU or a CUDA device"
+        return "jute takes only dense tensors of its own dtypes, on the CPU or a CUDA device"
     if not _is_free(node) and not all(layout.is_dense() for layout in layouts):
         return "its result has gaps or overlaps"
     if node.kwargs.get("pin_memory") or not all(_can_read(layouts[0].device, x) for x in inputs):
@@ -138,7 +145,7 @@ def _translated_nodes(graph: Graph, symbols: Symbols, sizes: Sizes) -> tuple[set
         elif node.op == "call_function" and not is_number(node):
             if not (obstacle := _obstacle(node, symbols, sizes)):
                 translated.add(node)
-            elif not _is_free(node) and example_of(node) is not None:
+            elif not (_is_free(node) or _is_bookkeeping(node)):
                 log.info("%s runs in PyTorch: %s", node.target, obstacle)
                 fallbacks.add(node)
     return translated, fallbacks

@@ -46,6 +46,7 @@ class Segment:
         self.operands = list(dict.fromkeys(x for x in operands if x not in inside and not is_number(x)))
         self._computed_operands = [node for node in self.operands if node.op != "placeholder"]
         self._memory_of = frozen_memory_of if is_frozen else torch.Tensor.data_ptr
+        self._complex_places = [k for k, node in enumerate(self.operands) if example_of(node).is_complex()]
         self._launch = launcher_for(example_of(results[0]).device)
         self._function_for = functools.lru_cache(REMEMBERED_SIZES)(self._record)
 
@@ -53,6 +54,8 @@ class Segment:
         for node in self._computed_operands:
             _check(node, values[node], sizes.of(node))
         tensors = [values[node] for node in self.operands]
+        for place in self._complex_places:
+            tensors[place] = tensors[place].resolve_conj()  # PyTorch conjugates by a flag, and leaves the memory alone.
         function, layouts = self._function_for(sizes, tuple([tensor.stride() for tensor in tensors]))
         results = [torch.empty_strided(x.shape, x.strides, dtype=x.dtype, device=x.device) for x in layouts]
         self._launch(function, list(map(self._memory_of, tensors)), [result.data_ptr() for result in results])

@@ -29,6 +29,7 @@ def test_dropout_is_one_kernel_and_keeps_the_layout():
     x = torch.zeros(10, 20, 10, 10).to(memory_format=torch.channels_last)
     call(x)
     result, kernels = counted("kernels_launched", call, x)
+    assert counted("torch_fallbacks", call, x)[1] == 0
     assert kernels == 1 and result.stride() == x.stride()
     torch.testing.assert_close(result.unique(), torch.tensor([0.0, 4.0]))
     assert (result == 0).float().mean() == pytest.approx(0.25, abs=0.015)
@@ -57,7 +58,9 @@ def test_each_distribution_is_pytorchs():
         return *made, *filled, torch.rand_like(x), torch.normal(x, x * 2), x.bernoulli(), F.dropout1d(x[:, None], 0.3)
 
     x = torch.full((COUNT,), 0.3)
-    for ours, theirs in zip(compiled(function, fullgraph=True)(x), function(x), strict=True):
+    results, fallbacks = counted("torch_fallbacks", compiled(function, fullgraph=True), x)
+    assert fallbacks == 0
+    for ours, theirs in zip(results, function(x), strict=True):
         assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype)
         # Kolmogorov and Smirnov's distance. Two samples of one distribution pass this bound once in 130,000 times.
         ours, theirs = ours.flatten().sort().values, theirs.flatten().sort().values

@@ -147,3 +147,24 @@ def test_a_matrix_with_no_answer_gives_its_status_or_pytorchs_error():
     for function in linalg.inv, linalg.cholesky, lambda a: linalg.inv_ex(a, check_errors=True):
         with pytest.raises(linalg.LinAlgError, match="Batch element 1"):
             compiled(lambda a: function(a))(a)  # noqa: B023
+
+
+def test_checking_a_status_is_no_fallback():
+    assert_translated(lambda a: [linalg.inv(a)], torch.tensor([[2.0, 1], [1, 3]]))
+
+
+def test_fourier_transforms():
+    def function(x):
+        bins = torch.fft.rfft2(x, norm="ortho")
+        return bins, torch.fft.irfft(bins, 5), torch.fft.ifft(x, dim=0), torch.fft.hfft(bins, norm="forward")
+
+    assert_translated(function, torch.randn(3, 6, requires_grad=True))
+
+
+def test_complex_arithmetic_on_a_conjugated_input():
+    def function(z, x):
+        rotated = z * torch.polar(x.abs(), x) + torch.view_as_complex(x[:, None].repeat(1, 2))
+        return torch.view_as_real(rotated / z), rotated.abs(), rotated.angle(), torch.complex(x, x * 2) * 1j
+
+    z, x = torch.randn(5, dtype=torch.complex64).conj().requires_grad_(), torch.randn(5, requires_grad=True)
+    assert_translated(function, z, x)
