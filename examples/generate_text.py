@@ -77,23 +77,26 @@ class Llama(nn.Module):
         self.room, self.last_token = -(-room // CHUNK) * CHUNK, config.eos_token_id
         self.embed_tokens, self.norm = nn.Embedding(config.vocab_size, config.hidden_size), RMSNorm(config)
         self.layers = nn.ModuleList([Block(config, self.room) for _ in range(config.num_hidden_layers)])
+        self.lm_head = nn.Linear(config.hidden_size, config.vocab_size, bias=False)
+        self.lm_head.weight = self.embed_tokens.weight
         rates = config.rope_theta ** -np.linspace(0, 1, config.head_dim // 2, endpoint=False)
         self._rates = jt.array(np.hstack([-rates, rates])).stop_grad()
         weights = jt.load(folder / "model.safetensors")
         self.load_state_dict({name.removeprefix("model."): weight for name, weight in weights.items()})
         self.eval()
 
-    def execute(self, tokens: jt.Var, start: jt.Var, count: jt.Var) -> jt.Var:
-        """Puts `tokens` at the places from `start` on, and scores the token that follows the first `count` of them.
-
-        The numbers come as tensors, so that one trace serves them all. The mask hides padding and earlier texts.
-        """
+    def states(self, tokens: jt.Var, start: jt.Var) -> jt.Var:
+        """Puts `tokens` at the places from `start` on. The mask hides later places, and so any earlier text."""
         places = start + jt.arange(len(tokens))
         angles, visible = places[:, None] * self._rates, jt.arange(self.room) <= places[:, None]
         x, context = self.embed_tokens(tokens).float32(), (places, angles.cos(), angles.sin(), visible)
         for layer in self.layers:
             x = layer(x, *context)
-        return nn.linear(self.norm(x[count - 1]), self.embed_tokens.weight)[0]
+        return x
+
+    def execute(self, tokens: jt.Var, start: jt.Var, count: jt.Var) -> jt.Var:
+        """Scores the token after the first `count` of `tokens`. The numbers are tensors, so one trace serves all."""
+        return self.lm_head(self.norm(self.states(tokens, start)[count - 1]))[0]
 
 
 def generate(step: Callable[..., jt.Var], prompt: list[int], room: int) -> Iterator[int]:

@@ -67,7 +67,7 @@ def encode(model: Callable[..., jt.Var], ids: NDArray[Any], mask: NDArray[Any]) 
     return model(*map(jt.array, padded)).numpy()[:batch]
 
 
-def built(race: str, folder: Path, room: int) -> tuple[Callable[..., jt.Var], list[tuple[jt.Var, ...]]]:
+def built(race: str, folder: Path, room: int) -> tuple[Any, list[tuple[jt.Var, ...]]]:
     """The model of `race`, and an example of each set of shapes that it takes."""
     if race == "minilm":
         return MiniLM(folder), [(jt.zeros(shape, "int32"), jt.zeros(shape, "int32")) for shape in BUCKETS]

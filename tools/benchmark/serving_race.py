@@ -168,6 +168,7 @@ class Race:
     """Of any element of the answer. Greedy tokens must be equal."""
 
 
+DEFAULT_STORE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "jute-serving-race")
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GENERAL = ("jute", "torch", "onnxruntime", "openvino")
 RACES = {
@@ -366,8 +367,7 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=1, help="contestants take turns, and each figure is their least")
     parser.add_argument("--captured", action="store_true", help="jute captures its models, and exports none")
     parser.add_argument("--threads", type=int, default=2)
-    default_store = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "jute-serving-race")
-    parser.add_argument("--store", type=Path, default=default_store, help="for converted models, about 3 GB")
+    parser.add_argument("--store", type=Path, default=DEFAULT_STORE, help="for converted models, about 3 GB")
     parser.add_argument("--job", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.job:
