@@ -37,7 +37,9 @@ std::vector<FieldCopy> copies_along(const Program& program, const FusedKernel& k
     bool is_reread = false;
     for (int outer = 0; outer < axis; ++outer)
       is_reread |= !nest.is_tiny(outer) && !dependence.of(load.index).has(outer);
-    const bool is_read_whole = load.index.range().high - load.index.range().low + fields >= elements;
+    // A gather may reach any row of a table, and yet read only a few.
+    const bool gathers = load.index.mentions([](const Atom& atom) { return atom.kind == Atom::Kind::data; });
+    const bool is_read_whole = !gathers && load.index.range().high - load.index.range().low + fields >= elements;
     if (elements % fields != 0 || !is_reread || !is_read_whole || is_stored(kernel, load.value)) return {};
     found.push_back({load.value, elements / fields, fields});
   }

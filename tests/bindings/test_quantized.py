@@ -92,6 +92,13 @@ def test_training_goes_through_quantised_layers_and_leaves_their_weights():
     np.testing.assert_array_equal(model[1].weight.numpy(), second)
 
 
+@pytest.mark.cpu_only("only the CPU copies short records")
+def test_looking_up_one_row_copies_no_table():
+    table = nn.quantize_weights(nn.Embedding(500, 576))
+    row = table(jt.array([5]))
+    assert "transpose_tile" not in jt.explain(row / row.sqr().mean(-1, keepdims=True))
+
+
 def test_a_quantised_layer_is_not_quantised_again():
     model = Tied()
     nn.quantize_weights(model.hidden[0], 8)

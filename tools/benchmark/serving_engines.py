@@ -105,7 +105,8 @@ def encoder(job: Job) -> Encoder:
     if job.contestant == "torch":
         from transformers import BertModel
 
-        torch, model = torch_module(job), BertModel.from_pretrained(job.folder, add_pooling_layer=False).eval()
+        torch = torch_module(job)
+        model = BertModel.from_pretrained(job.folder, add_pooling_layer=False, use_kernels=False).eval()
 
         def encode(ids: Array, mask: Array) -> Array:
             with torch.inference_mode():
@@ -143,7 +144,7 @@ def torch_step(job: Job) -> Step:
     from transformers import AutoModelForCausalLM
 
     torch = torch_module(job)
-    model = AutoModelForCausalLM.from_pretrained(job.folder, dtype=torch.float32).eval()
+    model = AutoModelForCausalLM.from_pretrained(job.folder, dtype=torch.float32, use_kernels=False).eval()
     cache = None
 
     def step(tokens: list[int], start: int) -> Any:

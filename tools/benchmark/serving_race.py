@@ -16,7 +16,7 @@ gives another answer.
 
 In an environment that has jute:
 
-    pip install safetensors tokenizers huggingface_hub           # enough for jute alone
+    pip install safetensors 'tokenizers<1' huggingface_hub       # enough for jute alone
     pip install torch torchvision transformers onnx onnxruntime gguf
     pip install --no-deps openvino                               # leaves out openvino-telemetry
 
@@ -277,7 +277,7 @@ def entered(name: str, contestant: str, threads: int, store: Path, captured: boo
     if repository == SMOL:
         from tokenizers import Tokenizer
 
-        tokenizer = Tokenizer.from_file(downloaded(repository, "tokenizer.json") / "tokenizer.json").compile()
+        tokenizer = Tokenizer.from_file(str(downloaded(repository, "tokenizer.json") / "tokenizer.json"))
         prompt = list(tokenizer.encode(PROMPT).ids[:PROMPT_TOKENS])
     is_captured = captured and contestant == "jute"
     model = folder if is_captured else converted(name, contestant, folder, store)
