@@ -35,6 +35,10 @@ inline constexpr std::int64_t kMostFloat32ScatterTerms = 4096;
 /// vectors well enough as they are.
 inline constexpr std::int64_t kMostFields = 32;
 
+/// On the CPU, a product with at least this many columns reads a narrow right operand as it is stored. With fewer, only
+/// the plain matmul, which can cut its depth, keeps the threads busy.
+inline constexpr std::int64_t kFewestNarrowColumns = 64;
+
 /// An index that can exceed this is computed in 64 bits, and any other in 32.
 inline constexpr std::int64_t kLargestNarrow = std::numeric_limits<std::int32_t>::max();
 

@@ -50,7 +50,14 @@ class Function::Loaded {
     }
     for (std::size_t tensor = 0; tensor < file_.tensors.size(); ++tensor) tensors_.push_back(mapped(tensor));
     const GraphLock lock;
-    options_for(device_at(current_place()));  // A missing target is refused at once.
+    // A missing target is refused at once, and no request pays for being the first of its shapes.
+    Device& device = device_at(current_place());
+    const jit::PlanOptions options = options_for(device);
+    const ShippedKernels shipped(file_.kernels.at(jit::name_of(options.target)));
+    for (const auto& [whole, checks] : runners_) {
+      if (checks) checks->prepare(device, options);
+      whole.prepare(device, options);
+    }
   }
 
   std::size_t signature_of(std::span<const Var> arguments) const {

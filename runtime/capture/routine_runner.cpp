@@ -68,6 +68,10 @@ jit::Routine routine_of(const Trace& trace, Storages& constants) {
 
 RoutineRunner::RoutineRunner(jit::Routine routine) : routine_(std::move(routine)), serial_(++routines) {}
 
+void RoutineRunner::prepare(Device& device, const jit::PlanOptions& options) const {
+  executable_for(routine_.program, serial_, device, options);
+}
+
 RoutineRunner::Outcome RoutineRunner::run(std::span<const std::shared_ptr<Storage>> inputs,
                                           std::vector<std::int64_t> arguments, const Generator& first, Device& device,
                                           const jit::PlanOptions& options) const {

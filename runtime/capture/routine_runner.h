@@ -27,6 +27,9 @@ class RoutineRunner {
 
   const jit::Routine& routine() const { return routine_; }
 
+  /// Plans the Routine and loads its kernels, so that its first run need not.
+  void prepare(Device& device, const jit::PlanOptions& options) const;
+
   struct Outcome {
     Storages outputs;
     /// If there is one, the outputs are of no use.

@@ -29,14 +29,14 @@ class _Quantized(Module):
         return _core.dequantize_groups(self.codes, self.scales)
 
 
-class QuantizedLinear(_Quantized, Linear):  # type: ignore[misc]
+class QuantizedLinear(_Quantized, Linear):  # type: ignore[override]
     """What `quantize_weights` makes of a `Linear`. It holds `codes` and `scales`, and `weight` is read-only."""
 
     def execute(self, x: Var) -> Var:
         return _core.quantized_linear(x, self.codes, self.scales, self.bias)
 
 
-class QuantizedEmbedding(_Quantized, Embedding):  # type: ignore[misc]
+class QuantizedEmbedding(_Quantized, Embedding):  # type: ignore[override]
     """What `quantize_weights` makes of an `Embedding`. It holds `codes` and `scales`, and `weight` is read-only."""
 
     def execute(self, x: Var) -> Var:

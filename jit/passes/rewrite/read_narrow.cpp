@@ -8,12 +8,12 @@
 
 #include "jit/ir/narrow_product.h"
 #include "jit/ir/points.h"
+#include "jit/ir/size_classes.h"
 
 namespace jute::jit {
 namespace {
 
 constexpr int kMostViews = 8;
-constexpr std::int64_t kFewestNarrowColumns = 64;
 
 /// These stand in for a zero point or a scale that was not given.
 constexpr ValueId kZero = 0, kOne = 1;
