@@ -24,15 +24,16 @@ llama.cpp needs `llama-server` on PATH, built for this processor:
 
     git clone --depth 1 --branch b9222 https://github.com/ggml-org/llama.cpp
     cmake -S llama.cpp -B llama -DCMAKE_BUILD_TYPE=Release -DGGML_NATIVE=ON
-    cmake --build llama --target llama-server -j 2
+    cmake --build llama --target llama-server llama-perplexity -j 2
     export PATH=$PATH:$PWD/llama/bin
 
 `micromamba create -y -p ./llama -c conda-forge 'llama.cpp=9222=cpu*'` is quicker than the first three lines, but that
 build uses only SSE3. The race says so, and keeps it out of the ratios.
 
 A peer that is missing is left out. It has run with PyTorch 2.16, Transformers 5.27, ONNX Runtime 1.32, OpenVINO 2026.5,
-gguf 0.19 and llama.cpp b9222. The first run downloads 600 MB from the Hugging Face hub, and converts it into 3 GB more.
-Nothing else uses the network: the telemetry of ONNX Runtime and of OpenVINO, which is on by default, is turned off.
+gguf 0.19, and the llama.cpp in the source of llama-cpp-python 0.3.38. The first run downloads 600 MB from the Hugging
+Face hub, and converts it into 3 GB more. Nothing else uses the network: the telemetry of ONNX Runtime and of OpenVINO,
+which is on by default, is turned off.
 """
 
 import argparse
