@@ -1,6 +1,7 @@
 """`nn.quantize_weights`, and the layers that it makes."""
 
 import copy
+import platform
 
 import numpy as np
 import pytest
@@ -80,6 +81,19 @@ def test_a_quantised_model_is_copied_cast_and_exported(tmp_path):
         np.testing.assert_array_equal(same(jt.array(IDS)).numpy(), expected)
     weight = model.head.weight.numpy()
     np.testing.assert_array_equal(model.half().head.weight.numpy(), weight)
+
+
+@pytest.mark.cpu_only("it exports for the CPU")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it runs x86-64 kernels")
+@pytest.mark.parametrize("target", ["x86-64-v2", "x86-64-v3"])
+def test_a_quantised_model_runs_on_narrower_vectors_and_compiles_for_arm(target, tmp_path):
+    model = Tied().eval()
+    nn.quantize_weights(model.hidden, 8)
+    nn.quantize_weights(model, 4)
+    jt.export(model, tmp_path / "model.jute", [(jt.array(IDS),), (jt.array(IDS[:1, :1]),)], [target, "aarch64"])
+    served, expected = jt.load_function(tmp_path / "model.jute"), by_numpy(model)
+    for part in np.s_[:], np.s_[:1, :1]:
+        np.testing.assert_allclose(served(jt.array(IDS[part])).numpy(), expected[part], atol=0.02 * expected.max())
 
 
 def test_training_goes_through_quantised_layers_and_leaves_their_weights():
