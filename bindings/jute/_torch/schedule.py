@@ -63,7 +63,8 @@ class TorchStep:
 
 
 def _with_strides(tensor: Any, strides: tuple[int, ...]) -> Any:
-    if tensor.stride() == strides or 0 in strides:
+    # The token that orders a backward graph's effects is traced as a tensor, and given as None.
+    if tensor is None or tensor.stride() == strides or 0 in strides:
         return tensor
     return tensor.new_empty_strided(tensor.shape, strides).copy_(tensor)
 

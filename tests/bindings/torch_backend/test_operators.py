@@ -168,3 +168,11 @@ def test_complex_arithmetic_on_a_conjugated_input():
 
     z, x = torch.randn(5, dtype=torch.complex64).conj().requires_grad_(), torch.randn(5, requires_grad=True)
     assert_translated(function, z, x)
+
+
+def test_a_backward_graph_may_check_a_solvers_status():
+    def spectrum(x):
+        return linalg.eigvals(x).abs().square().sum()
+
+    x = torch.randn(4, 4, requires_grad=True)
+    torch.testing.assert_close(torch.autograd.grad(compiled(spectrum)(x), x), torch.autograd.grad(spectrum(x), x))
