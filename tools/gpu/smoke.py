@@ -5,6 +5,7 @@ should take runs without the libraries too. It fails if a library fails a call, 
 """
 
 import argparse
+import ctypes
 import os
 import subprocess
 import sys
@@ -104,6 +105,8 @@ class Check(NamedTuple):
     # The library that should run, as in `lib<library>.so`.
     library: str | None = None
     allows_tf32: bool = False
+    # An older cuDNN has no engine for the program.
+    least_cudnn: int = 0
 
 
 CHECKS = {
@@ -121,7 +124,7 @@ CHECKS = {
     "scan_and_sort": Check(lambda: [noise(2, 7001).cumsum(1), *noise(2, 5000).sort()]),
     "attention": Check(lambda: attention("float32")),
     "attention_tf32": Check(lambda: attention("float32"), 3e-3, allows_tf32=True),
-    "attention_bfloat16": Check(lambda: attention("bfloat16"), 2e-2, "cudnn"),
+    "attention_bfloat16": Check(lambda: attention("bfloat16"), 2e-2, "cudnn", least_cudnn=9_28_00),
     "matmul": Check(lambda: [noise(131, 35) @ noise(67, 35).t()], library="cublasLt"),
     "matmul_batched": Check(lambda: [noise(3, 20, 40) @ noise(3, 40, 24)], library="cublasLt"),
     "matmul_timed": Check(lambda: [noise(256, 256) @ noise(256, 256)], library="cublasLt"),
@@ -154,6 +157,9 @@ def run_in_process(check: Check) -> None:
         error, allowed = np.abs(got - wanted).max(), check.tolerance * np.abs(wanted).max()
         if not error <= allowed:  # NaN fails too.
             sys.exit(f"result {index} differs from the CPU's by {error:.1e}, where {allowed:.1e} is allowed")
+    if refusals and (cudnn := loaded_file("cudnn")) and ctypes.CDLL(str(cudnn)).cudnnGetVersion() < check.least_cudnn:
+        print("the values are right, and this cuDNN is too old to compute them")
+        sys.exit(LIBRARY_IS_MISSING)
     if refusals:
         sys.exit(f"the values are right, but library_refusals is {refusals}")
     if check.library and not calls and os.environ.get("JUTE_CUDA_GENERATED_ONLY") != "1":

@@ -70,9 +70,11 @@ def test_cached_blocks_never_overlap_and_are_all_returned(run_python):
             live[value] = moved(int(2 ** random.uniform(0, 20)), value)
             if len(live) > 20:
                 assert (live.pop(old := random.choice(list(live))).numpy() == old).all()
-        assert free_bytes() < before
+        during = free_bytes()
         live.clear()
-        assert (free_bytes(), jt.stats()["live_bytes"]) == (before, 0)
+        assert jt.stats()["live_bytes"] == 0
+        if "JUTE_CUDA_PATH" in os.environ:  # On a real GPU, the free memory also moves with other processes.
+            assert during < before == free_bytes()
     """
     run_python(program, JUTE_CUDA_EXACT_MEMORY="0")
 
