@@ -91,7 +91,7 @@ double polygamma(const double& n, const double& x) {
   return x == kInfinity ? 0 : (std::fmod(n, 2) == 1 ? 1 : -1) * std::tgamma(n + 1) * zeta(n + 1, x);
 }
 
-/// Chebyshev's polynomial U of a degree from -1. The closed forms take no longer for a high degree.
+/// Chebyshev's polynomial U of a degree from -1. With the closed forms, the time is the same for every degree.
 double second_kind(double degree, double x) {
   const double count = degree + 1, size = std::abs(x), sign = x < 0 && std::fmod(degree, 2) != 0 ? -1 : 1;
   if (degree < 1 || size == 1) return sign * count;
