@@ -23,7 +23,7 @@ from . import _core
 
 def describe_cpu(found: _core._Installation) -> str:
     target, own = found.cpu_target, found.host_target
-    return target if target == own else f"{target}, for which the cache was prewarmed (this machine runs {own})"
+    return target if target == own else f"{target}, by JUTE_CPU_TARGET or a prewarmed cache (this machine runs {own})"
 
 
 def describe_cuda(found: _core._Installation) -> str:

@@ -1,8 +1,13 @@
 #include "runtime/cpu/kernel_store.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include "jit/cpu/compiler.h"
+#include "jit/ir/error.h"
 #include "jit/target.h"
 #include "runtime/cpu/math_library.h"
 #include "runtime/device/kernel_loader.h"
@@ -23,15 +28,27 @@ void* resolve(std::string_view name) {
 
 void* link_kernel(std::string_view object) { return jit::link(object, "kernel", resolve); }
 
-}  // namespace
-
-std::vector<jit::Isa> levels_that_run_here() {
+std::vector<jit::Isa> levels_of_this_machine() {
   using enum jit::Isa;
   switch (jit::host_isa()) {
     case x86_64_v4: return {x86_64_v4, x86_64_v3, x86_64_v2};
     case x86_64_v3: return {x86_64_v3, x86_64_v2};
     default: return {jit::host_isa()};
   }
+}
+
+}  // namespace
+
+std::vector<jit::Isa> levels_that_run_here() {
+  std::vector<jit::Isa> levels = levels_of_this_machine();
+  const char* most = std::getenv("JUTE_CPU_TARGET");
+  if (most == nullptr || *most == '\0') return levels;
+  const auto first = std::ranges::find(levels, jit::isa_named(most));
+  if (first == levels.end()) {
+    throw ValueError(
+        fmt::format("JUTE_CPU_TARGET is \"{}\"; expected {}, or a level below it", most, name_of(levels.front())));
+  }
+  return {first, levels.end()};
 }
 
 jit::Isa cpu_isa() {

@@ -10,7 +10,7 @@
 
 namespace jute {
 
-/// Best first.
+/// Best first, and none above JUTE_CPU_TARGET. Throws ValueError if that names a level that this machine lacks.
 std::vector<jit::Isa> levels_that_run_here();
 
 /// Returns the instruction set that kernels are made for: the best that this machine runs and the cache was prewarmed

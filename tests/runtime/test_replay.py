@@ -1,6 +1,7 @@
 """Kernels and plans are made once, and memory is used again."""
 
 import json
+import platform
 
 import numpy as np
 import pytest
@@ -34,6 +35,16 @@ def test_a_second_process_compiles_nothing_and_the_first_needs_no_path(run_pytho
 def test_sums_have_the_same_bits_on_any_number_of_threads(run_python):
     answers = [json.loads(run_python(JOB, JUTE_NUM_THREADS=str(threads)).stdout)[0] for threads in (1, 2, 5)]
     assert answers[0] == answers[1] == answers[2]
+
+
+@pytest.mark.cpu_only("it is about the CPU's levels")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has levels")
+def test_the_environment_holds_kernels_to_a_lower_level(run_python, tmp_path):
+    job = "import jute as jt; print(jt.arange(10).sum().item())"
+    assert run_python(job, JUTE_CPU_TARGET="x86-64-v2", JUTE_CACHE_DIR=str(tmp_path / "cache")).stdout == "45\n"
+    kernels = [path.read_bytes() for path in (tmp_path / "cache").rglob("*") if path.is_file() and path.stat().st_size]
+    assert kernels and all(b"x86-64-v2" in kernel for kernel in kernels)
+    assert 'JUTE_CPU_TARGET is "avx2"' in run_python(job, check=False, JUTE_CPU_TARGET="avx2").stderr
 
 
 def classify(x):
