@@ -6,7 +6,8 @@ Each frontend lives in a process of its own. They take turns, in several rounds,
 noisy machine slows them alike. A time is the median of whole steps: recording, scheduling,
 running and waiting. Steps alternate between two input sets. "speed" is the fastest peer's
 time over jute's: above 1, jute is ahead. "first" is the first step, compilation included:
-with --cold, from empty kernel caches.
+with --cold, from empty kernel caches. "of limit" is the least time that the CPU could take
+(roofline.py) over jute's, and whether memory or arithmetic sets that time.
 """
 
 import argparse
@@ -29,16 +30,21 @@ from unittest import mock
 import detection  # noqa: F401 (it registers its workload)
 import formulas  # noqa: F401 (it registers its workloads)
 import networks  # noqa: F401 (it registers its workloads)
+import roofline
 import workloads
 from agreement import checked_part, distance, sample, tolerance
 from frontends import FRONTENDS
 
 # Peers run as an expert would set them up: freed memory stays mapped, so no step pays for page faults.
 PEER_SETTINGS = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 33), "MALLOC_ARENA_MAX": "1"}
+SPINNING_SECONDS = 0.25  # By then the last frontend's idle threads have gone to sleep.
 
 
 def serve(pipe: Connection, name: str, args: argparse.Namespace) -> None:
-    """A frontend's process: answers ("load", workload), ("time", seconds) and, if it is jute's, ("profile", None)."""
+    """A frontend's process. It answers ("load", workload) and ("time", seconds).
+
+    jute's also answers ("profile", None), and eager PyTorch's ("count", None).
+    """
     if args.extra:
         runpy.run_path(args.extra)
     m = FRONTENDS[name](args.device)
@@ -61,6 +67,8 @@ def serve(pipe: Connection, name: str, args: argparse.Namespace) -> None:
                 for index in range(1, 5):
                     run(index)
                 pipe.send({"first": first, "answer": checked_part(what, args.device, sample(m, run(1)[1]))})
+            elif verb == "count":
+                pipe.send(roofline.count(step, inputs[0]))
             elif verb == "profile":
                 with importlib.import_module("jute").profile_scope():
                     run(0)
@@ -97,7 +105,7 @@ def race(pipes: dict[str, Connection], name: str, args: argparse.Namespace) -> d
     times: dict[str, list[float]] = {frontend: [] for frontend in pipes if frontend not in failed}
     for _ in range(args.rounds):
         for frontend in list(times):
-            time.sleep(0.25)  # lets the last frontend's spinning threads go to sleep
+            time.sleep(SPINNING_SECONDS)
             reply = ask(pipes[frontend], ("time", args.seconds))
             if isinstance(reply, str):
                 failed[frontend] = reply
@@ -116,10 +124,21 @@ def race(pipes: dict[str, Connection], name: str, args: argparse.Namespace) -> d
     }
 
 
+def share_of_limit(reference: Connection, row: dict[str, Any]) -> dict[str, Any]:
+    """The roofline of the workload that has just been raced."""
+    amounts = ask(reference, ("count", None))
+    if isinstance(amounts, str):
+        sys.exit(f"{row['workload']}: counting its work failed: {amounts}")
+    time.sleep(SPINNING_SECONDS)
+    limit = roofline.limit(amounts)
+    return {"share": limit.ms / row["ms"]["jute"], **limit._asdict(), **amounts._asdict()}
+
+
 def show(row: dict[str, Any], frontends: list[str]) -> None:
     cells = (f"{row['ms'][f]:10.3f} ({row['first_s'][f]:6.2f})" if f in row["ms"] else "failed" for f in frontends)
     speed = f"{row['speed']:7.2f}" if "jute" in frontends else ""
-    print(f"{row['workload']:17}" + "".join(f"{cell:>21}" for cell in cells) + speed, flush=True)
+    share = "{share:10.0%} {bound}".format(**row["limit"]) if "limit" in row else ""
+    print(f"{row['workload']:17}" + "".join(f"{cell:>21}" for cell in cells) + speed + share, flush=True)
     for frontend, reason in row["failed"].items():
         print(f"  {frontend}: {reason}", flush=True)
 
@@ -200,9 +219,12 @@ def main() -> int:
 
     rows = []
     with started(frontends, args) as pipes:
-        print(f"{'ms (first, s)':17}" + "".join(f"{f:>21}" for f in frontends) + "  speed" * ("jute" in frontends))
+        judged = ("  speed" + "  of limit" * (args.device == "cpu")) * ("jute" in frontends)
+        print(f"{'ms (first, s)':17}" + "".join(f"{f:>21}" for f in frontends) + judged)
         for name in names:
             rows.append(race(pipes, name, args))
+            if args.device == "cpu" and "jute" in rows[-1]["ms"]:
+                rows[-1]["limit"] = share_of_limit(pipes["torch"], rows[-1])
             show(rows[-1], frontends)
             if args.profile and "jute" in rows[-1]["ms"] and (problem := ask(pipes["jute"], ("profile", None))):
                 print(f"  jute: no profile: {problem}", flush=True)

@@ -29,12 +29,26 @@ def digits(value: float) -> str:
     return f"{value:.0f}" if value >= 99.95 else f"{value:#.3g}"
 
 
+def share(row: Row) -> str:
+    """A race on a GPU has none."""
+    return "{share:.0%} {bound}".format(**row["limit"]) if "limit" in row else ""
+
+
+def machine(rows: list[Row]) -> str:
+    limits = [row["limit"] for row in rows if "limit" in row]
+    if not limits:
+        return ""
+    least, most = (pick(limit["gigabytes_per_s"] for limit in limits) for pick in (min, max))
+    peak = median(limit["gigaflops"] for limit in limits)
+    return f"The peak was {peak:.0f} GFLOP/s, and the bandwidth from {least:.0f} to {most:.0f} GB/s."
+
+
 def times(rows: list[Row]) -> list[str]:
-    table = header("Workload", *NAMES.values(), "Speed", *(f"First: {NAMES[name]}" for name in COMPILERS))
+    table = header("Workload", *NAMES.values(), "Speed", "Of limit", *(f"First: {NAMES[name]}" for name in COMPILERS))
     for row in rows:
         steps = (digits(row["ms"][name]) for name in NAMES)
         firsts = (f"{row['first_s'][name]:.2f}" for name in COMPILERS)
-        table.append(line(f"`{row['workload']}`", *steps, f"{row['speed']:.2f}", *firsts))
+        table.append(line(f"`{row['workload']}`", *steps, f"{row['speed']:.2f}", share(row), *firsts))
     return table
 
 
@@ -82,7 +96,7 @@ def main() -> None:
     groups: dict[str, list[Row]] = {}
     for row in rows:
         groups.setdefault(row["group"], []).append(row)
-    print(*summary(groups), sep="\n")
+    print(*summary(groups), "", machine(rows), sep="\n")
     for group, members in groups.items():
         print(f"\n### {group}\n", *times(members), sep="\n")
     if options.plot:
