@@ -38,7 +38,7 @@ bool take(std::string_view& bytes, T& value) {
 }  // namespace
 
 void write_archive(const std::filesystem::path& path, const BlobStore& store, std::span<const Entry> entries) {
-  Draft draft = draft_to_ship(path);
+  Draft draft(path);
   draft.write(kSignature);
   write_value(draft, std::uint64_t{entries.size()});
   std::string blob;

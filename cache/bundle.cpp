@@ -44,7 +44,7 @@ void write_bundle(const std::filesystem::path& path, std::string_view signature,
   for (const std::string_view blob : blobs) head += bytes_of(Extent{blob.size(), key_of({blob})});
   head += bytes_of(key_of({head}));
 
-  Draft draft = draft_to_ship(path);
+  Draft draft(path);
   draft.write(head);
   std::uint64_t offset = head.size();
   for (const std::string_view blob : blobs) {

@@ -42,6 +42,14 @@ File lock(const fs::path& path) {
   return is_current ? std::move(file) : nullptr;
 }
 
+/// Follows links. Throws for what a rename would wrongly replace: a device, a pipe, or a write-protected file.
+fs::path replaceable(const fs::path& path) {
+  std::error_code ignored;
+  if (fs::is_other(path, ignored)) throw FileError("replace", path, ENOTSUP);
+  if (access(path.c_str(), W_OK) != 0 && errno == EACCES) throw FileError("write", path, EACCES);
+  return fs::weakly_canonical(path);
+}
+
 }  // namespace
 
 FileError::FileError(std::string_view verb, const fs::path& path, int number)
@@ -64,19 +72,19 @@ Draft::Draft(fs::path path, mode_t mode) : path_(std::move(path)) {
   if (!file_) throw FileError("write", path_, errno);
 }
 
+Draft::Draft(const fs::path& path) : Draft(replaceable(path), access(path.c_str(), F_OK) == 0 ? 0600 : 0666) {
+  struct stat old{};
+  if (stat(path_.c_str(), &old) != 0) return;
+  std::ignore = fchown(fileno(file_.get()), old.st_uid, old.st_gid);
+  fchmod(fileno(file_.get()), old.st_mode & ACCESSPERMS);
+}
+
 Draft::~Draft() {
   if (!name_.empty()) unlink(name_.c_str());
 }
 
 void Draft::write(std::string_view bytes) {
   if (std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) != bytes.size()) throw FileError("write", path_, errno);
-}
-
-void Draft::imitate(std::FILE* original) {
-  struct stat status{};
-  if (fstat(fileno(original), &status) != 0) return;
-  std::ignore = fchown(fileno(file_.get()), status.st_uid, status.st_gid);
-  fchmod(fileno(file_.get()), status.st_mode & ACCESSPERMS);
 }
 
 void Draft::make_durable() {
@@ -93,13 +101,6 @@ void Draft::publish() {
 void Draft::publish_if_absent() {
   if (std::fclose(file_.release()) != 0) throw FileError("write", path_, errno);
   std::ignore = link(name_.c_str(), path_.c_str());
-}
-
-Draft draft_to_ship(const std::filesystem::path& path) {
-  // Publishing would replace a device or a pipe with a regular file.
-  std::error_code ignored;
-  if (std::filesystem::is_other(path, ignored)) throw FileError("replace", path, ENOTSUP);
-  return {std::filesystem::weakly_canonical(path), 0666};
 }
 
 std::string read_file(const fs::path& path, std::uint64_t max_bytes) {
@@ -125,9 +126,8 @@ void edit_file(const fs::path& path, std::string_view initial, std::uint64_t max
   if (!edit(text) && !was_empty) return;
   if (text.size() > max_bytes) throw FileError(fmt::format("write more than {} MiB to", max_bytes >> 20), path, EFBIG);
 
-  Draft draft(fs::canonical(path), 0600);  // A symbolic link's target is replaced, not the link.
+  Draft draft(path);
   draft.write(text);
-  draft.imitate(file.get());
   draft.make_durable();
   draft.publish();
 }

@@ -36,13 +36,14 @@ class Draft {
 
   /// The umask applies to `mode`.
   Draft(std::filesystem::path path, mode_t mode);
+  /// Starts a file that the user has named. A link is followed. A file that is there already must be writable, and
+  /// passes on its owner and permissions, as far as this user may set them. Otherwise the umask decides who may read.
+  explicit Draft(const std::filesystem::path& path);
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
   ~Draft();
 
   void write(std::string_view bytes);
-  /// Takes the owner and permissions of `original`, as far as this user may.
-  void imitate(std::FILE* original);
   /// Waits for the disk, so that the file outlasts a power cut.
   void make_durable();
 
@@ -56,9 +57,6 @@ class Draft {
   std::string name_;
   File file_;
 };
-
-/// Starts a file that the user has named, and that others may read. A link is followed.
-Draft draft_to_ship(const std::filesystem::path& path);
 
 std::string read_file(const std::filesystem::path& path, std::uint64_t max_bytes);
 

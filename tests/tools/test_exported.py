@@ -63,6 +63,24 @@ def test_the_tool_shows_a_file_and_adds_a_target(classifier, tmp_path, jute_cach
     assert "no target" in jute_cache("add-target", path, "--target", "z80", status=2).stderr
 
 
+def test_a_private_file_stays_private_when_it_is_written_again(tmp_path, jute_cache):
+    path, archive = tmp_path / "model.jute", tmp_path / "kernels.archive"
+    path.touch(0o600)
+    archive.touch(0o600)
+    jt.export(lambda x: x + 1, path, [(X,)], "native")
+    jute_cache("add-target", path, "--target", "x86-64-v2")
+    jute_cache("export", archive, "--cache-dir", tmp_path)
+    assert [file.stat().st_mode & 0o777 for file in (path, archive)] == [0o600, 0o600]
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root may write to any file")
+def test_a_write_protected_file_is_not_replaced(tmp_path):
+    path = tmp_path / "model.jute"
+    path.touch(0o444)
+    with pytest.raises(PermissionError):
+        jt.export(lambda x: x + 1, path, [(X,)], "native")
+
+
 def test_a_wrong_shape_names_what_the_file_has(classifier):
     with pytest.raises(ValueError, match=r"takes \(float32\[1, 40\]\) or .*but the arguments are \(float32\[3, 40\]\)"):
         jt.load_function(classifier)(X[:3])
