@@ -5,7 +5,7 @@ if(NOT JUTE_ANY_COMPILER AND NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
   message(FATAL_ERROR "jute needs a C++20 compiler. On Debian or Ubuntu: sudo apt install g++")
 endif()
 # The one place of the version: pyproject.toml reads it here.
-project(jute VERSION 0.1.0 LANGUAGES CXX)
+project(jute VERSION 0.2.0 LANGUAGES CXX)
 
 option(JUTE_PYTHON "Build the Python extension" ON)
 option(JUTE_TESTS "Build the C++ tests" OFF)
