@@ -25,17 +25,33 @@ PAGES = [
 def examples_of(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
     assert blocks
-    return "\n".join(blocks)
+    return blocks
 
 
-@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
+@pytest.mark.parametrize("page", [f"docs/{name}.md" for name in PAGES])
 def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(compile(examples_of(page), page, "exec"), {"__name__": "page"})
+    exec(compile("\n".join(examples_of(page)), page, "exec"), {"__name__": "page"})
+
+
+@pytest.mark.too_large_for_shim
+@pytest.mark.parametrize(
+    ("example", "printed"),
+    list(zip(examples_of("README.md"), ["jt.Var(", "3.14", "[128, 8, 256]", "[1,1000,]"], strict=True)),
+    ids=["jittor", "numpy", "pytorch", "export"],
+)
+def test_each_example_of_the_readme_runs_alone_and_wholly_in_jute(run_python, example, printed):
+    """Only the installed jute takes part, so this also tries a wheel: it needs NumPy, PyTorch and pytest beside it."""
+    check = """
+import jute
+stats = jute.stats()
+assert stats["kernels_launched"] and not stats["numpy_fallbacks"] and not stats["torch_fallbacks"], stats
+"""
+    assert printed in run_python(example + check).stdout
 
 
 def test_the_examples_that_install_jute_as_jittor_run(run_python):
-    run_python(examples_of("docs/from-jittor.md"))
+    run_python("\n".join(examples_of("docs/from-jittor.md")))
 
 
 @pytest.mark.parametrize(
