@@ -13,6 +13,7 @@ PAGES = [
     "training",
     "data",
     "files",
+    "capture",
     "deploying",
     "custom-operators",
     "profiling",

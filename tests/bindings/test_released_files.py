@@ -2,7 +2,10 @@
 
 Each holds a dict. "layers" has (layer, arguments, first result) under the call that made the layer. "holder" is a bare
 Module with two layers that share a weight. "optimizer" is Adam's state, and "after_next_step" its parameter after one
-more step on the sum of squares.
+more step on the sum of squares. Since 0.2 there are also a float16 parameter's optimizer with its next float32 value,
+and a cosine schedule with its optimizer and its next rate.
+
+The files named "dtypes" have a tensor under the name of each dtype that their format can hold.
 """
 
 import io
@@ -15,10 +18,12 @@ import pytest
 
 import jute as jt
 
+FOLDER = Path(__file__).with_name("released")
 
-@pytest.fixture(scope="module", params=["0.1.pkl", "0.1.pth"])
+
+@pytest.fixture(scope="module", params=["0.1.pkl", "0.1.pth", "0.2.pkl", "0.2.pth"])
 def saved(request):
-    return jt.load(Path(__file__).with_name("released") / request.param)
+    return jt.load(FOLDER / request.param)
 
 
 def test_layers_give_what_they_gave(saved):
@@ -34,12 +39,40 @@ def test_ties_shapes_and_dtypes_come_back(saved):
     assert (saved["shape"], saved["dtype"]) == ([2, 3], "bfloat16")
 
 
-def test_an_optimizer_resumes(saved):
-    weight = saved["optimizer"]["defaults"]["param_groups"][0]["params"][0].detach()
+def after_a_step_of_adam(state):
+    weight = state["defaults"]["param_groups"][0]["params"][0].detach()
     optimizer = jt.nn.Adam([weight], 99)
-    optimizer.load_state_dict(saved["optimizer"])
+    optimizer.load_state_dict(state)
     optimizer.step(weight.sqr().sum())
+    return optimizer.param_groups[0]
+
+
+def test_an_optimizer_resumes(saved):
+    [weight] = after_a_step_of_adam(saved["optimizer"])["params"]
     np.testing.assert_allclose(weight.numpy(), saved["after_next_step"], rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["0.2.pkl", "0.2.pth"])
+def test_master_weights_and_a_schedule_resume(name):
+    saved = jt.load(FOLDER / name)
+    [master] = after_a_step_of_adam(saved["half_optimizer"])["master_weights"]
+    np.testing.assert_allclose(master.numpy(), saved["half_after_next_step"], rtol=1e-6)
+
+    optimizer = jt.nn.SGD([jt.ones(1)], 99)
+    schedule = jt.lr_scheduler.CosineAnnealingLR(optimizer, 99)
+    optimizer.load_state_dict(saved["scheduled_optimizer"])
+    schedule.load_state_dict(saved["schedule"])
+    schedule.step()
+    assert optimizer.lr == pytest.approx(saved["next_rate"])
+
+
+@pytest.mark.parametrize(("suffix", "count"), [("pkl", 15), ("pth", 15), ("safetensors", 14), ("npz", 14)])
+def test_each_dtype_comes_back(suffix, count):
+    tensors = jt.load(FOLDER / f"0.2-dtypes.{suffix}")
+    assert len(tensors) == count
+    for dtype, tensor in tensors.items():
+        values = np.arange(6).reshape(2, 3) * (1 + 2j if "complex" in dtype else 1)
+        assert (tensor.dtype, tensor.tolist()) == (dtype, (values != 0 if dtype == "bool" else values).tolist())
 
 
 # Release 0.1 defined these public functions and classes in modules that have moved since.
