@@ -230,7 +230,7 @@ def arange(
     if start is None or stop is None:
         start, stop = 0, start if stop is None else stop
     bounds = first, end, stride = known((start, stop, 1 if step is None else step))
-    found = supported(numpy.result_type(_INT64, *(numpy.asarray(bound).dtype for bound in bounds)))
+    found = numpy.result_type(_INT64, *(supported(numpy.asarray(bound).dtype) for bound in bounds))
     wanted = found if dtype is None else supported(dtype)
     if (
         "c" in (found.kind, wanted.kind)

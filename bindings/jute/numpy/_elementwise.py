@@ -147,6 +147,8 @@ bitwise_left_shift, bitwise_right_shift = left_shift, right_shift
 
 @implements()
 def real(val: ArrayLike) -> ndarray:
+    if type(val) is numpy.ndarray:  # A view of a copy would lose writes.
+        return val.real  # type: ignore[return-value]
     x = operand(val)
     if x.dtype.kind != "c":
         return x
@@ -156,6 +158,8 @@ def real(val: ArrayLike) -> ndarray:
 
 @implements()
 def imag(val: ArrayLike) -> ndarray:
+    if type(val) is numpy.ndarray:
+        return val.imag  # type: ignore[return-value]
     x = operand(val)
     if x.dtype.kind == "c":
         part = view_by(numpy.imag, x)

@@ -22,6 +22,7 @@ from ._dispatch import (
     in_numpy,
     known,
     operand,
+    promoted,
     view_by,
 )
 from ._native import ArrayLike, Axes, DTypeLike, ShapeLike, native
@@ -264,8 +265,10 @@ def fill_diagonal(a: ArrayLike, val: ArrayLike) -> None:
 
 @implements()
 def copyto(dst: ArrayLike, src: ArrayLike, *, where: ArrayLike = True) -> None:
-    source = operand(src)
-    if not isinstance(dst, native.Array) or not numpy.can_cast(source.dtype, dst.dtype, "same_kind"):
+    if not isinstance(dst, native.Array):
+        raise Unsupported
+    source = promoted(src, dst)[0] if type(src) is int else operand(src)
+    if not numpy.can_cast(source.dtype, dst.dtype, "same_kind"):
         raise Unsupported
     dst[...] = source if where is True else native.where(operand(where), as_dtype(source, dst.dtype), dst)
 

@@ -62,7 +62,11 @@ def interp(x: ArrayLike, xp: ArrayLike, fp: ArrayLike, left: ArrayLike = None, r
     k = native.result(each.clip(searchsorted(knots, at, "right") - 1, 0, len(knots) - 2))[None]
     slopes = diff(values) / diff(knots)
     start, height = knots[k], values[k]
-    inside = each.where(at == start, height, slopes[k] * (at - start) + height)[0]
+    inside = slopes[k] * (at - start) + height
+    # An infinite knot or value makes that NaN. NumPy then goes back from the next knot, or keeps a level value.
+    from_next = each.where(values[:-1] == values[1:], values[1:], values[1:] - slopes)
+    inside = each.where(each.isnan(inside) & ~each.isnan(at), from_next[k], inside)
+    inside = each.where(at == start, height, inside)[0]
     inside = each.where(at == knots[-1], values[-1], inside)
     inside = each.where(at > knots[-1], values[-1] if right is None else right, inside)
     return native.result(each.where(at < knots[0], values[0] if left is None else left, inside))

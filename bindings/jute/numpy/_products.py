@@ -93,9 +93,12 @@ def einsum(*operands: ArrayLike, optimize: Any = False) -> ndarray:
         eager = native.call_if_eager(numpy.einsum, operands, {}, int(SMALL_PRODUCT ** (1 / (len(operands) - 1))))
         if eager is not NotImplemented:
             return eager
-    arrays, dtype = _factors(*operands[1:])
     inputs, arrow, output = equation.replace(" ", "").partition("->")
-    if len(arrays) == 1 and arrow and set(inputs) == set(output) and arrays[0].ndim > 0:
+    is_view = len(operands) == 2 and (set(inputs) == set(output) if arrow else len(set(inputs)) == len(inputs))
+    if is_view and type(operands[1]) is numpy.ndarray:  # A view of a copy would lose writes.
+        return numpy.einsum(*operands)
+    arrays, dtype = _factors(*operands[1:])
+    if is_view and arrays[0].ndim > 0:
         return view_by(numpy.einsum, equation, operand(operands[1]))
     return as_dtype(native.einsum(equation, arrays), dtype)
 

@@ -69,6 +69,7 @@ m @ v, v @ v, t @ s, m.dot(s), np.dot(t, t.mT), np.dot(2, v), i @ i, b @ b.T, z 
 np.outer(v, i), np.tensordot(t, m), np.einsum("ijk,jk->i", t, m), np.einsum("ii->i", s), np.einsum("ii", s), np.kron(m, v[:2])
 np.cross(m[:, :3], v[3:]), np.vecdot(m, v), np.linalg.matrix_power(s, 5), np.linalg.norm(m), np.linalg.norm(m, 1, 0)
 np.diff(m, 2), np.diff(v, prepend=0), np.trapezoid(m, v), np.interp(m, np.sort(v), f), np.interp(0.1, [0, 1], [2, 4])
+np.interp(odd, [-np.inf, 0, 1, np.inf], [2, 2, 3, 3]), np.interp(v, [-9, -1, 0, 1, 9], [np.inf, np.inf, 1, -np.inf, 2])
 np.polyval(v, m), np.cov(m), np.cov(m, rowvar=False, bias=True), np.cov(v, f), np.corrcoef(m)
 np.linalg.solve(s, v), np.linalg.eigh(s + s.T).eigenvalues, np.linalg.det(s), np.fft.fftshift(np.fft.fft2(m)), np.fft.fftfreq(5)
 np.random.default_rng(1).normal(v, 2), np.random.RandomState(2).rand(3), np.shape(m), np.result_type(u, f), np.isscalar(v.sum())
@@ -100,7 +101,8 @@ np.random.default_rng(0).shuffle(m); numpy.asarray(v)[0] = 3; np.split(t, 3)[1][
 m[m > 0] = m[m > 0] * 2; v[v > 0] = v[v > 0] - 1; s[s > 0] = s[s > 0][::-1]; t[t > 1] = t[t > 1] + t[t > 1]; np.add(f, v, f)
 v.view(numpy.ma.MaskedArray)[0] = 5; m.view([("x", "f8"), ("y", "f8")])["y"] = 2; s.view(type=numpy.matrix)[1] *= 2
 np.ravel(numpy.asarray(m))[0] = 1; np.flip(numpy.asarray(v))[0] = 2; np.reshape(numpy.asarray(s), -1)[1] = 3
-np.ndarray(2, float, numpy.asarray(v))[1] = 4; row = m[np.array(1)]; row += 1
+np.ndarray(2, float, numpy.asarray(v))[1] = 4; row = m[np.array(1)]; row += 1; np.copyto(u, 200); np.copyto(f, 3)
+np.real(numpy.asarray(z))[0] = 1; np.imag(numpy.asarray(z))[1] = 2; np.einsum("ii->i", numpy.asarray(s))[:] = 3; np.einsum("ji", m)[0] = 4
 """.strip().splitlines()
 
 ERRORS = (
@@ -111,6 +113,7 @@ u + 300; i ** -1; m << 1; np.linalg.inv(np.zeros((2, 2))); np.array([v, i[:2]]);
 i.__iadd__(0.5); v.__iadd__(m); m.__setitem__(0, i[:2]); u.__setitem__(0, 300); np.broadcast_to(v, (2, 6)).fill(0); np.add(m)
 i.__setitem__(0, np.nan); m.T.reshape(-1, copy=False); np.asarray([1], copy=False); np.split(v, 4); np.linspace(0, 1, -1)
 [1] * v[0]; np.add(m[:1], 1, out=v); np.add(f, v, casting="no"); np.add.reduce(m, out=m); np.sum(v, where=b); u.max(initial=-1)
+np.copyto(u, 300); np.copyto(b, 1)
 """.strip()
     .replace("\n", "; ")
     .split("; ")
@@ -175,6 +178,11 @@ def test_complex_infinities_and_nans_give_what_c_gives(name):
     for part in numpy.real, numpy.imag:  # C leaves the signs open beside a NaN.
         ours, theirs = (numpy.where(numpy.isnan(wanted), abs(part(w)), part(w)) for w in (got, wanted))
         numpy.testing.assert_allclose(ours, theirs, atol=1e-15)
+
+
+def test_a_range_of_dates_is_numpys():
+    days = numpy.datetime64("2020-01-01"), numpy.datetime64("2020-01-03")
+    numpy.testing.assert_array_equal(jute.numpy.arange(*days), numpy.arange(*days))
 
 
 def test_complex_expm1_of_negative_zero_is_positive_as_the_standard_says():
