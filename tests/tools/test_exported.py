@@ -81,6 +81,18 @@ def test_a_write_protected_file_is_not_replaced(tmp_path):
         jt.export(lambda x: x + 1, path, [(X,)], "native")
 
 
+def test_an_ndarray_keeps_64_bits_if_an_example_has_them(tmp_path, classifier):
+    path, wide = tmp_path / "wide.jute", (np.array([1 + 1e-12]), np.array([2**40]))
+    jt.export(lambda x, n: (x - 1, n + 1), path, [tuple(jt.array(a, a.dtype.name) for a in wide)], "native")
+    assert [result.item() for result in jt.load_function(path)(*wide)] == [wide[0][0] - 1, 2**40 + 1]
+    assert jt.load_function(classifier)(X.astype(np.float64)).dtype == "float32"
+
+
+def test_load_points_to_load_function(classifier):
+    with pytest.raises(ValueError, match=r"open it with jt\.load_function"):
+        jt.load(classifier)
+
+
 def test_a_wrong_shape_names_what_the_file_has(classifier):
     with pytest.raises(ValueError, match=r"takes \(float32\[1, 40\]\) or .*but the arguments are \(float32\[3, 40\]\)"):
         jt.load_function(classifier)(X[:3])

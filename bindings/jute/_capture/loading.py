@@ -34,7 +34,8 @@ class LoadedFunction:
         return list(self._variants)
 
     def __call__(self, *args: Any) -> Any:
-        arguments = with_tensors(args)
+        # An ndarray of 64 bits narrows, as in `jt.array`, unless an example has its own dtype.
+        arguments = with_tensors(args, narrow=signature_of(args) not in self._variants)
         signature = signature_of(arguments)
         if signature not in self._variants:
             raise ValueError(f"{self._path} takes {' or '.join(self._variants)}, but the arguments are {signature}")

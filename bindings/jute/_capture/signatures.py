@@ -10,12 +10,12 @@ from .. import _core
 from .nests import is_tensor, items_of, leaves, mapped
 
 
-def with_tensors(arguments: Any) -> Any:
-    """Returns `arguments` with each tensor or ndarray as a new dense tensor."""
+def with_tensors(arguments: Any, narrow: bool = True) -> Any:
+    """Returns `arguments` with each tensor or ndarray as a new dense tensor. `narrow` is for ndarrays of 64 bits."""
 
     def converted(leaf: Any) -> Any:
         if isinstance(leaf, np.ndarray):
-            return _core.array(leaf)
+            return _core.array(leaf, None if narrow else leaf.dtype.name)
         return leaf.detach() if isinstance(leaf, _core.Var) else leaf.copy() if is_tensor(leaf) else leaf
 
     return mapped(converted, arguments)
@@ -27,7 +27,7 @@ def tensors_in(nest: Any) -> list[Any]:
 
 def signature_of(nest: Any) -> str:
     """Returns text such as "(float32[1, 3], {'beams': 2})", which is equal for arguments that run alike."""
-    if is_tensor(nest):
+    if is_tensor(nest) or isinstance(nest, np.ndarray):
         return f"{nest.dtype}{list(nest.shape) or [1]}"
     items = items_of(nest)
     if items is None:
@@ -40,7 +40,8 @@ def signature_of(nest: Any) -> str:
 def _checked(value: Any, role: str) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
     if not isinstance(value, int | float | str | None):
-        raise TypeError(f"{role} of an exported function is a {type(value).__name__}; expected a tensor, number or str")
+        expected = "expected a Var, an ndarray, a number or a str"
+        raise TypeError(f"{role} of an exported function is a {type(value).__name__}; {expected}")
     return value
 
 

@@ -74,6 +74,8 @@ def _read_any_format(file: IO[bytes], allow: Sequence[Any]) -> Any:
         raise Damage("the file is empty")
     if start.startswith(b"version https://git-lfs"):
         raise Damage("this is a Git LFS pointer, not the file itself; run `git lfs pull`")
+    if start.startswith(b"jute function\n"):
+        raise Damage("this is an exported function, not a checkpoint; open it with jt.load_function")
     if gguf_format.is_gguf(start):
         return gguf_format.read(file)
     if safetensors_format.is_safetensors(start):
