@@ -6,9 +6,13 @@ the code that runs. Each piece of code is seen just before it starts, so the sta
 
 import functools
 import operator
+import os
 import random
+import re
+import sys
+import weakref
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from types import BuiltinMethodType, CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
@@ -17,7 +21,7 @@ import numpy as np
 
 from .. import _core
 from .._module import Module
-from . import names
+from . import names, outside
 from .nests import is_plain, is_tensor
 from .numbers import Numbers, is_number
 from .script import ScriptWriter
@@ -92,6 +96,8 @@ class State:
         self.inputs: list[tuple[Any, int]] = []
         #: By id, each tensor and each object that can change, with its slot.
         self.known: dict[int, tuple[Any, int]] = {}
+        #: By id, the paths of the objects that may be held, but whose methods a replay could not follow.
+        self.unfollowed: dict[int, str] = {}
         self._inputs_added = 0
         self._cells: dict[int, int] = {}
         self._names: set[str] = set()
@@ -133,7 +139,13 @@ class State:
                 self._globals.add(identity)
                 slot = self._script.constant(global_variables)
                 self._visit_place(Place(global_variables, slot, name, False, f"{module}.{name}"))
+        for name in names.imported_modules(code, global_variables.get("__package__")) if is_users else ():
+            # A module that this call is the first to import is None here, so the next call is traced again.
+            self._visit(sys.modules.get(name), self._script.call(sys.modules.get, self._script.constant(name)), name)
         self._follow_names()
+
+    def add_environment_variable(self, name: str) -> None:
+        self.guard_measure(os.getenv, f"sets the environment variable {name}", (name, self._script.constant(name)))
 
     def check_invariants(self) -> None:
         """Spoils the trace if the call has made a change that a script cannot repeat."""
@@ -172,6 +184,8 @@ class State:
             script.guard_equal(slot, value)
             if type(value) is str:  # It may be the name of an attribute.
                 self._names.add(value)
+            elif type(value) is frozenset:
+                self._visit_members(value, path)
         elif id(value) in self.known:
             script.guard_equal(script.call(operator.is_, slot, self.known[id(value)][1]), True)
         elif isinstance(value, tuple):
@@ -232,17 +246,33 @@ class State:
             raise TypeError(f"capture: {path} is an ndarray; pass a tensor, such as jt.array of it")
         elif isinstance(value, np.ndarray) and value.nbytes <= _MOST_ARRAY_BYTES:
             self.guard_measure(_contents, f"writes to `{path}`", (value, slot))
-        elif isinstance(value, set | deque | bytearray):
+            self._visit_members(value.flat if value.dtype == object else (), path)
+        elif isinstance(value, set | deque):
             self.guard_measure(tuple, f"changes `{path}`", (value, slot))
+            self._visit_members(value, path)
+        elif isinstance(value, weakref.ref):
+            self._visit(value(), self._script.call(weakref.ref.__call__, slot), f"{path}()", may_lend=False)
         elif isinstance(value, random.Random | np.random.Generator | np.random.RandomState):
             self.watch(functools.partial(_random_state, value), f"draws from `{path}`")
-        elif isinstance(value, Iterator) or hasattr(type(value), "__array__"):
+        elif _is_small_buffer(value):
+            self.guard_measure(bytes, f"writes to `{path}`", (value, slot))
+        elif isinstance(value, Iterator) or hasattr(type(value), "__array__") or _hides_its_items(value):
             _core._spoil_trace(f"uses `{path}`, a {type(value).__name__} whose changes cannot be followed")
         else:
             # Any object of its class will do as an argument, if it has equal attributes.
             if not is_argument or isinstance(value, type | ModuleType) or not _attributes_of(value):
                 self._script.guard_equal(self._script.call(operator.is_, slot, self._script.constant(value)), True)
+            if not _attributes_of(value) and outside.may_hide_state(value):
+                self.unfollowed[id(value)] = path
+            if isinstance(value, operator.attrgetter | operator.methodcaller):
+                self._names.update(re.findall(r"\w+", repr(value)))
             self._visit_object(value, slot, path)
+
+    def _visit_members(self, members: Iterable[Any], path: str) -> None:
+        """Follows the objects in a container that is guarded as a whole, and from which a script cannot fetch."""
+        for member in members:
+            if not is_plain(member) and not is_tensor(member):
+                self._visit(member, self._script.constant(member), f"{path}[...]", may_lend=False)
 
     def _visit_items(self, value: list[Any] | dict[Any, Any], slot: int, path: str, is_argument: bool) -> None:
         if len(value) > _MOST_ITEMS - len(self.places):
@@ -251,6 +281,7 @@ class State:
         for key in range(len(value)) if isinstance(value, list) else list(value):
             label = repr(key) if is_plain(key) else f"{type(key).__name__} at {id(key):#x}"
             self._visit_place(Place(value, slot, key, False, f"{path}[{label}]"), is_argument)
+        self._visit_members(value if isinstance(value, dict) else (), path)
         if hasattr(value, "__dict__"):
             self._visit_object(value, slot, path)
 
@@ -299,6 +330,18 @@ class State:
                 place = Place(owner, slot, name, True, f"{path}.{name}")
                 if place.get() is not MISSING:
                     self._visit_place(place, may_lend=name in own or isinstance(inherited, MemberDescriptorType))
+
+
+def _is_small_buffer(value: Any) -> bool:
+    try:
+        return memoryview(value).nbytes <= _MOST_ARRAY_BYTES
+    except (TypeError, ValueError):
+        return False
+
+
+def _hides_its_items(value: Any) -> bool:
+    """Whether it is a container of C's, such as a dict's view. Reading its items calls nothing that a trace sees."""
+    return isinstance(value, Collection) and not _attributes_of(value)
 
 
 def _is_empty(cell: CellType) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 from .. import _core
 from .._base import marks
 from .._distributed import job
-from . import names
+from . import outside
 from .nests import mapped
 from .numbers import Numbers, is_number, plain
 from .script import ARGS, FUNCTION, KWARGS, ScriptWriter
@@ -20,6 +20,7 @@ from .state import MISSING, Experience, Place, State
 
 #: Stand-ins lie in the user's objects during a trace, so there is one trace at a time.
 turn = threading.RLock()
+_READS_ENVIRONMENT = type(os.environ).__getitem__.__code__
 
 
 def _forget_turn() -> None:
@@ -73,14 +74,17 @@ class Trace:
 
     def _see(self, frame: FrameType, event: str, callee: Any) -> None:
         if event == "call":
+            if frame.f_code is _READS_ENVIRONMENT and frame.f_locals["self"] is os.environ:
+                self.state.add_environment_variable(frame.f_locals["key"])
             key = id(frame.f_code), id(frame.f_globals)
             if key not in self._seen_code and _core._is_tracing():
                 self._seen_code[key] = frame.f_code, frame.f_globals
                 if frame.f_globals.get("__package__") != __package__ and not self.native.obstacle:
                     self.state.add_code(frame.f_code, frame.f_globals)
         elif event == "c_call":
-            asks_system = callee is open or callee is input or getattr(callee, "__module__", None) == "time"
-            if callee is os.urandom or (asks_system and not names.is_library(frame.f_globals.get("__name__"))):
+            if path := self.state.unfollowed.get(id(callee.__self__)):
+                _core._spoil_trace(f"calls `{path}.{callee.__name__}`, whose answer cannot be followed")
+            elif outside.asks_the_system(callee, frame):
                 _core._spoil_trace(f"calls `{callee.__name__}`")
 
     def _take_back_stand_ins(self) -> None:

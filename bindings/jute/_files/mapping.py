@@ -20,7 +20,7 @@ class MappableFile(io.BufferedReader):
     """A file that jute has opened itself. `copy` is that of `jt.load`."""
 
     def __init__(self, path: str | os.PathLike[str], copy: bool | None) -> None:
-        super().__init__(io.FileIO(path))
+        super().__init__(open(path, "rb", buffering=0))  # noqa: SIM115 (a trace sees `open`, and not FileIO)
         self._copy = copy
 
     @functools.cached_property

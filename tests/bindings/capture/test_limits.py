@@ -1,7 +1,21 @@
 """What cannot be replayed raises or runs as plain code, and loses nothing."""
 
+import array
+import contextlib
+import datetime
+import multiprocessing
+import os
+import queue
 import random
+import re
+import sys
+import threading
 import time
+import weakref
+from collections import deque
+from contextvars import ContextVar
+from operator import attrgetter
+from types import MappingProxyType, ModuleType
 
 import numpy as np
 import pytest
@@ -44,6 +58,7 @@ def unrepeatable_functions():
         "draws from `.*generator": lambda x: x + generator.random(),
         "range_iterator": lambda x: x + next(numbers),
         "calls `time_ns`": lambda x: x + time.time_ns() % 997,
+        "calls `now`": lambda x: x + datetime.datetime.now().microsecond,
     }
 
 
@@ -53,6 +68,82 @@ def test_what_cannot_be_replayed_runs_as_plain_code(reason):
     with pytest.warns(RuntimeWarning, match=reason):
         results = {function(jt.zeros(1)).item() for _ in range(8)}
     assert len(results) > 4
+
+
+def outside_values(folder, monkeypatch):
+    """For each, how to set a number and how to read it."""
+    text, saved, table = folder / "number.txt", folder / "number.npy", {}
+    numbers, variable, view, proxy = queue.SimpleQueue(), ContextVar("number"), table.values(), MappingProxyType(table)
+    packed, shared = array.array("d", [0]), multiprocessing.Value("d")
+    return {
+        "environ": (lambda k: monkeypatch.setenv("NUMBER", str(k)), lambda: int(os.environ["NUMBER"])),
+        "getenv": (lambda k: monkeypatch.setenv("NUMBER", str(k)), lambda: int(os.getenv("NUMBER"))),
+        "path": (lambda k: text.write_text(str(k)), lambda: int(text.read_text())),
+        "size": (lambda k: text.write_text("x" * k), lambda: os.path.getsize(text)),
+        "numpy.load": (lambda k: np.save(saved, k), lambda: int(np.load(saved))),
+        "fromfile": (lambda k: np.float64(k).tofile(saved), lambda: float(np.fromfile(saved)[0])),
+        "jt.load": (lambda k: np.save(saved, [k]), lambda: jt.load(saved)),
+        "queue": (numbers.put, lambda: numbers.get()),
+        "context": (variable.set, lambda: variable.get()),
+        "view": (lambda k: table.update(k=k), lambda: sum(view)),
+        "proxy": (lambda k: table.update(k=k), lambda: proxy["k"]),
+        "array": (lambda k: packed.__setitem__(0, k), lambda: packed[0]),
+        "shared": (lambda k: setattr(shared, "value", k), lambda: shared.value),
+    }
+
+
+@pytest.mark.filterwarnings("ignore:capture")
+def test_a_value_from_outside_pythons_variables_is_never_stale(tmp_path, monkeypatch):
+    for name, (put, get) in outside_values(tmp_path, monkeypatch).items():
+        function = jt.capture(lambda x, get=get: x * get())
+        for number in 1, 1, 2, 3, 1:
+            put(number)
+            assert function(jt.ones(1)).item() == number, name
+
+
+def imported():
+    from settings import rate
+
+    return rate
+
+
+@pytest.mark.parametrize(
+    ("hold", "read"),
+    [
+        (lambda x: deque([x]), lambda held: held[0].rate),
+        (lambda x: {x}, lambda held: sum(x.rate for x in held)),
+        (lambda x: frozenset([x]), lambda held: sum(x.rate for x in held)),
+        (lambda x: {x: 0}, lambda held: sum(x.rate for x in held)),
+        (lambda x: np.array([x]), lambda held: held[0].rate),
+        (weakref.ref, lambda held: held().rate),
+        (lambda x: (attrgetter("rate"), x), lambda held: held[0](held[1])),
+        (lambda x: None, lambda held: imported()),
+        (lambda x: None, lambda held: globals()["SETTINGS"].rate),
+    ],
+)
+def test_a_setting_is_followed_however_it_is_reached(monkeypatch, hold, read):
+    settings = ModuleType("settings")
+    monkeypatch.setitem(sys.modules, "settings", settings)
+    monkeypatch.setitem(globals(), "SETTINGS", settings)
+    held = hold(settings)
+    function = jt.capture(lambda x: x * read(held))
+    for settings.rate in 1.0, 1.0, 2.0, 3.0:
+        close(function(rows()), ROWS * settings.rate)
+    close(replayed(function, rows()), ROWS * 3)
+
+
+def test_an_unchanged_environment_a_lock_a_pattern_and_a_failed_import_replay():
+    lock, pattern = threading.Lock(), re.compile("a+")
+
+    @jt.capture
+    def function(x):
+        with lock, contextlib.suppress(ImportError):
+            import a_module_that_is_not_there  # noqa: F401
+        return x * len(pattern.match(os.getenv("NO_SUCH_VARIABLE", "aa"))[0])
+
+    for _ in range(3):
+        function(rows())
+    close(replayed(function, rows(1)), (ROWS + 1) * 2)
 
 
 def test_a_list_of_results_loses_none():
