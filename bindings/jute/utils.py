@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -145,11 +146,27 @@ def extract_archive(from_path: _Path, to_path: _Path | None = None, remove_finis
                 zipped.extractall(folder)
         else:
             with tarfile.open(from_path) as tarred:
-                tarred.extractall(folder, filter="data")
+                _extract_tar(tarred, Path(folder))
     except (EOFError, zlib.error, gzip.BadGzipFile, tarfile.ReadError, zipfile.BadZipFile) as error:
         raise Damage(f"{os.fspath(from_path)}: this is not a whole zip or tar archive ({error})") from error
     if remove_finished:
         os.remove(from_path)
+
+
+def _extract_tar(tarred: tarfile.TarFile, folder: Path) -> None:
+    if hasattr(tarfile, "data_filter"):
+        return tarred.extractall(folder, filter="data")
+    # Debian 12's Python has no such filter. Only folders and files are made there, and a link becomes a copy.
+    for member in tarred:
+        target = (folder / member.name.lstrip("/")).resolve()
+        if not target.is_relative_to(folder.resolve()):
+            raise tarfile.ExtractError(f"{member.name!r} would be extracted outside {folder}")
+        (target if member.isdir() else target.parent).mkdir(parents=True, exist_ok=True)
+        if source := tarred.extractfile(member):
+            with target.open("wb") as file:
+                shutil.copyfileobj(source, file)
+        elif not member.isdir():
+            raise tarfile.ExtractError(f"{member.name!r} is neither a file nor a folder")
 
 
 def download_and_extract_archive(

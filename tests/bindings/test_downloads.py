@@ -7,6 +7,7 @@ import io
 import json
 import os
 import shutil
+import tarfile
 import threading
 import types
 
@@ -116,6 +117,21 @@ def test_a_bad_archive_is_not_kept(server, tmp_path, damage, form):
     assert not (tmp_path / "target" / archive.name).exists()
     jt.utils.download_and_extract_archive(server.url + archive.name, tmp_path / "target")
     assert (tmp_path / "target/a..txt").read_bytes() == content
+
+
+@pytest.mark.parametrize("has_filters", [True, False], ids=["this Python", "that of Debian 12"])
+def test_a_tar_archive_unpacks_inside_its_folder(tmp_path, monkeypatch, has_filters):
+    if not has_filters:
+        monkeypatch.delattr(tarfile, "data_filter", raising=False)
+    (tmp_path / "file").write_text("text")
+    (tmp_path / "link").symlink_to("file")
+    with tarfile.open(tmp_path / "set.tar", "w") as archive:
+        for source, name in ("file", "inner/file"), ("link", "inner/link"), ("file", "../outside"):
+            archive.add(tmp_path / source, name)
+    with pytest.raises(tarfile.TarError, match="outside"):
+        jt.utils.extract_archive(tmp_path / "set.tar", tmp_path / "target")
+    assert [(tmp_path / "target/inner" / name).read_text() for name in ("file", "link")] == ["text", "text"]
+    assert not (tmp_path / "outside").exists()
 
 
 def test_a_user_needs_no_home(run_python, tmp_path, monkeypatch):
