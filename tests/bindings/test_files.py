@@ -16,6 +16,7 @@ import pytest
 import torch
 
 import jute as jt
+import jute.numpy
 from jute import nn
 
 SUFFIXES = [".pkl", ".pth", ".safetensors"]
@@ -262,6 +263,23 @@ def test_saving_follows_a_link_and_keeps_the_mode(tmp_path):
     link.symlink_to(real)
     jt.save([1], link)
     assert (link.is_symlink(), jt.load(real), real.stat().st_mode & 0o777) == (True, [1], 0o600)
+
+
+@pytest.mark.parametrize("suffix", [*SUFFIXES, ".npz"])
+def test_arrays_of_jute_numpy_are_saved_as_numpys(tmp_path, suffix):
+    array, path = jute.numpy.arange(3) * 0.1, tmp_path / f"a{suffix}"
+    jt.save({"array": array[::-1], "total": array.sum()}, path)
+    loaded = jt.load(path)
+    assert (loaded["array"].tolist(), loaded["total"].item()) == ([0.2, 0.1, 0], 0.1 + 0.2)
+    assert b"jute" not in path.read_bytes()
+    jt.save(array, tmp_path / "a.npy")
+    assert np.load(tmp_path / "a.npy").tolist() == jt.load(io.BytesIO(pickle.dumps(array))).tolist() == [0, 0.1, 0.2]
+
+
+@pytest.mark.parametrize("suffix", [".pkl", ".pth"])
+def test_pytorchs_tensors_come_back_as_vars(tmp_path, suffix):
+    jt.save({"weight": torch.arange(3)}, tmp_path / f"a{suffix}")
+    assert jt.load(tmp_path / f"a{suffix}")["weight"].tolist() == [0, 1, 2]
 
 
 def test_safetensors_refuses_nesting(tmp_path):

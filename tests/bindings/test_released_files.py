@@ -9,6 +9,7 @@ The files named "dtypes" have a tensor under the name of each dtype that their f
 """
 
 import io
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -73,6 +74,11 @@ def test_each_dtype_comes_back(suffix, count):
     for dtype, tensor in tensors.items():
         values = np.arange(6).reshape(2, 3) * (1 + 2j if "complex" in dtype else 1)
         assert (tensor.dtype, tensor.tolist()) == (dtype, (values != 0 if dtype == "bool" else values).tolist())
+
+
+def test_pickle_itself_opens_the_arrays_of_jute_numpy():
+    array, total = pickle.loads((FOLDER / "0.2-numpy.pickle").read_bytes())
+    assert (type(array), array.tolist(), total) == (jt.numpy.ndarray, [0, 1, 2], 3)
 
 
 # Release 0.1 defined these public functions and classes in modules that have moved since.

@@ -1,7 +1,6 @@
 """Jittor's files: a pickle, its SHA-1, and an eight-byte mark. A plain pickle, with no such trailer, is read too."""
 
 import hashlib
-import io
 import os
 import pickle
 from collections.abc import Iterable
@@ -34,7 +33,7 @@ class _VarWriter(Writer):
         if isinstance(obj, DType):
             return Foreign("jittor", "jittor_core.NanoString"), (str(obj),)
         if not isinstance(obj, Var):
-            return NotImplemented
+            return super().reducer_override(obj)
         # The dtype is named only where the array alone would not bring it back in Jittor.
         named = obj.dtype == "bfloat16" or obj.dtype.dsize() == 8
         return Foreign("jittor", "jittor_core.Var"), ((obj.numpy(), str(obj.dtype)) if named else (obj.numpy(),))
@@ -63,6 +62,4 @@ def read(file: IO[bytes], allow: Iterable[Any]) -> Any:
         if digest.digest() + _MARK != trailer:
             raise Damage("the file is damaged: its checksum does not match")
         file.seek(0)
-    # A plain pickle may hold PyTorch's tensors. Each storage is then a legacy file of its own.
-    extra = {"torch.storage._load_from_bytes": lambda data: torch_format.read_legacy(io.BytesIO(data), ())}
-    return TensorReader(file, allow, extra=extra).load()
+    return TensorReader(file, allow, extra=torch_format.PICKLED_STORAGES).load()

@@ -8,7 +8,7 @@ import numpy as np
 from .. import _core
 from .._core import Var
 from .refusal import Refusal
-from .tensor_dicts import flat_tensors
+from .tensor_dicts import flat_tensors, in_numpy
 
 
 def is_npy(start: bytes) -> bool:
@@ -40,7 +40,7 @@ def read_npz(archive: zipfile.ZipFile) -> dict[str, Var | np.ndarray]:
 
 
 def write_npy(content: Any, file: IO[bytes]) -> None:
-    if not isinstance(content, (Var, np.ndarray)):
+    if not isinstance(content := in_numpy(content), (Var, np.ndarray, np.number, np.bool_)):
         raise TypeError(f"save: a .npy file holds one tensor, not a {type(content).__name__}; use .pkl")
     if isinstance(content, Var) and content.dtype == "bfloat16":
         raise TypeError("save: NumPy's files cannot hold bfloat16; use .safetensors, or cast to float32")

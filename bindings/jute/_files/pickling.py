@@ -16,6 +16,7 @@ from .. import _core
 from .._base.released_paths import current_name
 from .layers import own_layer, own_operator
 from .refusal import Refusal
+from .tensor_dicts import in_numpy
 from .unpickler import CheckingUnpickler, plain_dtype
 
 
@@ -42,6 +43,10 @@ class Writer(pickle._Pickler):
     """Writes `Foreign` globals, which the C pickler would try to import."""
 
     write: Any
+
+    def reducer_override(self, obj: Any) -> Any:
+        plain = in_numpy(obj)
+        return NotImplemented if plain is obj else plain.__reduce__()
 
     def save(self, obj: Any, save_persistent_id: bool = True) -> None:
         obj = _NUMPY_1_NAMES.get(id(obj), obj)
@@ -89,6 +94,7 @@ _ALLOWED: dict[str, Any] = {
     "jute._core.Var": _var,
     "jute._core.DType": _core.DType,
     "jute._core.NanoVector": _core.NanoVector,
+    "jute.numpy._ndarray._restored": lambda array, is_scalar: array[()] if is_scalar else array,
 }
 
 # Python 2's and NumPy 1's names.

@@ -22,6 +22,8 @@ _LEGACY_MAGIC = 119547037146038801333356
 _ALIGNMENT = 64
 # A zip record's header, up to the lengths of the name and of the extra fields that follow it.
 _RECORD_HEADER = struct.Struct("<26xHH")
+#: For a pickle that Python's own pickler filled with PyTorch's tensors. Each storage is then a legacy file of its own.
+PICKLED_STORAGES = {"torch.storage._load_from_bytes": lambda data: read_legacy(io.BytesIO(data), ())}
 
 
 def is_legacy(start: bytes) -> bool:
@@ -61,7 +63,8 @@ def read_zip(file: IO[bytes], archive: zipfile.ZipFile, allow: Iterable[Any]) ->
     def storage(key: str, dtype: DType) -> Storage:
         return record(f"data/{key}", dtype, ">" if is_big_endian else "<")
 
-    return TensorReader(io.BytesIO(content_of("data.pkl")), allow, lambda pid: storage(pid[2], pid[1])).load()
+    description = io.BytesIO(content_of("data.pkl"))
+    return TensorReader(description, allow, lambda pid: storage(pid[2], pid[1]), PICKLED_STORAGES).load()
 
 
 def _next_pickle(file: IO[bytes]) -> Any:
@@ -128,9 +131,8 @@ def read_tar(file: IO[bytes], allow: Iterable[Any]) -> Any:
         (axes,) = struct.unpack("<i4x", tensors.read(8))
         size, stride, (offset,) = (_next_numbers(tensors, count) for count in (axes, axes, 1))
         storage = by_key[storage_key]
-        by_key[key] = storage.view(
-            storage.dtype, offset, size or (0,), stride
-        )  # In this format, no axes mean no elements.
+        # In this format, no axes mean no elements.
+        by_key[key] = storage.view(storage.dtype, offset, size or (0,), stride)
 
     def find(pid: Any) -> Any:
         return pid[0] if isinstance(pid, tuple) else by_key[int(pid)]  # A tuple is a module's class, and its source.

@@ -232,7 +232,7 @@ class TensorWriter(Writer):
         if isinstance(obj, NanoVector):
             return Foreign("torch", "Size"), (list(obj),)
         if not isinstance(obj, Var):
-            return NotImplemented
+            return super().reducer_override(obj)
         key, name, shape = str(len(self.tensors)), str(obj.dtype), tuple(obj.shape)
         self.tensors.append(obj)
         strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
