@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+import jute as jt
+
 ROOT = Path(__file__).parents[2]
 PAGES = [
     "guide",
@@ -17,6 +19,7 @@ PAGES = [
     "deploying",
     "custom-operators",
     "profiling",
+    "settings",
     "distributed",
     "promotion",
     "architecture",
@@ -35,7 +38,7 @@ def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
     exec(compile("\n".join(examples_of(page)), page, "exec"), {"__name__": "page"})
 
 
-@pytest.mark.too_large_for_shim
+@pytest.mark.cpu_only("the README is about the CPU")
 @pytest.mark.parametrize(
     ("example", "printed"),
     list(zip(examples_of("README.md"), ["jt.Var(", "3.14", "[128, 8, 256]", "[1,1000,]"], strict=True)),
@@ -62,6 +65,21 @@ def test_the_source_files_that_a_page_names_exist(page):
     folders = "bindings|cache|codegen_templates|examples|jit|ops|runtime|tests|tools"
     named = re.findall(rf"`((?:{folders})/[a-z0-9_/.-]*)`", (ROOT / page).read_text(encoding="utf-8"))
     assert [path for path in named if not (ROOT / path).exists()] == []
+
+
+@pytest.mark.parametrize("page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda page: page.name)
+def test_the_links_of_a_page_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)# ]*)#?([^) ]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / (path or page.name)
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings], path
+
+
+def test_every_counter_is_explained():
+    page = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
+    assert [name for name in jt.stats() if f"`{name}`" not in page] == []
 
 
 def test_the_reference_is_current():

@@ -31,7 +31,7 @@ constexpr const char* kExamples = R"(Examples:
 
   jute-cache list --json
   jute-cache prune --max-size 2G
-  jute-cache export kernels.jute --cache-dir kernels
+  jute-cache export kernels.archive --cache-dir kernels
 
   jute-cache inspect model.jute
   jute-cache add-target model.jute --target aarch64
