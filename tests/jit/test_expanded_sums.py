@@ -103,6 +103,28 @@ def test_squares_of_any_mix_of_infinities_are_those_that_were_written():
         np.testing.assert_allclose(squares.numpy(), ((np.float64(a) - centre.numpy()) ** 2).sum(0), rtol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("terms", "passes"),
+    [
+        (lambda a, k, b: a + k * b, 2),
+        (lambda a, k, b: a - b * k * -2, 2),
+        (lambda a, k, b: -(k * b) * (k - 3) + k * a, 2),
+        (lambda a, k, b: k * (a + k * b), 4),
+    ],
+)
+def test_an_infinite_factor_gives_the_infinity_or_nan_of_the_written_sum(terms, passes):
+    cases = product([1, -1], [1, -1, 0, np.inf, np.nan], [1, np.inf, -np.inf], [0, np.inf, -np.inf, np.nan])
+    signs, one_b, one_a, shifts = np.float32(list(cases)).T
+    a, b = abs(noise(shape=(ROWS, len(signs)))) + 1, (abs(noise(1, (ROWS, len(signs)))) + 1) * signs
+    a[5], b[9] = one_a, one_b
+    x, y = jt.array(a), jt.array(b)
+    k = (x.clamp(-1, 1) + (y > 0)).mean(0) * 5 + jt.array(shifts)
+    total = terms(x, k, y).sum(0)
+    assert passes_over(a.nbytes, [k, total]) == passes
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(total.numpy(), terms(np.float64(a), k.numpy(), np.float64(b)).sum(0), rtol=1e-5)
+
+
 @pytest.mark.parametrize(("dtype", "huge", "passes"), [("float32", 1e35, 2), ("float64", 1e305, 4)])
 def test_a_sum_is_finite_even_if_the_sums_of_its_parts_would_not_be(dtype, huge, passes):
     a, b = np.array(noise() + 1, dtype), np.array(noise(1) + 4, dtype) * huge

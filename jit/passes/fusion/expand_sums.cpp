@@ -54,6 +54,13 @@ struct Order {
   std::vector<int> waits_for;
 };
 
+/// The sum of some terms, and the sum of each term times infinity. An infinite factor scales the second, which is NaN
+/// if a term is 0 or two differ in sign. It is unknown for terms that are added up from parts.
+struct Sums {
+  ValueId plain;
+  std::optional<ValueId> infinite;
+};
+
 /// Expands one sum. Ids of `program` are called old; those of the values that it writes into `result` are new.
 class Expander {
  public:
@@ -80,9 +87,12 @@ class Expander {
     }
     if (visited_.empty()) return std::nullopt;
     const Value& term = program_[term_];
-    const bool is_square = is_elementwise(term, Prim::multiply) && term.operands[0] == term.operands[1];
-    const std::optional<ValueId> wide =
-        is_square ? sum_of_squares(program_[term.operands[0]]) : linear_sum(term_, kDeepestTerm);
+    std::optional<ValueId> wide;
+    if (is_elementwise(term, Prim::multiply) && term.operands[0] == term.operands[1]) {
+      wide = sum_of_squares(program_[term.operands[0]]);
+    } else if (const std::optional<Sums> sums = linear_sum(term_, kDeepestTerm)) {
+      wide = sums->plain;
+    }
     return wide ? std::optional(cast(*wide, sum_.dtype)) : std::nullopt;
   }
 
@@ -200,32 +210,35 @@ class Expander {
     return firsts_[id] = add(std::move(first));
   }
 
-  /// Returns the sum of old value `id`, if that is made of values at hand by adding them, and scaling them by
+  /// Returns the sums of old value `id`, if that is made of values at hand by adding them, and scaling them by
   /// constants. A constant that is added stays in its term: x - mean is exact where the mean is large, and sum(x) is
   /// not.
-  std::optional<ValueId> linear_sum(ValueId id, int depth) {
+  std::optional<Sums> linear_sum(ValueId id, int depth) {
     const Value& value = program_[id];
     if (depth == 0 || value.shape != points_ || is_constant(id, depth)) return std::nullopt;
     if (const auto known = sums_.find(id); known != sums_.end()) return known->second;
-    if (is_at_hand(id, depth)) return sums_[id] = total(cast(renamed_[id], kWide));
-
-    const bool scales = is_elementwise(value, Prim::multiply);
-    if (!scales && !is_elementwise(value, Prim::add) && !is_elementwise(value, Prim::subtract) &&
-        !is_elementwise(value, Prim::negative)) {
-      return std::nullopt;
+    if (is_at_hand(id, depth)) {
+      const ValueId infinity = cast(number(std::numeric_limits<double>::infinity()), value.dtype);
+      const ValueId infinite = total(apply(Prim::multiply, points_, {renamed_[id], infinity}));
+      return sums_[id] = {total(cast(renamed_[id], kWide)), cast(infinite, kWide)};
     }
-    SmallVector<ValueId, 3> operands;
-    int factors = 0;
-    for (const ValueId operand : value.operands) {
-      const bool is_factor = scales && is_constant(operand, depth - 1);
-      const std::optional<ValueId> part =
-          is_factor ? cast(at_first_term(operand, depth - 1), kWide) : linear_sum(operand, depth - 1);
-      if (!part) return std::nullopt;
-      operands.push_back(*part);
-      factors += is_factor ? 1 : 0;
+    const Prim prim = value.operation.prim;
+    if (is_elementwise(value, Prim::add) || is_elementwise(value, Prim::subtract)) {
+      const auto left = linear_sum(value.operands[0], depth - 1), right = linear_sum(value.operands[1], depth - 1);
+      if (!left || !right) return std::nullopt;
+      return sums_[id] = {apply(prim, narrow_, {left->plain, right->plain}), std::nullopt};
     }
-    if (scales && factors != 1) return std::nullopt;
-    return sums_[id] = apply(value.operation.prim, narrow_, operands);
+    const bool negates = is_elementwise(value, Prim::negative);
+    if (!negates && !is_elementwise(value, Prim::multiply)) return std::nullopt;
+    ValueId factor = value.operands[0], scaled = value.operands.back();
+    if (is_constant(scaled, depth - 1)) std::swap(factor, scaled);
+    const std::optional<Sums> part = linear_sum(scaled, depth - 1);
+    if (!part || (!negates && !(part->infinite && is_constant(factor, depth - 1)))) return std::nullopt;
+    const ValueId k = negates ? number(-1) : cast(at_first_term(factor, depth - 1), kWide);
+    const ValueId plain = apply(Prim::multiply, narrow_, {k, part->plain});
+    if (!part->infinite) return sums_[id] = {plain, std::nullopt};
+    const ValueId infinite = apply(Prim::multiply, narrow_, {k, *part->infinite});
+    return sums_[id] = {negates ? plain : if_finite(k, plain, infinite), infinite};
   }
 
   /// Returns the sum of the squares of `difference`, if that is between a value at hand and a constant.
@@ -264,7 +277,8 @@ class Expander {
   /// The old values that the awaited kernel's sums compute at each point.
   std::set<ValueId> visited_;
   /// What at_first_term and linear_sum have made of old values.
-  std::map<ValueId, ValueId> firsts_, sums_;
+  std::map<ValueId, ValueId> firsts_;
+  std::map<ValueId, Sums> sums_;
 };
 
 /// Whether `id` is a sum that waits for an earlier kernel, and whose own kernel would make no pass without its sums.

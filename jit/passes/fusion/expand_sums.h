@@ -13,7 +13,8 @@ namespace jute::jit {
 /// that remain wait for nothing, and fusing again puts them in the other sum's kernel. Returns nullopt if there is
 /// none.
 ///
-/// - The sum of a + k * b becomes sum(a) + k * sum(b). Batch norm's gradient has this form.
+/// - The sum of a + k * b becomes sum(a) + k * sum(b). Batch norm's gradient has this form. An infinite k scales the
+///   sum of b times infinity instead, and so gives the infinity or NaN that the written sum does.
 /// - The sum of (x - m)^2 is made from the sums of x - p and (x - p)^2, where the pivot p is the first x, made
 ///   finite. Since p is one of the n terms, the parts that cancel are at most about 2n times the result, however large
 ///   the mean or an outlier is.
