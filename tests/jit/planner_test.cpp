@@ -76,6 +76,19 @@ TEST_CASE("no source depends on the number of threads", "[planner]") {
   CHECK(sources(1) == sources(48));
 }
 
+TEST_CASE("scans and sorts of few long rows, or of many short ones, have work for 64 threads", "[planner]") {
+  for (const Shape& shape : {Shape{1, 1 << 21}, Shape{20, 1 << 17}, Shape{1 << 18, 5}, Shape{1, 1 << 20, 3}}) {
+    const Var x = input(shape);
+    for (const Var& result : {cumsum(x, 1), sort(x, 1).indices}) {
+      const jit::Plan plan = plan_of(program_of({result}), {jit::target_for(jit::Isa::x86_64_v3), 64});
+      for (const jit::Step& step : plan.steps) {
+        CAPTURE(to_string(shape), step.calls[0].source);
+        for (const jit::Call& call : step.calls) CHECK(call.grid.tiles() >= 60);
+      }
+    }
+  }
+}
+
 TEST_CASE("a buffer is overwritten only if nobody can see it and it is read in step", "[planner]") {
   const auto is_in_place = [](const Var& result) {
     const jit::Plan plan = plan_of(program_of({result}), {jit::target_for(jit::Isa::x86_64_v3)});

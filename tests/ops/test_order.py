@@ -18,6 +18,15 @@ def test_running_sums_along_rows_columns_and_long_axes(shape, dim):
     check(var(floats).cumsum(dim), floats.astype("float64").cumsum(dim), "float32", 1e-6)
 
 
+@pytest.mark.parametrize("dtype", ["bool", "int8", "int32", "float32", "float64"])
+def test_scans_of_many_short_rows(dtype):
+    for shape in [(1, 5), (15, 4), (1031, 3), (277, 9), (50, 129), (17, 256), (17, 257), (100, 7, 3), (33, 130, 15)]:
+        data = noise(*shape, dtype=dtype)
+        check(var(data).cummax(1)[0], np.maximum.accumulate(data, 1), dtype)
+        if dtype != "bool":
+            check(var(data).cumsum(1), data.astype("float64").cumsum(1), None, 1e-6)
+
+
 def test_a_long_float32_sum_keeps_growing():
     assert var(np.float32([2**24] + [1] * 1000)).cumsum()[-1].item() == 2**24 + 1000
 
@@ -70,7 +79,7 @@ def hard_keys(shape, dtype):
     "dtype", ["bool", "int8", "uint16", "int32", "int64", "uint64", "float16", "float32", "float64"]
 )
 def test_sorts_and_selections_are_stable(dtype):
-    for shape in [(3, 1), (4, 13), (2, 96), (3, 301), (1, 70_001)]:
+    for shape in [(3, 1), (4, 13), (2, 96), (2, 141), (2, 224), (3, 301), (1, 70_001)]:
         keys = hard_keys(shape, dtype)
         for descending in (False, True):
             order = stable_order(keys, descending)
@@ -88,6 +97,7 @@ def test_any_number_of_threads_gives_the_same_bits(run_python):
         x = jt.array(np.random.default_rng(0).standard_normal(150_000, np.float32))
         keys = (x * 99).round()
         results = [x.cumsum(), x.reshape(-1, 50).cumsum(0), keys.sort()[1], keys.topk(40_000)[1], x[x > 0]]
+        results += [x.float64().reshape(-1, 5).cumsum(1), x.reshape(-1, 300).sum(0)]
         print([hashlib.sha256(result.numpy()).hexdigest() for result in results])
     """
     assert run_python(source, JUTE_NUM_THREADS="1").stdout == run_python(source, JUTE_NUM_THREADS="5").stdout

@@ -75,17 +75,26 @@ HeavySchedule schedule_partition(const HeavyNode& node, const Machine& machine) 
 }  // namespace
 
 HeavySchedule schedule_scan(const HeavyNode& node, const Machine& machine) {
-  constexpr Int kMostColumns = 1024, kEnoughRows = 16, kMostParts = 64, kWidestBytes = 8;
+  constexpr Int kMostColumns = 1024, kLeastColumns = 16, kMostParts = 64, kWidestBytes = 8;
+  constexpr Int kLongestShortRow = 256, kRunElements = 64;
   const Shape& shape = node.result.shape;
   const Int outer = shape[0], length = shape[1], inner = shape[2];
   const Combine combine = node.operation.combine;
 
   // The cut of the length orders the sums, so it depends on the shape alone.
-  const bool is_narrow = outer * ceil_div(inner, kMostColumns / kEnoughRows) < kEnoughRows;
+  const bool is_narrow = outer * ceil_div(inner, kLeastColumns) < kMostParts;
   const Int parts = is_narrow ? std::min({length * inner / (2 * kShortestPart), length / 64, kMostParts}) : 1;
-  abi::ScanParams params{0, cut_into(length, parts < 4 ? 1 : parts, 16), {}, identity_of(combine, node.dtype)};
-  const Int shares = ceil_div(machine.threads, outer * params.length.parts);
-  params.inner = cut_into(inner, round_up(ceil_div(inner, kMostColumns), shares), 16);
+  // Columns are summed in the same order either way.
+  const bool has_few_columns = inner < kLeastColumns && outer >= abi::kScanRuns && length * inner <= 4 * kMostColumns;
+  const bool is_short = inner == 1 ? length <= kLongestShortRow : has_few_columns;
+  const Int rows = is_short ? abi::kScanRuns * ceil_div(kRunElements, length * inner) : 1;
+  abi::ScanParams params{0,
+                         {outer, rows, ceil_div(outer, rows)},
+                         cut_into(length, parts < 4 ? 1 : parts, 16),
+                         {},
+                         identity_of(combine, node.dtype)};
+  const Int shares = ceil_div(machine.threads, params.outer.parts * params.length.parts);
+  params.inner = cut_into(inner, is_short ? 1 : round_up(ceil_div(inner, kMostColumns), shares), kLeastColumns);
 
   const int bytes = size_of(node.dtype);
   const std::string stored =
@@ -99,8 +108,8 @@ HeavySchedule schedule_scan(const HeavyNode& node, const Machine& machine) {
   const auto add_call = [&](Int finds_totals) {
     params.finds_totals = finds_totals;
     Call call = order_call("scan", type, {node.operands[0].address, node.result.address, workspace_byte(0)}, params,
-                           outer * params.length.parts * params.inner.parts, shape.numel() + (16 * outer));
-    call.scratch_bytes = params.inner.size * kWidestBytes;
+                           params.outer.parts * params.length.parts * params.inner.parts, shape.numel());
+    call.scratch_bytes = (is_short ? rows * length * inner : params.inner.size) * kWidestBytes;
     schedule.calls.push_back(std::move(call));
   };
   if (params.length.parts > 1) {

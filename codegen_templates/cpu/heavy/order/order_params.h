@@ -5,11 +5,14 @@
 
 namespace jute::abi {
 
+/// A task of several short rows scans this many runs of them side by side.
+constexpr Int kScanRuns = 16;
+
 /// The kernel's addresses are source, result and the totals [outer, part of the length, inner]. If the length is cut, a
 /// first Call finds each part's total.
 struct ScanParams {
   Int finds_totals;
-  Cut length, inner;
+  Cut outer, length, inner;
   /// The bits of the combining operation's identity.
   Word identity;
 };

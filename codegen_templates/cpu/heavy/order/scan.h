@@ -6,6 +6,7 @@
 #include "codegen_templates/cpu/heavy/task.h"
 #include "codegen_templates/cpu/memory.h"
 #include "codegen_templates/cpu/reduce.h"
+#include "codegen_templates/cpu/transpose.h"
 
 namespace jute::kernel {
 
@@ -70,22 +71,53 @@ struct Scan {
       }
       store(running + i, carry);
     }
-    for (Int step = part.begin; step < part.end; ++step) {
-      const Int start = (((outer * params.length.extent) + step) * inner) + columns.begin;
+    // A total stays in a register for a block of steps, which is as long as the L1 cache allows.
+    const Int block = max(512 / inner, 1);
+    for (Int first = part.begin; first < part.end; first += block) {
+      const Int start = (((outer * params.length.extent) + first) * inner) + columns.begin;
+      const Int end = start + (min(block, part.end - first) * inner);
       for (Int i = 0; i < width; i += kLanes) {
-        const V next = kCombine(load(running + i), load_first(source + start + i, width - i, identity));
-        store(running + i, next);
-        if (!finds_totals) store_first(result + start + i, narrowed(next), width - i);
+        V carry = load(running + i);
+        for (Int at = start + i; at < end; at += inner) {
+          carry = kCombine(carry, load_first(source + at, width - i, identity));
+          if (!finds_totals) store_first(result + at, narrowed(carry), width - i);
+        }
+        store(running + i, carry);
       }
     }
     if (finds_totals) __builtin_memcpy(first_totals + (part.part * inner), running, width * sizeof(Wide));
+  }
+
+  /// Scans rows that are too short to fill vectors. They are dealt out to the lanes by a transpose, a run of rows each.
+  JUTE_INLINE void run_short_rows(Range rows, V identity, T* tile) const {
+    constexpr Int kRuns = abi::kScanRuns;
+    const Int step = params.inner.extent * kRuns, row_size = params.length.extent * params.inner.extent;
+    for (Int row = rows.begin; row < rows.end;) {
+      const Int runs = min(rows.end - row, kRuns), rows_in_run = (rows.end - row) / runs, size = rows_in_run * row_size;
+      transpose_tile(tile, kRuns, source + (row * row_size), size, size, runs);
+      for (T* first = tile; first < tile + (size * kRuns); first += row_size * kRuns) {
+        for (Int i = 0; i < step; i += kLanes) {
+          V carry = identity;
+          for (T* p = first + i; p < first + (row_size * kRuns); p += step) {
+            prefetch(source + (rows.end * row_size) + (p - tile));
+            prefetch(result + (rows.end * row_size) + (p - tile));
+            carry = kCombine(carry, widened(load(p)));
+            store(p, narrowed(carry));
+          }
+        }
+      }
+      transpose_tile(result + (row * row_size), size, tile, kRuns, runs, size);
+      row += runs * rows_in_run;
+    }
   }
 
   JUTE_INLINE void run(Int task, char* scratch) const {
     const Range columns = take_part(task, params.inner);
     const Range part = take_part(task, params.length);
     const V identity = widened(from_word<Vector<T>>(params.identity));
-    if (params.inner.extent == 1) {
+    if (params.outer.size > 1) {
+      run_short_rows(part_of(params.outer, task), identity, reinterpret_cast<T*>(scratch));
+    } else if (params.inner.extent == 1) {
       run_row(task, part, identity);
     } else {
       run_columns(task, part, columns, identity, reinterpret_cast<Wide*>(scratch));

@@ -16,7 +16,7 @@ struct [[gnu::packed, gnu::aligned(4)]] Entry {
 
 /// Up to this many entries are sorted by counting the entries that precede each one. For so few, that beats any method
 /// that branches.
-constexpr Int kMostCounted = 96;
+constexpr Int kMostCounted = 64 + (10 * kLanes);
 
 template <class Rank>
 JUTE_INLINE void sort_by_counting(const Entry<Rank>* from, Entry<Rank>* to, Int size) {
