@@ -9,8 +9,10 @@ extern "C" BinaryRoutine<f32> jute_hypot_f32;
 extern "C" BinaryRoutine<f64> jute_hypot_f64;
 
 JUTE_INLINE F32 hypot(F32 x, F32 y) {
-  const F32 result = narrow(__builtin_elementwise_sqrt((widen(x) * widen(x)) + (widen(y) * widen(y))));
-  return or_library(result == result, result, jute_hypot_f32, x, y);  // An infinity wins over a NaN.
+  // The sum is rounded only once. Its root is taken in float32, which is several times as quick.
+  const F32 sum = narrow(fma(widen(x), widen(x), widen(y) * widen(y)));
+  const Bool is_usual = sum < 0x1p127F && (sum > 0x1p-126F || (x == 0.0F && y == 0.0F));
+  return or_library(is_usual, __builtin_elementwise_sqrt(sum), jute_hypot_f32, x, y);
 }
 
 JUTE_INLINE F64 hypot(F64 x, F64 y) {

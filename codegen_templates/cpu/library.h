@@ -8,8 +8,6 @@
 
 namespace jute::kernel {
 
-JUTE_UNARY_ROUTINES(erfinv)
-JUTE_UNARY_ROUTINES(tan)
 JUTE_UNARY_ROUTINES(asin)
 JUTE_UNARY_ROUTINES(acos)
 JUTE_UNARY_ROUTINES(atan)

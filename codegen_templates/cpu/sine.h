@@ -1,4 +1,4 @@
-/// Sine and cosine. Huge arguments go to the library.
+/// Sine, cosine and tangent. Huge arguments go to the library.
 #pragma once
 
 #include "codegen_templates/cpu/wide.h"
@@ -18,7 +18,7 @@ JUTE_INLINE F64 wide_sine(F64 x) {
   return bit_cast<F64>(bit_cast<U64>(r * ratio) ^ (bit_cast<U64>(shifted) << 63));
 }
 
-extern "C" UnaryRoutine<f32> jute_sin_f32, jute_cos_f32;
+extern "C" UnaryRoutine<f32> jute_sin_f32, jute_cos_f32, jute_tan_f32;
 extern "C" UnaryRoutine<f64> jute_sin_f64, jute_cos_f64;
 
 JUTE_INLINE F32 sin(F32 x) {
@@ -27,6 +27,11 @@ JUTE_INLINE F32 sin(F32 x) {
 
 JUTE_INLINE F32 cos(F32 x) {
   return or_library(__builtin_elementwise_abs(x) < 0x1p20F, narrow(wide_sine<1>(widen(x))), jute_cos_f32, x);
+}
+
+JUTE_INLINE F32 tan(F32 x) {
+  const F32 result = narrow(wide_sine<0>(widen(x)) / wide_sine<1>(widen(x)));
+  return or_library(__builtin_elementwise_abs(x) < 0x1p20F, result, jute_tan_f32, x);
 }
 
 /// Returns sin(x + kQuarters * pi/2) within 1 ULP.
@@ -58,5 +63,6 @@ JUTE_INLINE F64 sine(F64 x, UnaryRoutine<f64>* routine) {
 
 JUTE_INLINE F64 sin(F64 x) { return sine<0>(x, jute_sin_f64); }
 JUTE_INLINE F64 cos(F64 x) { return sine<1>(x, jute_cos_f64); }
+JUTE_UNARY_ROUTINE(tan, f64)
 
 }  // namespace jute::kernel

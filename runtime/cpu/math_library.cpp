@@ -13,7 +13,7 @@ namespace jute {
 namespace {
 
 /// Halley's method, from Winitzki's approximation. That has about three digits right, and each step triples them.
-double inverse_erf(double x, int steps) {
+double inverse_erf(double x) {
   const double a = std::abs(x);
   if (a == 1) return x * std::numeric_limits<double>::infinity();
 
@@ -25,7 +25,7 @@ double inverse_erf(double x, int steps) {
     const double middle = (2 / (std::numbers::pi * kShape)) + (log_rest / 2);
     y = std::sqrt(std::sqrt((middle * middle) - (log_rest / kShape)) - middle);
   }
-  for (int step = 0; step < steps; ++step) {
+  for (int step = 0; step < 3; ++step) {
     const double excess = a < 0.5 ? std::erf(y) - a : (1 - a) - std::erfc(y);
     const double newton = excess * kHalfRootPi * std::exp(y * y);
     y -= newton / (1 + (y * newton));
@@ -33,9 +33,8 @@ double inverse_erf(double x, int steps) {
   return std::copysign(y, x);
 }
 
-template <class T, int kSteps>
-void erfinv_routine(T* result, const T* x, std::int64_t count) {
-  for (std::int64_t i = 0; i < count; ++i) result[i] = static_cast<T>(inverse_erf(x[i], kSteps));
+void erfinv_routine(double* result, const double* x, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; ++i) result[i] = inverse_erf(x[i]);
 }
 
 std::span<const KernelSymbol> sleef_symbols() {
@@ -53,8 +52,7 @@ std::span<const KernelSymbol> math_symbols() {
   static const std::vector<KernelSymbol> symbols = [] {
     const std::span<const KernelSymbol> sleef = sleef_symbols();
     std::vector<KernelSymbol> all(sleef.begin(), sleef.end());
-    all.push_back({"jute_erfinv_f32", reinterpret_cast<void*>(erfinv_routine<float, 2>)});
-    all.push_back({"jute_erfinv_f64", reinterpret_cast<void*>(erfinv_routine<double, 3>)});
+    all.push_back({"jute_erfinv_f64", reinterpret_cast<void*>(erfinv_routine)});
     return all;
   }();
   return symbols;

@@ -89,8 +89,8 @@ TEST_CASE("the functions that are worked in float64 are within 1 ULP", "[prelude
   const Function root{"pow(x, F32(0.3F))", [](long double x, long double) { return std::pow(x, 0.3F); }, 1};
   const Function of_zero{"pow(F32{}, x)", [](long double x, long double) { return std::pow(0.0L, x); }, 1};
   for (const jit::CpuTarget& target : runnable_targets()) {
-    check_errors({UNARY(sin, 1), UNARY(cos, 1), UNARY(expm1, 1), UNARY(log1p, 1), UNARY(log2, 1), UNARY(log10, 1),
-                  BINARY(hypot, 1), power, root, of_zero},
+    check_errors({UNARY(sin, 1), UNARY(cos, 1), UNARY(tan, 1), UNARY(expm1, 1), UNARY(log1p, 1), UNARY(log2, 1),
+                  UNARY(log10, 1), BINARY(hypot, 1), power, root, of_zero},
                  samples<float>(10000), target);
   }
 }
@@ -134,7 +134,7 @@ TEMPLATE_TEST_CASE("erfinv undoes erf", "[prelude]", float, double) {
   constexpr TestType kEpsilon = std::numeric_limits<TestType>::epsilon();
   std::vector<TestType> x{1, -1, 1.5, 0, 1e-30F, 0.0099F, 0.0101F, 1 - (kEpsilon / 2), 0.9999F, -0.999999F};
   for (int i = -99; i < 100; i += 2) x.push_back(static_cast<TestType>(i) / 100);
-  const auto y = evaluate<TestType>({"library"}, {"erfinv(x)"}, x, x, runnable_targets().front()).front();
+  const auto y = evaluate<TestType>({"erfinv"}, {"erfinv(x)"}, x, x, runnable_targets().front()).front();
   CHECK((y[0] == kInfinity && y[1] == -kInfinity && std::isnan(y[2]) && y[3] == 0));
   for (std::size_t i = 4; i < x.size(); ++i) {
     // The true inverse lies within a few ULP if erf, which rises, passes x between those neighbours.
