@@ -18,12 +18,18 @@ namespace {
 constexpr std::string_view kOp = "ctc_loss";
 constexpr double kLogZero = -std::numeric_limits<double>::infinity();
 
-double log_add(double a, double b) {
+/// Returns log(e^a + e^b + e^c). What the smaller two add to the largest is under 1.1, so Real is precise enough for
+/// it.
+template <class Real>
+double log_add(double a, double b, double c = kLogZero) {
   if (a < b) std::swap(a, b);
-  return b == kLogZero ? a : a + std::log(1 + std::exp(b - a));
+  if (a < c) std::swap(a, c);
+  const auto share = [a](double other) { return other == kLogZero ? 0 : std::exp(static_cast<Real>(other - a)); };
+  return a + std::log(1 + share(b) + share(c));
 }
 
 /// One sample's alignments. The states are its labels with a blank around each, and a path visits one state per frame.
+template <class Real>
 struct Lattice {
   std::vector<std::int64_t> states;
   std::int64_t frames;
@@ -37,10 +43,9 @@ struct Lattice {
     const auto exists = [&](std::int64_t state) { return state >= 0 && state < size(); };
     const bool is_label = s % 2 == 1;
     const std::int64_t near = s - direction, far = near - direction;
-    double total = merge_repeated || !is_label ? before[s] : kLogZero;
-    if (exists(near)) total = log_add(total, before[near]);
-    if (is_label && exists(far) && (!merge_repeated || states[far] != states[s])) total = log_add(total, before[far]);
-    return total;
+    const bool skips = is_label && exists(far) && (!merge_repeated || states[far] != states[s]);
+    return log_add<Real>(merge_repeated || !is_label ? before[s] : kLogZero, exists(near) ? before[near] : kLogZero,
+                         skips ? before[far] : kLogZero);
   }
 
   /// The forward or backward table: for each frame and state, the log-probability of all paths that lead there, without
@@ -63,7 +68,7 @@ struct Lattice {
     if (frames == 0) return size() == 1 ? 0 : kLogZero;
     double total = kLogZero;
     for (std::int64_t s = std::max<std::int64_t>(size() - 2, 0); s < size(); ++s) {
-      total = log_add(forward[(frames - 1) * size() + s] + score(frames - 1, states[s]), total);
+      total = log_add<Real>(forward[(frames - 1) * size() + s] + score(frames - 1, states[s]), total);
     }
     return total;
   }
@@ -71,17 +76,18 @@ struct Lattice {
 
 /// Builds each sample's Lattice from (log_probs, targets, input_lengths, target_lengths). Their values are checked
 /// here, since they are not known at the call.
-std::vector<Lattice> checked_lattices(std::span<const Tensor> in, const CtcOptions& options) {
+template <class Real>
+std::vector<Lattice<Real>> checked_lattices(std::span<const Tensor> in, const CtcOptions& options) {
   const Shape &sizes = in[0].shape, &targets = in[1].shape;
   const bool padded = targets.rank() == 2;
-  std::vector<Lattice> lattices;
+  std::vector<Lattice<Real>> lattices;
   std::int64_t start = 0;
   for (std::int64_t n = 0; n < sizes[1]; ++n) {
     const std::int64_t frames = in[2].as<std::int64_t>()[n], length = in[3].as<std::int64_t>()[n];
     const std::int64_t room = padded ? targets[1] : targets[0] - start;
     if (frames < 0 || frames > sizes[0]) refuse(kOp, "input_lengths[{}] is {}; expected 0 to {}", n, frames, sizes[0]);
     if (length < 0 || length > room) refuse(kOp, "target_lengths[{}] is {}; expected 0 to {}", n, length, room);
-    Lattice lattice{{options.blank}, frames, options.merge_repeated};
+    Lattice<Real> lattice{{options.blank}, frames, options.merge_repeated};
     for (const std::int64_t label : std::span(in[1].as<std::int64_t>() + start, length)) {
       if (label < 0 || label >= sizes[2]) {
         refuse<IndexError>(kOp, "sample {} has the label {}; expected 0 to {}", n, label, sizes[2] - 1);
@@ -100,11 +106,11 @@ enum class Wanted : std::uint8_t { losses, gradients };
 /// use it.
 template <class Real>
 void run_ctc(std::span<const Tensor> in, const Tensor& out, const CtcOptions& options, Wanted wanted) {
-  const std::vector<Lattice> lattices = checked_lattices(in, options);
+  const std::vector<Lattice<Real>> lattices = checked_lattices<Real>(in, options);
   const std::int64_t batch = in[0].shape[1], classes = in[0].shape[2];
   std::fill_n(out.as<Real>(), out.shape.numel(), Real{0});
   parallel_for(batch, [&](std::int64_t n, int /*thread*/) {
-    const Lattice& lattice = lattices[n];
+    const Lattice<Real>& lattice = lattices[n];
     const auto offset = [&](std::int64_t t, std::int64_t label) { return (t * batch + n) * classes + label; };
     const auto score = [&](std::int64_t t, std::int64_t label) -> double { return in[0].as<Real>()[offset(t, label)]; };
     const std::vector<double> forward = lattice.sweep(score, 1);

@@ -19,6 +19,16 @@ Shape spatial_shape(const Var& x, std::span<const Windows> windows) {
   return Shape(std::span<const std::int64_t>(x.shape()).last(windows.size()));
 }
 
+/// Returns how many taps of each window lie inside an axis of `size`.
+Var taps_inside(const Windows& along, std::int64_t size, Dtype dtype) {
+  if (!along.proportional) {
+    return node::reduce(unfolded(constant(1, dtype, {size}), {&along, 1}, {}), Combine::add, Axes::only(1),
+                        KeepDims::no);
+  }
+  const Var start = coordinate({along.count}, 0, Dtype::int64) * size;
+  return cast(floor_divide(start + (size - 1), along.count) - floor_divide(start, along.count) + 1, dtype);
+}
+
 /// Returns each window's divisor for a mean, in a shape that broadcasts to the windows.
 Var tap_counts(const Var& x, std::span<const Windows> windows, bool count_padding, Dtype dtype) {
   const Shape sizes = spatial_shape(x, windows);
@@ -34,11 +44,26 @@ Var tap_counts(const Var& x, std::span<const Windows> windows, bool count_paddin
     }
     Shape shape{along.count};
     while (shape.rank() < sizes.rank() - axis) shape.push_back(1);
-    const Var reached = unfolded(constant(1, dtype, {size}), {&along, 1}, {});
-    const Var counts = node::reshape(node::reduce(reached, Combine::add, Axes::only(1), KeepDims::no), shape);
+    const Var counts = node::reshape(taps_inside(along, size, dtype), shape);
     varying = varying.defined() ? varying * counts : counts;
   }
   return varying.defined() ? maximum(varying * same_for_all, 1).stopped() : constant(same_for_all, dtype);
+}
+
+/// Uneven windows take a division for each vector of the last axis. So they are summed an axis at a time, and the last
+/// axis comes when few rows are left.
+Var window_sums(Var x, std::span<const Windows> windows) {
+  const auto summed = [&](std::span<const Windows> some) {
+    return node::reduce(unfolded(x, some, {}), Combine::add, tap_axes(x, some), KeepDims::no);
+  };
+  if (std::ranges::none_of(windows, &Windows::proportional)) return summed(windows);
+  for (; !windows.empty(); windows = windows.subspan(1)) {
+    std::vector<Windows> one_axis;
+    for (const std::int64_t size : spatial_shape(x, windows)) one_axis.push_back({.count = size, .taps = 1});
+    one_axis[0] = windows[0];
+    x = summed(one_axis);
+  }
+  return x;
 }
 
 int first_spatial(std::string_view op, const Shape& shape, int count) {
@@ -99,8 +124,7 @@ Var unfolded(const Var& x, std::span<const Windows> windows, const Var& fill) {
 
 Var window_means(const Var& x, std::span<const Windows> windows, bool count_padding) {
   const Var wide = cast(x, working_type(x.dtype()));
-  const Var sums = node::reduce(unfolded(wide, windows, {}), Combine::add, tap_axes(x, windows), KeepDims::no);
-  return cast(sums / tap_counts(x, windows, count_padding, wide.dtype()), float_type(x.dtype()));
+  return cast(window_sums(wide, windows) / tap_counts(x, windows, count_padding, wide.dtype()), float_type(x.dtype()));
 }
 
 Found window_extremes(const Var& x, std::span<const Windows> windows, Combine combine, bool with_indices) {

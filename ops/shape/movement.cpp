@@ -97,6 +97,31 @@ Index padded_index(Access& access, Border border, const Shape& shape, int axis, 
   return access.add_data(inside, {0, size - 1});
 }
 
+/// Pads the last axis of x, which is not cropped, with parts of itself. Vectors run along that axis. They read these
+/// parts contiguously, where `padded_index` would make them gather every element.
+Var with_margins(const Var& x, Border border, std::int64_t before, std::int64_t after) {
+  const int axis = x.rank() - 1;
+  const std::int64_t size = x.shape()[axis];
+  Shape shape = x.shape();
+  shape[axis] += before + after;
+  Var whole = with_part(Kind::reindex, constant(0, x.dtype()), shape, x, axis, before);
+  const auto add_margin = [&](std::int64_t start, std::int64_t width, std::int64_t edge, int outwards) {
+    if (width == 0) return;
+    Shape margin = shape;
+    margin[axis] = width;
+    Point point = coordinates_of(margin);
+    const Index position = point[axis] + (start - before);
+    point[axis] = edge;
+    if (border == Border::circular) point[axis] = position - (outwards * size);
+    if (border == Border::reflect) point[axis] = Index(2 * edge) - position;
+    if (border == Border::symmetric) point[axis] = Index((2 * edge) + outwards) - position;
+    whole = with_part(Kind::reindex, whole, shape, node::reindex(x, margin, {{std::move(point)}}), axis, start);
+  };
+  add_margin(0, before, 0, -1);
+  add_margin(before + size, after, size - 1, 1);
+  return whole;
+}
+
 }  // namespace
 
 Var broadcast(const Var& x, const Shape& shape, const Dims& dims) {
@@ -253,12 +278,16 @@ Var pad(const Var& x, const Dims& widths, std::string_view mode, Scalar value) {
     }
     shape[axis_of(entry)] += widths[entry];
   }
-  Access access{{coordinates_of(checked_shape("pad", shape))}};
-  for (int entry = 0; entry < widths.size() && shape.numel() > 0; entry += 2) {
+  checked_shape("pad", shape);
+  const auto fits = [&](std::int64_t width) { return width >= 0 && width <= x.shape().back(); };
+  const bool has_margins = border != Border::constant && !widths.empty() && fits(widths[0]) && fits(widths[1]);
+  const Var source = has_margins && shape.numel() > 0 ? with_margins(x, border, widths[0], widths[1]) : x;
+  Access access{{coordinates_of(shape)}};
+  for (int entry = has_margins ? 2 : 0; entry < widths.size() && shape.numel() > 0; entry += 2) {
     const int axis = axis_of(entry);
     access.map.point[axis] = padded_index(access, border, shape, axis, x.shape()[axis], widths[entry]);
   }
-  return node::reindex(x, shape, std::move(access), as_var("pad", value, x.dtype()));
+  return node::reindex(source, shape, std::move(access), as_var("pad", value, x.dtype()));
 }
 
 }  // namespace jute

@@ -103,3 +103,13 @@ def test_a_short_concat_fuses_with_its_reader():
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call(jt.zeros(2, 3))
+
+
+@pytest.mark.parametrize(
+    ("mode", "theirs"),
+    [("reflect", "reflect"), ("symmetric", "symmetric"), ("replicate", "edge"), ("circular", "wrap")],
+)
+@pytest.mark.parametrize("widths", [(0, 0), (0, 3), (1, 1), (36, 19)])
+def test_padding_rows_of_several_vectors(mode, theirs, widths):
+    data = noise(2, 5, 37, dtype="float32")
+    check(nn.pad(var(data), (*widths, 2, 1), mode), np.pad(data, ((0, 0), (2, 1), widths), theirs))
