@@ -26,8 +26,9 @@ constexpr int kCheapToRepeatFromSource = 14;
 constexpr int kLargestStage = 256;
 /// How many reshapes and reindexes a heavy node looks through for an operand.
 constexpr int kLongestViewChain = 16;
-/// Each division inside another multiplies the size of an index expression.
-constexpr int kMostNestedDivisions = 4;
+/// How deep gathers by data and tests of bounds may nest in a stage. The time to compile them grows faster than their
+/// number. A division counts as several, since each inside another multiplies the size of an index expression.
+constexpr int kDeepestNesting = 12, kNestingOfDivision = 3;
 constexpr ValueId kNever = std::numeric_limits<ValueId>::max();
 
 int long_axes(const Shape& shape) {
@@ -235,17 +236,21 @@ struct Weight {
   int code = 0;
   /// The elements of the roots that the value reads, apart from those that stay in memory anyway or are broadcast.
   std::int64_t pinned = 0;
-  int nested_divisions = 0;
+  int nesting = 0;
   /// The first scatter that overwrites a root of which the value reads a part.
   ValueId deadline = kNever;
 };
 
-/// Whether finding an element's source takes a division.
-bool divides(const Program& program, const Value& value) {
-  if (value.kind() == Kind::reindex) return std::ranges::any_of(value.operation.map().point, &Index::divides);
-  if (value.kind() != Kind::reshape) return false;
+/// Returns what finding an element's source adds to Weight::nesting.
+int nesting_of(const Program& program, const Value& value) {
+  if (value.kind() != Kind::reindex && value.kind() != Kind::reshape) return 0;
   const Shape& source = program[value.operands[0]].shape;
-  return std::ranges::any_of(reshaped(coordinates_of(value.shape), value.shape, source), &Index::divides);
+  const bool is_reshape = value.kind() == Kind::reshape;
+  const Point point =
+      is_reshape ? reshaped(coordinates_of(value.shape), value.shape, source) : value.operation.map().point;
+  if (std::ranges::any_of(point, &Index::divides)) return kNestingOfDivision;
+  const auto is_inside = [](const Index& index, std::int64_t size) { return index.range().within(size); };
+  return is_reshape || (value.operands.size() == 2 && std::ranges::equal(point, source, is_inside)) ? 0 : 1;
 }
 
 Weight weigh(const Program& program, const Layouts& layouts, ValueId id, const std::vector<Weight>& weights) {
@@ -260,12 +265,12 @@ Weight weigh(const Program& program, const Layouts& layouts, ValueId id, const s
     const Weight& part = weights[*operand];
     total = {total.work + (reading == Reading::per_row ? 0 : part.work), total.code + part.code,
              std::min(total.pinned + (reading == Reading::once ? part.pinned : 0), kMaxElements),
-             std::max(total.nested_divisions, part.nested_divisions)};
+             std::max(total.nesting, part.nesting)};
   }
-  if (divides(program, value)) ++total.nested_divisions;
+  total.nesting += nesting_of(program, value);
   if (value.kind() != Kind::reduce) return total;
   const auto terms = static_cast<int>(program[value.operands[0]].shape.numel() / value.shape.numel());
-  return {terms * (total.work + 1), terms * total.code, total.pinned, total.nested_divisions};
+  return {terms * (total.work + 1), terms * total.code, total.pinned, total.nesting};
 }
 
 /// Returns the most work that is better repeated than stored.
@@ -304,6 +309,7 @@ std::string_view explain(Reason reason) {
     case Reason::shared: return "it has several users, and is more expensive to repeat than to store";
     case Reason::reread: return "each element is read many times, and is more expensive to repeat than to store";
     case Reason::running_sum: return "it is a running sum";
+    case Reason::too_deep:
     case Reason::too_long: return "a longer kernel would be slow to compile";
     case Reason::no_fuse: return "no_fuse is set";
     default: return "it is an input";
@@ -336,8 +342,8 @@ Roots choose_roots(const Program& program, const Layouts& layouts, bool fuse, co
         reason = Reason::running_sum;
       } else if (is_expensive && (use.elements_read > value.shape.numel() || use.is_reread)) {
         reason = use.is_reread ? Reason::reread : Reason::shared;
-      } else if (weight.code > kLargestStage || weight.nested_divisions >= kMostNestedDivisions) {
-        reason = Reason::too_long;
+      } else if (weight.code > kLargestStage || weight.nesting >= kDeepestNesting) {
+        reason = weight.code > kLargestStage ? Reason::too_long : Reason::too_deep;
       }
     }
     roots.reasons.push_back(reason);

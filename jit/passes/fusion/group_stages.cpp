@@ -76,7 +76,8 @@ class Grouper {
         is_one_nest_(stages.size(), true),
         rows_read_(stages.size()) {
     for (const Stage& stage : stages) {
-      costs_.push_back(cost_of(stage.nest));
+      const bool is_deep = roots_.reasons[stage.value] == Reason::too_deep;
+      costs_.push_back(std::max(cost_of(stage.nest), is_deep ? (kLargestKernel / 2) + 1 : 0));
       auto& choices = choices_.emplace_back();
       for (const RowAxes axes : row_choices(stage)) choices.push_back({axes});
     }
