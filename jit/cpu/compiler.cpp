@@ -13,7 +13,7 @@ namespace jute::jit {
 namespace {
 
 /// Raise this when a change under jit/cpu/llvm/ alters the object files, so that cached ones are not reused.
-constexpr int kBackEndRevision = 3;
+constexpr int kBackEndRevision = 4;
 
 /// LLVM's passes for kernels. These are already vectorised and tiled, so most of -O2 would find nothing to do. What is
 /// left is to inline everything, turn arrays of vectors into registers (the sroa after each unrolling) and hoist

@@ -23,7 +23,11 @@ void start_llvm() {
   // Kernels already address memory as a row's pointer plus one index. Strength reduction gains nothing on that, and can
   // take half of the time to compile a kernel with many pointers. Sinking would move each copy of an unrolled body down
   // to its own store, which keeps their latencies from overlapping.
-  const char* options[] = {"jute", "-disable-lsr", "-disable-machine-sink", "-instcombine-code-sinking=false"};
+  const char* options[] = {"jute", "-disable-lsr", "-disable-machine-sink", "-instcombine-code-sinking=false",
+                           // These take time, and find nothing to improve in vector code.
+                           "-disable-x86-domain-reassignment", "-x86-disable-avoid-SFB", "-x86-cmov-converter=false",
+                           "-disable-postra-machine-sink", "-disable-postra-machine-licm", "-disable-early-taildup",
+                           "-disable-constant-hoisting", "-disable-mergeicmps", "-disable-partial-libcall-inlining"};
   llvm::cl::ParseCommandLineOptions(std::size(options), options);
 
   LLVMInitializeX86TargetInfo();
@@ -125,12 +129,13 @@ std::vector<bool> writes_of(const llvm::Function& optimised) {
   return writes;
 }
 
-llvm::Error optimise(llvm::Module& module, llvm::TargetMachine& machine, std::string_view pipeline) {
+/// Without a `machine`, the passes count instructions in place of asking the target what each one costs.
+llvm::Error optimise(llvm::Module& module, llvm::TargetMachine* machine, std::string_view pipeline) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager call_graph;
   llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine);
+  llvm::PassBuilder builder(machine);
   builder.registerLoopAnalyses(loops);
   builder.registerFunctionAnalyses(functions);
   builder.registerCGSCCAnalyses(call_graph);
@@ -169,7 +174,7 @@ std::string compile_with_clang(const CompileJob& job, std::string& errors) {
   }
   llvm::Function* const examined = job.is_user_code() ? module->getFunction("jute_run") : nullptr;
   if (examined != nullptr) prepare_to_examine(*examined);
-  if (llvm::Error error = optimise(*module, *machine, job.pipeline)) {
+  if (llvm::Error error = optimise(*module, job.is_user_code() ? machine : nullptr, job.pipeline)) {
     errors += llvm::toString(std::move(error));
     return {};
   }
