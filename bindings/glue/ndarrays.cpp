@@ -1,10 +1,10 @@
 #include "bindings/glue/ndarrays.h"
 
-#include <cstring>
 #include <utility>
 
 #include "bindings/glue/casters.h"
 #include "runtime/data.h"
+#include "runtime/process/bytes.h"
 
 namespace jute::python {
 
@@ -19,7 +19,7 @@ nb::dlpack::dtype dlpack_type(Dtype dtype) {
 
 Var copy_in(const Dense& array, Dtype dtype) {
   FreshVar fresh = make_buffer(dtype, shape_in(array));
-  if (array.size() > 0) std::memcpy(fresh.data, array.data(), array.nbytes());
+  copy_bytes(fresh.data, array.data(), array.nbytes());
   return std::move(fresh.var);
 }
 

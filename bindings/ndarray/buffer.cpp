@@ -3,10 +3,10 @@
 #include <nanobind/ndarray.h>
 
 #include <algorithm>
-#include <cstring>
 #include <memory>
 
 #include "runtime/data.h"
+#include "runtime/process/bytes.h"
 #include "runtime/sync/sync.h"
 
 namespace jute::numpy {
@@ -28,7 +28,7 @@ Var var_of(const nb::object& ndarray, char* data, Dtype dtype, const Shape& shap
     return borrow(dtype, shape, {std::move(owner), data}, kHost, is_shared ? Borrowing::shared : Borrowing::unchanging);
   }
   FreshVar fresh = make_buffer(dtype, shape);
-  if (shape.numel() > 0) std::memcpy(fresh.data, data, shape.numel() * size_of(dtype));
+  copy_bytes(fresh.data, data, shape.numel() * size_of(dtype));
   return std::move(fresh.var);
 }
 

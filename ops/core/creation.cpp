@@ -6,6 +6,7 @@
 #include "ops/base/checks.h"
 #include "ops/base/promotion.h"
 #include "ops/core/nodes.h"
+#include "runtime/process/bytes.h"
 
 namespace jute {
 namespace {
@@ -81,7 +82,7 @@ Var array(Dtype dtype, const void* data, std::int64_t count, const Shape& shape)
   const Shape checked = checked_shape("array", shape);
   if (checked.numel() != count) refuse("array", "{} elements do not fill shape {}", count, to_string(shape));
   FreshVar fresh = make_buffer(dtype, checked);
-  std::copy_n(static_cast<const std::byte*>(data), count * size_of(dtype), static_cast<std::byte*>(fresh.data));
+  copy_bytes(fresh.data, data, count * size_of(dtype));
   return std::move(fresh.var);
 }
 

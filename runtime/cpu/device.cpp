@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <cstring>
 #include <utility>
 
 #include "jit/ir/error.h"
 #include "runtime/cpu/executable.h"
 #include "runtime/cpu/kernel_store.h"
 #include "runtime/process/allocator.h"
+#include "runtime/process/bytes.h"
 #include "runtime/process/flags.h"
 #include "runtime/process/thread_pool.h"
 
@@ -34,8 +34,8 @@ class Device final : public jute::Device {
 
   void upload(void* to, const void* from, std::size_t bytes) override { copy(to, from, bytes); }
   void download(void* to, const void* from, std::size_t bytes) override { copy(to, from, bytes); }
-  void copy(void* to, const void* from, std::size_t bytes) const override { std::memmove(to, from, bytes); }
-  void fill(void* block, int byte, std::size_t bytes) const override { std::memset(block, byte, bytes); }
+  void copy(void* to, const void* from, std::size_t bytes) const override { copy_bytes(to, from, bytes); }
+  void fill(void* block, int byte, std::size_t bytes) const override { fill_bytes(block, byte, bytes); }
   void wait() const override {}
 
   jit::Target target() const override { return jit::target_for(cpu_isa()); }

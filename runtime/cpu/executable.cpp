@@ -4,7 +4,6 @@
 #include <atomic>
 #include <bit>
 #include <chrono>
-#include <cstring>
 #include <string_view>
 #include <unordered_map>
 
@@ -12,6 +11,7 @@
 #include "runtime/cpu/kernel_store.h"
 #include "runtime/cpu/partial_reduction.h"
 #include "runtime/device/step_timer.h"
+#include "runtime/process/bytes.h"
 #include "runtime/process/embedder.h"
 #include "runtime/process/stats.h"
 #include "runtime/process/thread_pool.h"
@@ -21,16 +21,8 @@ namespace {
 
 /// Less work than this, in vector instructions, ends before a second thread has been woken.
 constexpr std::int64_t kLeastSharedWork = 1 << 14;
-constexpr std::int64_t kCopyTile = 1 << 18;
 
 char* address(abi::Word word) { return std::bit_cast<char*>(word); }
-
-void copy_bytes(char* to, const char* from, std::int64_t bytes) {
-  parallel_for(ceil_div(bytes, kCopyTile), [&](std::int64_t tile, int /*thread*/) {
-    const std::int64_t start = tile * kCopyTile;
-    std::memcpy(to + start, from + start, std::min(kCopyTile, bytes - start));
-  });
-}
 
 abi::Tile tile_of(const jit::Grid& grid, std::int64_t number) {
   const std::int64_t across = grid.column_parts();
@@ -140,7 +132,7 @@ class Executable::Run final : public jute::Run {
     InterruptWatch watch;
     for (const Step& step : plan_.steps_) {
       if (step.copy) copy_bytes(address(words_[*step.copy + 1]), address(words_[*step.copy]), words_[*step.copy + 2]);
-      if (step.zeroing) std::memset(address(words_[*step.zeroing]), 0, words_[*step.zeroing + 1]);
+      if (step.zeroing) fill_bytes(address(words_[*step.zeroing]), 0, words_[*step.zeroing + 1]);
       for (const Batch& batch : step.batches) {
         if (batch.packing && !packed_.needs_packing(*batch.packing)) continue;
         plan_.run(batch, words_.data(), scratch_.data(), watch);

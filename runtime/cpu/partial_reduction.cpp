@@ -13,14 +13,17 @@
 namespace jute {
 namespace {
 
-constexpr std::int64_t kColumns = 256;
+/// A task takes up to this many columns. With many parts it takes fewer, down to two cache lines, so that the work of
+/// a few hundred columns is shared too.
+constexpr std::int64_t kColumns = 256, kFewestColumns = 32, kTaskElements = 1 << 13;
 
 /// Combines elements of type T in accumulators of type Total.
 template <class T, class Total, class Combiner>
 void combine_with(const jit::PartialReduction& reduction, const void* partials, void* result, Combiner combine) {
-  parallel_for(ceil_div(reduction.count, kColumns), [&](std::int64_t task, int /*thread*/) {
-    const std::int64_t first = task * kColumns;
-    const std::int64_t columns = std::min(kColumns, reduction.count - first);
+  const std::int64_t width = std::min(round_up(ceil_div(kTaskElements, reduction.parts), kFewestColumns), kColumns);
+  parallel_for(ceil_div(reduction.count, width), [&](std::int64_t task, int /*thread*/) {
+    const std::int64_t first = task * width;
+    const std::int64_t columns = std::min(width, reduction.count - first);
     const T* part = static_cast<const T*>(partials) + first;
     std::array<Total, kColumns> totals;  // NOLINT(cppcoreguidelines-pro-type-member-init)
     std::copy_n(part, columns, totals.begin());
