@@ -19,6 +19,8 @@ from typing import Any
 
 for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # They would slow NumPy, and it reads them at import.
     os.environ.pop(variable, None)
+if os.environ.get("JUTE_CPU_TARGET") == "x86-64-v3":  # As under tools/benchmark/avx2.
+    os.environ["OPENBLAS_CORETYPE"] = "Haswell"
 
 import numpy as np  # noqa: E402
 

@@ -214,3 +214,50 @@ def vae_train(m: Frontend, d: Data, big: bool) -> Work:
 
     params = [m.trainable(p) for a, b in sizes for p in dense(d, a, b)]
     return step, [params, d.positive(batch, pixels), d.normal(batch, latent)]
+
+
+@workload("network")
+def mixer_train(m: Frontend, d: Data, big: bool) -> Work:
+    """MLP-Mixer: one MLP mixes the tokens, across a transpose, and another mixes the channels."""
+    batch, tokens, width, depth = (128, 196, 512, 4) if big else (8, 49, 128, 3)
+    params = dense(d, width, 10)
+    for _ in range(depth):
+        for size, hidden in (tokens, width // 2), (width, 4 * width):
+            params += norm(d, width) + dense(d, size, hidden) + dense(d, hidden, size)
+
+    def mlp(w: Tensors, x: Tensor) -> Tensor:
+        return m.linear(m.gelu(m.linear(x, w[2], w[3])), w[4], w[5])
+
+    def step(params: Tensors, patches: Tensor, labels: Tensor) -> list[Tensor]:
+        def loss(p: Tensors) -> Tensor:
+            x = patches
+            for block in range(depth):
+                across, along = p[2 + 12 * block : 8 + 12 * block], p[8 + 12 * block : 14 + 12 * block]
+                x = x + m.permute(mlp(across, m.permute(m.layer_norm(x, *across[:2]), (0, 2, 1))), (0, 2, 1))
+                x = x + mlp(along, m.layer_norm(x, *along[:2]))
+            return m.cross_entropy(m.linear(m.mean(x, 1), p[0], p[1]), labels)
+
+        return sgd_step(m, loss, params)
+
+    return step, [[m.trainable(p) for p in params], d.normal(batch, tokens, width), d.ids(10, batch)]
+
+
+@workload("network")
+def bottleneck_infer(m: Frontend, d: Data, big: bool) -> Work:
+    """Blocks from the middle of ResNet-50, with frozen norms. Most of their work is in 1x1 convolutions."""
+    blocks = [(512, 128, 1), (512, 256, 2), (1024, 256, 1), (1024, 256, 1)]
+    layers = []
+    for a, b, stride in blocks:
+        convs = [(a, b, 1), (b, b, 3), (b, 4 * b, 1)] + [(a, 4 * b, 1)] * (stride == 2)
+        layers.append([[filters(d, *conv), *norm(d, conv[1])] for conv in convs])
+
+    def unit(w: Tensors, x: Tensor, stride: int = 1) -> Tensor:
+        return m.conv(x, w[0], stride, w[0].shape[2] // 2) * per_channel(w[1]) + per_channel(w[2])
+
+    def step(layers: list[list[Tensors]], x: Tensor) -> list[Tensor]:
+        for w, (_, _, stride) in zip(layers, blocks, strict=True):
+            y = unit(w[2], m.relu(unit(w[1], m.relu(unit(w[0], x)), stride)))
+            x = m.relu(y + (unit(w[3], x, stride) if stride == 2 else x))
+        return [m.mean(x, (2, 3))]
+
+    return step, [layers, d.normal(128 if big else 2, 512, 28, 28)]
