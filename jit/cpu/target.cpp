@@ -38,6 +38,8 @@ CpuTarget host_target(Isa isa) {
   __builtin_cpu_init();
   if (isa == Isa::x86_64_v4) target.has_byte_dots = __builtin_cpu_supports("avx512vnni");
   if (isa == Isa::x86_64_v3) target.has_byte_dots = __builtin_cpu_supports("avxvnni");
+  // Intel's processors have the instruction too, but take longer for it than for two multiply-adds.
+  target.has_bfloat16_dots = isa == Isa::x86_64_v4 && __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
 #endif
   return target;
 }

@@ -18,6 +18,8 @@ struct CpuTarget {
   int lanes;
   /// Whether the processor sums products of bytes in vectors (VNNI). That changes kernels' arguments, and no source.
   bool has_byte_dots = false;
+  /// Likewise, whether it sums products of bfloat16 faster than those of float32.
+  bool has_bfloat16_dots = false;
 
   bool operator==(const CpuTarget&) const = default;
 };

@@ -21,7 +21,7 @@ jit::CpuTarget current_target() {
   if (lanes != 4 && lanes != 8 && lanes != 16) {
     throw ValueError(fmt::format("flags.vector_lanes is {}; expected 4, 8, 16, or 0 for this machine's own", lanes));
   }
-  return {native.isa, lanes, native.has_byte_dots && lanes <= native.lanes};
+  return {native.isa, lanes, native.has_byte_dots && lanes <= native.lanes, native.has_bfloat16_dots};
 }
 
 class Device final : public jute::Device {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <numeric>
 
 #include "tests/catch.h"
@@ -159,7 +160,7 @@ TEST_CASE("convolutions of few channels, which lie in planes, follow the definit
   const std::vector<Case> cases{
       {{3, 28, 28, 1}, {5, 5, 1, 6}, {.padding = kTwos}},
       {{2, 14, 15, 6}, {5, 4, 6, 3}, {}},
-      {{2, 11, 13, 19}, {3, 3, 19, 17}, {.padding = {1, 4}}},
+      {{2, 11, 13, 19}, {3, 2, 19, 17}, {.padding = {1, 4}}},
       {{1, 30, 37, 2}, {2, 3, 2, 5}, {.padding = {0, 3}, .dilation = {3, 2}}},
       {{1, 5000, 3}, {9, 3, 11}, {.padding = {8}}},
       {{1, 3, 2500, 1}, {3, 2, 1, 1}, {.padding = {1, 0}}},
@@ -176,6 +177,10 @@ TEST_CASE("wide 3x3 convolutions, which take Winograd's method, follow the defin
       {{2, 7, 5, 80}, {3, 3, 80, 48}, {.padding = {0, 3}}, 1.1},
       {{5, 2, 33, 32}, {3, 3, 32, 80}, {.padding = kOnes}, 1.1},
       {{9, 1, 38, 80}, {3, 3, 80, 32}, {.padding = kOnes}, 1.1},
+      // Channels that end within a vector, and groups.
+      {{2, 6, 9, 17}, {3, 3, 17, 65}, {.padding = kOnes}, 1.1},
+      {{7, 2, 29, 129}, {3, 3, 129, 19}, {.padding = kOnes}, 1.1},
+      {{2, 9, 10, 48}, {3, 3, 16, 63}, {.padding = kOnes, .groups = 3}, 1.1},
   };
   for (const Case& c : cases) {
     for (const int layout : {0, 1, 2}) check(c, Dtype::float32, layout);
@@ -183,6 +188,33 @@ TEST_CASE("wide 3x3 convolutions, which take Winograd's method, follow the defin
   check(cases[1], Dtype::bfloat16, 0);
   // So many tiles that the weights' gradient is summed in parts.
   check({{520, 1, 2, 32}, {3, 3, 32, 32}, {.padding = kOnes}, 1.1}, Dtype::float32, 0);
+  check({{520, 1, 2, 38}, {3, 3, 19, 34}, {.padding = kOnes, .groups = 2}, 1.1}, Dtype::float32, 0);
+}
+
+TEST_CASE("Winograd's method keeps the zeros of a sparse weight gradient", "[convolution]") {
+  const Case c{{2, 7, 9, 21}, {3, 3, 21, 37}, {.padding = kOnes}};
+  // Leaves only the first pixel of two channels, so most of their taps meet nothing but zeros.
+  const auto sparse = [](const Shape& shape) {
+    Array array = Array(Dtype::float32, shape).randomize_finely();
+    std::vector<double> values = array.values();
+    for (Int end = 2 * shape.back(); end <= shape.numel(); end += shape.back()) values[end - 1] = values[end - 14] = 0;
+    array.assign(values);
+    return array;
+  };
+  const Array image = sparse(c.image);
+  const Array upstream = sparse(c.output());
+  const Array weight = c.weights(Dtype::float32, 0).randomize();
+  const std::vector<double> expected = by_definition(c, image, weight, upstream).weight_gradient;
+  const auto zeros_of = [](std::vector<double> values) {
+    for (double& value : values) value = value == 0 ? 1 : 0;
+    return values;
+  };
+  REQUIRE(std::ranges::count(expected, 0.0) > 100);
+  for (const jit::CpuTarget& target : targets_for(Dtype::float32)) {
+    const std::vector<double> got = by_kernels(c, image, weight, upstream, 0, target, 3).weight_gradient;
+    CHECK(relative_error(got, expected) <= tolerance_of(Dtype::float32));
+    CHECK((zeros_of(got) == zeros_of(expected)));
+  }
 }
 
 TEST_CASE("convolutions give the same bits on any number of threads", "[convolution]") {
@@ -190,6 +222,7 @@ TEST_CASE("convolutions give the same bits on any number of threads", "[convolut
   for (const Case& c : std::vector<Case>{{{2, 9, 9, 40}, {3, 3, 40, 50}, {.stride = kTwos, .padding = kOnes}},
                                          {{2, 9, 9, 70}, {3, 3, 1, 70}, {.groups = 70}},
                                          {{3, 13, 18, 48}, {3, 3, 48, 64}, {.padding = kOnes}},
+                                         {{2, 5, 9, 37}, {3, 3, 37, 131}, {.padding = kOnes}},
                                          {{3, 20, 21, 5}, {3, 3, 5, 6}, {.padding = kOnes}},
                                          {{2, 2100, 3}, {2, 3, 32}, {}},
                                          {{2, 2100, 3}, {2, 3, 20}, {}}}) {

@@ -184,7 +184,9 @@ double tolerance_of(Dtype dtype) {
 }
 
 std::vector<jit::CpuTarget> targets_for(Dtype dtype) {
-  if (dtype != Dtype::float32) return {jit::target_for(jit::host_isa())};
+  const jit::CpuTarget own = jit::host_target(jit::host_isa());
+  if (dtype == Dtype::bfloat16 && own.has_bfloat16_dots) return {own, jit::target_for(own.isa)};
+  if (dtype != Dtype::float32) return {own};
   std::vector<jit::CpuTarget> targets = runnable_targets();
   // With 16 registers, 8 lanes have other tiles.
   if (jit::host_isa() == jit::Isa::x86_64_v4) targets.front() = jit::target_for(jit::Isa::x86_64_v3);

@@ -80,7 +80,7 @@ TEST_CASE("matmul reads batches, broadcasts and flips where they lie", "[matmul]
 TEST_CASE("matmul takes runs of small matrices", "[matmul]") {
   const Dtype dtype = GENERATE(Dtype::float32, Dtype::float64);
   for (const auto [rows, depth, columns] :
-       {std::array<Int, 3>{3, 3, 3}, {4, 4, 1}, {1, 3, 2}, {9, 7, 8}, {10, 17, 4}}) {
+       {std::array<Int, 3>{3, 3, 3}, {4, 4, 1}, {1, 3, 2}, {9, 7, 8}, {10, 17, 4}, {5, 3, 17}, {7, 2, 50}}) {
     for (const auto& order : {std::vector{0, 1, 2, 3}, {1, 0, 3, 2}}) {
       check_product(Array(dtype, {2, 350, rows, depth}).randomize(),
                     Array(dtype, {2, 350, depth, columns}, order).randomize());

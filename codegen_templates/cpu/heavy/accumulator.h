@@ -138,6 +138,8 @@ JUTE_ROUTINE void copy_matrix(Matrix<To> to, Matrix<const From> from, Int rows, 
   }
 }
 
+JUTE_INLINE void prefetch_to_l2(const void* p) { __builtin_prefetch(p, 0, 2); }
+
 /// Prefetches a matrix whose dense runs are each about one cache line long.
 template <class T>
 JUTE_INLINE void prefetch_matrix(Matrix<T> matrix, Int rows, Int columns) {

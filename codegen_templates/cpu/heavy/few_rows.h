@@ -58,6 +58,7 @@ JUTE_ROUTINE void dot_rows(Matrix<Accumulator<T>> sums, Matrix<const Accumulator
                            Int rows, Int columns, Int depth) {
   using V = Accumulators<T>;
   const Int whole = depth & -kWidth<T>;
+  const Int ahead = kRuns * right.column_stride;  // The runs are too short for the hardware prefetcher.
   for (Int column = 0; column < columns; column += kRuns) {
     const Int count = min(kRuns, columns - column);
     const T* runs[kRuns];
@@ -71,7 +72,10 @@ JUTE_ROUTINE void dot_rows(Matrix<Accumulator<T>> sums, Matrix<const Accumulator
       for (Int k = 0; k < whole; k += kWidth<T>) {
         const V factor = load_widened(factors + k);
 #pragma unroll
-        for (int j = 0; j < kRuns; ++j) dots[j] = fma(factor, load_widened(runs[j] + k), dots[j]);
+        for (int j = 0; j < kRuns; ++j) {
+          dots[j] = fma(factor, load_widened(runs[j] + k), dots[j]);
+          prefetch_to_l2(runs[j] + k + ahead);
+        }
       }
       V spilled[kRuns];
 #pragma unroll
@@ -84,32 +88,6 @@ JUTE_ROUTINE void dot_rows(Matrix<Accumulator<T>> sums, Matrix<const Accumulator
         }
         *sums.at(row, column + j) += sum_lanes(dot);
       }
-    }
-  }
-}
-
-/// sums = left * right, for at most one vector of columns. `sums` and `right` must be dense along their rows.
-template <class Acc>
-JUTE_INLINE void multiply_small(Matrix<Acc> sums, Matrix<const Acc> left, Matrix<const Acc> right, Int rows,
-                                Int columns, Int depth) {
-  constexpr int kRows = 4;
-  for (Int row = 0; row < rows; row += kRows) {
-    const Acc* factors[kRows];
-    Accumulators<Acc> totals[kRows];
-#pragma unroll
-    for (int i = 0; i < kRows; ++i) {
-      factors[i] = left.at(min(row + i, rows - 1), 0);
-      totals[i] = Accumulators<Acc>{};
-    }
-    for (Int k = 0; k < depth; ++k) {
-      const Accumulators<Acc> terms = load_widened(right.at(k, 0), columns);
-#pragma unroll
-      for (int i = 0; i < kRows; ++i)
-        totals[i] = fma(Accumulators<Acc>(factors[i][k * left.column_stride]), terms, totals[i]);
-    }
-#pragma unroll
-    for (int i = 0; i < kRows; ++i) {
-      if (row + i < rows) store_narrowed(sums.at(row + i, 0), totals[i], columns);
     }
   }
 }

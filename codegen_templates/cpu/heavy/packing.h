@@ -92,4 +92,21 @@ JUTE_ROUTINE void pack(Accumulator<T>* to, Int row_stride, Int strip_stride, Mat
   }
 }
 
+/// These two halve the depth of a packed operand whose values are bfloat16, in place: each element then holds two
+/// steps. An odd depth is padded with a zero.
+JUTE_INLINE void pair_rows(f32* strip, Int depth) {
+  for (Int k = 0; k < depth; k += 2) {
+#pragma unroll
+    for (int j = 0; j < kTileColumns<f32>; j += kLanes) {
+      const f32* const even = strip + (k * kTileColumns<f32>)+j;
+      const U32 odd = k + 1 < depth ? read<U32>(even + kTileColumns<f32>) : U32{};
+      write(strip + (k / 2 * kTileColumns<f32>)+j, (read<U32>(even) >> 16) | odd);
+    }
+  }
+}
+JUTE_INLINE void pair_columns(f32* row, Int depth) {
+  row[depth] = 0;
+  for (Int k = 0; k < depth; k += kLanes) write(row + (k / 2), __builtin_convertvector(read<U32>(row + k) >> 16, U16));
+}
+
 }  // namespace jute::kernel

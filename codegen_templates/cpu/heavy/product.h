@@ -26,6 +26,11 @@ struct Strips {
   Int strip_stride = kTileColumns<Acc>;
 };
 
+/// How many products of one size are computed in a row, and the distances between their matrices.
+struct Batch {
+  Int count = 1, sums_stride = 0, left_stride = 0, right_stride = 0;
+};
+
 /// The arguments of sums = left * right, or of sums += left * right with `accumulate`. Each element is summed in the
 /// order of the depth wherever it lies in a tile, so how rows and columns are cut never changes its bits.
 template <class Acc>
@@ -37,19 +42,26 @@ struct Product {
   Int rows, columns, depth;
   bool accumulate;
   Lookahead* lookahead = nullptr;
+  Batch batch = {};
 };
 
-/// Stores or adds the first `lanes` of one vector for each row. It serves a tile's partial last vector.
-template <class Acc>
-JUTE_ROUTINE void store_short(Acc* sums, Int stride, const Accumulators<Acc>* vectors, Int rows, Int lanes,
-                              bool accumulate) {
-  for (Int i = 0; i < rows; ++i, sums += stride) {
-    write_part(sums, accumulate ? vectors[i] + load_widened(sums, lanes) : vectors[i], lanes);
+/// What an operand's element holds: one step of the depth, or two steps in bfloat16.
+enum class Steps : u8 { single, paired };
+
+/// Returns sums + a * b. No feature level has the instruction for pairs, so the scheduler asks for them only where the
+/// processor does.
+template <Steps kSteps, class V>
+JUTE_INLINE V add_product(V sums, V a, V b) {
+  if constexpr (kSteps == Steps::single) {
+    return fma(a, b, sums);
+  } else {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+    return sums;
   }
 }
 
 /// Adds one step of the depth to a tile: the outer product of a column of `left` and a row of `right`.
-template <int kRows, int kVectors, class Acc>
+template <Steps kSteps = Steps::single, int kRows, int kVectors, class Acc>
 JUTE_INLINE void add_step(Accumulators<Acc> (&tile)[kRows][kVectors], const Acc* const (&left)[kRows], Int left_offset,
                           const Acc* right) {
   Accumulators<Acc> row[kVectors];
@@ -59,89 +71,97 @@ JUTE_INLINE void add_step(Accumulators<Acc> (&tile)[kRows][kVectors], const Acc*
   for (int i = 0; i < kRows; ++i) {
     const Accumulators<Acc> factor = left[i][left_offset];
 #pragma unroll
-    for (int j = 0; j < kVectors; ++j) tile[i][j] = fma(factor, row[j], tile[i][j]);
+    for (int j = 0; j < kVectors; ++j) tile[i][j] = add_product<kSteps>(tile[i][j], factor, row[j]);
   }
 }
 
-/// Computes and stores one tile. Rows past `rows` repeat the last one, and are not stored.
-template <int kRows, int kVectors, class Acc>
-JUTE_INLINE void multiply_tile(const Product<Acc>& p, Acc* sums, Int rows, Int columns, const Acc* const (&left)[kRows],
-                               const Acc* right) {
-  Accumulators<Acc> tile[kRows][kVectors];
-#pragma unroll
-  for (int n = 0; n < kRows * kVectors; ++n) tile[n / kVectors][n % kVectors] = Accumulators<Acc>{};
-
-  const Int left_step = p.left.column_stride;
+/// Adds the depth to a full-size tile, four steps at a time, and returns how many it took. Saving the loop counters'
+/// instructions gains 7% on a core that another thread shares.
+///
+/// Meanwhile it prefetches all that the next tiles need, a little at each turn. A server's L3 cache is so far away that
+/// waiting for it once would take a tenth of a tile's time.
+template <Steps kSteps, class Acc>
+JUTE_INLINE Int add_unrolled(Accumulators<Acc> (&tile)[kTileRows][kTileVectors], const Product<Acc>& p,
+                             const Acc* const (&left)[kTileRows], const Acc* right, const Acc* sums,
+                             const Acc* next_left) {
+  constexpr int kTurn = 4;
+  const Int steps = p.left.column_stride == 1 ? p.depth & -kTurn : 0;
   const Int right_step = p.right.row_stride;
-  const Acc* const end = right + (p.depth * right_step);
-  Int left_offset = 0;
-  // The full-size tile is unrolled. Saving the loop counters' instructions gains 7% on a core that another thread
-  // shares.
-  if constexpr (kRows == kTileRows && kVectors == kTileVectors) {
-    constexpr int kSteps = 4;
-    const Int unrolled = left_step == 1 ? p.depth & -kSteps : 0;
-    const char** piece = p.lookahead != nullptr ? p.lookahead->next : nullptr;
-    const char** const last_piece = p.lookahead != nullptr ? p.lookahead->end : nullptr;
-    // With few tiles, each must prefetch twice as much to cover the whole next block.
-    const bool has_few_tiles = p.rows < 4 * kTileRows;
-    for (; left_offset != unrolled; left_offset += kSteps) {
-      if (piece != last_piece) Lookahead::fetch(*piece++);
-      if (has_few_tiles && piece != last_piece) Lookahead::fetch(*piece++);
-#pragma unroll
-      for (int k = 0; k < kSteps; ++k, right += right_step) add_step(tile, left, left_offset + k, right);
+  Lookahead* const lookahead = p.lookahead;
+  Int due = lookahead != nullptr && lookahead->size > 0 ? 0 : steps;
+  for (Int step = 0; step != steps; step += kTurn) {
+    if (step < kTurn * kTileRows) {
+      Lookahead::fetch(sums);
+      sums += p.sums.row_stride;
     }
-    if (p.lookahead != nullptr) p.lookahead->next = piece;
+    for (; step >= due; due = lookahead->size > 0 ? due + lookahead->period : steps) lookahead->fetch_next();
+#pragma unroll
+    for (int i = 0; i < 2; ++i) prefetch_to_l2(next_left + (i * p.left.row_stride) + step);
+#pragma unroll
+    for (int k = 0; k < kTurn; ++k, right += right_step) add_step<kSteps>(tile, left, step + k, right);
   }
-  for (; right != end; left_offset += left_step, right += right_step) add_step(tile, left, left_offset, right);
+  return steps;
+}
 
-  // A partial last vector goes through a buffer, which keeps this code small and quick to compile.
+/// Stores or adds the part of a tile that lies within `rows` and `columns`.
+template <int kRows, int kVectors, class Acc>
+JUTE_INLINE void store_tile(Matrix<Acc> sums, Accumulators<Acc> (&tile)[kRows][kVectors], Int rows, Int columns,
+                            bool accumulate) {
   constexpr Int kLast = (kVectors - 1) * kWidth<Acc>;
-  const Int stride = p.sums.row_stride;
-  const bool accumulate = p.accumulate;
-  const bool is_short = columns < kLast + kWidth<Acc>;
-  Accumulators<Acc> buffer[kRows];
-  if (is_short && accumulate) {
+  Acc* row = sums.data;
 #pragma unroll
-    for (Accumulators<Acc>& vector : buffer) vector = Accumulators<Acc>{};
-  }
-  Acc* row = sums;
-  Acc* last = is_short ? reinterpret_cast<Acc*>(buffer) : sums + kLast;
-#pragma unroll
-  for (int i = 0; i < kRows; ++i, row += stride, last += is_short ? kWidth<Acc> : stride) {
+  for (int i = 0; i < kRows; ++i, row += sums.row_stride) {
     if (i >= rows) break;
     if (accumulate) {
 #pragma unroll
-      for (int j = 0; j < kVectors; ++j) tile[i][j] += load_widened(j + 1 < kVectors ? row + (j * kWidth<Acc>) : last);
+      for (int j = 0; j + 1 < kVectors; ++j) tile[i][j] += load_widened(row + (j * kWidth<Acc>));
+      tile[i][kVectors - 1] += load_widened(row + kLast, columns - kLast);
     }
 #pragma unroll
-    for (int j = 0; j < kVectors; ++j) write(j + 1 < kVectors ? row + (j * kWidth<Acc>) : last, tile[i][j]);
+    for (int j = 0; j + 1 < kVectors; ++j) write(row + (j * kWidth<Acc>), tile[i][j]);
+    write_first(row + kLast, tile[i][kVectors - 1], columns - kLast);
   }
-  if (is_short) store_short<Acc>(sums + kLast, stride, buffer, min(rows, kRows), columns - kLast, accumulate);
 }
 
-/// Computes rows `begin` to `end` of a product whose tiles all have kVectors vectors. A few rows of the left operand
-/// stay in the L1 cache while the right operand streams past them.
-template <int kRows, int kVectors, class Acc>
-JUTE_ROUTINE void multiply_tiles(const Product<Acc>& p, Int begin, Int end) {
-  constexpr Int kLine = 64 / sizeof(Acc);
-  const Int wanted = p.left.column_stride == 1 && p.columns > 2 * kTileColumns<Acc> ? p.depth : 0;
-  for (Int row = begin; row < end; row += kRows) {
-    const Acc* left[kRows];
+/// Computes `rows` and `columns` of a product, in tiles of kVectors vectors. A few rows of the left operand stay in the
+/// L1 cache while the right operand streams past them. A tile's rows past the end repeat the last one.
+template <Steps kSteps, int kRows, int kVectors, class Acc>
+JUTE_ROUTINE void multiply_tiles(const Product<Acc>& p, const Range& rows, const Range& columns) {
+  Matrix<Acc> sums = p.sums;
+  Matrix<const Acc> lefts = p.left;
+  const Acc* rights = p.right.data + (columns.begin / kTileColumns<Acc> * p.right.strip_stride);
+  for (Int batch = 0; batch < p.batch.count; ++batch) {
+    for (Int row = rows.begin; row < rows.end; row += kRows) {
+      const Acc* left[kRows];
 #pragma unroll
-    for (int i = 0; i < kRows; ++i) left[i] = p.left.at(min(row + i, end - 1), 0);
-    const Acc* right = p.right.data;
-    Int fetched = 0;
-    for (Int column = 0; column < p.columns; column += kTileColumns<Acc>, right += p.right.strip_stride) {
-      Acc* const sums = p.sums.data + (row * p.sums.row_stride) + column;
+      for (int i = 0; i < kRows; ++i)
+        left[i] = i == 0 ? lefts.at(row, 0) : left[i - 1] + (row + i < rows.end ? lefts.row_stride : 0);
+      const Acc* strip = rights;
+      Int next_row = row + kRows;
+      for (Int column = columns.begin; column < columns.end; column += kTileColumns<Acc>) {
+        Accumulators<Acc> tile[kRows][kVectors];
 #pragma unroll
-      for (int i = 0; i < kRows; ++i) prefetch(sums + (i * p.sums.row_stride) + (kVectors * kWidth<Acc>)-1);
-      // Each tile prefetches a little of the left operand's next rows into the L2 cache.
-      for (const Int stop = min(fetched + (2 * kLine), wanted); fetched < stop; fetched += kLine) {
-#pragma unroll
-        for (int i = 0; i < kRows; ++i) __builtin_prefetch(left[i] + (kRows * p.left.row_stride) + fetched, 0, 2);
+        for (int n = 0; n < kRows * kVectors; ++n) tile[n / kVectors][n % kVectors] = Accumulators<Acc>{};
+        Acc* const corner = sums.data + (row * sums.row_stride) + column;
+        Int step = 0;
+        if constexpr (kRows == kTileRows && kVectors == kTileVectors) {
+          // The first tiles each prefetch two of the left operand's next rows.
+          step = add_unrolled<kSteps>(tile, p, left, strip, corner, lefts.at(next_row, 0));
+          next_row = min(next_row + 2, row + (2 * kRows) - 2);
+        }
+        const Acc* const end = strip + (p.depth * p.right.row_stride);
+        for (const Acc* right = strip + (step * p.right.row_stride); right != end; right += p.right.row_stride) {
+          add_step<kSteps>(tile, left, step, right);
+          step += lefts.column_stride;
+        }
+        store_tile(Matrix<Acc>{corner, sums.row_stride}, tile, rows.end - row, columns.end - column, p.accumulate);
+        if (kVectors < kTileVectors) break;
+        strip += p.right.strip_stride;
       }
-      multiply_tile<kRows, kVectors>(p, sums, end - row, p.columns - column, left, right);
     }
+    sums.data += p.batch.sums_stride;
+    lefts.data += p.batch.left_stride;
+    rights += p.batch.right_stride;
   }
 }
 
@@ -155,32 +175,27 @@ JUTE_INLINE Int rows_in_tall_tiles(Int rows) {
   return over == 0 || over == 5 ? rows : max(0, rows - over - (over <= 2 ? kTileRows : 0));
 }
 
-/// Computes a product with fewer columns than a full tile. Low tiles would gain too little here to be worth compiling.
-template <int kVectors, class Acc>
-JUTE_INLINE void multiply_narrow(const Product<Acc>& p) {
+/// Computes `columns` in the narrowest tiles that cover them.
+template <Steps kSteps, int kVectors, class Acc>
+JUTE_INLINE void multiply_columns(const Product<Acc>& p, const Range& columns) {
   if constexpr (kVectors > 1) {
-    if (p.columns <= (kVectors - 1) * kWidth<Acc>) return multiply_narrow<kVectors - 1>(p);
+    if (columns.size() <= (kVectors - 1) * kWidth<Acc>) return multiply_columns<kSteps, kVectors - 1>(p, columns);
   }
-  multiply_tiles<kTileRows, kVectors>(p, 0, p.rows);
+  // For the other widths, low tiles would gain too little to be worth compiling.
+  constexpr bool kHasLowTiles = kVectors == 1 || kVectors == kTileVectors;
+  const Int tall = kHasLowTiles ? rows_in_tall_tiles(p.rows) : p.rows;
+  if (tall > 0) multiply_tiles<kSteps, kTileRows, kVectors>(p, {0, 0, tall}, columns);
+  if constexpr (kHasLowTiles) {
+    if (tall < p.rows) multiply_tiles<kSteps, kLowTileRows, kVectors>(p, {0, tall, p.rows}, columns);
+  }
 }
 
-/// Computes `product`, whose depth must be at least 1.
-template <class Acc>
-JUTE_ROUTINE void multiply(const Product<Acc>& product) {
-  const Int strips = round_up(product.columns, kWidth<Acc>) / kTileColumns<Acc>;
-  Product<Acc> part = product;
-  part.columns = min(strips * kTileColumns<Acc>, product.columns);
-  if (strips > 0) {
-    const Int tall = rows_in_tall_tiles(part.rows);
-    if (tall > 0) multiply_tiles<kTileRows, kTileVectors>(part, 0, tall);
-    if (tall < part.rows) multiply_tiles<kLowTileRows, kTileVectors>(part, tall, part.rows);
-  }
-  if (part.columns == product.columns) return;
-
-  part.sums.data += part.columns;
-  part.right.data += strips * part.right.strip_stride;
-  part.columns = product.columns - part.columns;
-  multiply_narrow<kTileVectors - 1>(part);
+/// Computes the product, whose depth must be at least 1.
+template <class Acc, Steps kSteps = Steps::single>
+JUTE_ROUTINE void multiply(const Product<Acc>& p) {
+  const Int wide = min((p.columns + kWidth<Acc> - 1) & -kTileColumns<Acc>, p.columns);
+  if (wide > 0) multiply_columns<kSteps, kTileVectors>(p, {0, 0, wide});
+  if (wide < p.columns) multiply_columns<kSteps, kTileVectors - 1>(p, {0, wide, p.columns});
 }
 
 }  // namespace jute::kernel

@@ -138,22 +138,27 @@ class ConvolutionScheduler {
   HeavySchedule across_groups() && {
     kernel_ = {"convolution/depthwise", "Depthwise", ", " + std::to_string(params_.channels)};
     const Int columns = params_.groups * params_.columns;
-    const Int multiple = 4 * machine_.width;
+    const auto cut_columns = [&](Int count) {
+      return cut_into(columns, count, columns >= 4 * machine_.width * count ? 4 * machine_.width : machine_.width);
+    };
     // A task's part of the filter fills at most half of L1.
     const Int parts = ceil_div(columns * patch_size() * machine_.accumulator_bytes, kL1Bytes / 2);
     const Int multiply_adds = 3 * problem_.pixels / params_.phases * patch_size() * round_up(columns, machine_.width);
     abi::ProductCuts& cuts = params_.cuts;
-    params_.strips = cut_into(columns, parts, multiple);
+    params_.strips = cut_columns(machine_.threads);
     ScratchLayout scratch = scratch_for(patch_size());
     if (problem_.is_weight_gradient) {
-      cuts.columns = cut_into(columns, round_up(parts, ceil_div(machine_.threads, cuts.depth.parts)), multiple);
+      // These partial sums are small, so shorter parts repay them.
+      cuts.depth = cut_into(problem_.pixels, cut_depth(4 * problem_.pixels, weights()).parts);
+      cuts.columns = cut_columns(round_up(parts, ceil_div(machine_.threads, cuts.depth.parts)));
       params_.sums_offset = scratch.take(patch_size() * padded_stride(cuts.columns.size));
       add_call(Mode::correlate, cuts.columns.parts * cuts.depth.parts, multiply_adds, scratch);
       unpack_filter(params_.strips.parts);
     } else {
       pack_filter(params_.strips.parts);
-      cuts.columns = params_.strips;
-      cuts.rows = cut_by(phase_pixels(), ceil_div(machine_.block_elements / 4, cuts.columns.size));
+      cuts.columns = cut_into(columns, parts, 4 * machine_.width);
+      const Int blocks = ceil_div(phase_pixels() * cuts.columns.size, machine_.block_elements / 4);
+      cuts.rows = cut_into(phase_pixels(), round_up(blocks, std::max<Int>(machine_.threads / cuts.columns.parts, 1)));
       add_call(Mode::convolve, params_.phases * cuts.columns.parts * cuts.rows.parts, multiply_adds, scratch);
     }
     reserve(std::max<Int>(cuts.depth.parts, 1) * patch_size() * padded_stride(columns));
@@ -234,7 +239,8 @@ class ConvolutionScheduler {
     abi::ProductCuts& cuts = params_.cuts;
     const bool half = is_half(machine_.dtype);
     cuts.depth_block = cut_by(params_.phases == 1 ? patch_size() : params_.channels, kDepthBlock, 16).size;
-    cuts.row_block = 4 * abi::kTileRows;
+    // A block of patches fills the L1 cache at most.
+    cuts.row_block = 4 * abi::kTileRows * std::min<Int>(kDepthBlock / cuts.depth_block, 4);
     cut_product(cuts,
                 {.rows = phase_pixels(),
                  .columns = params_.columns,

@@ -28,8 +28,8 @@ constexpr Int kFewRows = 192;
 constexpr Int kMostUnpackedRows = 24;
 constexpr Int kUnpackedDepthBlock = 96;
 
-/// With at most this many elements in the left matrix, setting up tiles would take longer than multiplying.
-constexpr Int kSmallMatrix = 256;
+/// Matrices with at most this many elements in each operand are multiplied in runs, which share the cost of a task.
+constexpr Int kSmallMatrix = 2304;
 
 /// Returns the batch axes, innermost first, with neighbours merged where their strides allow.
 std::vector<abi::BatchAxis> batch_axes(const View& left, const View& right) {
@@ -120,7 +120,8 @@ class MatmulScheduler {
   }
 
   bool is_small() const {
-    return !axes_.empty() && !is_half(machine_.dtype) && columns_ <= machine_.width && rows_ * depth_ <= kSmallMatrix;
+    return !axes_.empty() && !is_half(machine_.dtype) && columns_ <= 4 * machine_.width &&
+           depth_ * std::max(rows_, round_up(columns_, machine_.width)) <= kSmallMatrix;
   }
 
   /// Whether tiles can read the right operand in place.
@@ -137,13 +138,12 @@ class MatmulScheduler {
   HeavySchedule small_matrices() && {
     params_.cuts.rows = cut_into(rows_, 1);
     params_.cuts.columns = cut_into(columns_, 1);
-    params_.small_batches = cut_by(axes_.front().size, ceil_div(4 * kSmallMatrix, rows_));
-    if (right().column != 1 && columns_ > 1) {
-      params_.right_source = RightSource::scratch;
-      scratch_.take(depth_ * machine_.width);
-    }
+    const Int packed = depth_ * round_up(columns_, machine_.width);
+    params_.small_batches = cut_by(axes_.front().size, ceil_div(kSmallMatrix, std::max(packed, rows_ * depth_)));
+    if (right().row == 0 || (right().column != 1 && columns_ > 1)) params_.right_source = RightSource::scratch;
+    scratch_.take(params_.small_batches.size * packed);
     add_call(Mode::small_matrices, params_.batches / axes_.front().size * params_.small_batches.parts,
-             params_.batches * (rows_ + 4) * (depth_ + 4) * machine_.width);
+             params_.batches * (rows_ + 4) * (depth_ + 4) * round_up(columns_, machine_.width));
     return std::move(schedule_);
   }
 
@@ -165,14 +165,15 @@ class MatmulScheduler {
     cuts.depth_block = cut_by(cuts.depth.size, kDepthBlock, 16).size;
     cuts.row_block = kRowBlock;
     choose_packing();
-    const bool has_few_rows = params_.right_source == RightSource::scratch && terms_.size() == 1 && rows_ <= kFewRows;
-    if (has_few_rows && rows_ <= kMostUnpackedRows && has_whole_vectors() && !is_half(machine_.dtype)) {
+    params_.pairs_steps = machine_.has_paired_steps && params_.right_source == RightSource::scratch ? 1 : 0;
+    const bool fetches_right = params_.right_source == RightSource::scratch && terms_.size() == 1;
+    if (fetches_right && rows_ <= kMostUnpackedRows && has_whole_vectors() && !is_half(machine_.dtype)) {
       params_.right_source = RightSource::in_place;
       cuts.depth_block = cut_by(cuts.depth.size, kUnpackedDepthBlock, 16).size;
     }
-    params_.looks_ahead = has_few_rows && params_.batches * depth_ * columns_ > machine_.block_elements / 2 ? 1 : 0;
-    // Smaller blocks leave less to fetch before the work starts, and room in the cache for the next.
-    const Int block = machine_.block_elements / (params_.looks_ahead != 0 ? 3 : 1);
+    params_.looks_ahead = fetches_right && params_.batches * depth_ * columns_ > machine_.block_elements / 2 ? 1 : 0;
+    // With few rows, smaller blocks leave less to fetch before the work starts.
+    const Int block = machine_.block_elements / (params_.looks_ahead != 0 && rows_ <= kFewRows ? 3 : 1);
     cut_product(cuts,
                 {.rows = rows_,
                  .columns = columns_,

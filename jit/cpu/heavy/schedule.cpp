@@ -19,7 +19,8 @@ Machine::Machine(Dtype dtype, const CpuTarget& target, int threads)
       width(Int{target.lanes} * 4 / accumulator_bytes),
       tile_columns(width * abi::tile_vectors(has_32_registers(target.isa), target.lanes)),
       block_elements((has_32_registers(target.isa) ? 512 : 256) * Int{1024} / accumulator_bytes),
-      has_byte_dots(target.has_byte_dots) {}
+      has_byte_dots(target.has_byte_dots),
+      has_paired_steps(target.has_bfloat16_dots && target.lanes == 16 && dtype == Dtype::bfloat16) {}
 
 Cut cut_into(Int extent, Int parts, Int multiple) {
   const Int size = round_up(ceil_div(extent, parts), multiple);
@@ -31,7 +32,7 @@ Cut cut_by(Int extent, Int size, Int multiple) { return cut_into(extent, ceil_di
 Cut cut_depth(Int depth, Int results) {
   constexpr Int kShortestPart = 1024;
   constexpr Int kMostParts = 64;
-  constexpr Int kMostPartials = Int{1} << 18;
+  constexpr Int kMostPartials = Int{1} << 20;
   const Int parts = std::min({depth / kShortestPart, kMostParts, kMostPartials / results});
   return cut_into(depth, parts < 4 ? 1 : static_cast<Int>(std::bit_floor(static_cast<std::uint64_t>(parts))), 16);
 }

@@ -37,6 +37,8 @@ struct Machine {
   /// The most that a block which is read many times may hold: about half of the L2 cache.
   Int block_elements;
   bool has_byte_dots;
+  /// Whether tiles can take two steps of the depth at a time.
+  bool has_paired_steps;
 };
 
 /// Cuts `extent` into about `parts` equal parts, each a multiple of `multiple`.

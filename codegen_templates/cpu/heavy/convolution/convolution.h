@@ -2,7 +2,7 @@
 #pragma once
 
 #include "codegen_templates/cpu/heavy/convolution/filter.h"
-#include "codegen_templates/cpu/heavy/convolution/patches.h"
+#include "codegen_templates/cpu/heavy/convolution/spans.h"
 #include "codegen_templates/cpu/heavy/packing.h"
 
 namespace jute::kernel {
@@ -87,13 +87,18 @@ struct Convolution {
   /// Moves the sums of `count` pixels to the target, unless they were computed in place, and runs the epilogue.
   JUTE_INLINE void finish(Matrix<Acc> sums, const Patches& patches, Int first, Int count, Int column,
                           Int columns) const {
-    const Int together = params.phases == 1 ? count : 1;
     Pixel pixel = patches.pixel(first);
-    for (Int i = 0; i < count; i += together, patches.advance(pixel)) {
-      const Int row = patches.target_row(pixel);
-      const Matrix<T> to = target_of(0).from(row, column);
-      if (static_cast<void*>(to.data) != sums.data) copy_matrix<T, Acc>(to, sums.from(i, 0), together, columns);
-      epilogue(row, row + together, column, column + columns);
+    for (Int i = 0; i < count;) {
+      // The pixels of a phase are evenly spaced only within a line.
+      const Span span{.pixels = params.phases == 1 ? count : min(count - i, patches.rest_of_line(pixel)),
+                      .target_row = patches.target_row(pixel),
+                      .row_step = params.axes[kAcross].phases};
+      const Matrix<T> to = target_of(0).from(span.target_row, column);
+      if (static_cast<void*>(to.data) != sums.data)
+        copy_matrix<T, Acc>({to.data, to.row_stride * span.row_step}, sums.from(i, 0), span.pixels, columns);
+      finish_span(epilogue, span, {0, column, column + columns});
+      i += span.pixels;
+      patches.advance(pixel, span.pixels);
     }
   }
 

@@ -72,6 +72,8 @@ class Patches {
     return pixel;
   }
 
+  JUTE_INLINE Int rest_of_line(const Pixel& pixel) const { return windows_[kAcross].pixels - pixel.at[kAcross]; }
+
   /// Moves `pixel` on by `count`, which may be at most the rest of its line.
   JUTE_INLINE void advance(Pixel& pixel, Int count = 1) const {
     pixel.at[kAcross] += count - 1;

@@ -54,7 +54,7 @@ JUTE_INLINE void for_each_span(void* buffer, const ConvolutionParams& params, co
 /// Runs the epilogue on a span's pixels, in one call if they are neighbours in the target.
 JUTE_INLINE void finish_span(const Epilogue& epilogue, const Span& span, Range columns) {
   const Int together = span.row_step == 1 ? span.pixels : 1;
-  for (Int i = 0; i < span.pixels; i += together) {
+  for (Int i = 0; epilogue.kernel != nullptr && i < span.pixels; i += together) {
     const Int row = span.target_row + (i * span.row_step);
     epilogue(row, row + together, columns.begin, columns.end);
   }

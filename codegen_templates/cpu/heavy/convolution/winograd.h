@@ -50,12 +50,20 @@ struct Winograd {
   Epilogue epilogue;
 
   JUTE_INLINE void run(Int task, f32* scratch) const {
+    const Int number = take_digit(task, params.groups);
+    const Winograd group{source + (number * params.channels.extent),
+                         filter + (number * params.filter.group),
+                         target + (number * params.columns.extent),
+                         workspace + (number * params.group_workspace),
+                         kept_filter,
+                         params,
+                         {}};
     switch (params.mode) {
-      case Mode::transform_filter: return transform_shared_filter(task);
-      case Mode::transform_source: return transform_shared_source(task);
-      case Mode::convolve: return convolve(task, scratch);
-      case Mode::correlate: return correlate(task, scratch);
-      case Mode::add_partials: return add_partials(task);
+      case Mode::transform_filter: return group.transform_shared_filter(task);
+      case Mode::transform_source: return group.transform_shared_source(task);
+      case Mode::convolve: group.convolve(task, scratch); return run_epilogue(task, number * params.columns.extent);
+      case Mode::correlate: return group.correlate(task, scratch);
+      case Mode::add_partials: return group.add_partials(task);
     }
   }
 
@@ -67,6 +75,18 @@ struct Winograd {
   struct Corner {
     Int image, y, x;
   };
+
+  JUTE_INLINE Int target_stride() const { return params.groups * params.columns.extent; }
+
+  /// The points hold whole grains of columns, and the last grain moves back to end at the last column. So no lane is
+  /// ever idle, which winograd::Check relies on. Returns the column that the points have at `position`.
+  JUTE_INLINE Int column_at(Int position) const {
+    return min(position & -kWinogradGrain, params.columns.extent - kWinogradGrain) + (position & (kWinogradGrain - 1));
+  }
+
+  JUTE_INLINE static Range in_grains(Range columns) {
+    return {columns.part, columns.begin, (columns.end + kWinogradGrain - 1) & -kWinogradGrain};
+  }
 
   JUTE_INLINE Corner corner_of(Int tile) const {
     const Int x = take_digit(tile, params.tiles_across);
@@ -84,11 +104,11 @@ struct Winograd {
     return packed_filter(data, params.filter_taps, columns, kTaps * columns);
   }
 
-  /// Calls visit(c, get) for each vector of `channels`, where get(i, j) loads from a square of pixels, or gives 0 for
-  /// one outside the image.
-  template <Int kSide, class Visit>
+  /// Calls visit(c, start_of(c), get) for each vector of `channels`, where get(i, j) loads from channel start_of(c) of
+  /// a square of pixels, or gives 0 for one outside the image.
+  template <Int kSide, class Start, class Visit>
   JUTE_INLINE static void for_each_vector(Matrix<const T> image, Int height, Int width, Int top, Int left, Int channels,
-                                          Visit visit) {
+                                          Start start_of, Visit visit) {
     static constexpr T kZeros[kLanes] = {};
     const T* pixels[kSide][kSide];
     Int moves[kSide][kSide];
@@ -103,7 +123,8 @@ struct Winograd {
       }
     }
     for (Int c = 0; c < channels; c += kLanes) {
-      visit(c, [&](Int i, Int j) JUTE_LAMBDA { return load(pixels[i][j] + (c & moves[i][j])); });
+      const Int first = start_of(c);
+      visit(c, first, [&](Int i, Int j) JUTE_LAMBDA { return load(pixels[i][j] + (first & moves[i][j])); });
     }
   }
 
@@ -113,43 +134,50 @@ struct Winograd {
       const Corner corner = corner_of(tiles.begin + row);
       const Matrix<const T> image{source + (corner.image * params.image_stride) + channels.begin, params.row_stride,
                                   params.pixel_stride};
-      for_each_vector<6>(image, params.source_height, params.source_width, corner.y - params.top_padding,
-                         corner.x - params.left_padding, channels.size(), [&](Int c, auto get) JUTE_LAMBDA {
-                           winograd::transform<6, 6, winograd::source_to_points>(get, to.from(row, c).putter());
-                         });
+      for_each_vector<6>(
+          image, params.source_height, params.source_width, corner.y - params.top_padding,
+          corner.x - params.left_padding, channels.size(),
+          [&](Int c) JUTE_LAMBDA { return min(c, channels.size() - kLanes); },
+          [&](Int, Int c, auto get)
+              JUTE_LAMBDA { winograd::transform<6, 6, winograd::source_to_points>(get, to.from(row, c).putter()); });
     }
   }
 
   JUTE_INLINE void transform_upstream(Points to, Range tiles, Range columns) const {
-    const Int stride = params.columns.extent;
+    const Int stride = target_stride();
     for (Int row = 0; row < tiles.size(); ++row) {
       const Corner corner = corner_of(tiles.begin + row);
-      const Matrix<const T> image{target + (target_row({corner.image, 0, 0}, 0) * stride) + columns.begin,
-                                  params.target_width * stride, stride};
-      for_each_vector<4>(image, params.target_height, params.target_width, corner.y, corner.x, columns.size(),
-                         [&](Int c, auto get) JUTE_LAMBDA {
-                           winograd::transform<4, 6, winograd::target_to_points>(get, to.from(row, c).putter());
-                         });
+      const Matrix<const T> image{target + (target_row({corner.image, 0, 0}, 0) * stride), params.target_width * stride,
+                                  stride};
+      for_each_vector<4>(
+          image, params.target_height, params.target_width, corner.y, corner.x, columns.size(),
+          [&](Int c) JUTE_LAMBDA { return column_at(columns.begin + c); },
+          [&](Int c, Int, auto get)
+              JUTE_LAMBDA { winograd::transform<4, 6, winograd::target_to_points>(get, to.from(row, c).putter()); });
     }
   }
 
-  /// Transforms a block of the weights. Each matrix of `to` gets the columns as strips, one below the other.
+  /// Transforms weights into their place in a block. Each matrix of `to` gets the columns as strips, one below the
+  /// other.
   [[gnu::noinline]] void transform_filter(Points to, Range channels, Range columns) const {
     alignas(64) f32 taps[kWinogradGrain * kTaps * kWinogradGrain];
+    const Int start = columns.begin % params.column_block;
     const Int first_tap = params.reversed != 0 ? (kTaps - 1) * kWinogradGrain : 0;
     const Int tap_step = params.reversed != 0 ? -kWinogradGrain : kWinogradGrain;
     for (Int column = 0; column < columns.size(); column += kWinogradGrain) {
       for (Int channel = 0; channel < channels.size(); channel += kWinogradGrain) {
-        copy_filter(by_channel(taps, kWinogradGrain),
-                    Filter<const T>{filter, params.filter}.from(channels.begin + channel, columns.begin + column),
-                    params.filter_taps, kWinogradGrain, kWinogradGrain);
-        for (Int k = 0; k < kWinogradGrain; ++k) {
+        const Int count = min(kWinogradGrain, channels.size() - channel);
+        copy_filter(
+            by_channel(taps, kWinogradGrain),
+            Filter<const T>{filter, params.filter}.from(channels.begin + channel, column_at(columns.begin + column)),
+            params.filter_taps, count, kWinogradGrain);
+        for (Int k = 0; k < count; ++k) {
           for (Int c = 0; c < kWinogradGrain; c += kLanes) {
             const f32* const from = taps + (k * kTaps * kWinogradGrain) + first_tap + c;
-            const Int row = ((column + c) / kStrip * channels.size()) + channel + k;
+            const Int row = ((start + column + c) / kStrip * channels.size()) + channel + k;
             winograd::transform<3, 6, winograd::filter_to_points>(
                 [&](Int i, Int j) JUTE_LAMBDA { return load(from + (((3 * i) + j) * tap_step)); },
-                to.from(row, (column + c) % kStrip).putter());
+                to.from(row, (start + column + c) % kStrip).putter());
           }
         }
       }
@@ -160,11 +188,13 @@ struct Winograd {
   JUTE_INLINE void copy_patch(f32* patch, Corner corner, Int channel) const {
     const Matrix<const T> image{source + (corner.image * params.image_stride) + channel, params.row_stride,
                                 params.pixel_stride};
-    for_each_vector<6>(image, params.source_height, params.source_width, corner.y - params.top_padding,
-                       corner.x - params.left_padding, kWinogradGrain, [&](Int c, auto get) JUTE_LAMBDA {
+    for_each_vector<6>(
+        image, params.source_height, params.source_width, corner.y - params.top_padding, corner.x - params.left_padding,
+        kWinogradGrain, [](Int c) JUTE_LAMBDA { return c; },
+        [&](Int c, Int, auto get) JUTE_LAMBDA {
 #pragma nounroll
-                         for (Int i = 0; i < 36; ++i) store(patch + (i * kWinogradGrain) + c, get(i / 6, i % 6));
-                       });
+          for (Int i = 0; i < 36; ++i) store(patch + (i * kWinogradGrain) + c, get(i / 6, i % 6));
+        });
   }
 
   /// Computes one vector of columns of one tile by direct convolution. `sums` gets a vector for each pixel.
@@ -173,7 +203,8 @@ struct Winograd {
     alignas(64) f32 taps[kWinogradGrain * kTaps * kLanes];
     alignas(64) f32 patch[36 * kWinogradGrain];
     __builtin_memset(sums, 0, sizeof(F32) * kWinogradTile * kWinogradTile);
-    for (Int channel = 0; channel < params.channels.extent; channel += kWinogradGrain) {
+    for (Int done = 0; done < params.channels.extent; done += kWinogradGrain) {
+      const Int channel = min(done, params.channels.extent - kWinogradGrain);
       copy_filter(by_channel(taps, kLanes), Filter<const T>{filter, params.filter}.from(channel, column),
                   params.filter_taps, kWinogradGrain, kLanes);
       copy_patch(patch, corner, channel);
@@ -185,7 +216,7 @@ struct Winograd {
           const f32* const weights = taps + ((params.reversed != 0 ? kTaps - 1 - tap : tap) * kLanes);
           const f32* const pixels = patch + (((6 * (top + (tap / 3))) + (tap % 3)) * kWinogradGrain);
 #pragma nounroll
-          for (Int k = 0; k < kWinogradGrain; ++k) {
+          for (Int k = done - channel; k < kWinogradGrain; ++k) {
             const F32 weight = load(weights + (k * kTaps * kLanes));
 #pragma unroll
             for (Int i = 0; i < kPixels; ++i) {
@@ -202,16 +233,17 @@ struct Winograd {
 
   /// Transforms the sums back into the target, and recomputes those that fail the check.
   JUTE_INLINE void finish_tiles(Points sums, Range tiles, Range columns) const {
-    const Int stride = params.columns.extent;
+    const Int stride = target_stride();
     const Int line = params.target_width * stride;
     for (Int row = 0; row < tiles.size(); ++row) {
       const Corner corner = corner_of(tiles.begin + row);
       const Int height = min(kWinogradTile, params.target_height - corner.y);
       const Int width = min(kWinogradTile, params.target_width - corner.x);
-      T* const first = target + (target_row(corner, 0) * stride) + columns.begin;
       for (Int c = 0; c < columns.size(); c += kLanes) {
+        const Int column = column_at(columns.begin + c);
+        T* const first = target + (target_row(corner, 0) * stride) + column;
         const auto put = [&](Int i, Int j, F32 v)
-                             JUTE_LAMBDA { write(first + (i * line) + (j * stride) + c, narrowed<T>(v)); };
+                             JUTE_LAMBDA { write(first + (i * line) + (j * stride), narrowed<T>(v)); };
         winograd::Check check;
         winograd::transform<6, 4, winograd::points_to_target>(sums.from(row, c).getter(check),
                                                               [&](Int i, Int j, F32 v) JUTE_LAMBDA {
@@ -219,9 +251,9 @@ struct Winograd {
                                                                 check.result(v);
                                                                 put(i, j, v);
                                                               });
-        if (check.has_passed()) continue;
+        if (!any(check.failures())) continue;
         F32 direct[kWinogradTile * kWinogradTile];
-        convolve_directly(direct, corner, columns.begin + c);
+        convolve_directly(direct, corner, column);
         for (Int i = 0; i < height; ++i) {
           for (Int j = 0; j < width; ++j) put(i, j, direct[(i * kWinogradTile) + j]);
         }
@@ -230,14 +262,17 @@ struct Winograd {
   }
 
   /// Runs the epilogue on finished tiles. Horizontal neighbours share their calls.
-  JUTE_INLINE void run_epilogue(Range tiles, Range columns) const {
+  JUTE_INLINE void run_epilogue(Int task, Int first_column) const {
+    const Range tiles = take_part(task, params.tiles);
+    const Range columns = take_part(task, params.columns);
     for (Int tile = tiles.begin, count = 0; epilogue.kernel != nullptr && tile < tiles.end; tile += count) {
       const Corner corner = corner_of(tile);
       count = min(tiles.end - tile, params.tiles_across - (corner.x / kWinogradTile));
       const Int height = min(kWinogradTile, params.target_height - corner.y);
       const Int width = min(count * kWinogradTile, params.target_width - corner.x);
       for (Int i = 0; i < height; ++i) {
-        epilogue(target_row(corner, i), target_row(corner, i) + width, columns.begin, columns.end);
+        epilogue(target_row(corner, i), target_row(corner, i) + width, first_column + columns.begin,
+                 first_column + columns.end);
       }
     }
   }
@@ -247,7 +282,8 @@ struct Winograd {
     return Points::of(base + (index * kWinogradPoints * point_stride(rows, columns)), rows, columns);
   }
   JUTE_INLINE Points filter_block(f32* base, Int index) const {
-    return block(base, index, params.column_block / kStrip * params.channels.size, kStrip);
+    return block(base, index, round_up(params.column_block, kStrip) / kStrip * params.channels.size,
+                 min(params.column_block, kStrip));
   }
   JUTE_INLINE Points shared_filter(Int column, Range channels) const {
     return filter_block(kept_filter != nullptr ? kept_filter : workspace,
@@ -260,9 +296,8 @@ struct Winograd {
   JUTE_INLINE void transform_shared_filter(Int task) const {
     if (kept_filter != nullptr) return;
     const Range channels = take_part(task, params.channels);
-    const Int column = task * params.column_block;
-    transform_filter(shared_filter(column, channels), channels,
-                     {0, column, min(column + params.column_block, params.columns.extent)});
+    const Int column = task * kWinogradGrain;
+    transform_filter(shared_filter(column, channels), channels, {0, column, column + kWinogradGrain});
   }
 
   JUTE_INLINE void transform_shared_source(Int task) const {
@@ -276,17 +311,17 @@ struct Winograd {
   [[gnu::noinline]] void prefetch_filter(Int point, Int channel, Int channels, Int column, Int columns) const {
     const Filter<const T> weights = Filter<const T>{filter, params.filter}.from(channel, column);
     for (Int k = point * channels / kWinogradPoints; k < (point + 1) * channels / kWinogradPoints; ++k) {
-      for (Int i = 0; i < columns; ++i) __builtin_prefetch(weights.from(k, i).data, 0, 2);
+      for (Int i = 0; i < columns; ++i) prefetch_to_l2(weights.from(k, i).data);
     }
   }
 
   [[gnu::noinline]] void convolve(Int task, f32* scratch) const {
     const Range tiles = take_part(task, params.tiles);
-    const Range all_columns = take_part(task, params.columns);
+    const Range all_columns = in_grains(take_part(task, params.columns));
     const bool owns_source = params.shared == Mode::transform_filter;
     const bool owns_filter = !owns_source && kept_filter == nullptr;
     const Points sums = Points::of(scratch + params.sums_offset, tiles.size(), params.column_block);
-    Lookahead lookahead;
+    Lookahead lookahead(tiles.size());
     for (Int column = all_columns.begin; column < all_columns.end; column += params.column_block) {
       const Range columns{0, column, min(column + params.column_block, all_columns.end)};
       for (Int part = 0; part < params.channels.parts; ++part) {
@@ -298,27 +333,30 @@ struct Winograd {
         if (owns_filter) transform_filter(right, channels, columns);
         if (owns_source && column == all_columns.begin) transform_source(left, tiles, channels);
         const bool is_last = part + 1 == params.channels.parts;
-        for (Int point = 0; point < kWinogradPoints; ++point) {
+        // A filter that comes from memory is prefetched between the points.
+        const Int together = owns_filter || kept_filter != nullptr ? 1 : kWinogradPoints;
+        for (Int point = 0; point < kWinogradPoints; point += together) {
           if (owns_filter) {
             prefetch_filter(point, is_last ? 0 : channels.end, channels.size(), is_last ? columns.end : column,
                             columns.size());
           } else if (kept_filter != nullptr) {
             // The kept matrices lie in the order of their use.
-            lookahead.queue(right[point + 1], 1, right.stride);
+            lookahead.clear();
+            lookahead.push(right[point + 1], 1, right.stride);
           }
           multiply<f32>({sums[point],
                          left[point],
-                         {right[point].data, kStrip, channels.size() * kStrip},
+                         {right[point].data, right.row_stride, channels.size() * kStrip},
                          tiles.size(),
                          columns.size(),
                          channels.size(),
                          part > 0,
-                         &lookahead});
+                         &lookahead,
+                         {together, sums.stride, left.stride, right.stride}});
         }
       }
       finish_tiles(sums, tiles, columns);
     }
-    run_epilogue(tiles, all_columns);
   }
 
   JUTE_INLINE Filter<f32> partial(Int part) const {
@@ -326,69 +364,103 @@ struct Winograd {
                       params.columns.extent);
   }
 
-  /// Computes the gradient of one channel's taps over `tiles` directly, for one vector of columns.
-  [[gnu::noinline]] void correlate_directly(f32* taps, Int tap_stride, Range tiles, Int channel, Int column) const {
+  /// Computes the gradient of the taps over `tiles` directly, for a vector of channels and one column, or for one
+  /// channel and a vector of columns.
+  [[gnu::noinline]] void correlate_directly(F32* taps, Range tiles, Int channel, Int column,
+                                            bool along_channels) const {
+    const auto fetch = [](const T* p, bool is_vector) JUTE_LAMBDA { return is_vector ? load(p) : load_one(p); };
     F32 sums[kTaps] = {};
     for (Int tile = tiles.begin; tile < tiles.end; ++tile) {
       const Corner corner = corner_of(tile);
       const Matrix<const T> image{source + (corner.image * params.image_stride) + channel, params.row_stride,
                                   params.pixel_stride};
-      f32 patch[6][6];
+      F32 patch[6][6];
       for (Int i = 0; i < 6; ++i) {
         for (Int j = 0; j < 6; ++j) {
           const Int y = corner.y - params.top_padding + i;
           const Int x = corner.x - params.left_padding + j;
           const bool inside = y >= 0 && y < params.source_height && x >= 0 && x < params.source_width;
-          patch[i][j] = inside ? load_one(image.at(y, x))[0] : 0;
+          patch[i][j] = inside ? fetch(image.at(y, x), along_channels) : F32{};
         }
       }
       F32 parts[kTaps] = {};
       for (Int i = 0; i < min(kWinogradTile, params.target_height - corner.y); ++i) {
         for (Int j = 0; j < min(kWinogradTile, params.target_width - corner.x); ++j) {
-          const F32 upstream = load(target + ((target_row(corner, i) + j) * params.columns.extent) + column);
+          const F32 upstream =
+              fetch(target + ((target_row(corner, i) + j) * target_stride()) + column, !along_channels);
 #pragma unroll
           for (Int tap = 0; tap < kTaps; ++tap) {
-            parts[tap] = fma(F32(patch[i + (tap / 3)][j + (tap % 3)]), upstream, parts[tap]);
+            parts[tap] = fma(patch[i + (tap / 3)][j + (tap % 3)], upstream, parts[tap]);
           }
         }
       }
 #pragma unroll
       for (Int tap = 0; tap < kTaps; ++tap) sums[tap] += parts[tap];
     }
-    for (Int tap = 0; tap < kTaps; ++tap) store(taps + (tap * tap_stride), sums[tap]);
+#pragma unroll
+    for (Int tap = 0; tap < kTaps; ++tap) taps[tap] = sums[tap];
   }
 
-  /// Transforms the sums of kWinogradGrain channels over `tiles` back, into the result or into a partial result.
-  JUTE_INLINE void finish_filter(Points sums, Range tiles, Int channel, Range columns) const {
-    alignas(64) f32 taps[kWinogradGrain * kTaps * kWinogradGrain];
-    const bool is_partial = params.tiles.parts > 1;
-    for (Int column = columns.begin; column < columns.end; column += kWinogradGrain) {
-      const Filter<f32> to = is_partial ? partial(tiles.part).from(channel, column) : by_channel(taps, kWinogradGrain);
-      const Int tap_stride = to.strides.taps[2];
-      for (Int k = 0; k < kWinogradGrain; ++k) {
-        for (Int c = 0; c < kWinogradGrain; c += kLanes) {
-          f32* const first = to.from(k, c).data;
-          winograd::Check check;
-          winograd::transform<6, 3, winograd::points_to_filter>(sums.from(k, column - columns.begin + c).getter(check),
-                                                                [&](Int i, Int j, F32 v) JUTE_LAMBDA {
-                                                                  check.result(v);
-                                                                  store(first + (((3 * i) + j) * tap_stride), v);
-                                                                });
-          if (!check.has_passed()) correlate_directly(first, tap_stride, tiles, channel + k, column + c);
+  /// Computes again the results that have `failed`, in one vector of columns. A column that a ReLU has all but silenced
+  /// fails in many channels, and takes one pass for all of them.
+  [[gnu::noinline]] void redo_failures(const Filter<f32>& to, const Bool* failed, Range tiles, Range channels,
+                                       Int column) const {
+    I32 counts{};
+    for (Int k = 0; k < channels.size(); ++k) counts -= failed[k];
+    const Bool is_frequent = counts > i32{kWinogradGrain / 4};
+    F32 taps[kTaps];
+    for (u32 lanes = lane_bits(is_frequent); lanes != 0; lanes &= lanes - 1) {
+      for (Int k = 0; k < channels.size(); k += kLanes) {
+        const Int first = min(k, channels.size() - kLanes);
+        const Int lane = __builtin_ctz(lanes);
+        correlate_directly(taps, tiles, channels.begin + first, column + lane, true);
+        for (Int i = k; i < first + kLanes; ++i) {
+          for (Int tap = 0; tap < kTaps; ++tap) to.from(i, lane).data[tap * to.strides.taps[2]] = taps[tap][i - first];
         }
       }
-      if (!is_partial) store_filter({to.data, to.strides}, channel, column);
+    }
+    for (Int k = 0; k < channels.size(); ++k) {
+      if (!any(failed[k] & ~is_frequent)) continue;
+      correlate_directly(taps, tiles, channels.begin + k, column, false);
+      for (Int tap = 0; tap < kTaps; ++tap) store(to.from(k, 0).data + (tap * to.strides.taps[2]), taps[tap]);
     }
   }
 
-  JUTE_INLINE void store_filter(const Filter<const f32>& from, Int channel, Int column) const {
-    copy_filter(Filter<T>{filter, params.filter}.from(channel, column), from, params.filter_taps, kWinogradGrain,
-                kWinogradGrain);
+  /// Transforms the sums of at most a grain of channels over `tiles` back, into the result or into a partial result.
+  JUTE_INLINE void finish_filter(Points sums, Range tiles, Range channels, Range columns) const {
+    alignas(64) f32 taps[kWinogradGrain * kTaps * kWinogradGrain];
+    const bool is_partial = params.tiles.parts > 1;
+    for (Int position = columns.begin; position < columns.end; position += kWinogradGrain) {
+      const Int column = column_at(position);
+      const Filter<f32> to =
+          is_partial ? partial(tiles.part).from(channels.begin, column) : by_channel(taps, kWinogradGrain);
+      const Int tap_stride = to.strides.taps[2];
+      for (Int c = 0; c < kWinogradGrain; c += kLanes) {
+        Bool failed[kWinogradGrain];
+        for (Int k = 0; k < channels.size(); ++k) {
+          f32* const first = to.from(k, c).data;
+          winograd::Check check;
+          winograd::transform<6, 3, winograd::points_to_filter>(
+              sums.from(k, position - columns.begin + c).getter(check), [&](Int i, Int j, F32 v) JUTE_LAMBDA {
+                check.result(v);
+                store(first + (((3 * i) + j) * tap_stride), v);
+              });
+          failed[k] = check.failures();
+        }
+        redo_failures(to.from(0, c), failed, tiles, channels, column + c);
+      }
+      if (!is_partial) store_filter({to.data, to.strides}, channels, {0, column, column + kWinogradGrain});
+    }
+  }
+
+  JUTE_INLINE void store_filter(const Filter<const f32>& from, Range channels, Range columns) const {
+    copy_filter(Filter<T>{filter, params.filter}.from(channels.begin, columns.begin), from, params.filter_taps,
+                channels.size(), columns.size());
   }
 
   [[gnu::noinline]] void correlate(Int task, f32* scratch) const {
     const Range channels = take_part(task, params.channels);
-    const Range columns = take_part(task, params.columns);
+    const Range columns = in_grains(take_part(task, params.columns));
     const Range all_tiles = take_part(task, params.tiles);
     const Points left = Points::of(scratch, params.tile_block, padded_stride(channels.size()));
     const Points right = Points::of(scratch + params.right_offset, params.tile_block, columns.size());
@@ -400,33 +472,35 @@ struct Winograd {
       for (Int channel = 0; channel < channels.size(); channel += kWinogradGrain) {
         const Points sums = block(scratch + params.sums_offset, keeps_sums ? channel / kWinogradGrain : 0,
                                   kWinogradGrain, columns.size());
+        const Range grain{0, channels.begin + channel, min(channels.begin + channel + kWinogradGrain, channels.end)};
         for (Int point = 0; point < kWinogradPoints; ++point) {
           if (params.tiles.parts == 1 && tiles.end == all_tiles.end) {
-            prefetch_filter(point, channels.begin + channel, kWinogradGrain, columns.begin, columns.size());
+            prefetch_filter(point, grain.begin, grain.size(), columns.begin, columns.size());
           }
           multiply<f32>({sums[point],
                          left[point].from(0, channel).transposed(),
                          {right[point].data, right.row_stride},
-                         kWinogradGrain,
+                         grain.size(),
                          columns.size(),
                          tiles.size(),
                          tile > all_tiles.begin});
         }
-        if (tiles.end == all_tiles.end) finish_filter(sums, all_tiles, channels.begin + channel, columns);
+        if (tiles.end == all_tiles.end) finish_filter(sums, all_tiles, grain, columns);
       }
     }
   }
 
-  /// Adds up the partial results of the weights' gradient. A task is kWinogradGrain channels.
+  /// Adds up the partial results of the weights' gradient.
   JUTE_INLINE void add_partials(Int task) const {
-    const Int channel = task * kWinogradGrain;
-    const Filter<f32> total = partial(0).from(channel, 0);
+    const Range channels = take_part(task, params.channels);
+    const Range columns = take_part(task, params.columns);
+    const Filter<f32> total = partial(0).from(channels.begin, columns.begin);
     for (Int part = 1; part < params.tiles.parts; ++part) {
-      add_row(total.data, partial(part).from(channel, 0).data, kWinogradGrain * total.strides.channel);
+      const f32* const more = partial(part).from(channels.begin, columns.begin).data;
+      for (Int i = 0; i < channels.size() * total.strides.channel; i += params.columns.extent)
+        add_row(total.data + i, more + i, columns.size());
     }
-    for (Int column = 0; column < params.columns.extent; column += kWinogradGrain) {
-      store_filter({total.data + column, total.strides}, channel, column);
-    }
+    store_filter({total.data, total.strides}, channels, columns);
   }
 };
 

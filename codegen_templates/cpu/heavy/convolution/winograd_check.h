@@ -26,9 +26,10 @@ class Check {
     most_small_lanes_ = max(most_small_lanes_, __builtin_popcount(lane_bits(magnitude < size_ * kSmall)));
   }
 
-  JUTE_INLINE bool has_passed() const {
-    const Bool fails = least_ < size_ * kNoise || second_least_ < size_ * kTiny || !(size_ < kNearOverflow);
-    return 4 * most_small_lanes_ < 3 * kLanes && !any(fails);
+  /// Returns the lanes whose results must be computed again.
+  JUTE_INLINE Bool failures() const {
+    if (4 * most_small_lanes_ >= 3 * kLanes) return Bool(-1);
+    return least_ < size_ * kNoise || second_least_ < size_ * kTiny || !(size_ < kNearOverflow);
   }
 
  private:

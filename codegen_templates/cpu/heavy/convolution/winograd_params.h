@@ -9,7 +9,8 @@ namespace jute::abi {
 constexpr Int kWinogradTile = 4;
 constexpr Int kWinogradPoints = 36;
 
-/// Channels and columns come in multiples of this, which whole vectors fill on every target.
+/// Channels and columns are taken in grains of this many, which whole vectors fill on every target. A last grain that
+/// would be short overlaps the one before, so a task must have at least one whole grain of each.
 constexpr Int kWinogradGrain = 16;
 
 /// What one Call of the kernel does.
@@ -36,6 +37,9 @@ struct WinogradParams {
   FilterStrides filter;
   Int filter_taps[kSpatialAxes];
 
+  /// The number of groups, and the distance between their parts of the workspace.
+  Int groups, group_workspace;
+  /// `channels` and `columns` count those of one group.
   Cut tiles, channels, columns;
   /// For `convolve`, the mode that filled the workspace: `transform_filter` or `transform_source`.
   WinogradMode shared;

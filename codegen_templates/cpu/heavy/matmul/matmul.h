@@ -28,6 +28,8 @@ struct Matmul {
   }
 
  private:
+  static constexpr bool kMayPair = __is_same(T, bf16) && kRegisterBytes == 64 && kLanes == 16;
+
   struct Term {
     const T* left;
     const T* right;
@@ -103,8 +105,13 @@ struct Matmul {
     if (params.right_source == RightSource::in_place) {
       return {reinterpret_cast<const Acc*>(right_of(*terms(), part, k).data), terms()->sizes.right.row};
     }
-    pack_right(scratch, strip_stride_for<T>(count), part, k, count);
-    return {scratch, kTileColumns<T>, strip_stride_for<T>(count)};
+    const Int stride = strip_stride_for<T>(count);
+    pack_right(scratch, stride, part, k, count);
+    if constexpr (kMayPair) {
+      for (Int i = 0; params.pairs_steps != 0 && i * kTileColumns<T> < part.columns.size(); ++i)
+        pair_rows(scratch + (i * stride), count);
+    }
+    return {scratch, kTileColumns<T>, stride};
   }
 
   /// Returns `height` rows and `count` steps of the left operand, packed if the params ask for that.
@@ -119,10 +126,23 @@ struct Matmul {
       pack(packed.at(0, first - k), packed.row_stride, kTileColumns<T>, left_of(term, part, first).from(row, 0), height,
            steps);
     });
+    if constexpr (kMayPair) {
+      for (Int i = 0; params.pairs_steps != 0 && i < height; ++i) pair_columns(packed.at(i, 0), count);
+    }
     return packed;
   }
 
-  /// Queues the block of the right operand that starts at `k` for prefetching. After a task's last block it queues the
+  JUTE_INLINE void multiply_blocks(Product<Acc> product) const {
+    if constexpr (kMayPair) {
+      if (params.pairs_steps != 0) {
+        product.depth = (product.depth + 1) / 2;
+        return multiply<Acc, Steps::paired>(product);
+      }
+    }
+    multiply(product);
+  }
+
+  /// Pushes the block of the right operand that starts at `k` for prefetching. After a task's last block it pushes the
   /// next task's first, since this thread most likely runs that task next.
   JUTE_INLINE void look_ahead(Lookahead& lookahead, Int task, Part part, Int k) const {
     if (k == part.depth.end) {
@@ -131,9 +151,9 @@ struct Matmul {
     }
     if (part.batch == params.batches) return;
     const Int count = min(params.cuts.depth_block, part.depth.end - k);
-    if (packed_right == nullptr) return lookahead.queue(right_of(*terms(), part, k), count, part.columns.size());
-    lookahead.queue(Matrix<Acc>{shared_strips(part) + (k * kTileColumns<T>), shared_stride()},
-                    round_up(part.columns.size(), kTileColumns<T>) / kTileColumns<T>, count * kTileColumns<T>);
+    if (packed_right == nullptr) return lookahead.push(right_of(*terms(), part, k), count, part.columns.size());
+    lookahead.push(Matrix<Acc>{shared_strips(part) + (k * kTileColumns<T>), shared_stride()},
+                   round_up(part.columns.size(), kTileColumns<T>) / kTileColumns<T>, count * kTileColumns<T>);
   }
 
   /// Rounds the sums into the result, unless they were computed in place, and runs the epilogue. Rows count through all
@@ -167,17 +187,23 @@ struct Matmul {
       const Part part = part_for((task * params.small_batches.extent) + batches.begin);
       const Int rows = part.rows.end;
       const Int columns = part.columns.end;
-      Matrix<Acc> sums = Matrix<Acc>{result, columns}.from(part.batch * rows, 0);
-      Matrix<const Acc> left = left_of(*terms(), part, 0);
-      Matrix<const Acc> right = right_of(*terms(), part, 0);
-      for (Int i = 0; i < batches.size(); ++i, sums = sums.from(rows, 0)) {
-        const bool is_packed = params.right_source == RightSource::scratch;
-        if (is_packed) pack(scratch, kWidth<T>, 0, right, part.depth.end, columns);
-        multiply_small(sums, left, is_packed ? Matrix<const Acc>{scratch, kWidth<T>} : right, rows, columns,
-                       part.depth.end);
-        left.data += batch_axes()->left_stride;
-        right.data += batch_axes()->right_stride;
+      const Int depth = part.depth.end;
+      const Matrix<const Acc> right = right_of(*terms(), part, 0);
+      Batch batch{batches.size(), rows * columns, batch_axes()->left_stride, batch_axes()->right_stride};
+      Strips<Acc> strips{right.data, right.row_stride};
+      // A row's last vector may reach past the row's end, but not past the last matrix.
+      const Int beyond = (params.small_batches.extent - batches.end) * batch.right_stride;
+      if (params.right_source == RightSource::scratch || beyond < (-columns & (kWidth<T> - 1))) {
+        strips = {scratch, round_up(columns, kWidth<T>)};
+        batch.right_stride = depth * strips.row_stride;
+        for (Int i = 0; i < batch.count; ++i) {
+          pack<T>(scratch + (i * batch.right_stride), strips.row_stride, kTileColumns<T>,
+                  {right.data + (i * batch_axes()->right_stride), right.row_stride, right.column_stride}, depth,
+                  columns);
+        }
       }
+      const Matrix<Acc> sums = Matrix<Acc>{result, columns}.from(part.batch * rows, 0);
+      multiply<Acc>({sums, left_of(*terms(), part, 0), strips, rows, columns, depth, false, nullptr, batch});
       epilogue()(part.batch * rows, (part.batch + batches.size()) * rows, 0, columns);
     }
   }
@@ -199,16 +225,24 @@ struct Matmul {
     }
     if (params.mode != Mode::tiles) clear_matrix(sums, rows.size(), columns.size());
 
-    Lookahead lookahead;
+    Lookahead lookahead(rows.size());
+    // What is fetched sooner would leave the cache again before it is needed.
+    const Int row_to_look_ahead =
+        params.looks_ahead != 0 ? max((rows.size() / cuts.row_block) - 3, 0) * cuts.row_block : -1;
     for (Int k = depth.begin; k < depth.end; k += cuts.depth_block) {
       const Int count = min(cuts.depth_block, depth.end - k);
       const Strips<Acc> strips = right_block(part, k, count, scratch);
-      if (params.looks_ahead != 0) look_ahead(lookahead, task, part, k + count);
+      lookahead.clear();
       for (Int row = 0; row < rows.size(); row += cuts.row_block) {
         const Int height = min(cuts.row_block, rows.size() - row);
         const Matrix<const Acc> block = left_block(part, row, height, k, count, scratch);
         if (params.mode == Mode::tiles) {
-          multiply<Acc>({sums.from(row, 0), block, strips, height, columns.size(), count, k > depth.begin, &lookahead});
+          if (row == row_to_look_ahead) look_ahead(lookahead, task, part, k + count);
+          if (params.packs_left != 0 && params.terms == 1 && height < rows.size() - row) {
+            lookahead.push(left_of(*terms(), part, k).from(row + height, 0), height, count);
+          }
+          multiply_blocks(
+              {sums.from(row, 0), block, strips, height, columns.size(), count, k > depth.begin, &lookahead});
         } else {
           const auto multiply_few_rows = params.mode == Mode::add_rows ? add_rows<T> : dot_rows<T>;
           multiply_few_rows(sums.from(row, 0), block, right_of(*terms(), part, k), height, columns.size(), count);

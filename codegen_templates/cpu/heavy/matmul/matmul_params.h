@@ -22,7 +22,7 @@ enum class MatmulMode : Int {
   /// Multiplies few rows by the unpacked right operand, which is dense along its rows or along its columns.
   add_rows,
   dot_rows,
-  /// Multiplies many small matrices whose rows each fit in a vector. A task is a part of the innermost batch axis.
+  /// Multiplies many small matrices, each in one block. A task is a part of the innermost batch axis.
   small_matrices,
   /// Adds the partial sums, if the depth was cut. A task is one row.
   add_partials,
@@ -46,6 +46,8 @@ struct MatmulParams {
   RightSource right_source;
   /// Whether the next block of the right operand is prefetched during the work on the current one.
   Int looks_ahead;
+  /// Whether the tiles take two steps of bfloat16 at a time.
+  Int pairs_steps;
   /// Whether a product with one column is computed as its transpose, which has the same layout in memory.
   Int transposed;
   /// Offsets into the scratch, in elements. The packed right operand is at 0.
