@@ -6,6 +6,8 @@ the tensors and numbers that the call uses, and guards check that all else is as
 results, and repeat the assignments.
 """
 
+import operator
+import weakref
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -54,6 +56,11 @@ class ScriptWriter:
 
     def guard_equal(self, slot: int, value: Any) -> None:
         self._guards.append((slot, Check.equal, self.constant(value)))
+
+    def guard_identity(self, slot: int, value: Any) -> None:
+        """The script holds `value` weakly if it can, or it would keep a dropped model's weights alive."""
+        same = self.call(weakref.ref(value)) if type(value).__weakrefoffset__ else self.constant(value)
+        self.guard_equal(self.call(operator.is_, slot, same), True)
 
     def guard_type(self, slot: int, value: Any) -> None:
         self._guards.append((slot, Check.type, self.constant(type(value))))

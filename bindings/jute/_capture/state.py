@@ -238,9 +238,10 @@ class State:
         elif isinstance(value, FunctionType):
             self._visit_function(value, slot, path)
         elif parts := _parts_of(value):
+            is_cell = isinstance(value, CellType)  # Its path names the variable already.
             for name in parts:
                 self._visit_place(
-                    Place(value, slot, name, True, f"{path}.{name}"), may_lend=isinstance(value, CellType)
+                    Place(value, slot, name, True, path if is_cell else f"{path}.{name}"), may_lend=is_cell
                 )
         elif isinstance(value, np.ndarray) and is_argument:
             raise TypeError(f"capture: {path} is an ndarray; pass a tensor, such as jt.array of it")
@@ -261,7 +262,7 @@ class State:
         else:
             # Any object of its class will do as an argument, if it has equal attributes.
             if not is_argument or isinstance(value, type | ModuleType) or not _attributes_of(value):
-                self._script.guard_equal(self._script.call(operator.is_, slot, self._script.constant(value)), True)
+                self._script.guard_identity(slot, value)
             if not _attributes_of(value) and outside.may_hide_state(value):
                 self.unfollowed[id(value)] = path
             if isinstance(value, operator.attrgetter | operator.methodcaller):

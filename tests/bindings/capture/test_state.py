@@ -230,6 +230,24 @@ def test_a_training_step_replays_on_a_gpu(matches_cpu):
     matches_cpu(program, rtol=1e-3, atol=1e-4)
 
 
+def test_a_captured_method_keeps_no_dropped_model_alive():
+    class Model(jt.Module):
+        def __init__(self, factor):
+            self.layer = jt.nn.PReLU(init_=factor)
+
+        @jt.capture
+        def execute(self, x):
+            return self.layer(x)
+
+    for factor in 2, 3:
+        model = Model(factor)
+        assert [model(-jt.ones(1)).item() for _ in range(3)] == [-factor] * 3
+        weight = weakref.ref(model.layer.weight)
+        del model
+        gc.collect()
+        assert weight() is None
+
+
 def test_a_finalizer_is_not_taken_for_a_part_of_the_call():
     class Garbage:
         def __del__(self):
