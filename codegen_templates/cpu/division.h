@@ -6,8 +6,16 @@
 
 namespace jute::kernel {
 
-JUTE_BINARY_ROUTINE(fmod, f32)
+extern "C" BinaryRoutine<f32> jute_fmod_f32;
 JUTE_BINARY_ROUTINE(fmod, f64)
+
+/// In float64, a quotient under 2^28 has the right whole part, and the product of that with `b` is exact.
+JUTE_INLINE F32 fmod(F32 a, F32 b) {
+  const F64 x = __builtin_convertvector(a, F64), y = __builtin_convertvector(b, F64);
+  const F32 rest = __builtin_convertvector(x - (__builtin_elementwise_trunc(x / y) * y), F32);
+  const Bool is_usual = __builtin_elementwise_abs(a) < __builtin_elementwise_abs(b) * 0x1p28F && rest == rest;
+  return or_library(is_usual, __builtin_elementwise_copysign(rest, a), jute_fmod_f32, a, b);
+}
 
 /// Returns the floor of a / b, for a divisor that is neither 0 nor -1. Processors have vector division only for floats,
 /// and a float quotient with spare bits has the right floor.

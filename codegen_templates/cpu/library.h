@@ -4,13 +4,11 @@
 #include "codegen_templates/cpu/call.h"
 
 #define JUTE_UNARY_ROUTINES(name) JUTE_UNARY_ROUTINE(name, f32) JUTE_UNARY_ROUTINE(name, f64)
-#define JUTE_BINARY_ROUTINES(name) JUTE_BINARY_ROUTINE(name, f32) JUTE_BINARY_ROUTINE(name, f64)
 
 namespace jute::kernel {
 
 JUTE_UNARY_ROUTINES(asin)
 JUTE_UNARY_ROUTINES(acos)
-JUTE_UNARY_ROUTINES(atan)
 JUTE_UNARY_ROUTINES(sinh)
 JUTE_UNARY_ROUTINES(cosh)
 JUTE_UNARY_ROUTINES(asinh)
@@ -19,6 +17,5 @@ JUTE_UNARY_ROUTINES(atanh)
 JUTE_UNARY_ROUTINES(erfc)
 JUTE_UNARY_ROUTINES(cbrt)
 JUTE_UNARY_ROUTINES(lgamma)
-JUTE_BINARY_ROUTINES(atan2)
 
 }  // namespace jute::kernel

@@ -1,4 +1,4 @@
-/// Sine, cosine and tangent. Huge arguments go to the library.
+/// Sine, cosine, tangent and its inverse. Huge arguments go to the library.
 #pragma once
 
 #include "codegen_templates/cpu/wide.h"
@@ -20,6 +20,7 @@ JUTE_INLINE F64 wide_sine(F64 x) {
 
 extern "C" UnaryRoutine<f32> jute_sin_f32, jute_cos_f32, jute_tan_f32;
 extern "C" UnaryRoutine<f64> jute_sin_f64, jute_cos_f64;
+extern "C" BinaryRoutine<f32> jute_atan2_f32;
 
 JUTE_INLINE F32 sin(F32 x) {
   return or_library(__builtin_elementwise_abs(x) < 0x1p20F, narrow(wide_sine<0>(widen(x))), jute_sin_f32, x);
@@ -33,6 +34,19 @@ JUTE_INLINE F32 tan(F32 x) {
   const F32 result = narrow(wide_sine<0>(widen(x)) / wide_sine<1>(widen(x)));
   return or_library(__builtin_elementwise_abs(x) < 0x1p20F, result, jute_tan_f32, x);
 }
+
+JUTE_INLINE F32 atan2(F32 y, F32 x) {
+  constexpr f64 kPi = 3.141592653589793;
+  const F32 a = __builtin_elementwise_abs(y), b = __builtin_elementwise_abs(x);
+  const F64 t = widen(a < b ? a : b) / widen(a < b ? b : a);
+  F64 angle = t * polynomial(t * t, 0.9999999973, -0.3333327779, 0.1999811347, -0.1426039479, 0.1093423498,
+                             -0.083550684, 0.0571784563, -0.0304383111, 0.0105330821, -0.0017111374);
+  angle = select(a < b, angle, (kPi / 2) - angle);
+  const F32 result = __builtin_elementwise_copysign(narrow(select(x < 0.0F, kPi - angle, angle)), y);
+  return or_library(a + b > 0.0F && a + b < 0x1p127F, result, jute_atan2_f32, y, x);
+}
+
+JUTE_INLINE F32 atan(F32 x) { return atan2(x, F32(1.0F)); }
 
 /// Returns sin(x + kQuarters * pi/2) within 1 ULP.
 template <int kQuarters>
@@ -64,5 +78,7 @@ JUTE_INLINE F64 sine(F64 x, UnaryRoutine<f64>* routine) {
 JUTE_INLINE F64 sin(F64 x) { return sine<0>(x, jute_sin_f64); }
 JUTE_INLINE F64 cos(F64 x) { return sine<1>(x, jute_cos_f64); }
 JUTE_UNARY_ROUTINE(tan, f64)
+JUTE_UNARY_ROUTINE(atan, f64)
+JUTE_BINARY_ROUTINE(atan2, f64)
 
 }  // namespace jute::kernel

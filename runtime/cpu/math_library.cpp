@@ -6,7 +6,7 @@
 #include <numbers>
 #include <vector>
 
-#include "jit/cpu/target.h"
+#include "runtime/cpu/kernel_store.h"
 #include "runtime/cpu/math_library_routines.h"
 
 namespace jute {
@@ -37,10 +37,11 @@ void erfinv_routine(double* result, const double* x, std::int64_t count) {
   for (std::int64_t i = 0; i < count; ++i) result[i] = inverse_erf(x[i]);
 }
 
+/// The vectors are as wide as the kernels' own. A wider one would be padded at every call.
 std::span<const KernelSymbol> sleef_symbols() {
 #if defined(__x86_64__)
-  if (jit::host_isa() == jit::Isa::x86_64_v4) return avx512_sleef_symbols();
-  if (jit::host_isa() == jit::Isa::x86_64_v3) return avx2_sleef_symbols();
+  if (cpu_isa() == jit::Isa::x86_64_v4) return avx512_sleef_symbols();
+  if (cpu_isa() == jit::Isa::x86_64_v3) return avx2_sleef_symbols();
 #endif
   static const KernelSymbol symbols[] = {JUTE_SLEEF_SYMBOLS(f4, d2)};
   return symbols;

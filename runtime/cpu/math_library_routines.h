@@ -32,17 +32,16 @@ static void sleef_routine(T* result, const Operands*... operands, std::int64_t c
     };
     const Vector y = kVector(fetch(operands)...);
     std::memcpy(result + start, &y, bytes);
+    // SLEEF gives up on some huge arguments (of sinh, asinh, log1p and fmod, say), always with an infinity or NaN.
+    const Vector zeros{}, zero_if_finite = y - y;                         // NOLINT(misc-redundant-expression)
+    if (std::memcmp(&zero_if_finite, &zeros, sizeof zeros) == 0) return;  // NOLINT(*-memory-comparison)
+    for (std::size_t i = start; i < start + (bytes / sizeof(T)); ++i) {
+      if (!__builtin_isfinite(result[i])) result[i] = static_cast<T>(kScalar(operands[i]...));
+    }
   };
   std::int64_t done = 0;
   for (; done + kWidth <= count; done += kWidth) apply(done, sizeof(Vector));
   if (done < count) apply(done, (count - done) * sizeof(T));
-
-  // SLEEF gives up on some huge arguments (of sinh, asinh, log1p and fmod, say), always with an infinity or NaN.
-  int failures = 0;
-  for (std::int64_t i = 0; i < count; ++i) failures += __builtin_isfinite(result[i]) ? 0 : 1;
-  for (std::int64_t i = 0; i < count && failures > 0; ++i) {
-    if (!__builtin_isfinite(result[i])) result[i] = static_cast<T>(kScalar(operands[i]...));
-  }
 }
 
 template <auto kVector, double (*kScalar)(double), class T>
@@ -67,7 +66,7 @@ static KernelSymbol sleef_symbol(const char* name) {
       JUTE_SLEEF_BOTH(expm1, _u10, f, d), JUTE_SLEEF_BOTH(log1p, _u10, f, d), JUTE_SLEEF_BOTH(log2, _u10, f, d),  \
       JUTE_SLEEF_BOTH(log10, _u10, f, d), JUTE_SLEEF_BOTH(sin, _u10, f, d), JUTE_SLEEF_BOTH(cos, _u10, f, d),     \
       JUTE_SLEEF_BOTH(tan, _u10, f, d), JUTE_SLEEF_BOTH(asin, _u10, f, d), JUTE_SLEEF_BOTH(acos, _u10, f, d),     \
-      JUTE_SLEEF_BOTH(atan, _u10, f, d), JUTE_SLEEF_BOTH(sinh, _u10, f, d), JUTE_SLEEF_BOTH(cosh, _u10, f, d),    \
+      JUTE_SLEEF_F64(atan, _u10, d), JUTE_SLEEF_BOTH(sinh, _u10, f, d), JUTE_SLEEF_BOTH(cosh, _u10, f, d),        \
       JUTE_SLEEF_BOTH(asinh, _u10, f, d), JUTE_SLEEF_BOTH(acosh, _u10, f, d), JUTE_SLEEF_BOTH(atanh, _u10, f, d), \
       JUTE_SLEEF_BOTH(atan2, _u10, f, d), JUTE_SLEEF_BOTH(pow, _u10, f, d), JUTE_SLEEF_BOTH(fmod, , f, d),        \
       JUTE_SLEEF_BOTH(erfc, _u15, f, d), JUTE_SLEEF_BOTH(cbrt, _u10, f, d), JUTE_SLEEF_BOTH(lgamma, _u10, f, d),  \

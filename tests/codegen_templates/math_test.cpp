@@ -47,9 +47,9 @@ void check_errors(const std::vector<Function>& functions, const std::vector<T>& 
   std::vector<std::string> expressions;
   expressions.reserve(functions.size());
   for (const Function& function : functions) expressions.push_back(function.expression);
-  const auto results =
-      evaluate<T>({"exp", "log", "tanh", "erf", "sigmoid", "wide", "sine", "hypot", "library", "pow", "rounding"},
-                  expressions, x, y, target);
+  const auto results = evaluate<T>(
+      {"exp", "log", "tanh", "erf", "sigmoid", "wide", "sine", "hypot", "library", "pow", "rounding", "division"},
+      expressions, x, y, target);
   for (std::size_t f = 0; f < functions.size(); ++f) {
     double worst = 0;
     std::size_t place = 0;
@@ -89,9 +89,10 @@ TEST_CASE("the functions that are worked in float64 are within 1 ULP", "[prelude
   const Function root{"pow(x, F32(0.3F))", [](long double x, long double) { return std::pow(x, 0.3F); }, 1};
   const Function of_zero{"pow(F32{}, x)", [](long double x, long double) { return std::pow(0.0L, x); }, 1};
   for (const jit::CpuTarget& target : runnable_targets()) {
-    check_errors({UNARY(sin, 1), UNARY(cos, 1), UNARY(tan, 1), UNARY(expm1, 1), UNARY(log1p, 1), UNARY(log2, 1),
-                  UNARY(log10, 1), BINARY(hypot, 1), power, root, of_zero},
-                 samples<float>(10000), target);
+    check_errors(
+        {UNARY(sin, 1), UNARY(cos, 1), UNARY(tan, 1), UNARY(expm1, 1), UNARY(log1p, 1), UNARY(log2, 1), UNARY(log10, 1),
+         UNARY(atan, 1), BINARY(atan2, 1), BINARY(fmod, 0), BINARY(hypot, 1), power, root, of_zero},
+        samples<float>(10000), target);
   }
 }
 
