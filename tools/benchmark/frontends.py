@@ -69,6 +69,10 @@ class JittorApi:
     def permute(self, x: Tensor, axes: Axes) -> Tensor:
         return x.permute(axes)
 
+    def dense(self, x: Tensor) -> Tensor:
+        """Returns x in row-major order, in which only PyTorch's results may not be."""
+        return x
+
     def softmax(self, x: Tensor) -> Tensor:
         return self.nn.softmax(x, dim=-1)
 
@@ -209,6 +213,9 @@ class Torch:
     def permute(self, x: Tensor, axes: Axes) -> Tensor:
         return x.permute(axes)
 
+    def dense(self, x: Tensor) -> Tensor:
+        return x.contiguous()
+
     def softmax(self, x: Tensor) -> Tensor:
         return self.F.softmax(x, dim=-1)
 
@@ -337,6 +344,9 @@ class Jax:
 
     def permute(self, x: Tensor, axes: Axes) -> Tensor:
         return x.transpose(axes)
+
+    def dense(self, x: Tensor) -> Tensor:
+        return x
 
     def softmax(self, x: Tensor) -> Tensor:
         return self.jax.nn.softmax(x, axis=-1)
