@@ -23,6 +23,17 @@ std::string describe_kernel(const Program& program, const Roots& roots, const Fu
   return text;
 }
 
+/// Says how the largest part of a Step is shared among a pool's threads. A GPU's Calls have no such estimate.
+std::string describe_tasks(const Step& step) {
+  std::int64_t work = 0, tasks = 0;
+  for (const Call& call : step.calls) {
+    if (step.in_sequence && call.work <= work) continue;
+    work = call.work + (step.in_sequence ? 0 : work);
+    tasks = call.grid.tiles() + (step.in_sequence ? 0 : tasks);
+  }
+  return work == 0 ? "" : fmt::format("// Its tasks: {}, with about {} vector instructions in all.\n", tasks, work);
+}
+
 }  // namespace
 
 std::string describe(const Program& recorded, const Lowering& lowering, std::string_view target, Depth depth) {
@@ -38,6 +49,8 @@ std::string describe(const Program& recorded, const Lowering& lowering, std::str
     for (const std::size_t number : lowering.kernels[launch]) {
       text += describe_kernel(program, lowering.fusion.roots, lowering.fusion.kernels[number], depth);
     }
+    const Step& step = lowering.plan.steps[launch];
+    text += describe_tasks(step);
     const auto show = [&](const std::string& source) {
       const auto [shown, is_new] = first_shown.emplace(source, launch);
       if (is_new) text += source;
@@ -46,7 +59,6 @@ std::string describe(const Program& recorded, const Lowering& lowering, std::str
       }
     };
     // Calls that are not in sequence share a launch, and so have one source.
-    const Step& step = lowering.plan.steps[launch];
     for (const Call& call : std::span(step.calls).first(step.in_sequence ? step.calls.size() : 1)) show(call.source);
     show(step.epilogue);
   }

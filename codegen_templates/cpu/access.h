@@ -108,8 +108,38 @@ JUTE_INLINE Vector<T, N> read_live(const T* p, Vector<i32, N> live) {
 
 #endif
 
-/// Writes the first `count` lanes, for 0 <= count < N, with one store for each set bit of the count. AVX2's masked
-/// store would take dozens of micro-operations on AMD's processors.
+/// Writes the first `count` lanes, for 0 <= count < N, with one store for each set bit of the count.
+template <class T, int N>
+JUTE_INLINE void write_pieces(T* p, Vector<T, N> v, Int count) {
+  auto rest = v.lo;
+  if ((count & (N / 2)) != 0) {
+    write(p, rest);
+    p += N / 2;
+    rest = v.hi;
+  }
+  if constexpr (N > 2) write_pieces(p, rest, count);
+}
+
+/// Reads the same pieces, and gives 0 in the other lanes. Unlike a masked load, it need not wait until an earlier store
+/// to these or to neighbouring elements has reached the cache.
+template <int N, class T>
+JUTE_INLINE Vector<T, N> read_pieces(const T* p, Int count) {
+  if constexpr (N == 2) {
+    return Vector<T, 2>{(count & 1) != 0 ? *p : T{}, T{}};
+  } else {
+    const Int half = count & (N / 2);
+    Vector<T, N> v{};
+    v.lo = read_pieces<N / 2>(p + half, count);
+    if (half != 0) {
+      v.hi = v.lo;
+      v.lo = read<Vector<T, N / 2>>(p);
+    }
+    return v;
+  }
+}
+
+/// Like write_pieces, by the quickest way. AVX2's masked store would take dozens of micro-operations on AMD's
+/// processors.
 template <class T, int N>
 JUTE_INLINE void write_part(T* p, Vector<T, N> v, Int count) {
 #if defined(__AVX512F__)
@@ -125,13 +155,7 @@ JUTE_INLINE void write_part(T* p, Vector<T, N> v, Int count) {
                                              (1U << count) - 1);
   }
 #endif
-  auto rest = v.lo;
-  if ((count & (N / 2)) != 0) {
-    write(p, rest);
-    p += N / 2;
-    rest = v.hi;
-  }
-  if constexpr (N > 2) write_part(p, rest, count);
+  write_pieces(p, v, count);
 }
 
 /// Writes the first `count` lanes. The count may exceed N, but may not be negative.

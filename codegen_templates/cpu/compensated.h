@@ -73,19 +73,18 @@ class Compensation {
 
   /// Adds `terms` to the first `count` consecutive cells, or to a whole vector of them.
   JUTE_INLINE void add(f32* cells, F32 terms, Int count) const {
-    const Bool live = first_lanes(count);
-    const F32 totals = load(cells, live);
+    const F32 totals = load_cells(cells, count);
     // One term can be small by chance. If most lanes' terms are small, their cells have had many terms.
-    const u32 nonzero = lane_bits(live & (terms != 0.0F));
+    const u32 nonzero = lane_bits(first_lanes(count) & (terms != 0.0F));
     const u32 small = nonzero & lane_bits(abs(terms) * kOutgrownRow < abs(totals));
     if (2 * __builtin_popcount(small) <= __builtin_popcount(nonzero)) {
-      return store_first(cells, totals + terms, count);
+      return store_cells(cells, totals + terms, count);
     }
     errors_of(cells + min(count, kLanes) - 1);
     f32* const errors = errors_of(cells);
-    F32 carried = load(errors, live);
-    store_first(cells, sum_with(totals, terms, carried), count);
-    store_first(errors, carried, count);
+    F32 carried = load_cells(errors, count);
+    store_cells(cells, sum_with(totals, terms, carried), count);
+    store_cells(errors, carried, count);
   }
 
   /// Adds each live lane of `terms` to the cell at that lane's offset, in the order of the lanes.

@@ -73,6 +73,23 @@ JUTE_INLINE void store_first(T* p, V v, Int count) {
   write_first(reinterpret_cast<Bits<T>*>(p), Format<T>::encode(v), count);
 }
 
+/// These two serve a scatter, which may soon come back to the same elements. The count may exceed kLanes.
+template <class T>
+JUTE_INLINE auto load_cells(const T* p, Int count) {
+  return count >= kLanes ? load(p) : Format<T>::decode(read_pieces<kLanes>(reinterpret_cast<const Bits<T>*>(p), count));
+}
+
+template <class T, class V>
+JUTE_INLINE void store_cells(T* p, V v, Int count) {
+  count >= kLanes ? store(p, v) : write_pieces(reinterpret_cast<Bits<T>*>(p), Format<T>::encode(v), count);
+}
+
+/// Appends `first` plus the number of each true lane to `list`, which has `count` entries. Returns the new count.
+JUTE_INLINE Int append_lanes(Int* list, Int count, Int first, Bool chosen) {
+  for (u32 bits = lane_bits(chosen); bits != 0; bits &= bits - 1) list[count++] = first + __builtin_ctz(bits);
+  return count;
+}
+
 /// Stores lane 0.
 template <class T, class V>
 JUTE_INLINE void store_one(T* p, V v) {
@@ -91,13 +108,28 @@ JUTE_INLINE void stream(T* p, V v) {
   }
 }
 
+/// The address need not be valid.
+JUTE_INLINE void prefetch(const void* p) { __builtin_prefetch(p); }
+
+/// The hardware does not prefetch far enough ahead of stores, and not at all for masked ones.
+JUTE_INLINE void prefetch_ahead_of_store(const void* p) { prefetch(static_cast<const char*>(p) + 4096); }
+
+/// These two store a result, which the kernel does not read again.
 template <class T, class V>
 JUTE_INLINE void store(T* p, V v, Int bypass_cache) {
   if (bypass_cache != 0) {
     stream(p, v);
   } else {
+    prefetch_ahead_of_store(p);
     store(p, v);
   }
+}
+
+template <class T, class V>
+JUTE_INLINE void store_first(T* p, V v, Int count, Int bypass_cache) {
+  if (count >= kLanes) return store(p, v, bypass_cache);
+  prefetch_ahead_of_store(p);
+  write_part(reinterpret_cast<Bits<T>*>(p), Format<T>::encode(v), count);
 }
 
 /// Makes non-temporal stores visible to other threads.
@@ -108,8 +140,5 @@ JUTE_INLINE void finish_streaming() {
   __atomic_thread_fence(__ATOMIC_RELEASE);
 #endif
 }
-
-/// The address need not be valid.
-JUTE_INLINE void prefetch(const void* p) { __builtin_prefetch(p); }
 
 }  // namespace jute::kernel

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "jit/cpu/tiling.h"
+#include "jit/cpu/transposed_blocks.h"
 #include "jit/passes/fusion/form_kernel.h"
 #include "jit/plan/plan.h"
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "jit/cpu/arrangement.h"
 #include "jit/cpu/compensation.h"
-#include "jit/cpu/field_copy.h"
 #include "jit/cpu/nest_emitter.h"
 #include "jit/cpu/schedule.h"
 #include "jit/cpu/tiling.h"
@@ -31,12 +31,13 @@ std::string source_of(const Loops& loops, bool has_exact_halves) {
 /// are not in their own memory.
 class KernelEmitter {
  public:
-  KernelEmitter(const Program& program, FusedKernel kernel, const CpuTarget& target, int threads)
+  KernelEmitter(const Program& program, Arrangement arrangement, const CpuTarget& target, int threads)
       : program_(program),
-        kernel_(std::move(kernel)),
         lanes_(target.lanes),
-        field_copies_(plan_field_copies(program, kernel_, lanes_)),
-        schedule_(schedule_kernel(program, kernel_, target, threads)) {}
+        schedule_(schedule_kernel(program, arrangement, target, threads)),
+        kernel_(std::move(arrangement.kernel)),
+        field_copies_(std::move(arrangement.field_copies)),
+        blocks_(std::move(arrangement.blocks).value_or(TransposedBlocks{})) {}
 
   Step emit() && {
     builder_.need("memory");
@@ -47,11 +48,13 @@ class KernelEmitter {
     for (std::size_t position = 0; position < kernel_.nests.size(); ++position) {
       const NestSchedule& loops = schedule_.nests[position];
       add_partials(kernel_.nests[position].nest, loops);
+      memory_.cuts_cache_lines |= loops.cut_axis == loops.vector_axis &&
+                                  std::ranges::any_of(loops.cuts, [](std::int64_t cut) { return cut % 16 != 0; });
       scratch_bytes_ = std::max(scratch_bytes_, scratch_bytes_of(loops));
     }
 
     if (kernel_.planes > 1) {
-      builder_.for_loop("plane", columns.begin, columns.end, literal(1), {},
+      builder_.for_loop("plane", columns.begin, columns.end, literal(1), LoopBuilder::kEveryAxis,
                         [&](const Code& plane) { emit_blocks(rows, {plane, code("{0} + 1", plane)}); });
     } else if (schedule_.has_blocks) {
       emit_blocks(rows, columns);
@@ -146,8 +149,37 @@ class KernelEmitter {
       const Span block{row, builder_.define("Int", "end", code("min({0} + {1}, {2})", row, length, rows.end))};
       const Code continues = builder_.define("bool", "continues", code("{0} != {1}", row, rows.begin));
       for (const Local& local : kernel_.locals) add_local(local, columns.begin, row, continues);
+      for (const TransposedBlock& held : blocks_.values) {
+        const Code room = take_scratch(held.value, held.fields * blocks_.pitch());
+        const std::string type = pointer_type(held.value);
+        memory_.origins[held.value] = builder_.define(type, "fields", code("(" + type + "){0} - {1}", room, row));
+        if (held.is_read) transpose(held, columns.begin, block);
+      }
       emit_nests(block, columns, continues);
+      for (const TransposedBlock& held : blocks_.values) {
+        if (held.is_written) transpose(held, columns.begin, block);
+      }
     });
+  }
+
+  Code take_scratch(ValueId value, std::int64_t elements) {
+    const std::int64_t bytes = round_up(elements * size_of(program_[value].dtype), kCacheLineBytes);
+    const std::int64_t offset = std::exchange(scratch_bytes_, scratch_bytes_ + bytes);
+    return builder_.define("char*", "room", code("scratch + {0}", builder_.size(offset)));
+  }
+
+  /// Copies a block of rows from a value's memory to the scratch, or back.
+  void transpose(const TransposedBlock& held, const Code& plane, const Span& block) {
+    const KernelMemory own;
+    PointEmitter points(builder_, program_, kernel_.nests[0].nest, own, schedule_.nests[0].vector_axis, lanes_);
+    if (kernel_.planes > 1) points.set_coordinate(0, plane);
+    builder_.need("transpose");
+    const Code fields = code(held.is_read ? "{0} + {1}" : "(const " + pointer_type(held.value) + "){0} + {1}",
+                             memory_.origins[held.value], block.begin);
+    const Code stride = builder_.size(held.stride);
+    builder_.run(code("transpose_rows({0}, {1}, {2} + {3} * {4}, {4}, {5}, {6} - {3})", fields,
+                      builder_.size(blocks_.pitch()), points.address(held.value, held.corner, held.is_written),
+                      block.begin, stride, builder_.size(held.fields), block.end));
   }
 
   /// Changes a local's addresses so that each of its slices is only a block long, and returns the distance between
@@ -165,11 +197,10 @@ class KernelEmitter {
     const std::int64_t row_bytes = local.row_elements * size_of(program_[local.value].dtype);
     const std::int64_t overlap = local.halo.high - local.halo.low;
     const std::string type = pointer_type(local.value);
-    const Code room = builder_.define("char*", "room", code("scratch + {0}", builder_.size(scratch_bytes_)));
     std::int64_t elements = (schedule_.block_rows + overlap) * local.row_elements;
     std::int64_t plane_elements = program_[local.value].shape.numel() / kernel_.planes;
     if (local.slices > 1) plane_elements = elements = local.slices * close_up_slices(local);
-    scratch_bytes_ += round_up(elements * size_of(program_[local.value].dtype), kCacheLineBytes);
+    const Code room = take_scratch(local.value, elements);
 
     Code first_row = row;
     if (local.halo != Range{0, 0}) {
@@ -213,10 +244,11 @@ class KernelEmitter {
   }
 
   const Program& program_;
-  FusedKernel kernel_;
   const int lanes_;
-  const std::vector<FieldCopy> field_copies_;
   const Schedule schedule_;
+  FusedKernel kernel_;
+  const std::vector<FieldCopy> field_copies_;
+  const TransposedBlocks blocks_;
   LoopBuilder builder_;
   KernelMemory memory_;
   std::int64_t scratch_bytes_ = 0;
@@ -226,7 +258,7 @@ class KernelEmitter {
 }  // namespace
 
 Step emit_kernel(const Program& program, const FusedKernel& kernel, const CpuTarget& target, int threads) {
-  return KernelEmitter(program, kernel, target, threads).emit();
+  return KernelEmitter(program, arrange(program, kernel, target.lanes), target, threads).emit();
 }
 
 }  // namespace jute::jit

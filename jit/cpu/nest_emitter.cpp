@@ -14,7 +14,8 @@ namespace {
 
 /// The terms that one accumulator takes before it is added to the total.
 constexpr int kTermsPerBlock = 64;
-constexpr std::int64_t kTransposeBytes = kTransposeRows * kTransposeColumns * 8;
+constexpr std::int64_t kTransposePitch = pitch_for(kTransposeColumns);
+constexpr std::int64_t kTransposeBytes = kTransposeRows * kTransposePitch * 8;
 /// How many coordinates `owned_scatter` filters at a time.
 constexpr std::int64_t kOwnedBlock = 512;
 
@@ -37,6 +38,7 @@ class NestEmitter {
 
   void emit() {
     for (const auto& [load, elements] : schedule_.prefetches) points_.prefetch_beyond(load, builder_.size(elements));
+    for (const int axis : schedule_.inner) points_.note_inner_loop(axis);
     const std::span<const int> outer = schedule_.outer;
     if (!schedule_.transposed.empty()) {
       loops(outer.first(outer.size() - 1), [&] { transposed_tiles(outer.back()); });
@@ -49,7 +51,7 @@ class NestEmitter {
     } else {
       loops(outer, [&] {
         vector_loop(span_of(axis_), [&] {
-          schedule_.reduced.empty() ? unrolled_points() : loops(schedule_.unrolled, [&] { reduce_in_lanes(); });
+          schedule_.reduced.empty() ? inner_points() : loops(schedule_.inner, [&] { reduce_in_lanes(); });
         });
       });
     }
@@ -65,9 +67,30 @@ class NestEmitter {
     return {literal(0), is_exact ? literal(nest_.extents[axis]) : builder_.size(nest_.extents[axis])};
   }
 
-  void loop(int axis, const Span& span, const Body& body) {
-    builder_.for_loop("j", span.begin, span.end, literal(1), Axes::only(axis),
-                      [&](const Code& counter) { at_coordinate(axis, counter, body); });
+  /// Calls `body` with each piece of `span` between the joints along `axis`. There, the points know which part they
+  /// belong to.
+  void pieces(int axis, const Span& span, const std::function<void(const Span&)>& body) {
+    if (axis != schedule_.cut_axis) return body(span);
+    const auto size = [&](std::int64_t cut) { return nest_.is_tiny(axis) ? literal(cut) : builder_.size(cut); };
+    for (std::size_t next = 1; next < schedule_.cuts.size(); ++next) {
+      const Range piece{schedule_.cuts[next - 1], schedule_.cuts[next] - 1};
+      for (ExprId id = 0; id < std::ssize(nest_.exprs); ++id) {
+        const std::optional<Range> part = holds_along(nest_.exprs[id], axis);
+        if (!part) continue;
+        if (hull(*part, piece) == *part) points_.assume(id, true);
+        if (part->high < piece.low || part->low > piece.high) points_.assume(id, false);
+      }
+      body({builder_.define("Int", "begin", code("max({0}, {1})", span.begin, size(piece.low))),
+            builder_.define("Int", "end", code("min({0}, {1})", span.end, size(piece.high + 1)))});
+      points_.forget_assumptions();
+    }
+  }
+
+  void loop(int axis, const Span& whole, const Body& body) {
+    pieces(axis, whole, [&](const Span& span) {
+      builder_.for_loop("j", span.begin, span.end, literal(1), Axes::only(axis),
+                        [&](const Code& counter) { at_coordinate(axis, counter, body); });
+    });
   }
 
   void at_coordinate(int axis, const Code& coordinate, const Body& body) {
@@ -77,8 +100,17 @@ class NestEmitter {
     known_.bits &= ~Axes::only(axis).bits;
   }
 
+  void rows_of_two_axes(const Body& body) {
+    const Code inner = builder_.size(nest_.extents[1]);
+    builder_.for_loop("row", context_.rows.begin, context_.rows.end, literal(1), Axes::all(2), [&](const Code& row) {
+      at_coordinate(0, builder_.define("Int", "j", code("{0} / {1}", row, inner)),
+                    [&] { at_coordinate(1, builder_.define("Int", "j", code("{0} % {1}", row, inner)), body); });
+    });
+  }
+
   void loops(std::span<const int> axes, const Body& body) {
     if (axes.empty()) return body();
+    if (schedule_.row_axes == 2 && axes.front() == 0) return rows_of_two_axes([&] { loops(axes.subspan(2), body); });
     loop(axes.front(), span_of(axes.front()), [&] { loops(axes.subspan(1), body); });
   }
 
@@ -128,8 +160,12 @@ class NestEmitter {
                         [&] { masked_step(end, body); });
   }
 
-  /// Writes the loop along the vector axis: unmasked in the middle, and masked at borders and in the tail.
   void vector_loop(const Span& span, const Body& body) {
+    pieces(axis_, span, [&](const Span& piece) { vector_piece(piece, body); });
+  }
+
+  /// Writes a loop along the vector axis: unmasked in the middle, and masked at borders and in the tail.
+  void vector_piece(const Span& span, const Body& body) {
     const Code at = start_vector_loop(span);
     const std::optional<Span> middle = schedule_.copies > 0 ? within_borders(span) : std::nullopt;
     if (!middle) {
@@ -145,44 +181,52 @@ class NestEmitter {
 
   bool has_borders() const {
     for (ExprId id = 0; id < std::ssize(nest_.exprs); ++id) {
-      if (points_.is_solvable_border(id)) return true;
+      if (points_.is_solvable_border(id) || points_.is_solvable_margin(id)) return true;
     }
     return false;
   }
 
-  /// Returns the part of `span` in which every border condition holds, whatever the inner loops do. Empty if there is
-  /// no border.
+  /// Returns the part of `span` in which every border condition holds and every margin's fails, whatever the inner
+  /// loops do. Empty if there is no such condition.
   std::optional<Span> within_borders(const Span& span) {
     std::optional<Span> middle;
     for (ExprId id = 0; id < std::ssize(nest_.exprs); ++id) {
-      if (!points_.is_solvable_border(id)) continue;
-      const Expr& border = nest_.exprs[id];
-      Index outer = border.index.constant();
-      Index inner;
-      for (const auto& [atom, factor] : border.index.terms()) {
-        const bool is_known = (points_.dependence().of(atom).bits & ~known_.bits) == 0;
-        if (!atom.is_coordinate(axis_)) (is_known ? outer : inner) += Index(atom) * factor;
-      }
-      // The condition is: -slack_below <= step * i <= slack_above.
-      const std::int64_t step = border.index.factor_of(axis_);
-      Index slack_below = outer + inner.range().low;
-      Index slack_above = Index(border.extent - 1 - inner.range().high) - outer;
-      if (step < 0) std::swap(slack_below, slack_above);
-      if (!middle) middle = span;
-      if (step != 0) {
-        middle->begin = builder_.define(
-            "Int", "from",
-            code("max({0}, {1})", middle->begin, points_.scalar(floor_div(slack_below, std::abs(step)) * -1)));
-        middle->end = builder_.define(
-            "Int", "to",
-            code("min({0}, {1})", middle->end, points_.scalar(floor_div(slack_above, std::abs(step)) + 1)));
-      } else {
-        middle->end = builder_.define(
-            "Int", "to",
-            code("min({0}, {1}) < 0 ? 0 : {2}", points_.scalar(slack_below), points_.scalar(slack_above), middle->end));
-      }
+      const bool is_margin = points_.is_solvable_margin(id);
+      if (!is_margin && !points_.is_solvable_border(id)) continue;
+      const auto [from, to] = middle.value_or(span);
+      const auto [begin, end] = solve(nest_.exprs[id], is_margin);
+      // A margin that does not reach the start leaves the part before it.
+      middle = {
+          builder_.define("Int", "from",
+                          code(is_margin ? "{1} <= {0} ? max({0}, {2}) : {0}" : "max({0}, {1})", from, begin, end)),
+          builder_.define(
+              "Int", "to",
+              code(is_margin ? "{1} <= {0} ? {3} : min({3}, {1})" : "min({3}, {2})", from, begin, end, to))};
     }
     return middle;
+  }
+
+  /// Returns where along the vector axis `condition` holds throughout the inner loops, or else `somewhere` in them.
+  Span solve(const Expr& condition, bool somewhere) {
+    Index outer = condition.index.constant();
+    Index inner;
+    for (const auto& [atom, factor] : condition.index.terms()) {
+      const bool is_known = (points_.dependence().of(atom).bits & ~known_.bits) == 0;
+      if (!atom.is_coordinate(axis_)) (is_known ? outer : inner) += Index(atom) * factor;
+    }
+    // The condition is: -slack_below <= step * i <= slack_above.
+    const std::int64_t step = condition.index.factor_of(axis_);
+    const auto [low, high] = inner.range();
+    Index slack_below = outer + (somewhere ? high : low);
+    Index slack_above = Index(condition.extent - 1 - (somewhere ? low : high)) - outer;
+    if (step < 0) std::swap(slack_below, slack_above);
+    if (step == 0) {
+      const Code fails = code("min({0}, {1}) < 0", points_.scalar(slack_below), points_.scalar(slack_above));
+      return {literal(0),
+              builder_.define("Int", "high", code("{0} ? 0 : {1}", fails, builder_.size(nest_.extents[axis_])))};
+    }
+    return {builder_.define("Int", "low", points_.scalar(floor_div(slack_below, std::abs(step)) * -1)),
+            builder_.define("Int", "high", points_.scalar(floor_div(slack_above, std::abs(step)) + 1))};
   }
 
   // Elementwise work
@@ -213,8 +257,8 @@ class NestEmitter {
     }
   }
 
-  void unrolled_points() {
-    const std::span<const int> axes = schedule_.unrolled;
+  void inner_points() {
+    const std::span<const int> axes = schedule_.inner;
     if (axes.empty()) return point({});
     loops(axes.first(axes.size() - 1),
           [&] { points_.interleave_writes(axes.back(), [&] { loops(axes.last(1), [&] { point({}); }); }); });
@@ -234,7 +278,7 @@ class NestEmitter {
           for (std::size_t position = 0; position < tiles.size(); ++position) {
             const ExprId id = schedule_.transposed[position];
             const Code row = code("{0} + ({1} - {2}) * {3} - {4}", tiles[position], points_.coordinate(across),
-                                  rows.begin, literal(kTransposeColumns), columns.begin);
+                                  rows.begin, literal(kTransposePitch), columns.begin);
             points_.redirect(id, builder_.define(pointer_type(id), "p", row));
           }
           vector_loop(columns, [&] { point({}); });
@@ -253,8 +297,8 @@ class NestEmitter {
         code("{0} + {1} + {2} * {3}", points_.address(load.value, corner, false), rows.begin, columns.begin, step);
     const Code room = code("scratch + {0}", literal(number * kTransposeBytes));
     Code tile = builder_.define(pointer_type(id), "tile", code("(" + pointer_type(id) + ")({0})", room));
-    builder_.run(code("transpose_tile({0}, {1}, {2}, {3}, {4} - {5}, {6} - {7})", tile, literal(kTransposeColumns),
-                      from, step, rows.end, rows.begin, columns.end, columns.begin));
+    builder_.run(code("transpose_tile({0}, {1}, {2}, {3}, {4} - {5}, {6} - {7})", tile, literal(kTransposePitch), from,
+                      step, rows.end, rows.begin, columns.end, columns.begin));
     return tile;
   }
 
@@ -278,11 +322,15 @@ class NestEmitter {
       blocks(span_of(axis), kOwnedBlock, [&](const Span& block) {
         const Code owned = builder_.define("Int*", "owned", {"(Int*)scratch"});
         const Code count = builder_.define_mutable("Int", "count", literal(0));
-        loop(axis, block, [&] {
-          const Code owner = builder_.define("Int", "owner", points_.scalar(target));
-          builder_.run(code("{0}[{1}] = {2}", owned, count, points_.coordinate(axis)));
-          builder_.assign(count, code("{0} + Int(u64({1} - {2}) < u64({3} - {2}))", count, owner, context_.rows.begin,
-                                      context_.rows.end));
+        builder_.for_loop("at", block.begin, block.end, literal(lanes_), LoopBuilder::kEveryAxis, [&](const Code& at) {
+          PointEmitter scan(builder_, program_, nest_, context_.memory, axis, lanes_);
+          for (const int known : outer.first(last)) scan.set_coordinate(known, points_.coordinate(known));
+          scan.set_coordinate(axis, at);
+          const Code left = code("{0} - {1}", block.end, at);
+          scan.set_lanes(
+              {.counts = {left}, .masks = {builder_.define("Bool", "live", code("first_lanes({0})", left))}});
+          builder_.assign(count, code("append_lanes({0}, {1}, {2}, {3})", owned, count, at,
+                                      scan.lanes_within(target, context_.rows.begin, context_.rows.end)));
         });
         builder_.for_loop("k", literal(0), count, literal(1), Axes::only(axis), [&](const Code& next) {
           at_coordinate(axis, builder_.define("Int", "j", code("{0}[{1}]", owned, next)),
@@ -363,15 +411,14 @@ class NestEmitter {
     finish(totals);
   }
 
-  /// Adds all terms along the vector axis to `totals`, in blocks.
-  void add_row_to(const Totals& totals) {
-    const Span row = span_of(axis_);
+  /// Adds the terms of `row`, which runs along the vector axis, to `totals` in blocks.
+  void add_row_to(const Totals& totals, const Span& row) {
     const int copies = std::max(schedule_.copies, 1);
     const std::int64_t block_length = std::int64_t{kTermsPerBlock} * copies * lanes_;
     if (schedule_.copies == 0 || has_borders()) {
       return blocks(row, block_length, [&](const Span& block) {
         const Totals parts = start_totals(copies, "part");
-        vector_loop(block, [&] { point(parts); });
+        vector_piece(block, [&] { point(parts); });
         add_to(totals, parts);
       });
     }
@@ -388,7 +435,7 @@ class NestEmitter {
   /// Writes a reduction along the vector axis. The lanes share the terms, and are combined at the end.
   void reduce_across_lanes() {
     const Totals totals = start_totals(1, "total");
-    loops(schedule_.reduced, [&] { add_row_to(totals); });
+    loops(schedule_.reduced, [&] { pieces(axis_, span_of(axis_), [&](const Span& row) { add_row_to(totals, row); }); });
     builder_.need("reduce");
     for (std::size_t position = 0; position < totals.size(); ++position) {
       const Store& store = nest_.stores[position];

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <limits>
 
 #include "jit/cpu/vector_code.h"
 #include "jit/ir/size_classes.h"
@@ -49,7 +48,17 @@ PointEmitter::PointEmitter(LoopBuilder& builder, const Program& program, const N
       vector_axis_(vector_axis),
       lane_count_(lane_count),
       coordinates_(nest.rank()),
-      values_(nest.exprs.size()) {}
+      values_(nest.exprs.size()),
+      is_margin_(nest.exprs.size()) {
+  for (const Expr& expr : nest.exprs) {
+    if (expr.kind != Expr::Kind::guarded || nest.exprs[expr.guard].is_border) continue;
+    const Expr& otherwise = nest.exprs[expr.operands[1]];
+    const bool is_offset =
+        nest.exprs[expr.guard].index.mentions([](const Atom& atom) { return atom.kind == Atom::Kind::offset; });
+    is_margin_[expr.guard] =
+        is_offset && otherwise.kind == Expr::Kind::guarded && nest.exprs[otherwise.guard].is_border;
+  }
+}
 
 // Values
 
@@ -78,7 +87,7 @@ std::vector<Code> PointEmitter::compute(ExprId id, int copies) {
     loaded = {row->second, Index::coordinate(vector_axis_, nest_.extents[vector_axis_]), 1, {}};
   } else if (expr.kind == Expr::Kind::load) {
     loaded = access(expr.value, expr.index, false);
-    loaded->is_guarded = expr.guard != kNoExpr;
+    loaded->is_guarded = guard_mask(expr.guard, per_lane, 0).has_value();
     if (loaded->stride == 1) prefetch(id, *loaded);
   }
 
@@ -99,6 +108,7 @@ std::vector<Code> PointEmitter::compute(ExprId id, int copies) {
       }
       case Expr::Kind::condition: return compute_condition(expr, copy);
       case Expr::Kind::guarded: {
+        if (is_known_to_fail(expr.guard, per_lane)) return value(expr.operands[1], copy);
         const std::optional<Code> mask = guard_mask(expr.guard, per_lane, copy);
         Code inside = value(expr.operands[0], copy);
         return mask ? code("select({0}, {1}, {2})", *mask, std::move(inside), value(expr.operands[1], copy)) : inside;
@@ -148,22 +158,47 @@ Code PointEmitter::compute_condition(const Expr& expr, int copy) {
               code(typed("splat", type), builder_.size(expr.extent)));
 }
 
-bool PointEmitter::is_solvable_border(ExprId condition) const {
+Code PointEmitter::lanes_within(const Index& index, const Code& begin, const Code& end) {
+  return code("{0} & mask(bit_cast<U64>({1} - {2}) < u64({3} - {2}))", lanes_.masks[0], vector_index(index, true, 0),
+              begin, end);
+}
+
+bool PointEmitter::is_solvable(ExprId condition) const {
   const Expr& expr = nest_.exprs[condition];
+  if (assumed_.contains(condition) || is_known_to_fail(expr.guard, true)) return false;
   const bool reads_data = expr.index.mentions([](const Atom& atom) { return atom.kind == Atom::Kind::data; });
   // A condition that picks among a few components, as in a stack, has no middle in which it always holds.
   const bool picks_component = !expr.index.mentions([this](const Atom& atom) {
-    return atom.kind == Atom::Kind::coordinate && !nest_.is_tiny(static_cast<int>(atom.id));
+    const auto axis = static_cast<int>(atom.id);
+    return atom.kind == Atom::Kind::coordinate && !nest_.is_tiny(axis) && !inner_axes_.has(axis);
   });
-  return expr.is_border && !reads_data && !picks_component && expr.index.range().bounded() &&
+  return !reads_data && !picks_component && expr.index.range().bounded() &&
          dependence_.stride(expr.index, vector_axis_);
+}
+
+bool PointEmitter::is_solvable_border(ExprId condition) const {
+  return nest_.exprs[condition].is_border && is_solvable(condition);
+}
+
+bool PointEmitter::is_solvable_margin(ExprId condition) const {
+  return is_margin_[condition] && is_solvable(condition);
+}
+
+bool PointEmitter::is_known_to_fail(ExprId guard, bool per_lane) const {
+  for (; guard != kNoExpr; guard = nest_.exprs[guard].guard) {
+    if (assumed_.contains(guard) && !assumed_.at(guard)) return true;
+    if (per_lane && !lanes_.are_masked() && is_solvable_margin(guard)) return true;
+  }
+  return false;
 }
 
 /// Returns the mask of the lanes in which `guard` holds, or nothing if it is known to hold. Code that is hoisted out of
 /// the vector loop serves both the masked and the unmasked body, so it tests every border.
 std::optional<Code> PointEmitter::guard_mask(ExprId guard, bool per_lane, int copy) {
+  if (is_known_to_fail(guard, per_lane)) return code("Bool{}");
   std::optional<Code> mask;
   for (; guard != kNoExpr; guard = nest_.exprs[guard].guard) {
+    if (assumed_.contains(guard)) continue;
     if (!per_lane || lanes_.are_masked() || !is_solvable_border(guard))
       mask = both(std::move(mask), value(guard, copy));
   }
@@ -258,12 +293,12 @@ std::vector<Code> PointEmitter::read_back(const Store& store) {
 
 /// Returns the argument that says whether this store bypasses the caches, or nothing if it never does.
 std::optional<Code> PointEmitter::bypass_cache_word(ValueId value, const Index& index) {
-  if (lanes_.are_masked() || std::ranges::count(memory_.streamable, value) == 0) return std::nullopt;
+  if (std::ranges::count(memory_.streamable, value) == 0) return std::nullopt;
   // A cache line that gets both ordinary and non-temporal stores is far slower than with either kind alone.
   const bool has_whole_lines = std::ranges::all_of(index.terms(), [&](const Term& term) {
     return term.atom.is_coordinate(vector_axis_) || term.factor * size_of(program_[value].dtype) % kCacheLineBytes == 0;
   });
-  return builder_.size({has_whole_lines ? 1 : 0, Argument::Base::bypass_cache, value});
+  return builder_.size({has_whole_lines && !memory_.cuts_cache_lines ? 1 : 0, Argument::Base::bypass_cache, value});
 }
 
 void PointEmitter::write(const Store& store, const std::vector<Code>& vectors) {
@@ -283,7 +318,9 @@ void PointEmitter::write(const Store& store, const std::vector<Code>& vectors) {
     } else if (*target.stride == 0) {
       builder_.run(code("store_one({0}, {1})", target.base, vector));
     } else if (bypass_cache) {
-      builder_.run(code("store({0}, {1}, {2})", first_lane(target, copy), vector, *bypass_cache));
+      builder_.run(live ? code("store_first({0}, {1}, {2}, {3})", first_lane(target, copy), vector, lanes_.counts[copy],
+                               *bypass_cache)
+                        : code("store({0}, {1}, {2})", first_lane(target, copy), vector, *bypass_cache));
     } else if (*target.stride == 1) {
       builder_.run(live ? code("store_first({0}, {1}, {2})", first_lane(target, copy), vector, lanes_.counts[copy])
                         : code("store({0}, {1})", first_lane(target, copy), vector));
@@ -327,11 +364,12 @@ void PointEmitter::scatter(const Store& store) {
   const bool is_strided = memory_.compensation ? target.stride == 1 : target.stride.value_or(0) != 0;
   if (is_strided && !(mask && varies(dependence_.of_guard(store.guard)))) {
     const auto update = [&] {
-      if (!memory_.compensation) {
-        return write(store, {combine_code(builder_, combine, dtype, read_back(store)[0], term)});
-      }
-      builder_.run(code("{0}.add({1}, {2}, {3})", *memory_.compensation, first_lane(target, 0), term,
-                        lanes_.are_masked() ? lanes_.counts[0] : literal(lane_count_)));
+      if (target.stride != 1) return write(store, {combine_code(builder_, combine, dtype, read_back(store)[0], term)});
+      const Code cells = first_lane(target, 0), count = lanes_.are_masked() ? lanes_.counts[0] : literal(lane_count_);
+      if (memory_.compensation)
+        return builder_.run(code("{0}.add({1}, {2}, {3})", *memory_.compensation, cells, term, count));
+      const Code total = combine_code(builder_, combine, dtype, code("load_cells({0}, {1})", cells, count), term);
+      builder_.run(code("store_cells({0}, {1}, {2})", cells, total, count));
     };
     return mask ? builder_.branch(code("any({0})", *mask), {}, update) : update();
   }

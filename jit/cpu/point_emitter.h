@@ -18,6 +18,8 @@ struct KernelMemory {
   std::unordered_map<ValueId, Code> origins;
   /// The results that the kernel does not read again, whose stores may bypass the caches.
   std::vector<ValueId> streamable;
+  /// Whether a vector loop ends, and the next starts, inside a cache line.
+  bool cuts_cache_lines = false;
   /// The variable that holds the kernel::Compensation, if the scatter is compensated.
   std::optional<Code> compensation;
 };
@@ -50,6 +52,16 @@ class PointEmitter {
   /// Whether the range in which this condition holds can be solved for along the vector axis. The unmasked loop then
   /// runs only in that range, and skips the test.
   bool is_solvable_border(ExprId condition) const;
+  /// The same for a condition that picks what fills a border's margin, such as the elements that a roll brings round.
+  /// The unmasked loop runs only where it fails.
+  bool is_solvable_margin(ExprId condition) const;
+
+  /// Says that the loop over a kept `axis` is inside the vector loop, which therefore meets all of its borders.
+  void note_inner_loop(int axis) { inner_axes_.add(axis); }
+
+  /// Says whether `condition` holds at all the points that are written next.
+  void assume(ExprId condition, bool holds) { assumed_[condition] = holds; }
+  void forget_assumptions() { assumed_.clear(); }
 
   /// Makes `load` read from `row`, which is indexed by the vector axis alone.
   void redirect(ExprId load, Code row) { redirected_[load] = std::move(row); }
@@ -61,6 +73,8 @@ class PointEmitter {
   Code value(ExprId id, int copy);
   /// Returns an index that does not vary along the vector axis, as a scalar.
   Code scalar(const Index& index);
+  /// Returns the mask of the live lanes in which `index` lies from `begin` up to `end`.
+  Code lanes_within(const Index& index, const Code& begin, const Code& end);
   /// Returns the address of an element whose index does not vary along the vector axis.
   Code address(ValueId value, const Index& index, bool is_written);
 
@@ -97,6 +111,8 @@ class PointEmitter {
   std::vector<Code> compute(ExprId id, int copies);
   Code compute_apply(ExprId id, int copy);
   Code compute_condition(const Expr& expr, int copy);
+  bool is_solvable(ExprId condition) const;
+  bool is_known_to_fail(ExprId guard, bool per_lane) const;
   std::optional<Code> guard_mask(ExprId guard, bool per_lane, int copy);
   std::optional<Code> active_mask(ExprId guard, bool per_lane, int copy);
 
@@ -122,13 +138,16 @@ class PointEmitter {
   const int vector_axis_;
   const int lane_count_;
 
+  Axes inner_axes_;
   Lanes lanes_;
   std::vector<Code> coordinates_;
+  std::unordered_map<ExprId, bool> assumed_;
   std::unordered_map<ExprId, Code> redirected_, prefetches_;
   /// The variable that collects the components of each interleaved value.
   std::unordered_map<ValueId, Code> components_;
   int component_axis_ = 0;
   std::vector<Scoped<std::vector<Code>>> values_;
+  std::vector<bool> is_margin_;
   std::vector<Scoped<std::pair<Atom, Code>>> divisions_;
   struct KnownAddress {
     ValueId value;

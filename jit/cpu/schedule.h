@@ -2,12 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
-#include <utility>
 #include <vector>
 
+#include "jit/cpu/arrangement.h"
 #include "jit/cpu/target.h"
-#include "jit/passes/fusion/form_kernel.h"
 #include "jit/plan/plan.h"
 
 namespace jute::jit {
@@ -20,14 +20,21 @@ inline constexpr std::int64_t kTransposeColumns = 256;
 struct NestSchedule {
   /// The axes whose ranges are the tile's rows and columns.
   std::optional<int> row_axis, column_axis;
+  /// With 2, the rows run on through the axis after `row_axis`, as through the heads of each text in a batch.
+  int row_axes = 1;
 
   /// The loops around everything else, outermost first.
   std::vector<int> outer;
   int vector_axis = 0;
-  /// Tiny kept axes, written out inside the vector loop.
-  std::vector<int> unrolled;
+  /// Kept axes whose loops are inside the vector loop: tiny ones, which are unrolled, or all of a row in a lane.
+  std::vector<int> inner;
   /// The reduced axes. Their loops are inside the vector loop if the vector axis is kept, and otherwise around it.
   std::vector<int> reduced;
+
+  /// The axis along which parts are joined, if its loop is cut at the joints so that each piece computes only its own
+  /// part. The cuts start with 0 and end with the extent.
+  std::optional<int> cut_axis;
+  std::vector<std::int64_t> cuts;
 
   /// How many vectors an unmasked iteration takes, to overlap their latencies. With 0 there is only the masked loop.
   int copies = 1;
@@ -37,8 +44,8 @@ struct NestSchedule {
   /// For a scatter whose points may all collide: each tile owns a range of the target, looks at every point, and takes
   /// those that fall in its range.
   bool splits_target = false;
-  /// Loads that also prefetch the next block's rows, each with the distance to those rows in elements.
-  std::vector<std::pair<ExprId, std::int64_t>> prefetches;
+  /// Loads that also prefetch, each with the distance in elements.
+  std::map<ExprId, std::int64_t> prefetches;
 };
 
 struct Schedule {
@@ -58,9 +65,15 @@ struct Schedule {
 /// Returns the axis along which vectors cost least. It is never the axis of the planes.
 [[nodiscard]] int choose_vector_axis(const Nest& nest, bool has_planes, int lanes);
 
-/// Schedules every nest of `kernel`, and cuts its grid. Where the grid cuts a reduction it depends on shapes alone, so
-/// sums have the same bits on any number of threads.
-[[nodiscard]] Schedule schedule_kernel(const Program& program, const FusedKernel& kernel, const CpuTarget& target,
+/// Estimates the instructions of a kernel at its exact sizes, with the lanes that a short axis leaves idle.
+[[nodiscard]] double estimate_cost(const FusedKernel& kernel, bool has_rows_in_lanes, int lanes);
+
+/// Returns the coordinates along `axis` at which `expr` holds, if it is a condition on nothing else.
+[[nodiscard]] std::optional<Range> holds_along(const Expr& expr, int axis);
+
+/// Schedules every nest of the kernel, and cuts its grid. Where the grid cuts a reduction it depends on shapes alone,
+/// so sums have the same bits on any number of threads.
+[[nodiscard]] Schedule schedule_kernel(const Program& program, const Arrangement& arrangement, const CpuTarget& target,
                                        int threads);
 
 }  // namespace jute::jit

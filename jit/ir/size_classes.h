@@ -31,9 +31,13 @@ inline constexpr std::int64_t kLongestReducedTeamRow = 1 << 17;
 /// On a GPU, a float32 scatter that may add more terms than this to one cell adds them in float64.
 inline constexpr std::int64_t kMostFloat32ScatterTerms = 4096;
 
-/// On the CPU, records of up to this many fields may be read from a copy with each field in a row. Longer records fill
-/// vectors well enough as they are.
-inline constexpr std::int64_t kMostFields = 32;
+/// On the CPU, an inner extent below this is short: it may leave lanes idle, and it does not pay for a loop of its own.
+/// The exact sizes then choose among up to three kernels (jit/cpu/arrangement.h).
+inline constexpr std::int64_t kLongExtent = 64;
+
+/// On the CPU, records of up to this many fields may be read from a copy with each field in a row. For longer records
+/// that is no faster.
+inline constexpr std::int64_t kMostFields = 256;
 
 /// On the CPU, a product with at least this many columns reads a narrow right operand as it is stored. With fewer, only
 /// the plain matmul, which can cut its depth, keeps the threads busy.

@@ -1,21 +1,32 @@
 """Families of programs that people write, from which losses.py draws.
 
-A family takes a frontend, a Data source, a function `pick` that chooses among options, and the size `n` that is swept.
-It sizes the other axes so that the work is the same for every n. So equal times mean equal times per element.
+A family takes a frontend, a Data source, a function `pick` that chooses among options, and the Sizes.
+One size, n, is swept, and another axis keeps the work the same. So equal times mean equal times per element.
 """
 
 from collections.abc import Callable, Sequence
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 from formulas import log_sum_exp, standardized
 from frontends import Frontend, Tensor
 from workloads import Data, Work
 
 Pick = Callable[[Sequence[Any]], Any]
-Family = Callable[[Frontend, Data, Pick, int], Work]
 
-ELEMENTS = 1 << 20
+
+class Sizes(NamedTuple):
+    n: int
+    elements: int
+
+    def of(self, pattern: str, times: int = 1) -> list[int]:
+        """Reads a pattern such as "* 12 n", in which the star is as large as makes up the elements, `times` over."""
+        shape = [{"n": self.n, "2n": 2 * self.n, "*": 1}.get(word) or int(word) for word in pattern.split()]
+        shape[pattern.split().index("*")] = max(round(times * self.elements / prod(shape)), 1)
+        return shape
+
+
+Family = Callable[[Frontend, Data, Pick, Sizes], Work]
 FAMILIES: dict[str, Family] = {}
 
 
@@ -24,21 +35,14 @@ def family(fn: Family) -> Family:
     return fn
 
 
-def shape_of(pattern: str, n: int, elements: int = ELEMENTS) -> list[int]:
-    """Reads a pattern such as "* 12 n", in which the star is as large as makes up `elements`."""
-    sizes = [{"n": n, "2n": 2 * n, "*": 1}.get(word) or int(word) for word in pattern.split()]
-    sizes[pattern.split().index("*")] = round(elements / prod(sizes))
-    return sizes
-
-
 def along(x: Tensor, axis: int, part: slice) -> Tensor:
     return x[(slice(None),) * axis + (part,)]
 
 
 @family
-def norm(m: Frontend, d: Data, pick: Pick, n: int) -> Work:
+def norm(m: Frontend, d: Data, pick: Pick, sizes: Sizes) -> Work:
     pattern, axis = pick([("* n", 1), ("* n", 1), ("* n", 0), ("n *", 0), ("* n 200", 1), ("* 50 n", 1), ("* n 3", 1)])
-    shape = shape_of(pattern, n)
+    shape = sizes.of(pattern)
     kept = [1 if dim == axis else size for dim, size in enumerate(shape)]
     formulas: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
         "softmax": lambda x, w: m.exp(x - log_sum_exp(m, x, axis).reshape(kept)),
@@ -48,14 +52,14 @@ def norm(m: Frontend, d: Data, pick: Pick, n: int) -> Work:
         "log-sum-exp": lambda x, w: log_sum_exp(m, x * w, axis),
     }
     formula = formulas[pick(list(formulas))]
-    x, w = d.normal(*shape), d.positive(*shape[1:] if pattern[0] == "*" else (n, 1))
+    x, w = d.normal(*shape), d.positive(*shape[1:] if pattern[0] == "*" else (sizes.n, 1))
     if pick(["forward", "forward", "gradient"]) == "forward":
         return lambda x, w: [formula(x, w)], [x, w]
     return lambda x, w: list(m.value_and_grad(lambda p: m.tanh(formula(p[0], w)).sum(), [x])[1]), [m.trainable(x), w]
 
 
 @family
-def permutation(m: Frontend, d: Data, pick: Pick, n: int) -> Work:
+def permutation(m: Frontend, d: Data, pick: Pick, sizes: Sizes) -> Work:
     pattern, order = pick(
         [
             ("* n", (1, 0)),
@@ -66,7 +70,7 @@ def permutation(m: Frontend, d: Data, pick: Pick, n: int) -> Work:
             ("* 10 n", (0, 2, 1)),
         ]
     )
-    shape = shape_of(pattern, n)
+    shape = sizes.of(pattern)
     other = d.normal(*(shape[axis] for axis in order))
     if pick(["scaled", "added"]) == "scaled":
         return lambda x: [m.dense(2 * m.permute(x, order))], [d.normal(*shape)]
@@ -74,7 +78,7 @@ def permutation(m: Frontend, d: Data, pick: Pick, n: int) -> Work:
 
 
 @family
-def halves(m: Frontend, d: Data, pick: Pick, n: int) -> Work:
+def halves(m: Frontend, d: Data, pick: Pick, sizes: Sizes) -> Work:
     pattern, order = pick([("* 2n", (0, 1)), ("2 * 6 2n", (0, 2, 1, 3)), ("2 6 * 2n", (0, 1, 2, 3))])
     formulas: dict[str, Callable[[Tensor, Tensor, Tensor], list[Tensor]]] = {
         "rotated": lambda a, b, w: [m.concat([a * w - b, b * w + a], a.ndim - 1)],
@@ -84,8 +88,9 @@ def halves(m: Frontend, d: Data, pick: Pick, n: int) -> Work:
         "waves": lambda a, b, w: [m.concat([m.sin(a), m.cos(b)], a.ndim - 1)],
     }
     formula, cut = formulas[pick(list(formulas))], pick(["front and back", "front and back", "even and odd"])
+    n = sizes.n
     first, second = (slice(0, n), slice(n, None)) if cut == "front and back" else (slice(0, None, 2), slice(1, None, 2))
-    shape = shape_of(pattern, n)
+    shape = sizes.of(pattern)
 
     def step(x: Tensor, w: Tensor) -> list[Tensor]:
         x = m.permute(x, order)
@@ -95,7 +100,7 @@ def halves(m: Frontend, d: Data, pick: Pick, n: int) -> Work:
 
 
 @family
-def rows(m: Frontend, d: Data, pick: Pick, n: int) -> Work:
+def rows(m: Frontend, d: Data, pick: Pick, sizes: Sizes) -> Work:
     formulas: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {
         "bias": lambda x, w, s: m.relu(x + w),
         "activation": lambda x, w, s: m.tanh(x * s + w),
@@ -106,12 +111,12 @@ def rows(m: Frontend, d: Data, pick: Pick, n: int) -> Work:
         "cumsum": lambda x, w, s: m.cumsum(x * w, 1),
         "argmin": lambda x, w, s: m.argmin(x * w, 1),
     }
-    formula, (count, _) = formulas[pick(list(formulas))], shape_of("* n", n)
+    formula, (count, n) = formulas[pick(list(formulas))], sizes.of("* n")
     return lambda *inputs: [formula(*inputs)], [d.normal(count, n), d.normal(n), d.normal(count, 1)]
 
 
 @family
-def stencil(m: Frontend, d: Data, pick: Pick, n: int) -> Work:
+def stencil(m: Frontend, d: Data, pick: Pick, sizes: Sizes) -> Work:
     pattern, axes = pick([("* n", (0, 1)), ("* 40 n", (1, 2)), ("* 40 n", (0, 1)), ("* 30 n", (0, 1, 2))])
     is_periodic, steps = pick(["valid", "periodic"]) == "periodic", pick([1, 2])
 
@@ -127,12 +132,12 @@ def stencil(m: Frontend, d: Data, pick: Pick, n: int) -> Work:
         return [u]
 
     margins = [0 if is_periodic or axis not in axes else 2 * steps for axis in range(len(pattern.split()))]
-    return step, [d.normal(*(size + margin for size, margin in zip(shape_of(pattern, n), margins, strict=True)))]
+    return step, [d.normal(*(size + margin for size, margin in zip(sizes.of(pattern), margins, strict=True)))]
 
 
 @family
-def pairs(m: Frontend, d: Data, pick: Pick, n: int) -> Work:
-    count, others, coordinates = shape_of(pick(["* 300 n", "* 10 n", "* n 3", "* n 20"]), n, 8 * ELEMENTS)
+def pairs(m: Frontend, d: Data, pick: Pick, sizes: Sizes) -> Work:
+    count, others, coordinates = sizes.of(pick(["* 300 n", "* 10 n", "* n 3", "* n 20"]), times=8)
     size = m.abs if pick(["squared", "absolute"]) == "absolute" else lambda x: x * x
     formulas: dict[str, Callable[[Tensor], Tensor]] = {
         "all": lambda distances: distances,
@@ -146,7 +151,7 @@ def pairs(m: Frontend, d: Data, pick: Pick, n: int) -> Work:
 
 
 @family
-def matrices(m: Frontend, d: Data, pick: Pick, n: int) -> Work:
+def matrices(m: Frontend, d: Data, pick: Pick, sizes: Sizes) -> Work:
     formulas: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
         "times a vector": lambda a, v: m.sum(a * v[:, None, :], 2),
         "a vector times": lambda a, v: m.sum(a * v[:, :, None], 1),
@@ -155,14 +160,14 @@ def matrices(m: Frontend, d: Data, pick: Pick, n: int) -> Work:
         "symmetric part": lambda a, v: 0.5 * (a + m.permute(a, (0, 2, 1))),
         "stochastic": lambda a, v: a / m.sum(m.abs(a), 2)[:, :, None],
     }
-    formula, shape = formulas[pick(list(formulas))], shape_of("* n n", n)
+    formula, shape = formulas[pick(list(formulas))], sizes.of("* n n")
     return lambda a, v: [formula(a, v)], [d.normal(*shape), d.normal(*shape[:2])]
 
 
 @family
-def windows(m: Frontend, d: Data, pick: Pick, n: int) -> Work:
+def windows(m: Frontend, d: Data, pick: Pick, sizes: Sizes) -> Work:
     pattern, axes = pick([("* 2 20 2 n", (1, 3)), ("* 2 n 2", (1, 3)), ("* n 30 n", (1, 3)), ("* 7 n", (1,))])
-    pool, shape = getattr(m, pick(["mean", "max"])), shape_of(pattern, n)
+    pool, shape = getattr(m, pick(["mean", "max"])), sizes.of(pattern)
     if pick(["pooled", "less the pool"]) == "pooled":
         return lambda x: [pool(x, axes)], [d.normal(*shape)]
     kept = [1 if axis in axes else size for axis, size in enumerate(shape)]
@@ -170,8 +175,8 @@ def windows(m: Frontend, d: Data, pick: Pick, n: int) -> Work:
 
 
 @family
-def scatter(m: Frontend, d: Data, pick: Pick, n: int) -> Work:
-    (edges, _), nodes = shape_of("* n", n), pick([50, 5000])
+def scatter(m: Frontend, d: Data, pick: Pick, sizes: Sizes) -> Work:
+    (edges, n), nodes = sizes.of("* n"), pick([50, 5000])
 
     def springs(x: Tensor, rows: Tensor, source: Tensor, target: Tensor) -> Tensor:
         delta = x[source] - x[target]

@@ -15,7 +15,7 @@
 #include "jit/cpu/compiler.h"
 #include "jit/custom/compiler.h"
 #include "jit/manifest/manifest.h"
-#include "jit/manifest/short_lengths.h"
+#include "jit/manifest/other_lengths.h"
 #include "jit/planner.h"
 #include "tools/cache/commands.h"
 
@@ -218,8 +218,8 @@ bool prewarm(const cache::BlobStore& store, std::span<const fs::path> manifests,
   std::vector<const jit::ManifestEntry*> entries;
   entries.reserve(recorded.size());
   for (const Recorded& each : recorded) entries.push_back(&each.entry);
-  for (jit::RecordedProgram& program : jit::at_short_lengths(entries)) {
-    recorded.push_back({"a short length of a recorded program", std::move(program), true});
+  for (jit::RecordedProgram& program : jit::at_other_lengths(entries)) {
+    recorded.push_back({"another length of a recorded program", std::move(program), true});
   }
   bool succeeded = true;
   for (const jit::Target& target : targets) succeeded &= Prewarming(store, target, jobs).run(recorded);

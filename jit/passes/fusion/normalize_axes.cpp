@@ -49,7 +49,41 @@ bool is_contiguous(const Index& index, int axis, std::int64_t inner_extent) {
   return index.factor_of(axis) == index.factor_of(axis + 1) * inner_extent;
 }
 
+/// Merges `axis` with the next one, if every index allows it. A condition on `axis` alone, as at the joint of two
+/// parts, becomes a condition on the merged axis.
+bool merge_with_next(Nest& nest, int axis) {
+  const std::int64_t inner = nest.extents[axis + 1];
+  const auto needs_scaling = [&](const Expr& expr) {
+    return expr.kind == Expr::Kind::condition && expr.index.factor_of(axis) == 1 && !expr.index.mentions(axis + 1) &&
+           !expr.index.divides() && (expr.index * inner).range().bounded() && expr.extent <= kMaxElements / inner;
+  };
+  const auto allows = [&](const Index& index) { return is_contiguous(index, axis, inner); };
+  if (!std::ranges::all_of(nest.exprs, [&](const Expr& expr) { return allows(expr.index) || needs_scaling(expr); }) ||
+      !std::ranges::all_of(nest.stores, allows, &Store::index) || (nest.scatter && !allows(nest.scatter->owner))) {
+    return false;
+  }
+  for (Expr& expr : nest.exprs) {
+    if (!needs_scaling(expr)) continue;
+    expr.index = expr.index * inner + Index::coordinate(axis + 1, inner);
+    expr.extent *= inner;
+  }
+  reshape_axes(nest, {axis, axis + 2}, {nest.extents.product(axis, axis + 2)});
+  return true;
+}
+
 }  // namespace
+
+std::int64_t divisor_along(const Nest& nest, int axis) {
+  std::int64_t part = 1;
+  Nest::each_index(nest, [&](const Index& index) {
+    if (part == 1) part = divisor_along(index, axis, nest.extents[axis]);
+  });
+  return part;
+}
+
+void split_axis(Nest& nest, int axis, std::int64_t extent) {
+  reshape_axes(nest, {axis, axis + 1}, {nest.extents[axis] / extent, extent});
+}
 
 std::optional<int> normalize_axes(Nest& nest, std::optional<RowAxes> rows) {
   int row_axis = -1;
@@ -65,24 +99,18 @@ std::optional<int> normalize_axes(Nest& nest, std::optional<RowAxes> rows) {
   // Whether the batch divides evenly must not change the kernel, so the outermost axis is left whole if there is
   // another.
   for (int axis = nest.rank() > 1 ? 1 : 0; axis < nest.rank() && nest.rank() < kMaxRank;) {
-    std::int64_t part = 1;
-    Nest::each_index(nest, [&](const Index& index) {
-      if (part == 1) part = divisor_along(index, axis, nest.extents[axis]);
-    });
+    const std::int64_t part = divisor_along(nest, axis);
     if (part == 1 || axis == row_axis) {
       ++axis;
       continue;
     }
-    reshape_axes(nest, {axis, axis + 1}, {nest.extents[axis] / part, part});
+    split_axis(nest, axis, part);
     if (axis < row_axis) ++row_axis;
   }
   for (int axis = nest.rank() - 2; axis >= std::min(plane_axes, 1); --axis) {
-    bool can_merge = axis != row_axis && axis + 1 != row_axis && nest.reduced.has(axis) == nest.reduced.has(axis + 1);
-    Nest::each_index(
-        nest, [&](const Index& index) { can_merge = can_merge && is_contiguous(index, axis, nest.extents[axis + 1]); });
-    if (!can_merge) continue;
-    reshape_axes(nest, {axis, axis + 2}, {nest.extents.product(axis, axis + 2)});
-    if (axis < row_axis) --row_axis;
+    const bool may_merge =
+        axis != row_axis && axis + 1 != row_axis && nest.reduced.has(axis) == nest.reduced.has(axis + 1);
+    if (may_merge && merge_with_next(nest, axis) && axis < row_axis) --row_axis;
   }
   return rows ? std::optional(row_axis) : std::nullopt;
 }

@@ -1,6 +1,7 @@
 /// Splits and merges a nest's axes, so that equal work gives equal kernels.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "jit/ir/nest.h"
@@ -13,5 +14,11 @@ namespace jute::jit {
 ///
 /// The axes of `rows` become exactly one axis, which is returned. The axes of its planes become the first axis.
 std::optional<int> normalize_axes(Nest& nest, std::optional<RowAxes> rows);
+
+/// Returns a size at which splitting `axis` would remove a division from one of the nest's indices, or 1.
+std::int64_t divisor_along(const Nest& nest, int axis);
+
+/// Makes two axes of `axis`, of which the second has `extent`.
+void split_axis(Nest& nest, int axis, std::int64_t extent);
 
 }  // namespace jute::jit

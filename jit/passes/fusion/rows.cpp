@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <functional>
 
 #include "jit/ir/size_classes.h"
 
@@ -34,8 +33,8 @@ Index row_coordinate(const Nest& nest, RowAxes axes) {
   return row;
 }
 
-/// Returns the index of `load`, with each part that a guard bounds replaced by an unknown within those bounds. The
-/// row's part is left as it is. Otherwise a padded column would seem to reach into the row before it.
+}  // namespace
+
 Index guarded_index(const Nest& nest, const Expr& load, const std::function<bool(const Atom&)>& is_row_axis) {
   Index index = load.index;
   for (ExprId guard = load.guard; guard != kNoExpr; guard = nest.exprs[guard].guard) {
@@ -49,8 +48,6 @@ Index guarded_index(const Nest& nest, const Expr& load, const std::function<bool
   }
   return index;
 }
-
-}  // namespace
 
 std::vector<RowAxes> row_choices(const Stage& stage) {
   std::vector<RowAxes> candidates;

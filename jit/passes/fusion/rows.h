@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -53,6 +54,10 @@ bool has_long_rows(const Stage& stage, RowAxes axes);
 /// Whether vectors would have to divide to find their addresses: `axes` are not contiguous in some access, and leave
 /// vectors no other axis to run along.
 bool needs_division_in_lanes(const Stage& stage, RowAxes axes);
+
+/// Returns the index of `load`, with each part that a guard bounds replaced by an unknown within those bounds. The
+/// row's part is left as it is. Otherwise a padded column would seem to reach into the row before it.
+Index guarded_index(const Nest& nest, const Expr& load, const std::function<bool(const Atom&)>& is_row_axis);
 
 /// Returns which rows of `producer` a row of `consumer` reads, relative to its own row, or nullopt if they are not
 /// within kWidestWindow. If the rows lie in planes, the caller must know that each plane reads only itself.

@@ -1,4 +1,4 @@
-#include "jit/manifest/short_lengths.h"
+#include "jit/manifest/other_lengths.h"
 
 #include <algorithm>
 #include <functional>
@@ -16,6 +16,10 @@ namespace jute::jit {
 namespace {
 
 using Sizes = std::vector<std::int64_t>;
+
+/// Each tiny length; short ones that fill vectors, and that leave most lanes idle; and long ones.
+constexpr std::int64_t kLengths[] = {1, 2, 3, 4, 5, 8, 9, 12, 16, 17, 24, 32, 33, 48, 63, 64, 256, 4096};
+static_assert(kTinyExtent == 4 && kLongExtent == 64);
 
 /// Every pair of a form's Programs is compared, so only its first few count.
 constexpr std::size_t kMostCompared = 32;
@@ -106,7 +110,7 @@ std::optional<RecordedProgram> at_length(const RecordedProgram& model, std::span
 
 }  // namespace
 
-std::vector<RecordedProgram> at_short_lengths(std::span<const ManifestEntry* const> recorded) {
+std::vector<RecordedProgram> at_other_lengths(std::span<const ManifestEntry* const> recorded) {
   std::map<std::string, Form> forms;
   for (const ManifestEntry* entry : recorded) {
     const auto* program = std::get_if<RecordedProgram>(entry);
@@ -131,7 +135,7 @@ std::vector<RecordedProgram> at_short_lengths(std::span<const ManifestEntry* con
         const Sizes& b = form.members[later];
         const std::vector<Law> laws = laws_of(a, b, form.is_shape);
         if (laws.empty() || !done.insert(class_of(a, b)).second) continue;
-        for (std::int64_t length = 1; length <= kTinyExtent; ++length) {
+        for (const std::int64_t length : kLengths) {
           if (auto program = at_length(*form.first, laws, length)) inferred.push_back(std::move(*program));
         }
       }
