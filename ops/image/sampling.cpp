@@ -14,6 +14,10 @@
 #include "ops/reduce/reduce.h"
 #include "ops/shape/join.h"
 #include "ops/shape/movement.h"
+#include "runtime/devices.h"
+#include "runtime/graph/hints.h"
+#include "runtime/graph/shortcuts.h"
+#include "runtime/sync/sync.h"
 
 namespace jute {
 namespace {
@@ -78,6 +82,19 @@ Var sampled(const Var& x, const Shape& shape, const Access& access, std::span<co
     total = total.defined() ? total + term : term;
   }
   return total;
+}
+
+/// Returns x, of shape [N, C, ...], as a view of a stored copy whose last axis is the channels. Its gradient is
+/// stored in the same way.
+Var stored_channels_last(const Var& x) {
+  const Shape& shape = x.shape();
+  const Var pixels = transpose(node::reshape(x, {shape[0], shape[1], shape.product(2, x.rank())}), 1, 2);
+  stop_fuse(pixels);
+  const auto stored_too = [](const Backward& backward, int /*position*/) {
+    stop_fuse(backward.upstream());
+    return backward.upstream();
+  };
+  return node::reshape(transpose(with_gradient_rule(pixels, {&pixels}, {stored_too, Reads::nothing}), 1, 2), shape);
 }
 
 /// Moves a coordinate outside an axis of `size` to where the `padding` mode reads it.
@@ -166,7 +183,14 @@ Var grid_sample(const Var& x, const Var& grid, std::string_view mode, std::strin
   }
   shape[1] = x.shape()[1];
   const Access planes{{{Index::coordinate(0, shape[0]), Index::coordinate(1, shape[1])}}};
-  return cast(sampled(cast(x, working), shape, planes, axes), float_type(x.dtype()));
+  // On a CPU, two transposes cost less than gathering many channels lane by lane. The planner lays out a pending x by
+  // itself.
+  constexpr std::int64_t kManyChannels = 32;
+  const bool transposes = shape[1] >= kManyChannels && mode != "nearest" && 2 * shape.numel() >= x.numel() &&
+                          is_computed(x) && current_place() == kHost;
+  const Var samples =
+      sampled(transposes ? stored_channels_last(cast(x, working)) : cast(x, working), shape, planes, axes);
+  return cast(transposes ? stored_channels_last(samples) : samples, float_type(x.dtype()));
 }
 
 Var affine_grid(const Var& theta, const Shape& size, bool align_corners) {

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 
 import jute as jt
+from tests.ops.support import check_against_torch
 
 
 def noise(*shape):
@@ -37,6 +38,30 @@ def test_sampling_by_heads_moves_whole_vectors_of_channels():
     source = jt.explain(result, jt.grad((result * jt.array(noise(2, 28, 96))).sum(), tokens))
     assert "gather(" not in source
     assert "store_strided(" not in source
+
+
+@pytest.mark.parametrize(
+    ("shape", "grid", "mode"),
+    [
+        ((2, 37, 9, 10), (2, 8, 11, 2), "bilinear"),
+        ((1, 32, 6, 7), (1, 6, 6, 2), "bicubic"),
+        ((2, 32, 3, 4, 5), (2, 4, 3, 5, 3), "bilinear"),
+    ],
+)
+def test_sampling_a_stored_image_of_many_channels_agrees_with_pytorch(shape, grid, mode):
+    check_against_torch(
+        lambda x, at: jt.nn.grid_sample(x, at, mode, "zeros", False),
+        lambda _, x, at: F.grid_sample(x, at, mode, "zeros", False),
+        np.float64(noise(*shape)),
+        np.float64(noise(*grid)),
+    )
+
+
+@pytest.mark.cpu_only("it reads the CPU's source")
+def test_sampling_a_stored_image_of_many_channels_moves_whole_vectors_of_them():
+    image = jt.array(noise(2, 80, 20, 20))
+    result = jt.nn.grid_sample(image, jt.array(noise(2, 20, 20, 2)))
+    assert "gather(" not in jt.explain(result, jt.grad(result * jt.array(noise(2, 80, 20, 20)), image))
 
 
 @pytest.mark.parametrize("kept", [None, 0, 1, 2])
