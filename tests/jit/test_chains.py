@@ -24,5 +24,5 @@ def test_a_chain_of_hundreds_of_links_has_a_few_short_kernels(link):
         x, expected = LINKS[link](jt, x, order), LINKS[link](np, expected, ORDER)
     source = re.sub(r"(?m)^//.*\n", "", jt.explain(x))
     assert 1 <= source.count("void kernel(") <= 4
-    assert len(source) < 80_000
+    assert len(source) < 60_000
     np.testing.assert_array_equal(x.numpy(), expected)

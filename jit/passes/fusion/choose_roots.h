@@ -28,7 +28,7 @@ enum class Reason : std::uint8_t {
   reread,
   running_sum,
   too_long,
-  too_deep,  ///< It ends a piece of a chain of gathers. No kernel takes two pieces, so equal ones compile once.
+  too_deep,  ///< It ends a piece of a chain of gathers. Each piece is a kernel, so equal ones compile once.
   no_fuse,
 };
 

@@ -76,8 +76,7 @@ class Grouper {
         is_one_nest_(stages.size(), true),
         rows_read_(stages.size()) {
     for (const Stage& stage : stages) {
-      const bool is_deep = roots_.reasons[stage.value] == Reason::too_deep;
-      costs_.push_back(std::max(cost_of(stage.nest), is_deep ? (kLargestKernel / 2) + 1 : 0));
+      costs_.push_back(roots_.reasons[stage.value] == Reason::too_deep ? kLargestKernel : cost_of(stage.nest));
       auto& choices = choices_.emplace_back();
       for (const RowAxes axes : row_choices(stage)) choices.push_back({axes});
     }
