@@ -10,6 +10,7 @@
 #include "ops/core/nodes.h"
 #include "ops/core/opaque.h"
 #include "ops/nn/loss.h"
+#include "runtime/process/bytes.h"
 #include "runtime/process/thread_pool.h"
 
 namespace jute {
@@ -108,7 +109,7 @@ template <class Real>
 void run_ctc(std::span<const Tensor> in, const Tensor& out, const CtcOptions& options, Wanted wanted) {
   const std::vector<Lattice<Real>> lattices = checked_lattices<Real>(in, options);
   const std::int64_t batch = in[0].shape[1], classes = in[0].shape[2];
-  std::fill_n(out.as<Real>(), out.shape.numel(), Real{0});
+  fill_bytes(out.data, 0, out.shape.numel() * sizeof(Real));
   parallel_for(batch, [&](std::int64_t n, int /*thread*/) {
     const Lattice<Real>& lattice = lattices[n];
     const auto offset = [&](std::int64_t t, std::int64_t label) { return (t * batch + n) * classes + label; };

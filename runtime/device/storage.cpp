@@ -1,11 +1,11 @@
 #include "runtime/device/storage.h"
 
-#include <cstring>
 #include <utility>
 
 #include "jit/ir/error.h"
 #include "runtime/device/device.h"
 #include "runtime/device/packed_weights.h"
+#include "runtime/process/bytes.h"
 #include "runtime/process/embedder.h"
 
 namespace jute {
@@ -58,7 +58,7 @@ std::shared_ptr<Storage> Storage::frozen_copy() {
   // Since it was taken, the last copy may have been moved, lent or overwritten.
   std::shared_ptr<Storage> copy = last_frozen_copy_.lock();
   const bool is_current = copy && place() == kHost && copy->place() == kHost && !copy->is_exposed() &&
-                          std::memcmp(copy->data_, data_, bytes_) == 0;
+                          equal_bytes(copy->data_, data_, bytes_);
   if (!is_current) last_frozen_copy_ = copy = copy_at(place());
   return copy;
 }

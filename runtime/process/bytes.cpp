@@ -1,6 +1,7 @@
 #include "runtime/process/bytes.h"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -33,6 +34,15 @@ void copy_bytes(void* to, const void* from, std::size_t bytes) {
 void fill_bytes(void* block, int byte, std::size_t bytes) {
   for_tiles(bytes,
             [=](std::size_t start, std::size_t size) { std::memset(static_cast<char*>(block) + start, byte, size); });
+}
+
+bool equal_bytes(const void* a, const void* b, std::size_t bytes) {
+  std::atomic<bool> differ = false;
+  for_tiles(bytes, [&](std::size_t start, std::size_t size) {
+    if (!differ && std::memcmp(static_cast<const char*>(a) + start, static_cast<const char*>(b) + start, size) != 0)
+      differ = true;
+  });
+  return !differ;
 }
 
 }  // namespace jute
