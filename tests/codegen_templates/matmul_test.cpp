@@ -44,10 +44,10 @@ void check_product(const Array& a, const Array& b) {
 TEST_CASE("matmul is right for every path, dtype and transposition", "[matmul]") {
   const Dtype dtype = GENERATE(Dtype::float32, Dtype::float64, Dtype::float16, Dtype::bfloat16);
   // Rows, depth, columns: single elements, vectors, a few rows, edges of tiles, several blocks, a depth that is cut.
-  const std::vector<std::array<Int, 3>> sizes{{1, 1, 1},     {1, 37, 75},   {75, 37, 1},    {9, 1, 20},
-                                              {3, 70, 45},   {7, 5, 3},     {13, 20, 64},   {14, 33, 24},
-                                              {17, 9, 83},   {53, 330, 35}, {1, 5000, 1},   {2, 4500, 9},
-                                              {10, 4100, 5}, {9, 300, 270}, {14, 200, 416}, {30, 340, 230}};
+  const std::vector<std::array<Int, 3>> sizes{
+      {1, 1, 1},     {1, 37, 75},   {75, 37, 1},    {9, 1, 20},     {3, 70, 45},   {7, 5, 3},
+      {13, 20, 64},  {14, 33, 24},  {17, 9, 83},    {53, 330, 35},  {1, 5000, 1},  {2, 4500, 9},
+      {10, 4100, 5}, {9, 300, 270}, {14, 200, 416}, {30, 340, 230}, {70, 170, 67}, {20, 65, 2}};
   for (const auto [rows, depth, columns] : sizes) {
     for (const int layout : {0, 1, 2, 3}) {
       CAPTURE(layout);

@@ -1,6 +1,6 @@
 /// Products with few rows, whose time goes into reading the right operand. They read it once, unpacked, in long runs.
 ///
-/// add_rows and dot_rows add to `sums`, and need `sums` and `left` to be dense along their rows.
+/// add_rows and dot_rows add to `sums`. Both need `left` to be dense along its rows, and add_rows needs `sums` to be.
 #pragma once
 
 #include "codegen_templates/cpu/heavy/accumulator.h"
@@ -52,18 +52,33 @@ JUTE_ROUTINE void add_rows(Matrix<Accumulator<T>> sums, Matrix<const Accumulator
   }
 }
 
+/// Sums the lanes of each of kCount vectors, into consecutive lanes of `to`. It overwrites the vectors.
+template <int kCount, class V, int kTerms = kLanesOf<V>>
+JUTE_INLINE void sum_each(V* to, V* vectors) {
+#pragma unroll
+  for (int i = 0; i < kCount; i += 2) {
+    const V a = vectors[i];
+    const V b = vectors[kCount > 1 ? i + 1 : i];
+    (kTerms > 2 ? vectors : to)[i / 2] =
+        shuffle<[](int lane) { return 2 * lane; }>(a, b) + shuffle<[](int lane) { return (2 * lane) + 1; }>(a, b);
+  }
+  if constexpr (kTerms > 2) sum_each<(kCount + 1) / 2, V, kTerms / 2>(to, vectors);
+}
+
 /// sums += left * right, for a right operand that is dense along its columns.
 template <class T>
 JUTE_ROUTINE void dot_rows(Matrix<Accumulator<T>> sums, Matrix<const Accumulator<T>> left, Matrix<const T> right,
                            Int rows, Int columns, Int depth) {
   using V = Accumulators<T>;
   const Int whole = depth & -kWidth<T>;
-  const Int ahead = kRuns * right.column_stride;  // The runs are too short for the hardware prefetcher.
-  for (Int column = 0; column < columns; column += kRuns) {
-    const Int count = min(kRuns, columns - column);
+
+  // Each run takes its own stretch of the columns, since a hardware prefetcher follows only one run in a page. An odd
+  // length keeps the runs in different cache sets.
+  const Int stretch = ((columns + kRuns - 1) / kRuns) | (columns > kRuns * kRuns ? 1 : 0);
+  for (Int column = 0; column < stretch; ++column) {
     const T* runs[kRuns];
 #pragma unroll
-    for (int j = 0; j < kRuns; ++j) runs[j] = right.at(0, column + min(j, count - 1));
+    for (int j = 0; j < kRuns; ++j) runs[j] = right.at(0, min(column + (j * stretch), columns - 1));
     for (Int row = 0; row < rows; ++row) {
       const Accumulator<T>* const factors = left.at(row, 0);
       V dots[kRuns];
@@ -72,22 +87,17 @@ JUTE_ROUTINE void dot_rows(Matrix<Accumulator<T>> sums, Matrix<const Accumulator
       for (Int k = 0; k < whole; k += kWidth<T>) {
         const V factor = load_widened(factors + k);
 #pragma unroll
-        for (int j = 0; j < kRuns; ++j) {
-          dots[j] = fma(factor, load_widened(runs[j] + k), dots[j]);
-          prefetch_to_l2(runs[j] + k + ahead);
-        }
+        for (int j = 0; j < kRuns; ++j) dots[j] = fma(factor, load_widened(runs[j] + k), dots[j]);
       }
-      V spilled[kRuns];
+      if (whole < depth) {
+        const V factor = load_widened(factors + whole, depth - whole);
 #pragma unroll
-      for (int j = 0; j < kRuns; ++j) spilled[j] = dots[j];
-      for (Int j = 0; j < count; ++j) {
-        V dot = spilled[j];
-        if (whole < depth) {
-          dot = fma(load_widened(factors + whole, depth - whole),
-                    load_widened(right.at(whole, column + j), depth - whole), dot);
-        }
-        *sums.at(row, column + j) += sum_lanes(dot);
+        for (int j = 0; j < kRuns; ++j) dots[j] = fma(factor, load_widened(runs[j] + whole, depth - whole), dots[j]);
       }
+      V totals[kRuns];
+      sum_each<kRuns>(totals, dots);
+      const auto* total = reinterpret_cast<const Accumulator<T>*>(totals);
+      for (Int j = column; j < columns; j += stretch) *sums.at(row, j) += *total++;
     }
   }
 }

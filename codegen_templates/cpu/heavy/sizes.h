@@ -11,6 +11,10 @@ namespace jute::abi {
 /// A product is summed in registers, in tiles of this many rows and tile_vectors() vectors.
 constexpr Int kTileRows = 6;
 
+/// How much depth a tile sums at a time: enough to hide the load and store of its sums, and little enough for its left
+/// rows to stay in L1.
+constexpr Int kDepthBlock = 320;
+
 /// Returns a tile's width in vectors: the most that leaves registers for the operands. 16 lanes always get AVX-512's
 /// width, so that any machine can test that schedule.
 constexpr int tile_vectors(bool has_32_registers, int lanes) { return has_32_registers || lanes == 16 ? 4 : 2; }

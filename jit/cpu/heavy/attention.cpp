@@ -51,7 +51,7 @@ AttentionParams params_of(const Operands& operands, const Attention& attention, 
   params.keys = cut_into(key.shape[2], 1);
   params.causal = attention.causal ? 1 : 0;
   params.hides = attention.masking == Masking::hides ? 1 : 0;
-  params.has_few_queries = 2 * params.queries.extent < machine.width ? 1 : 0;
+  params.has_few_queries = params.queries.extent <= std::min<Int>(machine.width / 2, 4) ? 1 : 0;
   params.scale = attention.scale;
   params.highest_fill = attention.highest_fill();
   params.weight_unit = 1 / static_cast<double>(std::bit_ceil(static_cast<std::uint64_t>(params.keys.extent)));

@@ -16,12 +16,10 @@ namespace jute::jit::heavy {
 
 using abi::Cut;
 using abi::Int;
+using abi::kDepthBlock;
 
 constexpr Int kL1Bytes = Int{32} * 1024;
 
-/// How much depth a tile sums at a time: enough to hide the load and store of its sums, and little enough for its left
-/// rows to stay in L1.
-constexpr Int kDepthBlock = 320;
 constexpr Int kRowBlock = 8 * abi::kTileRows;
 
 /// The target and the dtype, as a schedule sees them. Sizes count accumulators, the numbers that the kernel sums in.

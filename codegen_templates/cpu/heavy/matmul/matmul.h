@@ -30,6 +30,10 @@ struct Matmul {
  private:
   static constexpr bool kMayPair = __is_same(T, bf16) && kRegisterBytes == 64 && kLanes == 16;
 
+  /// How many columns may be dot products, and how much depth repays each one's sum across the lanes.
+  static constexpr Int kMostDots = (kWidth<T> / 8) + 1;
+  static constexpr Int kDepthOfADot = 32;
+
   struct Term {
     const T* left;
     const T* right;
@@ -139,7 +143,27 @@ struct Matmul {
         return multiply<Acc, Steps::paired>(product);
       }
     }
+    const Int over = product.columns % kWidth<T>;
+    if (product.left.column_stride == 1 && over > 0 && over <= kMostDots && product.depth >= over * kDepthOfADot) {
+      product.columns -= over;
+      multiply_by_dots(product, product.columns, over);
+    }
     multiply(product);
+  }
+
+  /// Computes a few columns as dot products along the depth. In a tile they would take as long as a whole vector of
+  /// them.
+  JUTE_INLINE static void multiply_by_dots(const Product<Acc>& p, Int first, Int count) {
+    alignas(64) Acc buffer[kMostDots * abi::kDepthBlock];
+    const Matrix<Acc> columns{buffer, abi::kDepthBlock};
+    const Matrix<Acc> sums = p.sums.from(0, first).transposed();
+    const Acc* const right =
+        p.right.data + (first / kTileColumns<T> * p.right.strip_stride) + (first % kTileColumns<T>);
+    for (Int j = 0; j < count; ++j) {
+      for (Int k = 0; k < p.depth; ++k) *columns.at(j, k) = right[(k * p.right.row_stride) + j];
+      for (Int i = 0; i < p.rows && !p.accumulate; ++i) *sums.at(j, i) = 0;
+    }
+    dot_rows<Acc>(sums, columns, p.left.transposed(), count, p.rows, p.depth);
   }
 
   /// Pushes the block of the right operand that starts at `k` for prefetching. After a task's last block it pushes the
