@@ -52,12 +52,11 @@ enum class Steps : u8 { single, paired };
 /// processor does.
 template <Steps kSteps, class V>
 JUTE_INLINE V add_product(V sums, V a, V b) {
-  if constexpr (kSteps == Steps::single) {
-    return fma(a, b, sums);
-  } else {
-    asm("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
-    return sums;
-  }
+  if constexpr (kSteps == Steps::single) return fma(a, b, sums);
+#if defined(__AVX512F__)
+  if constexpr (kSteps == Steps::paired) asm("vdpbf16ps %2, %1, %0" : "+v"(sums) : "v"(a), "v"(b));
+#endif
+  return sums;
 }
 
 /// Adds one step of the depth to a tile: the outer product of a column of `left` and a row of `right`.
@@ -78,8 +77,8 @@ JUTE_INLINE void add_step(Accumulators<Acc> (&tile)[kRows][kVectors], const Acc*
 /// Adds the depth to a full-size tile, four steps at a time, and returns how many it took. Saving the loop counters'
 /// instructions gains 7% on a core that another thread shares.
 ///
-/// Meanwhile it prefetches all that the next tiles need, a little at each turn. A server's L3 cache is so far away that
-/// waiting for it once would take a tenth of a tile's time.
+/// Meanwhile it prefetches its sums and what later tiles need, a little at each turn. On a server, one wait for memory
+/// is a tenth of a tile's time.
 template <Steps kSteps, class Acc>
 JUTE_INLINE Int add_unrolled(Accumulators<Acc> (&tile)[kTileRows][kTileVectors], const Product<Acc>& p,
                              const Acc* const (&left)[kTileRows], const Acc* right, const Acc* sums,
@@ -132,10 +131,9 @@ JUTE_ROUTINE void multiply_tiles(const Product<Acc>& p, const Range& rows, const
   const Acc* rights = p.right.data + (columns.begin / kTileColumns<Acc> * p.right.strip_stride);
   for (Int batch = 0; batch < p.batch.count; ++batch) {
     for (Int row = rows.begin; row < rows.end; row += kRows) {
-      const Acc* left[kRows];
+      const Acc* left[kRows] = {lefts.at(row, 0)};
 #pragma unroll
-      for (int i = 0; i < kRows; ++i)
-        left[i] = i == 0 ? lefts.at(row, 0) : left[i - 1] + (row + i < rows.end ? lefts.row_stride : 0);
+      for (int i = 1; i < kRows; ++i) left[i] = left[i - 1] + (row + i < rows.end ? lefts.row_stride : 0);
       const Acc* strip = rights;
       Int next_row = row + kRows;
       for (Int column = columns.begin; column < columns.end; column += kTileColumns<Acc>) {

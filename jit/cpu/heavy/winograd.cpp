@@ -180,8 +180,8 @@ class WinogradScheduler {
     const bool keeps_sums = params_.tiles.size > params_.tile_block;
     params_.channels = cut_in_grains(channels_, even_parts(channels_, keeps_sums ? kChannelBlock : 2 * kChannelBlock,
                                                            params_.tiles.parts * params_.columns.parts));
-    if (params_.tiles.parts > 1)
-      reserve((params_.tiles.parts * weights) + machine_.width);  // add_row reads whole vectors.
+    // add_row reads whole vectors.
+    if (params_.tiles.parts > 1) reserve((params_.tiles.parts * weights) + machine_.width);
 
     ScratchLayout scratch;
     scratch.take(points_size(params_.tile_block, abi::padded_stride(params_.channels.size)));

@@ -37,6 +37,44 @@ struct Points {
   }
 };
 
+/// A square of an image's pixels. Those outside the image are 0.
+template <class T, int kSide>
+class Square {
+ public:
+  JUTE_INLINE Square(Matrix<const T> image, Int height, Int width, Int top, Int left) {
+    static constexpr T kZeros[kWinogradGrain] = {};
+#pragma nounroll
+    for (Int i = 0; i < kSide; ++i) {
+#pragma nounroll
+      for (Int j = 0; j < kSide; ++j) {
+        const bool inside = static_cast<u64>(top + i) < static_cast<u64>(height) &&
+                            static_cast<u64>(left + j) < static_cast<u64>(width);
+        pixels_[i][j] = inside ? image.at(top + i, left + j) : kZeros;
+        moves_[i][j] = inside ? -1 : 0;
+      }
+    }
+  }
+
+  /// Returns the `get` of winograd::transform, for one vector of channels.
+  JUTE_INLINE auto getter(Int channel) const {
+    return [this, channel](Int i, Int j) JUTE_LAMBDA { return load(at(i, j, channel)); };
+  }
+
+  JUTE_INLINE void copy_grain(f32* to, Int channel) const {
+#pragma nounroll
+    for (Int i = 0; i < kSide; ++i) {
+#pragma unroll
+      for (Int j = 0; j < kSide; ++j, to += kWinogradGrain) copy_vectors(to, at(i, j, channel), kWinogradGrain);
+    }
+  }
+
+ private:
+  JUTE_INLINE const T* at(Int i, Int j, Int channel) const { return pixels_[i][j] + (channel & moves_[i][j]); }
+
+  const T* pixels_[kSide][kSide];
+  Int moves_[kSide][kSide];
+};
+
 template <class T>
 struct Winograd {
   using Mode = abi::WinogradMode;
@@ -50,6 +88,7 @@ struct Winograd {
   Epilogue epilogue;
 
   JUTE_INLINE void run(Int task, f32* scratch) const {
+    // Each group is a convolution of its own, but the epilogue counts columns through all of them.
     const Int number = take_digit(task, params.groups);
     const Winograd group{source + (number * params.channels.extent),
                          filter + (number * params.filter.group),
@@ -84,6 +123,7 @@ struct Winograd {
     return min(position & -kWinogradGrain, params.columns.extent - kWinogradGrain) + (position & (kWinogradGrain - 1));
   }
 
+  /// Returns the positions that `columns` have in the points.
   JUTE_INLINE static Range in_grains(Range columns) {
     return {columns.part, columns.begin, (columns.end + kWinogradGrain - 1) & -kWinogradGrain};
   }
@@ -104,56 +144,42 @@ struct Winograd {
     return packed_filter(data, params.filter_taps, columns, kTaps * columns);
   }
 
-  /// Calls visit(c, start_of(c), get) for each vector of `channels`, where get(i, j) loads from channel start_of(c) of
-  /// a square of pixels, or gives 0 for one outside the image.
-  template <Int kSide, class Start, class Visit>
-  JUTE_INLINE static void for_each_vector(Matrix<const T> image, Int height, Int width, Int top, Int left, Int channels,
-                                          Start start_of, Visit visit) {
-    static constexpr T kZeros[kLanes] = {};
-    const T* pixels[kSide][kSide];
-    Int moves[kSide][kSide];
-#pragma nounroll
-    for (Int i = 0; i < kSide; ++i) {
-#pragma nounroll
-      for (Int j = 0; j < kSide; ++j) {
-        const bool inside = static_cast<u64>(top + i) < static_cast<u64>(height) &&
-                            static_cast<u64>(left + j) < static_cast<u64>(width);
-        pixels[i][j] = inside ? image.at(top + i, left + j) : kZeros;
-        moves[i][j] = inside ? -1 : 0;
-      }
-    }
-    for (Int c = 0; c < channels; c += kLanes) {
-      const Int first = start_of(c);
-      visit(c, first, [&](Int i, Int j) JUTE_LAMBDA { return load(pixels[i][j] + (first & moves[i][j])); });
-    }
+  /// These two return the pixels of the source that a tile reads, and its own pixels in the target.
+  JUTE_INLINE Square<T, 6> source_of(Corner corner) const {
+    return {{source + (corner.image * params.image_stride), params.row_stride, params.pixel_stride},
+            params.source_height,
+            params.source_width,
+            corner.y - params.top_padding,
+            corner.x - params.left_padding};
+  }
+  JUTE_INLINE Square<T, 4> target_of(Corner corner) const {
+    const Int stride = target_stride();
+    return {{target + (target_row({corner.image, 0, 0}, 0) * stride), params.target_width * stride, stride},
+            params.target_height,
+            params.target_width,
+            corner.y,
+            corner.x};
   }
 
   /// Transforms the source pixels of `tiles`. Each tile fills one row of every matrix of `to`.
   [[gnu::noinline]] void transform_source(Points to, Range tiles, Range channels) const {
     for (Int row = 0; row < tiles.size(); ++row) {
-      const Corner corner = corner_of(tiles.begin + row);
-      const Matrix<const T> image{source + (corner.image * params.image_stride) + channels.begin, params.row_stride,
-                                  params.pixel_stride};
-      for_each_vector<6>(
-          image, params.source_height, params.source_width, corner.y - params.top_padding,
-          corner.x - params.left_padding, channels.size(),
-          [&](Int c) JUTE_LAMBDA { return min(c, channels.size() - kLanes); },
-          [&](Int, Int c, auto get)
-              JUTE_LAMBDA { winograd::transform<6, 6, winograd::source_to_points>(get, to.from(row, c).putter()); });
+      const Square<T, 6> pixels = source_of(corner_of(tiles.begin + row));
+      for (Int next = 0; next < channels.size(); next += kLanes) {
+        const Int c = min(next, channels.size() - kLanes);
+        winograd::transform<6, 6, winograd::source_to_points>(pixels.getter(channels.begin + c),
+                                                              to.from(row, c).putter());
+      }
     }
   }
 
   JUTE_INLINE void transform_upstream(Points to, Range tiles, Range columns) const {
-    const Int stride = target_stride();
     for (Int row = 0; row < tiles.size(); ++row) {
-      const Corner corner = corner_of(tiles.begin + row);
-      const Matrix<const T> image{target + (target_row({corner.image, 0, 0}, 0) * stride), params.target_width * stride,
-                                  stride};
-      for_each_vector<4>(
-          image, params.target_height, params.target_width, corner.y, corner.x, columns.size(),
-          [&](Int c) JUTE_LAMBDA { return column_at(columns.begin + c); },
-          [&](Int c, Int, auto get)
-              JUTE_LAMBDA { winograd::transform<4, 6, winograd::target_to_points>(get, to.from(row, c).putter()); });
+      const Square<T, 4> pixels = target_of(corner_of(tiles.begin + row));
+      for (Int c = 0; c < columns.size(); c += kLanes) {
+        winograd::transform<4, 6, winograd::target_to_points>(pixels.getter(column_at(columns.begin + c)),
+                                                              to.from(row, c).putter());
+      }
     }
   }
 
@@ -184,30 +210,18 @@ struct Winograd {
     }
   }
 
-  /// Copies kWinogradGrain channels of the 6 by 6 pixels that a tile reads.
-  JUTE_INLINE void copy_patch(f32* patch, Corner corner, Int channel) const {
-    const Matrix<const T> image{source + (corner.image * params.image_stride) + channel, params.row_stride,
-                                params.pixel_stride};
-    for_each_vector<6>(
-        image, params.source_height, params.source_width, corner.y - params.top_padding, corner.x - params.left_padding,
-        kWinogradGrain, [](Int c) JUTE_LAMBDA { return c; },
-        [&](Int c, Int, auto get) JUTE_LAMBDA {
-#pragma nounroll
-          for (Int i = 0; i < 36; ++i) store(patch + (i * kWinogradGrain) + c, get(i / 6, i % 6));
-        });
-  }
-
   /// Computes one vector of columns of one tile by direct convolution. `sums` gets a vector for each pixel.
   [[gnu::noinline]] void convolve_directly(F32* sums, Corner corner, Int column) const {
     constexpr Int kPixels = 2 * kWinogradTile;  // As many sums as fit in the registers of every target.
     alignas(64) f32 taps[kWinogradGrain * kTaps * kLanes];
     alignas(64) f32 patch[36 * kWinogradGrain];
+    const Square<T, 6> square = source_of(corner);
     __builtin_memset(sums, 0, sizeof(F32) * kWinogradTile * kWinogradTile);
     for (Int done = 0; done < params.channels.extent; done += kWinogradGrain) {
       const Int channel = min(done, params.channels.extent - kWinogradGrain);
       copy_filter(by_channel(taps, kLanes), Filter<const T>{filter, params.filter}.from(channel, column),
                   params.filter_taps, kWinogradGrain, kLanes);
-      copy_patch(patch, corner, channel);
+      square.copy_grain(patch, channel);
 #pragma nounroll
       for (Int top = 0; top < kWinogradTile; top += kPixels / kWinogradTile) {
         F32 parts[kPixels] = {};
@@ -251,7 +265,7 @@ struct Winograd {
                                                                 check.result(v);
                                                                 put(i, j, v);
                                                               });
-        if (!any(check.failures())) continue;
+        if (check.failures() == 0) continue;
         F32 direct[kWinogradTile * kWinogradTile];
         convolve_directly(direct, corner, column);
         for (Int i = 0; i < height; ++i) {
@@ -364,65 +378,71 @@ struct Winograd {
                       params.columns.extent);
   }
 
-  /// Computes the gradient of the taps over `tiles` directly, for a vector of channels and one column, or for one
-  /// channel and a vector of columns.
-  [[gnu::noinline]] void correlate_directly(F32* taps, Range tiles, Int channel, Int column,
-                                            bool along_channels) const {
-    const auto fetch = [](const T* p, bool is_vector) JUTE_LAMBDA { return is_vector ? load(p) : load_one(p); };
-    F32 sums[kTaps] = {};
-    for (Int tile = tiles.begin; tile < tiles.end; ++tile) {
-      const Corner corner = corner_of(tile);
-      const Matrix<const T> image{source + (corner.image * params.image_stride) + channel, params.row_stride,
-                                  params.pixel_stride};
-      F32 patch[6][6];
-      for (Int i = 0; i < 6; ++i) {
-        for (Int j = 0; j < 6; ++j) {
-          const Int y = corner.y - params.top_padding + i;
-          const Int x = corner.x - params.left_padding + j;
-          const bool inside = y >= 0 && y < params.source_height && x >= 0 && x < params.source_width;
-          patch[i][j] = inside ? fetch(image.at(y, x), along_channels) : F32{};
-        }
-      }
+  /// The gradient of the taps for one column and a grain of channels, or for one channel and a grain of columns.
+  struct Line {
+    bool is_column;
+    Int index;
+    f32 sums[kTaps][kWinogradGrain];
+  };
+
+  /// Adds one tile's terms to a line. The two squares hold a grain for each pixel.
+  template <bool kIsColumn>
+  JUTE_INLINE static void add_tile(Line& line, const f32* patch, const f32* upstream, Int height, Int width) {
+    for (Int c = 0; c < kWinogradGrain; c += kLanes) {
       F32 parts[kTaps] = {};
-      for (Int i = 0; i < min(kWinogradTile, params.target_height - corner.y); ++i) {
-        for (Int j = 0; j < min(kWinogradTile, params.target_width - corner.x); ++j) {
-          const F32 upstream =
-              fetch(target + ((target_row(corner, i) + j) * target_stride()) + column, !along_channels);
+      for (Int i = 0; i < height; ++i) {
+        for (Int j = 0; j < width; ++j) {
+          const f32* const own = upstream + (((4 * i) + j) * kWinogradGrain);
+          const F32 factor = kIsColumn ? F32(own[line.index]) : load(own + c);
 #pragma unroll
           for (Int tap = 0; tap < kTaps; ++tap) {
-            parts[tap] = fma(patch[i + (tap / 3)][j + (tap % 3)], upstream, parts[tap]);
+            const f32* const pixel = patch + (((6 * (i + (tap / 3))) + j + (tap % 3)) * kWinogradGrain);
+            parts[tap] = fma(kIsColumn ? load(pixel + c) : F32(pixel[line.index]), factor, parts[tap]);
           }
         }
       }
 #pragma unroll
-      for (Int tap = 0; tap < kTaps; ++tap) sums[tap] += parts[tap];
+      for (Int tap = 0; tap < kTaps; ++tap) store(line.sums[tap] + c, load(line.sums[tap] + c) + parts[tap]);
     }
-#pragma unroll
-    for (Int tap = 0; tap < kTaps; ++tap) taps[tap] = sums[tap];
   }
 
-  /// Computes again the results that have `failed`, in one vector of columns. A column that a ReLU has all but silenced
-  /// fails in many channels, and takes one pass for all of them.
-  [[gnu::noinline]] void redo_failures(const Filter<f32>& to, const Bool* failed, Range tiles, Range channels,
-                                       Int column) const {
-    I32 counts{};
-    for (Int k = 0; k < channels.size(); ++k) counts -= failed[k];
-    const Bool is_frequent = counts > i32{kWinogradGrain / 4};
-    F32 taps[kTaps];
-    for (u32 lanes = lane_bits(is_frequent); lanes != 0; lanes &= lanes - 1) {
-      for (Int k = 0; k < channels.size(); k += kLanes) {
-        const Int first = min(k, channels.size() - kLanes);
-        const Int lane = __builtin_ctz(lanes);
-        correlate_directly(taps, tiles, channels.begin + first, column + lane, true);
-        for (Int i = k; i < first + kLanes; ++i) {
-          for (Int tap = 0; tap < kTaps; ++tap) to.from(i, lane).data[tap * to.strides.taps[2]] = taps[tap][i - first];
-        }
-      }
+  /// Computes directly those results of a grain of channels and columns that have `failed`: a word for each channel,
+  /// with a bit for each column. A channel or a column that a ReLU has all but silenced fails along its whole line.
+  [[gnu::noinline]] void correlate_directly(const Filter<f32>& to, const u32* failed, Range tiles, Range channels,
+                                            Int column) const {
+    const Int moved = kWinogradGrain - channels.size();
+    Line lines[2 * kWinogradGrain];
+    Line* end = lines;
+    u32 covered = 0;
+    for (Int j = 0; j < kWinogradGrain; ++j) {
+      Int count = 0;
+      for (Int k = 0; k < channels.size(); ++k) count += (failed[k] >> j) & 1;
+      if (2 * count <= channels.size()) continue;
+      covered |= 1U << j;
+      *end++ = {true, j, {}};
     }
     for (Int k = 0; k < channels.size(); ++k) {
-      if (!any(failed[k] & ~is_frequent)) continue;
-      correlate_directly(taps, tiles, channels.begin + k, column, false);
-      for (Int tap = 0; tap < kTaps; ++tap) store(to.from(k, 0).data + (tap * to.strides.taps[2]), taps[tap]);
+      if ((failed[k] & ~covered) != 0) *end++ = {false, moved + k, {}};
+    }
+    alignas(64) f32 patch[36 * kWinogradGrain];
+    alignas(64) f32 upstream[16 * kWinogradGrain];
+    for (Int tile = tiles.begin; tile < tiles.end; ++tile) {
+      const Corner corner = corner_of(tile);
+      source_of(corner).copy_grain(patch, channels.begin - moved);
+      target_of(corner).copy_grain(upstream, column);
+      const Int height = min(kWinogradTile, params.target_height - corner.y);
+      const Int width = min(kWinogradTile, params.target_width - corner.x);
+      for (Line* line = lines; line != end; ++line) {
+        line->is_column ? add_tile<true>(*line, patch, upstream, height, width)
+                        : add_tile<false>(*line, patch, upstream, height, width);
+      }
+    }
+    for (const Line* line = lines; line != end; ++line) {
+      for (Int i = line->is_column ? moved : 0; i < kWinogradGrain; ++i) {
+        f32* const taps = (line->is_column ? to.from(i - moved, line->index) : to.from(line->index - moved, i)).data;
+#pragma nounroll
+        for (Int tap = 0; tap < kTaps; ++tap) taps[tap * to.strides.taps[2]] = line->sums[tap][i];
+      }
     }
   }
 
@@ -435,9 +455,10 @@ struct Winograd {
       const Filter<f32> to =
           is_partial ? partial(tiles.part).from(channels.begin, column) : by_channel(taps, kWinogradGrain);
       const Int tap_stride = to.strides.taps[2];
-      for (Int c = 0; c < kWinogradGrain; c += kLanes) {
-        Bool failed[kWinogradGrain];
-        for (Int k = 0; k < channels.size(); ++k) {
+      u32 failed[kWinogradGrain] = {};
+      u32 any_failed = 0;
+      for (Int k = 0; k < channels.size(); ++k) {
+        for (Int c = 0; c < kWinogradGrain; c += kLanes) {
           f32* const first = to.from(k, c).data;
           winograd::Check check;
           winograd::transform<6, 3, winograd::points_to_filter>(
@@ -445,10 +466,11 @@ struct Winograd {
                 check.result(v);
                 store(first + (((3 * i) + j) * tap_stride), v);
               });
-          failed[k] = check.failures();
+          failed[k] |= check.failures() << c;
         }
-        redo_failures(to.from(0, c), failed, tiles, channels, column + c);
+        any_failed |= failed[k];
       }
+      if (any_failed != 0) correlate_directly(to, failed, tiles, channels, column);
       if (!is_partial) store_filter({to.data, to.strides}, channels, {0, column, column + kWinogradGrain});
     }
   }
@@ -497,8 +519,9 @@ struct Winograd {
     const Filter<f32> total = partial(0).from(channels.begin, columns.begin);
     for (Int part = 1; part < params.tiles.parts; ++part) {
       const f32* const more = partial(part).from(channels.begin, columns.begin).data;
-      for (Int i = 0; i < channels.size() * total.strides.channel; i += params.columns.extent)
+      for (Int i = 0; i < channels.size() * total.strides.channel; i += params.columns.extent) {
         add_row(total.data + i, more + i, columns.size());
+      }
     }
     store_filter({total.data, total.strides}, channels, columns);
   }

@@ -26,10 +26,10 @@ class Check {
     most_small_lanes_ = max(most_small_lanes_, __builtin_popcount(lane_bits(magnitude < size_ * kSmall)));
   }
 
-  /// Returns the lanes whose results must be computed again.
-  JUTE_INLINE Bool failures() const {
-    if (4 * most_small_lanes_ >= 3 * kLanes) return Bool(-1);
-    return least_ < size_ * kNoise || second_least_ < size_ * kTiny || !(size_ < kNearOverflow);
+  /// Returns a bit for each lane whose results must be computed again.
+  JUTE_INLINE u32 failures() const {
+    if (4 * most_small_lanes_ >= 3 * kLanes) return (1U << kLanes) - 1;
+    return lane_bits(least_ < size_ * kNoise || second_least_ < size_ * kTiny || !(size_ < kNearOverflow));
   }
 
  private:

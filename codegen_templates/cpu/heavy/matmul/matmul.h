@@ -112,8 +112,8 @@ struct Matmul {
     const Int stride = strip_stride_for<T>(count);
     pack_right(scratch, stride, part, k, count);
     if constexpr (kMayPair) {
-      for (Int i = 0; params.pairs_steps != 0 && i * kTileColumns<T> < part.columns.size(); ++i)
-        pair_rows(scratch + (i * stride), count);
+      const Int strips = params.pairs_steps != 0 ? (part.columns.size() + kTileColumns<T> - 1) / kTileColumns<T> : 0;
+      for (Int i = 0; i < strips; ++i) pair_rows(scratch + (i * stride), count);
     }
     return {scratch, kTileColumns<T>, stride};
   }
@@ -151,8 +151,7 @@ struct Matmul {
     multiply(product);
   }
 
-  /// Computes a few columns as dot products along the depth. In a tile they would take as long as a whole vector of
-  /// them.
+  /// Computes a few columns as dot products. In a tile they would take as long as a whole vector of columns.
   JUTE_INLINE static void multiply_by_dots(const Product<Acc>& p, Int first, Int count) {
     alignas(64) Acc buffer[kMostDots * abi::kDepthBlock];
     const Matrix<Acc> columns{buffer, abi::kDepthBlock};
