@@ -103,8 +103,8 @@ JUTE_INLINE void transpose(Field* fields, Int pitch, Row* rows, Int stride, Int 
 
 // These two are not inlined, so that a kernel compiles each once for each type.
 
-/// Transposes a tile whose rows lie far apart. The hardware prefetcher does not follow so many short rows: kPrefetch
-/// speeds up the packing of large blocks, but slows a loop over small tiles.
+/// Transposes a tile whose rows lie far apart. The hardware prefetcher does not follow so many short rows, so kPrefetch
+/// pays unless they are in cache.
 template <class T, bool kPrefetch = false>
 [[gnu::noinline]] static void transpose_tile(T* fields, Int pitch, const T* rows, Int stride, Int field_count,
                                              Int row_count) {

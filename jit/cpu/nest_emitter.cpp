@@ -297,8 +297,9 @@ class NestEmitter {
         code("{0} + {1} + {2} * {3}", points_.address(load.value, corner, false), rows.begin, columns.begin, step);
     const Code room = code("scratch + {0}", literal(number * kTransposeBytes));
     Code tile = builder_.define(pointer_type(id), "tile", code("(" + pointer_type(id) + ")({0})", room));
-    builder_.run(code("transpose_tile({0}, {1}, {2}, {3}, {4} - {5}, {6} - {7})", tile, literal(kTransposePitch), from,
-                      step, rows.end, rows.begin, columns.end, columns.begin));
+    builder_.run(code(
+        "transpose_tile<" + std::string(element_type(load.dtype)) + ", true>({0}, {1}, {2}, {3}, {4} - {5}, {6} - {7})",
+        tile, literal(kTransposePitch), from, step, rows.end, rows.begin, columns.end, columns.begin));
     return tile;
   }
 

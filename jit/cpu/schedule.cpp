@@ -1,6 +1,7 @@
 #include "jit/cpu/schedule.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdlib>
 #include <map>
@@ -15,6 +16,8 @@ namespace {
 /// Bounds on the cost of a nest's body, in the units of Cost.
 constexpr int kShortBody = 8;
 constexpr int kLongBody = 200;
+/// How many independent vector operations a core needs to be busy.
+constexpr int kOperationsInFlight = 7;
 /// How far ahead a load prefetches.
 constexpr std::int64_t kPrefetchedElements = 512;
 /// The most cost of all pieces of a nest that is cut at its joints.
@@ -98,15 +101,19 @@ int choose_copies(const Nest& nest, const Dependence& dependence, int vector_axi
   return totals > 0 && totals <= 2 && cost <= kShortBody ? 4 : 2;
 }
 
-/// Whether a long body is mostly one chain of dependent operations, as an iterated formula is.
-bool is_long_chain(const Nest& nest) {
+/// Returns how many copies of a long body keep the processor busy. It overlaps short bodies by itself, but cannot see
+/// from one end of a long chain of dependent operations to the other.
+int copies_to_hide_latency(const Nest& nest) {
   std::vector<int> depths;
   for (const Expr& expr : nest.exprs) {
     int depth = 0;
     for (const ExprId operand : expr.operands) depth = std::max(depth, operand == kNoExpr ? 0 : depths[operand]);
-    depths.push_back(depth + (expr.kind == Expr::Kind::apply ? static_cast<int>(primitive(expr.prim).cost) : 0));
+    // About half of a function's instructions wait for each other.
+    const int own = expr.kind == Expr::Kind::apply ? static_cast<int>(primitive(expr.prim).cost) : 0;
+    depths.push_back(depth + ((own + 1) / 2));
   }
-  return cost_of(nest) > kLongBody && 3 * std::ranges::max(depths) > cost_of(nest);
+  const int wanted = kOperationsInFlight * std::ranges::max(depths) / cost_of(nest);
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp(wanted, 1, 4))));
 }
 
 /// Chooses the axes that the grid's rows and columns cut, for a kernel of one nest.
@@ -214,8 +221,8 @@ NestSchedule schedule_nest(const FusedKernel& kernel, const KernelNest& part, bo
   if (!schedule.inner.empty() && nest.is_tiny(schedule.inner.back())) schedule.copies = std::min(schedule.copies, 1);
   if (!schedule.inner.empty() || has_rows_in_lanes) return schedule;
   const bool fills_vectors = nest.extents[schedule.vector_axis] > 1 && !nest.is_tiny(schedule.vector_axis);
-  if (fills_vectors && !nest.scatter && !nest.reduced.has(schedule.vector_axis) && is_long_chain(nest)) {
-    schedule.masked_copies = 2;
+  if (fills_vectors && !nest.scatter && !nest.reduced.has(schedule.vector_axis) && schedule.copies == 0) {
+    schedule.masked_copies = copies_to_hide_latency(nest);
   }
   for (ExprId id = 0; id < std::ssize(nest.exprs); ++id) {
     const std::optional<int> axis = transposed_along(nest, dependence, nest.exprs[id], schedule.vector_axis);

@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Looks for programs on which jute is slow. It draws them from families.py, and sweeps one size of each from 4 to 129.
 
-A cliff is a size whose time per element is over 1.5 times that of the size before it. A loss is a size at which a peer is
-faster: each program races at its slowest size and at a random one, and the answers must agree. What looks like either is
-timed again before it counts. The run fails if it finds any.
+A cliff is a size whose time per element is over 1.5 times that of the size before it. A loss is a size at which a peer
+is faster: each program races at its slowest size and at a random one, and the answers must agree. What looks like a
+cliff is timed again before it counts. The run fails if it finds anything.
 """
 
 import argparse

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Counts the tasks of each large kernel, planned for 64 threads: `tasks.py [WORKLOAD_OR_FAMILY...]`. It times nothing.
 
-It plans the race's workloads at their larger sizes, and programs of families.py. It lists each kernel whose tasks, which
-are of one size, would leave over a quarter of the threads' time idle, and fails if there is one.
+It plans the race's workloads at their larger sizes, and programs of families.py. It lists each kernel whose tasks,
+which are of one size, would leave over a quarter of the threads' time idle, and fails if there is one.
 """
 
 import os

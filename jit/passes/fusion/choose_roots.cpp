@@ -75,6 +75,8 @@ struct Use {
   bool has_near_users = false;
   /// Whether some user sums over the batch. Another user that needs that sum is then likely in a later kernel.
   bool is_summed_over_batch = false;
+  /// Whether it leads to a reduction down columns, whose innermost loop runs from row to row.
+  bool is_read_down_columns = false;
   /// Whether some user reads each element many times.
   bool is_reread = false;
   /// Whether some user has more axes than the value, and whether some user has no more elements.
@@ -97,7 +99,7 @@ enum class Reading : std::uint8_t {
   repeatedly,
 };
 
-Reading reading_of(const Program& program, const Layouts& layouts, ValueId user, int position) {
+Reading reading_of(const Program& program, const Layouts& layouts, ValueId user, const Use& use, int position) {
   const Value& value = program[user];
   const Shape& operand = program[value.operands[position]].shape;
   const bool is_source = value.kind() == Kind::reindex && position == 0;
@@ -116,7 +118,7 @@ Reading reading_of(const Program& program, const Layouts& layouts, ValueId user,
   bool is_in_row = false;
   // The first axis never counts as tiny: it is the batch, whose size must not change the kernel.
   const int inner = layouts.inner_axis(user);
-  if (inner > 0 && value.shape[inner] <= kTinyExtent) return Reading::repeatedly;
+  if (use.is_read_down_columns || (inner > 0 && value.shape[inner] <= kTinyExtent)) return Reading::repeatedly;
   for (const int axis : layouts.order(user)) {
     if (value.shape[axis] == 1) continue;
     if (is_in_row && varies_along(axis)) return Reading::repeatedly;
@@ -151,6 +153,15 @@ ValueId summed_by(const Program& program, const Value& reduction) {
 
 std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool fuse, Roots& roots) {
   std::vector<Use> uses(program.size());
+  for (ValueId id = program.size() - 1; id >= 0; --id) {
+    const Value& value = program[id];
+    for (const ValueId operand : value.operands) {
+      const bool is_column_sum = is_reduction(program, value) && !value.operation.axes.has(layouts.inner_axis(operand));
+      const bool leads_to_one =
+          uses[id].is_read_down_columns && value.kind() == Kind::elementwise && value.shape == program[operand].shape;
+      uses[operand].is_read_down_columns |= is_column_sum || leads_to_one;
+    }
+  }
   int heavy_nodes = 0;
   ValueId last_heavy = 0, last_batch_sum = 0;
   for (ValueId id = 0; id < program.size(); ++id) {
@@ -185,7 +196,7 @@ std::vector<Use> find_uses(const Program& program, const Layouts& layouts, bool 
           last_batch_sum > operand && program[last_batch_sum].shape.numel() == value.shape.numel();
       use.is_added_to_later = is_full_size_sum(program, value) && (last_heavy > operand || follows_batch_sum);
       use.is_expanded |= value.shape.numel() > program[operand].shape.numel() && value.kind() != Kind::reindex_reduce;
-      use.is_reread |= reading_of(program, layouts, id, position) == Reading::repeatedly;
+      use.is_reread |= reading_of(program, layouts, id, uses[id], position) == Reading::repeatedly;
       use.is_broadcast |= long_axes(value.shape) > long_axes(program[operand].shape);
       use.has_small_user |= value.shape.numel() <= program[operand].shape.numel() && value.kind() != Kind::reshape;
       if (value.kind() == Kind::reindex_reduce && position == 1) {
@@ -253,7 +264,8 @@ int nesting_of(const Program& program, const Value& value) {
   return is_reshape || (value.operands.size() == 2 && std::ranges::equal(point, source, is_inside)) ? 0 : 1;
 }
 
-Weight weigh(const Program& program, const Layouts& layouts, ValueId id, const std::vector<Weight>& weights) {
+Weight weigh(const Program& program, const Layouts& layouts, ValueId id, const Use& use,
+             const std::vector<Weight>& weights) {
   const Value& value = program[id];
   if (value.kind() == Kind::scalar) return {};
   const bool computes = value.kind() == Kind::elementwise || value.kind() == Kind::coordinate;
@@ -261,7 +273,7 @@ Weight weigh(const Program& program, const Layouts& layouts, ValueId id, const s
   Weight total{own, std::max(own, 1)};
   for (const auto* operand = value.operands.begin(); operand != value.operands.end(); ++operand) {
     if (std::find(value.operands.begin(), operand, *operand) != operand) continue;
-    const Reading reading = reading_of(program, layouts, id, static_cast<int>(operand - value.operands.begin()));
+    const Reading reading = reading_of(program, layouts, id, use, static_cast<int>(operand - value.operands.begin()));
     const Weight& part = weights[*operand];
     total = {total.work + (reading == Reading::per_row ? 0 : part.work), total.code + part.code,
              std::min(total.pinned + (reading == Reading::once ? part.pinned : 0), kMaxElements),
@@ -326,7 +338,7 @@ Roots choose_roots(const Program& program, const Layouts& layouts, bool fuse, co
     const Use& use = uses[id];
     Reason reason = reason_by_kind(program, value);
     if (reason == Reason::inlined) reason = use.demand;
-    Weight weight = reason == Reason::inlined ? weigh(program, layouts, id, weights) : Weight{};
+    Weight weight = reason == Reason::inlined ? weigh(program, layouts, id, use, weights) : Weight{};
     weight.deadline = deadline_of(program, uses, id, weights);
     if (reason == Reason::inlined && value.kind() != Kind::scalar && use.users > 0) {
       const int repeated = std::max(weight.work, (weight.work - kAccessCost) * (use.shifted_users - 1));
