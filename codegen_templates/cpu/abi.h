@@ -24,8 +24,8 @@ struct Tile {
 using Kernel = void (*)(const Word* arguments, const Tile& tile, char* scratch);
 
 // The sizes that compensated.h and jit/cpu/compensation.cpp must agree on.
-constexpr Int kTermsPerSample = 128;
-constexpr Int kSamplesInCrowdedCell = 6;
+constexpr Int kTermsPerSample = 64;
+constexpr Int kSamplesInCrowdedCell = 12;
 constexpr Int kSurveyHeadBytes = 64;
 constexpr Int kCellsPerErrorPage = 1024;
 

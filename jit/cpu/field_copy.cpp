@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "jit/cpu/schedule.h"
+#include "jit/cpu/vector_cost.h"
 #include "jit/ir/size_classes.h"
 
 namespace jute::jit {

@@ -116,7 +116,7 @@ class KernelEmitter {
     const Code target = builder_.pointer(pointer_type(store.value), {.base = Argument::Base::value, .id = store.value});
     const Code empty = identity_code(store.combine.value_or(Combine::add), program_[store.value].dtype);
     builder_.for_loop("j", literal(0), builder_.size(elements), literal(1), {}, [&](const Code& index) {
-      builder_.run(code("store_one({0} + {1}, tile.row_part == 0 ? load_one({2} + {1}) : {3})",
+      builder_.run(code("store_one({0} + {1}, tile.row_part + tile.column_part == 0 ? load_one({2} + {1}) : {3})",
                         memory_.origins[store.value], index, target, empty));
     });
   }

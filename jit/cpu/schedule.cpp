@@ -1,13 +1,11 @@
 #include "jit/cpu/schedule.h"
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
-#include <cstdlib>
-#include <map>
 #include <set>
 
+#include "jit/cpu/prefetching.h"
 #include "jit/cpu/tiling.h"
+#include "jit/cpu/vector_cost.h"
 #include "jit/ir/size_classes.h"
 
 namespace jute::jit {
@@ -15,79 +13,14 @@ namespace {
 
 /// Bounds on the cost of a nest's body, in the units of Cost.
 constexpr int kShortBody = 8;
+constexpr int kOverlappedBody = 64;
 constexpr int kLongBody = 200;
 /// How many independent vector operations a core needs to be busy.
 constexpr int kOperationsInFlight = 7;
-/// How far ahead a load prefetches.
-constexpr std::int64_t kPrefetchedElements = 512;
+/// The registers of more copies would not suffice.
+constexpr int kMostCopies = 5;
 /// The most cost of all pieces of a nest that is cut at its joints.
 constexpr int kMostInPieces = 800;
-/// What it costs to start a vector loop and run its masked tail, to start any other loop, and to combine a total's
-/// lanes.
-constexpr double kVectorLoopCost = 12;
-constexpr double kLoopCost = 2;
-constexpr double kLaneReductionCost = 14;
-
-/// Returns the axis along which `load` is contiguous, if it must be transposed to be read along `vector_axis`.
-std::optional<int> transposed_along(const Nest& nest, const Dependence& dependence, const Expr& load, int vector_axis) {
-  if (load.kind != Expr::Kind::load || load.guard != kNoExpr || !nest.reduced.empty() || nest.scatter) {
-    return std::nullopt;
-  }
-  const std::optional<std::int64_t> stride = dependence.stride(load.index, vector_axis);
-  if (!stride || std::abs(*stride) <= kTinyExtent || nest.is_tiny(vector_axis)) return std::nullopt;
-  for (int axis = 0; axis < nest.rank(); ++axis) {
-    if (!nest.is_tiny(axis) && dependence.stride(load.index, axis) == 1) return axis;
-  }
-  return std::nullopt;
-}
-
-/// Estimates the instructions that loading or storing one vector takes. No stride means a gather or a scatter.
-double access_cost(std::optional<std::int64_t> stride, bool is_store, int lanes) {
-  // A gather goes lane by lane as a long stride does, but is likelier to stay within a few cache lines.
-  if (!stride) return (is_store ? 2 : 1.25) * lanes;
-  if (*stride == 0 || *stride == 1) return 1;
-  if (std::abs(*stride) <= kTinyExtent) return is_store ? 6 : 3;
-  return (is_store ? 1.75 : 1.25) * lanes;
-}
-
-/// Estimates the cost of one vector of a nest's points, with vectors along `axis`. Work that does not vary along
-/// `hottest`, the innermost loop, is hoisted out of it, and counts `hoisted` times.
-double cost_of_vector(const Nest& nest, const Dependence& dependence, int axis, int lanes, int hottest,
-                      double hoisted) {
-  const auto weight = [&](Axes varies) { return varies.has(hottest) ? 1.0 : hoisted; };
-  double cost = 0;
-  for (ExprId id = 0; id < std::ssize(nest.exprs); ++id) {
-    const Expr& expr = nest.exprs[id];
-    double own = expr.kind == Expr::Kind::apply ? static_cast<int>(primitive(expr.prim).cost) : 0;
-    if (expr.kind == Expr::Kind::load) {
-      own = transposed_along(nest, dependence, expr, axis)
-                ? 3
-                : access_cost(dependence.stride(expr.index, axis), false, lanes);
-    }
-    cost += own * weight(dependence.of(id));
-  }
-  for (const Store& store : nest.stores) {
-    const std::optional<std::int64_t> stride = dependence.stride(store.index, axis);
-    // Lanes that scatter to one element must take turns.
-    cost += nest.scatter ? access_cost(stride == 0 ? std::nullopt : stride, true, lanes)
-                         : access_cost(stride, true, lanes) * weight(dependence.of(store.index));
-  }
-  return cost;
-}
-
-/// The same for any sizes of these classes.
-double cost_with_vectors_along(const Nest& nest, const Dependence& dependence, int axis, int lanes) {
-  int hottest = axis;
-  for (int inner = 0; inner < nest.rank() && !nest.reduced.has(axis) && !nest.scatter; ++inner) {
-    if (nest.reduced.has(inner) && !nest.is_tiny(inner)) hottest = inner;
-  }
-  const double cost = cost_of_vector(nest, dependence, axis, 8, hottest, 0.02);
-  if (nest.scatter && nest.is_tiny(axis) && !nest.reduced.has(axis)) {
-    // Lanes that scatter take turns anyway, while the cells of a row go at once, and its owner can be any thread.
-    return (cost + 2) * 11 / static_cast<double>(nest.extents[axis]);
-  }
-  return nest.is_tiny(axis) ? (cost + 2) * 1.5 * lanes / static_cast<double>(nest.extents[axis]) : cost;
-}
 
 int choose_copies(const Nest& nest, const Dependence& dependence, int vector_axis) {
   if (nest.extents[vector_axis] == 1 || nest.is_tiny(vector_axis)) return 0;
@@ -112,8 +45,7 @@ int copies_to_hide_latency(const Nest& nest) {
     const int own = expr.kind == Expr::Kind::apply ? static_cast<int>(primitive(expr.prim).cost) : 0;
     depths.push_back(depth + ((own + 1) / 2));
   }
-  const int wanted = kOperationsInFlight * std::ranges::max(depths) / cost_of(nest);
-  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp(wanted, 1, 4))));
+  return std::clamp(kOperationsInFlight * std::ranges::max(depths) / cost_of(nest), 1, kMostCopies);
 }
 
 /// Chooses the axes that the grid's rows and columns cut, for a kernel of one nest.
@@ -153,6 +85,8 @@ void choose_tile_axes(const Nest& nest, const Dependence& dependence, NestSchedu
                            !owner.has(schedule.vector_axis);
   if (schedule.splits_target) {
     schedule.row_axis.reset();
+    // A small target is better copied for each tile than shared out.
+    if (nest.reduced.has(0) && nest.stores[0].combine != Combine::assign) schedule.column_axis = 0;
   } else if (!schedule.row_axis && nest.stores[0].combine.value_or(Combine::assign) != Combine::assign) {
     // Any points may collide, as in a histogram. Each tile then needs its own copy of the target, so only a small
     // target gets several tiles.
@@ -184,6 +118,22 @@ void cut_at_joints(const Nest& nest, NestSchedule& schedule) {
     schedule.cuts.assign(cuts.begin(), cuts.end());
   }
 }
+
+/// Returns the results that the kernel stores plainly and does not read again.
+std::vector<ValueId> find_streamable(const FusedKernel& kernel) {
+  std::vector<ValueId> values;
+  for (const KernelNest& part : kernel.nests) {
+    for (const Store& store : part.nest.stores) {
+      if (!store.combine) values.push_back(store.value);
+    }
+    for (const Expr& expr : part.nest.exprs) {
+      if (expr.kind == Expr::Kind::load) std::erase(values, expr.value);
+    }
+  }
+  return values;
+}
+
+}  // namespace
 
 NestSchedule schedule_nest(const FusedKernel& kernel, const KernelNest& part, bool has_rows_in_lanes, int lanes) {
   const bool is_epilogue = kernel.heavy.has_value();
@@ -221,8 +171,9 @@ NestSchedule schedule_nest(const FusedKernel& kernel, const KernelNest& part, bo
   if (!schedule.inner.empty() && nest.is_tiny(schedule.inner.back())) schedule.copies = std::min(schedule.copies, 1);
   if (!schedule.inner.empty() || has_rows_in_lanes) return schedule;
   const bool fills_vectors = nest.extents[schedule.vector_axis] > 1 && !nest.is_tiny(schedule.vector_axis);
-  if (fills_vectors && !nest.scatter && !nest.reduced.has(schedule.vector_axis) && schedule.copies == 0) {
-    schedule.masked_copies = copies_to_hide_latency(nest);
+  if (fills_vectors && !nest.scatter && !nest.reduced.has(schedule.vector_axis) && cost_of(nest) > kOverlappedBody) {
+    const int copies = copies_to_hide_latency(nest);
+    if (schedule.copies == 0 || copies > 3) std::tie(schedule.copies, schedule.masked_copies) = std::pair(0, copies);
   }
   for (ExprId id = 0; id < std::ssize(nest.exprs); ++id) {
     const std::optional<int> axis = transposed_along(nest, dependence, nest.exprs[id], schedule.vector_axis);
@@ -232,121 +183,6 @@ NestSchedule schedule_nest(const FusedKernel& kernel, const KernelNest& part, bo
     schedule.transposed.push_back(id);
   }
   return schedule;
-}
-
-/// Returns how many elements ahead a load prefetches if it walks through its value. The hardware follows few streams,
-/// no masked load, and no jump from one short row to the next, as through the heads of a permuted tensor.
-std::optional<std::int64_t> distance_ahead(const Nest& nest, const NestSchedule& loops, const Index& address) {
-  for (int axis = 0; axis < nest.rank(); ++axis) {
-    if (!address.mentions(axis)) return std::nullopt;
-  }
-  const std::int64_t step = loops.outer.empty() ? 0 : address.factor_of(loops.outer.back());
-  const auto lies_between = [&](int axis) { return address.factor_of(axis) > 1 && address.factor_of(axis) < step; };
-  if (std::ranges::none_of(loops.outer, lies_between)) return kPrefetchedElements;
-  return step * ceil_div(kPrefetchedElements, nest.extents[loops.vector_axis]);
-}
-
-/// Chooses the loads that prefetch, one or two of each input. The first nest to touch a block waits for memory, and the
-/// others leave memory idle. So the most expensive nest that reads an input prefetches the next block of it. A
-/// reduction down columns does too, since it walks through a block in an order that the processor does not foresee.
-void add_prefetches(const Arrangement& arrangement, Schedule& schedule) {
-  const FusedKernel& kernel = arrangement.kernel;
-  struct Reader {
-    std::size_t nest;
-    ExprId first_load, last_load;
-  };
-  std::map<ValueId, Reader> most_expensive;
-  for (std::size_t position = 0; position < kernel.nests.size(); ++position) {
-    const Nest& nest = kernel.nests[position].nest;
-    for (ExprId id = 0; id < std::ssize(nest.exprs); ++id) {
-      const Expr& load = nest.exprs[id];
-      if (load.kind != Expr::Kind::load || load.index.factor_of(schedule.nests[position].vector_axis) != 1) continue;
-      Reader& known = most_expensive.try_emplace(load.value, Reader{position, id, id}).first->second;
-      if (cost_of(nest) > cost_of(kernel.nests[known.nest].nest)) known = {position, id, id};
-      if (known.nest == position) known.last_load = id;
-    }
-  }
-  for (const Local& local : kernel.locals) most_expensive.erase(local.value);
-  for (const FieldCopy& copy : arrangement.field_copies) most_expensive.erase(copy.value);
-
-  for (const auto& [value, reader] : most_expensive) {
-    const Nest& nest = kernel.nests[reader.nest].nest;
-    NestSchedule& loops = schedule.nests[reader.nest];
-    const Index& address = nest.exprs[reader.first_load].index;
-    const bool is_one_stream = loops.vector_axis == loops.row_axis && nest.reduced.empty();
-    if (schedule.has_blocks && !is_one_stream && address.factor_of(*loops.row_axis) != 0) {
-      loops.prefetches[reader.first_load] = address.factor_of(*loops.row_axis) * schedule.block_rows;
-    } else if (const std::optional<std::int64_t> distance = distance_ahead(nest, loops, address)) {
-      loops.prefetches[reader.first_load] = loops.prefetches[reader.last_load] = *distance;
-    }
-  }
-}
-
-/// Returns the results that the kernel stores plainly and does not read again.
-std::vector<ValueId> find_streamable(const FusedKernel& kernel) {
-  std::vector<ValueId> values;
-  for (const KernelNest& part : kernel.nests) {
-    for (const Store& store : part.nest.stores) {
-      if (!store.combine) values.push_back(store.value);
-    }
-    for (const Expr& expr : part.nest.exprs) {
-      if (expr.kind == Expr::Kind::load) std::erase(values, expr.value);
-    }
-  }
-  return values;
-}
-
-}  // namespace
-
-int choose_vector_axis(const Nest& nest, bool has_planes, int lanes) {
-  int best = nest.rank() - 1;
-  if (nest.rank() == 1) return best;
-  const Dependence dependence(nest);
-  // The innermost axis is the likeliest to be long, so another must be clearly better.
-  double least = 0.8 * cost_with_vectors_along(nest, dependence, best, lanes);
-  for (int axis = best - 1; axis >= (has_planes ? 1 : 0); --axis) {
-    // Where the last write must win, points that can collide must keep their order.
-    if (nest.scatter && nest.stores[0].combine == Combine::assign && nest.reduced.has(axis)) continue;
-    const double cost = cost_with_vectors_along(nest, dependence, axis, lanes);
-    if (nest.extents[axis] > 1 && cost < least) std::tie(best, least) = std::pair(axis, cost);
-  }
-  return best;
-}
-
-double estimate_cost(const FusedKernel& kernel, bool has_rows_in_lanes, int lanes) {
-  double total = 0;
-  for (const KernelNest& part : kernel.nests) {
-    const Nest& nest = part.nest;
-    const NestSchedule loops = schedule_nest(kernel, part, has_rows_in_lanes, lanes);
-    const int axis = loops.vector_axis;
-    const auto extent = [&](int of) { return static_cast<double>(nest.extents[of]); };
-    const bool is_batch = axis == 0;
-    const double vectors =
-        is_batch || extent(axis) >= kLongExtent ? extent(axis) / lanes : std::ceil(extent(axis) / lanes);
-
-    int hottest = axis;
-    for (const std::vector<int>& axes : {loops.inner, nest.reduced.has(axis) ? std::vector<int>() : loops.reduced}) {
-      for (const int inside : axes) hottest = nest.is_tiny(inside) ? hottest : inside;
-    }
-    const double trips = hottest == axis ? vectors : extent(hottest);
-    const double hoisted = hottest == 0 ? 0 : 1 / trips;
-    double per_vector = cost_of_vector(nest, Dependence(nest), axis, lanes, hottest, hoisted) + (kLoopCost * hoisted);
-    const double points = static_cast<double>(nest.extents.numel()) / extent(axis);
-    total += points * vectors * per_vector;
-    if (is_batch) continue;
-    // Loops inside the vector loop share its start, and reduced loops around it share one combining of lanes.
-    double starts = 1, results = 1;
-    for (const int outer : loops.outer) results = starts *= extent(outer);
-    if (nest.reduced.has(axis)) {
-      starts = points;
-      const auto totals = std::ranges::count_if(nest.stores, [](const Store& s) { return s.combine.has_value(); });
-      if (!nest.reduced.has(0)) total += results * kLaneReductionCost * static_cast<double>(totals);
-    } else if (nest.reduced.has(0)) {
-      starts *= extent(0) / 64;
-    }
-    total += starts * kVectorLoopCost;
-  }
-  return total;
 }
 
 std::optional<Range> holds_along(const Expr& expr, int axis) {

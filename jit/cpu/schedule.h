@@ -62,11 +62,9 @@ struct Schedule {
   std::int64_t work = 0;
 };
 
-/// Returns the axis along which vectors cost least. It is never the axis of the planes.
-[[nodiscard]] int choose_vector_axis(const Nest& nest, bool has_planes, int lanes);
-
-/// Estimates the instructions of a kernel at its exact sizes, with the lanes that a short axis leaves idle.
-[[nodiscard]] double estimate_cost(const FusedKernel& kernel, bool has_rows_in_lanes, int lanes);
+/// Chooses the loops of one nest, but not its prefetches.
+[[nodiscard]] NestSchedule schedule_nest(const FusedKernel& kernel, const KernelNest& part, bool has_rows_in_lanes,
+                                         int lanes);
 
 /// Returns the coordinates along `axis` at which `expr` holds, if it is a condition on nothing else.
 [[nodiscard]] std::optional<Range> holds_along(const Expr& expr, int axis);

@@ -16,6 +16,8 @@ constexpr std::int64_t kManyThreads = 64;
 /// Each element of a partial result must sum at least this many terms, or storing and combining the partial results
 /// would take noticeable time.
 constexpr std::int64_t kElementsPerPartial = 64;
+/// A scatter that cannot have this many partial results shares out its target instead.
+constexpr std::int64_t kFewestPartialTargets = 8;
 /// Tiles that cut the vector axis are whole cache lines and whole unrolled iterations, and long enough to prefetch.
 constexpr std::int64_t kVectorTile = 512;
 /// How many elements of the kernel's widest nest a block holds: few enough to stay in the L1 cache.
@@ -55,8 +57,15 @@ void cut_one_nest(const Program& program, const Nest& nest, std::int64_t tiles, 
   const NestSchedule& loops = schedule.nests[0];
   Grid& grid = schedule.grid;
   if (loops.splits_target) {
-    grid.rows = nest.scatter->owners;
-    grid.tile_rows = ceil_div(grid.rows, std::min<std::int64_t>(threads, tiles));
+    grid.rows = grid.tile_rows = nest.scatter->owners;
+    if (loops.column_axis) grid.columns = grid.tile_columns = nest.extents[0];
+    const std::int64_t step = nest.extents.numel() / grid.columns;
+    const std::int64_t length = std::max(ceil_div(grid.columns, tiles), least_to_sum(program, nest, 0, step));
+    if (loops.column_axis && length * kFewestPartialTargets <= grid.columns) {
+      grid.tile_columns = length;
+    } else {
+      grid.tile_rows = ceil_div(grid.rows, std::min<std::int64_t>(threads, tiles));
+    }
   }
   if (!loops.row_axis) return;
   const std::int64_t wanted = ceil_div(nest.extents.numel(), tiles);

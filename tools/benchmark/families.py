@@ -55,7 +55,11 @@ def norm(m: Frontend, d: Data, pick: Pick, sizes: Sizes) -> Work:
     x, w = d.normal(*shape), d.positive(*shape[1:] if pattern[0] == "*" else (sizes.n, 1))
     if pick(["forward", "forward", "gradient"]) == "forward":
         return lambda x, w: [formula(x, w)], [x, w]
-    return lambda x, w: list(m.value_and_grad(lambda p: m.tanh(formula(p[0], w)).sum(), [x])[1]), [m.trainable(x), w]
+
+    def gradient(x: Tensor, w: Tensor, upstream: Tensor) -> list[Tensor]:
+        return list(m.value_and_grad(lambda p: (formula(p[0], w) * upstream).sum(), [x])[1])
+
+    return gradient, [m.trainable(x), w, d.normal(*formula(x, w).shape)]
 
 
 @family
