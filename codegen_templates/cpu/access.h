@@ -22,18 +22,6 @@ JUTE_INLINE void write(void* address, V value) {
   static_cast<Unaligned<V>*>(address)->value = value;
 }
 
-/// Returns a word whose bit i is set if lane i is true.
-template <int N>
-JUTE_INLINE u32 lane_bits(Vector<i32, N> live) {
-  if constexpr (N == 16) {
-    return bit_cast<u16>(__builtin_convertvector(live < 0, Vector<bool, N>));
-  } else if constexpr (N == 8) {
-    return bit_cast<u8>(__builtin_convertvector(live < 0, Vector<bool, N>));
-  } else {
-    return __builtin_reduce_or(live & (1 << lane_ids<Vector<i32, N>>()));
-  }
-}
-
 #if defined(__AVX512F__)
 
 /// Returns `v` with one lane for each of kIds. Lanes from kFrom on are undefined.

@@ -130,9 +130,21 @@ JUTE_INLINE Vector<i32, N> first_lanes(Int count) {
   return lane_ids<Vector<i32, N>>() < static_cast<i32>(max(min(count, N), 0));
 }
 
+/// Returns a word whose bit i is set if lane i is true.
+template <int N>
+JUTE_INLINE u32 lane_bits(Vector<i32, N> live) {
+  if constexpr (N == 16) {
+    return bit_cast<u16>(__builtin_convertvector(live < 0, Vector<bool, N>));
+  } else if constexpr (N == 8) {
+    return bit_cast<u8>(__builtin_convertvector(live < 0, Vector<bool, N>));
+  } else {
+    return __builtin_reduce_or(live & (1 << lane_ids<Vector<i32, N>>()));
+  }
+}
+
 template <int N>
 JUTE_INLINE bool any(Vector<i32, N> condition) {
-  return __builtin_reduce_or(condition) < 0;
+  return lane_bits(condition) != 0;
 }
 
 /// a * b + c, with one rounding on every target but x86-64-v2, which has no such instruction.

@@ -30,6 +30,9 @@ constexpr std::int64_t kRowsAsVectors = 32;
 /// many elements, which is several cache lines.
 constexpr std::int64_t kLeastPiece = 128;
 
+/// A few tiles more than a multiple of the threads would take a whole turn more.
+std::int64_t evenly(std::int64_t tiles) { return tiles > kManyThreads ? tiles - (tiles % kManyThreads) : tiles; }
+
 /// Returns the fewest steps along a reduced `axis` that are worth a partial result. Each step covers `step` elements.
 std::int64_t least_to_sum(const Program& program, const Nest& nest, int axis, std::int64_t step) {
   __int128 elements = 1;
@@ -59,10 +62,12 @@ void cut_one_nest(const Program& program, const Nest& nest, std::int64_t tiles, 
   if (loops.splits_target) {
     grid.rows = grid.tile_rows = nest.scatter->owners;
     if (loops.column_axis) grid.columns = grid.tile_columns = nest.extents[0];
-    const std::int64_t step = nest.extents.numel() / grid.columns;
-    const std::int64_t length = std::max(ceil_div(grid.columns, tiles), least_to_sum(program, nest, 0, step));
-    if (loops.column_axis && length * kFewestPartialTargets <= grid.columns) {
-      grid.tile_columns = length;
+    // Adding a row takes about as long as starting and combining a few cells of a partial result.
+    const std::int64_t rows = nest.extents.numel() / nest.extents[loops.vector_axis];
+    const std::int64_t parts =
+        evenly(std::min({tiles, grid.columns, rows / 2 / program[nest.stores[0].value].shape.numel()}));
+    if (loops.column_axis && parts >= kFewestPartialTargets) {
+      grid.tile_columns = ceil_div(grid.columns, parts);
     } else {
       grid.tile_rows = ceil_div(grid.rows, std::min<std::int64_t>(threads, tiles));
     }
@@ -125,9 +130,7 @@ void cut_rows(const Program& program, const Arrangement& arrangement, std::int64
   std::int64_t block = std::max(least_block, kBlockElements / widest);
   if (block > lanes) block = round_up(block, lanes);
   if (arrangement.blocks) block = arrangement.blocks->rows;
-  // A few tiles more than a multiple of the threads would take a whole turn more.
-  std::int64_t parts = std::clamp<std::int64_t>(kernel.rows / std::max(least_tile, block), 1, most_parts);
-  if (parts > kManyThreads) parts -= parts % kManyThreads;
+  const std::int64_t parts = evenly(std::clamp<std::int64_t>(kernel.rows / std::max(least_tile, block), 1, most_parts));
   const std::int64_t tile_rows = ceil_div(kernel.rows, parts);
   schedule.has_blocks = true;
   schedule.block_rows = std::min(block, kernel.rows);
