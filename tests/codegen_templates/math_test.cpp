@@ -86,12 +86,14 @@ TEST_CASE("the inline float32 functions are within a few ULP everywhere", "[prel
 TEST_CASE("the functions that are worked in float64 are within 1 ULP", "[prelude]") {
   const Function power{"pow(__builtin_elementwise_abs(x), y)",
                        [](long double x, long double y) { return std::pow(std::abs(x), y); }, 1};
+  const Function whole{"pow(x, __builtin_elementwise_trunc(y))",
+                       [](long double x, long double y) { return std::pow(x, std::trunc(y)); }, 1};
   const Function root{"pow(x, F32(0.3F))", [](long double x, long double) { return std::pow(x, 0.3F); }, 1};
   const Function of_zero{"pow(F32{}, x)", [](long double x, long double) { return std::pow(0.0L, x); }, 1};
   for (const jit::CpuTarget& target : runnable_targets()) {
     check_errors(
         {UNARY(sin, 1), UNARY(cos, 1), UNARY(tan, 1), UNARY(expm1, 1), UNARY(log1p, 1), UNARY(log2, 1), UNARY(log10, 1),
-         UNARY(atan, 1), BINARY(atan2, 1), BINARY(fmod, 0), BINARY(hypot, 1), power, root, of_zero},
+         UNARY(atan, 1), BINARY(atan2, 1), BINARY(fmod, 0), BINARY(hypot, 1), power, whole, root, of_zero},
         samples<float>(10000), target);
   }
 }
