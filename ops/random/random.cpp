@@ -1,10 +1,12 @@
 #include "ops/random/random.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numbers>
 #include <random>
 
+#include "jit/ir/sizes.h"
 #include "ops/base/checks.h"
 #include "ops/base/promotion.h"
 #include "ops/core/elementwise.h"
@@ -97,15 +99,31 @@ Var gamma_by_rejection(const Var& alpha) {
   return d * accepted;
 }
 
-/// The inputs are the rates and a seed.
-void draw_poisson(std::span<const Tensor> in, std::span<const Tensor> out) {
+std::int64_t poisson_count(double rate, std::mt19937_64& engine) {
   constexpr double kHighestRate = 1e18;  // The counts must fit in 64 bits.
-  std::mt19937_64 engine(*in[1].as<const std::uint64_t>());
-  for (std::int64_t k = 0; k < in[0].shape.numel(); ++k) {
-    const double rate = in[0].as<const double>()[k];
-    if (!(rate >= 0) || rate > kHighestRate) refuse("poisson", "a rate is {}; expected 0 to {}", rate, kHighestRate);
-    out[0].as<std::int64_t>()[k] = rate == 0 ? 0 : std::poisson_distribution<std::int64_t>(rate)(engine);
-  }
+  constexpr double kHighestSearched = 64;
+  if (!(rate >= 0) || rate > kHighestRate) refuse("poisson", "a rate is {}; expected 0 to {}", rate, kHighestRate);
+  if (rate > kHighestSearched) return std::poisson_distribution<std::int64_t>(rate)(engine);
+  // One uniform number is spent on the probabilities of 0, 1, 2 and so on. Rounding may leave some of it over.
+  double left = static_cast<double>(engine() >> 11) * 0x1p-53, probability = std::exp(-rate);
+  std::int64_t count = 0;
+  for (; left > probability && probability > 0x1p-100; probability *= rate / static_cast<double>(++count))
+    left -= probability;
+  return count;
+}
+
+/// The inputs are the rates and a seed. Each block of rates has an engine of its own, on any number of threads.
+void draw_poisson(std::span<const Tensor> in, std::span<const Tensor> out) {
+  constexpr std::int64_t kBlock = 4096;
+  const std::int64_t size = in[0].shape.numel();
+  in_parallel(ceil_div(size, kBlock), 32 * kBlock, [&](std::int64_t first, std::int64_t end) {
+    for (std::int64_t block = first; block < end; ++block) {
+      std::mt19937_64 engine(*in[1].as<const std::uint64_t>() + block);
+      for (std::int64_t k = block * kBlock; k < std::min((block + 1) * kBlock, size); ++k) {
+        out[0].as<std::int64_t>()[k] = poisson_count(in[0].as<const double>()[k], engine);
+      }
+    }
+  });
 }
 
 }  // namespace

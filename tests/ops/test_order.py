@@ -95,9 +95,10 @@ def test_any_number_of_threads_gives_the_same_bits(run_python):
         import jute as jt
 
         x = jt.array(np.random.default_rng(0).standard_normal(150_000, np.float32))
+        jt.set_seed(1)
         keys = (x * 99).round()
         results = [x.cumsum(), x.reshape(-1, 50).cumsum(0), keys.sort()[1], keys.topk(40_000)[1], x[x > 0]]
-        results += [x.float64().reshape(-1, 5).cumsum(1), x.reshape(-1, 300).sum(0)]
+        results += [x.float64().reshape(-1, 5).cumsum(1), x.reshape(-1, 300).sum(0), jt.poisson(x.abs() * 50)]
         print([hashlib.sha256(result.numpy()).hexdigest() for result in results])
     """
     assert run_python(source, JUTE_NUM_THREADS="1").stdout == run_python(source, JUTE_NUM_THREADS="5").stdout
