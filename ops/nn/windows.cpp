@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "jit/ir/size_classes.h"
 #include "ops/base/checks.h"
 #include "ops/base/promotion.h"
 #include "ops/core/elementwise.h"
@@ -50,18 +51,48 @@ Var tap_counts(const Var& x, std::span<const Windows> windows, bool count_paddin
   return varying.defined() ? maximum(varying * same_for_all, 1).stopped() : constant(same_for_all, dtype);
 }
 
-/// Uneven windows take a division for each vector of the last axis. So they are summed an axis at a time, and the last
-/// axis comes when few rows are left.
-Var window_sums(Var x, std::span<const Windows> windows) {
-  const auto summed = [&](std::span<const Windows> some) {
-    return node::reduce(unfolded(x, some, {}), Combine::add, tap_axes(x, some), KeepDims::no);
+/// Makes `map` read `tap` of `window` along `axis` of its source, which has `size` elements there.
+void read_tap(IndexMap& map, int axis, std::int64_t size, const Windows& along, const Index& window, const Index& tap) {
+  if (along.proportional) {
+    map.point[axis] = floor_div(window * size, along.count) + tap;
+    map.bounds.push_back({floor_div(window * size + (size - 1), along.count) - map.point[axis], along.taps});
+  } else {
+    map.point[axis] = window * along.stride - along.padding + tap * along.dilation;
+  }
+}
+
+/// Combines the elements of windows along one axis. The taps stand before the windows, so that vectors run along those.
+Var combined_along(const Var& x, int axis, const Windows& along, Combine combine) {
+  Shape shape = x.shape();
+  shape[axis] = along.count;
+  shape.insert(axis, along.taps);
+  const Point at = coordinates_of(shape);
+  IndexMap map{at};
+  map.point.erase(map.point.begin() + axis);
+  read_tap(map, axis, x.shape()[axis], along, at[axis + 1], at[axis]);
+  const Var elements = node::reindex(x, shape, {std::move(map)}, identity(combine, x.dtype()));
+  return node::reduce(elements, combine, Axes::only(axis), KeepDims::no, Ties::first);
+}
+
+/// Combines the elements of each window. Two kinds of window go an axis at a time:
+///
+/// - Large ones that overlap, which then share the work along each axis. The last axis comes first, so the first of
+///   equal extremes is the same as in row-major order.
+/// - Uneven ones that are summed. They take a division for each vector of the last axis, so that axis comes when few
+///   rows are left.
+Var combined(Var x, std::span<const Windows> windows, Combine combine) {
+  const auto overlap = [](const Windows& along) {
+    return !along.proportional && along.taps > std::max(kTinyExtent, 2 * along.stride);
   };
-  if (std::ranges::none_of(windows, &Windows::proportional)) return summed(windows);
-  for (; !windows.empty(); windows = windows.subspan(1)) {
-    std::vector<Windows> one_axis;
-    for (const std::int64_t size : spatial_shape(x, windows)) one_axis.push_back({.count = size, .taps = 1});
-    one_axis[0] = windows[0];
-    x = summed(one_axis);
+  const bool are_uneven = combine == Combine::add && std::ranges::any_of(windows, &Windows::proportional);
+  if (!are_uneven && std::ranges::none_of(windows, overlap)) {
+    const Var elements = unfolded(x, windows, identity(combine, x.dtype()));
+    return node::reduce(elements, combine, tap_axes(x, windows), KeepDims::no, Ties::first);
+  }
+  const int count = static_cast<int>(windows.size());
+  for (int step = 0; step < count; ++step) {
+    const int position = are_uneven ? step : count - 1 - step;
+    x = combined_along(x, x.rank() - count + position, windows[position], combine);
   }
   return x;
 }
@@ -112,29 +143,25 @@ Var unfolded(const Var& x, std::span<const Windows> windows, const Var& fill) {
     const Index window = Index::coordinate(axis, along.count), tap = Index::coordinate(shape.rank(), along.taps);
     const std::int64_t size = std::exchange(shape[axis], along.count);
     shape.push_back(along.taps);
-    if (along.proportional) {
-      map.point[axis] = floor_div(window * size, along.count) + tap;
-      map.bounds.push_back({floor_div(window * size + (size - 1), along.count) - map.point[axis], along.taps});
-    } else {
-      map.point[axis] = window * along.stride - along.padding + tap * along.dilation;
-    }
+    read_tap(map, axis, size, along, window, tap);
   }
   return node::reindex(x, shape, {std::move(map)}, fill);
 }
 
 Var window_means(const Var& x, std::span<const Windows> windows, bool count_padding) {
   const Var wide = cast(x, working_type(x.dtype()));
-  return cast(window_sums(wide, windows) / tap_counts(x, windows, count_padding, wide.dtype()), float_type(x.dtype()));
+  return cast(combined(wide, windows, Combine::add) / tap_counts(x, windows, count_padding, wide.dtype()),
+              float_type(x.dtype()));
 }
 
 Found window_extremes(const Var& x, std::span<const Windows> windows, Combine combine, bool with_indices) {
   const Var source = is_integer(x.dtype()) ? x : cast(x, accumulator_type(x.dtype()));
-  const Axes taps = tap_axes(x, windows);
-  const Var elements = unfolded(source, windows, identity(combine, source.dtype()));
-  const Var extremes = node::reduce(elements, combine, taps, KeepDims::no, Ties::first);
+  const Var extremes = combined(source, windows, combine);
   Found found{cast(extremes, x.dtype())};
   if (!with_indices) return found;
 
+  const Axes taps = tap_axes(x, windows);
+  const Var elements = unfolded(source, windows, identity(combine, source.dtype()));
   const Shape sizes = spatial_shape(x, windows);
   const Var position = flat_position(sizes, Axes::all(sizes.rank())),
             nowhere = identity(Combine::minimum, position.dtype());

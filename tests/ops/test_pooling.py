@@ -95,3 +95,10 @@ def test_linear_interpolation_agrees_with_numpy():
 def test_errors(call, message):
     with pytest.raises(ValueError, match=message):
         call(jt.zeros(1, 1, 4, 4))
+
+
+@pytest.mark.parametrize("name", ["max_pool2d", "avg_pool2d"])
+@pytest.mark.parametrize("window", [(5, 1, 2), ((7, 2), (3, 1), (3, 0))])
+def test_large_windows_that_overlap_with_many_ties(name, window):
+    data = noise(2, 3, 11, 19).round()
+    check_against_torch(lambda x: getattr(nn, name)(x, *window), lambda f, x: getattr(f, name)(x, *window), data)
