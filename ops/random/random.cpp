@@ -107,8 +107,10 @@ std::int64_t poisson_count(double rate, std::mt19937_64& engine) {
   // One uniform number is spent on the probabilities of 0, 1, 2 and so on. Rounding may leave some of it over.
   double left = static_cast<double>(engine() >> 11) * 0x1p-53, probability = std::exp(-rate);
   std::int64_t count = 0;
-  for (; left > probability && probability > 0x1p-100; probability *= rate / static_cast<double>(++count))
+  while (left > probability && probability > 0x1p-100) {
     left -= probability;
+    probability *= rate / static_cast<double>(++count);
+  }
   return count;
 }
 
