@@ -91,9 +91,16 @@ double estimate(const Program& program, const Arrangement& arrangement, int lane
   return std::ranges::any_of(field_copies, leaves_l1_cache) ? cost * kL2CopySlowdown : cost;
 }
 
-bool has_short_axis(const KernelNest& part) {
-  return std::ranges::any_of(part.nest.extents.begin() + 1, part.nest.extents.end(),
-                             [](std::int64_t size) { return size < kLongExtent; });
+/// Whether a nest has a short inner axis, or picks fields from short records.
+bool has_short_rows(const KernelNest& part) {
+  const Nest& nest = part.nest;
+  const auto reads_fields = [&](const Expr& expr) {
+    const std::int64_t stride = expr.index.factor_of(nest.rank() - 1);
+    return expr.kind == Expr::Kind::load && stride > kTinyExtent && stride < kLongExtent;
+  };
+  return std::ranges::any_of(nest.extents.begin() + 1, nest.extents.end(),
+                             [](std::int64_t size) { return size < kLongExtent; }) ||
+         std::ranges::any_of(nest.exprs, reads_fields);
 }
 
 /// Whether a nest reads a whole value whose outermost axis is not its own. That axis may be the batch, whose size must
@@ -137,7 +144,7 @@ std::vector<FusedKernel> with_rows(const Program& program, const FusedKernel& ke
   }
   const Nest& nest = kernel.nests[0].nest;
   std::vector<FusedKernel> choices;
-  for (int axis = 0; axis + 1 < nest.rank() && !nest.scatter; ++axis) {
+  for (int axis = 0; axis < nest.rank() && !nest.scatter; ++axis) {
     // The axes before the rows become the planes. Sums go on from plane to plane only if they do from row to row.
     const Axes outer = Axes::all(axis + 1);
     const bool sums_planes = nest.reduced.meets(Axes::all(axis));
@@ -158,7 +165,7 @@ Arrangement arrange(const Program& program, FusedKernel kernel, int lanes) {
   copied.field_copies = plan_field_copies(program, copied.kernel, lanes);
   const bool is_large = std::ranges::any_of(copied.field_copies, leaves_l1_cache);
   const auto moves_batch = [&](const KernelNest& part) { return moves_a_batch_inside(program, part.nest); };
-  if ((!is_large && std::ranges::none_of(kernel.nests, has_short_axis)) ||
+  if ((!is_large && std::ranges::none_of(kernel.nests, has_short_rows)) ||
       std::ranges::any_of(kernel.nests, moves_batch)) {
     return copied;
   }

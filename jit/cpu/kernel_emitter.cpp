@@ -48,8 +48,9 @@ class KernelEmitter {
     for (std::size_t position = 0; position < kernel_.nests.size(); ++position) {
       const NestSchedule& loops = schedule_.nests[position];
       add_partials(kernel_.nests[position].nest, loops);
-      memory_.cuts_cache_lines |= loops.cut_axis == loops.vector_axis &&
-                                  std::ranges::any_of(loops.cuts, [](std::int64_t cut) { return cut % 16 != 0; });
+      memory_.cuts_cache_lines |=
+          loops.joints.axis == loops.vector_axis &&
+          std::ranges::any_of(loops.joints.cuts, [](std::int64_t cut) { return cut % 16 != 0; });
       scratch_bytes_ = std::max(scratch_bytes_, scratch_bytes_of(loops));
     }
 

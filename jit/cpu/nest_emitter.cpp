@@ -70,10 +70,10 @@ class NestEmitter {
   /// Calls `body` with each piece of `span` between the joints along `axis`. There, the points know which part they
   /// belong to.
   void pieces(int axis, const Span& span, const std::function<void(const Span&)>& body) {
-    if (axis != schedule_.cut_axis) return body(span);
+    if (axis != schedule_.joints.axis) return body(span);
     const auto size = [&](std::int64_t cut) { return nest_.is_tiny(axis) ? literal(cut) : builder_.size(cut); };
-    for (std::size_t next = 1; next < schedule_.cuts.size(); ++next) {
-      const Range piece{schedule_.cuts[next - 1], schedule_.cuts[next] - 1};
+    for (std::size_t next = 1; next < schedule_.joints.cuts.size(); ++next) {
+      const Range piece{schedule_.joints.cuts[next - 1], schedule_.joints.cuts[next] - 1};
       for (ExprId id = 0; id < std::ssize(nest_.exprs); ++id) {
         const std::optional<Range> part = holds_along(nest_.exprs[id], axis);
         if (!part) continue;

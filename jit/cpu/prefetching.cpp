@@ -6,19 +6,15 @@
 namespace jute::jit {
 namespace {
 
-/// How far ahead a load prefetches.
-constexpr std::int64_t kPrefetchedElements = 512;
+/// How far ahead in memory a load prefetches. Through permuted heads, that reaches those that come next.
+constexpr std::int64_t kPrefetchedElements = 256;
 
-/// Returns how many elements ahead a load prefetches if it walks through its value. The hardware follows few streams,
-/// no masked load, and no jump from one short row to the next, as through the heads of a permuted tensor.
-std::optional<std::int64_t> distance_ahead(const Nest& nest, const NestSchedule& loops, const Index& address) {
+/// Whether a load walks through all of its value. The hardware follows few such streams, and no masked load.
+bool walks(const Nest& nest, const Index& address) {
   for (int axis = 0; axis < nest.rank(); ++axis) {
-    if (!address.mentions(axis)) return std::nullopt;
+    if (!address.mentions(axis)) return false;
   }
-  const std::int64_t step = loops.outer.empty() ? 0 : address.factor_of(loops.outer.back());
-  const auto lies_between = [&](int axis) { return address.factor_of(axis) > 1 && address.factor_of(axis) < step; };
-  if (std::ranges::none_of(loops.outer, lies_between)) return kPrefetchedElements;
-  return step * ceil_div(kPrefetchedElements, nest.extents[loops.vector_axis]);
+  return true;
 }
 
 }  // namespace
@@ -50,8 +46,8 @@ void add_prefetches(const Arrangement& arrangement, Schedule& schedule) {
     const bool is_one_stream = loops.vector_axis == loops.row_axis && nest.reduced.empty();
     if (schedule.has_blocks && !is_one_stream && address.factor_of(*loops.row_axis) != 0) {
       loops.prefetches[reader.first_load] = address.factor_of(*loops.row_axis) * schedule.block_rows;
-    } else if (const std::optional<std::int64_t> distance = distance_ahead(nest, loops, address)) {
-      loops.prefetches[reader.first_load] = loops.prefetches[reader.last_load] = *distance;
+    } else if (walks(nest, address)) {
+      loops.prefetches[reader.first_load] = loops.prefetches[reader.last_load] = kPrefetchedElements;
     }
   }
 }

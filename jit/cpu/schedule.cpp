@@ -1,7 +1,6 @@
 #include "jit/cpu/schedule.h"
 
 #include <algorithm>
-#include <set>
 
 #include "jit/cpu/prefetching.h"
 #include "jit/cpu/tiling.h"
@@ -19,8 +18,6 @@ constexpr int kLongBody = 200;
 constexpr int kOperationsInFlight = 7;
 /// The registers of more copies would not suffice.
 constexpr int kMostCopies = 5;
-/// The most cost of all pieces of a nest that is cut at its joints.
-constexpr int kMostInPieces = 800;
 
 int choose_copies(const Nest& nest, const Dependence& dependence, int vector_axis) {
   if (nest.extents[vector_axis] == 1 || nest.is_tiny(vector_axis)) return 0;
@@ -72,7 +69,7 @@ void choose_tile_axes(const Nest& nest, const Dependence& dependence, NestSchedu
         return expr.kind == Expr::Kind::load && expr.index.factor_of(axis) == 1;
       };
       return axis < schedule.vector_axis && !nest.is_tiny(axis) && !nest.reduced.has(axis) &&
-             axis != schedule.cut_axis && (axis == 2 || std::ranges::none_of(nest.exprs, is_dense));
+             axis != schedule.joints.axis && (axis == 2 || std::ranges::none_of(nest.exprs, is_dense));
     };
     if (!column && is_plain(0) && is_plain(1) && is_plain(2)) schedule.row_axes = 2;
     schedule.column_axis =
@@ -101,24 +98,6 @@ bool interleaves_loads(const Nest& nest, int axis, int vector_axis) {
   });
 }
 
-/// Cuts the innermost axis along which parts are joined, as by a concatenation.
-void cut_at_joints(const Nest& nest, NestSchedule& schedule) {
-  for (int axis = nest.rank() - 1; axis >= 0 && !schedule.cut_axis; --axis) {
-    std::set<std::int64_t> cuts{0, nest.extents[axis]};
-    for (const Expr& expr : nest.exprs) {
-      if (expr.kind != Expr::Kind::guarded || nest.exprs[expr.guard].is_border) continue;
-      if (const std::optional<Range> part = holds_along(nest.exprs[expr.guard], axis)) {
-        for (const std::int64_t cut : {part->low, part->high + 1}) {
-          cuts.insert(std::clamp<std::int64_t>(cut, 0, nest.extents[axis]));
-        }
-      }
-    }
-    if (cuts.size() == 2 || (std::ssize(cuts) - 1) * cost_of(nest) > kMostInPieces) continue;
-    schedule.cut_axis = axis;
-    schedule.cuts.assign(cuts.begin(), cuts.end());
-  }
-}
-
 /// Returns the results that the kernel stores plainly and does not read again.
 std::vector<ValueId> find_streamable(const FusedKernel& kernel) {
   std::vector<ValueId> values;
@@ -145,7 +124,7 @@ NestSchedule schedule_nest(const FusedKernel& kernel, const KernelNest& part, bo
   } else {
     schedule.vector_axis = choose_vector_axis(nest, kernel.planes > 1, lanes);
   }
-  cut_at_joints(nest, schedule);
+  schedule.joints = find_joints(nest);
   schedule.copies = choose_copies(nest, dependence, schedule.vector_axis);
   if (is_epilogue) {
     schedule.row_axis = 0;
@@ -160,15 +139,19 @@ NestSchedule schedule_nest(const FusedKernel& kernel, const KernelNest& part, bo
   for (int axis = 0; axis < nest.rank(); ++axis) {
     if (axis == schedule.vector_axis) continue;
     const bool is_inner = axis > schedule.vector_axis || interleaves_loads(nest, axis, schedule.vector_axis);
-    const bool goes_inside = (nest.is_tiny(axis) || has_rows_in_lanes) && is_inner && axis != schedule.row_axis &&
-                             axis != schedule.column_axis && !nest.reduced.has(schedule.vector_axis) && !nest.scatter;
+    const bool is_short = nest.is_tiny(axis) || schedule.joints.are_close_along(axis) || has_rows_in_lanes;
+    const bool goes_inside = is_short && is_inner && axis != schedule.row_axis && axis != schedule.column_axis &&
+                             !nest.reduced.has(schedule.vector_axis) && !nest.scatter;
     if (nest.reduced.has(axis) && !nest.scatter) {
       schedule.reduced.push_back(axis);
     } else {
       (goes_inside ? schedule.inner : schedule.outer).push_back(axis);
     }
   }
-  if (!schedule.inner.empty() && nest.is_tiny(schedule.inner.back())) schedule.copies = std::min(schedule.copies, 1);
+  if (!schedule.inner.empty() &&
+      (nest.is_tiny(schedule.inner.back()) || schedule.joints.are_close_along(schedule.inner.back()))) {
+    schedule.copies = std::min(schedule.copies, 1);
+  }
   if (!schedule.inner.empty() || has_rows_in_lanes) return schedule;
   const bool fills_vectors = nest.extents[schedule.vector_axis] > 1 && !nest.is_tiny(schedule.vector_axis);
   if (fills_vectors && !nest.scatter && !nest.reduced.has(schedule.vector_axis) && cost_of(nest) > kOverlappedBody) {
@@ -183,13 +166,6 @@ NestSchedule schedule_nest(const FusedKernel& kernel, const KernelNest& part, bo
     schedule.transposed.push_back(id);
   }
   return schedule;
-}
-
-std::optional<Range> holds_along(const Expr& expr, int axis) {
-  const std::span<const Term> terms = expr.index.terms();
-  const bool is_shift = terms.size() == 1 && terms[0].atom.is_coordinate(axis) && terms[0].factor == 1;
-  if (expr.kind != Expr::Kind::condition || !is_shift) return std::nullopt;
-  return Range{-expr.index.constant(), expr.extent - 1 - expr.index.constant()};
 }
 
 Schedule schedule_kernel(const Program& program, const Arrangement& arrangement, const CpuTarget& target, int threads) {

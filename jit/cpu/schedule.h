@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "jit/cpu/arrangement.h"
+#include "jit/cpu/joints.h"
 #include "jit/cpu/target.h"
 #include "jit/plan/plan.h"
 
@@ -31,10 +32,7 @@ struct NestSchedule {
   /// The reduced axes. Their loops are inside the vector loop if the vector axis is kept, and otherwise around it.
   std::vector<int> reduced;
 
-  /// The axis along which parts are joined, if its loop is cut at the joints so that each piece computes only its own
-  /// part. The cuts start with 0 and end with the extent.
-  std::optional<int> cut_axis;
-  std::vector<std::int64_t> cuts;
+  Joints joints;
 
   /// How many vectors an unmasked iteration takes, to overlap their latencies. With 0 there is only the masked loop.
   int copies = 1;
@@ -65,9 +63,6 @@ struct Schedule {
 /// Chooses the loops of one nest, but not its prefetches.
 [[nodiscard]] NestSchedule schedule_nest(const FusedKernel& kernel, const KernelNest& part, bool has_rows_in_lanes,
                                          int lanes);
-
-/// Returns the coordinates along `axis` at which `expr` holds, if it is a condition on nothing else.
-[[nodiscard]] std::optional<Range> holds_along(const Expr& expr, int axis);
 
 /// Schedules every nest of the kernel, and cuts its grid. Where the grid cuts a reduction it depends on shapes alone,
 /// so sums have the same bits on any number of threads.

@@ -4,6 +4,8 @@
 #include <tuple>
 #include <utility>
 
+#include "jit/cpu/joints.h"
+
 namespace jute::jit {
 namespace {
 
@@ -29,6 +31,7 @@ double cost_with_vectors_along(const Nest& nest, const Dependence& dependence, i
     // Lanes that scatter take turns anyway, while the cells of a row go at once, and its owner can be any thread.
     return (cost + 2) * 11 / static_cast<double>(nest.extents[axis]);
   }
+  if (find_joints(nest).are_close_along(axis)) return (cost + 2) * 1.5 * lanes;
   return nest.is_tiny(axis) ? (cost + 2) * 1.5 * lanes / static_cast<double>(nest.extents[axis]) : cost;
 }
 

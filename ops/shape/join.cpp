@@ -12,6 +12,8 @@
 namespace jute {
 namespace {
 
+constexpr std::int64_t kMostFusedFields = 32;
+
 /// As in PyTorch, `concat` accepts a Var of shape [0] beside Vars of any rank.
 bool is_placeholder(const Var& part) { return part.shape() == Shape{0}; }
 
@@ -57,7 +59,9 @@ Var concat(std::span<const Var> parts, int dim) {
   if (shape.numel() == 0) return constant(0, dtype, shape).detached();
 
   const GraphLock lock;
-  const Kind kind = std::ssize(parts) <= kMostFusedParts ? Kind::reindex : Kind::reindex_reduce;
+  // Storing the fields of records one after the other would take a pass over all records for each.
+  const bool joins_fields = axis > 0 && shape.stride(axis) == 1 && shape[axis] <= kMostFusedFields;
+  const Kind kind = std::ssize(parts) <= kMostFusedParts || joins_fields ? Kind::reindex : Kind::reindex_reduce;
   Var whole = constant(0, dtype);
   std::int64_t start = 0;
   for (const Var& part : parts) {

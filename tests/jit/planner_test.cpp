@@ -59,7 +59,7 @@ TEST_CASE("a few rows of enormous length are reduced with no partial results", "
 }
 
 TEST_CASE("an enormous factor in an index string never becomes a stride", "[planner]") {
-  const Program program = program_of({reindex(rand({4, 5}), {6, 7}, {"i1*1152921504606846976+15", "i1"})});
+  const Program program = program_of({reindex(rand({4, 5}), {6, 70}, {"i1*1152921504606846976+15", "i1"})});
   const jit::Plan plan = plan_of(program, {jit::target_for(jit::Isa::x86_64_v3)});
   CHECK(plan.steps.back().calls[0].source.find("gather(") != std::string::npos);
 }

@@ -118,3 +118,22 @@ def test_scatters_of_short_rows(fields, segments):
     expected = np.zeros((segments, fields))
     np.add.at(expected, ids, rows)
     np.testing.assert_allclose(jt.segment_sum(jt.array(rows), jt.array(ids), segments).numpy(), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("fields", [7, 9, 32])
+def test_fields_are_picked_computed_and_stacked_in_one_kernel(fields, counting):
+    data = noise((1003, fields))
+    x = jt.array(data)
+    with counting() as counted:
+        stacked = jt.stack([x[:, k].exp() * x[:, -1 - k] for k in range(7)], 1)
+        np.testing.assert_allclose(stacked.numpy(), np.exp(data[:, :7]) * data[:, :-8:-1], rtol=1e-5)
+    assert counted["kernels_launched"] == 1
+
+
+def test_rotated_halves_are_written_where_they_are_joined():
+    def formula(m, x):
+        x = x.transpose(0, 2, 1, 3)
+        a, b = x[..., :40], x[..., 40:]
+        return [m.concatenate([a * m.exp(b) - b, b * m.exp(a) + a], 3)]
+
+    assert check(formula, noise((2, 70, 65, 80))).count("// elementwise") == 1

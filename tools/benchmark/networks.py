@@ -219,7 +219,7 @@ def vae_train(m: Frontend, d: Data, big: bool) -> Work:
 @workload("network")
 def mixer_train(m: Frontend, d: Data, big: bool) -> Work:
     """MLP-Mixer: one MLP mixes the tokens, across a transpose, and another mixes the channels."""
-    batch, tokens, width, depth = (64, 196, 512, 3) if big else (8, 49, 128, 3)
+    batch, tokens, width, depth = (128, 196, 512, 4) if big else (8, 49, 128, 3)
     params = dense(d, width, 10)
     for _ in range(depth):
         for size, hidden in (tokens, width // 2), (width, 4 * width):

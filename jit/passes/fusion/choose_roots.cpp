@@ -99,12 +99,23 @@ enum class Reading : std::uint8_t {
   repeatedly,
 };
 
+/// Whether a reindex only shifts its source, as a pad or a part of a concatenation does.
+bool only_shifts(const Value& value) {
+  const Point& point = value.operation.map().point;
+  for (int axis = 0; axis < value.shape.rank(); ++axis) {
+    if (axis >= std::ssize(point) || !(point[axis] - Index::coordinate(axis, value.shape[axis])).is_constant())
+      return false;
+  }
+  return true;
+}
+
 Reading reading_of(const Program& program, const Layouts& layouts, ValueId user, const Use& use, int position) {
   const Value& value = program[user];
   const Shape& operand = program[value.operands[position]].shape;
   const bool is_source = value.kind() == Kind::reindex && position == 0;
   if (is_source && value.operands.size() > 2) return Reading::repeatedly;
-  if ((!is_source && value.kind() != Kind::elementwise) || 2 * operand.numel() > value.shape.numel()) {
+  if ((!is_source && value.kind() != Kind::elementwise) || 2 * operand.numel() > value.shape.numel() ||
+      (is_source && only_shifts(value))) {
     return Reading::once;
   }
 

@@ -10,7 +10,7 @@ namespace jute::jit {
 namespace {
 
 /// A launch that moves more than this leaves little of its results in the last-level cache.
-constexpr std::int64_t kCacheBytes = std::int64_t{20} << 20;
+constexpr std::int64_t kCacheBytes = std::int64_t{30} << 20;
 
 std::int64_t bytes_moved(const Program& program, const Traffic& traffic) {
   std::int64_t bytes = 0;
