@@ -17,8 +17,8 @@ struct Arrangement {
   std::optional<TransposedBlocks> blocks = std::nullopt;
 };
 
-/// Returns the cheapest of `kernel` as it is, with field copies, and with transposed blocks. Where no axis is short
-/// (kLongExtent), the choice depends only on the classes of sizes. It never depends on the size of the outermost axis.
+/// Returns the cheapest of `kernel` as it is, with field copies, and with transposed blocks. The exact sizes matter
+/// only where a row is short (kLongExtent) or a field copy is large, and never that of the outermost axis.
 [[nodiscard]] Arrangement arrange(const Program& program, FusedKernel kernel, int lanes);
 
 }  // namespace jute::jit

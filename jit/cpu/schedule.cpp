@@ -10,7 +10,7 @@
 namespace jute::jit {
 namespace {
 
-/// Bounds on the cost of a nest's body, in the units of Cost.
+/// Bounds on the cost of a nest's body, in the units of Cost. Up to the second, a core overlaps iterations by itself.
 constexpr int kShortBody = 8;
 constexpr int kOverlappedBody = 64;
 constexpr int kLongBody = 200;
