@@ -1,6 +1,7 @@
 """The device's memory, and the ways in and out of it."""
 
 import ctypes
+import gc
 
 import numpy as np
 import pytest
@@ -178,6 +179,7 @@ def test_dlpack_makes_its_copy_on_the_device(driver):
 
 @pytest.mark.shim_only
 def test_a_borrowed_tensor_is_let_go_without_a_wait_once_its_readers_have_run(driver):
+    gc.collect()  # What earlier tests left in cycles must not be freed between the counts.
     jt.sync_all(True)
     before = jt.stats()["live_bytes"]
     borrowed = [jt.from_dlpack(on_device(np.ones(1000, np.float32)).__dlpack__(), copy=False)]
