@@ -20,7 +20,7 @@ from workloads import WORKLOADS, Data
 Answer = list[np.ndarray]
 
 SAMPLE = 4096  # elements of each output that are compared
-GROUP_TOLERANCES = {"model": 1e-2, "network": 1e-2, "bfloat16": 2e-2, "detection": 5e-2}
+GROUP_TOLERANCES = {"model": 1e-2, "network": 1e-2, "held_out_network": 1e-2, "bfloat16": 2e-2, "detection": 5e-2}
 # A step changes these parameters so little that the group's tolerance would pass any gradient.
 SMALL_UPDATES = {"lstm_train": 2e-4, "gru_train": 2e-4}
 # Each is at least three times what TF32 alone causes. The other models' tolerances are that already.

@@ -29,6 +29,7 @@ from unittest import mock
 
 import detection  # noqa: F401 (it registers its workload)
 import formulas  # noqa: F401 (it registers its workloads)
+import held_out  # noqa: F401 (it registers its workloads)
 import networks  # noqa: F401 (it registers its workloads)
 import roofline
 import workloads
