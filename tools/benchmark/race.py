@@ -139,7 +139,7 @@ def show(row: dict[str, Any], frontends: list[str]) -> None:
     cells = (f"{row['ms'][f]:10.3f} ({row['first_s'][f]:6.2f})" if f in row["ms"] else "failed" for f in frontends)
     speed = f"{row['speed']:7.2f}" if "jute" in frontends else ""
     share = "{share:10.0%} {bound}".format(**row["limit"]) if "limit" in row else ""
-    print(f"{row['workload']:17}" + "".join(f"{cell:>21}" for cell in cells) + speed + share, flush=True)
+    print(f"{row['workload']:24}" + "".join(f"{cell:>21}" for cell in cells) + speed + share, flush=True)
     for frontend, reason in row["failed"].items():
         print(f"  {frontend}: {reason}", flush=True)
 
@@ -221,7 +221,7 @@ def main() -> int:
     rows = []
     with started(frontends, args) as pipes:
         judged = ("  speed" + "  of limit" * (args.device == "cpu")) * ("jute" in frontends)
-        print(f"{'ms (first, s)':17}" + "".join(f"{f:>21}" for f in frontends) + judged)
+        print(f"{'ms (first, s)':24}" + "".join(f"{f:>21}" for f in frontends) + judged)
         for name in names:
             rows.append(race(pipes, name, args))
             if args.device == "cpu" and "jute" in rows[-1]["ms"]:
